@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// In one turn an endpoint sends at most this many envelopes, and this many
+// fragments. The two have a share each, so neither a flood of new messages nor
+// a huge one holds up the other.
+const (
+	envelopeQuantum = 64
+	fragmentQuantum = 16
+)
+
+// schedule gives the endpoint a place in the arbiter's queue if it can use one.
+func (ep *endpoint) schedule() {
+	if !ep.scheduled && ep.conn != nil && ep.backlog() {
+		ep.scheduled = true
+		ep.engine.arbiter.push(ep)
+	}
+}
+
+func (ep *endpoint) backlog() bool {
+	return ep.control.len() > 0 || !ep.saidBye && ep.pending.len()+ep.streams.len() > 0
+}
+
+// arbitrate gives one turn to every endpoint that is waiting, and reports
+// whether any sent a frame.
+func (e *Engine) arbitrate() (worked bool) {
+	// Endpoints may share their link's credit. Those that got some go to the
+	// back, behind those that got none.
+	served := e.served[:0]
+	for range e.arbiter.len() {
+		ep := e.arbiter.pop()
+		if ep.conn != nil && ep.serve() {
+			served = append(served, ep)
+		} else {
+			ep.scheduled = false
+			ep.schedule()
+		}
+	}
+	for _, ep := range served {
+		ep.scheduled = false
+		ep.schedule()
+	}
+	e.served = served
+	return len(served) > 0
+}
+
+// serve is one endpoint's turn.
+func (ep *endpoint) serve() (worked bool) {
+	for ep.control.len() > 0 {
+		if ep.conn.Send(ep.control.front(), nil, false) == link.Busy {
+			return worked
+		}
+		ep.control.pop()
+		worked = true
+	}
+	if ep.saidBye {
+		return worked
+	}
+	// When the link takes less than a full turn, whichever goes first would
+	// get all of it, so they alternate.
+	var envelopes, fragments bool
+	if ep.streamsFirst {
+		fragments = ep.serveStreams()
+		envelopes = ep.servePending()
+		ep.streamsFirst = !fragments
+	} else {
+		envelopes = ep.servePending()
+		fragments = ep.serveStreams()
+		ep.streamsFirst = envelopes
+	}
+	return worked || envelopes || fragments
+}
+
+func (ep *endpoint) servePending() (worked bool) {
+	for left := min(ep.pending.len(), envelopeQuantum); left > 0; left-- {
+		s := ep.pending.front()
+		if !ep.sendEnvelope(s, left > 1 && s.op.Flags&fabric.More != 0) {
+			break
+		}
+		ep.pending.pop()
+		ep.engine.stats.pending.add(-1)
+		worked = true
+	}
+	return worked
+}
+
+// serveStreams sends the oldest stream until it ends or fills its window.
+func (ep *endpoint) serveStreams() (worked bool) {
+	for left := fragmentQuantum; left > 0 && ep.streams.len() > 0; left-- {
+		s := ep.streams.front()
+		if !ep.sendFragment(s) {
+			break
+		}
+		worked = true
+		switch {
+		case len(ep.nextFragment(s)) == 0:
+			ep.streams.pop()
+			s.streaming = false
+			ep.settle(s)
+		case left == 1:
+			ep.streams.push(ep.streams.pop()) // it has had a whole turn
+		}
+	}
+	return worked
+}
+
+// sendControl sends a frame with no payload. Such frames keep their order
+// among themselves, and go ahead of any message that is waiting.
+func (ep *endpoint) sendControl(k kind, number int, id uint64) {
+	if ep.conn == nil && ep.err != nil || ep.saidBye {
+		return
+	}
+	h := link.Header{Word: k.word() | uint64(number), ID: id}
+	if ep.conn == nil || ep.control.len() > 0 || ep.conn.Send(h, nil, false) == link.Busy {
+		ep.control.push(h)
+		ep.schedule()
+	}
+}

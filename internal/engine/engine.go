@@ -1,0 +1,175 @@
+// Package engine makes a [fabric.Fabric] out of links that only carry frames.
+// It matches tags, picks a protocol for each message, queues what cannot go
+// yet, and bounds the memory that unmatched messages take.
+//
+// It imports link and fabric, and never asks what kind of link it is using:
+// each connection states its limits and abilities.
+//
+// An Engine has no lock, since one goroutine at a time drives a Fabric. Only
+// what is in host.go is reached from other goroutines.
+package engine
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// Config is what an Engine is made from.
+type Config struct {
+	fabric.Config
+
+	// EagerLimit is the largest standard send that a receiver takes before
+	// it has a matching receive. It is at least every link's Push.
+	EagerLimit int
+
+	// UnmatchedLimit caps the memory for messages taken in that way.
+	UnmatchedLimit int
+}
+
+// An Engine is one rank's Fabric, and the [link.Host] of its links.
+type Engine struct {
+	cfg     Config
+	links   []link.Link
+	connect func(peer int)
+
+	endpoints endpointTable
+	posted    [fabric.Channels]postedQueue
+	unmatched [fabric.Channels]unmatchedQueue
+	claimed   map[uintptr]*message
+	lastClaim uintptr
+	arbiter   fifo[*endpoint] // endpoints with something to send
+	served    []*endpoint     // scratch for arbitrate
+	flow      flowControl
+
+	// What the next Progress has to report.
+	done     []*fabric.Op
+	failures []*fabric.PeerError
+
+	inbox inbox
+	stats counters
+
+	spareSends    freelist.List[outbound]
+	spareRecvs    freelist.List[inbound]
+	spareMessages freelist.List[message]
+	scratch       [offerSize]byte
+}
+
+// New returns an Engine that is ready to be its links' Host. It can be used as
+// a Fabric after Start.
+func New(cfg Config) *Engine {
+	e := &Engine{cfg: cfg, claimed: make(map[uintptr]*message)}
+	e.flow = newFlowControl(cfg.UnmatchedLimit, cfg.Size)
+	e.inbox.closingWake = make(chan struct{}, 1)
+	return e
+}
+
+// Start gives the Engine its links, which it polls and closes in this order.
+// The Engine calls connect at most once for each peer, this rank included.
+// That call must not block, and leads to [Engine.Connected] or
+// [Engine.Failed], which it may call itself.
+func (e *Engine) Start(connect func(peer int), links ...link.Link) {
+	e.connect, e.links = connect, links
+}
+
+// Info implements [fabric.Fabric].
+func (e *Engine) Info() fabric.Info {
+	return fabric.Info{Name: e.cfg.Name, Contexts: fabric.MaxContexts, EagerLimit: e.cfg.EagerLimit}
+}
+
+// Progress implements [fabric.Fabric].
+func (e *Engine) Progress() bool {
+	worked := e.advance()
+	if len(e.done)+len(e.failures) == 0 {
+		return worked
+	}
+	// The callbacks run last, when no link is in the middle of anything, so
+	// they are free to start more operations. Those may lengthen the lists.
+	for i := 0; i < len(e.done); i++ {
+		op := e.done[i]
+		e.done[i] = nil
+		op.Done(op)
+	}
+	e.done = e.done[:0]
+	for len(e.failures) > 0 {
+		err := e.failures[0]
+		e.failures = e.failures[1:]
+		e.cfg.Failed(err)
+	}
+	return true
+}
+
+// advance is Progress without the callbacks.
+func (e *Engine) advance() (worked bool) {
+	if e.inbox.full.Load() {
+		e.inbox.run()
+		worked = true
+	}
+	for _, l := range e.links {
+		if l.Poll() {
+			worked = true
+		}
+	}
+	if e.arbiter.len() > 0 && e.arbitrate() {
+		worked = true
+	}
+	return worked
+}
+
+// Arm implements [fabric.Fabric].
+func (e *Engine) Arm() bool {
+	// Links wake us only for connections that they have refused, so anything
+	// that is queued must have been offered since room last appeared.
+	if e.arbitrate() || len(e.done)+len(e.failures) > 0 {
+		return false
+	}
+	for _, l := range e.links {
+		if !l.Arm() {
+			return false
+		}
+	}
+	return !e.inbox.full.Load()
+}
+
+// What Op.Handle holds while an Op is pending, so that Cancel knows where to
+// look.
+const (
+	handleFixed uintptr = iota // it cannot be withdrawn
+	handlePosted
+	handlePending
+)
+
+// Cancel implements [fabric.Fabric]. A send can be withdrawn until its
+// envelope leaves.
+func (e *Engine) Cancel(op *fabric.Op) bool {
+	switch op.Handle {
+	case handlePosted:
+		if !e.posted[op.Channel].remove(op) {
+			return false
+		}
+		e.stats.posted.add(-1)
+		return true
+	case handlePending:
+		return e.endpoint(op.Peer).withdraw(op)
+	}
+	return false
+}
+
+// complete records an Op's result for the next Progress to report.
+func (e *Engine) complete(op *fabric.Op, err error) {
+	op.Err, op.Handle = err, handleFixed
+	e.done = append(e.done, op)
+}
+
+// completedInline reports whether the call that started op has also completed
+// it, in which case the caller is told by the result and not by Done. Nothing
+// completes after op within such a call, so it can only be last.
+func (e *Engine) completedInline(op *fabric.Op) bool {
+	n := len(e.done) - 1
+	if n < 0 || e.done[n] != op {
+		return false
+	}
+	e.done[n] = nil
+	e.done = e.done[:n]
+	return true
+}

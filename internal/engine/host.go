@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// An inbox brings work from the links' own goroutines to the one that drives
+// the Engine.
+type inbox struct {
+	full  atomic.Bool // tasks is not empty; polled without mu
+	mu    sync.Mutex  // guards tasks
+	tasks []func()
+
+	// While Close runs, it is the sleeper that Wake has to reach.
+	closing     atomic.Bool
+	closingWake chan struct{}
+}
+
+func (in *inbox) run() {
+	in.mu.Lock()
+	tasks := in.tasks
+	in.tasks = nil
+	in.full.Store(false)
+	in.mu.Unlock()
+	for _, f := range tasks {
+		f()
+	}
+}
+
+// Post implements [link.Host].
+func (e *Engine) Post(f func()) {
+	e.inbox.mu.Lock()
+	e.inbox.tasks = append(e.inbox.tasks, f)
+	e.inbox.full.Store(true)
+	e.inbox.mu.Unlock()
+	e.Wake()
+}
+
+// Wake implements [link.Host].
+func (e *Engine) Wake() {
+	if !e.inbox.closing.Load() {
+		e.cfg.Wake()
+		return
+	}
+	select {
+	case e.inbox.closingWake <- struct{}{}:
+	default:
+	}
+}
+
+// Connected implements [link.Host].
+func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
+	ep := e.endpoints.get(peer)
+	if ep == nil {
+		ep = e.newEndpoint(peer)
+	}
+	if ep.err != nil {
+		e.Post(c.Close) // the peer has been reported dead, and must stay so
+		return ep
+	}
+	ep.conn, ep.limits = c, c.Limits()
+	ep.getter, _ = c.(link.Getter)
+	ep.traffic = e.stats.link(ep.limits.Name)
+	ep.schedule()
+	return ep
+}
+
+// Failed implements [link.Host].
+func (e *Engine) Failed(peer int, cause error) {
+	ep := e.endpoints.get(peer)
+	if ep == nil {
+		ep = e.newEndpoint(peer)
+	}
+	ep.fail(cause)
+}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/freelist"
+)
+
+// A postedQueue holds one channel's receives that wait for a message. A
+// message can match only the head of one list under each pattern, and takes
+// the one that was posted first.
+type postedQueue struct {
+	lists     [patterns]table[receive]
+	count     int
+	wildcards int // how many are under a pattern other than exact
+	clock     uint64
+	spare     freelist.List[receive]
+}
+
+type receive struct {
+	next *receive
+	op   *fabric.Op
+	when uint64
+}
+
+func (q *postedQueue) add(p pattern, k key, op *fabric.Op) {
+	r := q.spare.Get()
+	q.clock++
+	r.op, r.when = op, q.clock
+	if last := q.lists[p].push(k, r); last != nil {
+		last.next = r
+	}
+	q.count++
+	if p != exact {
+		q.wildcards++
+	}
+}
+
+// match removes and returns the receive that takes a message, or nil.
+func (q *postedQueue) match(k key) *fabric.Op {
+	best, at := exact, q.lists[exact].find(k)
+	if q.wildcards > 0 {
+		for p := exact + 1; p < patterns; p++ {
+			i := q.lists[p].find(k.under(p))
+			if i >= 0 && (at < 0 || q.lists[p].slots[i].head.when < q.lists[best].slots[at].head.when) {
+				best, at = p, i
+			}
+		}
+	}
+	if at < 0 {
+		return nil
+	}
+	return q.pop(best, at)
+}
+
+func (q *postedQueue) pop(p pattern, i int) *fabric.Op {
+	r := q.lists[p].slots[i].head
+	q.lists[p].setHead(i, r.next)
+	return q.release(p, r)
+}
+
+func (q *postedQueue) release(p pattern, r *receive) *fabric.Op {
+	op := r.op
+	r.next, r.op = nil, nil
+	q.spare.Put(r)
+	q.count--
+	if p != exact {
+		q.wildcards--
+	}
+	return op
+}
+
+// remove takes out a receive, and reports whether it was there.
+func (q *postedQueue) remove(op *fabric.Op) bool {
+	p, k := selector(&op.Envelope)
+	i := q.lists[p].find(k)
+	if i < 0 {
+		return false
+	}
+	s := &q.lists[p].slots[i]
+	if s.head.op == op {
+		q.pop(p, i)
+		return true
+	}
+	for prev := s.head; prev.next != nil; prev = prev.next {
+		if r := prev.next; r.op == op {
+			prev.next = r.next
+			if s.tail == r {
+				s.tail = prev
+			}
+			q.release(p, r)
+			return true
+		}
+	}
+	return false
+}
+
+// from returns the receives that only this peer can satisfy.
+func (q *postedQueue) from(peer int) []*fabric.Op {
+	var ops []*fabric.Op
+	for _, p := range []pattern{exact, anyTag} {
+		for _, s := range q.lists[p].slots {
+			for r := s.head; r != nil && s.key.source() == peer; r = r.next {
+				ops = append(ops, r.op)
+			}
+		}
+	}
+	return ops
+}

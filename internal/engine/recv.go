@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// Recv implements [fabric.Fabric].
+func (e *Engine) Recv(op *fabric.Op) bool {
+	p, k := selector(&op.Envelope)
+	if m := e.unmatched[op.Channel].first(p, k); m != nil {
+		e.unqueue(m)
+		return e.receive(m, op)
+	}
+	if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
+		op.Err = ep.err
+		return true
+	}
+	op.Handle = handlePosted
+	e.posted[op.Channel].add(p, k, op)
+	e.stats.posted.add(1)
+	return false
+}
+
+// Probe implements [fabric.Fabric].
+func (e *Engine) Probe(want fabric.Envelope) (fabric.Message, bool) {
+	m := e.unmatched[want.Channel].first(selector(&want))
+	if m == nil {
+		return fabric.Message{}, false
+	}
+	return fabric.Message{Envelope: m.key.envelope(), Size: m.size}, true
+}
+
+// Claim implements [fabric.Fabric].
+func (e *Engine) Claim(want fabric.Envelope) (fabric.Message, bool) {
+	m := e.unmatched[want.Channel].first(selector(&want))
+	if m == nil {
+		return fabric.Message{}, false
+	}
+	e.unqueue(m)
+	e.lastClaim++
+	e.claimed[e.lastClaim] = m
+	return fabric.Message{Envelope: m.key.envelope(), Size: m.size, Handle: e.lastClaim}, true
+}
+
+// RecvClaimed implements [fabric.Fabric].
+func (e *Engine) RecvClaimed(claim fabric.Message, op *fabric.Op) bool {
+	m := e.claimed[claim.Handle]
+	delete(e.claimed, claim.Handle)
+	return e.receive(m, op)
+}
+
+// keyOf returns the key of the message that a frame starts.
+func (ep *endpoint) keyOf(h link.Header) key {
+	return key(ep.peer)<<sourceShift | key(h.Word&envelopeMask)
+}
+
+// matchPosted finds the receive for a message that has just arrived.
+func (e *Engine) matchPosted(k key, size int) *fabric.Op {
+	op := e.posted[k.channel()].match(k)
+	if op != nil {
+		e.stats.posted.add(-1)
+		op.Envelope, op.Size, op.Handle = k.envelope(), size, handleFixed
+	}
+	return op
+}
+
+// onEager takes a whole message. Once a waiter has what it wanted, it asks the
+// link to pause: later messages may then find their receives posted, and the
+// waiter is spared a look at memory that the peer may be writing.
+func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
+	e, k := ep.engine, ep.keyOf(h)
+	if err := ep.spend(len(payload)); err != nil {
+		ep.violation(err)
+		return false
+	}
+	if op := e.matchPosted(k, len(payload)); op != nil {
+		copy(op.Buf, payload)
+		e.complete(op, truncation(op))
+		if h.Word&flagSync != 0 {
+			ep.sendControl(kindFinish, 0, h.ID)
+		}
+		return e.posted[k.channel()].count > 0
+	}
+	m := e.enqueue(k, len(payload))
+	e.provide(m)
+	copy(m.payload(), payload)
+	if h.Word&flagSync != 0 {
+		m.transfer = e.spareRecvs.Get()
+		*m.transfer = inbound{endpoint: ep, message: m, id: h.ID, size: m.size, state: held, owesFinish: true}
+	}
+	return len(e.done) == 0
+}
+
+func truncation(op *fabric.Op) error {
+	if op.Size > len(op.Buf) {
+		return fabric.ErrTruncated
+	}
+	return nil
+}
+
+// enqueue records a message that no receive has matched.
+func (e *Engine) enqueue(k key, size int) *message {
+	m := e.spareMessages.Get()
+	m.key, m.size = k, size
+	e.unmatched[k.channel()].add(m)
+	e.stats.unmatched.add(1)
+	e.flow.held.add(messageCost)
+	return m
+}
+
+func (e *Engine) unqueue(m *message) {
+	e.unmatched[m.key.channel()].remove(m)
+	e.stats.unmatched.add(-1)
+}
+
+// provide gives a message room for its payload.
+func (e *Engine) provide(m *message) {
+	if m.size > len(m.small) {
+		m.data = bufpool.Get(m.size)
+		e.flow.held.add(cap(m.data.Bytes))
+	}
+}
+
+func (e *Engine) freeMessage(m *message) {
+	cost := messageCost
+	if m.data != nil {
+		cost += cap(m.data.Bytes)
+		m.data.Free()
+	}
+	m.data, m.transfer = nil, nil
+	e.spareMessages.Put(m)
+	e.flow.release(cost)
+}
+
+// receive gives op a message that has left the unmatched queue, and reports
+// whether that completes it.
+func (e *Engine) receive(m *message, op *fabric.Op) bool {
+	op.Envelope, op.Size, op.Handle = m.key.envelope(), m.size, handleFixed
+	if r := m.transfer; r != nil {
+		r.endpoint.bind(r, op)
+		return e.completedInline(op)
+	}
+	copy(op.Buf, m.payload())
+	e.freeMessage(m)
+	op.Err = truncation(op)
+	return true
+}

@@ -1,0 +1,204 @@
+package engine
+
+// The protocols, as the sender sees them.
+//
+// Eager: the payload fits a frame and there is credit.
+//
+//	eager  →
+//	       ←  finish      only if synchronous, once matched
+//
+// Eager in fragments: it is within the link's Push and there is credit.
+//
+//	offer, data, data...  →
+//
+// Eager get: it is within the eager limit. The receiver fetches it on arrival
+// if it has room, and otherwise treats it as a rendezvous.
+//
+// Rendezvous: the receiver fetches it once it has matched.
+//
+// Both of these fetch as rendezvous.go describes.
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// An outbound is a send that did not complete at once. It lasts until neither
+// the peer nor the link needs the buffer.
+type outbound struct {
+	op    *fabric.Op
+	id    uint64
+	group *flushGroup
+
+	awaitsPeer bool // a finish or a clear is still to come
+	pushed     bool // its data goes unasked
+	streaming  bool // it is in the endpoint's streams
+	exposed    bool // key is valid
+	key        link.Key
+
+	// Bytes of the payload that travel in frames: acked <= scheduled <= total.
+	total     int // are to go
+	scheduled int // have been given to the link
+	sent      int // have been let go of by the link
+	acked     int // are known to have arrived
+}
+
+// Send implements [fabric.Fabric].
+func (e *Engine) Send(op *fabric.Op) bool {
+	ep := e.endpoints.get(op.Peer)
+	if ep == nil {
+		ep = e.endpoint(op.Peer)
+	}
+	if ep.err != nil {
+		op.Err = ep.err
+		return true
+	}
+	open := ep.conn != nil && ep.pending.len() == 0
+	more := op.Flags&fabric.More != 0
+
+	// The link copies a payload this small, so the send needs no record.
+	if n := len(op.Buf); open && n <= link.Inline && op.Flags&fabric.Sync == 0 && creditFor(n) <= ep.credit {
+		h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
+		if ep.conn.Send(h, op.Buf, more) == link.Sent {
+			ep.credit -= creditFor(n)
+			ep.traffic.count(protocolEager, n)
+			op.Err = nil
+			return true
+		}
+		open = false
+	}
+
+	s := e.spareSends.Get()
+	*s = outbound{op: op, id: ep.nextID, group: ep.flushes.join()}
+	ep.nextID++
+	if !open || !ep.sendEnvelope(s, more) {
+		op.Handle = handlePending
+		ep.pending.push(s)
+		e.stats.pending.add(1)
+		ep.schedule()
+		return false
+	}
+	return e.completedInline(op)
+}
+
+// sendEnvelope picks a protocol for s and sends its first frame, unless the
+// link is busy. The choice waits until now because it depends on credit.
+func (ep *endpoint) sendEnvelope(s *outbound, more bool) bool {
+	e, buf := ep.engine, s.op.Buf
+	sync := s.op.Flags&fabric.Sync != 0
+	funded := creditFor(len(buf)) <= ep.credit
+
+	h := link.Header{Word: envelopeBits(&s.op.Envelope), ID: s.id}
+	var proto protocol
+	switch {
+	case funded && len(buf) <= ep.limits.Frame:
+		proto = protocolEager
+		if sync {
+			h.Word |= flagSync
+		}
+	case funded && len(buf) <= ep.limits.Push && !sync:
+		proto = protocolFragments
+		h.Word |= flagPush
+	case len(buf) <= e.cfg.EagerLimit && !sync:
+		proto = protocolEagerGet
+		h.Word |= flagEarly
+	default:
+		proto = protocolRendezvous
+	}
+	unasked := proto == protocolEager || proto == protocolFragments
+
+	payload := buf
+	if proto == protocolEager {
+		h.Word |= kindEager.word()
+	} else {
+		if !unasked && !s.exposed && ep.getter != nil && len(buf) > ep.limits.Frame {
+			s.key, s.exposed = ep.getter.Expose(buf)
+		}
+		if s.exposed {
+			h.Word |= flagExposed
+		}
+		h.Word |= kindOffer.word()
+		payload = encodeOffer(&e.scratch, len(buf), s.key)
+		// The peer can start on a large message while we send the next.
+		more = proto == protocolFragments
+	}
+	result := ep.conn.Send(h, payload, more)
+	if result == link.Busy {
+		return false
+	}
+
+	s.op.Handle = handleFixed
+	s.awaitsPeer = sync || !unasked
+	ep.traffic.count(proto, len(buf))
+	if unasked {
+		ep.credit -= creditFor(len(buf))
+		s.total = len(buf)
+	}
+	switch proto {
+	case protocolEager:
+		s.scheduled = len(buf)
+		if result == link.Sent {
+			s.sent = len(buf)
+		}
+	case protocolFragments:
+		s.pushed = true
+		for s.scheduled < s.total && ep.sendFragment(s) {
+		}
+		ep.resume(s)
+	}
+	if s.finished() {
+		ep.retire(s)
+		return true
+	}
+	if ep.sends == nil {
+		ep.sends = make(map[uint64]*outbound)
+	}
+	ep.sends[s.id] = s
+	return true
+}
+
+func (s *outbound) finished() bool { return !s.awaitsPeer && s.sent == s.total }
+
+// settle completes a send that is in ep.sends, if nothing remains of it.
+func (ep *endpoint) settle(s *outbound) {
+	if s.finished() {
+		delete(ep.sends, s.id)
+		ep.retire(s)
+	}
+}
+
+func (ep *endpoint) retire(s *outbound) {
+	op := s.op
+	ep.freeSend(s)
+	ep.engine.complete(op, nil)
+}
+
+func (ep *endpoint) freeSend(s *outbound) {
+	if s.exposed {
+		ep.getter.Withdraw(s.key)
+	}
+	ep.leaveGroup(s.group)
+	s.op, s.group = nil, nil
+	ep.engine.spareSends.Put(s)
+}
+
+// Released implements [link.Receiver].
+func (ep *endpoint) Released(h link.Header, n int) {
+	if s := ep.sends[h.ID]; s != nil {
+		s.sent += n
+		ep.settle(s)
+	}
+}
+
+// withdraw cancels a send whose envelope has not left.
+func (ep *endpoint) withdraw(op *fabric.Op) bool {
+	for i := range ep.pending.len() {
+		if s := *ep.pending.at(i); s.op == op {
+			ep.pending.removeAt(i)
+			ep.engine.stats.pending.add(-1)
+			ep.freeSend(s)
+			return true
+		}
+	}
+	return false
+}
