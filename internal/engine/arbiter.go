@@ -17,12 +17,12 @@ const (
 func (ep *endpoint) schedule() {
 	if !ep.scheduled && ep.conn != nil && ep.backlog() {
 		ep.scheduled = true
-		ep.engine.arbiter.push(ep)
+		ep.engine.arbiter.Push(ep)
 	}
 }
 
 func (ep *endpoint) backlog() bool {
-	return ep.control.len() > 0 || !ep.saidBye && ep.pending.len()+ep.streams.len() > 0
+	return ep.control.Len() > 0 || !ep.saidBye && ep.pending.Len()+ep.streams.Len() > 0
 }
 
 // arbitrate gives one turn to every endpoint that is waiting, and reports
@@ -31,8 +31,8 @@ func (e *Engine) arbitrate() (worked bool) {
 	// Endpoints may share their link's credit. Those that got some go to the
 	// back, behind those that got none.
 	served := e.served[:0]
-	for range e.arbiter.len() {
-		ep := e.arbiter.pop()
+	for range e.arbiter.Len() {
+		ep := e.arbiter.Pop()
 		if ep.conn != nil && ep.serve() {
 			served = append(served, ep)
 		} else {
@@ -50,11 +50,11 @@ func (e *Engine) arbitrate() (worked bool) {
 
 // serve is one endpoint's turn.
 func (ep *endpoint) serve() (worked bool) {
-	for ep.control.len() > 0 {
-		if ep.conn.Send(ep.control.front(), nil, false) == link.Busy {
+	for ep.control.Len() > 0 {
+		if ep.conn.Send(ep.control.Front(), nil, false) == link.Busy {
 			return worked
 		}
-		ep.control.pop()
+		ep.control.Pop()
 		worked = true
 	}
 	if ep.saidBye {
@@ -76,12 +76,12 @@ func (ep *endpoint) serve() (worked bool) {
 }
 
 func (ep *endpoint) servePending() (worked bool) {
-	for left := min(ep.pending.len(), envelopeQuantum); left > 0; left-- {
-		s := ep.pending.front()
+	for left := min(ep.pending.Len(), envelopeQuantum); left > 0; left-- {
+		s := ep.pending.Front()
 		if !ep.sendEnvelope(s, left > 1 && s.op.Flags&fabric.More != 0) {
 			break
 		}
-		ep.pending.pop()
+		ep.pending.Pop()
 		ep.engine.stats.pending.add(-1)
 		worked = true
 	}
@@ -90,19 +90,19 @@ func (ep *endpoint) servePending() (worked bool) {
 
 // serveStreams sends the oldest stream until it ends or fills its window.
 func (ep *endpoint) serveStreams() (worked bool) {
-	for left := fragmentQuantum; left > 0 && ep.streams.len() > 0; left-- {
-		s := ep.streams.front()
+	for left := fragmentQuantum; left > 0 && ep.streams.Len() > 0; left-- {
+		s := ep.streams.Front()
 		if !ep.sendFragment(s) {
 			break
 		}
 		worked = true
 		switch {
 		case len(ep.nextFragment(s)) == 0:
-			ep.streams.pop()
+			ep.streams.Pop()
 			s.streaming = false
 			ep.settle(s)
 		case left == 1:
-			ep.streams.push(ep.streams.pop()) // it has had a whole turn
+			ep.streams.Push(ep.streams.Pop()) // it has had a whole turn
 		}
 	}
 	return worked
@@ -115,8 +115,8 @@ func (ep *endpoint) sendControl(k kind, number int, id uint64) {
 		return
 	}
 	h := link.Header{Word: k.word() | uint64(number), ID: id}
-	if ep.conn == nil || ep.control.len() > 0 || ep.conn.Send(h, nil, false) == link.Busy {
-		ep.control.push(h)
+	if ep.conn == nil || ep.control.Len() > 0 || ep.conn.Send(h, nil, false) == link.Busy {
+		ep.control.Push(h)
 		ep.schedule()
 	}
 }

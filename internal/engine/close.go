@@ -49,7 +49,7 @@ func (e *Engine) farewell(ctx context.Context) error {
 				ep.sendControl(kindBye, 0, 0)
 				ep.saidBye = true
 			}
-			if !ep.heardBye || ep.control.len() > 0 || !ep.conn.Drained() {
+			if !ep.heardBye || ep.control.Len() > 0 || !ep.conn.Drained() {
 				finished = false
 			}
 		}

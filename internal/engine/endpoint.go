@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -20,11 +21,11 @@ type endpoint struct {
 	err     *fabric.PeerError // set once the peer has failed or said bye
 
 	// What waits for the connection.
-	control      fifo[link.Header]
-	pending      fifo[*outbound] // sends whose envelope has not left
-	streams      fifo[*outbound] // sends with data to go
-	scheduled    bool            // it is in the arbiter's queue
-	streamsFirst bool            // streams go before pending in its next turn
+	control      fifo.Queue[link.Header]
+	pending      fifo.Queue[*outbound] // sends whose envelope has not left
+	streams      fifo.Queue[*outbound] // sends with data to go
+	scheduled    bool                  // it is in the arbiter's queue
+	streamsFirst bool                  // streams go before pending in its next turn
 
 	nextID uint64
 	sends  map[uint64]*outbound // those that have left pending, by our id
@@ -92,7 +93,7 @@ func (ep *endpoint) fail(cause error) {
 		ep.conn.Close()
 		ep.conn, ep.getter = nil, nil
 	}
-	ep.control = fifo[link.Header]{}
+	ep.control = fifo.Queue[link.Header]{}
 	if ep.err == nil {
 		ep.purge(cause)
 		ep.engine.failures = append(ep.engine.failures, ep.err)
@@ -109,15 +110,15 @@ func (ep *endpoint) purge(cause error) {
 		ep.conn, ep.getter = nil, nil
 	}
 
-	lost := len(ep.sends)+ep.pending.len() > 0
+	lost := len(ep.sends)+ep.pending.Len() > 0
 	for _, s := range ep.sends {
 		e.complete(s.op, ep.err)
 	}
-	for ep.pending.len() > 0 {
-		e.complete(ep.pending.pop().op, ep.err)
+	for ep.pending.Len() > 0 {
+		e.complete(ep.pending.Pop().op, ep.err)
 		e.stats.pending.add(-1)
 	}
-	ep.sends, ep.streams = nil, fifo[*outbound]{}
+	ep.sends, ep.streams = nil, fifo.Queue[*outbound]{}
 	ep.purgeFlushes(lost || !ep.heardBye)
 
 	for _, r := range ep.recvs {

@@ -11,6 +11,7 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/link"
 )
@@ -38,8 +39,8 @@ type Engine struct {
 	unmatched [fabric.Channels]unmatchedQueue
 	claimed   map[uintptr]*message
 	lastClaim uintptr
-	arbiter   fifo[*endpoint] // endpoints with something to send
-	served    []*endpoint     // scratch for arbitrate
+	arbiter   fifo.Queue[*endpoint] // endpoints with something to send
+	served    []*endpoint           // scratch for arbitrate
 	flow      flowControl
 
 	// What the next Progress has to report.
@@ -110,7 +111,7 @@ func (e *Engine) advance() (worked bool) {
 			worked = true
 		}
 	}
-	if e.arbiter.len() > 0 && e.arbitrate() {
+	if e.arbiter.Len() > 0 && e.arbitrate() {
 		worked = true
 	}
 	return worked

@@ -13,12 +13,13 @@ import (
 	"errors"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fifo"
 )
 
 type flushState struct {
 	open   *flushGroup
-	closed fifo[*flushGroup] // wait for their sends
-	asked  fifo[*flushGroup] // wait for the answer
+	closed fifo.Queue[*flushGroup] // wait for their sends
+	asked  fifo.Queue[*flushGroup] // wait for the answer
 }
 
 type flushGroup struct {
@@ -67,24 +68,24 @@ func (ep *endpoint) closeGroup(f *flush) {
 	ep.flushes.open = nil
 	g.flush = f
 	f.groups++
-	ep.flushes.closed.push(g)
+	ep.flushes.closed.Push(g)
 	ep.leaveGroup(g)
 }
 
 func (ep *endpoint) leaveGroup(g *flushGroup) {
 	g.sends--
 	s := &ep.flushes
-	for s.closed.len() > 0 && s.closed.front().sends == 0 {
-		s.asked.push(s.closed.pop())
+	for s.closed.Len() > 0 && s.closed.Front().sends == 0 {
+		s.asked.Push(s.closed.Pop())
 		ep.sendControl(kindFlush, 0, 0)
 	}
 }
 
 func (ep *endpoint) onFlushed() error {
-	if ep.flushes.asked.len() == 0 {
+	if ep.flushes.asked.Len() == 0 {
 		return errors.New("an answer to a flush that was not asked")
 	}
-	ep.finishGroup(ep.flushes.asked.pop())
+	ep.finishGroup(ep.flushes.asked.Pop())
 	return nil
 }
 
@@ -99,9 +100,9 @@ func (ep *endpoint) finishGroup(g *flushGroup) {
 // succeed when a peer says bye with nothing outstanding, as it then needs no
 // more from us.
 func (ep *endpoint) purgeFlushes(failed bool) {
-	for _, q := range []*fifo[*flushGroup]{&ep.flushes.asked, &ep.flushes.closed} {
-		for q.len() > 0 {
-			g := q.pop()
+	for _, q := range []*fifo.Queue[*flushGroup]{&ep.flushes.asked, &ep.flushes.closed} {
+		for q.Len() > 0 {
+			g := q.Pop()
 			if failed {
 				g.flush.err = ep.err
 			}

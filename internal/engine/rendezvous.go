@@ -272,7 +272,7 @@ func (ep *endpoint) nextFragment(s *outbound) []byte {
 func (ep *endpoint) resume(s *outbound) {
 	if !s.streaming && len(ep.nextFragment(s)) > 0 {
 		s.streaming = true
-		ep.streams.push(s)
+		ep.streams.Push(s)
 		ep.schedule()
 	}
 }

@@ -53,7 +53,7 @@ func (e *Engine) Send(op *fabric.Op) bool {
 		op.Err = ep.err
 		return true
 	}
-	open := ep.conn != nil && ep.pending.len() == 0
+	open := ep.conn != nil && ep.pending.Len() == 0
 	more := op.Flags&fabric.More != 0
 
 	// The link copies a payload this small, so the send needs no record.
@@ -73,7 +73,7 @@ func (e *Engine) Send(op *fabric.Op) bool {
 	ep.nextID++
 	if !open || !ep.sendEnvelope(s, more) {
 		op.Handle = handlePending
-		ep.pending.push(s)
+		ep.pending.Push(s)
 		e.stats.pending.add(1)
 		ep.schedule()
 		return false
@@ -192,9 +192,9 @@ func (ep *endpoint) Released(h link.Header, n int) {
 
 // withdraw cancels a send whose envelope has not left.
 func (ep *endpoint) withdraw(op *fabric.Op) bool {
-	for i := range ep.pending.len() {
-		if s := *ep.pending.at(i); s.op == op {
-			ep.pending.removeAt(i)
+	for i := range ep.pending.Len() {
+		if s := *ep.pending.At(i); s.op == op {
+			ep.pending.RemoveAt(i)
 			ep.engine.stats.pending.add(-1)
 			ep.freeSend(s)
 			return true

@@ -1,0 +1,145 @@
+// Package fallback is Weft's pure-Go fabric. It needs no C compiler and no
+// special hardware, and offers these under [fabric.Config.Name]:
+//
+//   - "loopback": ranks in one process.
+//   - "shm": shared memory between ranks on one host. It needs Linux.
+//   - "tcp": TCP between all ranks.
+//   - "fallback", the default: shm within a host where there is such a thing,
+//     and tcp otherwise.
+//
+// Programs choose among them with comm.WithFabric or WEFT_FABRIC, and need not
+// import this package. It imports the engine and its own links.
+package fallback
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fallback/internal/loopback"
+	"github.com/weft-hpc/weft/fallback/internal/mesh"
+	"github.com/weft-hpc/weft/fallback/internal/shm"
+	"github.com/weft-hpc/weft/fallback/internal/tcp"
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+const eagerLimit = 256 << 10
+
+// A rank is one rank's Fabric: an engine, and the means to connect its links.
+type rank struct {
+	*engine.Engine
+	cfg     fabric.Config
+	address address
+
+	loopback *loopback.Link
+	shm      *shm.Link // nil if not in use, like the next two
+	tcp      *tcp.Link
+	mesh     *mesh.Mesh
+}
+
+// Open is a [fabric.Opener].
+func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+	set, err := settings.Load()
+	if err != nil {
+		return nil, err
+	}
+	cfg.Name = cmp.Or(cfg.Name, "fallback")
+	r := &rank{cfg: cfg}
+	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
+
+	links, err := r.openLinks(set)
+	r.Start(r.connect, links...)
+	if err == nil {
+		err = r.exchangeAddresses(ctx)
+	}
+	if err != nil {
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		return nil, errors.Join(err, r.Close(ended))
+	}
+	return r, nil
+}
+
+// openLinks returns the links that it has opened, also with an error.
+func (r *rank) openLinks(set settings.Settings) (links []link.Link, err error) {
+	r.loopback = loopback.New(r.Engine, r.cfg.Rank)
+	r.address = address{Host: host.ID(), Loopback: r.loopback.Address()}
+	links = append(links, r.loopback)
+
+	oneHost := r.cfg.LocalSize == r.cfg.Size || r.cfg.Size == 1
+	var useShm, useTCP bool
+	switch r.cfg.Name {
+	case "loopback":
+		return links, nil
+	case "shm":
+		useShm = true
+	case "tcp":
+		useTCP = true
+	case "fallback":
+		useShm, useTCP = shm.Supported, !shm.Supported || !oneHost
+	default:
+		return links, fmt.Errorf("package fallback has no fabric %q", r.cfg.Name)
+	}
+
+	r.mesh = mesh.New(mesh.Config{
+		Rank: r.cfg.Rank, Size: r.cfg.Size, Secret: r.cfg.Secret,
+		Host: r.Engine, Logger: r.cfg.Logger, Route: r.route, Timeout: set.ConnectTimeout,
+	})
+	if useShm {
+		if r.shm, err = shm.New(r.Engine, r.cfg.LocalSize, set.CrossCopy); err != nil {
+			return links, err
+		}
+		links = append(links, r.shm)
+		r.address.Unix = "@weft-" + rand.Text() // an abstract name, which leaves no file
+		l, err := net.Listen("unix", r.address.Unix)
+		if err != nil {
+			return links, err
+		}
+		r.mesh.Serve(l, r.shm)
+	}
+	if useTCP && r.cfg.Size > 1 {
+		if r.tcp, err = tcp.New(r.Engine); err != nil {
+			return links, err
+		}
+		links = append(links, r.tcp)
+		l, addresses, err := listenTCP(oneHost)
+		if err != nil {
+			return links, err
+		}
+		r.address.TCP = addresses
+		r.mesh.Serve(l, r.tcp)
+	}
+	return links, nil
+}
+
+// connect is how the engine asks for a connection.
+func (r *rank) connect(peer int) {
+	switch {
+	case peer == r.cfg.Rank:
+		r.loopback.Connect(peer, r.address.Loopback)
+	case r.mesh != nil:
+		r.mesh.Connect(peer)
+	default:
+		// The ranks share a process, and so does their store: this is quick.
+		if a, err := r.addressOf(context.Background(), peer); err != nil {
+			r.Failed(peer, err)
+		} else {
+			r.loopback.Connect(peer, a.Loopback)
+		}
+	}
+}
+
+// Close implements [fabric.Fabric].
+func (r *rank) Close(ctx context.Context) error {
+	if r.mesh != nil {
+		r.mesh.Close()
+	}
+	return r.Engine.Close(ctx)
+}

@@ -1,0 +1,43 @@
+package loopback
+
+import "github.com/weft-hpc/weft/internal/link"
+
+// A conn belongs to the goroutine that drives its link.
+type conn struct {
+	link, peer *Link
+	receiver   link.Receiver
+	closed     bool
+}
+
+func (c *conn) Limits() link.Limits {
+	return link.Limits{Name: "loopback", Frame: frameSize, Push: frameSize, Fragment: frameSize, Window: inboxSize}
+}
+
+func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
+	to := c.peer
+	to.mu.Lock()
+	start := len(to.inbox.bytes)
+	// A closed peer is busy until its hang-up has been read.
+	if to.closed || start+frameCost*len(to.inbox.frames) >= inboxSize {
+		if to.refused == nil {
+			to.refused = make(map[*Link]struct{})
+		}
+		to.refused[c.link] = struct{}{}
+		to.mu.Unlock()
+		return link.Busy
+	}
+	to.inbox.bytes = append(to.inbox.bytes, payload...)
+	to.pushAndUnlock(frame{from: c.link, header: h, start: start, end: start + len(payload)})
+	return link.Sent
+}
+
+func (c *conn) Drained() bool { return true }
+
+func (c *conn) Close() {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	c.link.exposed.withdrawAll(c)
+	c.peer.signal(c.link, eventHangUp)
+}

@@ -1,0 +1,117 @@
+// Package mesh makes one authenticated stream connection between each pair of
+// ranks that want one, and hands it to a link. Both may dial at once: the
+// lower rank's connection is kept. It imports link.
+package mesh
+
+import (
+	"container/list"
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// A Carrier is a link that starts from a stream connection.
+type Carrier interface {
+	// Adopt takes over the connection to a peer. It runs on a goroutine of
+	// its own and may block, but not past the end of ctx. Unless it fails,
+	// it leads to [link.Host.Connected].
+	Adopt(ctx context.Context, peer int, c net.Conn) error
+}
+
+// A Route says how to reach a peer.
+type Route struct {
+	Carrier   Carrier
+	Network   string   // as for [net.Dial]
+	Addresses []string // the likeliest first
+}
+
+// Config is what a Mesh is made from.
+type Config struct {
+	Rank, Size int
+	Secret     []byte
+	Host       link.Host
+	Logger     *slog.Logger
+
+	// Route finds a peer. Both ranks of a pair must pick the same Carrier.
+	Route func(ctx context.Context, peer int) (Route, error)
+
+	// Timeout bounds reaching a peer's port. The handshake has no bound on
+	// the dialer's side, since the peer may only be stopped in a debugger.
+	Timeout time.Duration
+}
+
+// A Mesh is one rank's listeners and connection attempts.
+type Mesh struct {
+	cfg    Config
+	id     identity
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+
+	mu        sync.Mutex // guards the next two
+	peers     map[int]peerState
+	strangers list.List // of net.Conn: accepted and not yet proved, oldest first
+}
+
+type peerState uint8
+
+const (
+	unknown peerState = iota
+	dialing
+	settled // connected or failed, for good
+)
+
+// New returns a Mesh that has no listener yet.
+func New(cfg Config) *Mesh {
+	m := &Mesh{cfg: cfg, id: identity{cfg.Rank, cfg.Size, cfg.Secret}, peers: make(map[int]peerState)}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	return m
+}
+
+// Close stops listening, abandons unfinished connections, and waits for the
+// Mesh's goroutines. Adopted connections live on.
+func (m *Mesh) Close() {
+	m.cancel()
+	m.tasks.Wait()
+}
+
+// settle reports whether the caller is the one to decide the peer's fate.
+func (m *Mesh) settle(peer int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first := m.peers[peer] != settled
+	m.peers[peer] = settled
+	return first
+}
+
+func (m *Mesh) isSettled(peer int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.peers[peer] == settled
+}
+
+// adopt hands a peer's one connection to its carrier.
+func (m *Mesh) adopt(carrier Carrier, peer int, c net.Conn) {
+	if err := carrier.Adopt(m.ctx, peer, c); err != nil {
+		c.Close()
+		m.fail(peer, err)
+	}
+}
+
+func (m *Mesh) fail(peer int, err error) {
+	m.cfg.Host.Post(func() { m.cfg.Host.Failed(peer, err) })
+}
+
+// pause waits for d, and reports false if the Mesh closes first.
+func (m *Mesh) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-m.ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,136 @@
+package shm
+
+import (
+	"errors"
+	"net"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+var (
+	errHungUp  = errors.New("its connection closed")
+	errTooLong = errors.New("protocol error: it sent a frame longer than the limit")
+)
+
+// A conn belongs to the goroutine that drives its link, once it is announced.
+type conn struct {
+	in, out  ring
+	peerHome *home
+	receiver link.Receiver
+
+	link     *Link
+	peer     int
+	socket   *net.UnixConn
+	segments []segment
+	bell     uint8 // the peer's bit in our home
+	peerBell uint8 // ours in the peer's
+
+	hot     bool // it is in link.hot
+	heard   bool // a frame has come since the link last cooled
+	refused bool // it is in link.refused
+	hungUp  bool
+	closed  bool
+
+	copier
+}
+
+func (c *conn) Limits() link.Limits {
+	return link.Limits{Name: "shm", Frame: frameSize, Push: 64 << 10, Fragment: frameSize, Window: 4 << 20}
+}
+
+func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
+	if !c.out.write(h, payload) {
+		if !c.refused {
+			c.refused = true
+			c.link.refused = append(c.link.refused, c)
+		}
+		return link.Busy
+	}
+	if c.out.control.cold.Load() {
+		c.out.control.cold.Store(false)
+		c.peerHome.bell.Or(1 << c.peerBell)
+	}
+	if c.peerHome.asleep.Load() {
+		c.wakePeer()
+	}
+	return link.Sent
+}
+
+var wakeByte = []byte{0}
+
+// wakePeer wakes the peer if it sleeps. That is one byte for each time that it
+// arms, so the write cannot block.
+func (c *conn) wakePeer() {
+	if c.peerHome.asleep.Swap(false) {
+		_, _ = c.socket.Write(wakeByte) // watch reports a peer that is gone
+	}
+}
+
+// receive delivers from a ring that is ready.
+func (c *conn) receive() (worked bool) {
+	c.heard = true
+	for left := framesPerPoll; !c.closed; left-- {
+		h, payload, ok := c.in.read()
+		if !ok {
+			c.fail(errTooLong)
+			return true
+		}
+		more := c.receiver.Deliver(h, payload)
+		worked = true
+		if c.in.release() {
+			c.wakePeer()
+		}
+		if !more || left == 1 || !c.in.ready() {
+			break
+		}
+	}
+	return worked
+}
+
+// watch turns bytes on the socket into wake-ups, until it closes.
+func (c *conn) watch() {
+	var buf [16]byte
+	for {
+		if _, err := c.socket.Read(buf[:]); err != nil {
+			c.link.host.Post(c.end)
+			return
+		}
+		c.link.host.Wake()
+	}
+}
+
+// end runs once the socket has closed, at either side. Only here, outside any
+// poll, is nothing still looking at the shared memory.
+func (c *conn) end() {
+	c.hungUp = true
+	for !c.closed && c.in.ready() {
+		c.receive()
+	}
+	if !c.closed {
+		c.fail(errHungUp)
+	}
+	c.link.forget(c)
+	c.unmap()
+}
+
+func (c *conn) unmap() {
+	for _, s := range c.segments {
+		s.unmap()
+	}
+}
+
+func (c *conn) fail(err error) {
+	c.Close()
+	c.link.host.Failed(c.peer, err)
+}
+
+func (c *conn) Drained() bool { return true }
+
+func (c *conn) Close() {
+	if !c.closed {
+		c.closed = true
+		c.out.control.closed.Store(true)
+		c.abandonGets()
+		c.socket.Close()
+	}
+}

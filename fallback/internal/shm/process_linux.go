@@ -1,0 +1,64 @@
+package shm
+
+import (
+	"io"
+	"net"
+	"os"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A process is a peer whose memory we can copy to and from. Zero is none.
+type process int
+
+// peerProcess returns who is at the other end, as our PID namespace knows it.
+func peerProcess(c *net.UnixConn) (p process) {
+	if raw, err := c.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // on any failure there is none
+			if cred, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				p = process(cred.Pid)
+			}
+		})
+	}
+	return p
+}
+
+// allowSiblings lets the other children of our parent, the launcher, copy from
+// this process under Yama, which otherwise allows only ancestors. Without Yama
+// the call fails and is not needed.
+var allowSiblings = sync.OnceFunc(func() {
+	if parent := os.Getppid(); parent > 1 {
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(parent), 0, 0, 0)
+	}
+})
+
+// readInto fills dst from the process's memory.
+func (p process) readInto(dst []byte, from uint64) error {
+	local := unix.Iovec{Base: &dst[0]}
+	local.SetLen(len(dst))
+	remote := unix.RemoteIovec{Base: uintptr(from), Len: len(dst)}
+	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(p),
+		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+	return copied("process_vm_readv", int(n), len(dst), errno)
+}
+
+// write copies size bytes of our memory into the process's. The caller knows
+// that from is within a buffer that it keeps alive.
+func (p process) write(to, from uint64, size int) error {
+	local, remote := unix.RemoteIovec{Base: uintptr(from), Len: size}, unix.RemoteIovec{Base: uintptr(to), Len: size}
+	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_WRITEV, uintptr(p),
+		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+	return copied("process_vm_writev", int(n), size, errno)
+}
+
+func copied(call string, n, want int, errno unix.Errno) error {
+	switch {
+	case errno != 0:
+		return os.NewSyscallError(call, errno)
+	case n != want:
+		return os.NewSyscallError(call, io.ErrShortWrite)
+	}
+	return nil
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package tcp
+
+func newPoller(wake func()) (poller, error) { return newPumps(wake), nil }

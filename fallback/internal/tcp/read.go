@@ -1,0 +1,115 @@
+package tcp
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+const (
+	// readsPerPoll bounds the time that one connection takes of a poll.
+	readsPerPoll = 4
+	// peekSize is how much is read after a payload that landed in place. The
+	// next is probably as large, and all that is staged is copied twice.
+	peekSize = 1 << 10
+)
+
+var errHungUp = errors.New("its connection closed")
+
+type reader struct {
+	partial []byte // the start of a frame, kept between reads
+
+	// A payload that is being read straight into its place.
+	landing       []byte
+	landed        int
+	landingHeader link.Header
+
+	peek bool // the next read is of peekSize
+}
+
+// receive reads and delivers, and reports whether there was anything.
+func (c *conn) receive() (worked bool) {
+	for range readsPerPoll {
+		if c.closed {
+			break
+		}
+		read := c.readStaged
+		if c.landing != nil {
+			read = c.readLanding
+		}
+		n, again, err := read()
+		if err != nil {
+			if errors.Is(err, io.EOF) {
+				err = errHungUp
+			}
+			c.Close()
+			c.link.host.Failed(c.peer, err)
+			return true
+		}
+		worked = worked || n > 0
+		if !again {
+			break
+		}
+	}
+	return worked
+}
+
+// readLanding reads more of the payload that is landing. Like readStaged, it
+// reports whether another read is likely to find something.
+func (c *conn) readLanding() (n int, again bool, err error) {
+	n, err = c.socket.read(c.landing[c.landed:])
+	if c.landed += n; c.landed < len(c.landing) {
+		return n, false, err
+	}
+	payload := c.landing
+	c.landing, c.peek = nil, true
+	return n, c.receiver.Deliver(c.landingHeader, payload), nil
+}
+
+// readStaged reads into the link's staging buffer, and delivers from there.
+func (c *conn) readStaged() (n int, again bool, err error) {
+	buf, kept := c.link.staging, len(c.partial)
+	if c.peek {
+		buf = buf[:kept+peekSize]
+	}
+	if n, err = c.socket.read(buf[kept:]); n == 0 {
+		return 0, false, err
+	}
+	copy(buf, c.partial)
+	c.peek = false
+	rest, err := c.parse(buf[:kept+n])
+	if c.closed || err != nil {
+		return n, false, err
+	}
+	c.partial = append(c.partial[:0], rest...)
+	return n, kept+n == len(buf) || c.landing != nil, nil
+}
+
+// parse delivers the whole frames in buf, and returns what must be kept.
+func (c *conn) parse(buf []byte) (rest []byte, err error) {
+	for len(buf) >= headerSize && !c.closed {
+		h := link.Header{Word: binary.LittleEndian.Uint64(buf), ID: binary.LittleEndian.Uint64(buf[8:])}
+		length := binary.LittleEndian.Uint32(buf[16:])
+		if length > fragmentSize {
+			return nil, fmt.Errorf("protocol error: it sent a frame of %d bytes; the limit is %d", length, fragmentSize)
+		}
+		n, body := int(length), buf[headerSize:]
+		if n <= len(body) {
+			c.receiver.Deliver(h, body[:n])
+			buf = body[n:]
+			continue
+		}
+		if place := c.receiver.Landing(h, n); place != nil {
+			c.landing, c.landingHeader, c.landed = place, h, copy(place, body)
+			return nil, nil
+		}
+		if n > frameSize {
+			return nil, fmt.Errorf("protocol error: it sent a frame of %d bytes that was not asked for", n)
+		}
+		break
+	}
+	return buf, nil
+}

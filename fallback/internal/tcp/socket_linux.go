@@ -1,0 +1,78 @@
+package tcp
+
+// These calls never block, so they bypass the scheduler's bookkeeping, which
+// would otherwise hand a polling goroutine's processor to another thread. Each
+// pointer becomes a uintptr within the call expression, as package unsafe
+// requires.
+
+import (
+	"errors"
+	"io"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+type rawSocket struct {
+	poller *epoller
+	fd     int
+}
+
+func (s *rawSocket) read(p []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	if errno == 0 && n == 0 {
+		return 0, io.EOF
+	}
+	return outcome("recv", n, errno)
+}
+
+func (s *rawSocket) write(a, b []byte) (int, error) {
+	if len(b) == 0 {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(len(a)), unix.MSG_NOSIGNAL, 0, 0)
+		return outcome("send", n, errno)
+	}
+	parts := [2]unix.Iovec{{Base: unsafe.SliceData(a)}, {Base: &b[0]}}
+	parts[0].SetLen(len(a))
+	parts[1].SetLen(len(b))
+	msg := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_NOSIGNAL)
+	return outcome("sendmsg", n, errno)
+}
+
+func outcome(call string, n uintptr, errno unix.Errno) (int, error) {
+	switch {
+	case errno == 0:
+		return int(n), nil
+	case errors.Is(errno, unix.EAGAIN), errors.Is(errno, unix.EINTR):
+		return 0, nil
+	}
+	return 0, os.NewSyscallError(call, errno)
+}
+
+func (s *rawSocket) awaitRoom(on bool) {
+	events := uint32(unix.EPOLLIN)
+	if on {
+		events |= unix.EPOLLOUT
+	}
+	modify(s.poller.inner, s.fd, events)
+}
+
+func (s *rawSocket) drained() bool { return true }
+
+func (s *rawSocket) close() {
+	delete(s.poller.conns, int32(s.fd))
+	// A child between fork and exec shares the socket, and would keep it in
+	// the set after close.
+	_ = unix.EpollCtl(s.poller.inner, unix.EPOLL_CTL_DEL, s.fd, nil)
+	unix.Close(s.fd)
+}
+
+// epollReady fills events with what is ready now, and returns how many.
+func epollReady(set int, events []unix.EpollEvent) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(set), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
+}

@@ -1,0 +1,152 @@
+// Package tcp is the link over stream sockets. The goroutine that drives the
+// fabric reads and writes them itself, without blocking. It imports link.
+//
+// After the mesh's handshake, a stream is a sequence of frames:
+//
+//	word:8 id:8 length:4 payload:length       (bytes, little-endian)
+package tcp
+
+import (
+	"context"
+	"net"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+const (
+	headerSize   = 20
+	frameSize    = 64 << 10
+	fragmentSize = 1 << 20
+	stagingSize  = 2 * (headerSize + frameSize)
+)
+
+var limits = link.Limits{Name: "tcp", Frame: frameSize, Push: 256 << 10, Fragment: fragmentSize, Window: 16 << 20}
+
+// A socket is a connection whose calls never block. A count of zero with no
+// error means that it is not ready.
+type socket interface {
+	read(p []byte) (int, error)
+	// write writes a prefix of a followed by b.
+	write(a, b []byte) (int, error)
+	// awaitRoom says whether room to write makes the socket ready.
+	awaitRoom(on bool)
+	// drained reports whether the kernel has all that was written.
+	drained() bool
+	close()
+}
+
+// A poller watches sockets.
+type poller interface {
+	// add takes over nc, for c.
+	add(nc net.Conn, c *conn) (socket, error)
+	// poll calls ready on the conn of each socket that is, and reports
+	// whether any of those calls did something.
+	poll() bool
+	// arm is as for [link.Link].
+	arm() bool
+	close() error
+}
+
+// A Link holds one rank's connections.
+type Link struct {
+	host    link.Host
+	poller  poller
+	conns   map[*conn]struct{}
+	holding []*conn // those with frames that the next poll sends
+	polls   uint64
+	staging []byte // what is read goes here first; all conns share it
+	closed  bool
+}
+
+// New returns a Link that uses the system's fastest way to poll.
+func New(host link.Host) (*Link, error) {
+	p, err := newPoller(host.Wake)
+	if err != nil {
+		return nil, err
+	}
+	return newLink(host, p), nil
+}
+
+func newLink(host link.Host, p poller) *Link {
+	return &Link{host: host, poller: p, conns: make(map[*conn]struct{}), staging: make([]byte, stagingSize)}
+}
+
+// Adopt takes over an authenticated connection. Any goroutine may call it.
+func (l *Link) Adopt(_ context.Context, peer int, nc net.Conn) error {
+	l.host.Post(func() {
+		if l.closed {
+			nc.Close()
+			return
+		}
+		c := &conn{link: l, peer: peer}
+		var err error
+		if c.socket, err = l.poller.add(nc, c); err != nil {
+			nc.Close()
+			l.host.Failed(peer, err)
+			return
+		}
+		l.conns[c] = struct{}{}
+		c.receiver = l.host.Connected(peer, c)
+	})
+	return nil
+}
+
+// Poll implements [link.Link].
+func (l *Link) Poll() bool {
+	if len(l.conns) == 0 {
+		return false
+	}
+	l.polls++
+	held := len(l.holding) > 0
+	for _, c := range l.holding {
+		c.held = false
+		c.flush()
+	}
+	l.holding = l.holding[:0]
+	return l.poller.poll() || held
+}
+
+// Arm implements [link.Link].
+func (l *Link) Arm() bool {
+	return len(l.conns) == 0 || len(l.holding) == 0 && l.poller.arm()
+}
+
+// Close implements [link.Link].
+func (l *Link) Close() error {
+	l.closed = true
+	for c := range l.conns {
+		c.Close()
+	}
+	return l.poller.close()
+}
+
+// A conn belongs to the goroutine that drives its link.
+type conn struct {
+	link     *Link
+	peer     int
+	socket   socket
+	receiver link.Receiver
+	closed   bool
+
+	writer
+	reader
+}
+
+func (c *conn) Limits() link.Limits { return limits }
+
+func (c *conn) Close() {
+	if !c.closed {
+		c.closed = true
+		c.socket.close()
+		c.writer, c.reader = writer{}, reader{}
+		delete(c.link.conns, c)
+	}
+}
+
+// ready handles a socket that may have something to read, or room to write.
+func (c *conn) ready() (worked bool) {
+	if c.blocked {
+		worked = c.flush()
+	}
+	return c.receive() || worked
+}

@@ -1,0 +1,57 @@
+// Package fifo is a first-in, first-out queue that allocates nothing in steady
+// use. It imports nothing.
+package fifo
+
+// A Queue is a ring that grows as needed. Its zero value is empty, and it is
+// not safe for concurrent use.
+type Queue[T any] struct {
+	ring  []T // a power of two
+	first int
+	count int
+}
+
+// keptRing is the largest ring that an empty Queue holds on to.
+const keptRing = 1 << 12
+
+// Len returns the number of elements.
+func (q *Queue[T]) Len() int { return q.count }
+
+// At returns the place of the i'th element from the front, which is valid
+// until the Queue changes.
+func (q *Queue[T]) At(i int) *T { return &q.ring[(q.first+i)&(len(q.ring)-1)] }
+
+// Front returns the oldest element.
+func (q *Queue[T]) Front() T { return *q.At(0) }
+
+// Push adds x at the back.
+func (q *Queue[T]) Push(x T) {
+	if q.count == len(q.ring) {
+		ring := make([]T, max(2*q.count, 4))
+		n := copy(ring, q.ring[q.first:])
+		copy(ring[n:], q.ring[:q.first])
+		q.ring, q.first = ring, 0
+	}
+	*q.At(q.count) = x
+	q.count++
+}
+
+// Pop removes and returns the oldest element.
+func (q *Queue[T]) Pop() T {
+	var zero T
+	x := *q.At(0)
+	*q.At(0) = zero
+	q.first = (q.first + 1) & (len(q.ring) - 1)
+	q.count--
+	if q.count == 0 && len(q.ring) > keptRing {
+		*q = Queue[T]{}
+	}
+	return x
+}
+
+// RemoveAt takes out the i'th element, in time proportional to i.
+func (q *Queue[T]) RemoveAt(i int) {
+	for ; i > 0; i-- {
+		*q.At(i) = *q.At(i - 1)
+	}
+	q.Pop()
+}
