@@ -90,6 +90,10 @@ func (ep *endpoint) onOffer(h link.Header, payload []byte) error {
 func (ep *endpoint) bind(r *inbound, op *fabric.Op) {
 	e := ep.engine
 	r.op = op
+	if r.state == offered && ep.recvs[r.id] != nil {
+		// onOffer sees only the ids of transfers that have begun.
+		ep.violation(fmt.Errorf("a second offer of message %d", r.id))
+	}
 	switch {
 	case r.state == held:
 		if r.owesFinish {
