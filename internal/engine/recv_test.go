@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// A matcher is an engine whose peer's eager frames are made on the spot.
+type matcher struct {
+	*node
+	from link.Receiver
+	op   fabric.Op
+	buf  [8]byte
+}
+
+func newMatcher(t testing.TB) *matcher {
+	net := newNetwork(t, 2, 1<<30)
+	net.connect()
+	m := &matcher{node: net.nodes[0], from: net.nodes[0].connTo(1).receiver}
+	m.op.Buf, m.op.Done = m.buf[:], func(*fabric.Op) {}
+	return m
+}
+
+func (m *matcher) arrive(tag int) {
+	m.from.Deliver(link.Header{Word: kindEager.word() | uint64(tag)}, noise[:8])
+}
+
+// Each of these queues entries that do not match, and returns a function that
+// matches one message past them and reports whether it did.
+var matchings = map[string]func(m *matcher, depth, source int) func() bool{
+	"posted": func(m *matcher, depth, source int) func() bool {
+		for i := range depth {
+			m.recv(source, 1+i, 0)
+		}
+		return func() bool {
+			m.op.Envelope, m.op.Size = fabric.Envelope{Peer: source}, 0
+			m.Recv(&m.op)
+			m.arrive(0)
+			return m.Progress() && m.op.Size == 8
+		}
+	},
+	"unmatched": func(m *matcher, depth, source int) func() bool {
+		for i := range depth {
+			m.arrive(1 + i)
+		}
+		return func() bool {
+			m.arrive(0)
+			m.op.Envelope = fabric.Envelope{Peer: source}
+			return m.Recv(&m.op)
+		}
+	},
+}
+
+var sources = map[string]int{"exact": 1, "any": fabric.AnySource}
+
+func TestMatchingAllocatesNothing(t *testing.T) {
+	for queue, prepare := range matchings {
+		for name, source := range sources {
+			match, matched := prepare(newMatcher(t), 100, source), true
+			require.Zero(t, testing.AllocsPerRun(100, func() { matched = match() && matched }), "%s, %s", queue, name)
+			require.True(t, matched)
+		}
+	}
+}
+
+// The time for a match should be the same at every depth.
+func BenchmarkMatch(b *testing.B) {
+	for _, queue := range []string{"posted", "unmatched"} {
+		for _, source := range []string{"exact", "any"} {
+			for _, depth := range []int{0, 100, 10_000, 1_000_000} {
+				b.Run(fmt.Sprintf("queue=%s/source=%s/depth=%d", queue, source, depth), func(b *testing.B) {
+					match := matchings[queue](newMatcher(b), depth, sources[source])
+					match() // the first use of a wildcard builds its index
+					for b.Loop() {
+						if !match() {
+							b.Fatal("no match")
+						}
+					}
+				})
+			}
+		}
+	}
+}
