@@ -1,0 +1,100 @@
+package fabrictest
+
+// The cases that withdraw operations.
+
+import "github.com/weft-hpc/weft/fabric"
+
+// withdraw cancels a receive that cannot have matched.
+func (r *rank) withdraw(q *request) {
+	if !r.cancel(q) {
+		r.errorf("%v had not matched, and could not be cancelled", q)
+	}
+}
+
+// unwritten fails the case if a cancelled receive has changed its buffer.
+func (r *rank) unwritten(q *request) {
+	if !q.into.untouchedPast(0) {
+		r.errorf("%v was cancelled, and wrote to its buffer", q)
+	}
+}
+
+// Receives are cancelled at the head, middle and tail of the queue. They take
+// nothing, the others keep their order, and their Ops can be used again.
+func testCancelRecv(r *rank) {
+	m := msg(r.peer, 2, 32)
+	for _, want := range selectors(m.Envelope) {
+		var cancelled []*request
+		for i := range 2 {
+			cancelled = append(cancelled, r.expectBy(want, m))
+			r.expectBy(want, m.numbered(i))
+		}
+		cancelled = append(cancelled, r.expectBy(want, m))
+		for _, i := range []int{1, 0, 2} {
+			r.withdraw(cancelled[i])
+		}
+		r.meet()
+		for i := range 3 {
+			r.send(m.numbered(i))
+		}
+		r.meet()
+		for _, q := range cancelled {
+			r.unwritten(q)
+		}
+		r.start(r.prepareRecv(cancelled[0], m.size, want, m.numbered(2)), r.f.Recv)
+		r.settle()
+		r.meet()
+	}
+}
+
+// Cancel meets a receive at every stage, and the message arrives exactly once.
+func testCancelRace(r *rank) {
+	for i, size := range append(r.mixedSizes(), large) {
+		for polls := range 4 {
+			m := msg(r.peer, i, size).numbered(polls)
+			q := r.expect(m)
+			r.meet()
+			r.send(m)
+			for range polls * polls {
+				r.progress()
+			}
+			if r.cancel(q) {
+				r.await(r.expect(m))
+				r.unwritten(q)
+			}
+			r.settle()
+		}
+	}
+}
+
+// A send is cancelled or delivered, never both. There are enough of them that
+// some are likely to be waiting for room.
+func testCancelSend(r *rank) {
+	const n = 300
+	sizes := []int{8, 4000, 16 << 10, 0, 70 << 10}
+	nth := func(i int) message { return msg(r.peer, i, sizes[i%len(sizes)]).with(fabric.Flags(i % 4)) }
+	var sends []*request
+	for i := range n {
+		sends = append(sends, r.send(nth(i)))
+	}
+	r.flush(r.peer) // a cancelled send must not hold it up
+	r.cancel(r.flush(r.peer))
+
+	// The partner hears of each cancellation under a tag of its own.
+	notice := func(i int) message { return msg(r.peer, n+i, 0) }
+	for i, s := range sends {
+		if i%3 != 0 && r.cancel(s) {
+			clear(s.op.Buf)
+			r.send(notice(i))
+		}
+	}
+	r.meet()
+	for i := range n {
+		if _, cancelled := r.f.Probe(notice(i).Envelope); cancelled {
+			r.absent(nth(i).Envelope)
+			r.expect(notice(i))
+		} else {
+			r.probe(nth(i).Envelope, nth(i))
+			r.expect(nth(i))
+		}
+	}
+}

@@ -1,0 +1,173 @@
+// Package fabrictest checks that a [fabric.Fabric] keeps the promises in its
+// documentation.
+//
+// The author of a back end calls [RunLocal] from a test:
+//
+//	func TestConformance(t *testing.T) {
+//		if err := fabrictest.RunLocal(t.Context(), mine.Open, "", 3); err != nil {
+//			t.Fatal(err)
+//		}
+//	}
+//
+// [Run] is one rank's part in the same suite, for a job that a launcher
+// started. The cases and their names may change from one release to the next.
+//
+// The package imports no back end, and not package testing.
+package fabrictest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bootstrap"
+)
+
+// A Result is the outcome of one case on one rank.
+type Result struct {
+	Name    string
+	Elapsed time.Duration
+	Err     error // nil if the case passed
+}
+
+// Run opens a fabric, runs the suite on it and closes it. Every rank of the
+// job calls it, with a Config that is complete but for Wake and Failed.
+//
+// It calls report, unless that is nil, after each case. It stops at the first
+// case that fails or takes more than half a minute, and returns that error.
+// The rank then leaves the job, so the others stop too, most with an error
+// that matches [fabric.ErrPeerFailed].
+//
+// A rank exchanges messages with O(log Size) others, and no rank is made to
+// fail.
+func Run(ctx context.Context, open fabric.Opener, cfg fabric.Config, report func(Result)) error {
+	if report == nil {
+		report = func(Result) {}
+	}
+	return plan{open: open, cases: healthy, patience: patience}.run(ctx, cfg, cfg.Bootstrap, report)
+}
+
+// RunLocal runs the suite on a job of n goroutines, with name as their
+// [fabric.Config.Name], and returns the first error. If n is at least two, it
+// goes on to further jobs, in which a rank leaves early.
+func RunLocal(ctx context.Context, open fabric.Opener, name string, n int) error {
+	if n < 1 || n > fabric.MaxRanks {
+		return fmt.Errorf("a job has 1 to %d ranks, not %d", fabric.MaxRanks, n)
+	}
+	err := plan{open: open, cases: healthy, patience: patience}.runLocal(ctx, name, n)
+	for i := 0; err == nil && n > 1 && i < len(fatal); i++ {
+		err = plan{open: open, cases: fatal[i : i+1], patience: patience}.runLocal(ctx, name, n)
+	}
+	return err
+}
+
+const patience = 30 * time.Second
+
+// A testCase is run by every rank at once. It leaves no message unreceived.
+type testCase struct {
+	name string
+	run  func(*rank)
+}
+
+// healthy is the life of one job, from first contact to Close.
+var healthy = []testCase{
+	{"Connect", testConnect},
+	{"Info", testInfo},
+	{"Eager", testEager},
+	{"Sizes", testSizes},
+	{"Self", testSelf},
+	{"Envelopes", testEnvelopes},
+	{"Wildcards", testWildcards},
+	{"AnySource", testAnySource},
+	{"Isolation", testIsolation},
+	{"Order", testOrder},
+	{"Unmatched", testUnmatched},
+	{"Outstanding", testOutstanding},
+	{"AllToAll", testAllToAll},
+	{"Sync", testSync},
+	{"More", testMore},
+	{"Truncation", testTruncation},
+	{"Probe", testProbe},
+	{"Claim", testClaim},
+	{"Discard", testDiscard},
+	{"CancelRecv", testCancelRecv},
+	{"CancelRace", testCancelRace},
+	{"CancelSend", testCancelSend},
+	{"Flush", testFlush},
+	{"FlushAll", testFlushAll},
+	{"FlushAndStop", testFlushAndStop},
+	{"Wake", testWake},
+	{"WakeSender", testWakeSender},
+	{"Poll", testPoll},
+	{"Reentry", testReentry},
+	{"Collection", testCollection},
+	{"Close", testClose},
+}
+
+// Each of fatal ends its job, which has at least two ranks.
+var fatal = []testCase{
+	{"PeerFailure", testPeerFailure},
+	{"FailureInFlight", testFailureInFlight},
+	{"Unreachable", testUnreachable},
+	{"CloseDeadline", testCloseDeadline},
+}
+
+// A plan is the cases for one job.
+type plan struct {
+	open     fabric.Opener
+	cases    []testCase
+	patience time.Duration // for each case
+}
+
+// run is one rank's part. The barrier of aside is how ranks wait for each other
+// without the fabric.
+func (p plan) run(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap, report func(Result)) error {
+	r := newRank(ctx, cfg, aside)
+	defer r.abort(nil)
+	if err := r.open(p.open, cfg); err != nil {
+		report(Result{Name: "Open", Err: err})
+		return fmt.Errorf("rank %d: Open: %w", r.id, err)
+	}
+	for _, c := range p.cases {
+		start := time.Now()
+		returned, err := r.watch(p.patience, func() {
+			c.run(r)
+			r.endCase()
+		})
+		report(Result{Name: c.name, Elapsed: time.Since(start), Err: err})
+		if err != nil {
+			if returned {
+				_, _ = r.watch(p.patience, r.leave) // the first error says more
+			}
+			return fmt.Errorf("rank %d: %s: %w", r.id, c.name, err)
+		}
+	}
+	return nil
+}
+
+func (p plan) runLocal(ctx context.Context, name string, n int) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	aside := bootstrap.Local(n)
+	var wg sync.WaitGroup
+	for i, s := range bootstrap.Local(n) {
+		cfg := fabric.Config{
+			Name: name, Rank: i, Size: n, LocalSize: n,
+			Secret: s.Identity().Secret, Bootstrap: s, Logger: slog.New(slog.DiscardHandler),
+		}
+		wg.Go(func() {
+			// A rank reports before it leaves, so the first report is the cause
+			// of any others.
+			_ = p.run(ctx, cfg, aside[i], func(res Result) {
+				if res.Err != nil {
+					cancel(fmt.Errorf("rank %d of %d: %s: %w", i, n, res.Name, res.Err))
+				}
+			})
+		})
+	}
+	wg.Wait()
+	return context.Cause(ctx)
+}

@@ -1,0 +1,102 @@
+package fabrictest
+
+// The cases for Flush. A synchronous send stays pending for as long as its
+// receiver likes, which makes it the yardstick.
+
+import (
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// Each flush waits for the sends before it, and for none after it or to
+// another peer.
+func testFlush(r *rank) {
+	r.await(r.flush(r.peer), r.flush(r.id), r.flush(r.ahead(r.size/3)), r.flush(fabric.AllPeers))
+
+	own := msg(r.id, 9, 8).with(fabric.Sync)
+	if r.peer != r.id {
+		r.send(own)
+	}
+	var ms []message
+	var sends, flushes []*request
+	for i, size := range []int{8, large, 0, 5000} {
+		ms = append(ms, msg(r.peer, i, size).with(fabric.Sync))
+		sends = append(sends, r.send(ms[i]))
+		flushes = append(flushes, r.flush(r.peer, sends...))
+	}
+	r.meet()
+
+	r.expect(ms[1])
+	r.await(sends[1])
+	r.stillPending("while the first send was unmatched", flushes...)
+	r.meet()
+
+	r.expect(ms[0])
+	r.await(flushes[0], flushes[1])
+	r.meet()
+
+	r.expect(ms[2])
+	r.await(flushes[2])
+	r.meet()
+
+	r.await(r.expect(ms[3]), flushes[3])
+	if r.peer != r.id {
+		r.expect(own)
+	}
+}
+
+func testFlushAll(r *rank) {
+	ds := r.neighbours()
+	for _, held := range []int{0, len(ds) - 1} {
+		var sends []*request
+		for _, d := range ds {
+			sends = append(sends, r.send(msg(r.ahead(d), 0, 2000).with(fabric.Sync)))
+		}
+		f := r.flush(fabric.AllPeers, sends...)
+		r.send(msg(r.ahead(1), 1, 8).with(fabric.Sync))
+
+		for i, d := range ds {
+			if i != held {
+				r.await(r.expect(msg(r.ahead(-d), 0, 2000)), sends[i])
+			}
+		}
+		r.stillPending("while one send was unmatched", f)
+		r.barrier()
+		r.await(r.expect(msg(r.ahead(-ds[held]), 0, 2000)), f)
+		r.barrier()
+		r.expect(msg(r.ahead(-1), 1, 8))
+		r.settle()
+	}
+}
+
+// What is flushed arrives though the sender makes no further call.
+func testFlushAndStop(r *rank) {
+	r.meet()
+	for turn, peer := range []int{r.peer, fabric.AllPeers} {
+		sender := r.peer != r.id && (r.id < r.peer) == (turn == 0)
+		receiver := r.peer != r.id && !sender
+		var ms []message
+		for i := range 200 {
+			ms = append(ms, msg(r.peer, 0, []int{8 << 10, 100}[i%2]).numbered(i).with(fabric.More))
+		}
+		r.gather() // nobody needs the sender for anything else
+		if sender {
+			var sends []*request
+			for _, m := range ms {
+				sends = append(sends, r.send(m))
+			}
+			r.await(r.flush(peer, sends...))
+			r.gatherIdle()
+			continue
+		}
+		if receiver {
+			time.Sleep(2 * time.Millisecond) // so that the sender's queues fill
+			for _, m := range ms {
+				r.expect(m)
+			}
+			r.settle()
+		}
+		r.gather()
+	}
+}

@@ -1,0 +1,283 @@
+package fabrictest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// A rank drives one fabric. Its fields belong to the goroutine of the current
+// case, except that a fabric at fault may reach polling and abort from another.
+type rank struct {
+	f    fabric.Fabric // nil once closed
+	info fabric.Info
+
+	id, size int
+	peer     int // its partner, or itself if it is left over
+	aside    fabric.Bootstrap
+
+	ctx   context.Context // ends with the first error, which is its cause
+	abort context.CancelCauseFunc
+	stuck string // what the case was waiting for when ctx ended
+
+	wake    chan struct{}
+	polling atomic.Bool // inside Progress
+	events  int         // calls of Done and Failed
+	pending int         // Ops that the fabric holds
+
+	victim   int // the rank that is meant to fail, or nobody
+	failures int // reports of that
+}
+
+const nobody = -1
+
+var errWatchdog = errors.New("timed out")
+
+func newRank(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap) *rank {
+	r := &rank{id: cfg.Rank, size: cfg.Size, peer: cfg.Rank, aside: aside, victim: nobody, wake: make(chan struct{}, 1)}
+	r.ctx, r.abort = context.WithCancelCause(ctx)
+	// Partners are far apart, and so on different hosts under most placements.
+	if half := r.size / 2; r.id < 2*half {
+		r.peer = (r.id + half) % (2 * half)
+	}
+	return r
+}
+
+func (r *rank) open(open fabric.Opener, cfg fabric.Config) error {
+	cfg.Wake, cfg.Failed = r.rouse, r.failed
+	// The context bounds the call alone, so the fabric must outlive it.
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	f, err := open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	r.f, r.info = f, f.Info()
+	return nil
+}
+
+// errorf fails the case, which ends at its next wait. It does not unwind, since
+// the fabric's frames may be on the stack.
+func (r *rank) errorf(format string, args ...any) {
+	r.abort(fmt.Errorf(format, args...))
+}
+
+// watch runs f under a watchdog. If f has not returned, it still has the
+// fabric, and the rank must not be used again.
+func (r *rank) watch(patience time.Duration, f func()) (returned bool, err error) {
+	watchdog := time.AfterFunc(patience, func() { r.errorf("%w after %v", errWatchdog, patience) })
+	defer watchdog.Stop()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if v := recover(); v != nil {
+				r.errorf("panic: %v\n%s", v, debug.Stack())
+			}
+		}()
+		f()
+	}()
+	select {
+	case <-done:
+	case <-r.ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(patience):
+			return false, fmt.Errorf("%w, and a call of the fabric has not returned", context.Cause(r.ctx))
+		}
+	}
+	err = context.Cause(r.ctx)
+	if errors.Is(err, errWatchdog) && r.stuck != "" {
+		err = fmt.Errorf("%w waiting for %s", err, r.stuck)
+	}
+	return true, err
+}
+
+func (r *rank) rouse() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (r *rank) failed(err *fabric.PeerError) {
+	if !r.called("Failed") {
+		return
+	}
+	if err.Rank != r.victim {
+		r.abort(err)
+	} else if r.failures++; r.failures > 1 {
+		r.errorf("Failed was called twice for rank %d", err.Rank)
+	}
+}
+
+// called notes a call from the fabric, and reports whether it was allowed.
+func (r *rank) called(name string) bool {
+	if !r.polling.Load() {
+		r.errorf("%s was called outside Progress", name)
+		return false
+	}
+	r.events++
+	return true
+}
+
+func (r *rank) progress() bool {
+	before := r.events
+	r.polling.Store(true)
+	worked := r.f.Progress()
+	r.polling.Store(false)
+	if !worked && r.events != before {
+		r.errorf("Progress called Done or Failed, and reported that nothing happened")
+	}
+	return worked
+}
+
+// wait drives the fabric until cond holds. It sleeps at the first chance and
+// sets no timer, so that any case hangs on a lost wake-up. A cond that depends
+// on another goroutine needs it to call rouse.
+func (r *rank) wait(what string, cond func() bool) {
+	for r.goOn(what); !cond(); r.goOn(what) {
+		if r.progress() {
+			continue
+		}
+		select {
+		case <-r.wake: // a stale one would hide a lost one
+			continue
+		default:
+		}
+		if !r.f.Arm() {
+			runtime.Gosched()
+			continue
+		}
+		select {
+		case <-r.wake:
+		case <-r.ctx.Done():
+			what += ", asleep after Arm"
+		}
+	}
+}
+
+// poll is like wait, but never calls Arm.
+func (r *rank) poll(what string, cond func() bool) {
+	for r.goOn(what); !cond(); r.goOn(what) {
+		if !r.progress() {
+			time.Sleep(10 * time.Microsecond) // the peer may need this core
+		}
+	}
+}
+
+// linger drives the fabric for a while, so that what must not happen can.
+func (r *rank) linger(d time.Duration) {
+	end := time.Now().Add(d)
+	r.poll("a pause to end", func() bool { return time.Now().After(end) })
+}
+
+// goOn ends the case if it has failed.
+func (r *rank) goOn(what string) {
+	if r.ctx.Err() != nil {
+		r.stuck = what
+		runtime.Goexit()
+	}
+}
+
+// await waits for the requests to complete.
+func (r *rank) await(qs ...*request) {
+	for _, q := range qs {
+		if !q.done {
+			r.wait(q.String(), func() bool { return q.done })
+		}
+	}
+}
+
+// settle waits for every pending request.
+func (r *rank) settle() {
+	r.wait("its pending operations", func() bool { return r.pending == 0 })
+}
+
+// controlChannel, in context 0, is kept for the suite's own messages.
+const controlChannel = fabric.Channels - 1
+
+// signal tells one rank that this one is here, and waits to hear that from
+// another. Whatever that one sent earlier to context 0 has then arrived.
+func (r *rank) signal(to, from, tag int) {
+	r.await(r.expect(msg(from, tag, 0).on(0, controlChannel)), r.send(msg(to, tag, 0).on(0, controlChannel)))
+}
+
+// meet is a barrier for the rank and its partner.
+func (r *rank) meet() { r.signal(r.peer, r.peer, 0) }
+
+// barrier also links all ranks into one graph, along which a failure spreads.
+func (r *rank) barrier() {
+	for d := 1; d < r.size; d *= 2 {
+		r.signal(r.ahead(d), r.ahead(-d), d)
+	}
+}
+
+// ahead returns the rank d places on around the ring.
+func (r *rank) ahead(d int) int { return (r.id + d + r.size) % r.size }
+
+// gatherIdle is a barrier that makes no call of the fabric.
+func (r *rank) gatherIdle() {
+	if err := r.aside.Barrier(r.ctx); err != nil {
+		r.errorf("bootstrap barrier: %w", err)
+	}
+	r.goOn("the other ranks, without driving the fabric")
+}
+
+// gather is like gatherIdle, but drives the fabric meanwhile.
+func (r *rank) gather() {
+	var all atomic.Bool
+	go func() {
+		if err := r.aside.Barrier(r.ctx); err != nil {
+			r.errorf("bootstrap barrier: %w", err)
+		}
+		all.Store(true)
+		r.rouse()
+	}()
+	r.wait("the other ranks", all.Load)
+}
+
+// eachWay runs f twice, with one partner as the sender and then the other. A
+// rank without a partner is both.
+func (r *rank) eachWay(f func(sender, receiver bool)) {
+	for _, turn := range [][2]int{{r.id, r.peer}, {r.peer, r.id}} {
+		f(turn[0] <= turn[1], turn[0] >= turn[1])
+		r.settle()
+		r.meet()
+	}
+}
+
+// endCase keeps one case's messages from the next, and holds back this rank's
+// verdict until all have passed.
+func (r *rank) endCase() {
+	if r.f == nil {
+		return
+	}
+	r.settle()
+	r.absent(anything)
+	r.barrier()
+}
+
+// close closes the fabric, which Stats survives.
+func (r *rank) close(ctx context.Context) error {
+	f := r.f
+	r.f = nil
+	err := f.Close(ctx)
+	f.Stats()
+	return err
+}
+
+// leave closes the fabric in the way that its peers see as a failure.
+func (r *rank) leave() {
+	if r.f != nil {
+		ctx, cancel := context.WithCancel(r.ctx)
+		cancel()
+		_ = r.close(ctx) // it may report the ended context, or not
+	}
+}
