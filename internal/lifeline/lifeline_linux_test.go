@@ -1,0 +1,119 @@
+package lifeline_test
+
+import (
+	"encoding/json"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/weft-hpc/weft/internal/lifeline"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv("WEFTTEST_LIFELINE_PEER") != "" {
+		s, err := lifeline.Listen(1, func(int, lifeline.Parting) {})
+		if err != nil || json.NewEncoder(os.Stdout).Encode(s.Address()) != nil {
+			os.Exit(1)
+		}
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
+
+type news struct {
+	peer int
+	how  lifeline.Parting
+}
+
+func listen(t *testing.T, rank int) (*lifeline.Set, chan news) {
+	heard := make(chan news, 8)
+	s, err := lifeline.Listen(rank, func(peer int, how lifeline.Parting) { heard <- news{peer, how} })
+	require.NoError(t, err)
+	t.Cleanup(func() { s.Close(always(lifeline.Finished)) })
+	return s, heard
+}
+
+func always(p lifeline.Parting) func(int) lifeline.Parting {
+	return func(int) lifeline.Parting { return p }
+}
+
+func TestPartingReachesAPeerThatDidNotWatch(t *testing.T) {
+	for how := lifeline.Quit; how <= lifeline.Finished; how++ {
+		a, _ := listen(t, 7)
+		b, heard := listen(t, 0)
+		require.NoError(t, a.Watch(t.Context(), 0, b.Address()))
+		a.Close(always(how))
+		assert.Equal(t, news{7, how}, <-heard)
+	}
+}
+
+func TestPartingReachesACallerNotYetAccepted(t *testing.T) {
+	for range 50 {
+		a, heard := listen(t, 0)
+		b, _ := listen(t, 1)
+		require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
+		b.Close(always(lifeline.Finished))
+		require.Equal(t, news{1, lifeline.Finished}, <-heard)
+	}
+}
+
+func TestAPeerIsReportedOnce(t *testing.T) {
+	a, _ := listen(t, 0)
+	b, heard := listen(t, 1)
+	require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
+	require.NoError(t, b.Watch(t.Context(), 0, a.Address()))
+	a.Close(always(lifeline.Quit))
+	assert.True(t, (<-heard).how.Failed())
+	b.Close(always(lifeline.Quit))
+	assert.Empty(t, heard)
+}
+
+func TestKilledProcess(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), os.Args[0])
+	cmd.Env = append(os.Environ(), "WEFTTEST_LIFELINE_PEER=1")
+	_, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	var address lifeline.Address
+	require.NoError(t, json.NewDecoder(out).Decode(&address))
+
+	s, heard := listen(t, 0)
+	require.NoError(t, s.Watch(t.Context(), 1, address))
+	require.NoError(t, cmd.Process.Kill())
+	assert.Equal(t, news{1, lifeline.Died}, <-heard)
+	require.Error(t, cmd.Wait())
+
+	late, _ := listen(t, 2)
+	assert.Error(t, late.Watch(t.Context(), 1, address))
+}
+
+func TestAnotherHostIsNotCalled(t *testing.T) {
+	s, _ := listen(t, 0)
+	assert.NoError(t, s.Watch(t.Context(), 1, lifeline.Address{Host: "elsewhere"}))
+}
+
+func TestStrangersAreDropped(t *testing.T) {
+	s, heard := listen(t, 0)
+	silent, err := net.Dial("unix", s.Address().Socket)
+	require.NoError(t, err)
+	defer silent.Close()
+	junk, err := net.Dial("unix", s.Address().Socket)
+	require.NoError(t, err)
+	defer junk.Close()
+	_, err = io.WriteString(junk, strings.Repeat("\x00", 64))
+	require.NoError(t, err)
+	_, err = junk.Read(make([]byte, 1))
+	require.Error(t, err)
+	s.Close(always(lifeline.Finished))
+	assert.Empty(t, heard)
+}

@@ -1,0 +1,14 @@
+//go:build linux && (ucx || ugni || mxm) && !nocgotraceback
+
+package native
+
+// void weft_traceback(void *);
+// void weft_symbolize(void *);
+import "C"
+
+import "runtime"
+
+// There is no context function, which serves only calls from C back into Go.
+func init() {
+	runtime.SetCgoTraceback(0, C.weft_traceback, nil, C.weft_symbolize)
+}
