@@ -75,7 +75,9 @@ func (e *Engine) Start(connect func(peer int), links ...link.Link) {
 
 // Info implements [fabric.Fabric].
 func (e *Engine) Info() fabric.Info {
-	return fabric.Info{Name: e.cfg.Name, Contexts: fabric.MaxContexts, EagerLimit: e.cfg.EagerLimit}
+	// A receiver never has room for a message near its whole unmatched limit.
+	eager := min(e.cfg.EagerLimit, e.cfg.UnmatchedLimit/2-messageCost)
+	return fabric.Info{Name: e.cfg.Name, Contexts: fabric.MaxContexts, EagerLimit: eager}
 }
 
 // Progress implements [fabric.Fabric].

@@ -79,3 +79,15 @@ func TestMatchedTrafficNeverRunsOutOfCredit(t *testing.T) {
 	require.Len(t, a.protocols(), 1)
 	require.Contains(t, a.protocols(), "eager fragments")
 }
+
+func TestEagerLimitFitsTheUnmatchedLimit(t *testing.T) {
+	require.Equal(t, tinyEagerLimit, newNetwork(t, 1, roomy).nodes[0].Info().EagerLimit)
+	require.Negative(t, newNetwork(t, 1, 0).nodes[0].Info().EagerLimit)
+
+	net := newNetwork(t, 2, tinyEagerLimit)
+	net.allowance = 1 // no message is paid for
+	a := net.nodes[0]
+	s := a.send(1, 0, a.Info().EagerLimit, 0)
+	net.settle()
+	requireDone(t, s)
+}
