@@ -13,7 +13,7 @@ func (r *rank) withdraw(q *request) {
 
 // unwritten fails the case if a cancelled receive has changed its buffer.
 func (r *rank) unwritten(q *request) {
-	if !q.into.untouchedPast(0) {
+	if !allAre(q.into.bytes, 0) || !q.into.guarded() {
 		r.errorf("%v was cancelled, and wrote to its buffer", q)
 	}
 }

@@ -74,25 +74,26 @@ const (
 	guardSize = 64
 )
 
-// A buffer is memory to receive into, with guard bytes all around and within.
+// A buffer is memory to receive into. The part that the message belongs in is
+// zero, and guard bytes fill the rest and lie on either side.
 type buffer struct {
-	mem        []byte
-	start, end int
+	bytes         []byte // it has spare capacity, which is not length
+	before, after []byte
 }
 
-func newBuffer(size, misalignment int) buffer {
+func newBuffer(size, used, misalignment int) buffer {
 	start := guardSize + misalignment
-	return buffer{bytes.Repeat([]byte{guardByte}, start+size+guardSize), start, start + size}
+	mem := make([]byte, start+size+guardSize)
+	b := buffer{mem[start : start+size], mem[:start], mem[start+used:]}
+	for _, guard := range [][]byte{b.before, b.after} {
+		copy(guard, bytes.Repeat([]byte{guardByte}, len(guard)))
+	}
+	return b
 }
 
-// bytes has spare capacity, which a fabric must not take for length.
-func (b buffer) bytes() []byte { return b.mem[b.start:b.end] }
+func (b buffer) guarded() bool { return allAre(b.before, guardByte) && allAre(b.after, guardByte) }
 
-// untouchedPast reports whether no more than the first n bytes were written.
-func (b buffer) untouchedPast(n int) bool {
-	guard := []byte{guardByte}
-	return bytes.Count(b.mem[:b.start], guard)+bytes.Count(b.mem[b.start+n:], guard) == len(b.mem)-n
-}
+func allAre(b []byte, v byte) bool { return bytes.Count(b, []byte{v}) == len(b) }
 
 // mixedSizes returns sizes that are likely to take different protocols.
 func (r *rank) mixedSizes() []int {

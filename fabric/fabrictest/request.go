@@ -133,8 +133,8 @@ func (r *rank) expectClaimed(size int, c fabric.Message, m message) *request {
 }
 
 func (r *rank) prepareRecv(q *request, size int, want fabric.Envelope, m message) *request {
-	q.kind, q.m, q.into = "receive", m, newBuffer(size, m.misalignment()/2)
-	q.op.Envelope, q.op.Flags, q.op.Buf = want, 0, q.into.bytes()
+	q.kind, q.m, q.into = "receive", m, newBuffer(size, min(size, m.size), m.misalignment()/2)
+	q.op.Envelope, q.op.Flags, q.op.Buf = want, 0, q.into.bytes
 	if size == 0 && m.serial%2 == 0 {
 		q.op.Buf = nil
 	}
@@ -143,13 +143,13 @@ func (r *rank) prepareRecv(q *request, size int, want fabric.Envelope, m message
 }
 
 func (r *rank) checkRecv(q *request) {
-	m, buf := q.m, q.into.bytes()
+	m, buf := q.m, q.into.bytes
 	switch {
 	case q.op.Envelope != m.Envelope || q.op.Size != m.size:
 		r.errorf("%v matched %v", q, message{Envelope: q.op.Envelope, size: q.op.Size})
 	case (q.op.Err != nil) != (m.size > len(buf)):
 		r.errorf("%v into a buffer of %d gave the error %v", q, len(buf), q.op.Err)
-	case !q.into.untouchedPast(min(m.size, len(buf))):
+	case !q.into.guarded():
 		r.errorf("%v into a buffer of %d wrote out of bounds", q, len(buf))
 	case q.op.Err == nil:
 		if want := m.contents(m.Peer, r.id); !bytes.Equal(buf[:m.size], want) {
