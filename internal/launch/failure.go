@@ -1,0 +1,168 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// When a rank dies, its peers notice and fail too, often before the kernel has
+// reported the first death. So the failures within causeWindow of the earliest
+// count as simultaneous, and the one that looks least like a consequence is
+// taken for the cause.
+const causeWindow = 50 * time.Millisecond
+
+// A weight says how likely a failure is to be the cause of others.
+type weight int
+
+const (
+	generic  weight = iota // status 1, as a rank gives after any error
+	specific               // any other exit
+	violent                // a signal, or an abort with a status of its own
+)
+
+// A failure is how one rank went wrong.
+type failure struct {
+	rank   int
+	status int    // the job's exit status, if this is the cause
+	what   string // follows "rank N"
+	weight weight
+	fatal  bool           // it ends even a job that keeps going
+	exit   bool           // it is the end of the rank's process
+	signal syscall.Signal // what killed the rank, if anything
+	at     time.Time
+}
+
+func (f failure) String() string { return fmt.Sprintf("rank %d %s", f.rank, f.what) }
+
+// exited judges a rank's exit.
+func exited(rank int, state *os.ProcessState, unfinished bool) (f failure, failed bool) {
+	f = failure{rank: rank, status: state.ExitCode(), weight: specific, exit: true}
+	switch ws, _ := state.Sys().(syscall.WaitStatus); {
+	case ws.Signaled():
+		f.signal, f.status, f.weight = ws.Signal(), signalStatus(ws.Signal()), violent
+		f.what = fmt.Sprintf("was ended by signal %d (%v)", f.signal, f.signal)
+	case f.status != 0:
+		f.what = fmt.Sprint("exited with status ", f.status)
+		if f.status == 1 {
+			f.weight = generic
+		}
+	case unfinished:
+		f.status, f.what = 1, "exited with status 0 after joining the job, without calling Close (or MPI_Finalize)"
+	default:
+		return f, false
+	}
+	return f, true
+}
+
+func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
+
+func aborted(rank, code int) failure {
+	// An exit status has eight bits, and must not read as success.
+	f := failure{rank: rank, status: cmp.Or(code&0xff, 1), weight: violent, fatal: true}
+	f.what = fmt.Sprint("aborted the job with code ", code)
+	if f.status == 1 {
+		f.weight = generic
+	}
+	return f
+}
+
+func stranded(rank int) failure {
+	return failure{rank: rank, status: 1, weight: specific, what: "finished while other ranks were waiting for it to join them"}
+}
+
+func misspoke(rank int, err error) failure {
+	return failure{rank: rank, status: 1, weight: violent, fatal: true, what: fmt.Sprint("caused a ", err)}
+}
+
+func unknownFate(rank int, err error) failure {
+	return failure{rank: rank, status: 1, weight: specific, what: fmt.Sprint("could not be waited for: ", err)}
+}
+
+// failures records the failure of each rank. Its methods never wait.
+type failures struct {
+	changed chan struct{} // signaled when takeNew has something
+
+	mu        sync.Mutex // guards the rest
+	byRank    map[int]failure
+	fresh     []failure
+	droppedAt map[int]time.Time
+	expected  []syscall.Signal
+}
+
+func newFailures() *failures {
+	return &failures{changed: make(chan struct{}, 1), byRank: map[int]failure{}, droppedAt: map[int]time.Time{}}
+}
+
+// dropped notes that a rank's PMI connection broke. That happens as its peers
+// lose it, and so dates its failure better than the exit does.
+func (fs *failures) dropped(rank int) {
+	now := time.Now()
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.droppedAt[rank] = now
+}
+
+// expect says that the launcher is sending sig, so dying of it is no failure.
+func (fs *failures) expect(sig syscall.Signal) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.expected = append(fs.expected, sig)
+}
+
+// add records a rank's first failure. An abort replaces an exit, since it was
+// sent first even if it was read second.
+func (fs *failures) add(f failure) {
+	f.at = time.Now()
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if at, ok := fs.droppedAt[f.rank]; ok && f.exit {
+		f.at = at
+	}
+	if old, ok := fs.byRank[f.rank]; ok {
+		if old.fatal || !f.fatal {
+			return
+		}
+		f.at = old.at
+	}
+	if slices.Contains(fs.expected, f.signal) {
+		return
+	}
+	fs.byRank[f.rank] = f
+	fs.fresh = append(fs.fresh, f)
+	select {
+	case fs.changed <- struct{}{}:
+	default:
+	}
+}
+
+// takeNew returns the failures since the last call.
+func (fs *failures) takeNew() []failure {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fresh := fs.fresh
+	fs.fresh = nil
+	return fresh
+}
+
+// cause returns the failure that decides the job's status, if there is any.
+func (fs *failures) cause() (failure, bool) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if len(fs.byRank) == 0 {
+		return failure{}, false
+	}
+	all := slices.SortedFunc(maps.Values(fs.byRank), func(a, b failure) int { return a.at.Compare(b.at) })
+	cause := all[0]
+	for _, f := range all[1:] {
+		if f.weight > cause.weight && f.at.Sub(all[0].at) < causeWindow {
+			cause = f
+		}
+	}
+	return cause, true
+}

@@ -1,0 +1,36 @@
+package launch
+
+import (
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"golang.org/x/sys/windows"
+)
+
+const (
+	inheritsSockets = false
+	errBrokenPipe   = windows.ERROR_NO_DATA
+)
+
+func passSocket(*exec.Cmd) (net.Conn, *os.File, error) { return nil, nil, errors.ErrUnsupported }
+
+// No process can leave its rank's job object, so every pipe reaches its end.
+func hurry(*os.File)                       {}
+func drain(*os.File, []byte, func([]byte)) {}
+
+func namelessFile() (*os.File, error) {
+	name, err := windows.UTF16PtrFromString(filepath.Join(os.TempDir(), "weft-line-"+rand.Text()))
+	if err != nil {
+		return nil, err
+	}
+	h, err := windows.CreateFile(name, windows.GENERIC_READ|windows.GENERIC_WRITE, 0, nil,
+		windows.CREATE_NEW, windows.FILE_FLAG_DELETE_ON_CLOSE, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(h), "weft-line"), nil
+}

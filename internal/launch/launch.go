@@ -1,0 +1,78 @@
+// Package launch runs the ranks of a job as processes on this host, and serves
+// them PMI. It imports pmi, and nothing that a rank needs for messages.
+package launch
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"time"
+)
+
+// MaxRanks is the size of the largest job. A rank costs the launcher a thread
+// and four descriptors.
+const MaxRanks = 4096
+
+// The exit statuses that are the launcher's own.
+const (
+	StatusTimeout    = 124      // as timeout(1) gives
+	StatusBrokenPipe = 128 + 13 // as SIGPIPE gives
+)
+
+// A Spec describes a job.
+type Spec struct {
+	Program string // a path, or a name to look up in PATH
+	Args    []string
+	N       int
+
+	// Env holds NAME=value pairs that add to this process's environment.
+	Env []string
+
+	// Stdin is for rank 0. The others see end of file, as all do if it is nil.
+	Stdin *os.File
+
+	// Stdout and Stderr take the ranks' lines; Stderr also takes the launcher's
+	// reports. They may be the same, and nil discards.
+	Stdout, Stderr io.Writer
+
+	Label     bool          // begin each line with its rank
+	Timeout   time.Duration // end the job after this long, unless zero
+	KeepGoing bool          // let the others run on when a rank fails
+
+	// Signals are forwarded to every rank. See [Notify].
+	Signals <-chan os.Signal
+
+	// Port makes the ranks dial a loopback port for PMI instead of inheriting a
+	// socket, as they always do on Windows.
+	Port bool
+
+	// Started, if not nil, is called once all ranks are running, and so no
+	// longer need the program's file.
+	Started func()
+}
+
+// Run runs a job to its end, and returns its exit status: zero if every rank
+// succeeded, and otherwise that of the failure which it reports on Stderr. The
+// error is for a rank that could not be started, output that could not be
+// written, or the end of ctx. In every case the ranks are gone.
+func Run(ctx context.Context, spec Spec) (status int, err error) {
+	if spec.N < 1 || spec.N > MaxRanks {
+		return 1, fmt.Errorf("a job has from 1 to %d ranks, not %d", MaxRanks, spec.N)
+	}
+	if err := ctx.Err(); err != nil {
+		return 1, err
+	}
+	// Linux sends a parent-death signal when the thread that made the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	j, err := newJob(spec)
+	if err != nil {
+		return 1, err
+	}
+	defer j.close()
+	j.supervise(ctx)
+	return j.finish(ctx)
+}

@@ -1,0 +1,112 @@
+package launch
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"os"
+	"sync"
+)
+
+// output is where a job's lines and the launcher's reports go.
+type output struct {
+	sinks   []*sink    // standard output, then standard error unless they are the same
+	broken  chan error // takes the first error of each sink
+	reports chan string
+	done    chan struct{} // closed when reports has been closed and written
+}
+
+func newOutput(spec Spec) *output {
+	o := &output{
+		broken: make(chan error, 2),
+		// A rank fails at most twice, so a report never waits for the reader.
+		reports: make(chan string, 2*spec.N+1),
+		done:    make(chan struct{}),
+	}
+	writers := []io.Writer{spec.Stdout, spec.Stderr}
+	if sameWriter(spec.Stdout, spec.Stderr) {
+		writers = writers[:1]
+	}
+	for _, w := range writers {
+		info := stat(w)
+		o.sinks = append(o.sinks, &sink{
+			w:        bufio.NewWriterSize(cmp.Or(w, io.Discard), 2*readSize),
+			broken:   o.broken,
+			label:    spec.Label,
+			solo:     spec.N == 1,
+			terminal: info != nil && info.Mode()&os.ModeCharDevice != 0,
+		})
+	}
+	go func() {
+		defer close(o.done)
+		s := &stream{sink: o.stderr()}
+		for text := range o.reports {
+			s.emit([]byte("weft: " + text + "\n"))
+		}
+	}()
+	return o
+}
+
+func stat(w io.Writer) os.FileInfo {
+	if f, ok := w.(*os.File); ok {
+		if info, err := f.Stat(); err == nil {
+			return info
+		}
+	}
+	return nil
+}
+
+func sameWriter(a, b io.Writer) bool { return a == b || os.SameFile(stat(a), stat(b)) }
+
+func (o *output) stderr() *sink { return o.sinks[len(o.sinks)-1] }
+
+func (o *output) report(text string) { o.reports <- text }
+
+// close puts a last report, if there is one, after all that the ranks wrote. The
+// channel is closed when everything has been delivered.
+func (o *output) close(report string) <-chan struct{} {
+	flushed := make(chan struct{})
+	go func() {
+		defer close(flushed)
+		o.stderr().streams.Wait()
+		if report != "" {
+			o.report(report)
+		}
+		close(o.reports)
+		<-o.done
+		o.sinks[0].streams.Wait()
+	}()
+	return flushed
+}
+
+// err returns why output was lost, if it was. It is for use after close.
+func (o *output) err() error { return cmp.Or(o.sinks[0].err, o.stderr().err) }
+
+// A sink is a file that several streams write to, a line at a time. While its
+// reader is slow they wait for mu, and their ranks wait for them.
+type sink struct {
+	broken   chan<- error
+	label    bool
+	solo     bool // there is one rank, so no line has to be held back
+	terminal bool
+	streams  sync.WaitGroup
+
+	mu   sync.Mutex // guards the rest, and each stream's cut
+	w    *bufio.Writer
+	open *stream // whose unfinished line was written last, if any
+	err  error
+}
+
+// flush ends a turn at the sink. After an error the writer discards everything.
+func (s *sink) flush() {
+	if err := s.w.Flush(); err != nil {
+		s.fail(err)
+	}
+}
+
+func (s *sink) fail(err error) {
+	if s.err == nil {
+		s.err = err
+		s.broken <- err
+	}
+}

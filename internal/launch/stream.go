@@ -1,0 +1,160 @@
+package launch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	readSize = 32 << 10
+
+	// showDelay is how long an unfinished line is held before it may be taken
+	// for a prompt or a progress meter.
+	showDelay = 100 * time.Millisecond
+)
+
+// A stream carries one pipe of one rank to a sink.
+//
+// It holds back an unfinished line, however long, rather than keep the sink to
+// itself: that would stall the other ranks, which this one may be waiting for.
+// What a person is waiting to see is shown early: on a terminal any unfinished
+// line, and elsewhere what a carriage return ends. If another rank then writes,
+// it starts a new line, and this one continues on a later line.
+type stream struct {
+	sink   *sink
+	prefix string
+	cut    bool // another stream ended the line that this one had shown
+
+	mu    sync.Mutex // guards the rest; taken before the sink's
+	held  spool
+	timer *time.Timer // runs show; nil if it is not due
+}
+
+// copyFrom carries a rank's pipe to the sink until it ends, and closes it.
+func (s *sink) copyFrom(pipe *os.File, rank int) {
+	defer pipe.Close()
+	st := &stream{sink: s}
+	if s.label {
+		st.prefix = fmt.Sprintf("[%d] ", rank)
+	}
+	defer st.close()
+	buf := make([]byte, readSize)
+	for {
+		n, err := pipe.Read(buf)
+		st.write(buf[:n])
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			drain(pipe, buf, st.write)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (st *stream) write(p []byte) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	end := bytes.LastIndexByte(p, '\n') + 1
+	if st.sink.solo {
+		end = len(p)
+	}
+	if end > 0 {
+		st.stopTimer()
+		st.emit(p[:end])
+	}
+	if rest := p[end:]; len(rest) > 0 {
+		st.held.add(rest)
+		if st.timer == nil && (st.sink.terminal || bytes.IndexByte(rest, '\r') >= 0) {
+			var timer *time.Timer
+			timer = time.AfterFunc(showDelay, func() {
+				st.mu.Lock()
+				defer st.mu.Unlock()
+				if st.timer == timer {
+					st.timer = nil
+					st.show()
+				}
+			})
+			st.timer = timer
+		}
+	}
+}
+
+func (st *stream) stopTimer() {
+	if st.timer != nil {
+		st.timer.Stop()
+		st.timer = nil
+	}
+}
+
+// show writes what can be shown of an unfinished line.
+func (st *stream) show() {
+	if st.held.file != nil {
+		return // too long to be meant for the eye
+	}
+	text := st.held.tail
+	end := len(text)
+	if !st.sink.terminal {
+		end = bytes.LastIndexByte(text, '\r') + 1
+	}
+	st.held.tail = nil
+	st.emit(text[:end])
+	st.held.add(text[end:])
+}
+
+// close ends the last line.
+func (st *stream) close() {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.stopTimer()
+	st.sink.mu.Lock()
+	unfinished := st.sink.open == st || !st.held.empty()
+	st.sink.mu.Unlock()
+	if unfinished {
+		st.emit([]byte{'\n'})
+	}
+}
+
+// emit writes what is held and then p, with nothing between them.
+func (st *stream) emit(p []byte) {
+	s := st.sink
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := st.held.drain(st.put); err != nil {
+		s.fail(err)
+	}
+	st.put(p)
+	s.flush()
+}
+
+// put writes to the locked sink, whose flush reports any error.
+func (st *stream) put(p []byte) {
+	s := st.sink
+	if st.cut && len(p) > 0 {
+		st.cut, p = false, bytes.TrimPrefix(p, []byte{'\n'})
+	}
+	for len(p) > 0 {
+		if s.open != st {
+			if s.open != nil {
+				s.open.cut = true
+				_ = s.w.WriteByte('\n')
+			}
+			_, _ = s.w.WriteString(st.prefix)
+		}
+		n := len(p)
+		if st.prefix != "" {
+			if i := bytes.IndexByte(p, '\n'); i >= 0 {
+				n = i + 1
+			}
+		}
+		_, _ = s.w.Write(p[:n])
+		s.open = st
+		if p[n-1] == '\n' {
+			s.open = nil
+		}
+		p = p[n:]
+	}
+}

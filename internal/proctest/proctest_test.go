@@ -1,0 +1,108 @@
+package proctest_test
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/proctest"
+)
+
+// A spy notes how a test would have been stopped.
+type spy struct {
+	testing.TB
+	name    string
+	verdict string
+}
+
+func (s *spy) Name() string { return s.name }
+
+func (s *spy) Fatalf(format string, args ...any) {
+	s.verdict = "fatal: " + fmt.Sprintf(format, args...)
+	runtime.Goexit()
+}
+
+func (s *spy) Skipf(format string, args ...any) {
+	s.verdict = "skip: " + fmt.Sprintf(format, args...)
+	runtime.Goexit()
+}
+
+func verdict(t *testing.T, name string, f func(testing.TB)) string {
+	s, done := &spy{TB: t, name: name}, make(chan struct{})
+	go func() {
+		defer close(done)
+		f(s)
+	}()
+	<-done
+	return s.verdict
+}
+
+func TestRunsOnlyTheCurrentSubtest(t *testing.T) {
+	for _, name := range []string{"a", "a+b (c)", "b/c", "ab"} {
+		t.Run(name, func(t *testing.T) {
+			if !proctest.IsRank() {
+				proctest.Run(t, 2, "WEFTTEST_NAME="+name)
+				return
+			}
+			assert.Equal(t, name, os.Getenv("WEFTTEST_NAME"))
+			assert.Equal(t, "2", os.Getenv("PMI_SIZE"))
+		})
+	}
+}
+
+func TestRunShowsAFailure(t *testing.T) {
+	if proctest.IsRank() {
+		require.NotEqual(t, "1", os.Getenv("PMI_RANK"), "the complaint")
+		return
+	}
+	got := verdict(t, t.Name(), func(t testing.TB) { proctest.Run(t, 2) })
+	assert.Regexp(t, `(?s)^fatal: the job failed.*\[1\] [^\n]*the complaint.*rank 1 exited with status 1`, got)
+}
+
+func TestRunRefusesRanksThatDidNotPass(t *testing.T) {
+	if proctest.IsRank() {
+		t.Skip("to be noticed by the parent")
+	}
+	run := func(t testing.TB) { proctest.Run(t, 1) }
+	assert.Contains(t, verdict(t, t.Name(), run), "fatal: rank 0 did not pass")
+	assert.Contains(t, verdict(t, "TestAbsent", run), "fatal: no rank reached TestAbsent")
+}
+
+func TestTry(t *testing.T) {
+	if proctest.IsRank() {
+		if os.Getenv("PMI_RANK") == "0" {
+			os.Exit(7)
+		}
+		fmt.Fprintln(os.Stderr, "survived")
+		return
+	}
+	r := proctest.Try(t, 2, proctest.Options{KeepGoing: true})
+	assert.Equal(t, 7, r.Status)
+	assert.Contains(t, r.Stderr, "[1] survived\n")
+}
+
+func TestHungRanksDumpTheirGoroutines(t *testing.T) {
+	if proctest.IsRank() {
+		time.Sleep(time.Hour)
+	}
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no SIGQUIT")
+	}
+	got := verdict(t, t.Name(), func(t testing.TB) { proctest.Try(t, 2, proctest.Options{Timeout: time.Second}) })
+	assert.Contains(t, got, "fatal: the job hung for 1s")
+	assert.Regexp(t, `\[\d\] goroutine \d+`, got)
+}
+
+func TestNeed(t *testing.T) {
+	need := func(t testing.TB) { proctest.Need(t, "weft-no-such-program") }
+	t.Setenv("WEFTTEST_REQUIRE", "")
+	assert.Contains(t, verdict(t, t.Name(), need), "skip: the test needs weft-no-such-program")
+	t.Setenv("WEFTTEST_REQUIRE", "1")
+	assert.Contains(t, verdict(t, t.Name(), need), "fatal: WEFTTEST_REQUIRE=1")
+	assert.Equal(t, os.Args[0], proctest.Need(t, os.Args[0]))
+}
