@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+const runHelp = `Usage: weft run -n N [FLAGS] PROGRAM [ARGUMENTS]
+
+Run starts N ranks of PROGRAM on this host. PROGRAM is an executable, or Go code
+that is built once: a directory, an import path or .go files. What follows it
+belongs to the program.
+
+Standard input goes to rank 0. The exit status is 0 if every rank succeeds, and
+otherwise that of the first to fail, which also ends the others.
+
+`
+
+func runCommand(args []string) int {
+	var (
+		spec         launch.Spec
+		fabric, tags string
+	)
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	ranksFlag(flags, &spec.N)
+	flags.Func("fabric", "use the fabric of this `name`, in place of WEFT_FABRIC", func(text string) (err error) {
+		fabric, err = settings.ParseFabric(text)
+		return err
+	})
+	flags.StringVar(&tags, "tags", "", "build Go code with this comma-separated `list` of tags")
+	flags.Func("timeout", "end the job with status 124 after this `duration`, such as 90s", func(text string) (err error) {
+		spec.Timeout, err = settings.ParseDuration(text)
+		return err
+	})
+	flags.BoolVar(&spec.Label, "label", false, "begin each line of output with its rank")
+	flags.BoolVar(&spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
+	if status, ok := parseFlags(flags, runHelp, args); !ok {
+		return status
+	}
+	switch {
+	case flags.NArg() == 0:
+		return complain(statusUsage, `no program to run; see "weft help run"`)
+	case spec.N == 0:
+		return complain(statusUsage, `give the number of ranks before the program, as in "weft run -n 4 %s"`, flags.Arg(0))
+	}
+	if err := applySettings(spec.N, fabric); err != nil {
+		return complain(statusUsage, "%v", err)
+	}
+
+	p, err := findProgram(flags.Args())
+	if err != nil {
+		return complain(startStatus(err), "%v", err)
+	}
+	spec.Program, spec.Args, spec.Stdin = p.executable, p.args, os.Stdin
+	if p.executable != "" {
+		if tags != "" {
+			return complain(statusUsage, "-tags is for Go code, but %s is already built", p.executable)
+		}
+		return launchJob(spec)
+	}
+
+	binary, status := p.build(tags)
+	if binary == nil {
+		return status
+	}
+	defer binary.Remove()
+	spec.Program, spec.Started = binary.Path, binary.Started
+	return launchJob(spec)
+}
+
+// runSelf runs this executable with args as a local job of n ranks, and returns
+// the job's exit status. A fabric that is not empty replaces WEFT_FABRIC.
+func runSelf(n int, fabric string, args ...string) int {
+	if err := applySettings(n, fabric); err != nil {
+		return complain(statusUsage, "%v", err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return complain(1, "%v", err)
+	}
+	// These ranks read nothing, so what is typed meanwhile is left for the shell.
+	return launchJob(launch.Spec{Program: self, Args: args, N: n})
+}
+
+// ranksFlag defines -n, and -np as mpirun spells it.
+func ranksFlag(flags *flag.FlagSet, n *int) {
+	set := func(text string) error {
+		v, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || v < 1 || v > launch.MaxRanks {
+			return fmt.Errorf("want a number of ranks from 1 to %d", launch.MaxRanks)
+		}
+		*n = v
+		return nil
+	}
+	flags.Func("n", fmt.Sprintf("start `N` ranks, at most %d", launch.MaxRanks), set)
+	flags.Func("np", "the same as -n `N`", set)
+}
+
+// applySettings puts the fabric in the environment and checks that, so that a
+// mistake is reported once and not by each of n ranks.
+func applySettings(n int, fabric string) error {
+	if fabric != "" {
+		if err := os.Setenv("WEFT_FABRIC", fabric); err != nil {
+			return err
+		}
+	}
+	for _, warning := range settings.Unknown() {
+		fmt.Fprintln(os.Stderr, "weft: warning:", warning)
+	}
+	s, err := settings.Load()
+	if err != nil {
+		return err
+	}
+	if s.Fabric == "loopback" && n > 1 {
+		return fmt.Errorf("the loopback fabric works within one process, and cannot connect %d; "+
+			"use -fabric shm, tcp or fallback, or call comm.Local in the program", n)
+	}
+	return nil
+}
+
+// launchJob runs a job with this process's output and signals.
+func launchJob(spec launch.Spec) int {
+	spec.Stdout, spec.Stderr, spec.Signals = os.Stdout, os.Stderr, launch.Notify()
+	status, err := launch.Run(context.Background(), spec)
+	if err != nil {
+		return complain(startStatus(err), "%v", err)
+	}
+	return status
+}
+
+// startStatus returns the status that a shell gives for the same error.
+func startStatus(err error) int {
+	switch {
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return 127
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
+		return 126
+	}
+	return 1
+}
