@@ -9,6 +9,8 @@ import (
 	"github.com/weft-hpc/weft/fabric/fabrictest"
 	"github.com/weft-hpc/weft/fallback"
 	"github.com/weft-hpc/weft/fallback/internal/shm"
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 // A variant is a fabric, the settings that it runs with, and the job sizes.
@@ -61,5 +63,27 @@ func TestConformanceInProcess(t *testing.T) {
 				check()
 			})
 		}
+	}
+}
+
+func TestConformanceAcrossProcesses(t *testing.T) {
+	for _, v := range variants {
+		if v.processes == 0 {
+			continue
+		}
+		t.Run(v.String(), func(t *testing.T) {
+			v.apply(t)
+			if !proctest.IsRank() {
+				proctest.Run(t, v.processes)
+				return
+			}
+			session, err := bootstrap.Open(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, v.processes, session.Identity().Size)
+			check := watchForLeaks(t)
+			require.NoError(t, fabrictest.Run(t.Context(), fallback.Open, config(session, v.fabric), nil))
+			check()
+			require.NoError(t, session.Close(t.Context()))
+		})
 	}
 }
