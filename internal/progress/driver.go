@@ -1,0 +1,158 @@
+// Package progress decides who polls a fabric, and when.
+//
+// A goroutine that waits polls the fabric itself, because handing a message
+// from one goroutine to another costs more than moving it between processes.
+// It spins, then yields, then sleeps. While one polls, the others sleep, and
+// it wakes them. While none does, a background goroutine sleeps on the fabric
+// and polls when that wakes it.
+//
+// It imports fabric, and no back end.
+package progress
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/host"
+)
+
+// A Pace says how much polling is worth its cost.
+type Pace struct {
+	// Spin is how long a waiter polls in vain before it sleeps.
+	Spin time.Duration
+	// Crowd says whom a waiter keeps from running.
+	Crowd Crowd
+}
+
+// A Crowd is what competes with a rank for its core.
+type Crowd uint8
+
+const (
+	// Alone is a rank with a core to itself.
+	Alone Crowd = iota
+	// Processes is a host with more ranks than cores.
+	Processes
+	// Goroutines is a process with more ranks than processors.
+	Goroutines
+)
+
+// A Driver holds the one lock under which a fabric is called, and under which
+// its user may keep its own state. Except for New, Start, Wake, Lock and Join,
+// its methods need that lock.
+type Driver struct {
+	mu         sync.Mutex   // guards all below contenders
+	contenders atomic.Int32 // goroutines that are blocked on mu
+
+	fabric fabric.Fabric
+	pace   Pace
+
+	// Activity is woken after every poll that does something.
+	Activity Queue
+
+	polling   bool   // a waiter is polling
+	polls     uint64 // made by callers, as opposed to the background
+	sleepers  int    // goroutines that depend on someone else's polling
+	roused    bool   // a goroutine has been made runnable since the poller last yielded
+	owed      bool   // the fabric has been promised a poll
+	idlePolls int    // by Poll, since one did something
+	spare     freelist.List[sleeper]
+
+	background
+}
+
+// New returns a Driver whose Wake can be given to a fabric.
+func New(pace Pace) *Driver {
+	return &Driver{pace: pace, background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})}}
+}
+
+// Lock takes the lock, to start an operation or wait for one.
+func (d *Driver) Lock() {
+	if !d.mu.TryLock() {
+		d.contend()
+	}
+	if !d.ticking {
+		d.startTicking()
+	}
+}
+
+// contend lets a poller, which keeps the lock, know that it is wanted.
+func (d *Driver) contend() {
+	d.contenders.Add(1)
+	d.mu.Lock()
+	d.contenders.Add(-1)
+}
+
+// Unlock releases the lock.
+func (d *Driver) Unlock() { d.mu.Unlock() }
+
+// Owe notes that a send was made with [fabric.More]. The next Wait polls even
+// if it has nothing to wait for.
+func (d *Driver) Owe() { d.owed = true }
+
+// step polls once.
+func (d *Driver) step() bool {
+	d.owed = false
+	if d.stopped || !d.fabric.Progress() {
+		return false
+	}
+	d.Broadcast(&d.Activity)
+	return true
+}
+
+// Poll polls once for a caller that does not wait. Such a caller is often in
+// a loop, so now and then Poll releases the lock and lets others run.
+func (d *Driver) Poll() {
+	d.polls++
+	if d.idlePolls++; d.step() {
+		d.idlePolls = 0
+	} else if d.pace.Crowd != Alone || d.idlePolls%pollsPerYield == 0 {
+		d.yield(d.pace.Crowd == Processes)
+	}
+	if d.sleepers > 0 && !d.polling {
+		d.arm()
+	}
+}
+
+// Listen notes a goroutine that waits for the fabric by other means than Wait,
+// until Unlisten. The fabric is then never left unattended.
+func (d *Driver) Listen() {
+	d.sleepers++
+	if !d.polling {
+		d.arm()
+	}
+}
+
+// Unlisten ends a Listen, for a goroutine that has just been woken.
+func (d *Driver) Unlisten() {
+	d.sleepers--
+	d.Roused()
+}
+
+// Roused notes that a goroutine has been started or woken, so that the poller
+// lets it run.
+func (d *Driver) Roused() { d.roused = true }
+
+// arm leaves the fabric to the background goroutine.
+func (d *Driver) arm() {
+	if !d.stopped && !d.fabric.Arm() {
+		d.Wake()
+	}
+}
+
+// yield lets other goroutines run and take the lock, and with process, other
+// processes too.
+func (d *Driver) yield(process bool) {
+	d.roused = false
+	d.mu.Unlock()
+	runtime.Gosched()
+	if process {
+		host.Yield()
+	}
+	if !d.mu.TryLock() {
+		d.contend()
+	}
+}
