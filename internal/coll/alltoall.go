@@ -50,8 +50,9 @@ func (m *Member) Alltoall(dst, src []byte) {
 func (m *Member) partner(round int) int { return m.wrap(round - m.Rank) }
 
 // AlltoallInto is like Alltoall for blocks of any lengths that lie anywhere.
-// Dst[i] may be src[i]; nothing else overlaps.
-func (m *Member) AlltoallInto(dst, src [][]byte) {
+// Dst[i] may be src[i]; nothing else overlaps. Members that are sure of the
+// lengths all set skipEmpty; otherwise an empty block is checked like any.
+func (m *Member) AlltoallInto(dst, src [][]byte, skipEmpty bool) {
 	for round := range m.Size {
 		peer := m.partner(round)
 		data, inPlace := src[peer], same(dst[peer], src[peer])
@@ -62,8 +63,12 @@ func (m *Member) AlltoallInto(dst, src [][]byte) {
 		if inPlace {
 			data = append(m.Scratch(len(data))[:0], data...)
 		}
-		m.Recv(peer, dst[peer])
-		m.Send(peer, data)
+		if len(dst[peer]) > 0 || !skipEmpty {
+			m.Recv(peer, dst[peer])
+		}
+		if len(data) > 0 || !skipEmpty {
+			m.Send(peer, data)
+		}
 		if (inPlace || round%batch == batch-1) && !m.Wait() {
 			return
 		}

@@ -37,11 +37,11 @@ func (m *Member) children(start func(int, []byte), packed []byte, blocks *Blocks
 
 func (m *Member) parent(root int) int { return m.wrap(m.Rank - m.reach(m.place(root))) }
 
-// others starts a transfer with every other member, of its block of buf.
-func (m *Member) others(start func(int, []byte), buf []byte, blocks *Blocks) bool {
+// others starts a transfer with every other member, of its block.
+func (m *Member) others(start func(int, []byte), block func(rank int) []byte) bool {
 	for i := 1; i < m.Size; i++ {
 		peer := m.wrap(m.Rank + i)
-		if start(peer, blocks.Of(buf, peer)); i%batch == 0 && !m.Wait() {
+		if start(peer, block(peer)); i%batch == 0 && !m.Wait() {
 			return false
 		}
 	}
@@ -66,7 +66,7 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 		copy(dst, packed[n:])
 	case m.Rank == root:
 		copy(blocks.Of(dst, root), src)
-		m.others(m.Recv, dst, &blocks)
+		m.others(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
 	default:
 		m.send(root, src)
 	}
@@ -75,12 +75,23 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 // Scatter fills each member's dst with its block of the root's src. The root's
 // dst may overlap src in any way.
 func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
+	m.scatter(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
+}
+
+// ScatterFrom is like Scatter for blocks that lie anywhere. Blocks gives their
+// lengths.
+func (m *Member) ScatterFrom(dst []byte, src [][]byte, blocks Blocks, root int) {
+	m.scatter(dst, func(rank int) []byte { return src[rank] }, blocks, root)
+}
+
+func (m *Member) scatter(dst []byte, block func(rank int) []byte, blocks Blocks, root int) {
 	switch {
 	case m.short(blocks.start(m.Size)):
 		packed := m.subtreeOf(&blocks, root)
 		if m.Rank == root {
-			n := copy(packed, src[blocks.start(root):])
-			copy(packed[n:], src)
+			for place, at := 0, 0; place < m.Size; place++ {
+				at += copy(packed[at:], block(m.wrap(root+place)))
+			}
 		} else if !m.recv(m.parent(root), packed) {
 			return
 		}
@@ -88,8 +99,8 @@ func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
 			copy(dst, packed)
 		}
 	case m.Rank == root:
-		if m.others(m.Send, src, &blocks) {
-			copy(dst, blocks.Of(src, root))
+		if m.others(m.Send, block) {
+			copy(dst, block(root))
 		}
 	default:
 		m.recv(root, dst)

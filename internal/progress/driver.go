@@ -93,6 +93,14 @@ func (d *Driver) Unlock() { d.mu.Unlock() }
 // if it has nothing to wait for.
 func (d *Driver) Owe() { d.owed = true }
 
+// Settle makes the poll that is owed, if any.
+func (d *Driver) Settle() {
+	if d.owed {
+		d.step()
+		d.handOver()
+	}
+}
+
 // step polls once.
 func (d *Driver) step() bool {
 	d.owed = false
@@ -112,8 +120,13 @@ func (d *Driver) Poll() {
 	} else if d.pace.Crowd != Alone || d.idlePolls%pollsPerYield == 0 {
 		d.yield(d.pace.Crowd == Processes)
 	}
-	if d.sleepers > 0 && !d.polling {
-		d.arm()
+	d.handOver()
+}
+
+// handOver follows a caller's last poll, which sleepers may have relied on.
+func (d *Driver) handOver() {
+	if d.sleepers > 0 && !d.polling && !d.stopped && !d.fabric.Arm() {
+		d.Wake()
 	}
 }
 
@@ -121,9 +134,7 @@ func (d *Driver) Poll() {
 // until Unlisten. The fabric is then never left unattended.
 func (d *Driver) Listen() {
 	d.sleepers++
-	if !d.polling {
-		d.arm()
-	}
+	d.handOver()
 }
 
 // Unlisten ends a Listen, for a goroutine that has just been woken.
@@ -135,13 +146,6 @@ func (d *Driver) Unlisten() {
 // Roused notes that a goroutine has been started or woken, so that the poller
 // lets it run.
 func (d *Driver) Roused() { d.roused = true }
-
-// arm leaves the fabric to the background goroutine.
-func (d *Driver) arm() {
-	if !d.stopped && !d.fabric.Arm() {
-		d.Wake()
-	}
-}
 
 // yield lets other goroutines run and take the lock, and with process, other
 // processes too.

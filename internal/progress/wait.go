@@ -74,9 +74,7 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool) error {
 			d.sleep(ctx, q)
 		}
 	}
-	if d.sleepers > 0 && !d.polling {
-		d.arm()
-	}
+	d.handOver()
 	return err
 }
 

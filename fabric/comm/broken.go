@@ -1,0 +1,86 @@
+package comm
+
+// A team breaks from a sequence number on, so a member that is still finishing
+// an earlier collective is not disturbed. The news spreads between neighbours,
+// each passing on whatever is earlier than it knew.
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// breakBy breaks the team because a collective has failed here.
+func (t *Team) breakBy(seq uint64, k kind, cause error) {
+	// Every member finds a checked mismatch for itself, and news would only
+	// get there first.
+	var checked checkedMismatch
+	t.breakFrom(seq, fmt.Sprintf("%v failed on rank %d: %v", k, t.rank, cause), !errors.As(cause, &checked))
+}
+
+// breakFrom fails every collective from seq on, and may tell the others.
+func (t *Team) breakFrom(seq uint64, reason string, spread bool) {
+	c, j := &t.collectives, t.job
+	if seq >= c.brokenFrom {
+		return
+	}
+	c.brokenFrom, c.whyBroken = seq, fmt.Errorf("%w: %s", ErrTeamBroken, reason)
+	j.logger.Debug("team broken", "team", t, "reason", reason)
+	if spread {
+		t.spreadBreak(reason)
+	}
+	t.stopCollectives()
+}
+
+func (t *Team) spreadBreak(reason string) {
+	j := t.job
+	if j.state >= jobLeaving || j.local != nil && j.local.over.Load() {
+		return
+	}
+	payload := []byte(strings.ToValidUTF8(reason[:min(len(reason), maxInline)], ""))
+	t.neighbours(func(rank int) {
+		j.notify(t.members.JobRank(rank), noticeBroken, t.about(rank, t.collectives.brokenFrom, 0), payload, 0)
+	})
+}
+
+// stopCollectives fails those that are past the break.
+func (t *Team) stopCollectives() {
+	c := &t.collectives
+	t.job.driver.Broadcast(&c.waiting)
+	if c.turn < c.brokenFrom {
+		return
+	}
+	if c.exchange != nil {
+		c.exchange.abort(c.whyBroken)
+	}
+	t.discardCollectives()
+}
+
+// discardCollectives frees the members who are sending to a collective that
+// this rank will never run. It lasts as long as the job, as does the context.
+func (t *Team) discardCollectives() {
+	if c := &t.collectives; c.sink == nil && t.job.state != jobClosed {
+		c.sink = t.job.discardAll(t.context, channelCollective, func(*operation) { t.strayCollective() })
+	}
+}
+
+// strayCollective handles a message for a collective after the team has shut.
+func (t *Team) strayCollective() {
+	if c := &t.collectives; c.unannounced {
+		c.unannounced = false
+		t.spreadBreak(fmt.Sprintf("rank %d has closed the job or the team", t.rank))
+	}
+}
+
+// endCollectives fails this rank's collectives because the team is shut. The
+// others are told only if one of them turns out to be waiting.
+func (t *Team) endCollectives() {
+	c := &t.collectives
+	if c.turn < c.brokenFrom {
+		c.brokenFrom, c.whyBroken, c.unannounced = c.turn, t.closed(), true
+		if c.next > c.turn {
+			t.strayCollective()
+		}
+		t.stopCollectives()
+	}
+}

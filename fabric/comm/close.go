@@ -1,0 +1,260 @@
+package comm
+
+// Closing in good order:
+//
+//  1. Waves over the world, until every rank is here and no handler has work.
+//     A rank then shuts its teams, and discards what arrives for them. One
+//     with no handlers does so at once, which frees any rank that is blocked
+//     in sending to it.
+//  2. Each rank waits for its matched receives and flushes all that it sent.
+//  3. A barrier, after which nobody needs anything of anybody.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// maxNamedDiscards is how many discarded messages a closing rank reports to
+// their senders. The senders of any more see success, as after Discard.
+const maxNamedDiscards = 1024
+
+type closingState struct {
+	finished chan struct{} // made by the first Close
+	strays   []*exchange   // those of destroyed teams that still had operations
+
+	discards     int
+	firstDiscard string
+	held         []*operation // sends that have completed since the job shut
+	refused      map[fabric.Envelope]int
+}
+
+// Close leaves the job. It is collective, and may be repeated. It runs posted
+// handlers, flushes windows and finishes matched transfers. It discards
+// unmatched messages with a warning, and other requests give [ErrClosed].
+//
+// After a peer's failure, or when the context ends, it waits for nobody: it
+// frees the rank's resources and returns that error, and to any rank that still
+// needs this one, it has failed. Deferred during a panic, it returns an error
+// and does nothing, so that the panic ends the job with its trace.
+func (j *Job) Close(ctx context.Context) error {
+	if err := j.close(ctx); err != nil {
+		return fmt.Errorf("close: %w", err)
+	}
+	return nil
+}
+
+func (j *Job) close(ctx context.Context) error {
+	switch {
+	case j == nil || j.driver == nil:
+		return invalidf("the job is nil")
+	case ctx == nil:
+		return errNilContext
+	case panicking():
+		return errors.New("skipped during a panic")
+	}
+	j.driver.Lock()
+	if j.inHandler(ctx) {
+		j.driver.Unlock()
+		return errInHandler
+	}
+	if finished := j.closing.finished; finished != nil {
+		j.driver.Unlock()
+		return waitForFirstClose(ctx, finished)
+	}
+	j.closing.finished = make(chan struct{})
+	defer close(j.closing.finished)
+
+	j.state = jobClosing
+	err := ctx.Err()
+	if err == nil {
+		err = j.leave(ctx)
+	}
+	j.shut()
+	err = j.stop(ctx, err)
+	j.driver.Unlock()
+
+	j.driver.Join()
+	// The launcher hears of an early Close too: this rank did not crash.
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	return errors.Join(err, j.session.Close(farewell))
+}
+
+// farewellTimeout bounds the wait for the launcher's answer.
+const farewellTimeout = 30 * time.Second
+
+func waitForFirstClose(ctx context.Context, finished <-chan struct{}) error {
+	select {
+	case <-finished:
+	case <-ctx.Done():
+	}
+	select {
+	case <-finished:
+		return nil
+	default:
+		return ctx.Err()
+	}
+}
+
+// leave is the collective part of Close.
+func (j *Job) leave(ctx context.Context) error {
+	x, activity := j.world.startTeardown(ctx), &j.driver.Activity
+	if !j.posts.anyHandlers {
+		j.shut()
+	}
+	x.windDown(func() bool { return j.posts.running == 0 }, j.shut, func() tally {
+		sum := tally{posted: j.posts.posted, handled: j.posts.handled, open: boolCount(j.state < jobShut)}
+		for t := range j.contexts.live() {
+			sum.stuck += t.postTally().stuck
+		}
+		return sum
+	})
+	if x.err != nil {
+		return x.err
+	}
+
+	// A Destroy that some member never called would wait for ever.
+	j.state = jobLeaving
+	for t := range j.contexts.live() {
+		if other := t.collectives.teardown; other != nil && other != x {
+			other.abort(errJobClosed)
+		}
+	}
+	j.flushWindows(x)
+	x.start(func(op *fabric.Op) bool {
+		op.Peer = fabric.AllPeers
+		return j.fabric.Flush(op)
+	})
+	x.Wait()
+	x.waitUntil(activity, j.settled)
+	x.member.Barrier()
+	return x.err
+}
+
+// settled reports whether the program's own operations have all finished.
+func (j *Job) settled() bool {
+	for t := range j.contexts.live() {
+		if t.active.first != nil {
+			return false
+		}
+	}
+	return j.tasks == 0
+}
+
+// shut refuses further calls on every team, and starts to discard messages.
+func (j *Job) shut() {
+	if j.state >= jobShut {
+		return
+	}
+	j.state = jobShut
+	for t := range j.contexts.live() {
+		t.shut()
+		t.endCollectives()
+		t.active.each(j.closing.hold)
+	}
+	for i := range j.contexts.released.Len() {
+		j.discardAll(*j.contexts.released.At(i), channelUser, func(op *operation) { j.closing.discarded(j, nil, messageOf(op)) })
+	}
+}
+
+// stop closes the fabric, and fails whatever is left. Cause is why the orderly
+// part has failed, if it has.
+func (j *Job) stop(ctx context.Context, cause error) error {
+	j.state = jobClosed
+	j.driver.Stop()
+	j.stats.Stats = j.fabric.Stats()
+	j.endLife()
+	if cause != nil {
+		ctx = j.lifetime
+	} else if c := &j.closing; c.discards > 0 {
+		j.logger.Warn("Close discarded messages that were never received", "count", c.discards, "first", c.firstDiscard)
+	}
+	j.warnOfStuckPosts()
+
+	// The fabric may wait for peers here. Nothing else will call it now.
+	j.awaitWindowUsers()
+	j.driver.Unlock()
+	err := j.fabric.Close(ctx)
+	j.driver.Lock()
+
+	abandon := func(l *operationList) {
+		for l.first != nil {
+			l.first.fail(errJobClosed)
+		}
+	}
+	exchanges := j.closing.strays
+	for t := range j.contexts.live() {
+		abandon(&t.active)
+		exchanges = append(exchanges, t.collectives.exchange, t.collectives.teardown)
+	}
+	for _, x := range slices.DeleteFunc(exchanges, func(x *exchange) bool { return x == nil }) {
+		x.abort(errJobClosed)
+		abandon(&x.active)
+	}
+	abandon(&j.service.ops)
+	j.closing.deliverHeld()
+	j.releaseWindows()
+	j.driver.Broadcast(&j.driver.Activity)
+	if cause != nil {
+		return cause
+	}
+	return err
+}
+
+func messageOf(op *operation) fabric.Message {
+	return fabric.Message{Envelope: op.Envelope, Size: op.Size}
+}
+
+// discarded notes a message that Close has dropped. Its team may be nil.
+func (c *closingState) discarded(j *Job, t *Team, m fabric.Message) {
+	if j.state < jobShut {
+		return // Destroy has dropped it, which is no surprise
+	}
+	if c.discards++; c.discards == 1 {
+		c.firstDiscard = fmt.Sprintf("%d bytes from rank %d, tag %d", m.Size, m.Peer, m.Tag)
+		if t != nil {
+			c.firstDiscard = fmt.Sprintf("%d bytes on %v from rank %d, tag %d", m.Size, t, t.statusOf(m.Envelope, 0).Source, m.Tag)
+		}
+	}
+	if c.discards <= maxNamedDiscards {
+		j.notify(m.Peer, noticeDiscarded, notice{a: uint64(m.Context), b: uint64(m.Tag)}, nil, 0)
+	}
+}
+
+// hold keeps back the result of a send that is unfinished when the job shuts. To
+// the fabric a discarded message has been received, and only the receiver's
+// notice tells the two apart.
+func (c *closingState) hold(op *operation) {
+	if op.verb == verbSend && op.request != nil {
+		op.then = func(op *operation) { c.held = append(c.held, op) }
+	}
+}
+
+func (c *closingState) noteDiscarded(env fabric.Envelope) {
+	if c.finished == nil {
+		return // we hold nothing yet
+	}
+	if c.refused == nil {
+		c.refused = make(map[fabric.Envelope]int)
+	}
+	c.refused[env]++
+}
+
+// deliverHeld gives held sends their results. Of those with one envelope, it is
+// the last that were not received.
+func (c *closingState) deliverHeld() {
+	for _, op := range slices.Backward(c.held) {
+		if c.refused[op.Envelope] > 0 && op.Err == nil {
+			c.refused[op.Envelope]--
+			op.Err = op.wrap(fmt.Errorf("%w, and the message was never received", errJobClosed))
+		}
+		op.job.driver.Broadcast(&op.waiters)
+		op.deliver()
+	}
+	c.held = nil
+}

@@ -1,0 +1,180 @@
+package comm
+
+// How a collective runs. Each takes the team's next sequence number when it is
+// called, and runs when all before it have finished: on the caller's goroutine
+// if it blocks, and otherwise on one of its own.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/weft-hpc/weft/internal/progress"
+)
+
+type collectiveState struct {
+	next, turn uint64 // the sequence number to give out, and the one to run
+	waiting    progress.Queue
+	exchange   *exchange // made by the first collective
+	teardown   *exchange // set while Destroy or Close runs
+	agreement  agreement // for the check
+
+	brokenFrom  uint64 // the first collective that cannot finish
+	whyBroken   error
+	sink        *operation // discards those collectives' messages
+	unannounced bool       // only this rank knows
+
+	limit        int // on scratch; the same on every member
+	keepsScratch bool
+	scratch      []byte
+
+	// Reused by the v forms.
+	offsets    []int
+	dsts, srcs [][]byte
+}
+
+const unbroken = math.MaxUint64
+
+// init takes the team's cap on scratch, where 0 means to keep none.
+func (c *collectiveState) init(t *Team, scratch int) {
+	c.brokenFrom, c.keepsScratch, c.limit = unbroken, scratch > 0, max(scratch, minScratch)
+	if scratch == 0 {
+		c.limit = RecommendedScratch(t.Size())
+	}
+}
+
+// A plan is the arguments of a collective.
+type plan struct {
+	signature
+	dst, src []byte
+	elem     int
+	op       combiner
+	err      error // why it is refused
+}
+
+// admit gives a collective its sequence number. If it refuses one, it breaks
+// the team.
+func (t *Team) admit(ctx context.Context, p *plan) (seq uint64, err error) {
+	if err := t.closed(); err != nil {
+		return 0, t.wrap(p.kind.String(), err)
+	}
+	c := &t.collectives
+	seq = c.next
+	c.next++
+	if err = p.err; err == nil {
+		err = t.job.mayBlock(ctx)
+	}
+	switch {
+	case err != nil:
+		t.breakBy(seq, p.kind, err)
+	case seq >= c.brokenFrom:
+		err = c.whyBroken
+	}
+	return seq, t.wrap(p.kind.String(), err)
+}
+
+// collective runs a blocking collective: body if it is not nil, and otherwise
+// the plan's own algorithm.
+func (t *Team) collective(ctx context.Context, p *plan, body func(*exchange)) error {
+	if t.Job() == nil {
+		return t.wrap(p.kind.String(), errNilTeam)
+	}
+	d := t.job.driver
+	d.Lock()
+	defer d.Unlock()
+	seq, err := t.admit(ctx, p)
+	if err != nil {
+		return err
+	}
+	return t.execute(ctx, seq, p, body)
+}
+
+// background starts a non-blocking collective.
+func (t *Team) background(p plan) *Request {
+	if t.Job() == nil {
+		return failedRequest(t.wrap(p.kind.String(), errNilTeam))
+	}
+	j := t.job
+	j.driver.Lock()
+	defer j.driver.Unlock()
+	seq, err := t.admit(j.lifetime, &p)
+	if err != nil {
+		return failedRequest(err)
+	}
+	op := j.newOperation(call{})
+	j.spawn(func() {
+		j.driver.Lock()
+		defer j.driver.Unlock()
+		defer op.finish()
+		op.Err = t.wrap(p.kind.String(), errOpPanicked)
+		op.Err = t.execute(context.Background(), seq, &p, nil) // Close aborts it
+	})
+	return op.newRequest()
+}
+
+var errOpPanicked = errors.New("the Op panicked")
+
+// execute runs an admitted collective in its turn.
+func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exchange)) error {
+	c, d := &t.collectives, t.job.driver
+	if c.turn != seq {
+		if err := d.Wait(ctx, &c.waiting, func() bool { return c.turn == seq || seq >= c.brokenFrom }); err != nil {
+			t.breakBy(seq, p.kind, err)
+			return t.wrap(p.kind.String(), err)
+		}
+	}
+	if seq >= c.brokenFrom {
+		return t.wrap(p.kind.String(), c.whyBroken)
+	}
+	if c.exchange == nil {
+		c.exchange = newExchange(t, channelCollective)
+	}
+	x := c.exchange
+	x.ctx = ctx
+	defer func() {
+		if x.unlocked { // the panic goes on, but nobody is left waiting
+			d.Lock()
+			x.unlocked = false
+			t.breakBy(seq, p.kind, errOpPanicked)
+		}
+		x.release()
+	}()
+
+	if !t.job.settings.Check || x.check(seq, &p.signature) {
+		x.tag = p.tag(seq)
+		x.reduceWith(p.op, p.elem)
+		if body != nil {
+			body(x)
+		} else {
+			p.run(x)
+		}
+	}
+	if x.err != nil {
+		return t.abandon(x, seq, p.kind)
+	}
+	c.turn++
+	d.Broadcast(&c.waiting)
+	if c.turn >= c.brokenFrom {
+		t.discardCollectives()
+	}
+	return nil
+}
+
+// abandon ends a collective that has failed, once its buffers are free.
+func (t *Team) abandon(x *exchange, seq uint64, k kind) error {
+	j := t.job
+	t.breakBy(seq, k, x.err)
+	err := t.wrap(k.String(), x.err)
+	// The members discard what we had sent them when they hear of the break.
+	interrupted := j.driver.Wait(x.ctx, &x.waiters, func() bool { return x.active.first == nil })
+	if x.active.first == nil {
+		return err
+	}
+	if !errors.Is(err, interrupted) {
+		err = fmt.Errorf("%w; then %w", err, interrupted)
+	}
+	x.orphan = j.newOperation(call{})
+	x.orphan.Err = t.wrap(k.String(), t.collectives.whyBroken)
+	return x.orphan.inFlight(err)
+}

@@ -1,0 +1,191 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/internal/progress"
+)
+
+// An exchange carries the messages of one collective at a time, as the
+// [coll.Exchange] of its member. It is used under the job's lock, which it
+// releases to wait and to call the program's Op.
+//
+// Collectives on a team run in order, so a receive takes whatever its peer sends
+// next. The tag then shows, at no cost, whether the peer is in the same one.
+type exchange struct {
+	member  coll.Member
+	team    *Team
+	channel uint8
+
+	ctx      context.Context
+	tag      int
+	combiner combiner
+	err      error // once set, it carries nothing more
+
+	active   operationList
+	waiters  progress.Queue
+	onSend   func(*operation)
+	onRecv   func(*operation)
+	borrowed *bufpool.Buffer // scratch that the team does not keep
+	orphan   *operation      // finishes when active empties, after an interruption
+	unlocked bool            // the Op is running
+
+	// For windDown.
+	tally tally
+}
+
+// A combiner is an [Op] of any element type.
+type combiner interface {
+	combine(acc, in []byte)
+}
+
+func newExchange(t *Team, channel uint8) *exchange {
+	x := &exchange{team: t, channel: channel}
+	x.member = coll.Member{Exchange: x, Rank: t.rank, Size: t.Size(), Limit: t.collectives.limit, Elem: 1}
+	x.onSend, x.onRecv = x.settle, x.received
+	return x
+}
+
+// Send implements [coll.Exchange].
+func (x *exchange) Send(to int, data []byte) {
+	if x.err != nil {
+		return
+	}
+	j := x.team.job
+	op := j.newOperation(call{})
+	op.Envelope, op.Buf, op.then = x.team.to(to, x.tag, x.channel), data, x.onSend
+	j.stats.Messages++
+	j.stats.Bytes += int64(len(data))
+	op.started(j.fabric.Send(&op.Op), &x.active)
+}
+
+// Recv implements [coll.Exchange].
+func (x *exchange) Recv(from int, buf []byte) {
+	if x.err != nil {
+		return
+	}
+	j := x.team.job
+	op := j.newOperation(call{peer: from})
+	op.Envelope, op.Buf, op.then = x.team.from(from, AnyTag, x.channel), buf, x.onRecv
+	op.started(j.fabric.Recv(&op.Op), &x.active)
+}
+
+// start adds any other fabric operation to those that Wait waits for.
+func (x *exchange) start(begin func(*fabric.Op) (done bool)) {
+	if x.err == nil {
+		op := x.team.job.newOperation(call{})
+		op.then = x.onSend
+		op.started(begin(&op.Op), &x.active)
+	}
+}
+
+func (x *exchange) received(op *operation) {
+	if (op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated)) && (op.Tag != x.tag || op.Size != len(op.Buf)) {
+		op.Err = x.mismatch(op)
+	}
+	x.settle(op)
+}
+
+func (x *exchange) mismatch(op *operation) error {
+	mine, theirs := kindOfTag(x.tag), kindOfTag(op.Tag)
+	if mine != theirs {
+		return fmt.Errorf("%w: rank %d called %v, but rank %d called %v", ErrMismatch, x.team.rank, mine, op.peer, theirs)
+	}
+	return fmt.Errorf("%w: rank %d and rank %d disagree on the root or a length: rank %[2]d expected a message of %[4]d bytes, "+
+		"and one of %d came (WEFT_CHECK=1 tells more)", ErrMismatch, x.team.rank, op.peer, len(op.Buf), op.Size)
+}
+
+// settle takes a finished send or receive.
+func (x *exchange) settle(op *operation) {
+	err := op.Err
+	op.free()
+	if err != nil {
+		x.abort(err)
+	}
+	if x.active.first != nil {
+		return
+	}
+	x.team.job.driver.Broadcast(&x.waiters)
+	if orphan := x.orphan; orphan != nil {
+		x.orphan = nil
+		orphan.finish()
+	}
+}
+
+// abort fails the collective, and withdraws what can be.
+func (x *exchange) abort(err error) {
+	if x.err != nil {
+		return
+	}
+	x.err = err
+	x.active.each(func(op *operation) { op.withdraw(err) })
+	d := x.team.job.driver
+	d.Broadcast(&x.waiters)
+	d.Broadcast(&d.Activity)
+}
+
+// Wait implements [coll.Exchange].
+func (x *exchange) Wait() bool {
+	return x.waitUntil(&x.waiters, func() bool { return x.active.first == nil })
+}
+
+// waitUntil waits as part of the collective, and reports whether that goes on.
+func (x *exchange) waitUntil(q *progress.Queue, done func() bool) bool {
+	if err := x.team.job.driver.Wait(x.ctx, q, func() bool { return x.err != nil || done() }); err != nil {
+		x.abort(err)
+	}
+	return x.err == nil
+}
+
+// Scratch implements [coll.Exchange].
+func (x *exchange) Scratch(n int) []byte {
+	c := &x.team.collectives
+	if c.keepsScratch && n <= c.limit && x.channel == channelCollective {
+		if n > len(c.scratch) {
+			// Words, so that it is aligned for any element.
+			c.scratch = bytesOf(make([]uint64, (min(max(n, 2*len(c.scratch)), c.limit)+7)/8))
+		}
+		return c.scratch[:n:n]
+	}
+	if x.borrowed == nil || n > len(x.borrowed.Bytes) {
+		x.borrowed.Free()
+		x.borrowed = bufpool.Get(n)
+	}
+	return x.borrowed.Bytes[:n:n]
+}
+
+// Combine implements [coll.Exchange].
+func (x *exchange) Combine(acc, in []byte) {
+	if len(acc) == 0 {
+		return
+	}
+	d := x.team.job.driver
+	x.unlocked = true
+	d.Unlock()
+	x.combiner.combine(acc, in)
+	d.Lock()
+	x.unlocked = false
+}
+
+// reduceWith sets the reduction for the algorithms that follow.
+func (x *exchange) reduceWith(op combiner, elem int) { x.combiner, x.member.Elem = op, max(elem, 1) }
+
+// allreduce combines one value over the team, in place.
+func allreduce[T any](x *exchange, v *T, op Op[T]) bool {
+	x.reduceWith(op, sizeOf[T]())
+	x.member.Allreduce(bytesOfValue(v), bytesOfValue(v))
+	return x.err == nil
+}
+
+// release lets go of what the collective that has just ended was using.
+func (x *exchange) release() {
+	if x.active.first == nil {
+		x.borrowed.Free()
+	}
+	x.ctx, x.combiner, x.borrowed = nil, nil, nil
+}

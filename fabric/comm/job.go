@@ -1,0 +1,161 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/rankmap"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+// A Job is one rank's hold on the parallel job that it belongs to.
+type Job struct {
+	// These never change.
+	rank, size int
+	name       string // the fabric's
+	settings   settings.Settings
+	logger     *slog.Logger
+	session    bootstrap.Session
+	local      *localRun // nil unless the job runs under Local
+	world      *Team
+	lifetime   context.Context // ends when the job has closed
+	endLife    context.CancelFunc
+
+	// The driver's lock guards the fabric, every field below, and all that
+	// changes in the job's teams, requests, messages and windows.
+	driver *progress.Driver
+	fabric fabric.Fabric
+
+	state    jobState
+	contexts contextTable
+	dead     map[int]*PeerError // by job rank
+	rumours  map[int]bool       // deaths that we have passed on
+	service  serviceState
+	posts    postCounts
+	windows  windowTable
+	closing  closingState
+	tasks    int // goroutines that Close waits for
+
+	spare    freelist.List[operation]
+	slab     []Request
+	buffered int // bytes held for Buffered sends
+	stats    Stats
+}
+
+type jobState uint8
+
+const (
+	jobOpen    jobState = iota
+	jobClosing          // Close has been called, but handlers may still make calls
+	jobShut             // no call is accepted
+	jobLeaving          // nor on any other rank
+	jobClosed           // the fabric is gone
+)
+
+// Init joins the job that this process was launched in. With no launcher it
+// makes a job of one. Under a launcher that it cannot speak to, it fails and
+// says what to use. The context bounds the call alone.
+//
+// The default fabric is the first of ugni, ucx, mxm and fallback that is built
+// in. A rank that exits without [Job.Close] has failed.
+func Init(ctx context.Context, opts ...Option) (*Job, error) {
+	j, err := initJob(ctx, opts)
+	if err != nil {
+		return nil, fmt.Errorf("init: %w", err)
+	}
+	return j, nil
+}
+
+func initJob(ctx context.Context, opts []Option) (*Job, error) {
+	if err := usable(ctx); err != nil {
+		return nil, err
+	}
+	cfg, err := configure(opts, "")
+	if err != nil {
+		return nil, err
+	}
+	session, err := bootstrap.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id := session.Identity()
+	if id.Rank == 0 && id.Launcher != bootstrap.WeftRun { // which has warned already
+		cfg.warnOfUnknownSettings()
+	}
+	crowd := progress.Alone
+	if id.LocalSize > runtime.NumCPU() {
+		crowd = progress.Processes
+	}
+	return openJob(ctx, cfg, session, crowd, nil)
+}
+
+func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crowd progress.Crowd, local *localRun) (*Job, error) {
+	id := session.Identity()
+	if id.Size >= fabric.MaxRanks {
+		return nil, fmt.Errorf("%w: a job of %d ranks; the most is %d", ErrExhausted, id.Size, fabric.MaxRanks-1)
+	}
+	j := &Job{
+		rank: id.Rank, size: id.Size, settings: cfg.Settings, session: session, local: local,
+		logger: cfg.logger.With("rank", id.Rank),
+		driver: progress.New(progress.Pace{Spin: cfg.Spin, Crowd: crowd}),
+	}
+	var err error
+	j.fabric, err = cfg.open(ctx, fabric.Config{
+		Name: cfg.name, Rank: id.Rank, Size: id.Size, LocalSize: id.LocalSize, Secret: id.Secret,
+		Bootstrap: session, Wake: j.driver.Wake, Failed: j.peerFailed, Logger: j.logger,
+	})
+	if err == nil && j.fabric == nil {
+		err = errors.New("the Opener returned nil")
+	}
+	if err != nil {
+		if cfg.name == "" {
+			return nil, fmt.Errorf("opening the fabric: %w", err)
+		}
+		return nil, fmt.Errorf("opening fabric %s: %w", cfg.name, err)
+	}
+	info := j.fabric.Info()
+	j.name, j.contexts = info.Name, newContextTable(info.Contexts)
+	j.lifetime, j.endLife = context.WithCancel(context.Background())
+
+	j.driver.Start(j.fabric)
+	j.driver.Lock()
+	defer j.driver.Unlock()
+	j.world = j.reserveTeam()
+	j.world.form(worldID, rankmap.Identity(j.size), memberContexts{all: j.world.context}, j.defaultScratch(j.size))
+	j.startService()
+	j.watchNext()
+	return j, nil
+}
+
+// World returns the team of all ranks.
+func (j *Job) World() *Team { return j.world }
+
+// FabricName returns the name of the fabric in use: see [WithFabric].
+func (j *Job) FabricName() string { return j.name }
+
+// spawn runs f on a goroutine that Close waits for. The caller holds the lock,
+// and f takes it for itself.
+func (j *Job) spawn(f func()) {
+	j.tasks++
+	j.driver.Roused()
+	go func() {
+		defer func() {
+			j.driver.Lock()
+			j.tasks--
+			j.driver.Broadcast(&j.driver.Activity)
+			j.driver.Unlock()
+		}()
+		if j.local == nil {
+			f()
+		} else {
+			j.local.guard(j.rank, func() error { f(); return nil })
+		}
+	}()
+}

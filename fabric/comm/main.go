@@ -1,0 +1,87 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+)
+
+// A Body is what each rank of a job runs.
+type Body = func(ctx context.Context, world *Team) error
+
+// Main calls [Init], runs body, calls [Job.Close] and exits the process. If
+// body returns an error, Main prints it and ends the whole job with status 1.
+// A panic ends the job too, with its trace.
+func Main(body Body, opts ...Option) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	job, err := Init(ctx, opts...)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "weft: %v\n", err)
+		os.Exit(1) //nolint:gocritic // nothing is left that the context could stop
+	}
+
+	defer func() { // reached only by a panic or Goexit
+		if !panicking() {
+			job.exit(errGoexit, 1)
+		}
+	}()
+	if body == nil {
+		err = errNilBody
+	} else if err = body(ctx, job.world); err == nil {
+		// A body that succeeds after a peer's death has dealt with it, and
+		// the launcher reports the death itself.
+		if err = job.Close(ctx); errors.Is(err, ErrPeerFailed) {
+			err = nil
+		}
+	}
+	if err != nil {
+		job.exit(err, 1)
+	}
+	os.Exit(0)
+}
+
+var (
+	errGoexit  = errors.New("it called runtime.Goexit")
+	errNilBody = invalidf("the body is nil")
+)
+
+// Abort ends every rank of the job with an exit status, or with 1 where that
+// would be 0. It does not return. Under [Local] it ends the calling goroutine
+// and makes Local fail.
+func (j *Job) Abort(code int) {
+	if code%256 == 0 {
+		code = 1
+	}
+	err := fmt.Errorf("aborted with status %d", code)
+	if j.local != nil {
+		j.local.fail(j.rank, err)
+		runtime.Goexit()
+	}
+	j.exit(err, code)
+}
+
+// exit ends the job. The reason comes first, since a launcher may kill at once.
+func (j *Job) exit(reason error, code int) {
+	fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n", j.rank, reason)
+	j.session.Abort(code)
+	os.Exit(code)
+}
+
+// panicking reports whether the caller is running as a deferred call of a
+// panic. Unlike recover, it leaves the panic and its trace alone.
+func panicking() bool {
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if frame.Function == "runtime.gopanic" {
+			return true
+		}
+		if !more {
+			return false
+		}
+	}
+}

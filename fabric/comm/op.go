@@ -1,0 +1,111 @@
+package comm
+
+import "cmp"
+
+// An Op is a reduction. It sets acc[i] to acc[i] op in[i] for every i, where acc
+// holds the operand from the lower ranks. It must be associative, and need not
+// be commutative. It may be called on any part of the vectors, from any
+// goroutine, and must neither change in nor keep either slice.
+type Op[T any] func(acc, in []T)
+
+func (op Op[T]) combine(acc, in []byte) { op(elementsOf[T](acc), elementsOf[T](in)) }
+
+// Integer is any integer type.
+type Integer interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
+}
+
+// Numeric is any type with arithmetic.
+type Numeric interface {
+	Integer | ~float32 | ~float64 | ~complex64 | ~complex128
+}
+
+// Bits is any type for [And], [Or] and [Xor], which on bools are logical.
+type Bits interface {
+	Integer | ~bool
+}
+
+// Sum is the [Op] that adds.
+func Sum[T Numeric](acc, in []T) {
+	for i, x := range in[:len(acc)] {
+		acc[i] += x
+	}
+}
+
+// Prod is the [Op] that multiplies.
+func Prod[T Numeric](acc, in []T) {
+	for i, x := range in[:len(acc)] {
+		acc[i] *= x
+	}
+}
+
+// Min is the [Op] that applies the built-in min, so a NaN wins.
+func Min[T cmp.Ordered](acc, in []T) {
+	for i, x := range in[:len(acc)] {
+		acc[i] = min(acc[i], x)
+	}
+}
+
+// Max is the [Op] that applies the built-in max, so a NaN wins.
+func Max[T cmp.Ordered](acc, in []T) {
+	for i, x := range in[:len(acc)] {
+		acc[i] = max(acc[i], x)
+	}
+}
+
+// And is the [Op] that keeps the bits that both operands have.
+func And[T Bits](acc, in []T) {
+	a := bytesOf(acc)
+	for i, x := range bytesOf(in)[:len(a)] {
+		a[i] &= x
+	}
+}
+
+// Or is the [Op] that keeps the bits that either operand has.
+func Or[T Bits](acc, in []T) {
+	a := bytesOf(acc)
+	for i, x := range bytesOf(in)[:len(a)] {
+		a[i] |= x
+	}
+}
+
+// Xor is the [Op] that keeps the bits that just one operand has.
+func Xor[T Bits](acc, in []T) {
+	a := bytesOf(acc)
+	for i, x := range bytesOf(in)[:len(a)] {
+		a[i] ^= x
+	}
+}
+
+// Located is a value and where it came from, for [MinLoc] and [MaxLoc].
+type Located[T cmp.Ordered] struct {
+	Value T
+	Index int
+}
+
+// MinLoc is the [Op] that keeps the lesser Value, and of equal ones the lower
+// Index. As in [Min], a NaN wins.
+func MinLoc[T cmp.Ordered](acc, in []Located[T]) {
+	for i, x := range in[:len(acc)] {
+		if x.beats(acc[i], x.Value < acc[i].Value) {
+			acc[i] = x
+		}
+	}
+}
+
+// MaxLoc is the [Op] that keeps the greater Value, and of equal ones the lower
+// Index. As in [Max], a NaN wins.
+func MaxLoc[T cmp.Ordered](acc, in []Located[T]) {
+	for i, x := range in[:len(acc)] {
+		if x.beats(acc[i], x.Value > acc[i].Value) {
+			acc[i] = x
+		}
+	}
+}
+
+func (x Located[T]) beats(y Located[T], better bool) bool {
+	if cmp.Compare(x.Value, y.Value) == 0 { // which two NaNs are
+		return x.Index < y.Index
+	}
+	return better || x.Value != x.Value //nolint:gocritic,staticcheck // true of a NaN alone
+}

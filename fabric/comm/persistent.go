@@ -1,0 +1,104 @@
+package comm
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// A Persistent is a send or receive that can be started many times, with no
+// allocation. It is active from Start until it completes. Before its first
+// Start it counts as complete, with a zero Status.
+type Persistent struct {
+	transfer transfer
+	request  Request
+}
+
+// SendInit prepares an [Isend]. Each Start sends what buf holds then. A bad
+// argument is reported by Start.
+func SendInit[T any](t *Team, buf []T, dst, tag int, opts ...Opt) *Persistent {
+	return newPersistent(call{verbSend, t, dst, tag}, buf, opts)
+}
+
+// RecvInit prepares an [Irecv]. A bad argument is reported by Start.
+func RecvInit[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Persistent {
+	return newPersistent(call{verbRecv, t, src, tag}, buf, opts)
+}
+
+func newPersistent[T any](c call, buf []T, opts []Opt) *Persistent {
+	p := &Persistent{transfer: transfer{call: c}}
+	if describe(&p.transfer, buf, opts); p.transfer.err != nil {
+		p.request.err = c.wrap(p.transfer.err)
+	} else {
+		p.request.job = c.team.job
+	}
+	return p
+}
+
+// Start starts the operation. It gives [ErrInvalid] while that is active.
+func (p *Persistent) Start() error {
+	r := p.current()
+	switch {
+	case r == nil || r.job == nil && r.err == nil:
+		return errNilRequest
+	case r.job == nil:
+		return r.err
+	}
+	r.job.driver.Lock()
+	defer r.job.driver.Unlock()
+	if r.op != nil {
+		return p.transfer.wrap(invalidf("the request is still active"))
+	}
+	r.own(p.transfer.start(fabric.More))
+	if r.op != nil || errors.Is(r.err, ErrTruncated) { // the receive did start
+		return nil
+	}
+	return r.err
+}
+
+func (p *Persistent) current() *Request {
+	if p == nil {
+		return nil
+	}
+	return &p.request
+}
+
+// Wait is [Request.Wait] for the latest Start.
+func (p *Persistent) Wait(ctx context.Context) (Status, error) { return p.current().Wait(ctx) }
+
+// Test is [Request.Test] for the latest Start.
+func (p *Persistent) Test() (Status, bool, error) { return p.current().Test() }
+
+// Done is [Request.Done] for the latest Start.
+func (p *Persistent) Done() <-chan struct{} { return p.current().Done() }
+
+// Cancel is [Request.Cancel] for the latest Start.
+func (p *Persistent) Cancel() bool { return p.current().Cancel() }
+
+// StartAll starts, in order, each that is not nil, and joins their errors.
+func StartAll(ps ...*Persistent) error {
+	var errs []error
+	for _, p := range ps {
+		if p == nil {
+			continue
+		}
+		if err := p.Start(); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// FinishAll is [WaitAll] for persistent requests.
+func FinishAll(ctx context.Context, ps ...*Persistent) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	var w waitingForAll
+	defer w.release()
+	for _, p := range ps {
+		w.wait(ctx, p.current())
+	}
+	return errors.Join(w.errs...)
+}

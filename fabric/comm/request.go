@@ -1,0 +1,279 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// A Status describes a message. Source is a rank in the team, and Bytes is the
+// size that was sent, also after [ErrTruncated].
+type Status struct{ Source, Tag, Bytes int }
+
+// Count returns the number of elements of type T in a message, or -1 if its
+// size is no whole number of them.
+func Count[T any](s Status) int {
+	size := sizeOf[T]()
+	switch {
+	case s.Bytes == 0:
+		return 0
+	case size == 0 || s.Bytes < 0 || s.Bytes%size != 0:
+		return -1
+	}
+	return s.Bytes / size
+}
+
+// A Request is an operation that was started without waiting. Its buffers are
+// the library's until it completes. A request that could not start is complete
+// from the first, with the error. A Request need not be waited for or freed.
+type Request struct {
+	job *Job // nil if it never reached one
+
+	// The job's lock guards the rest.
+	op          *operation // nil once complete
+	err         error
+	source, tag int32
+	bytes       int
+}
+
+// slabSize is how many requests are allocated at once.
+const slabSize = 64
+
+// newRequest makes a request the owner of op, which may have finished.
+func (op *operation) newRequest() *Request {
+	j := op.job
+	if len(j.slab) == 0 {
+		j.slab = make([]Request, slabSize)
+	}
+	r := &j.slab[0]
+	j.slab = j.slab[1:]
+	r.job = j
+	r.own(op)
+	return r
+}
+
+func (r *Request) own(op *operation) {
+	if op.finished {
+		r.resolve(op.status, op.Err)
+		op.free()
+		return
+	}
+	r.op, op.request = op, r
+}
+
+func (r *Request) resolve(s Status, err error) {
+	r.op, r.err = nil, err
+	r.source, r.tag, r.bytes = int32(s.Source), int32(s.Tag), s.Bytes
+}
+
+func (r *Request) result() (Status, error) {
+	return Status{int(r.source), int(r.tag), r.bytes}, r.err
+}
+
+func failedRequest(err error) *Request { return &Request{err: err} }
+
+var errNilRequest = invalidf("the request is nil")
+
+// Wait waits for the request to complete, and returns its result. It may be
+// repeated. If the context ends first, the operation goes on.
+func (r *Request) Wait(ctx context.Context) (Status, error) {
+	switch {
+	case r == nil:
+		return Status{}, errNilRequest
+	case ctx == nil:
+		return Status{}, errNilContext
+	case r.job == nil:
+		return r.result()
+	}
+	r.job.driver.Lock()
+	defer r.job.driver.Unlock()
+	if err := r.wait(ctx); err != nil {
+		return Status{}, err
+	}
+	return r.result()
+}
+
+// wait returns an error only if the context ends first.
+func (r *Request) wait(ctx context.Context) error {
+	d := r.job.driver
+	op := r.op
+	if op == nil {
+		d.Settle()
+		return nil
+	}
+	// A persistent request may be started again before this goroutine wakes.
+	err := d.Wait(ctx, &op.waiters, func() bool { return r.op != op })
+	if r.op != op {
+		return nil
+	}
+	return op.wrap(err)
+}
+
+// Test makes progress, and reports whether the request is complete, with its
+// result if so.
+func (r *Request) Test() (Status, bool, error) {
+	if r == nil {
+		return Status{}, true, errNilRequest
+	}
+	if r.job != nil {
+		r.job.driver.Lock()
+		defer r.job.driver.Unlock()
+		if r.job.driver.Poll(); r.op != nil {
+			return Status{}, false, nil
+		}
+	}
+	status, err := r.result()
+	return status, true, err
+}
+
+var closedChannel = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Done returns a channel that is closed when the request is complete, for use
+// in a select statement. [Request.Wait] is faster, since it polls.
+func (r *Request) Done() <-chan struct{} {
+	if r == nil || r.job == nil {
+		return closedChannel
+	}
+	d := r.job.driver
+	d.Lock()
+	defer d.Unlock()
+	if d.Settle(); r.op == nil {
+		return closedChannel
+	}
+	if r.op.done == nil {
+		r.op.done = make(chan struct{})
+		d.Listen()
+	}
+	return r.op.done
+}
+
+// Cancel tries to withdraw the operation, and answers at once. If it reports
+// true, the operation has had no effect and its result is [ErrCanceled].
+// Otherwise it completes as usual. Only a receive that has not matched is sure
+// to be withdrawn.
+func (r *Request) Cancel() bool {
+	if r == nil || r.job == nil {
+		return false
+	}
+	r.job.driver.Lock()
+	defer r.job.driver.Unlock()
+	return r.op != nil && r.op.withdraw(ErrCanceled)
+}
+
+// WaitAll waits for every request that is not nil, and joins their errors. If
+// the context ends first, its error is among them.
+func WaitAll(ctx context.Context, reqs ...*Request) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	var w waitingForAll
+	defer w.release()
+	for _, r := range reqs {
+		w.wait(ctx, r)
+	}
+	return errors.Join(w.errs...)
+}
+
+// waitingForAll keeps a job's lock from one request to the next.
+type waitingForAll struct {
+	locked      *Job
+	errs        []error
+	interrupted bool
+}
+
+func (w *waitingForAll) wait(ctx context.Context, r *Request) {
+	if r == nil {
+		return
+	}
+	if r.job != nil {
+		if r.job != w.locked {
+			w.release()
+			w.locked = r.job
+			r.job.driver.Lock()
+		}
+		if !w.interrupted {
+			if err := r.wait(ctx); err != nil {
+				w.errs, w.interrupted = append(w.errs, err), true
+			}
+		}
+	}
+	if r.op == nil && r.err != nil {
+		w.errs = append(w.errs, r.err)
+	}
+}
+
+func (w *waitingForAll) release() {
+	if w.locked != nil {
+		w.locked.driver.Unlock()
+		w.locked = nil
+	}
+}
+
+// WaitAny waits until a request that is not nil is complete, and returns the
+// lowest index of one that is, with its result. The caller then sets that
+// entry to nil. The index is -1 if all are nil, or if the context ends first.
+func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
+	if ctx == nil {
+		return -1, Status{}, errNilContext
+	}
+	var j *Job
+	present := false
+	for _, r := range reqs {
+		if r == nil {
+			continue
+		}
+		present = true
+		if j == nil {
+			j = r.job
+		} else if r.job != nil && r.job != j {
+			return waitAcrossJobs(ctx, reqs)
+		}
+	}
+	if !present {
+		return -1, Status{}, nil
+	}
+
+	index := -1
+	found := func() bool {
+		for i, r := range reqs {
+			if r != nil && r.op == nil {
+				index = i
+				return true
+			}
+		}
+		return false
+	}
+	if j == nil {
+		found()
+	} else {
+		j.driver.Lock()
+		defer j.driver.Unlock()
+		if err := j.driver.Wait(ctx, &j.driver.Activity, found); err != nil && !found() {
+			return -1, Status{}, fmt.Errorf("wait for any of %d requests: %w", len(reqs), err)
+		}
+	}
+	status, err := reqs[index].result()
+	return index, status, err
+}
+
+// waitAcrossJobs is WaitAny for requests of different ranks under Local.
+func waitAcrossJobs(ctx context.Context, reqs []*Request) (int, Status, error) {
+	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
+	for _, r := range reqs {
+		if r != nil {
+			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(r.Done())})
+		}
+	}
+	reflect.Select(cases)
+	for i, r := range reqs {
+		if status, done, err := r.Test(); r != nil && done {
+			return i, status, err
+		}
+	}
+	return -1, Status{}, fmt.Errorf("wait for any of %d requests: %w", len(reqs), ctx.Err())
+}

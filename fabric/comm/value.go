@@ -1,0 +1,76 @@
+package comm
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"reflect"
+)
+
+// RecvNew is like [Recv], but allocates a slice of the message's length. A
+// message that is no whole number of elements is consumed, and gives [ErrType].
+func RecvNew[T any](ctx context.Context, t *Team, src, tag int) ([]T, Status, error) {
+	p := prober{call: call{verbRecv, t, src, tag}, claim: true}
+	if p.err = checkElement[T](); p.err == nil {
+		p.wait(ctx)
+	}
+	if p.err != nil {
+		return nil, Status{}, p.wrap(p.err)
+	}
+	x, count := p.message.transfer(), Count[T](p.status)
+	if count < 0 {
+		if err := p.message.Discard(); err != nil {
+			return nil, p.status, err
+		}
+		return nil, p.status, x.wrap(fmt.Errorf("%w: %d bytes are no whole number of %v, which has %d",
+			ErrType, p.status.Bytes, reflect.TypeFor[T](), sizeOf[T]()))
+	}
+	buf := make([]T, count)
+	x.bytes = bytesOf(buf)
+	status, err := p.message.receive(&x)
+	if err != nil {
+		return nil, status, err
+	}
+	return buf, status, nil
+}
+
+// SendValue sends any value that [encoding/gob] can encode, for [RecvValue].
+// Any other gives [ErrType]. The caller may change v once the call has
+// returned, with whatever error.
+func SendValue[V any](ctx context.Context, t *Team, v V, dst, tag int) error {
+	data, err := encode(&v)
+	if err != nil {
+		return call{verbSend, t, dst, tag}.wrap(err)
+	}
+	return Send(ctx, t, data, dst, tag)
+}
+
+// RecvValue receives what [SendValue] sent. A message that does not decode as a
+// V is consumed, and gives [ErrType]. From [ProcNull] the value is zero.
+func RecvValue[V any](ctx context.Context, t *Team, src, tag int) (V, Status, error) {
+	var v V
+	data, status, err := RecvNew[byte](ctx, t, src, tag)
+	if err != nil || src == ProcNull {
+		return v, status, err
+	}
+	v, err = decode[V](data)
+	return v, status, call{verbRecv, t, status.Source, status.Tag}.wrap(err)
+}
+
+// encode takes a pointer so that a V which is an interface is sent as one.
+func encode[V any](v *V) (data []byte, err error) {
+	var buf bytes.Buffer
+	if err := gob.NewEncoder(&buf).Encode(v); err != nil {
+		return nil, fmt.Errorf("%w: encoding %v: %w", ErrType, reflect.TypeFor[V](), err)
+	}
+	return buf.Bytes(), nil
+}
+
+func decode[V any](data []byte) (v V, err error) {
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&v); err != nil {
+		var zero V
+		return zero, fmt.Errorf("%w: decoding %v: %w", ErrType, reflect.TypeFor[V](), err)
+	}
+	return v, nil
+}
