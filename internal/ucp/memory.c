@@ -1,0 +1,41 @@
+//go:build ucx && linux && cgo
+
+#include "binding.h"
+
+// Memory that UCX allocates itself is memory that peers on the host can map.
+ucs_status_t weft_alloc(struct weft_log *log, struct weft_worker *w, size_t n, struct weft_memory *m)
+{
+	ucp_mem_map_params_t params = {
+		.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+		.length = n,
+		.flags = UCP_MEM_MAP_ALLOCATE,
+	};
+	ucp_mem_attr_t attr = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+	weft_capture_log(log, true);
+	ucs_status_t status = ucp_mem_map(w->context, &params, &m->handle);
+	if (status == UCS_OK) {
+		status = ucp_mem_query(m->handle, &attr);
+		if (status == UCS_OK)
+			status = ucp_rkey_pack(w->context, m->handle, &m->key, &m->key_length);
+		if (status != UCS_OK)
+			ucp_mem_unmap(w->context, m->handle);
+	}
+	weft_capture_log(NULL, false);
+	m->bytes = attr.address;
+	return status;
+}
+
+ucs_status_t weft_unpack_key(struct weft_log *log, uintptr_t ep, const char *key, uintptr_t *rkey)
+{
+	ucp_rkey_h handle = NULL;
+	weft_capture_log(log, true);
+	ucs_status_t status = ucp_ep_rkey_unpack((ucp_ep_h)ep, key, &handle);
+	weft_capture_log(NULL, false);
+	*rkey = (uintptr_t)handle;
+	return status;
+}
+
+void weft_destroy_key(uintptr_t rkey)
+{
+	ucp_rkey_destroy((ucp_rkey_h)rkey);
+}

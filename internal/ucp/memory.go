@@ -1,0 +1,61 @@
+//go:build ucx && linux && cgo
+
+package ucp
+
+// #include "binding.h"
+import "C"
+
+import "unsafe"
+
+// Memory is a block that UCX has allocated and registered.
+type Memory struct {
+	Bytes   []byte // zeroed
+	Address uint64 // of Bytes, as peers name it
+	Key     []byte // for [Endpoint.UnpackKey]
+	handle  C.ucp_mem_h
+}
+
+// Alloc makes a block of n bytes, where n is positive.
+func (w *Worker) Alloc(n int) (*Memory, error) {
+	var (
+		log callLog
+		m   C.struct_weft_memory
+	)
+	if err := log.explain(C.weft_alloc(&log.c, w.c, C.size_t(n), &m)); err != nil {
+		return nil, err
+	}
+	defer C.ucp_rkey_buffer_release(m.key)
+	bytes := unsafe.Slice((*byte)(m.bytes), n)
+	clear(bytes) // not every allocator that UCX may choose does that
+	return &Memory{
+		Bytes: bytes, Address: uint64(uintptr(m.bytes)),
+		Key: C.GoBytes(m.key, C.int(m.key_length)), handle: m.handle,
+	}, nil
+}
+
+// Free releases a block.
+func (w *Worker) Free(m *Memory) {
+	C.ucp_mem_unmap(w.c.context, m.handle) // if it fails, UCX has logged why, and there is no remedy
+}
+
+// A Key gives access to a peer's Memory. Zero is none.
+type Key uintptr
+
+// UnpackKey takes the Key of the Memory of this endpoint's peer.
+func (ep Endpoint) UnpackKey(packed []byte) (Key, error) {
+	var (
+		log callLog
+		key C.uintptr_t
+	)
+	if err := log.explain(C.weft_unpack_key(&log.c, C.uintptr_t(ep), (*C.char)(unsafe.Pointer(&packed[0])), &key)); err != nil {
+		return 0, err
+	}
+	return Key(key), nil
+}
+
+// Destroy releases a key that no pending operation uses.
+func (k Key) Destroy() {
+	if k != 0 {
+		C.weft_destroy_key(C.uintptr_t(k))
+	}
+}

@@ -1,0 +1,143 @@
+//go:build ucx && linux && cgo
+
+// UCX may call an operation's callback from within the call that starts or
+// cancels it. The slot has no request then, which tells the callback to leave
+// the outcome for that call to return, and not to queue it.
+
+#include "binding.h"
+
+#include <string.h>
+
+static void on_done(void *request, ucs_status_t status, void *arg)
+{
+	struct weft_slot *s = arg;
+	if (s->request == 0) {
+		s->status = status;
+		return;
+	}
+	s->request = 0;
+	ucp_request_free(request);
+	weft_complete(s, status);
+}
+
+static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *arg)
+{
+	struct weft_slot *s = arg;
+	s->tag = info->sender_tag;
+	s->length = info->length;
+	on_done(request, status, s);
+}
+
+// Naming the memory type spares UCX from asking a GPU's driver.
+static ucp_request_param_t prepare(struct weft_slot *s)
+{
+	s->status = UCS_INPROGRESS;
+	return (ucp_request_param_t){
+		.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+		.cb.send = on_done,
+		.user_data = s,
+		.memory_type = UCS_MEMORY_TYPE_HOST,
+	};
+}
+
+// Only the callback learns the tag and length of a truncated message, so it
+// must be called even for one that is there already.
+static ucp_request_param_t prepare_recv(struct weft_slot *s)
+{
+	ucp_request_param_t param = prepare(s);
+	param.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
+	param.cb.recv = on_received;
+	return param;
+}
+
+static ucs_status_t started(struct weft_slot *s, ucs_status_ptr_t request)
+{
+	if (!UCS_PTR_IS_PTR(request))
+		s->status = UCS_PTR_STATUS(request);
+	else if (s->status == UCS_INPROGRESS)
+		s->request = (uintptr_t)request;
+	else
+		ucp_request_free(request);
+	return s->status;
+}
+
+static ucp_worker_h worker_of(const struct weft_slot *s)
+{
+	return ((struct weft_worker *)s->worker)->handle;
+}
+
+ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t tag, bool sync)
+{
+	ucp_request_param_t param = prepare(s);
+	return started(s, (sync ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)((ucp_ep_h)ep, buf ?: s->data, n, tag, &param));
+}
+
+ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask)
+{
+	ucp_request_param_t param = prepare_recv(s);
+	return started(s, ucp_tag_recv_nbx(worker_of(s), buf ?: s->data, n, tag, mask, &param));
+}
+
+ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message)
+{
+	ucp_request_param_t param = prepare_recv(s);
+	return started(s, ucp_tag_msg_recv_nbx(worker_of(s), buf ?: s->data, n, (ucp_tag_message_h)message, &param));
+}
+
+// An unmatched receive is cancelled within the call. One that was handed to the
+// adapter would not be, but endpoints that handle errors use no tag offload.
+bool weft_cancel(struct weft_slot *s)
+{
+	void *request = (void *)s->request;
+	if (request == NULL)
+		return false;
+	s->request = 0;
+	ucp_request_cancel(worker_of(s), request);
+	return started(s, request) != UCS_INPROGRESS;
+}
+
+struct weft_message weft_probe(uintptr_t worker, uint64_t tag, uint64_t mask, bool claim)
+{
+	ucp_tag_recv_info_t info = {0};
+	ucp_tag_message_h message = ucp_tag_probe_nb(((struct weft_worker *)worker)->handle, tag, mask, claim, &info);
+	return (struct weft_message){(uintptr_t)message, info.sender_tag, info.length};
+}
+
+ucs_status_t weft_flush(struct weft_slot *s, uintptr_t ep)
+{
+	ucp_request_param_t param = prepare(s);
+	return started(s, ucp_ep_flush_nbx((ucp_ep_h)ep, &param));
+}
+
+ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
+{
+	ucp_request_param_t param = prepare(s);
+	return started(s, ucp_put_nbx((ucp_ep_h)ep, buf ?: s->data, n, address, (ucp_rkey_h)rkey, &param));
+}
+
+ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
+{
+	ucp_request_param_t param = prepare(s);
+	return started(s, ucp_get_nbx((ucp_ep_h)ep, buf ?: s->data, n, address, (ucp_rkey_h)rkey, &param));
+}
+
+static void store_word(char *to, uint64_t value, size_t width)
+{
+	uint32_t half = value;
+	memcpy(to, width == sizeof half ? (void *)&half : (void *)&value, width);
+}
+
+// The old value goes to the start of the slot's data. A compare-and-swap takes
+// the new value from there, and the one to compare as its operand.
+ucs_status_t weft_atomic(struct weft_slot *s, uintptr_t ep, ucp_atomic_op_t op, size_t width, uint64_t operand,
+			 uint64_t compare, uint64_t address, uintptr_t rkey)
+{
+	char *reply = s->data, *argument = s->data + sizeof operand;
+	store_word(reply, operand, width);
+	store_word(argument, op == UCP_ATOMIC_OP_CSWAP ? compare : operand, width);
+	ucp_request_param_t param = prepare(s);
+	param.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+	param.datatype = ucp_dt_make_contig(width);
+	param.reply_buffer = reply;
+	return started(s, ucp_atomic_op_nbx((ucp_ep_h)ep, op, argument, 1, address, (ucp_rkey_h)rkey, &param));
+}

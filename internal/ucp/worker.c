@@ -1,0 +1,108 @@
+//go:build ucx && linux && cgo
+
+#include "binding.h"
+
+#include <stdlib.h>
+
+// A crossing from Go costs as much as several idle polls of shared memory, and
+// a message that arrives during one is seen late.
+enum { POLLS_PER_CALL = 8 };
+
+ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w)
+{
+	ucs_status_t status = weft_init(log, ranks, local_ranks, &w->context);
+	if (status != UCS_OK)
+		return status;
+	ucp_worker_params_t params = {
+		.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+		.thread_mode = UCS_THREAD_MODE_SERIALIZED, // goroutines change threads
+	};
+	weft_capture_log(log, false);
+	status = ucp_worker_create(w->context, &params, &w->handle);
+	if (status != UCS_OK)
+		ucp_cleanup(w->context);
+	weft_capture_log(NULL, false);
+	return status;
+}
+
+// UCX warns, on standard output, of every message and request that is left.
+void weft_destroy(struct weft_log *log, struct weft_worker *w)
+{
+	weft_capture_log(log, true);
+	ucp_worker_destroy(w->handle);
+	ucp_cleanup(w->context);
+	weft_capture_log(NULL, false);
+}
+
+// weft_complete queues a slot for weft_progress to report.
+void weft_complete(struct weft_slot *s, ucs_status_t status)
+{
+	struct weft_worker *w = (struct weft_worker *)s->worker;
+	s->status = status;
+	s->next = 0;
+	if (w->first == NULL)
+		w->first = s;
+	else
+		w->last->next = s->id;
+	w->last = s;
+}
+
+// weft_progress returns the id of the first slot to have completed, zero if
+// something else happened, or WEFT_IDLE.
+int32_t weft_progress(uintptr_t worker)
+{
+	struct weft_worker *w = (struct weft_worker *)worker;
+	unsigned events;
+	int polls = 0;
+	do
+		events = ucp_worker_progress(w->handle);
+	while (events == 0 && w->first == NULL && ++polls < POLLS_PER_CALL);
+	if (w->first == NULL)
+		return events ? 0 : WEFT_IDLE;
+	int32_t id = w->first->id;
+	w->first = NULL;
+	return id;
+}
+
+// UCX may be armed only when it has just found nothing to do.
+ucs_status_t weft_arm(struct weft_worker *w)
+{
+	if (ucp_worker_progress(w->handle) != 0 || w->first != NULL)
+		return UCS_ERR_BUSY;
+	return ucp_worker_arm(w->handle);
+}
+
+static void on_failure(void *arg, ucp_ep_h ep, ucs_status_t status)
+{
+	struct weft_slot *s = arg;
+	if (s->status == UCS_INPROGRESS)
+		weft_complete(s, status);
+}
+
+// Only an endpoint that handles errors can be closed without its peer's help.
+// The transport from a worker to itself does not offer that.
+ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool self, uintptr_t *ep)
+{
+	ucp_ep_params_t params = {
+		.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+			      UCP_EP_PARAM_FIELD_ERR_HANDLER,
+		.address = (const ucp_address_t *)address,
+		.err_mode = self ? UCP_ERR_HANDLING_MODE_NONE : UCP_ERR_HANDLING_MODE_PEER,
+		.err_handler = {on_failure, s},
+	};
+	ucp_ep_h handle = NULL;
+	s->status = UCS_INPROGRESS;
+	weft_capture_log(log, true);
+	ucs_status_t status = ucp_ep_create(((struct weft_worker *)s->worker)->handle, &params, &handle);
+	weft_capture_log(NULL, false);
+	*ep = (uintptr_t)handle;
+	return status;
+}
+
+void weft_disconnect(uintptr_t ep)
+{
+	ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
+	ucs_status_ptr_t request = ucp_ep_close_nbx((ucp_ep_h)ep, &param);
+	if (UCS_PTR_IS_PTR(request))
+		ucp_request_free(request);
+}

@@ -1,0 +1,142 @@
+//go:build ucx && linux && cgo
+
+package ucp
+
+// #include <stdlib.h>
+// #include "binding.h"
+import "C"
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// A Worker is a UCP context with one worker. One goroutine at a time may use it
+// and what it has made.
+type Worker struct {
+	c       *C.struct_weft_worker // in C's memory
+	address []byte
+	alarm   *alarm
+
+	slots  []*Slot // by id
+	chunks []*slotChunk
+}
+
+// Open starts UCX for one of a job's ranks, of which localRanks, if that is not
+// zero, are on this host. After [Worker.Arm], it calls wake from a goroutine.
+func Open(ranks, localRanks int, wake func()) (*Worker, error) {
+	w := &Worker{c: (*C.struct_weft_worker)(C.malloc(C.sizeof_struct_weft_worker)), slots: []*Slot{nil}}
+	*w.c = C.struct_weft_worker{}
+	var (
+		log    callLog
+		status C.ucs_status_t
+	)
+	native.KeepSignals(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
+	err := log.explain(status)
+	if err != nil {
+		C.free(unsafe.Pointer(w.c))
+		return nil, err
+	}
+
+	var (
+		address *C.ucp_address_t
+		length  C.size_t
+		fd      C.int
+	)
+	if err = log.explain(C.ucp_worker_get_address(w.c.handle, &address, &length)); err == nil {
+		w.address = C.GoBytes(unsafe.Pointer(address), C.int(length))
+		C.ucp_worker_release_address(w.c.handle, address)
+		err = log.explain(C.ucp_worker_get_efd(w.c.handle, &fd))
+	}
+	if err == nil {
+		w.alarm, err = newAlarm(int(fd), wake)
+	}
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Address returns what a peer passes to [Slot.Connect].
+func (w *Worker) Address() []byte { return w.address }
+
+func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(w.c))) }
+
+// Progress polls briefly. It returns the id of the first slot to have
+// completed, which leads to the others through [Slot.Next], or zero.
+func (w *Worker) Progress() (first int, worked bool) {
+	id := C.weft_progress(w.handle())
+	return max(int(id), 0), id != C.WEFT_IDLE
+}
+
+// Arm reports whether there is nothing to do, and wake will be called when
+// there is.
+func (w *Worker) Arm() bool {
+	if C.weft_arm(w.c) != C.UCS_OK {
+		return false
+	}
+	w.alarm.set()
+	return true
+}
+
+// A Message has arrived, and matched no receive.
+type Message struct {
+	Tag    uint64
+	Length int
+	Handle uintptr // for [Slot.RecvClaimed]
+}
+
+// Probe finds the earliest message whose tag agrees with tag in the bits of
+// mask. With claim, it also takes the message out of matching.
+func (w *Worker) Probe(tag, mask uint64, claim bool) (Message, bool) {
+	m := C.weft_probe(w.handle(), C.uint64_t(tag), C.uint64_t(mask), C.bool(claim))
+	return Message{Tag: uint64(m.tag), Length: int(m.length), Handle: uintptr(m.handle)}, m.handle != 0
+}
+
+// An Endpoint is a connection to a worker. Zero is none.
+type Endpoint uintptr
+
+// Connect makes an endpoint, which can be used at once. The slot stays pending
+// for good, unless the endpoint fails.
+func (s *Slot) Connect(address []byte, self bool) (Endpoint, error) {
+	if len(address) == 0 {
+		return 0, errors.New("its UCX address is empty")
+	}
+	var (
+		log callLog
+		ep  C.uintptr_t
+	)
+	err := log.explain(C.weft_connect(&log.c, s.c, (*C.char)(unsafe.Pointer(&address[0])), C.bool(self), &ep))
+	return Endpoint(ep), err
+}
+
+// Disconnect drops an endpoint to another worker, without that one's help.
+// What is pending on it fails during later calls of Progress.
+func (ep Endpoint) Disconnect() { C.weft_disconnect(C.uintptr_t(ep)) }
+
+// Close ends the worker, its endpoints and whatever is pending, and returns
+// what UCX had to say about the leftovers. Memory and keys must be gone first.
+func (w *Worker) Close() (warnings string) {
+	if w.alarm != nil {
+		w.alarm.close()
+	}
+	for _, s := range w.slots[1:] {
+		if s.c.request != 0 && !s.Cancel() && s.receiving {
+			s.strand()
+		}
+	}
+	var log callLog
+	C.weft_destroy(&log.c, w.c)
+	for _, s := range w.slots[1:] {
+		s.Release()
+	}
+	for _, chunk := range w.chunks {
+		C.free(unsafe.Pointer(chunk))
+	}
+	C.free(unsafe.Pointer(w.c))
+	*w = Worker{}
+	return log.String()
+}

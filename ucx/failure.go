@@ -1,0 +1,110 @@
+//go:build ucx && linux && cgo
+
+package ucx
+
+// A peer goes in two steps. It is lost as soon as UCX or its lifeline says so,
+// and nothing more is sent to it. Progress then takes in what it had sent, and
+// buries it: the endpoint is dropped, and all that still waits for it fails.
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/ucp"
+)
+
+// A fate is what is known of how a peer went.
+type fate struct {
+	err    error // a *fabric.PeerError once it is lost
+	buried bool
+
+	// What its lifeline said, which only a peer on this host has.
+	parted    bool
+	orderly   bool // it closed, and has not failed
+	finished  bool // and had passed the closing barrier
+	abandoned bool // it took back buffers that it had offered
+}
+
+// drainLimit bounds the polling for a lost peer's last messages, since others
+// may keep UCX busy. It is far more than any transport's queue needs.
+const drainLimit = 4096
+
+// lose notes that a peer has gone, and returns the error for what needed it.
+func (r *rank) lose(p *peer, cause error) error {
+	if p.err == nil {
+		p.err = &fabric.PeerError{Rank: p.rank, Err: cause}
+		r.lost = append(r.lost, p)
+	}
+	return p.err
+}
+
+// blame returns the error for an operation on a peer that UCX has failed.
+func (r *rank) blame(p *peer, status ucp.Status) error {
+	if status.Local() && p.err == nil {
+		return status
+	}
+	return r.lose(p, status)
+}
+
+func (r *rank) readPartings() {
+	for _, news := range r.inbox.takePartings() {
+		p := r.peers[news.rank]
+		if p == nil { // it called us, and there is no point in calling back
+			p = &peer{rank: news.rank}
+			r.peers[p.rank] = p
+		}
+		p.parted, p.orderly = true, !news.how.Failed()
+		p.finished, p.abandoned = news.how == lifeline.Finished, news.how == lifeline.Abandoned
+		r.lose(p, news.how.Err())
+	}
+}
+
+func (r *rank) drain() {
+	for i := 0; i < drainLimit && r.poll(); i++ {
+	}
+}
+
+// bury deals with the peers that have been lost.
+func (r *rank) bury() {
+	lost := r.lost
+	if r.lost = nil; len(lost) == 0 {
+		return
+	}
+	r.drain()
+	// A peer that closes says so before its connections break.
+	r.readPartings()
+	for _, p := range lost {
+		r.disconnect(p)
+		if !p.buried {
+			if p.buried = true; !p.orderly && !r.closing {
+				r.cfg.Failed(p.err.(*fabric.PeerError)) //nolint:errorlint // lose made it
+			}
+		}
+	}
+	r.drain() // in which UCX gives back most of what it held
+
+	var ops []*fabric.Op
+	for _, q := range r.requests[1:] {
+		if q.kind == kindSpare || q.kind == kindOrphan || q.kind == kindWatch || q.peer == nil || !q.peer.buried {
+			continue
+		}
+		if q.started && q.slot.Status() != ucp.InProgress {
+			continue // it has completed, for the next poll to report
+		}
+		ops = append(ops, r.detach(q, q.peer.err))
+		if !q.started || q.slot.Cancel() {
+			r.recycle(q)
+		} else {
+			q.kind = kindOrphan
+		}
+	}
+	for _, op := range ops {
+		r.tell(op)
+	}
+}
+
+func (r *rank) disconnect(p *peer) {
+	if p.ep != 0 && p.rank != r.cfg.Rank {
+		p.ep.Disconnect()
+	}
+	p.ep, p.waiting = 0, nil
+}

@@ -1,0 +1,157 @@
+//go:build ucx && linux && cgo
+
+package ucx
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/ucp"
+)
+
+// UCX's tag is the envelope: context, channel, source and tag, from the top.
+const (
+	sourceShift  = 24
+	channelShift = 46
+	contextShift = 48
+
+	tagBits    = fabric.MaxTag
+	sourceBits = (fabric.MaxRanks - 1) << sourceShift
+)
+
+func packTag(e fabric.Envelope, source int) uint64 {
+	return uint64(e.Context)<<contextShift | uint64(e.Channel)<<channelShift |
+		uint64(source)<<sourceShift&sourceBits | uint64(e.Tag)&tagBits
+}
+
+func unpackTag(tag uint64) fabric.Envelope {
+	return fabric.Envelope{
+		Context: uint16(tag >> contextShift), Channel: uint8(tag >> channelShift % fabric.Channels),
+		Peer: int(tag & sourceBits >> sourceShift), Tag: int(tag & tagBits),
+	}
+}
+
+// selector returns the tag and mask for a receive or probe.
+func selector(want fabric.Envelope) (tag, mask uint64) {
+	mask = ^uint64(0)
+	if want.Peer == fabric.AnySource {
+		mask &^= sourceBits
+	}
+	if want.Tag == fabric.AnyTag {
+		mask &^= tagBits
+	}
+	return packTag(want, want.Peer) & mask, mask
+}
+
+// Send implements [fabric.Fabric].
+func (r *rank) Send(op *fabric.Op) bool {
+	p := r.peer(op.Peer)
+	if p.err == nil {
+		traffic := &r.sent[op.Flags&fabric.Sync]
+		traffic.Messages++
+		traffic.Bytes += int64(len(op.Buf))
+	}
+	p.sends.started++
+	q := r.newRequest(kindSend, op, p)
+	if r.begin(q) {
+		return true
+	}
+	p.unfinished.add(q)
+	return false
+}
+
+// source returns the peer that a selector names, if any. That also starts to
+// watch it, since a rank that waits for a peer must learn of its death.
+func (r *rank) source(want fabric.Envelope) *peer {
+	if want.Peer == fabric.AnySource {
+		return nil
+	}
+	return r.peer(want.Peer)
+}
+
+// Recv implements [fabric.Fabric].
+func (r *rank) Recv(op *fabric.Op) bool {
+	p := r.source(op.Envelope)
+	if p != nil && p.buried {
+		if m, ok := r.Claim(op.Envelope); ok {
+			return r.RecvClaimed(m, op)
+		}
+		op.Err = p.err
+		return true
+	}
+	q := r.newRequest(kindRecv, op, p)
+	tag, mask := selector(op.Envelope)
+	return r.posted(q, q.slot.Recv(op.Buf, tag, mask))
+}
+
+// RecvClaimed implements [fabric.Fabric].
+func (r *rank) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
+	p := r.peer(m.Peer)
+	q := r.newRequest(kindRecv, op, p)
+	done := r.posted(q, q.slot.RecvClaimed(op.Buf, m.Handle))
+	if !done && p.buried {
+		r.lost = append(r.lost, p) // the rest of the message will never come
+	}
+	return done
+}
+
+func (r *rank) posted(q *request, status ucp.Status) (done bool) {
+	if status == ucp.InProgress {
+		q.started = true
+		return false
+	}
+	q.op.Err = r.received(q, status)
+	r.recycle(q)
+	return true
+}
+
+// received gathers the results of a receive.
+func (r *rank) received(q *request, status ucp.Status) error {
+	if r.closing {
+		return nil
+	}
+	if status.Local() {
+		return status
+	}
+	op, p := q.op, q.peer
+	tag, size := q.slot.Received()
+	if op.Envelope, op.Size = unpackTag(tag), size; p == nil {
+		p = r.peer(op.Peer)
+	}
+	switch {
+	case status == ucp.Truncated:
+		return fabric.ErrTruncated
+	case status != ucp.OK:
+		return r.lose(p, status)
+	case p.abandoned && q.started && size > ucp.InlineSize:
+		// UCX may have read it straight from a buffer that the peer, whose
+		// process lives on, has since used for something else.
+		return p.err
+	}
+	q.slot.Collect(op.Buf, size)
+	return nil
+}
+
+// Probe implements [fabric.Fabric].
+func (r *rank) Probe(want fabric.Envelope) (fabric.Message, bool) { return r.probe(want, false) }
+
+// Claim implements [fabric.Fabric].
+func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) { return r.probe(want, true) }
+
+func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
+	r.source(want)
+	tag, mask := selector(want)
+	m, ok := r.worker.Probe(tag, mask, claim)
+	if !ok {
+		return fabric.Message{}, false
+	}
+	return fabric.Message{Envelope: unpackTag(m.Tag), Size: m.Length, Handle: m.Handle}, true
+}
+
+// Cancel implements [fabric.Fabric]. UCX can withdraw only a receive.
+func (r *rank) Cancel(op *fabric.Op) bool {
+	q := r.requests[op.Handle]
+	if q.op != op || q.kind != kindRecv || !q.slot.Cancel() {
+		return false
+	}
+	r.recycle(q)
+	return true
+}

@@ -1,0 +1,141 @@
+//go:build ucx && linux && cgo
+
+package ucx
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/ucp"
+)
+
+// A rank is one rank's Fabric. Its caller's lock guards all of it but the inbox,
+// through which other goroutines reach it.
+type rank struct {
+	cfg       fabric.Config
+	worker    *ucp.Worker
+	lifelines *lifeline.Set
+	inbox     inbox
+
+	requests []*request // by slot id
+	spare    []*request
+
+	peers   map[int]*peer
+	lost    []*peer // whose operations Progress has yet to end
+	lookups lookups
+
+	regions map[uintptr]*ucp.Memory
+	remotes map[fabric.Remote]*remote
+	handles uintptr // the last one given to a region or a remote
+
+	sent    [2]fabric.Traffic // by the Sync flag
+	closing bool              // the caller is told nothing more
+}
+
+// lookups are the goroutines that fetch peers' addresses.
+type lookups struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	pending int // whose results have not been read
+}
+
+const addressKey = "ucx"
+
+// An address is what a rank publishes. Peers fetch it when they first need it,
+// so starting costs a rank the same in a job of any size.
+type address struct {
+	Worker   []byte
+	Lifeline lifeline.Address
+}
+
+func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	r := &rank{
+		cfg: cfg, requests: []*request{nil}, peers: map[int]*peer{},
+		regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{},
+		sent: [2]fabric.Traffic{{Link: "ucx", Protocol: "standard"}, {Link: "ucx", Protocol: "synchronous"}},
+	}
+	r.inbox.init(cfg.Wake)
+	var err error
+	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.inbox.wake); err != nil {
+		return nil, err
+	}
+	r.lifelines, err = lifeline.Listen(cfg.Rank, func(id int, how lifeline.Parting) {
+		r.inbox.postParting(parting{id, how})
+	})
+	if err != nil {
+		r.worker.Close()
+		return nil, err
+	}
+	r.lookups.ctx, r.lookups.cancel = context.WithCancel(context.Background())
+	if err := r.publish(ctx); err != nil {
+		r.release(lifeline.Quit)
+		return nil, fmt.Errorf("publishing the UCX address: %w", err)
+	}
+	return r, nil
+}
+
+func (r *rank) publish(ctx context.Context) error {
+	text, err := json.Marshal(address{r.worker.Address(), r.lifelines.Address()})
+	if err != nil {
+		return err
+	}
+	if err := r.cfg.Bootstrap.Put(ctx, addressKey, text); err != nil {
+		return err
+	}
+	return r.cfg.Bootstrap.Barrier(ctx)
+}
+
+// Info implements [fabric.Fabric]. UCX chooses its eager limit for each peer,
+// from the transports and its settings, and does not reveal it.
+func (r *rank) Info() fabric.Info {
+	return fabric.Info{Name: "ucx", Contexts: fabric.MaxContexts, EagerLimit: -1}
+}
+
+// Stats implements [fabric.Fabric].
+func (r *rank) Stats() fabric.Stats {
+	stats := fabric.Stats{Endpoints: len(r.peers)}
+	for _, t := range r.sent {
+		if t.Messages > 0 {
+			stats.Sent = append(stats.Sent, t)
+		}
+	}
+	return stats
+}
+
+// Progress implements [fabric.Fabric].
+func (r *rank) Progress() bool {
+	worked := r.poll()
+	if r.inbox.full.Load() || len(r.lost) > 0 {
+		r.readLookups()
+		r.bury()
+		return true
+	}
+	return worked
+}
+
+// poll advances UCX, and finishes what it has completed.
+func (r *rank) poll() bool {
+	id, worked := r.worker.Progress()
+	if id != 0 && r.inbox.full.Load() {
+		r.readPartings() // which may put a completion in doubt
+	}
+	for id != 0 {
+		q := r.requests[id]
+		id = q.slot.Next()
+		r.finish(q, r.outcome(q))
+	}
+	return worked
+}
+
+// Arm implements [fabric.Fabric].
+func (r *rank) Arm() bool {
+	return !r.inbox.full.Load() && len(r.lost) == 0 && r.worker.Arm()
+}

@@ -1,0 +1,128 @@
+//go:build ucx && linux && cgo
+
+package ucx
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/ucp"
+)
+
+var _ fabric.RMA = (*rank)(nil)
+
+// A region's key is its address, and then UCX's own key.
+const addressSize = 8
+
+// A remote is an attached region. Its key is unpacked on first use, so that a
+// window connects only the ranks that use each other's memory.
+type remote struct {
+	rank    int
+	peer    *peer // nil until then
+	address uint64
+	packed  []byte
+	key     ucp.Key
+}
+
+// accessing is the part of a request that puts, gets and atomics use.
+type accessing struct {
+	remote *remote
+	offset int
+	atomic fabric.Atomic
+}
+
+var atomicOps = [...]ucp.AtomicOp{
+	fabric.AtomicAdd: ucp.Add, fabric.AtomicAnd: ucp.And, fabric.AtomicOr: ucp.Or, fabric.AtomicXor: ucp.Xor,
+	fabric.AtomicSwap: ucp.Swap, fabric.AtomicCompareSwap: ucp.CompareSwap,
+}
+
+// Native implements [fabric.RMA]. UCX makes up for what an adapter lacks.
+func (r *rank) Native(fabric.AtomicKind, int) bool { return true }
+
+// Alloc implements [fabric.RMA].
+func (r *rank) Alloc(n int) (fabric.Region, error) {
+	m, err := r.worker.Alloc(n)
+	if err != nil {
+		return fabric.Region{}, fmt.Errorf("allocating %d bytes: %w", n, err)
+	}
+	r.handles++
+	r.regions[r.handles] = m
+	return fabric.Region{Bytes: m.Bytes, Key: append(binary.BigEndian.AppendUint64(nil, m.Address), m.Key...), Handle: r.handles}, nil
+}
+
+// Free implements [fabric.RMA].
+func (r *rank) Free(region fabric.Region) {
+	r.worker.Free(r.regions[region.Handle])
+	delete(r.regions, region.Handle)
+}
+
+// Attach implements [fabric.RMA].
+func (r *rank) Attach(rank int, key []byte) (fabric.Remote, error) {
+	if len(key) <= addressSize {
+		return 0, fmt.Errorf("a key of %d bytes is too short to be UCX's", len(key))
+	}
+	r.handles++
+	handle := fabric.Remote(r.handles)
+	r.remotes[handle] = &remote{rank: rank, address: binary.BigEndian.Uint64(key), packed: bytes.Clone(key[addressSize:])}
+	return handle, nil
+}
+
+// Detach implements [fabric.RMA]. The key of a lost peer stays until Close, as
+// UCX may still have a request that uses it.
+func (r *rank) Detach(handle fabric.Remote) {
+	if rem := r.remotes[handle]; rem.peer == nil || rem.peer.err == nil {
+		rem.key.Destroy()
+		delete(r.remotes, handle)
+	}
+}
+
+// Put implements [fabric.RMA].
+func (r *rank) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
+	return r.begin(r.newAccess(kindPut, op, handle, offset))
+}
+
+// Get implements [fabric.RMA].
+func (r *rank) Get(op *fabric.Op, handle fabric.Remote, offset int) bool {
+	return r.begin(r.newAccess(kindGet, op, handle, offset))
+}
+
+// Atomic implements [fabric.RMA].
+func (r *rank) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.Atomic) bool {
+	q := r.newAccess(kindAtomic, op, handle, offset)
+	q.atomic = a
+	return r.begin(q)
+}
+
+func (r *rank) newAccess(k kind, op *fabric.Op, handle fabric.Remote, offset int) *request {
+	rem := r.remotes[handle]
+	if rem.peer == nil {
+		rem.peer = r.peer(rem.rank)
+	}
+	if k != kindGet {
+		rem.peer.accesses.started++
+	}
+	q := r.newRequest(k, op, rem.peer)
+	q.remote, q.offset = rem, offset
+	return q
+}
+
+func (rem *remote) unpack() (err error) {
+	if rem.key == 0 {
+		rem.key, err = rem.peer.ep.UnpackKey(rem.packed)
+	}
+	return err
+}
+
+// access gives UCX a put, get or atomic.
+func (q *request) access() ucp.Status {
+	ep, buf, address, key := q.peer.ep, q.op.Buf, q.remote.address+uint64(q.offset), q.remote.key
+	switch q.kind {
+	case kindPut:
+		return q.slot.Put(ep, buf, address, key)
+	case kindGet:
+		return q.slot.Get(ep, buf, address, key)
+	}
+	return q.slot.Atomic(ep, atomicOps[q.atomic.Kind], len(buf), q.atomic.Operand, q.atomic.Compare, address, key)
+}
