@@ -42,6 +42,6 @@ const secretSize = 32
 
 func newSecret() []byte {
 	secret := make([]byte, secretSize)
-	rand.Read(secret) //nolint:errcheck // it never fails
+	rand.Read(secret)
 	return secret
 }

@@ -115,8 +115,9 @@ func (fs *failures) expect(sig syscall.Signal) {
 	fs.expected = append(fs.expected, sig)
 }
 
-// add records a rank's first failure. An abort replaces an exit, since it was
-// sent first even if it was read second.
+// add records a rank's first failure, with two exceptions. An abort replaces an
+// exit, since it was sent first even if it was read second. And an exit replaces
+// the news, just before it, that the rank has left others waiting.
 func (fs *failures) add(f failure) {
 	f.at = time.Now()
 	fs.mu.Lock()
@@ -125,7 +126,8 @@ func (fs *failures) add(f failure) {
 		f.at = at
 	}
 	if old, ok := fs.byRank[f.rank]; ok {
-		if old.fatal || !f.fatal {
+		explains := f.exit && !old.exit && f.at.Sub(old.at) < causeWindow
+		if old.fatal || !f.fatal && !explains {
 			return
 		}
 		f.at = old.at

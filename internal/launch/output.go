@@ -19,8 +19,8 @@ type output struct {
 func newOutput(spec Spec) *output {
 	o := &output{
 		broken: make(chan error, 2),
-		// A rank fails at most twice, so a report never waits for the reader.
-		reports: make(chan string, 2*spec.N+1),
+		// A rank is reported at most three times, so none waits for the reader.
+		reports: make(chan string, 3*spec.N+1),
 		done:    make(chan struct{}),
 	}
 	writers := []io.Writer{spec.Stdout, spec.Stderr}

@@ -93,7 +93,7 @@ func (s *Server) Serve(rank int, conn io.ReadWriter) error {
 			return err
 		}
 		if err != nil {
-			return nil //nolint:nilerr // how the rank ended says more than how its socket did
+			return nil // how the rank ended says more than how its socket did
 		}
 	}
 }

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/proctest"
+)
+
+func TestRunRefusesBeforeStarting(t *testing.T) {
+	for _, c := range []struct{ flags, env, want string }{
+		{"", "", "give the number of ranks"},
+		{"-n 0", "", `"0" for flag -n: want a number of ranks from 1 to 4096`},
+		{"-n -2", "", `"-2" for flag -n`},
+		{"-np four", "", `"four" for flag -np`},
+		{"-n 99999999999999999999", "", "from 1 to 4096"},
+		{"-n 2 -fabric ib", "", `"ib" for flag -fabric: want loopback, shm`},
+		{"-n 2 -fabric loopback", "", "use -fabric shm"},
+		{"-n 2", "WEFT_FABRIC=Loopback", "use -fabric shm"},
+		{"-n 2", "WEFT_SPIN=fast", `WEFT_SPIN="fast"`},
+		{"-n 2 -timeout 5", "", "add a unit"},
+		{"-n 2 -tags ucx", "", "already built"},
+		{"-n 2 -hosts a", "", "-hosts"},
+	} {
+		args := append(strings.Fields("run "+c.flags), built(t, "rank"), "hello")
+		got := finish(t, weft(t, args...), strings.Fields(c.env)...)
+		assert.Equal(t, statusUsage, got.status, c)
+		assert.Contains(t, got.stderr, c.want)
+		assert.Empty(t, got.stdout)
+	}
+}
+
+func TestRunJoinsRanks(t *testing.T) {
+	got := finish(t, weft(t, "run", "-np", "2", "-label", built(t, "rank"), "hello", "-n", "a b", ""), "WEFT_SPINN=1")
+	assert.Zero(t, got.status)
+	assert.Equal(t, []string{
+		`[0] 0 of 2 under weft run: ["-n" "a b" ""]`,
+		`[1] 1 of 2 under weft run: ["-n" "a b" ""]`,
+	}, sortedLines(got.stdout))
+	assert.Equal(t, "weft: warning: unknown setting WEFT_SPINN is ignored; did you mean WEFT_SPIN?\n", got.stderr)
+}
+
+func TestRunReportsTheCause(t *testing.T) {
+	for _, c := range []struct {
+		args   string
+		status int
+		report string
+	}{
+		{"abort 42", 42, "rank 1 aborted the job with code 42"},
+		{"abort 0", 1, "rank 1 aborted"},
+		{"abort 256", 1, "rank 1 aborted"},
+		{"unclosed", 1, "rank 1 exited with status 0 after joining the job"},
+		{"absent", 1, "rank 1 finished while other ranks were waiting"},
+	} {
+		for _, keepGoing := range []string{"-keep-going=false", "-keep-going"} {
+			args := append([]string{"run", "-n", "4", keepGoing, built(t, "rank")}, strings.Fields(c.args)...)
+			got := finish(t, weft(t, args...))
+			assert.Equal(t, c.status, got.status, args)
+			assert.Contains(t, got.stderr, "weft: "+c.report, args)
+		}
+	}
+}
+
+func TestRunServesMPICH(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "allreduce")
+	out, err := exec.Command(proctest.Need(t, "mpicc.mpich"), "-o", program, "testdata/allreduce.c").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+
+	const noNetwork = "UCX_TLS=self,sm"
+	got := finish(t, weft(t, "run", "-n", "3", program), noNetwork)
+	assert.Zero(t, got.status, got.stderr)
+	assert.Subset(t, sortedLines(got.stdout), []string{"0 of 3: 3", "1 of 3: 3", "2 of 3: 3"})
+
+	got = finish(t, weft(t, "run", "-n", "3", program, "9"), noNetwork)
+	assert.Equal(t, 9, got.status)
+	assert.Contains(t, got.stderr, "weft: rank 1 aborted the job with code 9")
+}
