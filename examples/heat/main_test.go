@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"image/png"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/proctest"
+)
+
+// serialChecksum solves the problem with no strips, border or messages.
+func serialChecksum(size, steps int) string {
+	field := make([]float64, size*size)
+	at := func(y, x int) float64 {
+		if y < 0 || y >= size || x < 0 || x >= size {
+			return room
+		}
+		return field[y*size+x]
+	}
+	for step := range steps + 1 {
+		next := make([]float64, len(field))
+		for i := range next {
+			y, x := i/size, i%size
+			switch t, heated := heaterAt(y, x, size); {
+			case heated:
+				next[i] = t
+			case step == 0:
+				next[i] = room
+			default:
+				next[i] = (at(y, x) + at(y, x-1) + at(y, x+1) + at(y-1, x) + at(y+1, x)) * 0.2
+			}
+		}
+		field = next
+	}
+	var bits []byte
+	for _, t := range field {
+		bits = binary.LittleEndian.AppendUint64(bits, math.Float64bits(t))
+	}
+	return fmt.Sprintf("checksum %.8x\n", sha256.Sum256(bits))
+}
+
+// solve is a body that checks the program's output against the serial solution.
+func solve(t *testing.T, size, steps int) comm.Body {
+	path := filepath.Join(t.TempDir(), "plate.png")
+	args := []string{"-size", fmt.Sprint(size), "-steps", fmt.Sprint(steps), "-o", path}
+	return func(ctx context.Context, world *comm.Team) error {
+		var out strings.Builder
+		if err := run(ctx, world, args, &out); err != nil || world.Rank() != 0 {
+			assert.Empty(t, out.String())
+			return err
+		}
+		assert.Contains(t, out.String(), serialChecksum(size, steps))
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		img, err := png.Decode(file)
+		if err == nil {
+			assert.Equal(t, size, img.Bounds().Dx())
+		}
+		return err
+	}
+}
+
+func TestFieldIsTheSameOnAnyNumberOfRanks(t *testing.T) {
+	require.NotEqual(t, serialChecksum(13, 49), serialChecksum(13, 50), "the plate must still be warming")
+	for _, c := range []struct{ ranks, size, steps int }{
+		{1, 50, 50}, {3, 50, 50}, {4, 50, 50}, {13, 13, 50}, {2, 50, 0}, {1, 1, 3},
+	} {
+		assert.NoError(t, comm.Local(t.Context(), c.ranks, solve(t, c.size, c.steps)), "%+v", c)
+	}
+}
+
+func TestAcrossProcesses(t *testing.T) {
+	for _, fabric := range []string{"shm", "tcp"} {
+		for _, ranks := range []int{1, 3, 4} {
+			t.Run(fmt.Sprint(fabric, ranks), func(t *testing.T) {
+				if fabric == "shm" && runtime.GOOS != "linux" {
+					t.Skip("shm needs Linux")
+				}
+				if !proctest.IsRank() {
+					proctest.Run(t, ranks, "WEFT_FABRIC="+fabric)
+					return
+				}
+				job, err := comm.Init(t.Context())
+				require.NoError(t, err)
+				require.NoError(t, solve(t, 101, 60)(t.Context(), job.World()))
+				require.NoError(t, job.Close(t.Context()))
+			})
+		}
+	}
+}
+
+func TestOneRankReportsBadFlags(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for args, want := range map[string]string{
+		"-size 2":     "a row for each of the 3 ranks",
+		"-size 0":     "-size 0: want 1 to",
+		"-size 99999": "-size 99999: want 1 to",
+		"-size big":   `"big"`,
+		"-steps -1":   "-steps -1",
+		"-o no/a.png": "-o: open no/a.png",
+		"-speed 3":    "-speed",
+		"512":         `unexpected argument "512"`,
+	} {
+		var errs [3]error
+		require.NoError(t, comm.Local(t.Context(), len(errs), func(ctx context.Context, world *comm.Team) error {
+			var out strings.Builder
+			errs[world.Rank()] = run(ctx, world, strings.Fields(args), &out)
+			assert.Empty(t, out.String())
+			return nil
+		}))
+		assert.ErrorContains(t, errs[0], want)
+		assert.Equal(t, []error{nil, nil}, errs[1:], args)
+	}
+	assert.NoFileExists(t, "heat.png")
+}
