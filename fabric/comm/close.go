@@ -125,7 +125,9 @@ func (j *Job) leave(ctx context.Context) error {
 			other.abort(errJobClosed)
 		}
 	}
-	j.flushWindows(x)
+	for _, w := range j.windows.all {
+		w.startFlushAll()
+	}
 	x.start(func(op *fabric.Op) bool {
 		op.Peer = fabric.AllPeers
 		return j.fabric.Flush(op)
@@ -143,6 +145,11 @@ func (j *Job) settled() bool {
 			return false
 		}
 	}
+	for _, w := range j.windows.all {
+		if w.active.first != nil {
+			return false
+		}
+	}
 	return j.tasks == 0
 }
 
@@ -156,6 +163,9 @@ func (j *Job) shut() {
 		t.shut()
 		t.endCollectives()
 		t.active.each(j.closing.hold)
+	}
+	for _, w := range j.windows.all {
+		w.gate.Close()
 	}
 	for i := range j.contexts.released.Len() {
 		j.discardAll(*j.contexts.released.At(i), channelUser, func(op *operation) { j.closing.discarded(j, nil, messageOf(op)) })
@@ -177,7 +187,6 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 	j.warnOfStuckPosts()
 
 	// The fabric may wait for peers here. Nothing else will call it now.
-	j.awaitWindowUsers()
 	j.driver.Unlock()
 	err := j.fabric.Close(ctx)
 	j.driver.Lock()
@@ -186,6 +195,10 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 		for l.first != nil {
 			l.first.fail(errJobClosed)
 		}
+	}
+	for _, w := range j.windows.all {
+		abandon(&w.active)
+		abandon(&w.serving)
 	}
 	exchanges := j.closing.strays
 	for t := range j.contexts.live() {
@@ -198,7 +211,9 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 	}
 	abandon(&j.service.ops)
 	j.closing.deliverHeld()
-	j.releaseWindows()
+	for _, w := range j.windows.all {
+		w.release()
+	}
 	j.driver.Broadcast(&j.driver.Activity)
 	if cause != nil {
 		return cause

@@ -30,6 +30,7 @@ func (j *Job) peerFailed(err *PeerError) {
 	for t := range j.contexts.live() {
 		t.noteDeath(err)
 	}
+	j.windows.anyDead.Store(true)
 	if j.spreadDeath(err.Rank) {
 		j.watchNext()
 	}

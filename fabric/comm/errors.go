@@ -87,19 +87,21 @@ const (
 	verbPut
 	verbGet
 	verbAtomic
+	verbAccumulate
 	verbFlush
 	verbPost
 )
 
 var verbs = [...]struct{ name, direction, tag string }{
-	verbSend:   {"send", "to", "tag"},
-	verbRecv:   {"recv", "from", "tag"},
-	verbProbe:  {"probe", "from", "tag"},
-	verbPut:    {"put", "to", "offset"},
-	verbGet:    {"get", "from", "offset"},
-	verbAtomic: {"atomic", "at", "offset"},
-	verbFlush:  {"flush", "to", ""},
-	verbPost:   {"post", "to", "handler"},
+	verbSend:       {"send", "to", "tag"},
+	verbRecv:       {"recv", "from", "tag"},
+	verbProbe:      {"probe", "from", "tag"},
+	verbPut:        {"put", "to", "offset"},
+	verbGet:        {"get", "from", "offset"},
+	verbAtomic:     {"atomic", "at", "offset"},
+	verbAccumulate: {"accumulate", "to", "offset"},
+	verbFlush:      {"flush", "to", ""},
+	verbPost:       {"post", "to", "handler"},
 }
 
 func (c call) receiving() bool { return c.verb == verbRecv || c.verb == verbProbe }

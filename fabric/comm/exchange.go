@@ -164,10 +164,15 @@ func (x *exchange) Combine(acc, in []byte) {
 	if len(acc) == 0 {
 		return
 	}
+	x.withoutLock(func() { x.combiner.combine(acc, in) })
+}
+
+// withoutLock calls what may be slow, or is the program's own.
+func (x *exchange) withoutLock(f func()) {
 	d := x.team.job.driver
 	x.unlocked = true
 	d.Unlock()
-	x.combiner.combine(acc, in)
+	f()
 	d.Lock()
 	x.unlocked = false
 }

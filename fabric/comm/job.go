@@ -21,6 +21,7 @@ type Job struct {
 	rank, size int
 	name       string // the fabric's
 	settings   settings.Settings
+	crowd      progress.Crowd
 	logger     *slog.Logger
 	session    bootstrap.Session
 	local      *localRun // nil unless the job runs under Local
@@ -102,7 +103,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 		return nil, fmt.Errorf("%w: a job of %d ranks; the most is %d", ErrExhausted, id.Size, fabric.MaxRanks-1)
 	}
 	j := &Job{
-		rank: id.Rank, size: id.Size, settings: cfg.Settings, session: session, local: local,
+		rank: id.Rank, size: id.Size, settings: cfg.Settings, session: session, local: local, crowd: crowd,
 		logger: cfg.logger.With("rank", id.Rank),
 		driver: progress.New(progress.Pace{Spin: cfg.Spin, Crowd: crowd}),
 	}

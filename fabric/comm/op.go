@@ -15,9 +15,14 @@ type Integer interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
 }
 
-// Numeric is any type with arithmetic.
-type Numeric interface {
-	Integer | ~float32 | ~float64 | ~complex64 | ~complex128
+// Number is any integer or floating-point type.
+type Number interface {
+	Integer | ~float32 | ~float64
+}
+
+// Arithmetic is any type for [Sum] and [Prod].
+type Arithmetic interface {
+	Number | ~complex64 | ~complex128
 }
 
 // Bits is any type for [And], [Or] and [Xor], which on bools are logical.
@@ -26,14 +31,14 @@ type Bits interface {
 }
 
 // Sum is the [Op] that adds.
-func Sum[T Numeric](acc, in []T) {
+func Sum[T Arithmetic](acc, in []T) {
 	for i, x := range in[:len(acc)] {
 		acc[i] += x
 	}
 }
 
 // Prod is the [Op] that multiplies.
-func Prod[T Numeric](acc, in []T) {
+func Prod[T Arithmetic](acc, in []T) {
 	for i, x := range in[:len(acc)] {
 		acc[i] *= x
 	}

@@ -181,7 +181,8 @@ func (op *operation) takeBack() bool {
 	if !op.onFabric {
 		return !op.finished && op.cancel != nil && op.cancel()
 	}
-	if op.job.state == jobClosed || !op.job.fabric.Cancel(&op.Op) {
+	// A one-sided operation is several messages, whose order is their identity.
+	if op.verb > verbProbe || op.job.state == jobClosed || !op.job.fabric.Cancel(&op.Op) {
 		return false
 	}
 	op.onFabric = false

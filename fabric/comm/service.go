@@ -114,12 +114,20 @@ func (j *Job) withTeam(n notice, f func(*Team)) {
 // notify sends a notice with a copy of a payload of at most maxInline. It never
 // waits, and a failure reaches the job as the peer's death.
 func (j *Job) notify(to int, kind noticeKind, n notice, payload []byte, flags fabric.Flags) {
+	j.sendOwned(noticeTo(to, kind), n.encode(payload), flags)
+}
+
+func noticeTo(jobRank int, kind noticeKind) fabric.Envelope {
+	return fabric.Envelope{Peer: jobRank, Tag: int(kind), Context: serviceContext, Channel: channelNotice}
+}
+
+func (n notice) encode(payload []byte) *bufpool.Buffer {
 	buf := bufpool.Get(noticeSize + len(payload))
 	for i, word := range [...]uint64{n.context, n.team, n.a, n.b} {
 		binary.LittleEndian.PutUint64(buf.Bytes[8*i:], word)
 	}
 	copy(buf.Bytes[noticeSize:], payload)
-	j.sendOwned(fabric.Envelope{Peer: to, Tag: int(kind), Channel: channelNotice}, buf, flags)
+	return buf
 }
 
 // sendOwned sends a buffer in the service context, and then frees it.

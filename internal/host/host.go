@@ -13,3 +13,6 @@ var ID = sync.OnceValue(func() string {
 	name, _ := os.Hostname() // the rest still tells hosts apart where there is one
 	return name + kernelID()
 })
+
+// assumedMemory stands in where the system does not say.
+const assumedMemory = 1 << 40

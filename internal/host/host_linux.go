@@ -20,3 +20,12 @@ func kernelID() string {
 func Yield() {
 	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 }
+
+// Memory returns the most bytes that one allocation could hope to use.
+func Memory() int {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return assumedMemory
+	}
+	return int(info.Totalram+info.Totalswap) * int(info.Unit)
+}

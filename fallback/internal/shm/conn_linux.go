@@ -115,7 +115,7 @@ func (c *conn) end() {
 
 func (c *conn) unmap() {
 	for _, s := range c.segments {
-		s.unmap()
+		s.Close()
 	}
 }
 

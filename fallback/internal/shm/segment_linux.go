@@ -54,7 +54,7 @@ func closeFiles(files []segmentFile) {
 	}
 }
 
-func (s segment) unmap() {
+func (s segment) Close() {
 	_ = unix.Munmap(s) // it fails only for what is not a mapping
 }
 

@@ -151,6 +151,6 @@ func (l *Link) Close() error {
 		}
 	}
 	l.watchers.Wait()
-	l.homeMem.unmap()
+	l.homeMem.Close()
 	return l.homeFile.Close()
 }

@@ -3,10 +3,12 @@
 package shm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback/internal/mesh"
 	"github.com/weft-hpc/weft/internal/link"
 )
@@ -20,7 +22,13 @@ type Link struct {
 	mesh.Carrier
 }
 
+var errUnsupported = fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.ErrUnsupported)
+
 // New fails.
-func New(link.Host, int, bool) (*Link, error) {
-	return nil, fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.ErrUnsupported)
-}
+func New(link.Host, int, bool) (*Link, error) { return nil, errUnsupported }
+
+// Share fails.
+func Share(int) (fabric.Shared, error) { return nil, errUnsupported }
+
+// Map fails.
+func Map(context.Context, []byte) (fabric.Mapping, error) { return nil, errUnsupported }

@@ -1,0 +1,32 @@
+package fallback
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fallback/internal/loopback"
+	"github.com/weft-hpc/weft/fallback/internal/shm"
+)
+
+// Share implements [fabric.Mapper].
+func (r *rank) Share(n int) (fabric.Shared, error) {
+	switch {
+	case r.mesh == nil:
+		return loopback.Share(n), nil
+	case r.shm != nil:
+		return shm.Share(n)
+	}
+	return nil, errors.ErrUnsupported
+}
+
+// Map implements [fabric.Mapper].
+func (r *rank) Map(ctx context.Context, key []byte) (fabric.Mapping, error) {
+	switch {
+	case r.mesh == nil:
+		return loopback.Map(key)
+	case r.shm != nil:
+		return shm.Map(ctx, key)
+	}
+	return nil, errors.ErrUnsupported
+}
