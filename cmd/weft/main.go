@@ -31,6 +31,9 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"run", "run a program as several ranks on this host", runCommand},
+		{"info", "print the fabrics, launcher, interfaces and settings", infoCommand},
+		{"bench", "measure latency, bandwidth and collectives", benchCommand},
+		{"check", "run the conformance suite on a fabric", checkCommand},
 		{"version", "print the version of weft", versionCommand},
 		{"help", "describe a command", helpCommand},
 	}

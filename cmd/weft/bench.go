@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime/pprof"
+	"strings"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+const benchHelp = `Usage: weft bench [FLAGS]
+
+Bench measures the fabric as the OSU benchmarks do. Under a launcher it is a rank
+of that job; otherwise it starts a job on this host, by default of 2 ranks.
+Collectives use every rank, and the other benchmarks the first two.
+
+`
+
+type benchOptions struct {
+	jobFlags
+	plan    bench.Plan
+	json    bool
+	profile string
+}
+
+func benchCommand(args []string) int {
+	opt := benchOptions{plan: bench.Plan{Time: 200 * time.Millisecond}}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	opt.define(flags)
+	flags.Func("run", "run this comma-separated `list` of benchmarks, not all", func(text string) (err error) {
+		opt.plan.Benchmarks, err = bench.Find(text)
+		return err
+	})
+	flags.Func("sizes", "use this `list` of message sizes, such as 8,64K or 1-4M, which doubles", func(text string) (err error) {
+		opt.plan.Sizes, err = bench.ParseSizes(text)
+		return err
+	})
+	flags.Func("time", fmt.Sprintf("measure each figure for this `duration` (default %v)", opt.plan.Time), func(text string) (err error) {
+		opt.plan.Time, err = settings.ParseDuration(text)
+		return err
+	})
+	flags.BoolVar(&opt.json, "json", false, "print JSON, not a table")
+	flags.StringVar(&opt.profile, "cpuprofile", "", "write rank 0's CPU profile to `file`, and rank 1's to file.1")
+
+	var help strings.Builder
+	for _, b := range bench.All {
+		fmt.Fprintf(&help, "  %-12s%-6s%s\n", b.Name, b.Unit, b.About)
+	}
+	if status, ok := parseFlags(flags, benchHelp+help.String()+"\n", args); !ok {
+		return status
+	}
+	if err := opt.settle(flags, 2); err != nil {
+		return complain(statusUsage, "%v", err)
+	}
+
+	if bootstrap.Launched() {
+		comm.Main(opt.rank)
+		return 0
+	}
+	if err := opt.plan.Check(opt.ranks); err != nil {
+		return complain(statusUsage, "%v", err)
+	}
+	if opt.backend.Name != "loopback" {
+		return runSelf(opt.ranks, "", append([]string{"bench"}, args...)...)
+	}
+	if err := comm.Local(context.Background(), opt.ranks, opt.rank); err != nil {
+		return complain(1, "%v", err)
+	}
+	return 0
+}
+
+// rank is one rank's part.
+func (opt benchOptions) rank(ctx context.Context, world *comm.Team) (err error) {
+	if err := opt.checkSize(world.Size()); err != nil {
+		return err
+	}
+	report := bench.Report{Fabric: world.Job().FabricName(), Ranks: world.Size()}
+	root := world.Rank() == 0
+	// On loopback the ranks share a process, and so a profile.
+	if opt.profile != "" && (root || world.Rank() == 1 && report.Fabric != "loopback") {
+		if !root {
+			opt.profile += ".1"
+		}
+		file, createErr := os.Create(opt.profile)
+		if createErr != nil {
+			return createErr
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+
+	if !opt.json {
+		if root {
+			fmt.Printf("# fabric %s, %d ranks, %v a figure\n", report.Fabric, report.Ranks, opt.plan.Time)
+		}
+		table := bench.Table{W: os.Stdout}
+		return opt.plan.Run(ctx, world, table.Add)
+	}
+	err = opt.plan.Run(ctx, world, func(_ bench.Benchmark, f bench.Figure) { report.Figures = append(report.Figures, f) })
+	if err != nil || !root {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(report)
+}

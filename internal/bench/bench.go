@@ -1,0 +1,175 @@
+// Package bench holds the benchmarks of "weft bench". They are defined as the
+// OSU micro-benchmarks are, and use package comm as any program would.
+//
+// The C program in build/compare repeats their loops with MPI. A change to
+// what one of them measures belongs in both.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+)
+
+// A Benchmark is one kind of measurement.
+type Benchmark struct {
+	Name  string
+	Unit  string
+	About string
+
+	sizes      []int // in bytes; the default if elem is set, else the only ones
+	elem       int   // the user's sizes are rounded up to a multiple of this
+	goroutines []int // for each rank, if the benchmark starts any
+	crowd      bool  // it needs more than two ranks
+
+	// run makes one figure, on rank 0. Ranks past the first two call it only
+	// if everyone is set.
+	run      func(*rank, Figure) (float64, error)
+	everyone bool
+}
+
+const word = 8
+
+var ladder = []int{8, 64, 512, 4 << 10, 64 << 10, 1 << 20, 4 << 20}
+
+// All lists the benchmarks, in the order in which they run by default.
+var All = []Benchmark{
+	{Name: "latency", Unit: "µs", About: "half a round trip", sizes: ladder, elem: 1, run: latency},
+	{Name: "bandwidth", Unit: "GB/s", About: "64 messages in flight", sizes: ladder, elem: 1, run: bandwidth},
+	{Name: "rate", Unit: "M/s", About: "messages, 64 in flight", sizes: []int{word}, elem: 1, run: rate},
+	{Name: "barrier", Unit: "µs", About: "all ranks", sizes: []int{0}, run: barrier, everyone: true},
+	{Name: "bcast", Unit: "µs", About: "each rank the root in turn", sizes: ladder, elem: 1, run: bcast, everyone: true},
+	{Name: "allreduce", Unit: "µs", About: "sum of float64", sizes: ladder, elem: word, run: allreduce, everyone: true},
+	{Name: "put", Unit: "µs", About: "Put and Flush", sizes: []int{word}, elem: 1, run: put, everyone: true},
+	{Name: "fetchadd", Unit: "µs", About: "FetchAdd on an int64", sizes: []int{word}, run: fetchAdd, everyone: true},
+	{Name: "posted", Unit: "µs", About: "a message, matching 10,000 posted receives in reverse", sizes: []int{word}, run: matchPosted},
+	{Name: "unexpected", Unit: "µs", About: "a receive, matching 10,000 queued messages in reverse", sizes: []int{word}, run: matchUnexpected},
+	{Name: "blocked", Unit: "%", About: "of a core used by a rank that waits in Recv", sizes: []int{0}, run: blocked},
+	{Name: "goroutines", Unit: "M/s", About: "messages in all, 64 in flight for each goroutine", sizes: []int{word}, elem: 1, goroutines: []int{1, 8, 64}, run: sharedRate},
+	{Name: "overlap", Unit: "%", About: "of an Isend's time hidden behind computing", sizes: []int{16 << 20}, run: overlap},
+	{Name: "idle", Unit: "µs", About: "latency while the other ranks, all connected, wait", sizes: []int{word}, elem: 1, crowd: true, run: idle, everyone: true},
+}
+
+// Find returns the benchmarks in a comma-separated list of names.
+func Find(list string) ([]Benchmark, error) {
+	var found []Benchmark
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimSpace(name)
+		i := slices.IndexFunc(All, func(b Benchmark) bool { return strings.EqualFold(b.Name, name) })
+		if i < 0 {
+			var names []string
+			for _, b := range All {
+				names = append(names, b.Name)
+			}
+			return nil, fmt.Errorf("no benchmark %q: there are %s", name, strings.Join(names, ", "))
+		}
+		found = append(found, All[i])
+	}
+	return found, nil
+}
+
+// A Figure is the result of one benchmark at one size.
+type Figure struct {
+	Benchmark  string  `json:"benchmark"`
+	Bytes      int     `json:"bytes"`
+	Goroutines int     `json:"goroutines,omitempty"`
+	Value      float64 `json:"value"`
+	Unit       string  `json:"unit"`
+}
+
+// A Report is what "weft bench -json" prints.
+type Report struct {
+	Fabric  string   `json:"fabric"`
+	Ranks   int      `json:"ranks"`
+	Figures []Figure `json:"figures"`
+}
+
+// A Plan says what to measure. It is the same on every rank.
+type Plan struct {
+	Benchmarks []Benchmark   // if empty, all that suit the job's size
+	Sizes      []int         // for the benchmarks that take any; if empty, their own
+	Time       time.Duration // for each figure, not counting its warm-up
+}
+
+// Check reports whether a job of the given size can run the plan.
+func (p Plan) Check(ranks int) error {
+	if p.Time <= 0 {
+		return fmt.Errorf("the time for a figure must be positive, not %v", p.Time)
+	}
+	if ranks < 2 {
+		return fmt.Errorf("the benchmarks need at least 2 ranks, not %d", ranks)
+	}
+	for _, b := range p.Benchmarks {
+		if b.crowd && ranks == 2 {
+			return fmt.Errorf("benchmark %s needs more than 2 ranks", b.Name)
+		}
+	}
+	return nil
+}
+
+// Run is one rank's part in the plan. On rank 0 it calls report with each
+// figure as it is made.
+func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, Figure)) error {
+	if err := p.Check(world.Size()); err != nil {
+		return err
+	}
+	// A context that can end may cost more than one that cannot, and real
+	// programs have the first kind.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r := &rank{ctx: ctx, world: world, id: world.Rank(), budget: p.Time}
+
+	benchmarks := p.Benchmarks
+	if len(benchmarks) == 0 {
+		benchmarks = slices.DeleteFunc(slices.Clone(All), func(b Benchmark) bool { return b.crowd && world.Size() == 2 })
+	}
+	for _, b := range benchmarks {
+		for _, f := range b.figures(p.Sizes) {
+			var err error
+			if b.everyone || r.id < 2 {
+				f.Value, err = b.run(r, f)
+			}
+			if err != nil {
+				return fmt.Errorf("%s, %s: %w", b.Name, FormatSize(f.Bytes), err)
+			}
+			if r.id == 0 {
+				report(b, f)
+			}
+			if r.id < 2 {
+				runtime.GC() // so that no figure pays for another's garbage
+			}
+			if err := comm.Barrier(ctx, world); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// figures lists what b measures, given the sizes that the user asked for.
+func (b Benchmark) figures(asked []int) []Figure {
+	sizes := b.sizes
+	if b.elem > 0 && len(asked) > 0 {
+		sizes = nil
+		for _, n := range asked {
+			sizes = append(sizes, (n+b.elem-1)/b.elem*b.elem)
+		}
+		sizes = slices.Compact(sizes)
+	}
+	goroutines := b.goroutines
+	if goroutines == nil {
+		goroutines = []int{0}
+	}
+	var figures []Figure
+	for _, n := range sizes {
+		for _, g := range goroutines {
+			figures = append(figures, Figure{Benchmark: b.Name, Bytes: n, Goroutines: g, Unit: b.Unit})
+		}
+	}
+	return figures
+}

@@ -1,0 +1,71 @@
+package bench
+
+import (
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+)
+
+// In these rank 0 works alone on the window of rank 1, which waits in a Fence.
+
+func put(r *rank, f Figure) (float64, error) {
+	size := 0
+	if r.id < 2 {
+		size = f.Bytes
+	}
+	w, err := comm.NewWindow[byte](r.ctx, r.world, size)
+	if err != nil {
+		return 0, err
+	}
+	src := message(0, size)
+	mean, err := r.measure(1, whole(func(n int) error {
+		for range n {
+			if err := w.Put(r.ctx, src, 1, 0); err != nil {
+				return err
+			}
+			if err := w.Flush(r.ctx, 1); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	if err != nil {
+		return 0, err
+	}
+	if err := w.Fence(r.ctx); err != nil {
+		return 0, err
+	}
+	if r.id == 1 {
+		if err := verify(0, w.Local()); err != nil {
+			return 0, err
+		}
+	}
+	return mean, w.Free(r.ctx)
+}
+
+func fetchAdd(r *rank, _ Figure) (float64, error) {
+	w, err := comm.NewWindow[int64](r.ctx, r.world, 1)
+	if err != nil {
+		return 0, err
+	}
+	var last, added int64
+	mean, err := r.measure(1, whole(func(n int) (err error) {
+		for range n {
+			if last, err = comm.FetchAdd(r.ctx, w, 1, 0, 1); err != nil {
+				return err
+			}
+		}
+		added += int64(n)
+		return nil
+	}))
+	if err != nil {
+		return 0, err
+	}
+	if r.id == 0 && last != added-1 {
+		return 0, fmt.Errorf("the last of %d additions of 1 fetched %d", added, last)
+	}
+	if err := w.Fence(r.ctx); err != nil {
+		return 0, err
+	}
+	return mean, w.Free(r.ctx)
+}
