@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+	"math"
+	"strconv"
+
+	"github.com/weft-hpc/weft/internal/bench"
+)
+
+// The plot is two panels side by side under a legend. These are in pixels.
+const (
+	panelWidth, panelHeight = 380, 280
+	marginLeft, marginTop   = 70, 76
+	plotWidth, plotHeight   = 2*(marginLeft+panelWidth) + 30, marginTop + panelHeight + 56
+)
+
+// stroke styles a contestant's line. The peers differ in dashes as well as in
+// colour, for those who cannot tell the colours apart.
+func stroke(contestant int) string {
+	if contestant == 0 {
+		return `stroke="#0b63ce" stroke-width="2.6"`
+	}
+	peers := []string{
+		`stroke="#e07b00" stroke-dasharray="7 3"`,
+		`stroke="#2a9d6f" stroke-dasharray="2 3"`,
+		`stroke="#a8509e" stroke-dasharray="9 3 2 3"`,
+	}
+	return peers[(contestant-1)%len(peers)] + ` stroke-width="1.8"`
+}
+
+// plot draws a sweep's medians as SVG, on logarithmic axes.
+func (res results) plot() []byte {
+	var b bytes.Buffer
+	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="sans-serif" font-size="12" fill="#333">`+"\n", plotWidth, plotHeight)
+	fmt.Fprintf(&b, `<rect width="%d" height="%d" fill="#fff"/>`+"\n", plotWidth, plotHeight)
+	x := marginLeft
+	for i, name := range res.names {
+		fmt.Fprintf(&b, `<path d="M%d 22h30" fill="none" %s/>`+"\n", x, stroke(i))
+		fmt.Fprintf(&b, `<text x="%d" y="26">%s</text>`+"\n", x+36, html.EscapeString(name))
+		x += 64 + 7*len(name)
+	}
+	res.panel(&b, marginLeft, "latency", "lower")
+	res.panel(&b, 2*marginLeft+panelWidth, "bandwidth", "higher")
+	b.WriteString("</svg>\n")
+	return b.Bytes()
+}
+
+// panel draws the rows of one benchmark, if there are any.
+func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string) {
+	var rows []row
+	low, high := math.Inf(1), math.Inf(-1) // powers of ten
+	for _, r := range res.rows {
+		if r.benchmark != benchmark {
+			continue
+		}
+		rows = append(rows, r)
+		for _, samples := range res.samples[r] {
+			if v := median(samples); v > 0 {
+				low, high = min(low, math.Floor(math.Log10(v))), max(high, math.Floor(math.Log10(v))+1)
+			}
+		}
+	}
+	if low > high {
+		return
+	}
+	first, last := rows[0].bytes, rows[len(rows)-1].bytes
+	octaves := func(bytes int) float64 { return math.Log2(float64(bytes) / float64(first)) }
+	x := func(bytes int) float64 { return left + panelWidth*octaves(bytes)/max(1, octaves(last)) }
+	y := func(v float64) float64 { return marginTop + panelHeight*(high-math.Log10(v))/(high-low) }
+	text := func(x, y float64, anchor, s string) {
+		fmt.Fprintf(b, `<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, s)
+	}
+	const bottom = marginTop + panelHeight
+
+	fmt.Fprintf(b, `<text x="%g" y="%d" font-size="14" font-weight="bold">%s %s in %s (%s is better)</text>`+"\n",
+		left, marginTop-14, rows[0].fabric, benchmark, rows[0].unit(), better)
+	for power := int(low); power <= int(high); power++ {
+		v := math.Pow10(power)
+		fmt.Fprintf(b, `<path d="M%g %.1fh%d" stroke="#e2e2e2"/>`+"\n", left, y(v), panelWidth)
+		text(left-8, y(v)+4, "end", strconv.FormatFloat(v, 'f', -1, 64))
+	}
+	for n := first; n <= last; n *= 16 {
+		fmt.Fprintf(b, `<path d="M%.1f %dv%d" stroke="#e2e2e2"/>`+"\n", x(n), marginTop, panelHeight)
+		text(x(n), bottom+18, "middle", bench.FormatSize(n))
+	}
+	text(left+panelWidth/2, bottom+40, "middle", "message size")
+	fmt.Fprintf(b, `<path d="M%g %dv%dh%d" fill="none" stroke="#777"/>`+"\n", left, marginTop, panelHeight, panelWidth)
+
+	for i := len(res.names) - 1; i >= 0; i-- { // Weft last, and so on top
+		fmt.Fprintf(b, `<polyline fill="none" stroke-linejoin="round" %s points="`, stroke(i))
+		for _, r := range rows {
+			if v := median(res.samples[r][i]); v > 0 {
+				fmt.Fprintf(b, "%.1f,%.1f ", x(r.bytes), y(v))
+			}
+		}
+		b.WriteString("\"/>\n")
+	}
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/bench"
+)
+
+// A job is one launch of a program, which can measure several rows.
+type job struct {
+	fabric string
+	ranks  int
+
+	// timed marks a job whose one figure is the seconds that it takes.
+	timed bool
+}
+
+// A row is one figure to compare.
+type row struct {
+	job
+	label     string
+	benchmark string // its name in weft bench and in the twin
+	bytes     int
+	target    target
+}
+
+func (r row) String() string { return r.fabric + " " + r.label }
+
+func (r row) unit() string {
+	if r.timed {
+		return "s"
+	}
+	b, err := bench.Find(r.benchmark)
+	if err != nil {
+		panic(err)
+	}
+	return b[0].Unit
+}
+
+// A target bounds the ratio of Weft's figure to the best peer's.
+type target struct {
+	bound    float64
+	higher   bool // more is better
+	absolute bool // the bound is on Weft's own figure instead
+}
+
+func atMost(ratio float64) target  { return target{bound: ratio} }
+func atLeast(ratio float64) target { return target{bound: ratio, higher: true} }
+
+// better returns the better of two figures.
+func (t target) better(a, b float64) float64 {
+	if t.higher {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+// sized is a row that is named for its benchmark and size.
+func sized(j job, benchmark string, bytes int, t target) row {
+	return row{j, benchmark + ", " + bench.FormatSize(bytes), benchmark, bytes, t}
+}
+
+// targets is the table of Weft's goals.
+func targets(cores int) []row {
+	shm, tcp := job{fabric: "shm", ranks: 2}, job{fabric: "tcp", ranks: 2}
+	crowded := job{fabric: "shm", ranks: 4 * cores}
+	crowd := fmt.Sprintf(", %d ranks on %d cores", crowded.ranks, cores)
+	asleep := target{bound: 1, absolute: true}
+	return []row{
+		sized(shm, "latency", 8, atMost(1)),
+		sized(shm, "latency", 4*kib, atMost(1)),
+		sized(shm, "latency", 64*kib, atMost(1)),
+		sized(shm, "latency", mib, atMost(0.7)),
+		sized(shm, "bandwidth", mib, atLeast(1.5)),
+		sized(shm, "bandwidth", 4*mib, atLeast(1.5)),
+		sized(shm, "rate", 8, atLeast(1)),
+		{shm, "barrier", "barrier", 0, atMost(1)},
+		sized(shm, "allreduce", 8, atMost(1)),
+		sized(shm, "allreduce", mib, atMost(0.7)),
+		{shm, "put + flush", "put", 8, atMost(1)},
+		{shm, "fetch-add", "fetchadd", 8, atMost(1)},
+		{shm, "match, posted", "posted", 8, atMost(1.5)},
+		{shm, "match, unexpected", "unexpected", 8, atMost(1.5)},
+		sized(tcp, "latency", 8, atMost(0.75)),
+		sized(tcp, "bandwidth", mib, atLeast(0.95)),
+		sized(tcp, "rate", 8, atLeast(10)),
+		sized(tcp, "allreduce", mib, atMost(1)),
+		{crowded, "barrier" + crowd, "barrier", 0, atMost(1)},
+		{crowded, "allreduce, 8 B" + crowd, "allreduce", 8, atMost(1)},
+		{job{"shm", 32, true}, "start and stop 32 ranks", "barrier", 0, atMost(0.2)},
+		{shm, "CPU while blocked", "blocked", 0, asleep},
+		{tcp, "CPU while blocked", "blocked", 0, asleep},
+	}
+}
+
+// sweep is latency and bandwidth at every power of two, where Weft should never
+// be much slower than a peer.
+func sweep(fabric string) []row {
+	const slack = 1.2
+	pair := job{fabric: fabric, ranks: 2}
+	var latency, bandwidth []row
+	for n := 1; n <= 64*mib; n *= 2 {
+		latency = append(latency, sized(pair, "latency", n, atMost(slack)))
+		bandwidth = append(bandwidth, sized(pair, "bandwidth", n, atLeast(1/slack)))
+	}
+	return append(latency, bandwidth...)
+}
