@@ -10,7 +10,8 @@
 //	}
 //
 // [Run] is one rank's part in the same suite, for a job that a launcher
-// started. The cases and their names may change from one release to the next.
+// started. A fabric that implements [fabric.RMA] gets further cases for that.
+// The cases and their names may change from one release to the next.
 //
 // The package imports no back end, and not package testing.
 package fabrictest
@@ -19,7 +20,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -57,9 +60,20 @@ func RunLocal(ctx context.Context, open fabric.Opener, name string, n int) error
 	if n < 1 || n > fabric.MaxRanks {
 		return fmt.Errorf("a job has 1 to %d ranks, not %d", fabric.MaxRanks, n)
 	}
-	err := plan{open: open, cases: healthy, patience: patience}.runLocal(ctx, name, n)
-	for i := 0; err == nil && n > 1 && i < len(fatal); i++ {
-		err = plan{open: open, cases: fatal[i : i+1], patience: patience}.runLocal(ctx, name, n)
+	var hasRMA atomic.Bool
+	inspect := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		f, err := open(ctx, cfg)
+		_, ok := f.(fabric.RMA)
+		hasRMA.Store(ok)
+		return f, err
+	}
+	err := plan{open: inspect, cases: healthy, patience: patience}.runLocal(ctx, name, n)
+	last := fatal
+	if hasRMA.Load() {
+		last = append(slices.Clip(fatal), fatalOneSided)
+	}
+	for i := 0; err == nil && n > 1 && i < len(last); i++ {
+		err = plan{open: open, cases: last[i : i+1], patience: patience}.runLocal(ctx, name, n)
 	}
 	return err
 }
@@ -131,7 +145,7 @@ func (p plan) run(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap
 		report(Result{Name: "Open", Err: err})
 		return fmt.Errorf("rank %d: Open: %w", r.id, err)
 	}
-	for _, c := range p.cases {
+	for _, c := range casesFor(r.f, p.cases) {
 		start := time.Now()
 		returned, err := r.watch(p.patience, func() {
 			c.run(r)
