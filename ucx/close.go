@@ -55,7 +55,7 @@ func (r *rank) flushEndpoints(ctx context.Context) error {
 	whole := r.newRequest(kindFlushAll, nil, nil)
 	whole.parts++
 	for _, p := range r.peers {
-		part := r.newRequest(kindFlushRemote, nil, p) // unmatched sends are abandoned
+		part := r.newRequest(kindFlush, nil, p) // submitted at once, as unmatched sends are abandoned
 		part.covers = 0
 		if done, _ := r.submit(part); done {
 			r.recycle(part)
@@ -129,17 +129,25 @@ func (r *rank) driveUntil(ctx context.Context, done func() bool) error {
 func (r *rank) release(how lifeline.Parting) {
 	r.lookups.cancel()
 	r.lookups.running.Wait()
-	offered := map[int]bool{}
-	for _, p := range r.peers {
-		offered[p.rank] = how == lifeline.Quit && p.unfinished.first != nil
-	}
-	r.lifelines.Close(func(rank int) lifeline.Parting {
-		if offered[rank] {
+	parting := func(rank int) lifeline.Parting {
+		if p := r.peers[rank]; how == lifeline.Quit && p != nil && p.unfinished.first != nil {
 			return lifeline.Abandoned
 		}
 		return how
-	})
+	}
+	if how.Failed() {
+		// A peer that is told drops its endpoint. If that is still sending when
+		// our own end of it closes, UCX's TCP transport uses freed memory.
+		r.destroy()
+		r.lifelines.Close(parting)
+	} else {
+		// A peer that is not told takes a closed connection for a failure.
+		r.lifelines.Close(parting)
+		r.destroy()
+	}
+}
 
+func (r *rank) destroy() {
 	// Dropping the endpoints makes UCX let go of what is pending on them. It
 	// must not be polled again: it would answer a late call with a second
 	// endpoint, which the caller's UCX takes for a fatal error.

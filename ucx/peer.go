@@ -14,7 +14,10 @@ import (
 type peer struct {
 	rank    int
 	ep      ucp.Endpoint // zero until its address is known, and once it is buried
-	waiting []*request   // for that address, in order
+	address []byte
+	waiting []*request // for that address, in order
+
+	accessEP ucp.Endpoint // for one-sided requests: ep, unless that has no atomics
 
 	unfinished      list // sends, and the flushes that wait for them
 	sends, accesses backlog
@@ -68,12 +71,20 @@ func (r *rank) readLookups() {
 	}
 }
 
-// connect makes a peer's endpoint, and starts what was waiting for it.
-func (r *rank) connect(p *peer, worker []byte) {
+func (r *rank) newEndpoint(p *peer, guarded bool) (ucp.Endpoint, error) {
 	watch := r.newRequest(kindWatch, nil, p)
-	ep, err := watch.slot.Connect(worker, p.rank == r.cfg.Rank)
+	ep, err := watch.slot.Connect(p.address, guarded)
 	if err != nil {
 		r.recycle(watch)
+	}
+	return ep, err
+}
+
+// connect makes a peer's endpoint, and starts what was waiting for it.
+func (r *rank) connect(p *peer, worker []byte) {
+	p.address = worker
+	ep, err := r.newEndpoint(p, p.rank != r.cfg.Rank)
+	if err != nil {
 		r.lose(p, err)
 		return
 	}

@@ -30,6 +30,7 @@ type rank struct {
 
 	regions map[uintptr]*ucp.Memory
 	remotes map[fabric.Remote]*remote
+	atomics ucp.Atomics
 	handles uintptr // the last one given to a region or a remote
 
 	sent    [2]fabric.Traffic // by the Sync flag
@@ -67,6 +68,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.inbox.wake); err != nil {
 		return nil, err
 	}
+	r.atomics = r.worker.Atomics(cfg.LocalSize == cfg.Size || cfg.Size == 1)
 	r.lifelines, err = lifeline.Listen(cfg.Rank, func(id int, how lifeline.Parting) {
 		r.inbox.postParting(parting{id, how})
 	})

@@ -74,10 +74,10 @@ func (r *rank) submit(q *request) (done bool, err error) {
 	switch op := q.op; q.kind {
 	case kindSend:
 		status = q.slot.Send(q.peer.ep, op.Buf, packTag(op.Envelope, r.cfg.Rank), op.Flags&fabric.Sync != 0)
-	case kindFlush, kindFlushRemote:
+	case kindFlush:
 		status = q.slot.Flush(q.peer.ep)
 	default:
-		if err := q.remote.unpack(); err != nil {
+		if err := r.prepareAccess(q); err != nil {
 			return true, r.lose(q.peer, err)
 		}
 		status = q.access()

@@ -38,8 +38,11 @@ var atomicOps = [...]ucp.AtomicOp{
 	fabric.AtomicSwap: ucp.Swap, fabric.AtomicCompareSwap: ucp.CompareSwap,
 }
 
-// Native implements [fabric.RMA]. UCX makes up for what an adapter lacks.
-func (r *rank) Native(fabric.AtomicKind, int) bool { return true }
+// Native implements [fabric.RMA].
+func (r *rank) Native(kind fabric.AtomicKind, _ int) bool {
+	bitwise := kind == fabric.AtomicAnd || kind == fabric.AtomicOr || kind == fabric.AtomicXor
+	return r.atomics.Usable && (r.atomics.Bitwise || !bitwise)
+}
 
 // Alloc implements [fabric.RMA].
 func (r *rank) Alloc(n int) (fabric.Region, error) {
@@ -108,16 +111,30 @@ func (r *rank) newAccess(k kind, op *fabric.Op, handle fabric.Remote, offset int
 	return q
 }
 
-func (rem *remote) unpack() (err error) {
-	if rem.key == 0 {
-		rem.key, err = rem.peer.ep.UnpackKey(rem.packed)
+// prepareAccess gives a connected peer its endpoint for one-sided requests, and
+// unpacks the request's key.
+func (r *rank) prepareAccess(q *request) (err error) {
+	p := q.peer
+	switch {
+	case p.accessEP != 0:
+	case r.atomics.Usable && !r.atomics.Guarded && p.rank != r.cfg.Rank:
+		p.accessEP, err = r.newEndpoint(p, false)
+	default:
+		p.accessEP = p.ep
+	}
+	if err == nil && q.kind != kindFlushRemote && q.remote.key == 0 {
+		q.remote.key, err = p.accessEP.UnpackKey(q.remote.packed)
 	}
 	return err
 }
 
-// access gives UCX a put, get or atomic.
+// access gives UCX a one-sided request.
 func (q *request) access() ucp.Status {
-	ep, buf, address, key := q.peer.ep, q.op.Buf, q.remote.address+uint64(q.offset), q.remote.key
+	ep := q.peer.accessEP
+	if q.kind == kindFlushRemote {
+		return q.slot.Flush(ep)
+	}
+	buf, address, key := q.op.Buf, q.remote.address+uint64(q.offset), q.remote.key
 	switch q.kind {
 	case kindPut:
 		return q.slot.Put(ep, buf, address, key)

@@ -214,9 +214,9 @@ func (s *Set) report(peer int, how Parting) {
 }
 
 // Close tells each peer how this rank parts, and waits briefly until all have
-// heard. Call it before closing the library's connections, so that peers have
-// the explanation first. The function is given -1 for a caller that has not yet
-// named itself.
+// heard. After an orderly parting, close the library's connections only then, so
+// that peers have the explanation first. The function is given -1 for a caller
+// that has not yet named itself.
 func (s *Set) Close(parting func(peer int) Parting) {
 	deadline := time.Now().Add(partingTimeout)
 	s.mu.Lock()

@@ -14,11 +14,6 @@ struct weft_log {
 	char text[1024];
 };
 
-// library.c
-void weft_capture_log(struct weft_log *log, bool quiet);
-ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, ucp_context_h *context);
-ucs_status_t weft_describe(struct weft_log *log, char **text);
-
 enum { WEFT_INLINE = 208 }; // which makes a slot four cache lines
 
 // A weft_slot is one operation's record.
@@ -36,8 +31,13 @@ struct weft_slot {
 struct weft_worker {
 	ucp_context_h context;
 	ucp_worker_h handle;
+	char *account;                  // UCX's own, of its settings and transports
 	struct weft_slot *first, *last; // completed, and not yet reported
 };
+
+// library.c
+void weft_capture_log(struct weft_log *log, bool quiet);
+ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w);
 
 // worker.c
 enum { WEFT_IDLE = -1 };
@@ -46,7 +46,7 @@ void weft_destroy(struct weft_log *log, struct weft_worker *w);
 void weft_complete(struct weft_slot *s, ucs_status_t status);
 int32_t weft_progress(uintptr_t worker);
 ucs_status_t weft_arm(struct weft_worker *w);
-ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool self, uintptr_t *ep);
+ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool guarded, uintptr_t *ep);
 void weft_disconnect(uintptr_t ep);
 
 // slot.c. A null buffer stands for the slot's own data.

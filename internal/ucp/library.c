@@ -32,7 +32,7 @@ static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *fun
 		return UCS_LOG_FUNC_RC_CONTINUE;
 	char message[sizeof captured->text];
 	vsnprintf(message, sizeof message, format, args);
-	if (strstr(message, "variable: " SHARED_MEMORY_SETTING " ") != NULL)
+	if (strstr(message, "variable: " SHARED_MEMORY_SETTING) != NULL)
 		return UCS_LOG_FUNC_RC_STOP; // it is "unused" when shared memory is off, but the user did not set it
 	size_t used = strlen(captured->text);
 	snprintf(captured->text + used, sizeof captured->text - used, "%s%s", used ? "; " : "", message);
@@ -61,8 +61,22 @@ __attribute__((constructor(200))) static void prepare_library(void)
 	setenv(SHARED_MEMORY_SETTING, "y", 0);
 }
 
-// weft_init makes a context. The counts are hints, and zero if unknown.
-ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, ucp_context_h *context)
+// UCP has no other way to read a setting, or to list the transports.
+static char *account_of(const ucp_config_t *config, ucp_context_h context)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *stream = open_memstream(&text, &length);
+	if (stream != NULL) {
+		ucp_config_print(config, stream, NULL, UCS_CONFIG_PRINT_CONFIG);
+		ucp_context_print_info(context, stream);
+		fclose(stream);
+	}
+	return text;
+}
+
+// weft_init makes w's context. The counts are hints, and zero if unknown.
+ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w)
 {
 	ucp_params_t params = {
 		.field_mask = UCP_PARAM_FIELD_FEATURES | (ranks ? UCP_PARAM_FIELD_ESTIMATED_NUM_EPS : 0) |
@@ -78,26 +92,11 @@ ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, ucp_con
 	if (status == UCS_OK) {
 		status = ucp_config_modify(config, "RCACHE_ENABLE", "n");
 		if (status == UCS_OK)
-			status = ucp_init(&params, config, context);
+			status = ucp_init(&params, config, &w->context);
+		if (status == UCS_OK)
+			w->account = account_of(config, w->context);
 		ucp_config_release(config);
 	}
 	weft_capture_log(NULL, false);
 	return status;
-}
-
-// weft_describe returns UCX's own account of a context, for the caller to free.
-ucs_status_t weft_describe(struct weft_log *log, char **text)
-{
-	ucp_context_h context;
-	ucs_status_t status = weft_init(log, 0, 0, &context);
-	if (status != UCS_OK)
-		return status;
-	size_t length;
-	FILE *stream = open_memstream(text, &length);
-	if (stream != NULL) {
-		ucp_context_print_info(context, stream);
-		fclose(stream);
-	}
-	ucp_cleanup(context);
-	return stream != NULL ? UCS_OK : UCS_ERR_NO_MEMORY;
 }

@@ -3,16 +3,13 @@
 package ucp
 
 // #cgo pkg-config: ucx
-// #include <stdlib.h>
 // #include "binding.h"
 import "C"
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"unsafe"
-
-	"github.com/weft-hpc/weft/internal/native"
 )
 
 // A Status is a result code of UCX. One that is neither OK nor InProgress is an
@@ -56,27 +53,32 @@ func (l *callLog) explain(status C.ucs_status_t) error {
 	return fmt.Errorf("%w: %s", Status(status), l)
 }
 
+// An account is what UCX prints about a context: its settings, as NAME=value,
+// and its resources, as "# resource 1 : md 1 dev 1 flags -- tcp/lo".
+type account string
+
+func (a account) transports() (names []string) {
+	for line := range strings.Lines(string(a)) {
+		if f := strings.Fields(line); len(f) > 2 && f[1] == "resource" {
+			names = append(names, f[len(f)-1])
+		}
+	}
+	return names
+}
+
+func (a account) has(prefixes ...string) bool {
+	return slices.ContainsFunc(a.transports(), func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
+	})
+}
+
 // Describe starts the library, and returns its version and the transports and
 // devices that the UCX_* settings leave it.
 func Describe() (string, error) {
-	var (
-		log    callLog
-		text   *C.char
-		status C.ucs_status_t
-	)
-	native.KeepSignals(func() { status = C.weft_describe(&log.c, &text) })
-	if err := log.explain(status); err != nil {
+	w, err := Open(0, 0, func() {})
+	if err != nil {
 		return "", err
 	}
-	defer C.free(unsafe.Pointer(text))
-
-	// UCP has no call that lists them. A line of its account is like
-	// "# resource 1 : md 1 dev 1 flags -- tcp/lo".
-	var transports []string
-	for line := range strings.Lines(C.GoString(text)) {
-		if f := strings.Fields(line); len(f) > 2 && f[1] == "resource" {
-			transports = append(transports, f[len(f)-1])
-		}
-	}
-	return fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(transports, " ")), nil
+	defer w.Close()
+	return fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(w.account.transports(), " ")), nil
 }

@@ -138,22 +138,3 @@ func (s *Slot) Put(ep Endpoint, buf []byte, address uint64, key Key) Status {
 func (s *Slot) Get(ep Endpoint, buf []byte, address uint64, key Key) Status {
 	return Status(C.weft_get(s.c, C.uintptr_t(ep), s.target(buf), C.size_t(len(buf)), C.uint64_t(address), C.uintptr_t(key)))
 }
-
-// An AtomicOp is what [Slot.Atomic] does.
-type AtomicOp uint8
-
-// The atomic operations.
-const (
-	Add         AtomicOp = C.UCP_ATOMIC_OP_ADD
-	And         AtomicOp = C.UCP_ATOMIC_OP_AND
-	Or          AtomicOp = C.UCP_ATOMIC_OP_OR
-	Xor         AtomicOp = C.UCP_ATOMIC_OP_XOR
-	Swap        AtomicOp = C.UCP_ATOMIC_OP_SWAP
-	CompareSwap AtomicOp = C.UCP_ATOMIC_OP_CSWAP
-)
-
-// Atomic starts to update a word of 4 or 8 bytes, and to fetch its old value.
-func (s *Slot) Atomic(ep Endpoint, op AtomicOp, width int, operand, compare, address uint64, key Key) Status {
-	return Status(C.weft_atomic(s.c, C.uintptr_t(ep), C.ucp_atomic_op_t(op), C.size_t(width),
-		C.uint64_t(operand), C.uint64_t(compare), C.uint64_t(address), C.uintptr_t(key)))
-}

@@ -10,7 +10,7 @@ enum { POLLS_PER_CALL = 8 };
 
 ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w)
 {
-	ucs_status_t status = weft_init(log, ranks, local_ranks, &w->context);
+	ucs_status_t status = weft_init(log, ranks, local_ranks, w);
 	if (status != UCS_OK)
 		return status;
 	ucp_worker_params_t params = {
@@ -79,15 +79,13 @@ static void on_failure(void *arg, ucp_ep_h ep, ucs_status_t status)
 		weft_complete(s, status);
 }
 
-// Only an endpoint that handles errors can be closed without its peer's help.
-// The transport from a worker to itself does not offer that.
-ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool self, uintptr_t *ep)
+ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool guarded, uintptr_t *ep)
 {
 	ucp_ep_params_t params = {
 		.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
 			      UCP_EP_PARAM_FIELD_ERR_HANDLER,
 		.address = (const ucp_address_t *)address,
-		.err_mode = self ? UCP_ERR_HANDLING_MODE_NONE : UCP_ERR_HANDLING_MODE_PEER,
+		.err_mode = guarded ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
 		.err_handler = {on_failure, s},
 	};
 	ucp_ep_h handle = NULL;

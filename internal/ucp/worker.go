@@ -18,6 +18,7 @@ import (
 type Worker struct {
 	c       *C.struct_weft_worker // in C's memory
 	address []byte
+	account account
 	alarm   *alarm
 
 	slots  []*Slot // by id
@@ -34,6 +35,8 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		status C.ucs_status_t
 	)
 	native.KeepSignals(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
+	w.account = account(C.GoString(w.c.account))
+	C.free(unsafe.Pointer(w.c.account))
 	err := log.explain(status)
 	if err != nil {
 		C.free(unsafe.Pointer(w.c))
@@ -101,7 +104,11 @@ type Endpoint uintptr
 
 // Connect makes an endpoint, which can be used at once. The slot stays pending
 // for good, unless the endpoint fails.
-func (s *Slot) Connect(address []byte, self bool) (Endpoint, error) {
+//
+// Only a guarded endpoint is sure to notice a failure, and can be dropped. The
+// transport from a worker to itself offers none. Two workers pair their
+// endpoints in the order in which each makes them, and a pair must be alike.
+func (s *Slot) Connect(address []byte, guarded bool) (Endpoint, error) {
 	if len(address) == 0 {
 		return 0, errors.New("its UCX address is empty")
 	}
@@ -109,11 +116,11 @@ func (s *Slot) Connect(address []byte, self bool) (Endpoint, error) {
 		log callLog
 		ep  C.uintptr_t
 	)
-	err := log.explain(C.weft_connect(&log.c, s.c, (*C.char)(unsafe.Pointer(&address[0])), C.bool(self), &ep))
+	err := log.explain(C.weft_connect(&log.c, s.c, (*C.char)(unsafe.Pointer(&address[0])), C.bool(guarded), &ep))
 	return Endpoint(ep), err
 }
 
-// Disconnect drops an endpoint to another worker, without that one's help.
+// Disconnect drops a guarded endpoint, without its peer's help.
 // What is pending on it fails during later calls of Progress.
 func (ep Endpoint) Disconnect() { C.weft_disconnect(C.uintptr_t(ep)) }
 
