@@ -73,14 +73,18 @@ func (j *Job) letOthersRun() {
 var oneWord [8]byte
 
 func (w *window) fetch(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
-	a := w.access(verbAtomic, oneWord[:], 1, rank, off)
-	if err := a.refusal(ctx); err != nil {
-		return 0, err
-	}
-	if memory := a.enter(); memory != nil {
+	if memory := w.enter(ctx, 1, rank, off); memory != nil {
 		old := word.Apply(memory[:w.elem], update)
 		w.gate.Leave()
 		return old, nil
+	}
+	return w.fetchRemotely(ctx, rank, off, update)
+}
+
+func (w *window) fetchRemotely(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
+	a := w.access(verbAtomic, oneWord[:], 1, rank, off)
+	if err := a.refusal(ctx); err != nil {
+		return 0, err
 	}
 
 	d := w.team.job.driver
@@ -155,7 +159,7 @@ func (a *access) accumulate(ctx context.Context, how Accum, float bool) error {
 		return err
 	}
 	w := a.window
-	if memory := a.enter(); memory != nil {
+	if memory := w.enter(ctx, len(a.buf)/w.elem, a.peer, a.tag); memory != nil {
 		word.Accumulate(memory, a.buf, kind, w.elem)
 		w.gate.Leave()
 		return nil

@@ -20,6 +20,15 @@ func checkElement[T any]() error {
 	return checkComposite(t)
 }
 
+// plain reports whether T has no pointers.
+func plain[T any]() bool {
+	switch any((*T)(nil)).(type) {
+	case *byte, *float64, *int, *int64:
+		return true
+	}
+	return checkElement[T]() == nil
+}
+
 func scalar(k reflect.Kind) bool { return k >= reflect.Bool && k <= reflect.Complex128 }
 
 // plainTypes holds the composite types that have passed.

@@ -28,7 +28,13 @@ func (t *target) clean() bool {
 
 // Flush returns once this rank's earlier puts and accumulates to a member have
 // taken effect there. Later ones do not delay it.
-func (w *Window[T]) Flush(ctx context.Context, rank int) error { return w.core().flush(ctx, rank) }
+func (w *Window[T]) Flush(ctx context.Context, rank int) error {
+	// A store to mapped memory was fenced when it left the gate.
+	if w.core().mapped(ctx, rank) != nil && !w.gate.Closed() {
+		return nil
+	}
+	return w.core().flush(ctx, rank)
+}
 
 func (w *window) flush(ctx context.Context, rank int) error {
 	a := w.access(verbFlush, nil, 0, rank, 0)
@@ -36,10 +42,6 @@ func (w *window) flush(ctx context.Context, rank int) error {
 		return err
 	}
 	j := w.team.job
-	// A store to mapped memory was fenced when it left the gate.
-	if a.target != nil && a.target.memory != nil && !w.gate.Closed() && !j.windows.anyDead.Load() {
-		return nil
-	}
 	j.driver.Lock()
 	defer j.driver.Unlock()
 	if _, err := a.start(nil).await(ctx); err != nil || a.target == nil {

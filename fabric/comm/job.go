@@ -45,7 +45,9 @@ type Job struct {
 	tasks    int // goroutines that Close waits for
 
 	spare    freelist.List[operation]
-	slab     []Request
+	idle     *operation // for the next send, which mostly does not keep it
+	slab     *[slabSize]Request
+	slabLeft uint
 	buffered int // bytes held for Buffered sends
 	stats    Stats
 }
@@ -125,6 +127,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 	j.name, j.contexts = info.Name, newContextTable(info.Contexts)
 	j.lifetime, j.endLife = context.WithCancel(context.Background())
 
+	j.idle = j.newOperation(call{})
 	j.driver.Start(j.fabric)
 	j.driver.Lock()
 	defer j.driver.Unlock()

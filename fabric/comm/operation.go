@@ -18,11 +18,7 @@ import (
 type operation struct {
 	fabric.Op
 	job *Job
-	operationState
-}
 
-// operationState is zero in a new operation.
-type operationState struct {
 	call
 	onFabric bool
 	finished bool
@@ -90,13 +86,21 @@ func (j *Job) newOperation(c call) *operation {
 	if op.job == nil {
 		op.job, op.Done = j, func(*fabric.Op) { op.finish() }
 	}
-	op.call = c
+	op.verb, op.peer, op.tag = c.verb, c.peer, c.tag
+	if op.team != c.team {
+		op.team = c.team
+	}
 	return op
 }
 
+// free recycles op. While the collector runs, a store of a pointer costs many
+// times a test, so here and elsewhere on a message's path the test comes first.
 func (op *operation) free() {
-	op.Buf, op.Err, op.Flags = nil, nil, 0
-	op.operationState = operationState{}
+	if op.Err != nil || op.then != nil || op.staging != nil || op.done != nil || op.cancel != nil {
+		op.Err, op.then, op.staging, op.done, op.cancel, op.unpack = nil, nil, nil, nil, nil, view{}
+	}
+	op.Buf, op.request = nil, nil
+	op.Flags, op.onFabric, op.finished, op.status = 0, false, false, Status{}
 	op.job.spare.Put(op)
 }
 
@@ -121,14 +125,12 @@ func (op *operation) finish() {
 	if op.list != nil {
 		op.list.remove(op)
 	}
-	if op.verb == verbRecv {
-		op.finishReceive()
-	}
-	if op.Err != nil {
-		op.Err = op.wrap(op.Err)
-	}
-	if op.staging != nil {
-		op.staging.Free()
+	switch {
+	case op.Err != nil || op.staging != nil || op.peer == AnySource:
+		op.conclude()
+	case op.verb == verbRecv:
+		op.team.inTransit--
+		op.status = Status{op.peer, op.Tag, op.Size}
 	}
 	op.finished, op.onFabric = true, false
 	op.job.driver.Broadcast(&op.waiters)
@@ -138,6 +140,15 @@ func (op *operation) finish() {
 	case op.request != nil:
 		op.deliver()
 	}
+}
+
+// conclude is the general case of settling the status and error.
+func (op *operation) conclude() {
+	if op.verb == verbRecv {
+		op.finishReceive()
+	}
+	op.Err = op.wrap(op.Err)
+	op.staging.Free()
 }
 
 // deliver moves a finished operation's result to its request.

@@ -56,7 +56,7 @@ func describe[T any](x *transfer, buf []T, opts []Opt) {
 			return
 		}
 	}
-	if !x.team.has(x.peer) || uint(x.tag) > MaxTag {
+	if !x.team.addresses(x.peer, x.tag) {
 		x.err = x.checkEnvelope()
 	}
 }
@@ -88,6 +88,14 @@ func (x *transfer) apply(opts []Opt, count, elem int) error {
 		return nil
 	}
 	return x.view.choose(layout, count, elem, x.receiving())
+}
+
+// addresses reports whether a rank is a member, and a tag is one that can be sent.
+func (t *Team) addresses(rank, tag int) bool { return t.has(rank) && uint(tag) <= MaxTag }
+
+// selects is like addresses, but allows the wildcards, which are -1.
+func (t *Team) selects(rank, tag int) bool {
+	return t != nil && t.job != nil && uint(rank+1) <= uint(t.members.Size()) && uint(tag+1) <= MaxTag+1
 }
 
 // checkEnvelope checks the team, peer and tag of a point-to-point call.

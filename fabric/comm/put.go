@@ -8,24 +8,44 @@ import (
 // Put copies src into a member's array from offset off, and returns when src may
 // be reused. The data is there after [Window.Flush].
 func (w *Window[T]) Put(ctx context.Context, src []T, rank, off int) error {
+	if memory := w.core().enter(ctx, len(src), rank, off); memory != nil {
+		copy(memory, bytesOf(src))
+		w.gate.Leave()
+		return nil
+	}
 	a := w.core().access(verbPut, bytesOf(src), len(src), rank, off)
 	return a.run(ctx)
 }
 
 // Iput starts a [Window.Put]. The request completes when src may be reused.
 func (w *Window[T]) Iput(src []T, rank, off int) *Request {
+	if memory := w.core().enter(context.Background(), len(src), rank, off); memory != nil {
+		copy(memory, bytesOf(src))
+		w.gate.Leave()
+		return &Request{source: int32(rank), bytes: len(src) * w.elem}
+	}
 	a := w.core().access(verbPut, bytesOf(src), len(src), rank, off)
 	return a.launch()
 }
 
 // Get fills dst from a member's array, from offset off.
 func (w *Window[T]) Get(ctx context.Context, dst []T, rank, off int) error {
+	if memory := w.core().enter(ctx, len(dst), rank, off); memory != nil {
+		copy(bytesOf(dst), memory)
+		w.gate.Leave()
+		return nil
+	}
 	a := w.core().access(verbGet, bytesOf(dst), len(dst), rank, off)
 	return a.run(ctx)
 }
 
 // Iget starts a [Window.Get].
 func (w *Window[T]) Iget(dst []T, rank, off int) *Request {
+	if memory := w.core().enter(context.Background(), len(dst), rank, off); memory != nil {
+		copy(bytesOf(dst), memory)
+		w.gate.Leave()
+		return &Request{source: int32(rank), bytes: len(dst) * w.elem}
+	}
 	a := w.core().access(verbGet, bytesOf(dst), len(dst), rank, off)
 	return a.launch()
 }
@@ -68,40 +88,39 @@ func (a *access) refusal(ctx context.Context) error {
 	return a.wrap(a.err)
 }
 
-// enter returns the target's memory from the offset on, if the access can be
-// done on that now. The caller then leaves the window's gate.
-func (a *access) enter() []byte {
-	w := a.window
-	if a.target == nil || a.target.memory == nil || w.team.job.windows.anyDead.Load() && a.targetIsDead() || !w.gate.Enter() {
+// mapped returns a member whose array is mapped, if nothing stands in the way of
+// an access to it.
+func (w *window) mapped(ctx context.Context, rank int) *target {
+	if w == nil || uint(rank) >= uint(len(w.targets)) || ctx == nil || ctx.Err() != nil {
 		return nil
 	}
-	return a.target.memory[a.offset():]
+	target := &w.targets[rank]
+	if target.memory == nil || w.team.job.windows.anyDead.Load() && w.isDead(rank) {
+		return nil
+	}
+	return target
 }
 
-func (a *access) targetIsDead() bool {
-	d := a.team.job.driver
+// enter returns a member's memory from an offset on, if count elements can be
+// reached there now. The caller then leaves the window's gate. Otherwise an
+// access finds out why not, and what to do instead.
+func (w *window) enter(ctx context.Context, count, rank, off int) []byte {
+	target := w.mapped(ctx, rank)
+	if target == nil || off < 0 || count > target.length-off || !w.gate.Enter() {
+		return nil
+	}
+	return target.memory[off*w.elem:]
+}
+
+func (w *window) isDead(rank int) bool {
+	d := w.team.job.driver
 	d.Lock()
 	defer d.Unlock()
-	return a.team.deathOf(a.peer) != nil
-}
-
-// copyMapped is a put or a get on mapped memory, and reports whether it could.
-func (a *access) copyMapped() bool {
-	memory := a.enter()
-	if memory == nil {
-		return false
-	}
-	if a.verb == verbPut {
-		copy(memory, a.buf)
-	} else {
-		copy(a.buf, memory)
-	}
-	a.window.gate.Leave()
-	return true
+	return w.team.deathOf(rank) != nil
 }
 
 func (a *access) run(ctx context.Context) error {
-	if err := a.refusal(ctx); err != nil || a.copyMapped() {
+	if err := a.refusal(ctx); err != nil {
 		return err
 	}
 	d := a.team.job.driver
@@ -113,11 +132,8 @@ func (a *access) run(ctx context.Context) error {
 }
 
 func (a *access) launch() *Request {
-	switch {
-	case a.err != nil:
+	if a.err != nil {
 		return failedRequest(a.wrap(a.err))
-	case a.copyMapped():
-		return &Request{source: int32(a.peer), bytes: len(a.buf)}
 	}
 	d := a.team.job.driver
 	d.Lock()

@@ -10,6 +10,9 @@ import (
 // Recv receives into buf the first message from rank src of the team with this
 // tag. Either may be a wildcard. The message may be shorter than buf.
 func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Opt) (Status, error) {
+	if len(opts) == 0 && plain[T]() && t.selects(src, tag) {
+		return t.recv(ctx, bytesOf(buf), src, tag)
+	}
 	x := transfer{call: call{verbRecv, t, src, tag}}
 	describe(&x, buf, opts)
 	return x.run(ctx)
@@ -17,9 +20,38 @@ func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Op
 
 // Irecv starts a [Recv].
 func Irecv[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Request {
+	if len(opts) == 0 && plain[T]() && t.selects(src, tag) {
+		return t.irecv(bytesOf(buf), src, tag)
+	}
 	x := transfer{call: call{verbRecv, t, src, tag}}
 	describe(&x, buf, opts)
 	return x.launch()
+}
+
+func (t *Team) recv(ctx context.Context, buf []byte, src, tag int) (Status, error) {
+	if err := usable(ctx); err != nil {
+		return Status{}, call{verbRecv, t, src, tag}.wrap(err)
+	}
+	j := t.job
+	j.driver.Lock()
+	op := j.newOperation(call{verbRecv, t, src, tag})
+	op.Buf = buf
+	t.postReceive(op)
+	status, err := op.await(ctx)
+	j.driver.Unlock()
+	return status, err
+}
+
+func (t *Team) irecv(buf []byte, src, tag int) *Request {
+	j := t.job
+	j.driver.Lock()
+	op := j.newOperation(call{verbRecv, t, src, tag})
+	op.Buf = buf
+	t.postReceive(op)
+	r := j.blankRequest()
+	r.own(op)
+	j.driver.Unlock()
+	return r
 }
 
 // receiveInto gives op the buffer for a view.
@@ -31,8 +63,20 @@ func (op *operation) receiveInto(v *view) {
 }
 
 func (t *Team) postReceive(op *operation) {
-	op.Envelope = t.from(op.peer, op.tag, channelUser)
-	op.started(t.job.fabric.Recv(&op.Op), &t.active)
+	if t.state >= teamShut {
+		op.fail(t.closed())
+		return
+	}
+	op.Peer, op.Tag, op.Context, op.Channel = op.peer, op.tag, t.context, channelUser
+	if op.peer != AnySource {
+		op.Peer = t.members.JobRank(op.peer)
+	}
+	if t.job.fabric.Recv(&op.Op) {
+		op.finish()
+		return
+	}
+	op.onFabric = true
+	t.active.add(op)
 	if t.dead != nil && op.peer == AnySource {
 		op.withdraw(t.dead)
 	}

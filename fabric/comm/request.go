@@ -40,30 +40,34 @@ type Request struct {
 // slabSize is how many requests are allocated at once.
 const slabSize = 64
 
+// blankRequest returns a request that is complete, with a zero status.
+func (j *Job) blankRequest() *Request {
+	if j.slabLeft == 0 {
+		j.slab, j.slabLeft = new([slabSize]Request), slabSize
+	}
+	j.slabLeft--
+	r := &j.slab[j.slabLeft%slabSize]
+	r.job = j
+	return r
+}
+
 // newRequest makes a request the owner of op, which may have finished.
 func (op *operation) newRequest() *Request {
-	j := op.job
-	if len(j.slab) == 0 {
-		j.slab = make([]Request, slabSize)
-	}
-	r := &j.slab[0]
-	j.slab = j.slab[1:]
-	r.job = j
+	r := op.job.blankRequest()
 	r.own(op)
 	return r
 }
 
 func (r *Request) own(op *operation) {
-	if op.finished {
-		r.resolve(op.status, op.Err)
-		op.free()
-		return
+	if r.op, op.request = op, r; op.finished {
+		op.deliver()
 	}
-	r.op, op.request = op, r
 }
 
 func (r *Request) resolve(s Status, err error) {
-	r.op, r.err = nil, err
+	if r.op = nil; err != nil || r.err != nil {
+		r.err = err
+	}
 	r.source, r.tag, r.bytes = int32(s.Source), int32(s.Tag), s.Bytes
 }
 
@@ -174,6 +178,9 @@ func WaitAll(ctx context.Context, reqs ...*Request) error {
 	var w waitingForAll
 	defer w.release()
 	for _, r := range reqs {
+		if r == nil || r.job == w.locked && r.op == nil && r.err == nil {
+			continue
+		}
 		w.wait(ctx, r)
 	}
 	return errors.Join(w.errs...)

@@ -26,6 +26,9 @@ var nullStatus = Status{ProcNull, AnyTag, 0}
 
 // Send sends buf to rank dst of the team, and returns when buf may be reused.
 func Send[T any](ctx context.Context, t *Team, buf []T, dst, tag int, opts ...Opt) error {
+	if len(opts) == 0 && plain[T]() && t.addresses(dst, tag) {
+		return t.send(ctx, bytesOf(buf), dst, tag)
+	}
 	x := transfer{call: call{verbSend, t, dst, tag}}
 	describe(&x, buf, opts)
 	_, err := x.run(ctx)
@@ -34,9 +37,68 @@ func Send[T any](ctx context.Context, t *Team, buf []T, dst, tag int, opts ...Op
 
 // Isend starts a [Send], and never waits.
 func Isend[T any](t *Team, buf []T, dst, tag int, opts ...Opt) *Request {
+	if len(opts) == 0 && plain[T]() && t.addresses(dst, tag) {
+		return t.isend(bytesOf(buf), dst, tag)
+	}
 	x := transfer{call: call{verbSend, t, dst, tag}}
 	describe(&x, buf, opts)
 	return x.launch()
+}
+
+// send is Send with no options and nothing to refuse, which most are. It and its
+// like skip building a transfer, which would double the cost of a small message.
+func (t *Team) send(ctx context.Context, buf []byte, dst, tag int) (err error) {
+	if err := usable(ctx); err != nil {
+		return call{verbSend, t, dst, tag}.wrap(err)
+	}
+	d := t.job.driver
+	d.Lock()
+	if op := t.startSend(buf, dst, tag, 0); op != nil {
+		_, err = op.await(ctx)
+	}
+	d.Unlock()
+	return err
+}
+
+func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
+	j := t.job
+	j.driver.Lock()
+	j.driver.Owe()
+	if op := t.startSend(buf, dst, tag, fabric.More); op != nil {
+		r = op.newRequest()
+	} else {
+		r = j.blankRequest()
+		r.source, r.tag, r.bytes = int32(t.rank), int32(tag), len(buf)
+	}
+	j.driver.Unlock()
+	return r
+}
+
+// startSend returns the send's operation, or nil if it has already succeeded.
+func (t *Team) startSend(buf []byte, dst, tag int, flags fabric.Flags) *operation {
+	j := t.job
+	op := j.idle
+	op.Buf, op.Flags = buf, flags
+	done := t.state >= teamShut
+	if done {
+		op.Err = t.closed()
+	} else if done = t.sendOnFabric(op, dst, tag); done && op.Err == nil {
+		op.Buf = nil
+		return nil
+	}
+	j.idle = j.newOperation(call{})
+	op.call, op.status = call{verbSend, t, dst, tag}, Status{t.rank, tag, len(buf)}
+	op.started(done, &t.active)
+	return op
+}
+
+func (t *Team) sendOnFabric(op *operation, dst, tag int) (done bool) {
+	j := t.job
+	op.Peer, op.Tag, op.Context, op.Channel = t.members.JobRank(dst), tag, t.contextOf(dst), channelUser
+	t.inTransit++
+	j.stats.Messages++
+	j.stats.Bytes += int64(len(op.Buf))
+	return j.fabric.Send(&op.Op)
 }
 
 // run is a blocking send or receive.
@@ -102,16 +164,11 @@ func (op *operation) stage(v *view) {
 }
 
 func (t *Team) postSend(op *operation) {
-	j := t.job
-	op.Envelope = t.to(op.peer, op.tag, channelUser)
 	op.status = Status{t.rank, op.tag, len(op.Buf)}
-	t.inTransit++
-	j.stats.Messages++
-	j.stats.Bytes += int64(len(op.Buf))
 	if op.Flags&fabric.More != 0 {
-		j.driver.Owe()
+		t.job.driver.Owe()
 	}
-	op.started(j.fabric.Send(&op.Op), &t.active)
+	op.started(t.sendOnFabric(op, op.peer, op.tag), &t.active)
 }
 
 // bufferedCost is what a copy counts against the limit. Even an empty one takes

@@ -15,12 +15,13 @@ import (
 	"github.com/weft-hpc/weft/internal/bufpool"
 )
 
-// The channels of the service context.
+// The channels of the service context. Notices have one that no team uses, since
+// a wildcard that is always posted slows the matching of its whole channel.
 const (
-	channelNotice  = 0
+	channelReply   = 0 // to a get or an atomic, in the order of asking
 	channelPayload = 1
-	channelReply   = 2 // to a get or an atomic, in the order of asking
-	channelFlushed = 3 // to a flush, likewise
+	channelFlushed = 2 // to a flush, in the order of asking
+	channelNotice  = 3
 )
 
 type noticeKind int

@@ -8,8 +8,9 @@ package engine
 // The receiver renews credit as messages arrive, matched or not, for as long
 // as its unmatched messages are within the limit. Past it the senders run dry
 // and send only envelopes, so the receiver holds at most the limit, plus one
-// allowance from each peer, plus a record for each envelope. Frames are always
-// read, so nothing stalls behind unmatched data.
+// allowance from each peer (which takes up to twice its size in buffers), plus
+// a record for each envelope. Frames are always read, so nothing stalls behind
+// unmatched data.
 
 import "fmt"
 
@@ -36,17 +37,22 @@ func newFlowControl(limit, ranks int) flowControl {
 
 func (f *flowControl) hasRoom(size int) bool { return f.held.now+size <= f.limit }
 
-// spend accounts for a message that the peer sent unasked.
-func (ep *endpoint) spend(size int) error {
+// spend accounts for a message that the peer sent unasked, and reports whether
+// its credit is now low.
+func (ep *endpoint) spend(size int) (low bool) {
 	ep.lent -= creditFor(size)
-	if ep.lent >= ep.engine.flow.allowance/2 {
-		return nil
-	}
+	return 2*ep.lent < ep.engine.flow.allowance
+}
+
+// replenish sees to a peer whose credit is low. It reports false if the peer has
+// overspent, and so has been dropped.
+func (ep *endpoint) replenish() bool {
 	if ep.lent < 0 {
-		return fmt.Errorf("a message of %d bytes with no credit for it", size)
+		ep.violation(fmt.Errorf("a message with no credit for it, %d bytes short", -ep.lent))
+		return false
 	}
 	ep.renew()
-	return nil
+	return true
 }
 
 // renew tops up the peer's credit now, or once there is room.

@@ -2,18 +2,32 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
 )
 
-// A postedQueue holds one channel's receives that wait for a message. A
-// message can match only the head of one list under each pattern, and takes
-// the one that was posted first.
+// A postedQueue holds one channel's receives that wait for a message.
+//
+// Messages mostly arrive in the order of their receives, so the newest receives
+// wait in a plain queue, and are hashed only when a message skips the first of
+// them. A message can match only the head of one hashed list under each
+// pattern, and takes the one that was posted first.
 type postedQueue struct {
+	count  int
+	recent fifo.Queue[recentReceive] // all newer than those in lists
+
 	lists     [patterns]table[receive]
-	count     int
 	wildcards int // how many are under a pattern other than exact
 	clock     uint64
 	spare     freelist.List[receive]
+}
+
+// maxRecent bounds the hashing that one message can be made to wait for.
+const maxRecent = 256
+
+type recentReceive struct {
+	op        *fabric.Op
+	key, mask key
 }
 
 type receive struct {
@@ -23,20 +37,48 @@ type receive struct {
 }
 
 func (q *postedQueue) add(p pattern, k key, op *fabric.Op) {
-	r := q.spare.Get()
-	q.clock++
-	r.op, r.when = op, q.clock
-	if last := q.lists[p].push(k, r); last != nil {
-		last.next = r
+	if q.recent.Len() == maxRecent {
+		q.hashRecent(1)
 	}
+	q.recent.Push(recentReceive{op, k, patternMask[p%patterns]})
 	q.count++
-	if p != exact {
-		q.wildcards++
+}
+
+// hashRecent moves the oldest n of the recent receives into the lists.
+func (q *postedQueue) hashRecent(n int) {
+	for range n {
+		r := q.spare.Get()
+		q.clock++
+		r.op, r.when = q.recent.Pop().op, q.clock
+		p, k := selector(&r.op.Envelope)
+		if last := q.lists[p].push(k, r); last != nil {
+			last.next = r
+		}
+		if p != exact {
+			q.wildcards++
+		}
 	}
 }
 
 // match removes and returns the receive that takes a message, or nil.
 func (q *postedQueue) match(k key) *fabric.Op {
+	if q.count > q.recent.Len() {
+		if op := q.matchHashed(k); op != nil {
+			return op
+		}
+	}
+	if q.recent.Len() == 0 {
+		return nil
+	}
+	if r := q.recent.At(0); k&r.mask == r.key {
+		q.count--
+		return q.recent.Pop().op
+	}
+	q.hashRecent(q.recent.Len())
+	return q.matchHashed(k)
+}
+
+func (q *postedQueue) matchHashed(k key) *fabric.Op {
 	best, at := exact, q.lists[exact].find(k)
 	if q.wildcards > 0 {
 		for p := exact + 1; p < patterns; p++ {
@@ -71,6 +113,7 @@ func (q *postedQueue) release(p pattern, r *receive) *fabric.Op {
 
 // remove takes out a receive, and reports whether it was there.
 func (q *postedQueue) remove(op *fabric.Op) bool {
+	q.hashRecent(q.recent.Len())
 	p, k := selector(&op.Envelope)
 	i := q.lists[p].find(k)
 	if i < 0 {
@@ -96,6 +139,7 @@ func (q *postedQueue) remove(op *fabric.Op) bool {
 
 // from returns the receives that only this peer can satisfy.
 func (q *postedQueue) from(peer int) []*fabric.Op {
+	q.hashRecent(q.recent.Len())
 	var ops []*fabric.Op
 	for _, p := range []pattern{exact, anyTag} {
 		for _, s := range q.lists[p].slots {

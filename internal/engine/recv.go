@@ -9,16 +9,19 @@ import (
 // Recv implements [fabric.Fabric].
 func (e *Engine) Recv(op *fabric.Op) bool {
 	p, k := selector(&op.Envelope)
-	if m := e.unmatched[op.Channel].first(p, k); m != nil {
-		e.unqueue(m)
-		return e.receive(m, op)
+	channel := op.Channel % fabric.Channels
+	if q := &e.unmatched[channel]; q.count > 0 {
+		if m := q.first(p, k); m != nil {
+			e.unqueue(m)
+			return e.receive(m, op)
+		}
 	}
 	if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
 		op.Err = ep.err
 		return true
 	}
 	op.Handle = handlePosted
-	e.posted[op.Channel].add(p, k, op)
+	e.posted[channel].add(p, k, op)
 	e.stats.posted.add(1)
 	return false
 }
@@ -56,14 +59,10 @@ func (ep *endpoint) keyOf(h link.Header) key {
 	return key(ep.peer)<<sourceShift | key(h.Word&envelopeMask)
 }
 
-// matchPosted finds the receive for a message that has just arrived.
-func (e *Engine) matchPosted(k key, size int) *fabric.Op {
-	op := e.posted[k.channel()].match(k)
-	if op != nil {
-		e.stats.posted.add(-1)
-		op.Envelope, op.Size, op.Handle = k.envelope(), size, handleFixed
-	}
-	return op
+// matched gives a receive that has left the posted queue its message's envelope.
+func (e *Engine) matched(op *fabric.Op, k key, size int) {
+	e.stats.posted.now--
+	op.Peer, op.Tag, op.Size, op.Handle = k.source(), int(k&tagMask), size, handleFixed
 }
 
 // onEager takes a whole message. Once a waiter has what it wanted, it asks the
@@ -71,17 +70,18 @@ func (e *Engine) matchPosted(k key, size int) *fabric.Op {
 // waiter is spared a look at memory that the peer may be writing.
 func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
 	e, k := ep.engine, ep.keyOf(h)
-	if err := ep.spend(len(payload)); err != nil {
-		ep.violation(err)
+	if ep.spend(len(payload)) && !ep.replenish() {
 		return false
 	}
-	if op := e.matchPosted(k, len(payload)); op != nil {
-		copy(op.Buf, payload)
+	q := &e.posted[k.channel()]
+	if op := q.match(k); op != nil {
+		e.matched(op, k, len(payload))
 		e.complete(op, truncation(op))
+		copy(op.Buf, payload)
 		if h.Word&flagSync != 0 {
 			ep.sendControl(kindFinish, 0, h.ID)
 		}
-		return e.posted[k.channel()].count > 0
+		return q.count > 0
 	}
 	m := e.enqueue(k, len(payload))
 	e.provide(m)

@@ -64,15 +64,16 @@ func (ep *endpoint) onOffer(h link.Header, payload []byte) error {
 		if size == 0 || size > ep.limits.Push {
 			return fmt.Errorf("a message of %d bytes unasked", size)
 		}
-		if err := ep.spend(size); err != nil {
-			return err
+		if ep.spend(size) && !ep.replenish() {
+			return nil
 		}
 	}
 
 	e, k := ep.engine, ep.keyOf(h)
 	r := e.spareRecvs.Get()
 	*r = inbound{endpoint: ep, id: h.ID, size: size, pushed: pushed, exposed: h.Word&flagExposed != 0, key: getKey}
-	if r.op = e.matchPosted(k, size); r.op != nil {
+	if r.op = e.posted[k.channel()].match(k); r.op != nil {
+		e.matched(r.op, k, size)
 		ep.fetch(r, r.op.Buf)
 		return nil
 	}

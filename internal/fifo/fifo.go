@@ -26,20 +26,24 @@ func (q *Queue[T]) Front() T { return *q.At(0) }
 // Push adds x at the back.
 func (q *Queue[T]) Push(x T) {
 	if q.count == len(q.ring) {
-		ring := make([]T, max(2*q.count, 4))
-		n := copy(ring, q.ring[q.first:])
-		copy(ring[n:], q.ring[:q.first])
-		q.ring, q.first = ring, 0
+		q.grow()
 	}
 	*q.At(q.count) = x
 	q.count++
 }
 
+func (q *Queue[T]) grow() {
+	ring := make([]T, max(2*q.count, 4))
+	n := copy(ring, q.ring[q.first:])
+	copy(ring[n:], q.ring[:q.first])
+	q.ring, q.first = ring, 0
+}
+
 // Pop removes and returns the oldest element.
 func (q *Queue[T]) Pop() T {
 	var zero T
-	x := *q.At(0)
-	*q.At(0) = zero
+	x := q.ring[q.first]
+	q.ring[q.first] = zero
 	q.first = (q.first + 1) & (len(q.ring) - 1)
 	q.count--
 	if q.count == 0 && len(q.ring) > keptRing {

@@ -18,8 +18,7 @@ func (l *List[T]) Get() *T {
 	if n < 0 {
 		return new(T)
 	}
-	x := l.free[n]
-	l.free[n] = nil
+	x := l.free[n] // left there, which keeps alive no more than a Put would
 	l.free = l.free[:n]
 	return x
 }

@@ -136,9 +136,10 @@ func (l *Link) Poll() bool {
 	if l.armed.Load() {
 		l.armed.Store(false)
 	}
-	if l.idle() {
-		return false
-	}
+	return !l.idle() && l.work()
+}
+
+func (l *Link) work() bool {
 	if l.next == len(l.reading.frames) {
 		l.swap()
 	}

@@ -70,14 +70,14 @@ func (c *conn) wakePeer() {
 func (c *conn) receive() (worked bool) {
 	c.heard = true
 	for left := framesPerPoll; !c.closed; left-- {
-		h, payload, ok := c.in.read()
-		if !ok {
+		rec, payload := c.in.read()
+		if payload == nil {
 			c.fail(errTooLong)
 			return true
 		}
-		more := c.receiver.Deliver(h, payload)
+		more := c.receiver.Deliver(rec.header, payload)
 		worked = true
-		if c.in.release() {
+		if c.in.mustRelease() && c.in.release() {
 			c.wakePeer()
 		}
 		if !more || left == 1 || !c.in.ready() {

@@ -48,20 +48,32 @@ type ringControl struct {
 	copy      sharedCopy
 }
 
-// A record starts on a line. Its payload follows it, at once if both fit one
-// line, and otherwise from the next, where it copies faster.
+// A record starts on a line. A short payload shares that line. A longer one
+// starts on the next, where it copies faster.
 type record struct {
 	// stamp is the payload's length in the high half and the record's
 	// position in the low. It is stored last, so a reader never sees half a
 	// frame.
 	stamp  atomic.Uint64
 	header link.Header
+	short  [shortPayload]byte
+	long   [frameSize]byte // it overlays the records that would follow
 }
 
-const (
-	recordSize   = int(unsafe.Sizeof(record{}))
-	shortPayload = lineSize - recordSize
-)
+const shortPayload = lineSize - 24
+
+// records is the start of a ring's lines.
+type records struct{ first unsafe.Pointer }
+
+// at returns the record that starts on a line of the ring.
+func (r records) at(line uint32) *record {
+	return (*record)(unsafe.Add(r.first, uintptr(line)*lineSize))
+}
+
+// from returns a few lines of the ring, or of its overhang.
+func (r records) from(line uint32) *[prefetchLines * lineSize]byte {
+	return (*[prefetchLines * lineSize]byte)(unsafe.Pointer(r.at(line)))
+}
 
 // segmentSize returns the memory for a ring. A record that starts near the end
 // runs on into an overhang rather than wrapping.
@@ -69,7 +81,7 @@ func segmentSize(ringSize int) int { return pageSize + ringSize + frameSize }
 
 func homeIn(s segment) *home           { return (*home)(unsafe.Pointer(&s[0])) }
 func controlIn(s segment) *ringControl { return (*ringControl)(unsafe.Pointer(&s[0])) }
-func recordIn(line []byte) *record     { return (*record)(unsafe.Pointer(&line[0])) }
+func recordsIn(s segment) records      { return records{unsafe.Pointer(&s[pageSize])} }
 
 // addressOf returns where buf is, for another process. Buffers that reach a
 // link are on the heap, which does not move.

@@ -14,48 +14,63 @@ const firstPosition = math.MaxUint32 - 1000
 // alone, so a small frame moves one cache line between the cores.
 type ring struct {
 	control *ringControl
-	data    []byte
-	lines   uint32 // a power of two
+	records records
+	mask    uint32 // one less than the number of lines, a power of two
 	next    uint32 // the position to write or read
 	tail    uint32 // control.tail, as last read or written
 }
 
+// Storing a stamp waits until the line is the sender's own, which takes longer
+// than all the rest of a send. So it asks for lines this many at a time, this
+// far ahead of where the receiver looks.
+const (
+	prefetchLines    = 4
+	prefetchDistance = 8
+)
+
 func ringIn(s segment, size int) ring {
-	return ring{control: controlIn(s), data: s[pageSize:], lines: uint32(size / lineSize), next: firstPosition, tail: firstPosition}
+	return ring{control: controlIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition}
 }
 
-func (r *ring) at(position uint32) []byte { return r.data[(position&(r.lines-1))*lineSize:] }
+func (r *ring) at(position uint32) *record { return r.records.at(position & r.mask) }
 
-// extent returns where a payload of n bytes starts in its record, and how many
-// lines the record takes.
-func extent(n int) (offset int, lines uint32) {
-	if n <= shortPayload {
-		return recordSize, 1
+// linesFor returns how many lines a record takes.
+func linesFor(payload int) uint32 {
+	if payload <= shortPayload {
+		return 1
 	}
-	return lineSize, 1 + uint32(n+lineSize-1)/lineSize
+	return 1 + uint32(payload+lineSize-1)/lineSize
 }
 
 // write adds a frame, if there is room.
 func (r *ring) write(h link.Header, payload []byte) bool {
-	offset, lines := extent(len(payload))
-	end := r.next + lines
+	start := r.next
+	end := start + linesFor(len(payload))
 	// The line after the record must be free too.
-	if end-r.tail >= r.lines {
-		if r.tail = r.control.tail.Load(); end-r.tail >= r.lines {
+	if end-r.tail > r.mask {
+		if r.tail = r.control.tail.Load(); end-r.tail > r.mask {
 			return false
 		}
 	}
 	// The receiver will look at that line next. What an earlier lap left
 	// there must not pass for a stamp.
-	if after := &recordIn(r.at(end)).stamp; uint32(after.Load()) == end {
+	if after := &r.at(end).stamp; uint32(after.Load()) == end {
 		after.Store(uint64(^end))
 	}
-	line := r.at(r.next)
-	copy(line[offset:], payload)
-	rec := recordIn(line)
-	rec.header = h
-	rec.stamp.Store(uint64(len(payload))<<32 | uint64(r.next))
 	r.next = end
+	rec, stamp := r.at(start), uint64(len(payload))<<32|uint64(start)
+	if len(payload) > shortPayload {
+		copy(rec.long[:], payload)
+		rec.header = h
+		rec.stamp.Store(stamp)
+		return true
+	}
+	rec.header = h
+	copy(rec.short[:], payload)
+	rec.stamp.Store(stamp)
+	if start%prefetchLines == 0 {
+		prefetchForWrite(r.records.from((start + prefetchDistance) & r.mask))
+	}
 	return true
 }
 
@@ -63,28 +78,31 @@ func (r *ring) write(h link.Header, payload []byte) bool {
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
 
 // ready reports whether there is a frame to read.
-func (r *ring) ready() bool { return uint32(recordIn(r.at(r.next)).stamp.Load()) == r.next }
+func (r *ring) ready() bool { return uint32(r.at(r.next).stamp.Load()) == r.next }
 
-// read takes the frame that is ready. Its payload is valid until release.
-func (r *ring) read() (h link.Header, payload []byte, ok bool) {
-	line := r.at(r.next)
-	rec := recordIn(line)
-	n := rec.stamp.Load() >> 32
-	if n > frameSize {
-		return h, nil, false
+// read takes the frame that is ready. Its payload is valid until release, and
+// nil if the sender has given it an impossible length.
+func (r *ring) read() (rec *record, payload []byte) {
+	rec = r.at(r.next)
+	n := int(rec.stamp.Load() >> 32)
+	if r.next++; n <= shortPayload {
+		return rec, rec.short[:n]
 	}
-	offset, lines := extent(int(n))
-	r.next += lines
-	return rec.header, line[offset : offset+int(n)], true
+	if n > frameSize {
+		return rec, nil
+	}
+	r.next += uint32(n+lineSize-1) / lineSize
+	return rec, rec.long[:n]
 }
 
-// release gives back what has been read, an eighth of the ring at a time, and
-// reports whether the sender has asked to be woken for it. A sender is short
-// of room only with over half the ring unread, so it never waits for less.
+// mustRelease reports whether an eighth of the ring has been read and not given
+// back. A sender is short of room only with over half of it unread, so it never
+// waits for less.
+func (r *ring) mustRelease() bool { return r.next-r.tail > r.mask/8 }
+
+// release gives back what has been read, and reports whether the sender has
+// asked to be woken for it.
 func (r *ring) release() (wake bool) {
-	if r.next-r.tail < r.lines/8 {
-		return false
-	}
 	r.tail = r.next
 	r.control.tail.Store(r.tail)
 	return r.control.wantsRoom.Load() && r.control.wantsRoom.Swap(false)
