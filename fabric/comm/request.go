@@ -44,6 +44,7 @@ const slabSize = 64
 func (j *Job) blankRequest() *Request {
 	if j.slabLeft == 0 {
 		j.slab, j.slabLeft = new([slabSize]Request), slabSize
+		j.driver.Allocated()
 	}
 	j.slabLeft--
 	r := &j.slab[j.slabLeft%slabSize]

@@ -103,7 +103,7 @@ func (ep *endpoint) fail(cause error) {
 // purge completes, with an error, every operation that needs the peer.
 func (ep *endpoint) purge(cause error) {
 	e := ep.engine
-	ep.err = &fabric.PeerError{Rank: ep.peer, Err: cause}
+	ep.err, e.anyGone = &fabric.PeerError{Rank: ep.peer, Err: cause}, true
 	if ep.heardBye && ep.conn != nil && len(ep.sends)+len(ep.recvs) > 0 {
 		// The link may still be using these operations' buffers.
 		ep.conn.Close()

@@ -35,6 +35,7 @@ type Engine struct {
 	connect func(peer int)
 
 	endpoints endpointTable
+	anyGone   bool // some endpoint has an error
 	posted    [fabric.Channels]postedQueue
 	unmatched [fabric.Channels]unmatchedQueue
 	claimed   map[uintptr]*message
@@ -160,7 +161,9 @@ func (e *Engine) Cancel(op *fabric.Op) bool {
 
 // complete records an Op's result for the next Progress to report.
 func (e *Engine) complete(op *fabric.Op, err error) {
-	op.Err, op.Handle = err, handleFixed
+	if op.Handle = handleFixed; err != nil || op.Err != nil { // spares the collector's barrier
+		op.Err = err
+	}
 	e.done = append(e.done, op)
 }
 

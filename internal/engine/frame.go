@@ -75,15 +75,13 @@ func decodeOffer(b []byte) (size int, key link.Key, err error) {
 	return int(n), key, nil
 }
 
-// Deliver implements [link.Receiver]. It trusts nothing in the frame.
-func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
+// dispatch handles every frame but a whole message.
+func (ep *endpoint) dispatch(h link.Header, payload []byte) {
 	if ep.err != nil {
-		return true
+		return
 	}
 	var err error
 	switch k := kindOf(h); k {
-	case kindEager:
-		return ep.onEager(h, payload)
 	case kindOffer:
 		err = ep.onOffer(h, payload)
 	case kindData:
@@ -108,7 +106,6 @@ func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
 	if err != nil {
 		ep.violation(err)
 	}
-	return true
 }
 
 // violation drops a peer that has broken the protocol.

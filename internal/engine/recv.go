@@ -16,9 +16,11 @@ func (e *Engine) Recv(op *fabric.Op) bool {
 			return e.receive(m, op)
 		}
 	}
-	if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
-		op.Err = ep.err
-		return true
+	if e.anyGone {
+		if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
+			op.Err = ep.err
+			return true
+		}
 	}
 	op.Handle = handlePosted
 	e.posted[channel].add(p, k, op)
@@ -65,32 +67,45 @@ func (e *Engine) matched(op *fabric.Op, k key, size int) {
 	op.Peer, op.Tag, op.Size, op.Handle = k.source(), int(k&tagMask), size, handleFixed
 }
 
-// onEager takes a whole message. Once a waiter has what it wanted, it asks the
-// link to pause: later messages may then find their receives posted, and the
-// waiter is spared a look at memory that the peer may be writing.
-func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
-	e, k := ep.engine, ep.keyOf(h)
+// Deliver implements [link.Receiver]. It trusts nothing in the frame.
+//
+// Once a waiter has what it wanted, it asks the link to pause: later messages
+// may then find their receives posted, and the waiter is spared a look at
+// memory that the peer may be writing.
+func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
+	if kindOf(h) != kindEager || ep.err != nil {
+		ep.dispatch(h, payload)
+		return true
+	}
 	if ep.spend(len(payload)) && !ep.replenish() {
 		return false
 	}
+	e, k := ep.engine, ep.keyOf(h)
 	q := &e.posted[k.channel()]
-	if op := q.match(k); op != nil {
-		e.matched(op, k, len(payload))
-		e.complete(op, truncation(op))
-		copy(op.Buf, payload)
-		if h.Word&flagSync != 0 {
-			ep.sendControl(kindFinish, 0, h.ID)
-		}
-		return q.count > 0
+	op := q.match(k)
+	if op == nil {
+		ep.keep(h, payload)
+		return len(e.done) == 0
 	}
-	m := e.enqueue(k, len(payload))
+	e.matched(op, k, len(payload))
+	e.complete(op, truncation(op))
+	copy(op.Buf, payload)
+	if h.Word&flagSync != 0 {
+		ep.sendControl(kindFinish, 0, h.ID)
+	}
+	return q.count > 0
+}
+
+// keep copies a whole message that no receive has matched.
+func (ep *endpoint) keep(h link.Header, payload []byte) {
+	e := ep.engine
+	m := e.enqueue(ep.keyOf(h), len(payload))
 	e.provide(m)
 	copy(m.payload(), payload)
 	if h.Word&flagSync != 0 {
 		m.transfer = e.spareRecvs.Get()
 		*m.transfer = inbound{endpoint: ep, message: m, id: h.ID, size: m.size, state: held, owesFinish: true}
 	}
-	return len(e.done) == 0
 }
 
 func truncation(op *fabric.Op) error {

@@ -45,33 +45,33 @@ type outbound struct {
 
 // Send implements [fabric.Fabric].
 func (e *Engine) Send(op *fabric.Op) bool {
-	ep := e.endpoints.get(op.Peer)
-	if ep == nil {
-		ep = e.endpoint(op.Peer)
-	}
-	if ep.err != nil {
-		op.Err = ep.err
-		return true
-	}
-	open := ep.conn != nil && ep.pending.Len() == 0
-	more := op.Flags&fabric.More != 0
-
 	// The link copies a payload this small, so the send needs no record.
-	if n := len(op.Buf); open && n <= link.Inline && op.Flags&fabric.Sync == 0 && creditFor(n) <= ep.credit {
+	ep, n := e.endpoints.get(op.Peer), len(op.Buf)
+	if ep != nil && n <= link.Inline && creditFor(n) <= ep.credit && op.Flags&fabric.Sync == 0 && ep.open() {
 		h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
-		if ep.conn.Send(h, op.Buf, more) == link.Sent {
+		if ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Sent {
 			ep.credit -= creditFor(n)
 			ep.traffic.count(protocolEager, n)
 			op.Err = nil
 			return true
 		}
-		open = false
 	}
+	return e.sendWithRecord(op)
+}
 
+// open reports whether a new message may go straight to the link.
+func (ep *endpoint) open() bool { return ep.pending.Len() == 0 && ep.conn != nil && ep.err == nil }
+
+func (e *Engine) sendWithRecord(op *fabric.Op) bool {
+	ep := e.endpoint(op.Peer)
+	if ep.err != nil {
+		op.Err = ep.err
+		return true
+	}
 	s := e.spareSends.Get()
 	*s = outbound{op: op, id: ep.nextID, group: ep.flushes.join()}
 	ep.nextID++
-	if !open || !ep.sendEnvelope(s, more) {
+	if !ep.open() || !ep.sendEnvelope(s, op.Flags&fabric.More != 0) {
 		op.Handle = handlePending
 		ep.pending.Push(s)
 		e.stats.pending.add(1)

@@ -53,20 +53,27 @@ type Driver struct {
 	// Activity is woken after every poll that does something.
 	Activity Queue
 
-	polling   bool   // a waiter is polling
-	polls     uint64 // made by callers, as opposed to the background
-	sleepers  int    // goroutines that depend on someone else's polling
-	roused    bool   // a goroutine has been made runnable since the poller last yielded
-	owed      bool   // the fabric has been promised a poll
-	idlePolls int    // by Poll, since one did something
-	spare     freelist.List[sleeper]
+	polling      bool   // a waiter is polling
+	polls        uint64 // made by callers, as opposed to the background
+	sleepers     int    // goroutines that depend on someone else's polling
+	roused       bool   // a goroutine has been made runnable since the poller last yielded
+	owed         bool   // the fabric has been promised a poll
+	idlePolls    int    // by Poll, since one did something
+	sharing      int    // above zero while the core seems to be shared after all
+	allocations  uint
+	oneProcessor bool
+	mustYield    bool // the next Wait does
+	spare        freelist.List[sleeper]
 
 	background
 }
 
 // New returns a Driver whose Wake can be given to a fabric.
 func New(pace Pace) *Driver {
-	return &Driver{pace: pace, background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})}}
+	return &Driver{
+		pace: pace, oneProcessor: runtime.GOMAXPROCS(0) == 1,
+		background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})},
+	}
 }
 
 // Lock takes the lock, to start an operation or wait for one.
@@ -100,6 +107,18 @@ func (d *Driver) Settle() {
 		d.handOver()
 	}
 }
+
+// Allocated notes that the caller has allocated memory for requests.
+//
+// With one processor, the collector marks only when this goroutine yields, and a
+// stream of messages need never do so. Every pointer store then pays the write
+// barrier for a third of the time.
+func (d *Driver) Allocated() {
+	d.allocations++
+	d.mustYield = d.mustYield || d.oneProcessor && d.allocations%allocationsPerYield == 0
+}
+
+const allocationsPerYield = 4
 
 // step polls once.
 func (d *Driver) step() bool {

@@ -3,6 +3,8 @@ package progress
 import (
 	"context"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 const (
@@ -15,6 +17,14 @@ const (
 	// goroutineYields is how often a waiter yields among a crowd of
 	// goroutines. Sleeping and waking are cheap there.
 	goroutineYields = 4
+	// processYields is how many times it yields to processes for each time
+	// that it yields to goroutines.
+	processYields = 8
+	// switchTime is less than any yield takes in which another process ran.
+	switchTime = 2 * time.Microsecond
+	// sharedYields is how many yields in a row must find the core free before
+	// the waiter goes back to spinning.
+	sharedYields = 4
 )
 
 // A Queue holds the goroutines that sleep until something changes. Its zero
@@ -61,17 +71,22 @@ func (s *sleeper) leave() {
 // makes done true must Broadcast q.
 func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool) error {
 	if d.owed {
-		d.step()
-	} else if done() {
+		d.Settle()
+	}
+	if d.mustYield {
+		d.mustYield = false
+		d.yield(false)
+	}
+	if done() {
 		return nil
 	}
 	var err error
-	for err == nil && !done() {
-		if !d.polling && !d.stopped && d.spin(ctx, done) {
+	for d.polling || d.stopped || !d.spin(ctx, done) {
+		if err = ctx.Err(); err != nil {
 			break
 		}
-		if err = ctx.Err(); err == nil {
-			d.sleep(ctx, q)
+		if d.sleep(ctx, q); done() {
+			break
 		}
 	}
 	d.handOver()
@@ -82,38 +97,68 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool) error {
 func (d *Driver) spin(ctx context.Context, done func() bool) (finished bool) {
 	d.polling = true
 	d.polls++
-	interval := pollsPerYield
-	if d.pace.Crowd != Alone || d.pace.Spin == 0 {
-		interval = 1
-	}
-	var idleSince time.Time // zero until the first pause after any work
-	for polls, yields := 1, 0; ; polls++ {
+	var rest pause
+	for polls := 1; ; polls++ {
 		worked := d.step()
 		if finished = done(); finished {
 			break
 		}
 		if worked {
-			idleSince, yields = time.Time{}, 0
+			rest = pause{}
 		}
-		if polls < interval && !d.roused && d.contenders.Load() == 0 || worked && polls < pollsPerYield && !d.roused {
+		wanted := d.roused || d.contenders.Load() > 0 || polls%pollsPerYield == 0
+		if !wanted && (worked || d.spinsFreely()) {
 			continue
 		}
-		polls = 0
-		if idleSince.IsZero() {
-			idleSince = time.Now()
-		}
-		idle := time.Since(idleSince)
-		yields++
-		if ctx.Err() != nil || d.stopped || !worked && idle >= d.pace.Spin || d.pace.Crowd == Goroutines && yields > goroutineYields {
-			break
-		}
-		d.yield(d.pace.Crowd == Processes || d.pace.Crowd == Alone && idle > courtesy)
-		if finished = done(); finished {
+		if !d.pause(ctx, &rest, wanted, worked) {
+			finished = done()
 			break
 		}
 	}
 	d.polling = false
 	return finished
+}
+
+// spinsFreely reports whether polling in vain keeps nobody from running.
+func (d *Driver) spinsFreely() bool {
+	return d.pace.Crowd == Alone && d.sharing == 0 && d.pace.Spin > 0
+}
+
+// A pause is what a waiter remembers of the time since it last found work.
+type pause struct {
+	since time.Time
+	count int
+}
+
+// pause lets others run between two polls, and reports whether polling on is
+// still worth it. Wanted is whether other goroutines have a claim.
+func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool {
+	if p.count++; p.count == 1 {
+		p.since = time.Now()
+	}
+	idle := time.Since(p.since)
+	if ctx.Err() != nil || d.stopped || !worked && idle >= d.pace.Spin || d.pace.Crowd == Goroutines && p.count > goroutineYields {
+		return false
+	}
+	if wanted || d.pace.Crowd == Goroutines || p.count%processYields == 0 {
+		d.yield(false)
+	}
+	switch {
+	case worked || d.pace.Crowd == Goroutines:
+	case d.pace.Crowd == Processes:
+		host.Yield()
+	case d.sharing > 0 || idle > courtesy:
+		// A yield that another process takes, and soon gives back, suggests
+		// that the peer is on this core.
+		before := time.Since(p.since)
+		host.Yield()
+		if took := time.Since(p.since) - before; took > switchTime && took < 10*courtesy {
+			d.sharing = sharedYields
+		} else if d.sharing > 0 {
+			d.sharing--
+		}
+	}
+	return true
 }
 
 // sleep blocks in q until it is woken or the context ends.
