@@ -103,7 +103,7 @@ func (r *rank) bury() {
 }
 
 func (r *rank) disconnect(p *peer) {
-	if p.ep != 0 && p.rank != r.cfg.Rank {
+	if p.ep != 0 && p.guarded {
 		p.ep.Disconnect()
 	}
 	p.ep, p.waiting = 0, nil

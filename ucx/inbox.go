@@ -22,9 +22,9 @@ type inbox struct {
 
 // A lookup is the result of the search for a peer's address.
 type lookup struct {
-	peer   *peer
-	worker []byte
-	err    error
+	peer    *peer
+	address address
+	err     error
 }
 
 // A parting is a lifeline's report.

@@ -14,6 +14,7 @@ import (
 type peer struct {
 	rank    int
 	ep      ucp.Endpoint // zero until its address is known, and once it is buried
+	guarded bool         // ep is
 	address []byte
 	waiting []*request // for that address, in order
 
@@ -33,29 +34,28 @@ func (r *rank) peer(rank int) *peer {
 	p := &peer{rank: rank}
 	r.peers[rank] = p
 	if rank == r.cfg.Rank {
-		r.connect(p, r.worker.Address())
+		r.connect(p, r.address)
 		return p
 	}
 	// The launcher may take its time, and no method of a Fabric may block.
 	r.lookups.pending++
 	r.lookups.running.Go(func() {
-		worker, err := r.lookUp(r.lookups.ctx, rank)
-		r.inbox.postLookup(lookup{p, worker, err})
+		a, err := r.lookUp(r.lookups.ctx, rank)
+		r.inbox.postLookup(lookup{p, a, err})
 	})
 	return p
 }
 
 // lookUp fetches a peer's address and makes a lifeline to it.
-func (r *rank) lookUp(ctx context.Context, rank int) ([]byte, error) {
-	var a address
+func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
 	text, err := r.cfg.Bootstrap.Get(ctx, rank, addressKey)
 	if err == nil {
 		err = json.Unmarshal(text, &a)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("fetching its UCX address: %w", err)
+		return a, fmt.Errorf("fetching its UCX address: %w", err)
 	}
-	return a.Worker, r.lifelines.Watch(ctx, rank, a.Lifeline)
+	return a, r.lifelines.Watch(ctx, rank, a.Lifeline)
 }
 
 func (r *rank) readLookups() {
@@ -66,9 +66,17 @@ func (r *rank) readLookups() {
 		if l.err != nil {
 			r.lose(l.peer, l.err)
 		} else if l.peer.err == nil {
-			r.connect(l.peer, l.worker)
+			r.connect(l.peer, l.address)
 		}
 	}
+}
+
+// guard decides, as the peer does too, whether the endpoints between two ranks
+// handle errors. Across an adapter they do not, as MPI's do not: UCX would give
+// up zero-copy rendezvous, or make a revocable key for each message. Tests
+// replace it.
+var guard = func(a, b address) bool {
+	return a.Lifeline.Host == b.Lifeline.Host || !a.Adapter || !b.Adapter
 }
 
 func (r *rank) newEndpoint(p *peer, guarded bool) (ucp.Endpoint, error) {
@@ -81,9 +89,9 @@ func (r *rank) newEndpoint(p *peer, guarded bool) (ucp.Endpoint, error) {
 }
 
 // connect makes a peer's endpoint, and starts what was waiting for it.
-func (r *rank) connect(p *peer, worker []byte) {
-	p.address = worker
-	ep, err := r.newEndpoint(p, p.rank != r.cfg.Rank)
+func (r *rank) connect(p *peer, a address) {
+	p.address, p.guarded = a.Worker, p.rank != r.cfg.Rank && guard(r.address, a)
+	ep, err := r.newEndpoint(p, p.guarded)
 	if err != nil {
 		r.lose(p, err)
 		return

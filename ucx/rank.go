@@ -20,6 +20,7 @@ type rank struct {
 	worker    *ucp.Worker
 	lifelines *lifeline.Set
 	inbox     inbox
+	address   address // never changes after Open
 
 	requests []*request // by slot id
 	spare    []*request
@@ -51,6 +52,7 @@ const addressKey = "ucx"
 // so starting costs a rank the same in a job of any size.
 type address struct {
 	Worker   []byte
+	Adapter  bool // it can use an RDMA adapter
 	Lifeline lifeline.Address
 }
 
@@ -67,6 +69,9 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	var err error
 	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.inbox.wake); err != nil {
 		return nil, err
+	}
+	if r.worker.Warnings != "" {
+		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
 	r.atomics = r.worker.Atomics(cfg.LocalSize == cfg.Size || cfg.Size == 1)
 	r.lifelines, err = lifeline.Listen(cfg.Rank, func(id int, how lifeline.Parting) {
@@ -85,7 +90,8 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 }
 
 func (r *rank) publish(ctx context.Context) error {
-	text, err := json.Marshal(address{r.worker.Address(), r.lifelines.Address()})
+	r.address = address{r.worker.Address(), r.worker.HasAdapter(), r.lifelines.Address()}
+	text, err := json.Marshal(r.address)
 	if err != nil {
 		return err
 	}

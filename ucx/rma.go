@@ -117,7 +117,7 @@ func (r *rank) prepareAccess(q *request) (err error) {
 	p := q.peer
 	switch {
 	case p.accessEP != 0:
-	case r.atomics.Usable && !r.atomics.Guarded && p.rank != r.cfg.Rank:
+	case r.atomics.Usable && !r.atomics.Guarded && p.guarded:
 		p.accessEP, err = r.newEndpoint(p, false)
 	default:
 		p.accessEP = p.ep

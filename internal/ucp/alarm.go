@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +21,7 @@ type alarm struct {
 	fd, epoll int
 	file      *os.File // owns epoll
 	ended     chan struct{}
+	timer     *time.Timer // wakes too, once it is Reset
 }
 
 func newAlarm(fd int, wake func()) (*alarm, error) {
@@ -35,6 +37,8 @@ func newAlarm(fd int, wake func()) (*alarm, error) {
 		a.file.Close()
 		return nil, fmt.Errorf("watching UCX's wake-up descriptor: %w", err)
 	}
+	a.timer = time.AfterFunc(time.Hour, wake)
+	a.timer.Stop()
 	go func() {
 		defer close(a.ended)
 		var event [1]unix.EpollEvent
@@ -55,6 +59,7 @@ func (a *alarm) set() {
 }
 
 func (a *alarm) close() {
+	a.timer.Stop()
 	a.file.Close()
 	<-a.ended
 }

@@ -36,7 +36,7 @@ struct weft_worker {
 };
 
 // library.c
-void weft_capture_log(struct weft_log *log, bool quiet);
+void weft_capture_log(struct weft_log *log);
 ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w);
 
 // worker.c

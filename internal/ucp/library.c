@@ -11,18 +11,33 @@
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
-// Unless this is set, an endpoint that handles errors may not use shared memory.
-#define SHARED_MEMORY_SETTING "UCX_MM_ERROR_HANDLING"
+// Without these, a guarded endpoint may use neither shared memory nor copying
+// between processes. They claim what those transports lack: notice of a dead
+// peer, and a way to take back a buffer. Package ucx has both from a lifeline.
+static const char *const own_settings[] = {"UCX_MM_ERROR_HANDLING", "UCX_CMA_MEMORY_INVALIDATE"};
+enum { OWN_SETTINGS = sizeof own_settings / sizeof *own_settings };
 
 static __thread struct weft_log *captured;
-static __thread bool captured_only;
 
-// weft_capture_log copies this thread's warnings and errors to log, until it is
-// called with NULL. If quiet, UCX does not print them as well.
-void weft_capture_log(struct weft_log *log, bool quiet)
+// weft_capture_log diverts this thread's warnings and errors to log, until it is
+// called with NULL. UCX would print them on the program's standard output.
+void weft_capture_log(struct weft_log *log)
 {
 	captured = log;
-	captured_only = quiet;
+}
+
+// UCX warns of settings for transports that are off. That is no news to a user
+// who made none of them.
+static bool blames_own_settings(const char *message)
+{
+	if (strstr(message, "unused env") == NULL)
+		return false;
+	int others = -1; // it also names the setting that silences it
+	for (const char *name = message; (name = strstr(name, "UCX_")) != NULL; name++)
+		others++;
+	for (int i = 0; i < OWN_SETTINGS; i++)
+		others -= strstr(message, own_settings[i]) != NULL;
+	return others == 0;
 }
 
 static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *function, ucs_log_level_t level,
@@ -32,11 +47,11 @@ static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *fun
 		return UCS_LOG_FUNC_RC_CONTINUE;
 	char message[sizeof captured->text];
 	vsnprintf(message, sizeof message, format, args);
-	if (strstr(message, "variable: " SHARED_MEMORY_SETTING) != NULL)
-		return UCS_LOG_FUNC_RC_STOP; // it is "unused" when shared memory is off, but the user did not set it
+	if (blames_own_settings(message))
+		return UCS_LOG_FUNC_RC_STOP;
 	size_t used = strlen(captured->text);
 	snprintf(captured->text + used, sizeof captured->text - used, "%s%s", used ? "; " : "", message);
-	return captured_only ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
+	return UCS_LOG_FUNC_RC_STOP;
 }
 
 // This runs after libucs has loaded and before the Go runtime starts, when
@@ -48,17 +63,18 @@ __attribute__((constructor(200))) static void prepare_library(void)
 	static const int taken[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGHUP};
 	struct weft_log ignored = {0};
 	ucs_log_push_handler(on_log);
-	weft_capture_log(&ignored, true); // it warns of any that it did not take
+	weft_capture_log(&ignored); // it warns of any that it did not take
 	for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
 		ucs_debug_disable_signal(taken[i]);
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 
 	// Go returns pages to the kernel without libc, where UCX's hooks are, so a
 	// cached registration could outlive its pages. With no memory events, no
 	// transport can make such a cache.
 	ucm_global_opts.enable_events = 0;
 
-	setenv(SHARED_MEMORY_SETTING, "y", 0);
+	for (int i = 0; i < OWN_SETTINGS; i++)
+		setenv(own_settings[i], "y", 0);
 }
 
 // UCP has no other way to read a setting, or to list the transports.
@@ -86,17 +102,19 @@ ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct 
 		.estimated_num_eps = ranks,
 		.estimated_num_ppn = local_ranks,
 	};
-	weft_capture_log(log, false);
+	weft_capture_log(log);
 	ucp_config_t *config;
 	ucs_status_t status = ucp_config_read(NULL, NULL, &config);
 	if (status == UCS_OK) {
 		status = ucp_config_modify(config, "RCACHE_ENABLE", "n");
+		if (status == UCS_OK)
+			status = ucp_config_modify(config, "TM_THRESH", "inf"); // see weft_cancel
 		if (status == UCS_OK)
 			status = ucp_init(&params, config, &w->context);
 		if (status == UCS_OK)
 			w->account = account_of(config, w->context);
 		ucp_config_release(config);
 	}
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 	return status;
 }

@@ -80,5 +80,9 @@ func Describe() (string, error) {
 		return "", err
 	}
 	defer w.Close()
-	return fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(w.account.transports(), " ")), nil
+	text := fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(w.account.transports(), " "))
+	if w.Warnings != "" {
+		text += "; it warns: " + w.Warnings
+	}
+	return text, nil
 }

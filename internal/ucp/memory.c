@@ -11,7 +11,7 @@ ucs_status_t weft_alloc(struct weft_log *log, struct weft_worker *w, size_t n, s
 		.flags = UCP_MEM_MAP_ALLOCATE,
 	};
 	ucp_mem_attr_t attr = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
-	weft_capture_log(log, true);
+	weft_capture_log(log);
 	ucs_status_t status = ucp_mem_map(w->context, &params, &m->handle);
 	if (status == UCS_OK) {
 		status = ucp_mem_query(m->handle, &attr);
@@ -20,7 +20,7 @@ ucs_status_t weft_alloc(struct weft_log *log, struct weft_worker *w, size_t n, s
 		if (status != UCS_OK)
 			ucp_mem_unmap(w->context, m->handle);
 	}
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 	m->bytes = attr.address;
 	return status;
 }
@@ -28,9 +28,9 @@ ucs_status_t weft_alloc(struct weft_log *log, struct weft_worker *w, size_t n, s
 ucs_status_t weft_unpack_key(struct weft_log *log, uintptr_t ep, const char *key, uintptr_t *rkey)
 {
 	ucp_rkey_h handle = NULL;
-	weft_capture_log(log, true);
+	weft_capture_log(log);
 	ucs_status_t status = ucp_ep_rkey_unpack((ucp_ep_h)ep, key, &handle);
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 	*rkey = (uintptr_t)handle;
 	return status;
 }

@@ -85,7 +85,7 @@ ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr
 }
 
 // An unmatched receive is cancelled within the call. One that was handed to the
-// adapter would not be, but guarded endpoints use no tag offload.
+// adapter is not, which is why tag offload is off.
 bool weft_cancel(struct weft_slot *s)
 {
 	void *request = (void *)s->request;

@@ -17,21 +17,20 @@ ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct 
 		.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
 		.thread_mode = UCS_THREAD_MODE_SERIALIZED, // goroutines change threads
 	};
-	weft_capture_log(log, false);
+	weft_capture_log(log);
 	status = ucp_worker_create(w->context, &params, &w->handle);
 	if (status != UCS_OK)
 		ucp_cleanup(w->context);
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 	return status;
 }
 
-// UCX warns, on standard output, of every message and request that is left.
 void weft_destroy(struct weft_log *log, struct weft_worker *w)
 {
-	weft_capture_log(log, true);
+	weft_capture_log(log);
 	ucp_worker_destroy(w->handle);
 	ucp_cleanup(w->context);
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 }
 
 // weft_complete queues a slot for weft_progress to report.
@@ -64,11 +63,12 @@ int32_t weft_progress(uintptr_t worker)
 	return id;
 }
 
-// UCX may be armed only when it has just found nothing to do.
+// UCX may be armed only when it has just found nothing to do. If it has found
+// something, the result is UCS_INPROGRESS.
 ucs_status_t weft_arm(struct weft_worker *w)
 {
 	if (ucp_worker_progress(w->handle) != 0 || w->first != NULL)
-		return UCS_ERR_BUSY;
+		return UCS_INPROGRESS;
 	return ucp_worker_arm(w->handle);
 }
 
@@ -90,9 +90,9 @@ ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char 
 	};
 	ucp_ep_h handle = NULL;
 	s->status = UCS_INPROGRESS;
-	weft_capture_log(log, true);
+	weft_capture_log(log);
 	ucs_status_t status = ucp_ep_create(((struct weft_worker *)s->worker)->handle, &params, &handle);
-	weft_capture_log(NULL, false);
+	weft_capture_log(NULL);
 	*ep = (uintptr_t)handle;
 	return status;
 }

@@ -8,6 +8,7 @@ import "C"
 
 import (
 	"errors"
+	"time"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/native"
@@ -16,10 +17,13 @@ import (
 // A Worker is a UCP context with one worker. One goroutine at a time may use it
 // and what it has made.
 type Worker struct {
+	Warnings string // what UCX said as it started, such as of a misspelt setting
+
 	c       *C.struct_weft_worker // in C's memory
 	address []byte
 	account account
 	alarm   *alarm
+	stuck   time.Time // since when UCX has been idle and would not be armed, or zero
 
 	slots  []*Slot // by id
 	chunks []*slotChunk
@@ -43,6 +47,8 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		return nil, err
 	}
 
+	w.Warnings = log.String()
+
 	var (
 		address *C.ucp_address_t
 		length  C.size_t
@@ -63,6 +69,9 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	return w, nil
 }
 
+// HasAdapter reports whether the worker can use an RDMA adapter.
+func (w *Worker) HasAdapter() bool { return w.account.has("rc_", "dc_", "ud_", "srd", "ugni_") }
+
 // Address returns what a peer passes to [Slot.Connect].
 func (w *Worker) Address() []byte { return w.address }
 
@@ -72,17 +81,37 @@ func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointe
 // completed, which leads to the others through [Slot.Next], or zero.
 func (w *Worker) Progress() (first int, worked bool) {
 	id := C.weft_progress(w.handle())
-	return max(int(id), 0), id != C.WEFT_IDLE
+	if id == C.WEFT_IDLE {
+		return 0, false
+	}
+	w.stuck = time.Time{}
+	return int(id), true
 }
+
+// nap is how long UCX may refuse to be armed, and then how often it is polled.
+const nap = time.Millisecond
 
 // Arm reports whether there is nothing to do, and wake will be called when
 // there is.
+//
+// UCX refuses while a send waits for room in shared memory, since nothing would
+// signal that. If the receiver has stopped or died it refuses for good, so a
+// timer stands in.
 func (w *Worker) Arm() bool {
-	if C.weft_arm(w.c) != C.UCS_OK {
-		return false
+	switch status := C.weft_arm(w.c); {
+	case status == C.UCS_OK:
+		w.stuck = time.Time{}
+		w.alarm.set()
+		return true
+	case status == C.UCS_INPROGRESS:
+		w.stuck = time.Time{}
+	case w.stuck.IsZero():
+		w.stuck = time.Now()
+	case time.Since(w.stuck) >= nap:
+		w.alarm.timer.Reset(nap)
+		return true
 	}
-	w.alarm.set()
-	return true
+	return false
 }
 
 // A Message has arrived, and matched no receive.

@@ -1,0 +1,94 @@
+//go:build ucx && linux && cgo
+
+package ucx_test
+
+import (
+	"bytes"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/proctest"
+	"github.com/weft-hpc/weft/ucx"
+)
+
+// A receiver that reads its sender's memory must not take what that sender
+// wrote there after Close for the message.
+func TestBufferReusedAfterCloseIsNotDelivered(t *testing.T) {
+	p := newPair(t)
+	send := newCall(1, bytes.Repeat([]byte{1}, 4<<20))
+	require.False(t, p[0].Send(&send.Op))
+	drive(func() bool {
+		_, offered := p[1].Probe(fabric.Envelope{})
+		return offered
+	}, p[:]...)
+	require.NoError(t, p[0].Close(ended()))
+	clear(send.Buf)
+
+	recv := newCall(0, make([]byte, len(send.Buf)))
+	recv.done = p[1].Recv(&recv.Op)
+	drive(func() bool { return recv.done }, p[1])
+	require.ErrorIs(t, recv.Err, fabric.ErrPeerFailed)
+}
+
+// Rank 1 is killed with a message delivered, one offered, and its queue full.
+func TestKilledPeer(t *testing.T) {
+	if !proctest.IsRank() {
+		result := proctest.Try(t, 2, proctest.Options{KeepGoing: true})
+		require.Contains(t, result.Stdout, "[0] PASS", "%v", result)
+		return
+	}
+	session, err := bootstrap.Open(t.Context())
+	require.NoError(t, err)
+	cfg := config(session)
+	var failures []int
+	cfg.Failed = func(err *fabric.PeerError) { failures = append(failures, err.Rank) }
+	f, err := ucx.Open(t.Context(), cfg)
+	require.NoError(t, err)
+	start := func(method func(*fabric.Op) bool, tag int, buf []byte) *call {
+		c := newCall(1-cfg.Rank, buf)
+		c.Tag = tag
+		c.done = method(&c.Op)
+		return c
+	}
+	wait := func(c *call) error {
+		drive(func() bool { return c.done }, f)
+		return c.Err
+	}
+
+	if cfg.Rank == 1 {
+		start(f.Send, 1, []byte("last words"))
+		require.NoError(t, wait(start(f.Flush, 0, nil)))
+		start(f.Send, 2, make([]byte, 4<<20))
+		require.NoError(t, wait(start(f.Send, 3, nil)))
+		require.NoError(t, wait(start(f.Recv, 4, nil)))
+		require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+		select {}
+	}
+	require.NoError(t, wait(start(f.Recv, 3, nil)))
+	never := start(f.Recv, 5, nil)
+	start(f.Send, 4, nil)
+	var flood []*call
+	for range 5000 {
+		flood = append(flood, start(f.Send, 6, make([]byte, 2000)))
+	}
+	require.ErrorIs(t, wait(never), fabric.ErrPeerFailed)
+	for _, c := range flood {
+		if err := wait(c); err != nil {
+			require.ErrorIs(t, err, fabric.ErrPeerFailed)
+		}
+	}
+	words := start(f.Recv, 1, make([]byte, 64))
+	require.NoError(t, wait(words))
+	require.Equal(t, "last words", string(words.Buf[:words.Size]))
+	require.ErrorIs(t, wait(start(f.Recv, 2, make([]byte, 4<<20))), fabric.ErrPeerFailed)
+
+	drive(f.Arm, f) // nothing is left to keep the rank awake
+	require.Equal(t, []int{1}, failures)
+	require.NoError(t, f.Close(t.Context()))
+	require.NoError(t, session.Close(t.Context()))
+}
