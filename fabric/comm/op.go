@@ -1,6 +1,10 @@
 package comm
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/weft-hpc/weft/internal/vector"
+)
 
 // An Op is a reduction. It sets acc[i] to acc[i] op in[i] for every i, where acc
 // holds the operand from the lower ranks. It must be associative, and need not
@@ -32,10 +36,24 @@ type Bits interface {
 
 // Sum is the [Op] that adds.
 func Sum[T Arithmetic](acc, in []T) {
-	for i, x := range in[:len(acc)] {
-		acc[i] += x
+	switch any((*T)(nil)).(type) {
+	case *float64:
+		vector.AddFloat64(recast[float64](acc), recast[float64](in))
+	case *float32:
+		vector.AddFloat32(recast[float32](acc), recast[float32](in))
+	case *int64, *uint64, *int, *uint:
+		vector.AddInt64(recast[int64](acc), recast[int64](in))
+	case *int32, *uint32:
+		vector.AddInt32(recast[int32](acc), recast[int32](in))
+	default:
+		for i, x := range in[:len(acc)] {
+			acc[i] += x
+		}
 	}
 }
+
+// recast views numbers as others of the same size.
+func recast[To, From Arithmetic](s []From) []To { return elementsOf[To](bytesOf(s)) }
 
 // Prod is the [Op] that multiplies.
 func Prod[T Arithmetic](acc, in []T) {
@@ -59,28 +77,13 @@ func Max[T cmp.Ordered](acc, in []T) {
 }
 
 // And is the [Op] that keeps the bits that both operands have.
-func And[T Bits](acc, in []T) {
-	a := bytesOf(acc)
-	for i, x := range bytesOf(in)[:len(a)] {
-		a[i] &= x
-	}
-}
+func And[T Bits](acc, in []T) { vector.And(bytesOf(acc), bytesOf(in)) }
 
 // Or is the [Op] that keeps the bits that either operand has.
-func Or[T Bits](acc, in []T) {
-	a := bytesOf(acc)
-	for i, x := range bytesOf(in)[:len(a)] {
-		a[i] |= x
-	}
-}
+func Or[T Bits](acc, in []T) { vector.Or(bytesOf(acc), bytesOf(in)) }
 
 // Xor is the [Op] that keeps the bits that just one operand has.
-func Xor[T Bits](acc, in []T) {
-	a := bytesOf(acc)
-	for i, x := range bytesOf(in)[:len(a)] {
-		a[i] ^= x
-	}
-}
+func Xor[T Bits](acc, in []T) { vector.Xor(bytesOf(acc), bytesOf(in)) }
 
 // Located is a value and where it came from, for [MinLoc] and [MaxLoc].
 type Located[T cmp.Ordered] struct {
