@@ -1,0 +1,249 @@
+package mesh
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const secret = "the secret of the job under test"
+
+// An outcome is what became of a peer.
+type outcome struct {
+	peer int
+	conn net.Conn
+	err  error
+}
+
+// A node is a Mesh on loopback, and the host and carrier that it reports to.
+type node struct {
+	link.Host
+	mesh     *Mesh
+	address  string
+	routes   sync.Map // of []string, by rank
+	outcomes chan outcome
+}
+
+func newNode(t *testing.T, rank int, secret string) *node {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	n := &node{address: l.Addr().String(), outcomes: make(chan outcome, 8)}
+	n.mesh = New(Config{
+		Rank: rank, Size: 4, Secret: []byte(secret), Host: n, Logger: slog.New(slog.DiscardHandler), Timeout: time.Minute,
+		Route: func(_ context.Context, peer int) (Route, error) {
+			addresses, _ := n.routes.Load(peer)
+			return Route{Carrier: n, Network: "tcp", Addresses: addresses.([]string)}, nil
+		},
+	})
+	n.mesh.Serve(l, n)
+	t.Cleanup(n.mesh.Close)
+	return n
+}
+
+func (n *node) Post(f func())              { f() }
+func (n *node) Failed(peer int, err error) { n.outcomes <- outcome{peer: peer, err: err} }
+
+func (n *node) Adopt(_ context.Context, peer int, c net.Conn) error {
+	n.outcomes <- outcome{peer: peer, conn: c}
+	return nil
+}
+
+func (n *node) connect(peer int, addresses ...string) {
+	n.routes.Store(peer, addresses)
+	n.mesh.Connect(peer)
+}
+
+func (n *node) next(t *testing.T) outcome {
+	t.Helper()
+	select {
+	case o := <-n.outcomes:
+		return o
+	case <-time.After(time.Minute):
+		require.FailNow(t, "neither a connection nor a failure was reported")
+		return outcome{}
+	}
+}
+
+// requireJoined checks that ranks 0 and 1 each got one end of one connection.
+func requireJoined(t *testing.T, a, b *node) {
+	t.Helper()
+	atA, atB := a.next(t), b.next(t)
+	require.NoError(t, atA.err)
+	require.NoError(t, atB.err)
+	defer atA.conn.Close()
+	defer atB.conn.Close()
+	assert.Equal(t, [2]int{1, 0}, [2]int{atA.peer, atB.peer})
+	assert.Equal(t, atA.conn.LocalAddr().String(), atB.conn.RemoteAddr().String())
+
+	a.mesh.Close()
+	b.mesh.Close()
+	assert.Empty(t, a.outcomes)
+	assert.Empty(t, b.outcomes)
+}
+
+func TestBothSidesConnectAtOnce(t *testing.T) {
+	for range 100 {
+		a, b := newNode(t, 0, secret), newNode(t, 1, secret)
+		var both sync.WaitGroup
+		both.Go(func() { a.connect(1, b.address) })
+		both.Go(func() { b.connect(0, a.address) })
+		both.Wait()
+		requireJoined(t, a, b)
+	}
+}
+
+func TestWrongSecretIsRefusedWithItsCause(t *testing.T) {
+	a, b := newNode(t, 0, secret), newNode(t, 1, "another job's")
+	a.connect(1, b.address)
+	require.ErrorContains(t, a.next(t).err, "different job secret")
+	b.mesh.Close()
+	assert.Empty(t, b.outcomes)
+}
+
+func TestReachingAnotherRankIsNoticed(t *testing.T) {
+	a, c := newNode(t, 0, secret), newNode(t, 2, secret)
+	a.connect(1, c.address)
+	require.ErrorContains(t, a.next(t).err, "is rank 2, not rank 1")
+	c.mesh.Close()
+	assert.Empty(t, c.outcomes)
+}
+
+// impostor listens, and hands each connection to serve.
+func impostor(t *testing.T, serve func(net.Conn)) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for c, err := l.Accept(); err == nil; c, err = l.Accept() {
+			serve(c)
+			_, _ = io.Copy(io.Discard, c)
+			c.Close()
+		}
+	})
+	t.Cleanup(func() {
+		l.Close()
+		running.Wait()
+	})
+	return l.Addr().String()
+}
+
+func TestListenersThatAreNotThePeer(t *testing.T) {
+	future, honest := newGreeting(1, 0), newGreeting(1, 0)
+	binary.LittleEndian.PutUint32(future[4:], wireVersion+1)
+	for want, reply := range map[string][]byte{
+		"wire version 2":       future[:],
+		"Weft's protocol":      bytes.Repeat([]byte("HTTP/1.1"), 8),
+		"different job secret": append(honest[:], bytes.Repeat([]byte{byte(accepted)}, 33)...),
+	} {
+		address := impostor(t, func(c net.Conn) { _, _ = c.Write(reply) })
+		a := newNode(t, 0, secret)
+		a.connect(1, address)
+		assert.ErrorContains(t, a.next(t).err, want)
+	}
+}
+
+func TestLaterAddressesAreTried(t *testing.T) {
+	silent := impostor(t, func(net.Conn) {})
+	a, b, other := newNode(t, 0, secret), newNode(t, 1, secret), newNode(t, 2, secret)
+	a.connect(1, other.address, silent, b.address)
+	requireJoined(t, a, b)
+}
+
+func TestAPeerThatIsGoneFails(t *testing.T) {
+	a, b := newNode(t, 0, secret), newNode(t, 1, secret)
+	b.mesh.Close()
+	a.connect(1, b.address)
+	got := a.next(t)
+	assert.Equal(t, 1, got.peer)
+	assert.ErrorContains(t, got.err, b.address)
+}
+
+func TestStrangersDoNotDisturb(t *testing.T) {
+	a, b := newNode(t, 0, secret), newNode(t, 1, secret)
+	plausible := newGreeting(0, 1)
+	for i := range 1000 {
+		c, err := net.Dial("tcp", b.address)
+		require.NoError(t, err)
+		defer c.Close()
+		// The listener may hang up first, so a write can fail.
+		switch i % 4 {
+		case 0:
+			_, _ = c.Write(bytes.Repeat([]byte{byte(i)}, 100))
+		case 1:
+			_, _ = c.Write(append(plausible[:], make([]byte, 32)...))
+		case 2:
+			_, _ = c.Write(plausible[:7])
+		}
+	}
+	a.connect(1, b.address)
+	requireJoined(t, a, b)
+}
+
+// A script is one side of a handshake, played back.
+type script struct {
+	io.Reader
+	written bytes.Buffer
+}
+
+func (s *script) Write(p []byte) (int, error) { return s.written.Write(p) }
+
+// recorder keeps what is written to a connection.
+type recorder struct {
+	io.ReadWriter
+	written bytes.Buffer
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.written.Write(p)
+	return r.ReadWriter.Write(p)
+}
+
+// recordHandshake returns what each side says when rank 0 dials rank 1.
+func recordHandshake(t testing.TB) (fromDialer, fromListener []byte) {
+	t.Helper()
+	near, far := net.Pipe()
+	dialer, listener := &recorder{ReadWriter: near}, &recorder{ReadWriter: far}
+	answered := make(chan error)
+	go func() {
+		answered <- identity{1, 2, []byte(secret)}.answer(listener, func(int) verdict { return accepted })
+	}()
+	v, err := identity{0, 2, []byte(secret)}.greet(dialer, 1)
+	require.NoError(t, err)
+	require.NoError(t, <-answered)
+	require.Equal(t, accepted, v)
+	return dialer.written.Bytes(), listener.written.Bytes()
+}
+
+// No bytes get through a handshake, not even those of a real one.
+func FuzzHandshake(f *testing.F) {
+	fromDialer, fromListener := recordHandshake(f)
+	require.NotContains(f, string(fromDialer)+string(fromListener), secret)
+	f.Add(fromDialer)
+	f.Add(fromListener)
+	f.Add([]byte(magic))
+	f.Fuzz(func(t *testing.T, said []byte) {
+		err := identity{1, 2, []byte(secret)}.answer(&script{Reader: bytes.NewReader(said)}, func(int) verdict {
+			t.Error("the listener believed it")
+			return crossed
+		})
+		require.Error(t, err)
+		_, err = identity{0, 2, []byte(secret)}.greet(&script{Reader: bytes.NewReader(said)}, 1)
+		require.Error(t, err)
+	})
+}

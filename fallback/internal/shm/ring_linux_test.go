@@ -1,0 +1,69 @@
+package shm
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+func newRings(t *testing.T) (sender, receiver ring) {
+	t.Helper()
+	file, mem, err := createSegment(segmentSize(minRingSize))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		file.Close()
+		mem.Close()
+	})
+	controlIn(mem).tail.Store(firstPosition)
+	return ringIn(mem, minRingSize), ringIn(mem, minRingSize)
+}
+
+// Each payload is made of the stamps that its lines will be expected to have on
+// the next lap, which is the worst that a program could send.
+func TestRingAgreesWithAQueue(t *testing.T) {
+	sender, receiver := newRings(t)
+	random := rand.New(rand.NewPCG(3, 4))
+	sizes := []int{0, 1, shortPayload, shortPayload + 1, lineSize, lineSize + 1, 1000, frameSize - 1, frameSize}
+	var queue [][]byte
+	var sent, received uint64
+
+	for range 4000 {
+		for range random.IntN(24) {
+			payload := make([]byte, sizes[random.IntN(len(sizes))])
+			for at := 0; at+4 <= len(payload); at += lineSize {
+				binary.LittleEndian.PutUint32(payload[at:], sender.next+1+uint32(at/lineSize)+sender.mask+1)
+			}
+			if !sender.write(link.Header{Word: sent, ID: ^sent}, payload) {
+				require.Greater(t, sender.next-receiver.next, sender.mask/2, "a ring that is half empty has no room")
+				break
+			}
+			queue = append(queue, payload)
+			sent++
+		}
+		for range min(random.IntN(24), len(queue)) {
+			require.True(t, receiver.ready())
+			rec, payload := receiver.read()
+			require.Equal(t, link.Header{Word: received, ID: ^received}, rec.header)
+			require.Equal(t, queue[0], payload)
+			if receiver.mustRelease() {
+				receiver.release()
+			}
+			queue = queue[1:]
+			received++
+		}
+		require.Equal(t, len(queue) > 0, receiver.ready())
+	}
+	require.Less(t, sender.next, uint32(firstPosition), "the position has not wrapped")
+}
+
+func TestRingRefusesAnImpossibleLength(t *testing.T) {
+	sender, receiver := newRings(t)
+	sender.at(sender.next).stamp.Store((frameSize+1)<<32 | firstPosition)
+	require.True(t, receiver.ready())
+	_, payload := receiver.read()
+	require.Nil(t, payload)
+}
