@@ -14,8 +14,10 @@ const (
 	queueLimit = 64 << 10
 	// promptSends is how many frames go at once between two polls, even if
 	// they could wait. It spares a halo exchange any delay, while a burst
-	// still goes in a few writes.
+	// still goes in a few writes. After a burst of longBurst, only the first
+	// goes at once.
 	promptSends = 2
+	longBurst   = 16
 )
 
 type writer struct {
@@ -32,6 +34,7 @@ type writer struct {
 
 	burst     int    // frames sent since...
 	burstPoll uint64 // ...this poll
+	streaming bool   // the burst before was long
 }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
@@ -63,10 +66,10 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 // hold reports whether the queue is left for the next poll.
 func (c *conn) hold() bool {
 	if c.burstPoll != c.link.polls {
-		c.burstPoll, c.burst = c.link.polls, 0
+		c.burstPoll, c.burst, c.streaming = c.link.polls, 0, c.burst >= longBurst
 	}
 	c.burst++
-	if c.burst <= promptSends || len(c.queue) >= queueLimit {
+	if c.burst == 1 || c.burst <= promptSends && !c.streaming || len(c.queue) >= queueLimit {
 		return false
 	}
 	if !c.held {
