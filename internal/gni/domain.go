@@ -1,0 +1,182 @@
+//go:build ugni && linux && cgo
+
+package gni
+
+// #include "binding.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// How many operations may be outstanding. Together they leave most of the local
+// queue for the credits that the library returns, as an overrun there is fatal.
+const (
+	Sends = 512
+	Posts = 128
+)
+
+// DrainTimeout bounds a wait for the device to end an operation, which takes no
+// help from the peer.
+const DrainTimeout = 20 * time.Second
+
+const modes = C.GNI_CDM_MODE_FORK_PARTCOPY | C.GNI_CDM_MODE_ERR_NO_KILL | C.GNI_CDM_MODE_FAST_DATAGRAM_POLL |
+	C.GNI_CDM_MODE_FMA_SHARED | C.GNI_CDM_MODE_FMA_SMALL_WINDOW
+
+// attachTries allows for signals, which interrupt the call.
+const attachTries = 100
+
+// An Address names a Domain to its peers.
+type Address struct {
+	NIC, Instance uint32
+}
+
+// A Shape is the size of every mailbox in a job.
+type Shape struct {
+	Credits     int // messages on their way
+	MessageSize int
+}
+
+// A Domain is a communication domain, attached to the node's device, with one
+// queue for its own operations and one for arriving messages.
+type Domain struct {
+	Device  Device
+	Address Address
+
+	c           *C.struct_weft_domain
+	descriptors []C.gni_post_descriptor_t // in C memory, like outgoing
+	outgoing    []byte                    // one message for each of Sends
+	shape       Shape
+
+	endpoints map[uint32]*Endpoint
+	memory    map[*Memory]struct{}
+	events    Events
+	lost      error // why completions can no longer be trusted
+}
+
+// Open returns a Domain. Its error says whether the device or the credentials
+// are missing.
+func Open(shape Shape) (*Domain, error) {
+	device, deviceErr := findDevice()
+	cred, credErr := readCredentials(getenv)
+	if err := errors.Join(deviceErr, credErr); err != nil {
+		return nil, err
+	}
+	instance, err := newInstance()
+	if err != nil {
+		return nil, err
+	}
+	d := &Domain{
+		Device: device, Address: Address{Instance: instance}, shape: shape,
+		c:           &calloc[C.struct_weft_domain](1)[0],
+		descriptors: calloc[C.gni_post_descriptor_t](Posts),
+		outgoing:    calloc[byte](Sends * shape.MessageSize),
+		endpoints:   map[uint32]*Endpoint{}, memory: map[*Memory]struct{}{},
+	}
+	d.c.descriptors = &d.descriptors[0]
+	native.KeepSignals(func() { err = d.attach(cred) })
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Domain) attach(cred credentials) error {
+	c := d.c
+	rc := C.GNI_CdmCreate(C.uint32_t(d.Address.Instance), C.uint8_t(cred.ptag), C.uint32_t(cred.cookie), modes, &c.cdm)
+	if err := check("GNI_CdmCreate", rc); err != nil {
+		return err
+	}
+	var nic C.uint32_t
+	for range attachTries {
+		if rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic); rc != C.GNI_RC_NOT_DONE {
+			break
+		}
+	}
+	if err := check("GNI_CdmAttach", rc); err != nil {
+		return fmt.Errorf("using device %d with the job's credentials: %w", cred.device, err)
+	}
+	d.Address.NIC = uint32(nic)
+	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil {
+		return err
+	}
+	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.remote))
+}
+
+// Close waits for the device to end what is outstanding, and releases all that
+// was made from the Domain, in the order that the library needs.
+//
+// If the device may still be busy, Close destroys the domain as it stands, and
+// leaves allocated the C memory that the library knows of.
+func (d *Domain) Close() error {
+	defer freeInstance(d.Address.Instance)
+	err := d.lost
+	if err == nil {
+		err = d.dismantle()
+	}
+	if d.c.cdm != nil {
+		err = errors.Join(err, check("GNI_CdmDestroy", C.GNI_CdmDestroy(d.c.cdm)))
+	}
+	for m := range d.memory {
+		m.pin.Release()
+	}
+	if err == nil {
+		free(&d.outgoing[0])
+		free(&d.descriptors[0])
+		free(d.c)
+	}
+	return err
+}
+
+func (d *Domain) dismantle() error {
+	for _, e := range d.endpoints {
+		e.CancelDatagram()
+	}
+	deadline := time.Now().Add(DrainTimeout)
+	for _, e := range d.endpoints {
+		for pause := time.Duration(0); !e.quiesce(); pause = min(pause+time.Microsecond, time.Millisecond) {
+			if time.Now().After(deadline) {
+				return fmt.Errorf("the device was still busy after %v", DrainTimeout)
+			}
+			events, err := d.Poll()
+			if err != nil {
+				return err
+			}
+			if _, ok := d.NextDatagram(); !ok && len(events.Completions) == 0 {
+				time.Sleep(pause)
+			}
+		}
+		if err := e.destroy(); err != nil {
+			return err
+		}
+	}
+	var errs []error
+	for m := range d.memory {
+		errs = append(errs, m.release())
+	}
+	for _, cq := range []C.gni_cq_handle_t{d.c.local, d.c.remote} {
+		if cq != nil {
+			errs = append(errs, check("GNI_CqDestroy", C.GNI_CqDestroy(cq)))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// calloc returns zeroed C memory. As with Go's own, running out is fatal.
+func calloc[T any](n int) []T {
+	var element T
+	p := C.calloc(C.size_t(n), C.size_t(unsafe.Sizeof(element)))
+	if p == nil {
+		panic("gni: out of memory")
+	}
+	return unsafe.Slice((*T)(p), n)
+}
+
+func free[T any](p *T) { C.free(unsafe.Pointer(p)) }
+
+func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(&b[0])) }

@@ -1,0 +1,122 @@
+//go:build ugni && linux && cgo
+
+package gni
+
+// #include "binding.h"
+import "C"
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// A Key is the handle of a registration, which peers may use too.
+type Key [2]uint64
+
+func (k Key) c() C.gni_mem_handle_t {
+	return C.gni_mem_handle_t{qword1: C.uint64_t(k[0]), qword2: C.uint64_t(k[1])}
+}
+
+// A Place is an address in some rank's registered memory.
+type Place struct {
+	Address uint64
+	Key     Key
+}
+
+// Add returns the Place n bytes on.
+func (p Place) Add(n int) Place { return Place{p.Address + uint64(n), p.Key} }
+
+// Memory is registered with the device until Release or [Domain.Close].
+type Memory struct {
+	Bytes []byte
+	Place Place // of Bytes
+
+	domain    *Domain
+	pin       native.Pin
+	allocated bool // Bytes is C memory of its own
+}
+
+// allocTries allows for the node's other processes, whose registrations come
+// and go with each large message.
+const allocTries = 8
+
+// Alloc returns n zeroed bytes outside Go's heap, which start a page.
+func (d *Domain) Alloc(n int) (*Memory, error) { return d.alloc(n, nil) }
+
+// AllocMailboxes is Alloc for memory whose messages Poll reports.
+func (d *Domain) AllocMailboxes(n int) (*Memory, error) { return d.alloc(n, d.c.remote) }
+
+func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
+	// The device and fork both work on whole pages, so none is shared.
+	page := C.size_t(os.Getpagesize())
+	p := C.aligned_alloc(page, (C.size_t(n)+page-1)/page*page)
+	if p == nil {
+		return nil, fmt.Errorf("no memory for %d bytes", n)
+	}
+	m := &Memory{Bytes: unsafe.Slice((*byte)(p), n), domain: d, allocated: true}
+	err := m.register(events, C.GNI_MEM_READWRITE)
+	for try := 1; try < allocTries && Scarce(err); try++ {
+		err = m.register(events, C.GNI_MEM_READWRITE)
+	}
+	if err != nil {
+		C.free(p)
+		return nil, err
+	}
+	clear(m.Bytes)
+	return m, nil
+}
+
+// Register pins and registers buf, which is not empty. Unless it is writable,
+// the device only reads it, and it may be a constant.
+func (d *Domain) Register(buf []byte, writable bool) (*Memory, error) {
+	flags := C.uint32_t(C.GNI_MEM_READ_ONLY)
+	if writable {
+		flags = C.GNI_MEM_READWRITE
+	}
+	m := &Memory{Bytes: buf, domain: d}
+	m.pin.Hold(buf)
+	if err := m.register(nil, flags); err != nil {
+		m.pin.Release()
+		return nil, err
+	}
+	return m, nil
+}
+
+// register covers whole units of GetAlignment, so that a get can be rounded
+// outwards. That adds no page.
+func (m *Memory) register(events C.gni_cq_handle_t, flags C.uint32_t) error {
+	address := AddressOf(m.Bytes)
+	start := address &^ (GetAlignment - 1)
+	end := (address + uint64(len(m.Bytes)) + GetAlignment - 1) &^ (GetAlignment - 1)
+	var handle C.gni_mem_handle_t
+	rc := C.GNI_MemRegister(m.domain.c.nic, C.uint64_t(start), C.uint64_t(end-start), events, flags, math.MaxUint32, &handle)
+	if rc == C.GNI_RC_SUCCESS {
+		m.Place = Place{address, Key{uint64(handle.qword1), uint64(handle.qword2)}}
+		m.domain.memory[m] = struct{}{}
+	}
+	return check("GNI_MemRegister", rc)
+}
+
+// AddressOf returns where buf starts. Go does not move what is on its heap.
+func AddressOf(buf []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(buf)))) }
+
+// Release ends the registration, and frees what Alloc allocated. A peer's later
+// access fails. If the library refuses, the memory stays for [Domain.Close],
+// which tries again and reports it.
+func (m *Memory) Release() { _ = m.release() }
+
+func (m *Memory) release() error {
+	handle := m.Place.Key.c()
+	if err := check("GNI_MemDeregister", C.GNI_MemDeregister(m.domain.c.nic, &handle)); err != nil {
+		return err
+	}
+	delete(m.domain.memory, m)
+	if m.pin.Release(); m.allocated {
+		free(&m.Bytes[0])
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/fabrictest"
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/proctest"
+)
+
+func configOf(s bootstrap.Session) fabric.Config {
+	id := s.Identity()
+	return fabric.Config{
+		Rank: id.Rank, Size: id.Size, LocalSize: id.LocalSize, Secret: id.Secret,
+		Bootstrap: s, Logger: slog.New(slog.DiscardHandler),
+	}
+}
+
+func TestConformanceInOneProcess(t *testing.T) {
+	sizes := []int{1, 3}
+	if testing.Short() {
+		sizes = []int{2}
+	}
+	for _, n := range sizes {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+			require.NoError(t, fabrictest.RunLocal(t.Context(), Open, "", n))
+		})
+	}
+}
+
+func TestConformanceAcrossProcesses(t *testing.T) {
+	if !proctest.IsRank() {
+		proctest.Run(t, 3)
+		return
+	}
+	session, err := bootstrap.Open(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, fabrictest.Run(t.Context(), Open, configOf(session), nil))
+	require.NoError(t, session.Close(t.Context()))
+}

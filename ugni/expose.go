@@ -1,0 +1,81 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"cmp"
+
+	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// assumedLocalSize stands in when the launcher does not say.
+const assumedLocalSize = 64
+
+// registrationBudget returns how many of the program's buffers a rank registers
+// at once. The node's ranks share half of what the device has, and the rest is
+// for mailboxes, windows and other libraries.
+func registrationBudget(device gni.Device, localSize int) int {
+	node := 2048
+	if device == gni.Aries {
+		node = 4096
+	}
+	return min(max(node/2/cmp.Or(localSize, assumedLocalSize), 4), 256)
+}
+
+// borrow registers a buffer of the program's for one transfer, or returns nil.
+// Nothing is cached, since Go gives no notice when it reuses memory.
+func (n *nic) borrow(buf []byte, writable bool) *gni.Memory {
+	if n.budget == 0 {
+		return nil
+	}
+	m, err := n.domain.Register(buf, writable)
+	if err != nil {
+		return nil // the data is copied instead
+	}
+	n.budget--
+	return m
+}
+
+func (n *nic) giveBack(m *gni.Memory) {
+	m.Release()
+	n.budget++
+}
+
+// Expose implements [link.Getter].
+func (p *peer) Expose(buf []byte) (link.Key, bool) {
+	m := p.nic.borrow(buf, false)
+	if m == nil {
+		return link.Key{}, false
+	}
+	key := link.Key{m.Place.Address, m.Place.Key[0], m.Place.Key[1]}
+	if p.exposed == nil {
+		p.exposed = map[link.Key][]*gni.Memory{}
+	}
+	// Nothing promises that two registrations of one buffer differ in their keys.
+	p.exposed[key] = append(p.exposed[key], m)
+	return key, true
+}
+
+// Withdraw implements [link.Getter].
+func (p *peer) Withdraw(key link.Key) {
+	list := p.exposed[key]
+	p.nic.giveBack(list[0])
+	if len(list) == 1 {
+		delete(p.exposed, key)
+	} else {
+		p.exposed[key] = list[1:]
+	}
+}
+
+// Get implements [link.Getter]. It takes any alignment, and needs no
+// registration.
+func (p *peer) Get(id uint64, dst []byte, key link.Key) bool {
+	if p.err != nil {
+		return false
+	}
+	t := p.newTransfer(kindFetch, dst, gni.Place{Address: key[0], Key: gni.Key{key[1], key[2]}})
+	t.id = id
+	p.start(t)
+	return true
+}

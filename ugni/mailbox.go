@@ -1,0 +1,95 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"encoding/binary"
+
+	"github.com/weft-hpc/weft/internal/gni"
+)
+
+const (
+	cacheLine = 64
+
+	// firstBlock is how many mailboxes the first block has. Each further one
+	// doubles the total.
+	firstBlock = 8
+)
+
+// A mailbox is this rank's end of a connection. Its pulse lies in the cache
+// line before it.
+type mailbox struct {
+	gni.Mailbox
+	pulse []byte
+}
+
+func (m mailbox) pulsePlace() gni.Place { return m.Block.Add(int(m.Offset) - cacheLine) }
+
+// A mailboxPool cuts mailboxes from blocks, so that memory follows the peers in
+// use, and registrations their logarithm.
+//
+// Unmatched sends can hold every registration of the node for as long as they
+// like. So the pool holds one for each block that it may come to need, on a
+// single page until then.
+type mailboxPool struct {
+	domain   *gni.Domain
+	ranks    int
+	stride   int
+	made     int // mailboxes in all blocks
+	block    *gni.Memory
+	used     int // bytes of block
+	reserves []*gni.Memory
+}
+
+// maxBlockSize keeps a mailbox's offset well within its 32 bits.
+const maxBlockSize = 1 << 30
+
+// nextBlock returns how many mailboxes to add to those that are made.
+func (m *mailboxPool) nextBlock(made int) int {
+	return min(max(made, firstBlock), m.ranks-made, maxBlockSize/m.stride)
+}
+
+func (m *mailboxPool) init(domain *gni.Domain, ranks int) error {
+	size, err := domain.MailboxSize()
+	if err != nil {
+		return err
+	}
+	m.domain, m.ranks, m.stride = domain, ranks, cacheLine+(size+cacheLine-1)&^(cacheLine-1)
+	for made := m.nextBlock(0); made < ranks; made += m.nextBlock(made) {
+		page, err := domain.Alloc(1)
+		if err != nil {
+			return err
+		}
+		m.reserves = append(m.reserves, page)
+	}
+	return m.grow()
+}
+
+func (m *mailboxPool) grow() error {
+	count := m.nextBlock(m.made)
+	block, err := m.domain.AllocMailboxes(count * m.stride)
+	if err == nil {
+		m.block, m.used, m.made = block, 0, m.made+count
+	}
+	return err
+}
+
+// take returns a zeroed mailbox, whose pulse holds nonce. None is used twice.
+func (m *mailboxPool) take(nonce uint64) (mailbox, error) {
+	if m.used == len(m.block.Bytes) {
+		if last := len(m.reserves) - 1; last >= 0 {
+			m.reserves[last].Release()
+			m.reserves = m.reserves[:last]
+		}
+		if err := m.grow(); err != nil {
+			return mailbox{}, err
+		}
+	}
+	box := mailbox{
+		Mailbox: gni.Mailbox{Block: m.block.Place, Offset: uint32(m.used + cacheLine), Size: uint32(m.stride - cacheLine)},
+		pulse:   m.block.Bytes[m.used:][:pulseSize],
+	}
+	binary.LittleEndian.PutUint64(box.pulse, nonce)
+	m.used += m.stride
+	return box, nil
+}

@@ -1,0 +1,140 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/gni"
+)
+
+const (
+	// bounceSize is the most that one FMA post moves.
+	bounceSize = 4 << 10
+	// directSize is where copying comes to cost more than registering.
+	directSize = 16 << 10
+	// rdmaSize is the most that one RDMA post moves. Its length has 32 bits.
+	rdmaSize = 1 << 30
+
+	maxTries = 16
+
+	unit = gni.GetAlignment
+)
+
+// A post is one operation of the device. It uses the program's memory directly,
+// by RDMA, or else its own registered bounce buffer, by FMA.
+type post struct {
+	slot   int
+	bounce []byte
+	place  gni.Place // of bounce
+
+	transfer *transfer // nil while the post is free
+	request  gni.Request
+	direct   bool
+	dst, src []byte // what to copy when it has succeeded
+	tries    int
+}
+
+// nextPost cuts the next piece from t.
+//
+// A get must start and end on a unit at the peer. What does not, and whatever
+// cannot be registered or is not worth it, is widened to whole units and goes
+// through the bounce buffer.
+func (n *nic) nextPost(t *transfer) *post {
+	last := len(n.freePosts) - 1
+	q := n.freePosts[last]
+	n.freePosts = n.freePosts[:last]
+
+	rest, remote := t.buf[t.cut:], t.remote.Add(t.cut)
+	skew := int(remote.Address % unit)
+	q.transfer, q.request = t, gni.Request{Local: q.place, Remote: remote}
+	r := &q.request
+	q.direct = len(rest) >= directSize && (t.kind == kindPut || skew == 0) && n.register(t, rest)
+	var size int
+	switch {
+	case q.direct:
+		size = min(len(rest), rdmaSize)
+		if r.Verb = gni.RDMAPut; t.kind != kindPut {
+			r.Verb, size = gni.RDMAGet, size&^(unit-1)
+		}
+		r.Local, r.Length = t.memory.Place.Add(t.cut), size
+		t.peer.direct++
+	case t.kind == kindPut:
+		size = copy(q.bounce, rest)
+		r.Verb, r.Length = gni.FMAPut, size
+	case t.kind == kindAtomic:
+		size = len(rest)
+		r.Verb, r.Length, r.Command, r.Operands = gni.Atomic, size, t.command, t.operands
+		q.dst, q.src = rest, q.bounce
+	default:
+		size = min(len(rest), bounceSize-skew)
+		r.Verb, r.Remote, r.Length = gni.FMAGet, remote.Add(-skew), (skew+size+unit-1)&^(unit-1)
+		q.dst, q.src = rest[:size], q.bounce[skew:]
+	}
+	t.cut += size
+	t.posts++
+	return q
+}
+
+// register reports whether the device can reach the rest of t's buffer.
+func (n *nic) register(t *transfer, rest []byte) bool {
+	get := t.kind != kindPut
+	if get && n.domain.Device == gni.Gemini && gni.AddressOf(rest)%unit != 0 {
+		return false
+	}
+	if t.memory == nil && !t.bouncing && n.budget > 0 {
+		t.memory = n.borrow(t.buf, get)
+		t.bouncing = t.memory == nil
+	}
+	return t.memory != nil
+}
+
+// submit gives q to the device, keeps it for later, or ends it.
+func (n *nic) submit(q *post) {
+	p := q.transfer.peer
+	if p.err == nil {
+		switch posted, err := p.ep.Post(q.slot, &q.request); {
+		case err != nil:
+			p.fail(err)
+		case !posted:
+			n.refused.Push(q)
+		}
+	}
+	if p.err != nil {
+		n.retire(q, p.err)
+	}
+}
+
+// postEnded takes the device's verdict on q.
+func (n *nic) postEnded(q *post, err *gni.TransactionError) {
+	t := q.transfer
+	p := t.peer
+	switch q.tries++; {
+	case p.state == closed: // the buffer may be the program's again
+		n.retire(q, p.err)
+	case err == nil:
+		copy(q.dst, q.src)
+		n.retire(q, nil)
+	case err.Recoverable && t.kind == kindAtomic: // a second try might apply it twice
+		n.retire(q, fmt.Errorf("the atomic operation may or may not have taken effect: %w", err))
+	case err.Recoverable && q.tries < maxTries:
+		n.submit(q)
+	default:
+		p.fail(err)
+		n.retire(q, p.err)
+	}
+}
+
+func (n *nic) retire(q *post, err error) {
+	t := q.transfer
+	if q.direct {
+		t.peer.direct--
+	}
+	q.transfer, q.dst, q.src, q.tries = nil, nil, nil, 0
+	n.freePosts = append(n.freePosts, q)
+	if err != nil {
+		t.err = err
+	}
+	t.posts--
+	n.settle(t)
+}

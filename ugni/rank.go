@@ -1,0 +1,100 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+const eagerLimit = 256 << 10
+
+// A rank is one rank's Fabric: the engine for messages, and one-sided access on
+// the same link. Its caller's lock guards all of it.
+type rank struct {
+	*engine.Engine
+	nic *nic
+
+	regions map[uintptr]*gni.Memory
+	remotes map[fabric.Remote]remote
+	handles uintptr // the last one given to a region or a remote
+}
+
+// A tuning holds the link's sizes and times.
+type tuning struct {
+	frame          int // the same on every rank
+	patrolPeriod   time.Duration
+	connectTimeout time.Duration
+}
+
+// frameFor shrinks the frames as the job grows, since a rank may come to have a
+// mailbox for every other.
+func frameFor(ranks int) int {
+	switch {
+	case ranks <= 512:
+		return 4096
+	case ranks <= 8192:
+		return 1024
+	}
+	return 256
+}
+
+func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+	set, err := settings.Load()
+	if err != nil {
+		return nil, err
+	}
+	return openTuned(ctx, cfg, set.UnmatchedLimit, tuning{
+		frame: frameFor(cfg.Size), patrolPeriod: patrolPeriod, connectTimeout: set.ConnectTimeout,
+	})
+}
+
+func openTuned(ctx context.Context, cfg fabric.Config, unmatchedLimit int, tune tuning) (fabric.Fabric, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	cfg.Name = "ugni"
+	e := engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: unmatchedLimit})
+	n, err := newNIC(cfg, e, tune)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.publish(ctx); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	e.Start(func(id int) { n.connect(id) }, n)
+	return &rank{Engine: e, nic: n, regions: map[uintptr]*gni.Memory{}, remotes: map[fabric.Remote]remote{}}, nil
+}
+
+// Progress implements [fabric.Fabric].
+func (r *rank) Progress() bool {
+	worked := r.Engine.Progress()
+	for done := &r.nic.done; done.Len() > 0; worked = true {
+		op := done.Pop()
+		op.Done(op)
+	}
+	return worked
+}
+
+// Arm implements [fabric.Fabric].
+func (r *rank) Arm() bool { return r.nic.done.Len() == 0 && r.Engine.Arm() }
+
+// Close implements [fabric.Fabric]. The engine says bye only on the connections
+// that it knows of, so those that the peer may already see as made come first.
+func (r *rank) Close(ctx context.Context) error {
+	n := r.nic
+	n.lookups.stop()
+	for len(n.handshakes) > 0 && ctx.Err() == nil {
+		if !n.Poll() {
+			time.Sleep(shortestSleep)
+			n.untilChores = 0
+		}
+	}
+	return r.Engine.Close(ctx)
+}

@@ -1,0 +1,123 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/gni"
+)
+
+var _ fabric.RMA = (*rank)(nil)
+
+// A remote is an attached region. Its owner is connected on first use.
+type remote struct {
+	owner int
+	place gni.Place
+}
+
+// commands has, for each kind, the command on 4 bytes and the one on 8.
+var commands = [...][2]gni.Command{
+	fabric.AtomicAdd:         {gni.Add32, gni.Add},
+	fabric.AtomicAnd:         {gni.And32, gni.And},
+	fabric.AtomicOr:          {gni.Or32, gni.Or},
+	fabric.AtomicXor:         {gni.Xor32, gni.Xor},
+	fabric.AtomicSwap:        {gni.Swap32, gni.Swap},
+	fabric.AtomicCompareSwap: {gni.CompareSwap32, gni.CompareSwap},
+}
+
+// Native implements [fabric.RMA]. Gemini could swap with its AND-XOR command,
+// but that has an alignment rule which is not published.
+func (r *rank) Native(kind fabric.AtomicKind, width int) bool {
+	return int(kind) < len(commands) && (r.nic.domain.Device == gni.Aries || width == 8 && kind != fabric.AtomicSwap)
+}
+
+// Alloc implements [fabric.RMA].
+func (r *rank) Alloc(n int) (fabric.Region, error) {
+	m, err := r.nic.domain.Alloc(n)
+	if err != nil {
+		return fabric.Region{}, fmt.Errorf("allocating %d bytes of registered memory: %w", n, err)
+	}
+	r.handles++
+	r.regions[r.handles] = m
+	return fabric.Region{Bytes: m.Bytes, Key: encode(m.Place), Handle: r.handles}, nil
+}
+
+// Free implements [fabric.RMA].
+func (r *rank) Free(region fabric.Region) {
+	r.regions[region.Handle].Release()
+	delete(r.regions, region.Handle)
+}
+
+// Attach implements [fabric.RMA].
+func (r *rank) Attach(owner int, key []byte) (fabric.Remote, error) {
+	place, err := decode[gni.Place](key)
+	if err != nil {
+		return 0, fmt.Errorf("a key of %d bytes is too short to be uGNI's", len(key))
+	}
+	r.handles++
+	r.remotes[fabric.Remote(r.handles)] = remote{owner, place}
+	return fabric.Remote(r.handles), nil
+}
+
+// Detach implements [fabric.RMA].
+func (r *rank) Detach(handle fabric.Remote) { delete(r.remotes, handle) }
+
+// Put implements [fabric.RMA]. It completes at once if all of the data has
+// been copied to bounce buffers.
+func (r *rank) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
+	t := r.newAccess(kindPut, op, handle, offset)
+	if t == nil {
+		return true
+	}
+	t.epoch = t.peer.epochs.join()
+	t.peer.start(t)
+	copied := t.cut == len(t.buf) && t.memory == nil && t.err == nil
+	if copied {
+		t.op = nil
+	}
+	return copied
+}
+
+// Get implements [fabric.RMA].
+func (r *rank) Get(op *fabric.Op, handle fabric.Remote, offset int) bool {
+	t := r.newAccess(kindGet, op, handle, offset)
+	if t != nil {
+		t.peer.start(t)
+	}
+	return t == nil
+}
+
+// Atomic implements [fabric.RMA]. The rank's own words go through the device
+// too, since it is not atomic against the processor.
+func (r *rank) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.Atomic) bool {
+	t := r.newAccess(kindAtomic, op, handle, offset)
+	if t == nil {
+		return true
+	}
+	width := len(op.Buf)
+	mask := uint64(math.MaxUint64) >> (64 - 8*width)
+	t.command, t.operands = commands[a.Kind][width/8], [2]uint64{a.Operand & mask}
+	if a.Kind == fabric.AtomicCompareSwap {
+		t.operands = [2]uint64{a.Compare & mask, a.Operand & mask}
+	}
+	t.epoch = t.peer.epochs.join()
+	t.peer.start(t)
+	return false
+}
+
+// newAccess returns nil, having failed op, if the owner has failed.
+func (r *rank) newAccess(kind transferKind, op *fabric.Op, handle fabric.Remote, offset int) *transfer {
+	region := r.remotes[handle]
+	p := r.nic.connect(region.owner)
+	op.Err, op.Handle = nil, 0 // for which the engine's Cancel fails
+	if p.err != nil {
+		op.Err = p.err
+		return nil
+	}
+	t := p.newTransfer(kind, op.Buf, region.place.Add(offset))
+	t.op = op
+	return t
+}
