@@ -29,8 +29,8 @@ type closingState struct {
 
 	discards     int
 	firstDiscard string
-	held         []*operation // sends that have completed since the job shut
-	refused      map[fabric.Envelope]int
+	held         []*operation // sends that were unfinished when the job shut, oldest first
+	refused      map[fabric.Message]int
 }
 
 // Close leaves the job. It is collective, and may be repeated. It runs posted
@@ -39,8 +39,9 @@ type closingState struct {
 //
 // After a peer's failure, or when the context ends, it waits for nobody: it
 // frees the rank's resources and returns that error, and to any rank that still
-// needs this one, it has failed. Deferred during a panic, it returns an error
-// and does nothing, so that the panic ends the job with its trace.
+// needs this one, it has failed. In a deferred call that a panic runs, even one
+// that has recovered, it returns an error and does nothing, so that the panic
+// ends the job with its trace.
 func (j *Job) Close(ctx context.Context) error {
 	if err := j.close(ctx); err != nil {
 		return fmt.Errorf("close: %w", err)
@@ -237,7 +238,7 @@ func (c *closingState) discarded(j *Job, t *Team, m fabric.Message) {
 		}
 	}
 	if c.discards <= maxNamedDiscards {
-		j.notify(m.Peer, noticeDiscarded, notice{a: uint64(m.Context), b: uint64(m.Tag)}, nil, 0)
+		j.notify(m.Peer, noticeDiscarded, notice{context: uint64(m.Context), a: uint64(m.Tag), b: uint64(m.Size)}, nil, 0)
 	}
 }
 
@@ -245,31 +246,32 @@ func (c *closingState) discarded(j *Job, t *Team, m fabric.Message) {
 // the fabric a discarded message has been received, and only the receiver's
 // notice tells the two apart.
 func (c *closingState) hold(op *operation) {
-	if op.verb == verbSend && op.request != nil {
-		op.then = func(op *operation) { c.held = append(c.held, op) }
+	if op.verb == verbSend {
+		op.held = true
+		c.held = append(c.held, op)
 	}
 }
 
-func (c *closingState) noteDiscarded(env fabric.Envelope) {
+func (c *closingState) noteDiscarded(m fabric.Message) {
 	if c.finished == nil {
 		return // we hold nothing yet
 	}
 	if c.refused == nil {
-		c.refused = make(map[fabric.Envelope]int)
+		c.refused = make(map[fabric.Message]int)
 	}
-	c.refused[env]++
+	c.refused[m]++
 }
 
-// deliverHeld gives held sends their results. Of those with one envelope, it is
-// the last that were not received.
+// deliverHeld gives held sends their results. Of those with one envelope and
+// size, it is the last to start that were not received.
 func (c *closingState) deliverHeld() {
 	for _, op := range slices.Backward(c.held) {
-		if c.refused[op.Envelope] > 0 && op.Err == nil {
-			c.refused[op.Envelope]--
-			op.Err = op.wrap(fmt.Errorf("%w, and the message was never received", errJobClosed))
+		if m := (fabric.Message{Envelope: op.Envelope, Size: len(op.Buf)}); c.refused[m] > 0 && op.Err == nil {
+			c.refused[m]--
+			op.Err = fmt.Errorf("%w, and the message was never received", errJobClosed)
 		}
-		op.job.driver.Broadcast(&op.waiters)
-		op.deliver()
+		op.held = false
+		op.finish()
 	}
 	c.held = nil
 }

@@ -22,6 +22,7 @@ type operation struct {
 	call
 	onFabric bool
 	finished bool
+	held     bool // a send whose result waits for the end of Close
 	status   Status
 
 	request *Request
@@ -126,6 +127,8 @@ func (op *operation) finish() {
 		op.list.remove(op)
 	}
 	switch {
+	case op.held:
+		return
 	case op.Err != nil || op.staging != nil || op.peer == AnySource:
 		op.conclude()
 	case op.verb == verbRecv:
@@ -193,13 +196,15 @@ func (op *operation) takeBack() bool {
 		return !op.finished && op.cancel != nil && op.cancel()
 	}
 	// A one-sided operation is several messages, whose order is their identity.
-	if op.verb > verbProbe || op.job.state == jobClosed || !op.job.fabric.Cancel(&op.Op) {
+	if op.verb > verbProbe || op.held || op.job.state == jobClosed || !op.job.fabric.Cancel(&op.Op) {
 		return false
 	}
 	op.onFabric = false
 	op.list.remove(op)
 	if op.verb == verbSend {
 		op.team.inTransit--
+		op.job.stats.Messages--
+		op.job.stats.Bytes -= int64(len(op.Buf))
 	}
 	return true
 }

@@ -30,7 +30,7 @@ const (
 	noticeHello     noticeKind = iota // it only makes a connection
 	noticeDeath                       // a: a job rank
 	noticeBroken                      // team; a: from which collective; payload: why
-	noticeDiscarded                   // a: a context; b: a tag
+	noticeDiscarded                   // context; a: the message's tag; b: its size
 	noticePost                        // team; a: the handler; b: the payload's size
 	noticeHandled                     // team; a: bytes of posts that have been handled
 	noticeAccess                      // see access.go
@@ -73,7 +73,8 @@ func (j *Job) serve(from int, kind noticeKind, n notice, payload []byte) {
 		reason := string(payload)
 		j.withTeam(n, func(t *Team) { t.breakFrom(n.a, reason, true) })
 	case noticeDiscarded:
-		j.closing.noteDiscarded(fabric.Envelope{Peer: from, Context: uint16(n.a), Tag: int(n.b)})
+		sent := fabric.Envelope{Peer: from, Context: uint16(n.context), Tag: int(n.a)}
+		j.closing.noteDiscarded(fabric.Message{Envelope: sent, Size: int(n.b)})
 	case noticePost:
 		j.acceptPost(from, n, payload)
 	case noticeHandled:
