@@ -64,6 +64,12 @@ func encode[V any](v *V) (data []byte, err error) {
 	if err := gob.NewEncoder(&buf).Encode(v); err != nil {
 		return nil, fmt.Errorf("%w: encoding %v: %w", ErrType, reflect.TypeFor[V](), err)
 	}
+	// Behind our pointer, gob overlooks a nil one and writes what it cannot read.
+	for p := reflect.ValueOf(v); p.Kind() == reflect.Pointer; p = p.Elem() {
+		if p.IsNil() {
+			return nil, fmt.Errorf("%w: encoding %v: the pointer is nil", ErrType, reflect.TypeFor[V]())
+		}
+	}
 	return buf.Bytes(), nil
 }
 
