@@ -96,8 +96,12 @@ func (x *exchange) mismatch(op *operation) error {
 	if mine != theirs {
 		return fmt.Errorf("%w: rank %d called %v, but rank %d called %v", ErrMismatch, x.team.rank, mine, op.peer, theirs)
 	}
+	hint := " (WEFT_CHECK=1 tells more)"
+	if x.team.job.settings.Check {
+		hint = ""
+	}
 	return fmt.Errorf("%w: rank %d and rank %d disagree on the root or a length: rank %[2]d expected a message of %[4]d bytes, "+
-		"and one of %d came (WEFT_CHECK=1 tells more)", ErrMismatch, x.team.rank, op.peer, len(op.Buf), op.Size)
+		"and rank %[3]d sent one of %[5]d%s", ErrMismatch, x.team.rank, op.peer, len(op.Buf), op.Size, hint)
 }
 
 // settle takes a finished send or receive.

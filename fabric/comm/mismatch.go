@@ -57,7 +57,7 @@ type signature struct {
 	kind   kind
 	root   int    // noRoot if it has none
 	length int    // in bytes, or noLength
-	detail uint64 // a hash of anything else
+	detail uint64 // the size of an element, a hash of lengths or a window's id, by kind
 }
 
 const noRoot, noLength = -1, -1
@@ -67,16 +67,22 @@ func (s signature) String() string {
 	if s.length != noLength {
 		text += fmt.Sprintf(" of %d bytes", s.length)
 	}
+	switch s.kind {
+	case kindGatherv, kindScatterv, kindAllgatherv, kindAlltoallv, kindNewWindow:
+		text += fmt.Sprintf(" of %d-byte elements", s.detail)
+	}
 	if s.root != noRoot {
 		text += fmt.Sprintf(" with root %d", s.root)
 	}
 	return text
 }
 
-// mix adds a value to a hash.
+// mix adds a value to a hash. No small hash and small value give a small result,
+// which a following value could cancel.
 func mix(hash uint64, value int) uint64 {
-	hash = (hash ^ uint64(value)) * 0x9e3779b97f4a7c15
-	return hash ^ hash>>29 + 1
+	const golden = 0x9e3779b97f4a7c15
+	hash = (hash + uint64(value) + golden) * golden
+	return hash ^ hash>>29
 }
 
 // A collective's tag is its kind, and a hash of the rest of its signature and
@@ -112,8 +118,12 @@ func (e checkedMismatch) Is(target error) bool { return target == ErrMismatch }
 
 func (e checkedMismatch) Error() string {
 	other := e.other.String()
-	if other == e.first.String() {
-		other = "it with other arguments"
+	switch {
+	case other != e.first.String():
+	case e.other.kind == kindAllgathervInto:
+		other = "it with other lengths"
+	default:
+		other = "it on another window"
 	}
 	return fmt.Sprintf("%v: rank %d called %v, but rank %d called %s", ErrMismatch, e.firstRank, e.first, e.otherRank, other)
 }

@@ -25,6 +25,7 @@ type teamConfig struct {
 	scratch    int
 	hasScratch bool
 	jobRanks   bool
+	list       []int // Create's members, as ranks of the parent
 }
 
 // WithScratch caps the workspace that the team keeps between collectives, as
@@ -90,39 +91,48 @@ func (t *Team) Dup(ctx context.Context, opts ...TeamOption) (*Team, error) {
 func (t *Team) Create(ctx context.Context, members []int, opts ...TeamOption) (*Team, error) {
 	p := newPlan(kindCreate)
 	cfg := p.configure(opts)
-	mine, err := t.entryFor(members, cfg.jobRanks)
-	p.refuse(err)
+	mine := entry{color: NoColor}
+	if len(members) > 0 {
+		var err error
+		if cfg.list, err = t.ranksOf(members, cfg.jobRanks); err == nil {
+			mine = entry{color: colorOf(cfg.list), key: slices.Index(cfg.list, t.rank), listed: int32(len(cfg.list))}
+		}
+		p.refuse(err)
+	}
 	return t.makeTeam(ctx, &p, cfg, mine)
 }
 
-// entryFor turns a list into a color, which is its hash, and a key.
-func (t *Team) entryFor(members []int, jobRanks bool) (entry, error) {
-	if len(members) == 0 {
-		return entry{color: NoColor}, nil
-	}
-	var hash uint64
-	mine := entry{key: -1, listed: int32(len(members))}
+// ranksOf checks a list of members, and returns their ranks in t.
+func (t *Team) ranksOf(members []int, jobRanks bool) ([]int, error) {
+	var ranks []int
 	seen := make(map[int]bool, min(len(members), t.Size()))
-	for i, given := range members {
+	for _, given := range members {
 		rank, ok := given, t.has(given)
 		if jobRanks {
 			rank, ok = t.RankOf(given)
 		}
 		switch {
 		case !ok:
-			return mine, invalidf("rank %d is not in the parent team", given)
+			return nil, invalidf("rank %d is not in the parent team", given)
 		case seen[rank]:
-			return mine, invalidf("rank %d is listed twice", given)
-		case rank == t.rank:
-			mine.key = i
+			return nil, invalidf("rank %d is listed twice", given)
 		}
-		seen[rank], hash = true, mix(hash, rank)
+		seen[rank], ranks = true, append(ranks, rank)
 	}
-	if mine.key < 0 {
-		return mine, invalidf("the members do not include the caller, rank %d", t.Rank())
+	if !seen[t.rank] {
+		return nil, invalidf("the members do not include the caller, rank %d", t.rank)
 	}
-	mine.color = int(hash >> 1)
-	return mine, nil
+	return ranks, nil
+}
+
+// colorOf returns a list's first rank, which tells disjoint lists apart, and above
+// that a hash, which shows up those that disagree.
+func colorOf(list []int) int {
+	var hash uint64
+	for _, rank := range list {
+		hash = mix(hash, rank)
+	}
+	return int(hash>>(serialShift+1))<<serialShift | list[0]
 }
 
 // An entry is what a member of the parent says of the team that it joins.
@@ -152,7 +162,7 @@ func (t *Team) makeTeam(ctx context.Context, p *plan, cfg teamConfig, mine entry
 		entries := make([]entry, t.Size())
 		x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), coll.Equal(sizeOf[entry]()))
 		if x.err == nil && p.kind == kindCreate {
-			if err := checkLists(entries); err != nil {
+			if err := checkLists(entries, t.rank, cfg.list); err != nil {
 				x.abort(err)
 			}
 		}
@@ -175,8 +185,15 @@ func (t *Team) makeTeam(ctx context.Context, p *plan, cfg teamConfig, mine entry
 	return child, nil
 }
 
-// checkLists makes sure that everyone on a list passed that list.
-func checkLists(entries []entry) error {
+// checkLists makes sure that everyone on a list passed that list. Of its own list
+// a member can say who did not.
+func checkLists(entries []entry, self int, list []int) error {
+	for _, rank := range list {
+		if e := entries[rank]; e.color != entries[self].color {
+			return fmt.Errorf("%w: rank %d listed %d members, rank %d among them, which passed another list, of %d",
+				ErrMismatch, self, len(list), rank, e.listed)
+		}
+	}
 	passed := make(map[int]int32)
 	for _, e := range entries {
 		passed[e.color]++
