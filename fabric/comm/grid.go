@@ -15,10 +15,14 @@ type Grid struct {
 // largest first. Periodic says which dimensions wrap round; nil means none.
 func NewGrid(t *Team, dims []int, periodic []bool) (*Grid, error) {
 	g := &Grid{rank: t.Rank(), dims: slices.Clone(dims), periodic: make([]bool, len(dims))}
-	var err error
+	err := errNilTeam
+	if j := t.Job(); j != nil {
+		j.driver.Lock()
+		err = t.closed()
+		j.driver.Unlock()
+	}
 	switch {
-	case t.Job() == nil:
-		err = errNilTeam
+	case err != nil:
 	case len(dims) == 0:
 		err = invalidf("there are no dimensions")
 	case len(periodic) != 0 && len(periodic) != len(dims):
