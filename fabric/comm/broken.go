@@ -46,7 +46,10 @@ func (t *Team) spreadBreak(reason string) {
 // stopCollectives fails those that are past the break.
 func (t *Team) stopCollectives() {
 	c := &t.collectives
-	t.job.driver.Broadcast(&c.waiting)
+	t.job.driver.Broadcast(&c.turned)
+	for _, q := range c.queued {
+		t.job.driver.Broadcast(q)
+	}
 	if c.turn < c.brokenFrom {
 		return
 	}

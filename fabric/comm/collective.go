@@ -14,11 +14,12 @@ import (
 )
 
 type collectiveState struct {
-	next, turn uint64 // the sequence number to give out, and the one to run
-	waiting    progress.Queue
-	exchange   *exchange // made by the first collective
-	teardown   *exchange // set while Destroy or Close runs
-	agreement  agreement // for the check
+	next, turn uint64                     // the sequence number to give out, and the one to run
+	queued     map[uint64]*progress.Queue // where those that are not next wait
+	turned     progress.Queue             // woken by every turn, and by a break
+	exchange   *exchange                  // made by the first collective
+	teardown   *exchange                  // set while Destroy or Close runs
+	agreement  agreement                  // for the check
 
 	brokenFrom  uint64 // the first collective that cannot finish
 	whyBroken   error
@@ -119,7 +120,7 @@ var errOpPanicked = errors.New("the Op panicked")
 func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exchange)) error {
 	c, d := &t.collectives, t.job.driver
 	if c.turn != seq {
-		if err := d.Wait(ctx, &c.waiting, func() bool { return c.turn == seq || seq >= c.brokenFrom }); err != nil {
+		if err := t.awaitTurn(ctx, seq); err != nil {
 			t.breakBy(seq, p.kind, err)
 			return t.wrap(p.kind.String(), err)
 		}
@@ -154,11 +155,29 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 		return t.abandon(x, seq, p.kind)
 	}
 	c.turn++
-	d.Broadcast(&c.waiting)
+	d.Broadcast(&c.turned)
+	if len(c.queued) > 0 && c.queued[c.turn] != nil {
+		d.Broadcast(c.queued[c.turn])
+	}
 	if c.turn >= c.brokenFrom {
 		t.discardCollectives()
 	}
 	return nil
+}
+
+// awaitTurn waits for a collective's turn, or a break. All but the next wait in
+// queues of their own, so a turn costs the same however many are outstanding.
+func (t *Team) awaitTurn(ctx context.Context, seq uint64) error {
+	c, q := &t.collectives, &t.collectives.turned
+	if seq > c.turn+1 {
+		if c.queued == nil {
+			c.queued = make(map[uint64]*progress.Queue)
+		}
+		q = new(progress.Queue)
+		c.queued[seq] = q
+		defer delete(c.queued, seq)
+	}
+	return t.job.driver.Wait(ctx, q, func() bool { return c.turn == seq || seq >= c.brokenFrom })
 }
 
 // abandon ends a collective that has failed, once its buffers are free.

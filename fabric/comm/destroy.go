@@ -91,7 +91,7 @@ func (t *Team) destroy(seq uint64) error {
 	}
 
 	x := t.startTeardown(context.Background())
-	x.waitUntil(&c.waiting, func() bool { return c.turn >= min(c.next, c.brokenFrom) })
+	x.waitUntil(&c.turned, func() bool { return c.turn >= min(c.next, c.brokenFrom) })
 	x.windDown(t.postsIdle, t.shut, func() tally {
 		sum := t.postTally()
 		sum.inTransit, sum.broken = t.inTransit, boolCount(c.brokenFrom != unbroken)
