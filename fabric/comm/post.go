@@ -9,6 +9,7 @@ package comm
 // known to be handled.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -83,19 +84,19 @@ func (t *Team) renewPosts(from, cost int) { t.poster(from).unhandled -= cost }
 // [Team.Handle]. Neither breaks the team, and that message goes on waiting.
 func (t *Team) Quiesce(ctx context.Context) error {
 	p := newPlan(kindQuiesce)
-	var handlerErr error
+	var failed, unhandled error
 	err := t.collective(ctx, &p, func(x *exchange) {
-		var unhandled error
-		count := func() tally {
-			unhandled = t.unhandledPost() // as of the wave: later ones are a faster rank's
+		// Errors are taken as of the last wave. Later ones come of a faster
+		// rank's posts, and are the next Quiesce's.
+		x.windDown(t.postsIdle, func() {}, func() tally {
+			if s := t.posts; s != nil {
+				failed, unhandled, s.err = cmp.Or(failed, s.err), t.unhandledPost(), nil
+			}
 			return t.postTally()
-		}
-		if x.windDown(t.postsIdle, func() {}, count) && t.posts != nil {
-			handlerErr, t.posts.err = errors.Join(t.posts.err, unhandled), nil
-		}
+		})
 	})
 	if err != nil {
-		return err
+		unhandled = nil // its Handle may yet have come
 	}
-	return t.wrap(p.kind.String(), handlerErr)
+	return errors.Join(err, t.wrap(p.kind.String(), errors.Join(failed, unhandled)))
 }
