@@ -38,13 +38,16 @@ func (c *conn) Limits() link.Limits {
 	return link.Limits{Name: "shm", Frame: frameSize, Push: 64 << 10, Fragment: frameSize, Window: 4 << 20}
 }
 
-func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
+func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	if !c.out.write(h, payload) {
 		if !c.refused {
 			c.refused = true
 			c.link.refused = append(c.link.refused, c)
 		}
 		return link.Busy
+	}
+	if more {
+		c.out.prepare()
 	}
 	if c.out.control.cold.Load() {
 		c.out.control.cold.Store(false)

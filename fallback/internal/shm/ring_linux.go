@@ -2,6 +2,7 @@ package shm
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/link"
 )
@@ -15,14 +16,15 @@ const firstPosition = math.MaxUint32 - 1000
 type ring struct {
 	control *ringControl
 	records records
-	mask    uint32 // one less than the number of lines, a power of two
-	next    uint32 // the position to write or read
-	tail    uint32 // control.tail, as last read or written
+	mask    uint32        // one less than the number of lines, a power of two
+	next    uint32        // the position to write or read
+	tail    uint32        // control.tail, as last read or written
+	fence   atomic.Uint32 // only stored to, for the ordering
 }
 
 // Storing a stamp waits until the line is the sender's own, which takes longer
-// than all the rest of a send. So it asks for lines this many at a time, this
-// far ahead of where the receiver looks.
+// than all the rest of a send. So in a burst it asks for lines this many at a time,
+// this far ahead of where the receiver looks.
 const (
 	prefetchLines    = 4
 	prefetchDistance = 8
@@ -62,16 +64,21 @@ func (r *ring) write(h link.Header, payload []byte) bool {
 	if len(payload) > shortPayload {
 		copy(rec.long[:], payload)
 		rec.header = h
-		rec.stamp.Store(stamp)
+		r.publish(rec, stamp)
 		return true
 	}
 	rec.header = h
 	copy(rec.short[:], payload)
-	rec.stamp.Store(stamp)
-	if start%prefetchLines == 0 {
-		prefetchForWrite(r.records.from((start + prefetchDistance) & r.mask))
-	}
+	r.publish(rec, stamp)
 	return true
+}
+
+// prepare follows a write that others will soon follow. It would slow a lone
+// message, whose receiver is better left with the line that it polls.
+func (r *ring) prepare() {
+	if r.next%prefetchLines == 0 {
+		prefetchForWrite(r.records.from((r.next + prefetchDistance) & r.mask))
+	}
 }
 
 // tailMoved reports whether the receiver has made room since write last looked.

@@ -1,8 +1,0 @@
-//go:build linux
-
-package shm
-
-// prefetchForWrite starts to take cache lines away from the receiver.
-//
-//go:noescape
-func prefetchForWrite(lines *[prefetchLines * lineSize]byte)
