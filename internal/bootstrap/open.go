@@ -16,17 +16,30 @@ const WeftRun = "weft run"
 // launcher.
 var claimed atomic.Bool
 
+// openLibrary joins through the PMI-2 C library. It is nil in a build without it.
+var openLibrary func(context.Context) (*pmiSession, error)
+
+// needsLibrary reports whether Cray's aprun started this process, and left it no
+// other way to join.
+func needsLibrary() bool {
+	return openLibrary != nil && !offersPMI() && (os.Getenv("ALPS_APP_PE") != "" || os.Getenv("PALS_RANKID") != "")
+}
+
 // Open joins the job that this process was started in. With no launcher, that is
 // a job of one. Under a launcher it waits for all ranks, and works only once.
 func Open(ctx context.Context) (Session, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if offersPMI() || claimed.Load() {
+	if offersPMI() || needsLibrary() || claimed.Load() {
 		if claimed.Swap(true) {
 			return nil, errors.New("this process has already joined its job, and a launcher lets it join only once")
 		}
-		s, err := openPMI(ctx)
+		open := openPMI
+		if needsLibrary() {
+			open = openLibrary
+		}
+		s, err := open(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("joining the job through PMI: %w", err)
 		}
@@ -51,8 +64,8 @@ var launchers = []struct {
 	advice   string
 }{
 	{"OMPI_COMM_WORLD_SIZE", true, `Open MPI's mpirun offers only PMIx; use "weft run", mpiexec.hydra or "srun --mpi=pmi2"`},
-	{"PALS_RANKID", false, `PALS does not offer PMI-1; use mpiexec.hydra, "srun --mpi=pmi2", or "weft run" on one host`},
-	{"ALPS_APP_PE", false, `aprun does not offer PMI-1; use mpiexec.hydra, "srun --mpi=pmi2", or "weft run" on one host`},
+	{"PALS_RANKID", false, `PALS does not offer PMI-1; build with -tags ugni, or use mpiexec.hydra, "srun --mpi=pmi2", or "weft run" on one host`},
+	{"ALPS_APP_PE", false, `aprun does not offer PMI-1; build with -tags ugni, or use mpiexec.hydra, "srun --mpi=pmi2", or "weft run" on one host`},
 	{"PMI_SIZE", true, "neither PMI_FD nor PMI_PORT is set, as in a child of a rank; unset PMI_SIZE to run as a job of one"},
 	// A batch script has SLURM_NTASKS too, but only srun sets this.
 	{"SLURM_STEP_NUM_TASKS", true, "srun offered no PMI connection; add --mpi=pmi2 to the srun command"},

@@ -25,6 +25,9 @@ func TestOpenWithoutPMI(t *testing.T) {
 		"PALS_RANKID=1":                      "PALS",
 		"ALPS_APP_PE=0":                      "aprun",
 	} {
+		if bootstrap.HasLibrary() && (advice == "PALS" || advice == "aprun") {
+			continue // TestLibraryIsChosenUnderAprun has these
+		}
 		t.Run(env, func(t *testing.T) {
 			for pair := range strings.FieldsSeq(env) {
 				name, value, _ := strings.Cut(pair, "=")

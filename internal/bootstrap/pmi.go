@@ -27,9 +27,20 @@ const (
 // maxSize is the number of ranks that an envelope can name.
 const maxSize = 1 << 22
 
+// A pmiClient speaks to the launcher, over PMI-1.1 or through the PMI-2 library.
+type pmiClient interface {
+	MaxValue() int
+	Put(ctx context.Context, key, value string) error
+	Barrier(ctx context.Context) error
+	Get(ctx context.Context, key string) (string, error)
+	Abort(code int) error
+	Finalize(ctx context.Context) error
+	Close()
+}
+
 type pmiSession struct {
 	id     Identity
-	client *pmi.Client
+	client pmiClient
 	keys   sync.Map // those that this rank has put
 
 	closing  sync.Once
@@ -43,9 +54,9 @@ func openPMI(ctx context.Context) (*pmiSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	if rank < 0 || rank >= size || size > maxSize {
+	if err := checkPlace(rank, size); err != nil {
 		conn.Close()
-		return nil, fmt.Errorf("the launcher says rank %d of %d; want a rank below a size of at most %d", rank, size, maxSize)
+		return nil, err
 	}
 	client, err := pmi.NewClient(ctx, conn, func(err error) {
 		// The job is over, and no launcher is left to end this rank.
@@ -55,10 +66,23 @@ func openPMI(ctx context.Context) (*pmiSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &pmiSession{id: Identity{Launcher: "pmi", Rank: rank, Size: size}, client: client}
+	id := Identity{Launcher: "pmi", Rank: rank, Size: size}
 	if client.Store() == pmi.ServerStore {
-		s.id.Launcher = WeftRun
+		id.Launcher = WeftRun
 	}
+	return join(ctx, client, id)
+}
+
+func checkPlace(rank, size int) error {
+	if rank < 0 || rank >= size || size > maxSize {
+		return fmt.Errorf("the launcher says rank %d of %d; want a rank below a size of at most %d", rank, size, maxSize)
+	}
+	return nil
+}
+
+// join makes a session of a client, which it closes on failure.
+func join(ctx context.Context, client pmiClient, id Identity) (*pmiSession, error) {
+	s := &pmiSession{id: id, client: client}
 	if err := s.meet(ctx); err != nil {
 		client.Close()
 		return nil, err

@@ -1,0 +1,9 @@
+package bootstrap
+
+import "context"
+
+// HasLibrary reports whether the PMI-2 library is linked.
+func HasLibrary() bool { return openLibrary != nil }
+
+// OpenLibrary joins through it, also where Open would prefer PMI_FD.
+func OpenLibrary(ctx context.Context) (Session, error) { return openLibrary(ctx) }

@@ -1,0 +1,120 @@
+//go:build ugni && linux && cgo
+
+package bootstrap_test
+
+// These run on Slurm's PMI-2 library, under build/slurm/test.
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/bootstrap"
+)
+
+func isTask() bool { return os.Getenv(launcherVariable) != "" }
+
+// again runs the current test in the processes that a command line starts.
+func again(t *testing.T, command ...string) (string, error) {
+	args := append(command[1:], os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
+	cmd := exec.CommandContext(t.Context(), command[0], args...)
+	cmd.Env = append(cmd.Environ(), launcherVariable+"="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func srun(t *testing.T, n int) (string, error) {
+	if os.Getenv("WEFTTEST_SLURM") == "" {
+		t.Skip("the test needs the Slurm of build/slurm/run")
+	}
+	return again(t, "srun", "--mpi=pmi2", "--overcommit", "-n", fmt.Sprint(n))
+}
+
+func TestLibrary(t *testing.T) {
+	if !isTask() {
+		out, err := srun(t, 4)
+		require.NoError(t, err, out)
+		assert.Equal(t, 4, strings.Count(out, "PASS"), out)
+		return
+	}
+	s, err := bootstrap.OpenLibrary(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, os.Getenv("SLURM_PROCID"), fmt.Sprint(s.Identity().Rank))
+	exercise(t, s, "pmi2", 4)
+	assert.ErrorContains(t, s.Barrier(t.Context()), "has ended")
+}
+
+// Rank 1 stays away from a barrier until rank 0 has given up on it.
+func TestLibraryHonoursContext(t *testing.T) {
+	if !isTask() {
+		out, err := srun(t, 2)
+		require.NoError(t, err, out)
+		assert.Equal(t, 2, strings.Count(out, "PASS"), out)
+		return
+	}
+	s, err := bootstrap.OpenLibrary(t.Context())
+	require.NoError(t, err)
+	gaveUp := filepath.Join(os.Getenv(launcherVariable), "gave-up")
+	if s.Identity().Rank == 0 {
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		require.ErrorIs(t, s.Barrier(ctx), context.DeadlineExceeded)
+		require.NoError(t, os.WriteFile(gaveUp, nil, 0o600))
+	} else {
+		require.Eventually(t, func() bool { _, err := os.Stat(gaveUp); return err == nil }, time.Minute, 10*time.Millisecond)
+		require.NoError(t, s.Barrier(t.Context()))
+	}
+	require.NoError(t, s.Barrier(t.Context()))
+	require.NoError(t, s.Close(t.Context()))
+}
+
+func TestLibraryAbortEndsTheJob(t *testing.T) {
+	if !isTask() {
+		out, err := srun(t, 2)
+		require.Error(t, err, out)
+		assert.Contains(t, out, "aborting")
+		assert.NotRegexp(t, "survived|timed out", out)
+		return
+	}
+	s, err := bootstrap.OpenLibrary(t.Context())
+	require.NoError(t, err)
+	if s.Identity().Rank == 0 {
+		fmt.Println("aborting")
+		s.Abort(3)
+	}
+	fmt.Println("survived", s.Barrier(t.Context()))
+}
+
+// With aprun's variable and no aprun, the library is asked and finds no job.
+func TestLibraryIsChosenUnderAprun(t *testing.T) {
+	if isTask() {
+		_, err := bootstrap.Open(t.Context())
+		require.ErrorContains(t, err, "PMI2_")
+		return
+	}
+	for _, variable := range []string{"ALPS_APP_PE=0", "PALS_RANKID=0"} {
+		out, err := again(t, "env", variable)
+		require.NoError(t, err, out)
+	}
+}
+
+// Hydra, for one, can itself be started by aprun.
+func TestLibraryYieldsToADescriptor(t *testing.T) {
+	if !isTask() {
+		out, err := srun(t, 2)
+		require.NoError(t, err, out)
+		return
+	}
+	t.Setenv("ALPS_APP_PE", "0")
+	s, err := bootstrap.Open(t.Context())
+	require.NoError(t, err)
+	exercise(t, s, "pmi", 2)
+}
