@@ -85,13 +85,33 @@ func (l *operationList) each(f func(*operation)) {
 func (j *Job) newOperation(c call) *operation {
 	op := j.spare.Get()
 	if op.job == nil {
-		op.job, op.Done = j, func(*fabric.Op) { op.finish() }
+		op.job, op.Done = j, op.completed
 	}
 	op.verb, op.peer, op.tag = c.verb, c.peer, c.tag
 	if op.team != c.team {
 		op.team = c.team
 	}
 	return op
+}
+
+// completed is the fabric's Done. It is finish, with the case of a receive that
+// has simply succeeded written out.
+func (op *operation) completed(*fabric.Op) {
+	if op.verb != verbRecv || op.peer == AnySource || op.Err != nil || op.then != nil || op.staging != nil || op.done != nil {
+		op.finish()
+		return
+	}
+	op.list.remove(op)
+	op.team.inTransit--
+	op.onFabric = false
+	if r := op.request; r != nil {
+		r.op, r.source, r.tag, r.bytes = nil, int32(op.peer), int32(op.Tag), op.Size
+		op.Buf, op.request = nil, nil
+		op.job.spare.Put(op)
+	} else {
+		op.finished, op.status = true, Status{op.peer, op.Tag, op.Size}
+	}
+	op.job.driver.Broadcast(&op.waiters)
 }
 
 // free recycles op. While the collector runs, a store of a pointer costs many

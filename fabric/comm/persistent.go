@@ -50,6 +50,7 @@ func (p *Persistent) Start() error {
 	if r.op != nil {
 		return p.transfer.wrap(invalidf("the request is still active"))
 	}
+	r.err = nil
 	r.own(p.transfer.start(fabric.More))
 	if r.op != nil || errors.Is(r.err, ErrTruncated) { // the receive did start
 		return nil

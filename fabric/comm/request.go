@@ -66,7 +66,7 @@ func (r *Request) own(op *operation) {
 }
 
 func (r *Request) resolve(s Status, err error) {
-	if r.op = nil; err != nil || r.err != nil {
+	if r.op = nil; err != nil {
 		r.err = err
 	}
 	r.source, r.tag, r.bytes = int32(s.Source), int32(s.Tag), s.Bytes

@@ -22,6 +22,13 @@ func (k key) envelope() fabric.Envelope {
 	return fabric.Envelope{Peer: k.source(), Tag: int(k & tagMask), Context: uint16(k >> contextShift), Channel: k.channel()}
 }
 
+// selectedBy reports whether a receive on the key's channel takes its message.
+func (k key) selectedBy(op *fabric.Op) bool {
+	return op.Context == uint16(k>>contextShift) &&
+		(op.Peer == k.source() || op.Peer == fabric.AnySource) &&
+		(op.Tag == int(k&tagMask) || op.Tag == fabric.AnyTag)
+}
+
 // A pattern says which fields of a key a receive leaves open. Each has hash
 // tables of its own, keyed by the fields that remain, which is what keeps
 // wildcards O(1).

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
 )
 
@@ -13,8 +12,11 @@ import (
 // them. A message can match only the head of one hashed list under each
 // pattern, and takes the one that was posted first.
 type postedQueue struct {
-	count  int
-	recent fifo.Queue[recentReceive] // all newer than those in lists
+	count int
+
+	// The receives from first to end are newer than all in lists.
+	recent     [maxRecent]*fabric.Op
+	first, end uint
 
 	lists     [patterns]table[receive]
 	wildcards int // how many are under a pattern other than exact
@@ -22,13 +24,7 @@ type postedQueue struct {
 	spare     freelist.List[receive]
 }
 
-// maxRecent bounds the hashing that one message can be made to wait for.
-const maxRecent = 256
-
-type recentReceive struct {
-	op        *fabric.Op
-	key, mask key
-}
+const maxRecent = 64
 
 type receive struct {
 	next *receive
@@ -36,45 +32,52 @@ type receive struct {
 	when uint64
 }
 
-func (q *postedQueue) add(p pattern, k key, op *fabric.Op) {
-	if q.recent.Len() == maxRecent {
-		q.hashRecent(1)
+func (q *postedQueue) add(op *fabric.Op) {
+	if q.end-q.first == maxRecent {
+		q.hashOldest()
 	}
-	q.recent.Push(recentReceive{op, k, patternMask[p%patterns]})
+	q.recent[q.end%maxRecent] = op
+	q.end++
 	q.count++
 }
 
-// hashRecent moves the oldest n of the recent receives into the lists.
-func (q *postedQueue) hashRecent(n int) {
-	for range n {
-		r := q.spare.Get()
-		q.clock++
-		r.op, r.when = q.recent.Pop().op, q.clock
-		p, k := selector(&r.op.Envelope)
-		if last := q.lists[p].push(k, r); last != nil {
-			last.next = r
-		}
-		if p != exact {
-			q.wildcards++
-		}
+func (q *postedQueue) hashOldest() {
+	r := q.spare.Get()
+	q.clock++
+	r.op, r.when = q.recent[q.first%maxRecent], q.clock
+	q.first++
+	p, k := selector(&r.op.Envelope)
+	if last := q.lists[p].push(k, r); last != nil {
+		last.next = r
+	}
+	if p != exact {
+		q.wildcards++
+	}
+}
+
+func (q *postedQueue) hashAll() {
+	for q.first != q.end {
+		q.hashOldest()
 	}
 }
 
 // match removes and returns the receive that takes a message, or nil.
 func (q *postedQueue) match(k key) *fabric.Op {
-	if q.count > q.recent.Len() {
+	recent := q.end - q.first
+	if uint(q.count) > recent {
 		if op := q.matchHashed(k); op != nil {
 			return op
 		}
 	}
-	if q.recent.Len() == 0 {
+	if recent == 0 {
 		return nil
 	}
-	if r := q.recent.At(0); k&r.mask == r.key {
+	if op := q.recent[q.first%maxRecent]; k.selectedBy(op) {
+		q.first++
 		q.count--
-		return q.recent.Pop().op
+		return op
 	}
-	q.hashRecent(q.recent.Len())
+	q.hashAll()
 	return q.matchHashed(k)
 }
 
@@ -113,7 +116,7 @@ func (q *postedQueue) release(p pattern, r *receive) *fabric.Op {
 
 // remove takes out a receive, and reports whether it was there.
 func (q *postedQueue) remove(op *fabric.Op) bool {
-	q.hashRecent(q.recent.Len())
+	q.hashAll()
 	p, k := selector(&op.Envelope)
 	i := q.lists[p].find(k)
 	if i < 0 {
@@ -139,7 +142,7 @@ func (q *postedQueue) remove(op *fabric.Op) bool {
 
 // from returns the receives that only this peer can satisfy.
 func (q *postedQueue) from(peer int) []*fabric.Op {
-	q.hashRecent(q.recent.Len())
+	q.hashAll()
 	var ops []*fabric.Op
 	for _, p := range []pattern{exact, anyTag} {
 		for _, s := range q.lists[p].slots {

@@ -8,24 +8,30 @@ import (
 
 // Recv implements [fabric.Fabric].
 func (e *Engine) Recv(op *fabric.Op) bool {
-	p, k := selector(&op.Envelope)
 	channel := op.Channel % fabric.Channels
-	if q := &e.unmatched[channel]; q.count > 0 {
-		if m := q.first(p, k); m != nil {
-			e.unqueue(m)
-			return e.receive(m, op)
-		}
-	}
-	if e.anyGone {
-		if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
-			op.Err = ep.err
-			return true
+	if e.unmatched[channel].count > 0 || e.anyGone {
+		if done, taken := e.recvAtOnce(op); taken {
+			return done
 		}
 	}
 	op.Handle = handlePosted
-	e.posted[channel].add(p, k, op)
 	e.stats.posted.add(1)
+	e.posted[channel].add(op)
 	return false
+}
+
+// recvAtOnce takes a receive that need not be posted, because its message is
+// here or will never come.
+func (e *Engine) recvAtOnce(op *fabric.Op) (done, taken bool) {
+	if m := e.unmatched[op.Channel].first(selector(&op.Envelope)); m != nil {
+		e.unqueue(m)
+		return e.receive(m, op), true
+	}
+	if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
+		op.Err = ep.err
+		return true, true
+	}
+	return false, false
 }
 
 // Probe implements [fabric.Fabric].

@@ -71,23 +71,33 @@ func (c *conn) wakePeer() {
 
 // receive delivers from a ring that is ready.
 func (c *conn) receive() (worked bool) {
+	if c.closed {
+		return false
+	}
 	c.heard = true
-	for left := framesPerPoll; !c.closed; left-- {
+	for left := framesPerPoll; ; left-- {
 		rec, payload := c.in.read()
 		if payload == nil {
 			c.fail(errTooLong)
 			return true
 		}
-		more := c.receiver.Deliver(rec.header, payload)
-		worked = true
-		if c.in.mustRelease() && c.in.release() {
-			c.wakePeer()
-		}
-		if !more || left == 1 || !c.in.ready() {
+		if !c.receiver.Deliver(rec.header, payload) || left == 1 || c.closed || !c.in.ready() {
 			break
 		}
+		if c.in.mustRelease() {
+			c.release()
+		}
 	}
-	return worked
+	if c.in.mustRelease() {
+		c.release()
+	}
+	return true
+}
+
+func (c *conn) release() {
+	if c.in.release() {
+		c.wakePeer()
+	}
 }
 
 // watch turns bytes on the socket into wake-ups, until it closes.
