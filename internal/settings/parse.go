@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -96,6 +97,19 @@ func parseLevel(text string) (slog.Level, error) {
 	err := level.UnmarshalText([]byte(name))
 	return level, err
 }
+
+// atLeast returns a parser of whole numbers from least up.
+func atLeast(least int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < least {
+			return 0, fmt.Errorf("want a whole number from %d up", least)
+		}
+		return n, nil
+	}
+}
+
+func verbatim(text string) (string, error) { return text, nil }
 
 func normalize(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 

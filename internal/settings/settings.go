@@ -22,6 +22,16 @@ type Settings struct {
 	ScratchSize    int // -1 to choose by team size
 	CrossCopy      bool
 	ConnectTimeout time.Duration
+	Interfaces     []Interface // in order of preference; empty for all
+	Ports          PortRange   // zero for any port
+
+	// These describe a job that has no launcher.
+	Addr         string // host and port
+	Rank         int    // -1 if it is not set
+	Size         int    // zero if it is not set
+	Secret       string
+	SecretFile   string
+	StartTimeout time.Duration
 }
 
 // A setting is one row of the table.
@@ -32,6 +42,8 @@ type setting struct {
 
 	// described marks a default that is no value, but says how one is chosen.
 	described bool
+	// hidden marks a value that is never shown. Its parser must not fail.
+	hidden bool
 
 	parse func(text string) error
 }
@@ -84,6 +96,46 @@ func table(s *Settings) []setting {
 			help:  "how long reaching a peer's port may take",
 			parse: into(&s.ConnectTimeout, parsePositiveDuration),
 		},
+		{
+			name: "WEFT_IFACE", def: "all", described: true,
+			help:  "interface names or CIDR ranges for tcp between hosts, best first",
+			parse: into(&s.Interfaces, parseInterfaces),
+		},
+		{
+			name: "WEFT_PORTS", def: "any", described: true,
+			help:  "the ports that tcp may listen on, such as 50000-50099",
+			parse: into(&s.Ports, parsePorts),
+		},
+		{
+			name: "WEFT_ADDR", def: "none", described: true,
+			help:  "host:port at which ranks with no launcher meet; rank 0 listens",
+			parse: into(&s.Addr, parseAddr),
+		},
+		{
+			name: "WEFT_RANK", def: "the launcher's", described: true,
+			help:  "this process's rank, with WEFT_ADDR",
+			parse: into(&s.Rank, atLeast(0)),
+		},
+		{
+			name: "WEFT_SIZE", def: "the launcher's", described: true,
+			help:  "the number of ranks, with WEFT_ADDR",
+			parse: into(&s.Size, atLeast(1)),
+		},
+		{
+			name: "WEFT_SECRET", def: "none", described: true, hidden: true,
+			help:  "the text that admits a rank at WEFT_ADDR",
+			parse: into(&s.Secret, verbatim),
+		},
+		{
+			name: "WEFT_SECRET_FILE", def: "none", described: true,
+			help:  "a file that holds it instead",
+			parse: into(&s.SecretFile, verbatim),
+		},
+		{
+			name: "WEFT_START_TIMEOUT", def: "2m",
+			help:  "how long a rank waits at WEFT_ADDR for the others",
+			parse: into(&s.StartTimeout, parsePositiveDuration),
+		},
 	}
 }
 
@@ -103,7 +155,7 @@ func (r setting) value() string { return strings.TrimSpace(os.Getenv(r.name)) }
 
 // Default returns the settings of an empty environment.
 func Default() Settings {
-	s := Settings{ScratchSize: -1}
+	s := Settings{ScratchSize: -1, Rank: -1}
 	for _, r := range table(&s) {
 		if r.described {
 			continue
@@ -134,7 +186,7 @@ func Load() (Settings, error) {
 type Row struct {
 	Name    string
 	Default string
-	Value   string // as the user wrote it, or else Default
+	Value   string // as the user wrote it, unless it is a secret; or else Default
 	Help    string
 	Set     bool
 }
@@ -146,6 +198,9 @@ func Rows() []Row {
 		row := Row{Name: r.name, Default: r.def, Value: r.def, Help: r.help}
 		if v := r.value(); v != "" {
 			row.Value, row.Set = v, true
+			if r.hidden {
+				row.Value = "(hidden)"
+			}
 		}
 		rows = append(rows, row)
 	}

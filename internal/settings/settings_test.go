@@ -1,6 +1,7 @@
 package settings_test
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"runtime"
@@ -34,6 +35,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, settings.Settings{
 		Log: slog.LevelWarn, Spin: 500 * time.Microsecond, UnmatchedLimit: 64 << 20,
 		BufferedLimit: 128 << 20, ScratchSize: -1, CrossCopy: true, ConnectTimeout: 30 * time.Second,
+		Rank: -1, StartTimeout: 2 * time.Minute,
 	}, s)
 }
 
@@ -45,7 +47,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, settings.Settings{
 		Fabric: "tcp", Check: true, Log: slog.LevelDebug, UnmatchedLimit: 3 << 29,
-		BufferedLimit: 64 << 20, ConnectTimeout: 90 * time.Second,
+		BufferedLimit: 64 << 20, ConnectTimeout: 90 * time.Second, Rank: -1, StartTimeout: 2 * time.Minute,
 	}, s)
 	assert.Empty(t, settings.Unknown())
 }
@@ -78,6 +80,14 @@ func TestRows(t *testing.T) {
 			assert.Equal(t, r.Default, r.Value)
 		}
 	}
+}
+
+func TestTheSecretIsNeverShown(t *testing.T) {
+	setOnly(t, "WEFT_SECRET=Open Sesame\r", "WEFT_SECERT=Open Sesame")
+	s, err := settings.Load()
+	require.NoError(t, err)
+	assert.Equal(t, "Open Sesame", s.Secret)
+	assert.NotContains(t, fmt.Sprint(settings.Rows(), settings.Unknown()), "Sesame")
 }
 
 func TestUnknown(t *testing.T) {
