@@ -237,8 +237,11 @@ func (c *closingState) discarded(j *Job, t *Team, m fabric.Message) {
 			c.firstDiscard = fmt.Sprintf("%d bytes on %v from rank %d, tag %d", m.Size, t, t.statusOf(m.Envelope, 0).Source, m.Tag)
 		}
 	}
-	if c.discards <= maxNamedDiscards {
-		j.notify(m.Peer, noticeDiscarded, notice{context: uint64(m.Context), a: uint64(m.Tag), b: uint64(m.Size)}, nil, 0)
+	// A flush does not wait for a notice to be read, unless that is synchronous.
+	if m.Peer == j.rank {
+		c.noteDiscarded(fabric.Message{Envelope: fabric.Envelope{Peer: m.Peer, Context: m.Context, Tag: m.Tag}, Size: m.Size})
+	} else if c.discards <= maxNamedDiscards {
+		j.notify(m.Peer, noticeDiscarded, notice{context: uint64(m.Context), a: uint64(m.Tag), b: uint64(m.Size)}, nil, fabric.Sync)
 	}
 }
 
