@@ -41,7 +41,7 @@ func (r *rank) farewell(ctx context.Context) (lifeline.Parting, error) {
 	// Nobody can be past the barrier yet, so whoever has gone will never be.
 	for _, p := range r.peers {
 		if p.err != nil {
-			return lifeline.Left, nil
+			return lifeline.Left, nil //nolint:nilerr // the caller has been told, or no longer cares
 		}
 	}
 	return r.barrier(ctx)

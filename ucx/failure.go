@@ -54,7 +54,7 @@ func (r *rank) readPartings() {
 		}
 		p.parted, p.orderly = true, !news.how.Failed()
 		p.finished, p.abandoned = news.how == lifeline.Finished, news.how == lifeline.Abandoned
-		r.lose(p, news.how.Err())
+		_ = r.lose(p, news.how.Err())
 	}
 }
 

@@ -64,7 +64,7 @@ func (r *rank) readLookups() {
 	for _, l := range found {
 		r.lookups.pending--
 		if l.err != nil {
-			r.lose(l.peer, l.err)
+			_ = r.lose(l.peer, l.err)
 		} else if l.peer.err == nil {
 			r.connect(l.peer, l.address)
 		}
@@ -93,7 +93,7 @@ func (r *rank) connect(p *peer, a address) {
 	p.address, p.guarded = a.Worker, p.rank != r.cfg.Rank && guard(r.address, a)
 	ep, err := r.newEndpoint(p, p.guarded)
 	if err != nil {
-		r.lose(p, err)
+		_ = r.lose(p, err)
 		return
 	}
 	waiting := p.waiting

@@ -21,7 +21,7 @@ func (w *Worker) Alloc(n int) (*Memory, error) {
 		log callLog
 		m   C.struct_weft_memory
 	)
-	if err := log.explain(C.weft_alloc(&log.c, w.c, C.size_t(n), &m)); err != nil {
+	if err := log.explain(C.weft_alloc(&log.c, w.c, C.size_t(n), &m)); err != nil { //nolint:gocritic // it sees what cgo generates
 		return nil, err
 	}
 	defer C.ucp_rkey_buffer_release(m.key)

@@ -54,7 +54,7 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		length  C.size_t
 		fd      C.int
 	)
-	if err = log.explain(C.ucp_worker_get_address(w.c.handle, &address, &length)); err == nil {
+	if err = log.explain(C.ucp_worker_get_address(w.c.handle, &address, &length)); err == nil { //nolint:gocritic // it sees what cgo generates
 		w.address = C.GoBytes(unsafe.Pointer(address), C.int(length))
 		C.ucp_worker_release_address(w.c.handle, address)
 		err = log.explain(C.ucp_worker_get_efd(w.c.handle, &fd))
