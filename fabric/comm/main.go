@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 )
 
 // A Body is what each rank of a job runs.
@@ -37,11 +38,19 @@ func Main(body Body, opts ...Option) {
 			err = nil
 		}
 	}
+	if errors.Is(err, ErrPeerFailed) || errors.Is(err, ErrTeamBroken) {
+		time.Sleep(causeFirst)
+	}
 	if err != nil {
 		job.exit(err, 1)
 	}
 	os.Exit(0)
 }
+
+// causeFirst is how long a rank whose error is only the effect of another's
+// keeps quiet. The launcher usually ends it meanwhile, and the user reads the
+// cause alone.
+const causeFirst = 250 * time.Millisecond
 
 var (
 	errGoexit  = errors.New("it called runtime.Goexit")
