@@ -31,7 +31,7 @@ func refuseElement[T any](t testing.TB, ctx context.Context, world *comm.Team, t
 }
 
 func TestElementsWithPointers(t *testing.T) {
-	type inner struct{ name string }
+	type inner struct{ Name string }
 	type outer struct {
 		X     float64
 		Items [2]inner
@@ -46,7 +46,7 @@ func TestElementsWithPointers(t *testing.T) {
 		refuseElement[chan int](t, ctx, world, "chan int")
 		refuseElement[unsafe.Pointer](t, ctx, world, "unsafe.Pointer")
 		refuseElement[time.Time](t, ctx, world, "time.Time")
-		refuseElement[outer](t, ctx, world, "field Items.name of type string")
+		refuseElement[outer](t, ctx, world, "field Items.Name of type string")
 	})
 }
 

@@ -90,7 +90,7 @@ func TestPanicWithCloseDeferred(t *testing.T) {
 	eachFabric(t, processFabrics(), func(t *testing.T, fabric string) {
 		if proctest.IsRank() {
 			job := joinJob(t, fabric)
-			defer job.Close(context.Background()) //nolint:errcheck,usetesting // as programs write it
+			defer job.Close(context.Background()) //nolint:errcheck // as programs write it
 			t.Fatal(failOnRankOne(explode)(t.Context(), job.World()))
 		}
 		r := proctest.Try(t, 3, proctest.Options{})

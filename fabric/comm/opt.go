@@ -87,7 +87,7 @@ func (x *transfer) apply(opts []Opt, count, elem int) error {
 	if layout == nil {
 		return nil
 	}
-	return x.view.choose(layout, count, elem, x.receiving())
+	return x.choose(layout, count, elem, x.receiving())
 }
 
 // addresses reports whether a rank is a member, and a tag is one that can be sent.

@@ -209,7 +209,9 @@ func TestInterruptedReceivesLoseNothing(t *testing.T) {
 			}
 			for patience := time.Microsecond; ; patience *= 2 {
 				brief, cancel := context.WithTimeout(ctx, patience)
-				got, status, err := buf, comm.Status{}, error(nil)
+				var status comm.Status
+				var err error
+				got := buf
 				if i%2 == 0 {
 					status, err = comm.Recv(brief, world, buf, 0, comm.AnyTag)
 				} else {
