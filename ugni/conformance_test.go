@@ -3,9 +3,11 @@
 package ugni
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -46,4 +48,16 @@ func TestConformanceAcrossProcesses(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, fabrictest.Run(t.Context(), Open, configOf(session), nil))
 	require.NoError(t, session.Close(t.Context()))
+}
+
+// The frames of the largest jobs, with no registration to spare for any buffer.
+func TestConformanceWhenFrugal(t *testing.T) {
+	open := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		f, err := openTuned(ctx, cfg, 64<<20, tuning{frameFor(fabric.MaxRanks), patrolPeriod, time.Minute})
+		if err == nil {
+			f.(*rank).nic.budget = 0
+		}
+		return f, err
+	}
+	require.NoError(t, fabrictest.RunLocal(t.Context(), open, "", 1))
 }

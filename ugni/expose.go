@@ -29,11 +29,10 @@ func (n *nic) borrow(buf []byte, writable bool) *gni.Memory {
 	if n.budget == 0 {
 		return nil
 	}
-	m, err := n.domain.Register(buf, writable)
-	if err != nil {
-		return nil // the data is copied instead
+	m := n.domain.Register(buf, writable)
+	if m != nil {
+		n.budget--
 	}
-	n.budget--
 	return m
 }
 
@@ -49,23 +48,21 @@ func (p *peer) Expose(buf []byte) (link.Key, bool) {
 		return link.Key{}, false
 	}
 	key := link.Key{m.Place.Address, m.Place.Key[0], m.Place.Key[1]}
-	if p.exposed == nil {
-		p.exposed = map[link.Key][]*gni.Memory{}
+	if p.exposed[key] != nil { // nothing promises a new key for a buffer that is sent twice
+		p.nic.giveBack(m)
+		return link.Key{}, false
 	}
-	// Nothing promises that two registrations of one buffer differ in their keys.
-	p.exposed[key] = append(p.exposed[key], m)
+	if p.exposed == nil {
+		p.exposed = map[link.Key]*gni.Memory{}
+	}
+	p.exposed[key] = m
 	return key, true
 }
 
 // Withdraw implements [link.Getter].
 func (p *peer) Withdraw(key link.Key) {
-	list := p.exposed[key]
-	p.nic.giveBack(list[0])
-	if len(list) == 1 {
-		delete(p.exposed, key)
-	} else {
-		p.exposed[key] = list[1:]
-	}
+	p.nic.giveBack(p.exposed[key])
+	delete(p.exposed, key)
 }
 
 // Get implements [link.Getter]. It takes any alignment, and needs no

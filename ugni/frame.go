@@ -56,15 +56,16 @@ func (p *peer) Send(h link.Header, payload []byte, _ bool) link.Result {
 
 // sendEnded frees a slot. An error comes only after the library's own
 // retransmissions, and leaves a gap in the frames.
-func (n *nic) sendEnded(slot int, err *gni.TransactionError) {
+func (n *nic) sendEnded(c gni.Completion) {
+	slot := c.Slot
 	if slot >= len(n.senders) || n.senders[slot] == nil {
 		return // one of the library's own messages
 	}
 	p := n.senders[slot]
 	n.freeSlots, n.senders[slot] = append(n.freeSlots, slot), nil
 	p.sends--
-	if err != nil {
-		p.fail(err)
+	if c.Failed {
+		p.fail(c.Err())
 	}
 }
 

@@ -141,9 +141,9 @@ func (n *nic) harvest() (worked bool) {
 	for _, c := range events.Completions {
 		if c.Post {
 			worked = n.posts[c.Slot].transfer.kind != kindPulse || worked
-			n.postEnded(&n.posts[c.Slot], c.Err)
+			n.postEnded(c)
 		} else {
-			n.sendEnded(c.Slot, c.Err)
+			n.sendEnded(c)
 			worked = true
 		}
 	}

@@ -33,7 +33,7 @@ type peer struct {
 
 	held    fifo.Queue[*transfer] // wait for the connection
 	direct  int                   // posts that use the program's own memory
-	exposed map[link.Key][]*gni.Memory
+	exposed map[link.Key]*gni.Memory
 	epochs  epochs
 
 	heard   bool // a frame has come since the patrol's last visit
@@ -98,10 +98,8 @@ func (p *peer) Close() {
 	if p.ep != nil {
 		p.ep.CancelDatagram()
 	}
-	for key, list := range p.exposed {
-		for range list {
-			p.Withdraw(key)
-		}
+	for key := range p.exposed {
+		p.Withdraw(key)
 	}
 	n.abandonTransfers(p)
 

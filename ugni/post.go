@@ -105,22 +105,23 @@ func (n *nic) submit(q *post) {
 	}
 }
 
-// postEnded takes the device's verdict on q.
-func (n *nic) postEnded(q *post, err *gni.TransactionError) {
+// postEnded takes the device's verdict on a post.
+func (n *nic) postEnded(c gni.Completion) {
+	q := &n.posts[c.Slot]
 	t := q.transfer
 	p := t.peer
 	switch q.tries++; {
 	case p.state == closed: // the buffer may be the program's again
 		n.retire(q, p.err)
-	case err == nil:
+	case !c.Failed:
 		copy(q.dst, q.src)
 		n.retire(q, nil)
-	case err.Recoverable && t.kind == kindAtomic: // a second try might apply it twice
-		n.retire(q, fmt.Errorf("the atomic operation may or may not have taken effect: %w", err))
-	case err.Recoverable && q.tries < maxTries:
+	case c.Recoverable && t.kind == kindAtomic: // a second try might apply it twice
+		n.retire(q, fmt.Errorf("the atomic operation may or may not have taken effect: %w", c.Err()))
+	case c.Recoverable && q.tries < maxTries:
 		n.submit(q)
 	default:
-		p.fail(err)
+		p.fail(c.Err())
 		n.retire(q, p.err)
 	}
 }

@@ -15,7 +15,7 @@ enum {
 struct weft_completion {
 	gni_cq_entry_t entry;
 	uint32_t id; // a descriptor's index, or a message's id
-	bool is_post, failed;
+	bool is_post, failed, recoverable;
 };
 
 struct weft_domain {
@@ -23,7 +23,10 @@ struct weft_domain {
 	gni_nic_handle_t nic;
 	gni_cq_handle_t local, remote;
 	gni_post_descriptor_t *descriptors;
-	uint64_t datagram; // the id that the last probe found
+
+	// Arguments that Go would otherwise have to allocate.
+	uint64_t datagram;
+	gni_mem_handle_t handle;
 
 	// What the last poll found.
 	int completed, arrived;

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -55,6 +56,7 @@ type Domain struct {
 
 	endpoints map[uint32]*Endpoint
 	memory    map[*Memory]struct{}
+	spare     freelist.List[Memory]
 	events    Events
 	lost      error // why completions can no longer be trusted
 }

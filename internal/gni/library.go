@@ -32,7 +32,12 @@ func check(call string, rc C.gni_return_t) error {
 // Scarce reports whether a call failed for lack of something that may be there
 // later.
 func Scarce(err error) bool {
-	return errors.Is(err, status(C.GNI_RC_ERROR_RESOURCE)) || errors.Is(err, status(C.GNI_RC_ERROR_NOMEM))
+	var s status
+	return errors.As(err, &s) && scarce(C.gni_return_t(s))
+}
+
+func scarce(rc C.gni_return_t) bool {
+	return rc == C.GNI_RC_ERROR_RESOURCE || rc == C.GNI_RC_ERROR_NOMEM
 }
 
 // A Device is a generation of network interface.

@@ -58,11 +58,11 @@ func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
 		return nil, fmt.Errorf("no memory for %d bytes", n)
 	}
 	m := &Memory{Bytes: unsafe.Slice((*byte)(p), n), domain: d, allocated: true}
-	err := m.register(events, C.GNI_MEM_READWRITE)
-	for try := 1; try < allocTries && Scarce(err); try++ {
-		err = m.register(events, C.GNI_MEM_READWRITE)
+	rc := m.register(events, C.GNI_MEM_READWRITE)
+	for try := 1; try < allocTries && scarce(rc); try++ {
+		rc = m.register(events, C.GNI_MEM_READWRITE)
 	}
-	if err != nil {
+	if err := check("GNI_MemRegister", rc); err != nil {
 		C.free(p)
 		return nil, err
 	}
@@ -70,35 +70,37 @@ func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
 	return m, nil
 }
 
-// Register pins and registers buf, which is not empty. Unless it is writable,
-// the device only reads it, and it may be a constant.
-func (d *Domain) Register(buf []byte, writable bool) (*Memory, error) {
+// Register pins and registers buf, which is not empty, or returns nil if the
+// library refuses. Unless it is writable, the device only reads it, and it may
+// be a constant.
+func (d *Domain) Register(buf []byte, writable bool) *Memory {
 	flags := C.uint32_t(C.GNI_MEM_READ_ONLY)
 	if writable {
 		flags = C.GNI_MEM_READWRITE
 	}
-	m := &Memory{Bytes: buf, domain: d}
+	m := d.spare.Get()
+	m.Bytes, m.domain = buf, d
 	m.pin.Hold(buf)
-	if err := m.register(nil, flags); err != nil {
-		m.pin.Release()
-		return nil, err
+	if m.register(nil, flags) != C.GNI_RC_SUCCESS {
+		m.forget()
+		return nil
 	}
-	return m, nil
+	return m
 }
 
 // register covers whole units of GetAlignment, so that a get can be rounded
 // outwards. That adds no page.
-func (m *Memory) register(events C.gni_cq_handle_t, flags C.uint32_t) error {
+func (m *Memory) register(events C.gni_cq_handle_t, flags C.uint32_t) C.gni_return_t {
 	address := AddressOf(m.Bytes)
 	start := address &^ (GetAlignment - 1)
 	end := (address + uint64(len(m.Bytes)) + GetAlignment - 1) &^ (GetAlignment - 1)
-	var handle C.gni_mem_handle_t
-	rc := C.GNI_MemRegister(m.domain.c.nic, C.uint64_t(start), C.uint64_t(end-start), events, flags, math.MaxUint32, &handle)
+	c := m.domain.c
+	rc := C.GNI_MemRegister(c.nic, C.uint64_t(start), C.uint64_t(end-start), events, flags, math.MaxUint32, &c.handle)
 	if rc == C.GNI_RC_SUCCESS {
-		m.Place = Place{address, Key{uint64(handle.qword1), uint64(handle.qword2)}}
+		m.Place = Place{address, Key{uint64(c.handle.qword1), uint64(c.handle.qword2)}}
 		m.domain.memory[m] = struct{}{}
 	}
-	return check("GNI_MemRegister", rc)
+	return rc
 }
 
 // AddressOf returns where buf starts. Go does not move what is on its heap.
@@ -110,13 +112,21 @@ func AddressOf(buf []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.
 func (m *Memory) Release() { _ = m.release() }
 
 func (m *Memory) release() error {
-	handle := m.Place.Key.c()
-	if err := check("GNI_MemDeregister", C.GNI_MemDeregister(m.domain.c.nic, &handle)); err != nil {
+	c := m.domain.c
+	c.handle = m.Place.Key.c()
+	if err := check("GNI_MemDeregister", C.GNI_MemDeregister(c.nic, &c.handle)); err != nil {
 		return err
 	}
 	delete(m.domain.memory, m)
+	m.forget()
+	return nil
+}
+
+// forget lets go of memory that is not registered, and keeps the record.
+func (m *Memory) forget() {
 	if m.pin.Release(); m.allocated {
 		free(&m.Bytes[0])
 	}
-	return nil
+	m.Bytes, m.allocated = nil, false
+	m.domain.spare.Put(m)
 }

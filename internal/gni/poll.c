@@ -27,6 +27,9 @@ static gni_return_t poll_local(struct weft_domain *d)
 			c.is_post = true;
 			c.failed |= rc != GNI_RC_SUCCESS;
 		}
+		uint32_t recoverable = 0;
+		if (c.failed && GNI_CqErrorRecoverable(entry, &recoverable) == GNI_RC_SUCCESS)
+			c.recoverable = recoverable;
 		d->completions[d->completed++] = c;
 	}
 	return GNI_RC_SUCCESS;

@@ -25,18 +25,21 @@ type Events struct {
 type Completion struct {
 	Post bool
 	Slot int
-	Err  *TransactionError
+
+	Failed      bool
+	Recoverable bool // the same operation may succeed if it is posted again
+
+	entry C.gni_cq_entry_t
 }
 
-// A TransactionError is the device's report of a failed operation.
-type TransactionError struct {
-	text string
-
-	// Recoverable says that the same operation may succeed if posted again.
-	Recoverable bool
+// Err returns the device's account of a failure.
+func (c Completion) Err() error {
+	text := make([]byte, 1024)
+	if C.GNI_CqErrorStr(c.entry, unsafe.Pointer(&text[0]), C.uint32_t(len(text)-1)) != C.GNI_RC_SUCCESS {
+		return fmt.Errorf("uGNI transaction failed with status %d", C.gni_cq_get_status(c.entry))
+	}
+	return fmt.Errorf("uGNI transaction failed: %s", C.GoString(chars(text)))
 }
-
-func (e *TransactionError) Error() string { return "uGNI transaction failed: " + e.text }
 
 // Poll reads a bounded number of events. After an error, which lasts, no
 // outstanding operation will be heard of again.
@@ -51,24 +54,12 @@ func (d *Domain) Poll() (*Events, error) {
 	}
 	events.Completions = events.Completions[:0]
 	for _, found := range c.completions[:c.completed] {
-		done := Completion{Post: bool(found.is_post), Slot: int(found.id)}
-		if found.failed {
-			done.Err = explain(found.entry)
-		}
-		events.Completions = append(events.Completions, done)
+		events.Completions = append(events.Completions, Completion{
+			Post: bool(found.is_post), Slot: int(found.id),
+			Failed: bool(found.failed), Recoverable: bool(found.recoverable), entry: found.entry,
+		})
 	}
 	events.Senders = unsafe.Slice((*uint32)(&c.senders[0]), c.arrived)
 	events.Overrun = bool(c.overrun)
 	return events, nil
-}
-
-func explain(entry C.gni_cq_entry_t) *TransactionError {
-	err := &TransactionError{text: fmt.Sprintf("status %d", C.gni_cq_get_status(entry))}
-	text := make([]byte, 1024)
-	if C.GNI_CqErrorStr(entry, unsafe.Pointer(&text[0]), C.uint32_t(len(text)-1)) == C.GNI_RC_SUCCESS {
-		err.text = C.GoString(chars(text))
-	}
-	var recoverable C.uint32_t
-	err.Recoverable = C.GNI_CqErrorRecoverable(entry, &recoverable) == C.GNI_RC_SUCCESS && recoverable != 0
-	return err
 }

@@ -75,14 +75,15 @@ func (e *Endpoint) Post(slot int, r *Request) (posted bool, err error) {
 		first_operand:   C.uint64_t(r.Operands[0]),
 		second_operand:  C.uint64_t(r.Operands[1]),
 	}
+	var rc C.gni_return_t
 	if r.Verb == RDMAPut || r.Verb == RDMAGet {
 		descriptor.src_cq_hndl = e.domain.c.local
-		err = check("GNI_PostRdma", C.GNI_PostRdma(e.c.ep, descriptor))
+		rc = C.GNI_PostRdma(e.c.ep, descriptor)
 	} else {
-		err = check("GNI_PostFma", C.GNI_PostFma(e.c.ep, descriptor))
+		rc = C.GNI_PostFma(e.c.ep, descriptor)
 	}
-	if err != nil && Scarce(err) {
+	if scarce(rc) {
 		return false, nil
 	}
-	return err == nil, err
+	return rc == C.GNI_RC_SUCCESS, check("posting a transfer", rc)
 }

@@ -33,10 +33,11 @@ gni_return_t GNI_EpPostDataWId(gni_ep_handle_t ep, void *sent, uint16_t length, 
 	return GNI_RC_SUCCESS;
 }
 
-static void answer(struct datagram *to, const struct datagram *from, uint32_t instance)
+static void answer(struct datagram *to, const struct datagram *from, uint32_t address, uint32_t instance)
 {
 	memcpy(to->answer, from->data, from->length);
 	to->answer_length = from->length;
+	to->peer_address = address;
 	to->peer = instance;
 	to->state = GNI_POST_COMPLETED;
 }
@@ -67,8 +68,8 @@ static void exchange(struct gni_cdm *cdm, struct gni_ep *ep)
 		if (fault(cdm, 8)) {
 			ours->state = GNI_POST_TIMEOUT;
 		} else if (there && (theirs = partner(cdm, ep->port))) {
-			answer(ours, theirs, ep->peer);
-			answer(theirs, ours, cdm->instance);
+			answer(ours, theirs, ep->port->pid, ep->peer);
+			answer(theirs, ours, cdm->port->pid, cdm->instance);
 		}
 	}
 	if (there)
@@ -115,7 +116,7 @@ gni_return_t GNI_EpPostDataTestById(gni_ep_handle_t ep, uint64_t id, gni_post_st
 	if (*state == GNI_POST_COMPLETED) {
 		REQUIRE(g->answer_length <= ep->datagram_room, "no room for a datagram of %u bytes", g->answer_length);
 		memcpy(ep->datagram_buffer, g->answer, g->answer_length);
-		*address = NIC_ADDRESS;
+		*address = g->peer_address;
 		*instance = g->peer;
 	}
 	port_lock(cdm->port);

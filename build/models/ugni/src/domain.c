@@ -35,7 +35,6 @@ gni_return_t GNI_CdmCreate(uint32_t instance, uint8_t ptag, uint32_t cookie, uin
 	cdm->object = (struct object){CDM, cdm};
 	cdm->instance = instance;
 	cdm->cookie = cookie;
-	cdm->modes = modes;
 	cdm->aries = is_aries();
 
 	uint64_t seed = number("WEFTTEST_UGNI_FAULTS", 0);
@@ -62,7 +61,7 @@ gni_return_t GNI_CdmAttach(gni_cdm_handle_t handle, uint32_t device, uint32_t *a
 		return GNI_RC_NOT_DONE;
 	cdm->port = port_create(cdm->instance, &cdm->nonce);
 	cdm->nic.object = (struct object){NIC, cdm};
-	*address = NIC_ADDRESS;
+	*address = cdm->port->pid;
 	*nic = &cdm->nic;
 	return GNI_RC_SUCCESS;
 }
@@ -76,7 +75,7 @@ gni_return_t GNI_CdmDestroy(gni_cdm_handle_t handle)
 		REQUIRE(!cdm->queues, "leaked %d completion queues", cdm->queues);
 	}
 	if (cdm->port)
-		port_destroy(cdm->port, cdm->instance);
+		port_destroy(cdm->port);
 	explicit_bzero(cdm, sizeof *cdm);
 	free(cdm);
 	return GNI_RC_SUCCESS;

@@ -17,13 +17,12 @@ gni_return_t GNI_EpBind(gni_ep_handle_t ep, uint32_t address, uint32_t instance)
 {
 	CALL(ep, EP);
 	REQUIRE(!ep->bound && !ep->datagram, "the endpoint is bound, or has a datagram");
-	REQUIRE(address == NIC_ADDRESS, "%#x is no device's address", address);
 	if (fault(cdm, 3))
 		return GNI_RC_ERROR_RESOURCE;
 	ep->bound = true;
 	ep->peer = ep->local_event = instance;
 	ep->remote_event = cdm->instance;
-	ep->port = port_map(instance);
+	ep->port = port_map(address, instance);
 	return GNI_RC_SUCCESS;
 }
 

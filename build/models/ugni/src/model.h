@@ -1,8 +1,8 @@
-// A model of libugni for tests, in which one host is one node with one device.
+// A model of libugni for tests, in which a device's address is a process id.
 //
-// Each attached domain has a file, its port, which peers map. It holds what a
-// device would: registrations, remote events and datagrams. A sender moves the
-// data itself, straight into or out of the peer's process.
+// Each attached domain has a nameless file, its port, which peers map. It holds
+// what a device would: registrations, remote events and datagrams. A sender moves
+// the data itself, straight into or out of the peer's process.
 //
 // The model is stricter than the hardware. It aborts on any use that uGNI
 // forbids or that is not known to work, and it does everything as late as it
@@ -23,7 +23,6 @@
 #pragma GCC visibility push(hidden)
 
 enum {
-	NIC_ADDRESS = 0x2a17,
 	MAX_REGISTRATIONS = 4096,
 	MAX_DATAGRAMS = 1024,
 	MAX_REMOTE_EVENTS = 1 << 16,
@@ -51,6 +50,7 @@ struct datagram {
 	bool used, bound;
 	gni_post_state_t state;
 	uint32_t peer; // whom it is bound to, or has met
+	uint32_t peer_address;
 	uint16_t length, answer_length;
 	uint8_t data[GNI_DATAGRAM_MAXSIZE], answer[GNI_DATAGRAM_MAXSIZE];
 };
@@ -58,6 +58,7 @@ struct datagram {
 struct port {
 	pthread_mutex_t lock; // guards all below nonce
 	pid_t pid;
+	int file, claim; // the owner's descriptors
 	uint64_t nonce_address, nonce; // a word of the owner's, which a reused pid lacks
 
 	bool open;
@@ -70,8 +71,8 @@ struct port {
 };
 
 struct port *port_create(uint32_t instance, uint64_t *nonce);
-void port_destroy(struct port *p, uint32_t instance);
-struct port *port_map(uint32_t instance);
+void port_destroy(struct port *p);
+struct port *port_map(uint32_t address, uint32_t instance);
 void port_unmap(struct port *p);
 void port_lock(struct port *p);
 void port_unlock(struct port *p);
@@ -97,7 +98,7 @@ struct gni_cdm {
 	struct object object;
 	struct gni_nic nic;
 	atomic_flag busy;
-	uint32_t instance, cookie, modes;
+	uint32_t instance, cookie;
 	uint64_t nonce;
 	struct port *port; // NULL until attached
 	bool aries;

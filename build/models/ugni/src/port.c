@@ -1,38 +1,57 @@
 // Ports, and the copying of memory between processes.
 #include "model.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
-static void path_of(char path[PATH_MAX], uint32_t instance)
-{
-	const char *directory = setting("WEFTTEST_UGNI_PORTS");
-	REQUIRE(*directory, "WEFTTEST_UGNI_PORTS must name a directory");
-	snprintf(path, PATH_MAX, "%s/%08x", directory, instance);
-}
+#define PORT_NAME "ugni-model-%08x"
 
 static struct port *map(int fd)
 {
 	struct port *p = mmap(NULL, sizeof *p, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	REQUIRE(p != MAP_FAILED, "mmap: %m");
-	close(fd);
 	return p;
 }
 
-struct port *port_map(uint32_t instance)
+static bool is_link_to(int directory, const char *name, const char *target)
 {
-	char path[PATH_MAX];
-	path_of(path, instance);
-	int fd = open(path, O_RDWR | O_CLOEXEC);
-	REQUIRE(fd >= 0 || errno == ENOENT, "%s: %m", path);
-	return fd < 0 ? NULL : map(fd);
+	char found[64] = "";
+	return readlinkat(directory, name, found, sizeof found - 1) > 0 && !strcmp(found, target);
+}
+
+// port_map looks among the descriptors of the port's owner.
+struct port *port_map(uint32_t address, uint32_t instance)
+{
+	char path[64], target[64];
+	snprintf(path, sizeof path, "/proc/%u/fd", address);
+	snprintf(target, sizeof target, "/memfd:" PORT_NAME " (deleted)", instance);
+	DIR *descriptors = opendir(path);
+	if (!descriptors)
+		return NULL;
+	struct port *p = NULL;
+	for (struct dirent *e; !p && (e = readdir(descriptors));) {
+		if (!is_link_to(dirfd(descriptors), e->d_name, target))
+			continue;
+		// The owner may have closed it since, and used the number again.
+		int fd = openat(dirfd(descriptors), e->d_name, O_RDWR | O_CLOEXEC);
+		if (fd < 0)
+			continue;
+		snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+		if (is_link_to(AT_FDCWD, path, target))
+			p = map(fd);
+		close(fd);
+	}
+	closedir(descriptors);
+	return p;
 }
 
 void port_unmap(struct port *p)
@@ -41,19 +60,27 @@ void port_unmap(struct port *p)
 		munmap(p, sizeof *p);
 }
 
+// claim holds an instance id against every process on the host, as the name of
+// a socket that takes no connections.
+static int claim(uint32_t instance)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	snprintf(name.sun_path + 1, sizeof name.sun_path - 1, PORT_NAME, instance);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	REQUIRE(fd >= 0, "socket: %m");
+	REQUIRE(bind(fd, (struct sockaddr *)&name, sizeof name) == 0, "instance id %#x: %m", instance);
+	return fd;
+}
+
 struct port *port_create(uint32_t instance, uint64_t *nonce)
 {
-	struct port *p = port_map(instance);
-	REQUIRE(!port_enter(p), "instance id %#x is in use on this device", instance);
-	port_unmap(p);
-
-	// A port gets its name only once it is whole.
-	char path[PATH_MAX], draft[PATH_MAX + 8];
-	path_of(path, instance);
-	snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-	int fd = mkostemp(draft, O_CLOEXEC);
-	REQUIRE(fd >= 0 && ftruncate(fd, sizeof *p) == 0, "%s: %m", draft);
-	p = map(fd);
+	char name[32];
+	snprintf(name, sizeof name, PORT_NAME, instance);
+	int fd = memfd_create(name, MFD_CLOEXEC);
+	REQUIRE(fd >= 0 && ftruncate(fd, sizeof(struct port)) == 0, "making a port: %m");
+	struct port *p = map(fd);
+	p->file = fd;
+	p->claim = claim(instance);
 
 	pthread_mutexattr_t attr;
 	pthread_mutexattr_init(&attr);
@@ -68,18 +95,16 @@ struct port *port_create(uint32_t instance, uint64_t *nonce)
 
 	// Under Yama, sibling processes need this to reach each other's memory.
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
-	REQUIRE(rename(draft, path) == 0, "%s: %m", path);
 	return p;
 }
 
-void port_destroy(struct port *p, uint32_t instance)
+void port_destroy(struct port *p)
 {
 	port_lock(p);
 	p->open = false;
 	port_unlock(p);
-	char path[PATH_MAX];
-	path_of(path, instance);
-	unlink(path);
+	close(p->claim);
+	close(p->file);
 	port_unmap(p);
 }
 

@@ -1,0 +1,35 @@
+//go:build ugni && linux && cgo
+
+package ugni
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+func TestRegistrationsAreBounded(t *testing.T) {
+	j := newJob(t, 2, noPatrol)
+	j.transmit(0, 1, nil)
+	sender, data := j.ranks[0], noise(eagerLimit+1)
+	sender.nic.budget = 4
+	var sends []*request
+	for range 20 {
+		sends = append(sends, begin(sender.Send, 1, data))
+	}
+	require.LessOrEqual(t, len(sender.nic.peers[1].exposed), 4)
+	for _, send := range sends {
+		in := begin(j.ranks[1].Recv, 0, make([]byte, len(data)))
+		j.await(in, send)
+		require.True(t, string(data) == string(in.Buf))
+	}
+	require.Equal(t, 4, sender.nic.budget)
+}
+
+func TestSendFromReadOnlyMemory(t *testing.T) {
+	data, err := unix.Mmap(-1, 0, 1<<20, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANON)
+	require.NoError(t, err)
+	newJob(t, 2, noPatrol).transmit(0, 1, data)
+	require.NoError(t, unix.Munmap(data))
+}
