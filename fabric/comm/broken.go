@@ -32,9 +32,14 @@ func (t *Team) breakFrom(seq uint64, reason string, spread bool) {
 	t.stopCollectives()
 }
 
+// hasAudience reports whether any rank could still be waiting for news.
+func (j *Job) hasAudience() bool {
+	return j.state < jobLeaving && (j.local == nil || !j.local.over.Load())
+}
+
 func (t *Team) spreadBreak(reason string) {
 	j := t.job
-	if j.state >= jobLeaving || j.local != nil && j.local.over.Load() {
+	if !j.hasAudience() {
 		return
 	}
 	payload := []byte(strings.ToValidUTF8(reason[:min(len(reason), maxInline)], ""))
@@ -63,26 +68,18 @@ func (t *Team) stopCollectives() {
 // this rank will never run. It lasts as long as the job, as does the context.
 func (t *Team) discardCollectives() {
 	if c := &t.collectives; c.sink == nil && t.job.state != jobClosed {
-		c.sink = t.job.discardAll(t.context, channelCollective, func(*operation) { t.strayCollective() })
-	}
-}
-
-// strayCollective handles a message for a collective after the team has shut.
-func (t *Team) strayCollective() {
-	if c := &t.collectives; c.unannounced {
-		c.unannounced = false
-		t.spreadBreak(fmt.Sprintf("rank %d has closed the job or the team", t.rank))
+		c.sink = t.job.discardAll(t.context, channelCollective, func(*operation) {})
 	}
 }
 
 // endCollectives fails this rank's collectives because the team is shut. The
-// others are told only if one of them turns out to be waiting.
+// others are told if it had any under way.
 func (t *Team) endCollectives() {
 	c := &t.collectives
 	if c.turn < c.brokenFrom {
-		c.brokenFrom, c.whyBroken, c.unannounced = c.turn, t.closed(), true
+		c.brokenFrom, c.whyBroken = c.turn, t.closed()
 		if c.next > c.turn {
-			t.strayCollective()
+			t.spreadBreak(fmt.Sprintf("rank %d has closed the job or the team", t.rank))
 		}
 		t.stopCollectives()
 	}

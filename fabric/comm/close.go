@@ -105,15 +105,15 @@ func waitForFirstClose(ctx context.Context, finished <-chan struct{}) error {
 // leave is the collective part of Close.
 func (j *Job) leave(ctx context.Context) error {
 	x, activity := j.world.startTeardown(ctx), &j.driver.Activity
+	for t := range j.contexts.live() {
+		t.desert()
+		t.reconsiderPosts()
+	}
 	if !j.posts.anyHandlers {
 		j.shut()
 	}
 	x.windDown(func() bool { return j.posts.running == 0 }, j.shut, func() tally {
-		sum := tally{posted: j.posts.posted, handled: j.posts.handled, open: boolCount(j.state < jobShut)}
-		for t := range j.contexts.live() {
-			sum.stuck += t.postTally().stuck
-		}
-		return sum
+		return tally{posted: j.posts.posted, handled: j.posts.handled, open: boolCount(j.state < jobShut)}
 	})
 	if x.err != nil {
 		return x.err

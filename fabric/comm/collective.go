@@ -21,10 +21,10 @@ type collectiveState struct {
 	teardown   *exchange                  // set while Destroy or Close runs
 	agreement  agreement                  // for the check
 
-	brokenFrom  uint64 // the first collective that cannot finish
-	whyBroken   error
-	sink        *operation // discards those collectives' messages
-	unannounced bool       // only this rank knows
+	brokenFrom uint64 // the first collective that cannot finish
+	whyBroken  error
+	sink       *operation // discards those collectives' messages
+	desertion  *desertion // nil until some member closes the job
 
 	limit        int // on scratch; the same on every member
 	keepsScratch bool
@@ -62,7 +62,9 @@ func (t *Team) admit(ctx context.Context, p *plan) (seq uint64, err error) {
 	}
 	c := &t.collectives
 	seq = c.next
-	c.next++
+	if c.next++; c.desertion != nil && seq >= c.desertion.from {
+		t.heedDesertion()
+	}
 	if err = p.err; err == nil {
 		err = t.job.mayBlock(ctx)
 	}

@@ -13,7 +13,8 @@ import (
 //
 // It gives [ErrInvalid] for the world and for a team with live windows, and
 // then breaks nothing. If a member is dead, the team is freed without waiting
-// and the error is a [*PeerError].
+// and the error is a [*PeerError]. If one has called [Job.Close] instead, it is
+// [ErrTeamBroken].
 func (t *Team) Destroy(ctx context.Context) error {
 	if t.Job() == nil {
 		return t.wrap("destroy", errNilTeam)
@@ -24,7 +25,9 @@ func (t *Team) Destroy(ctx context.Context) error {
 	if err := errors.Join(t.checkDestroyable(), j.mayBlock(ctx)); err != nil {
 		return t.wrap("destroy", err)
 	}
-	t.state = teamDestroying
+	t.destroying = true
+	t.reconsiderPosts()
+	t.heedDesertion()
 	seq := t.collectives.next
 	t.collectives.next++
 
@@ -68,7 +71,7 @@ func (t *Team) checkDestroyable() error {
 	switch {
 	case t.closed() != nil:
 		return t.closed()
-	case t.state == teamDestroying:
+	case t.destroying:
 		return errTeamClosed
 	case t == t.job.world:
 		return invalidf("the world lasts until the job is closed")
@@ -80,7 +83,7 @@ func (t *Team) checkDestroyable() error {
 
 func (t *Team) destroy(seq uint64) error {
 	c, j := &t.collectives, t.job
-	if t.state == teamDestroying && !t.hasHandlers() {
+	if !t.hasHandlers() {
 		t.shut()
 	}
 	// An empty collective waits for the earlier ones, and is checked like any.
@@ -91,6 +94,7 @@ func (t *Team) destroy(seq uint64) error {
 	}
 
 	x := t.startTeardown(context.Background())
+	t.failIfDeserted(x)
 	x.waitUntil(&c.turned, func() bool { return c.turn >= min(c.next, c.brokenFrom) })
 	x.windDown(t.postsIdle, t.shut, func() tally {
 		sum := t.postTally()
@@ -145,7 +149,7 @@ func (t *Team) reopen() {
 	if t.sink != nil {
 		t.sink.stopReceiving()
 	}
-	t.state, t.sink = teamOpen, nil
+	t.state, t.destroying, t.sink = teamOpen, false, nil
 }
 
 // dispose frees a team that is shut. A retired context goes on discarding.

@@ -35,7 +35,8 @@ type postState struct {
 	ready           fifo.Queue[*poster]
 	running         bool
 	posted, handled int64
-	err             error
+	err             error // a handler's, which no Quiesce has returned
+	discarded       error // describes the first post that was dropped for want of a handler
 }
 
 // A poster is a member that posts have come from or gone to.
@@ -73,7 +74,8 @@ func (j *Job) mayBlock(ctx context.Context) error {
 
 // Handle makes h the handler of the team's posts to this rank with this id,
 // from 0 to [MaxTag], in place of any earlier one. A post that arrives before
-// its Handle waits for it, and so do its sender's later ones.
+// its Handle waits for it, and so do its sender's later ones. Once this rank has
+// called [Team.Destroy] or [Job.Close], such a post is discarded instead.
 func (t *Team) Handle(id int, h Handler) error {
 	switch {
 	case t.Job() == nil:
@@ -93,10 +95,17 @@ func (t *Team) Handle(id int, h Handler) error {
 		j.posts.anyHandlers, j.posts.ctx = true, context.WithValue(j.lifetime, handlerKey{}, j)
 	}
 	t.postState().handlers[id] = h
-	for _, peer := range t.posts.peers {
-		t.consider(peer)
-	}
+	t.reconsiderPosts()
 	return nil
+}
+
+// reconsiderPosts follows anything that may end a post's wait for its Handle.
+func (t *Team) reconsiderPosts() {
+	if t.posts != nil {
+		for _, peer := range t.posts.peers {
+			t.consider(peer)
+		}
+	}
 }
 
 func (t *Team) postState() *postState {
@@ -154,7 +163,7 @@ func (t *Team) consider(peer *poster) {
 	if peer.listed || peer.queue.Len() == 0 || t.job.state == jobClosed {
 		return
 	}
-	if p := peer.queue.Front(); p.arriving || s.handlers[p.id] == nil {
+	if peer.queue.Front().arriving || t.stuck(peer) != nil {
 		return
 	}
 	peer.listed = true
@@ -190,6 +199,9 @@ func (t *Team) handle(peer *poster, p *post) {
 	j, s := t.job, t.posts
 	src, _ := t.members.RankOf(peer.jobRank)
 	h, ctx := s.handlers[p.id], j.posts.ctx
+	if h == nil && s.discarded == nil {
+		s.discarded = t.errUnhandled(src, p)
+	}
 	var err error
 	j.driver.Unlock()
 	defer func() { // also after a panic, which Local survives
@@ -205,14 +217,16 @@ func (t *Team) handle(peer *poster, p *post) {
 		}
 		p.payload.Free()
 	}()
-	if !p.lost {
+	if h != nil && !p.lost {
 		err = h(ctx, src, p.payload.Bytes)
 	}
 }
 
-// stuck returns the oldest post of a sender if that has no handler.
-func (s *postState) stuck(peer *poster) *post {
-	if peer.queue.Len() > 0 && s.handlers[peer.queue.Front().id] == nil {
+// stuck returns the oldest post of a sender if that waits for its Handle. None
+// does on a rank that is leaving the team: its sender might be held back for ever.
+func (t *Team) stuck(peer *poster) *post {
+	leaving := t.destroying || t.job.state >= jobClosing
+	if !leaving && peer.queue.Len() > 0 && t.posts.handlers[peer.queue.Front().id] == nil {
 		return peer.queue.Front()
 	}
 	return nil
@@ -222,7 +236,7 @@ func (t *Team) postTally() (sum tally) {
 	if s := t.posts; s != nil {
 		sum.posted, sum.handled = s.posted, s.handled
 		for _, peer := range s.peers {
-			if s.stuck(peer) != nil {
+			if t.stuck(peer) != nil {
 				sum.stuck += int64(peer.queue.Len())
 			}
 		}
@@ -238,11 +252,15 @@ func (t *Team) unhandledPost() (err error) {
 	lowest := t.Size()
 	for _, peer := range t.posts.peers {
 		src, _ := t.members.RankOf(peer.jobRank)
-		if p := t.posts.stuck(peer); p != nil && src < lowest {
-			lowest, err = src, invalidf("rank %d has posted to id %d, which has no handler on rank %d", src, p.id, t.rank)
+		if p := t.stuck(peer); p != nil && src < lowest {
+			lowest, err = src, t.errUnhandled(src, p)
 		}
 	}
 	return err
+}
+
+func (t *Team) errUnhandled(src int, p *post) error {
+	return invalidf("rank %d has posted to id %d, which has no handler on rank %d", src, p.id, t.rank)
 }
 
 // dropPosts forgets the posts of a team that has gone.
@@ -258,8 +276,8 @@ func (t *Team) dropPosts() {
 // warnOfStuckPosts says at Close what no Quiesce has.
 func (j *Job) warnOfStuckPosts() {
 	for t := range j.contexts.live() {
-		if err := t.unhandledPost(); err != nil {
-			j.logger.Warn("Close discarded posts that were never handled", "team", t, "first", err)
+		if t.posts != nil && t.posts.discarded != nil {
+			j.logger.Warn("Close discarded posts that were never handled", "team", t, "first", t.posts.discarded)
 		}
 		if t.posts != nil && t.posts.err != nil {
 			j.logger.Warn("a handler failed, and no Quiesce reported it", "team", t, "error", t.posts.err)

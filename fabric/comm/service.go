@@ -30,6 +30,8 @@ const (
 	noticeHello     noticeKind = iota // it only makes a connection
 	noticeDeath                       // a: a job rank
 	noticeBroken                      // team; a: from which collective; payload: why
+	noticeClosing                     // team; a: the first collective that b has not called; b: the sender
+	noticeDeserted                    // the same of any member b, for whom another is waiting
 	noticeDiscarded                   // context; a: the message's tag; b: its size
 	noticePost                        // team; a: the handler; b: the payload's size
 	noticeHandled                     // team; a: bytes of posts that have been handled
@@ -72,6 +74,8 @@ func (j *Job) serve(from int, kind noticeKind, n notice, payload []byte) {
 	case noticeBroken:
 		reason := string(payload)
 		j.withTeam(n, func(t *Team) { t.breakFrom(n.a, reason, true) })
+	case noticeClosing, noticeDeserted:
+		j.withTeam(n, func(t *Team) { t.hearOfDesertion(int(n.b), n.a, kind == noticeDeserted) })
 	case noticeDiscarded:
 		sent := fabric.Envelope{Peer: from, Context: uint16(n.context), Tag: int(n.a)}
 		j.closing.noteDiscarded(fabric.Message{Envelope: sent, Size: int(n.b)})

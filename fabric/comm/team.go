@@ -19,14 +19,15 @@ type Team struct {
 	contexts memberContexts
 
 	// The job's lock guards the rest.
-	state     teamState
-	dead      *PeerError            // the first member known to be dead
-	active    operationList         // the program's sends and receives
-	claimed   map[*Message]struct{} // not yet received
-	inTransit int64                 // messages sent, less messages received
-	sink      *operation            // discards the program's messages once it is shut
-	early     []func()              // what arrived while it was forming
-	windows   int
+	state      teamState
+	destroying bool                  // Destroy has been called, though handlers may still make calls
+	dead       *PeerError            // the first member known to be dead
+	active     operationList         // the program's sends and receives
+	claimed    map[*Message]struct{} // not yet received
+	inTransit  int64                 // messages sent, less messages received
+	sink       *operation            // discards the program's messages once it is shut
+	early      []func()              // what arrived while it was forming
+	windows    int
 
 	collectives collectiveState
 	posts       *postState // nil until needed
@@ -35,10 +36,9 @@ type Team struct {
 type teamState uint8
 
 const (
-	teamForming    teamState = iota // it has a context, and members may know it
-	teamOpen                        //
-	teamDestroying                  // only handlers may still make calls
-	teamShut                        // no call is accepted
+	teamForming teamState = iota // it has a context, and members may know it
+	teamOpen
+	teamShut // no call is accepted
 	teamGone
 )
 
