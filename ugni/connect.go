@@ -84,7 +84,7 @@ func (n *nic) shakeHands(now time.Time) (worked bool) {
 		if g.Endpoint != listenerID {
 			n.peers[int(g.Endpoint)].taken = true
 		}
-		n.takeOffer(g.Data[:])
+		n.takeOffer(g.Data)
 		worked = true
 	}
 	if err := n.listen(); err != nil {

@@ -3,6 +3,7 @@
 package ugni
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,4 +46,28 @@ func TestLocalOverrunEndsEveryOperation(t *testing.T) {
 	j.until(send.completed)
 	require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
 	require.ErrorContains(t, j.leave(0), "local completion queue")
+}
+
+func TestSteadyTrafficAllocatesNothing(t *testing.T) {
+	j := newJob(t, 2, noPatrol)
+	var pending int
+	for _, size := range []int{8, 3 * bounceSize, 1 << 20} {
+		done := func(*fabric.Op) { pending-- }
+		in := fabric.Op{Buf: make([]byte, size), Done: done}
+		out := fabric.Op{Envelope: fabric.Envelope{Peer: 1}, Buf: make([]byte, size), Done: done}
+		require.Zero(t, testing.AllocsPerRun(200, func() {
+			if pending = 2; j.ranks[1].Recv(&in) {
+				pending--
+			}
+			if j.ranks[0].Send(&out) {
+				pending--
+			}
+			for pending > 0 {
+				j.ranks[0].Arm() // the next poll then does the chores too
+				j.ranks[0].Progress()
+				j.ranks[1].Progress()
+				runtime.Gosched()
+			}
+		}), "%d bytes", size)
+	}
 }

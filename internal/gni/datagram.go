@@ -17,7 +17,7 @@ type Datagram struct {
 	// Exchanged says that a peer has taken ours and given Data. If not, the
 	// exchange was cancelled, timed out or failed.
 	Exchanged bool
-	Data      [DatagramSize]byte
+	Data      []byte // valid until the endpoint posts again
 }
 
 // Posted reports whether the Endpoint has an exchange that
@@ -59,6 +59,6 @@ func (d *Domain) NextDatagram() (g Datagram, ok bool) {
 	}
 	e.posted = false
 	g.Endpoint, g.Exchanged = e.id, rc == C.GNI_RC_SUCCESS && state == C.GNI_POST_COMPLETED
-	copy(g.Data[:], unsafe.Slice((*byte)(&e.c.received[0]), DatagramSize))
+	g.Data = unsafe.Slice((*byte)(&e.c.received[0]), DatagramSize)
 	return g, true
 }
