@@ -15,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 	"github.com/weft-hpc/weft/fallback"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 func TestReceivesMatchInPostingOrder(t *testing.T) {
@@ -174,12 +175,11 @@ func TestCanceledWildcardConsumesNothing(t *testing.T) {
 		return
 	}
 
-	// Rank 2 offers only tcp, to ranks that are not told that they share a host.
+	// Rank 2 offers only tcp, and the others open it because the job seems to
+	// span hosts. They still connect on loopback.
 	mixed := comm.WithOpener(func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
-		if cfg.Rank == 2 {
-			cfg.Name = "tcp"
-		} else {
-			cfg.LocalSize = 0
+		if cfg.LocalSize = 0; cfg.Rank == 2 {
+			cfg.Name, cfg.Bootstrap = "tcp", seeminglyRemote{cfg.Bootstrap}
 		}
 		return fallback.Open(ctx, cfg)
 	})
@@ -194,6 +194,16 @@ func TestCanceledWildcardConsumesNothing(t *testing.T) {
 			}
 		}, mixed)
 	})
+}
+
+// seeminglyRemote names another host when the ranks compare theirs.
+type seeminglyRemote struct{ fabric.Bootstrap }
+
+func (b seeminglyRemote) Put(ctx context.Context, key string, value []byte) error {
+	if string(value) == host.ID() {
+		value = []byte("elsewhere")
+	}
+	return b.Bootstrap.Put(ctx, key, value)
 }
 
 // The context ends at every stage of a transfer, and no message is lost.
