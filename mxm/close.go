@@ -36,9 +36,11 @@ func (r *rank) Close(ctx context.Context) error {
 		return nil
 	}
 	r.closing = true
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		r.abandon(lifeline.Quit)
 		return nil
+	default:
 	}
 	switch err := r.farewell(ctx); {
 	case errors.Is(err, errPeerGone):
@@ -57,6 +59,9 @@ func (r *rank) Close(ctx context.Context) error {
 }
 
 func (r *rank) farewell(ctx context.Context) error {
+	if r.deserted() {
+		return errPeerGone
+	}
 	r.cancelReceives()
 	for _, m := range r.claimed {
 		r.discard(m)
@@ -90,6 +95,12 @@ func (r *rank) farewell(ctx context.Context) error {
 	return r.during(ctx, r.Progress, r.cfg.Bootstrap.Barrier)
 }
 
+// deserted reports whether a peer has gone without passing the last barrier.
+func (r *rank) deserted() bool {
+	r.readNews()
+	return slices.ContainsFunc(r.gone, func(p *peer) bool { return !p.finished })
+}
+
 func (r *rank) cancelReceives() {
 	for _, q := range r.requests[1:] {
 		if q.kind == kindRecv && q.slot.CancelRecv() {
@@ -111,11 +122,10 @@ func (r *rank) discardAll() {
 // await calls step until done, sleeping while that has nothing to do.
 func (r *rank) await(ctx context.Context, step, done func() bool) error {
 	for !done() {
-		r.readNews()
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case slices.ContainsFunc(r.gone, func(p *peer) bool { return !p.finished }):
+		case r.deserted():
 			return errPeerGone
 		case !step():
 			r.alarm.set()

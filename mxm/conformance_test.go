@@ -4,13 +4,11 @@ package mxm_test
 
 import (
 	"fmt"
-	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/fabrictest"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/proctest"
@@ -35,12 +33,4 @@ func TestConformanceAcrossProcesses(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, fabrictest.Run(t.Context(), mxm.Open, configOf(s), nil))
 	require.NoError(t, s.Close(t.Context()))
-}
-
-func configOf(s bootstrap.Session) fabric.Config {
-	id := s.Identity()
-	return fabric.Config{
-		Rank: id.Rank, Size: id.Size, LocalSize: id.LocalSize, Secret: id.Secret, Bootstrap: s,
-		Wake: func() {}, Failed: func(*fabric.PeerError) {}, Logger: slog.New(slog.DiscardHandler),
-	}
 }

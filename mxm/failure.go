@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
 	"github.com/weft-hpc/weft/internal/lifeline"
 )
 
@@ -125,19 +124,11 @@ func (r *rank) drain() {
 
 // buriedPeer returns the peer that a request waits for in vain, if any.
 func (r *rank) buriedPeer(q *request) *peer {
-	switch {
-	case q.kind == kindSpare || q.kind == kindOrphan:
-	case q.peer != nil:
-		if q.peer.buried {
-			return q.peer
-		}
-	default:
-		conn := q.slot.Matched()
-		for _, p := range r.gone[:r.buried] {
-			if p.lanes[libmxm.Messages].conn == conn {
-				return p
-			}
-		}
+	if q.kind == kindSpare || q.kind == kindOrphan {
+		return nil
+	}
+	if p := r.peerOf(q); p != nil && p.buried {
+		return p
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		return nil, err
 	}
 	r := &rank{
-		cfg: cfg, requests: []*request{nil}, peers: make([]peer, cfg.Size),
+		cfg: cfg, requests: []*request{nil}, peers: make([]peer, cfg.Size), sources: map[libmxm.Conn]*peer{},
 		claimed: map[uintptr]fabric.Message{}, regions: map[uintptr]*libmxm.Memory{},
 		sent: [2]fabric.Traffic{{Link: "mxm", Protocol: "standard"}, {Link: "mxm", Protocol: "synchronous"}},
 	}
@@ -94,6 +94,7 @@ func (r *rank) connect(ctx context.Context, own address) (accessible bool, err e
 		if err := r.connectTo(ctx, p, own); err != nil {
 			return false, fmt.Errorf("connecting to rank %d: %w", id, err)
 		}
+		r.sources[p.lanes[libmxm.Messages].conn] = p
 		accessible = accessible && p.lanes[libmxm.Accesses].conn != 0
 	}
 	return accessible, r.cfg.Bootstrap.Barrier(ctx)

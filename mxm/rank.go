@@ -17,7 +17,8 @@ type rank struct {
 	alarm     *alarm
 
 	peers    []peer
-	requests []*request // by slot id
+	sources  map[libmxm.Conn]*peer // by their connection for messages
+	requests []*request            // by slot id
 	spare    []*request
 	lazyPuts int // pending
 

@@ -72,9 +72,7 @@ func (r *rank) started(q *request, status libmxm.Status) (done bool) {
 	if status == libmxm.Pending {
 		return false
 	}
-	if err := r.outcome(q, status); q.op != nil {
-		q.op.Err = err
-	}
+	q.op.Err = r.outcome(q, status)
 	r.recycle(q)
 	return true
 }
@@ -88,17 +86,8 @@ func refuse(op *fabric.Op, p *peer) (done bool) {
 // outcome gathers the results of a request that MXM has completed.
 func (r *rank) outcome(q *request, status libmxm.Status) error {
 	switch {
-	case status == libmxm.OK:
-	case status == libmxm.Truncated && q.kind == kindRecv:
-	case q.peer == nil:
-		return status
-	case status.Remote() || q.peer.err != nil || q.kind == kindLazyPut:
-		// A lazy put has no Op left to fail, and no later flush may succeed.
-		return r.lose(q.peer, status)
-	default:
-		return status
-	}
-	switch {
+	case status != libmxm.OK && (status != libmxm.Truncated || q.kind != kindRecv):
+		return r.blame(q, status)
 	case q.kind == kindFence:
 		q.lane.fenced = max(q.lane.fenced, q.covers)
 	case q.op == nil || r.closing:
@@ -108,6 +97,26 @@ func (r *rank) outcome(q *request, status libmxm.Status) error {
 		q.slot.Collect(q.op.Buf, len(q.op.Buf))
 	}
 	return nil
+}
+
+// blame returns the error for a request that MXM has failed.
+func (r *rank) blame(q *request, status libmxm.Status) error {
+	p := r.peerOf(q)
+	// With no Op left to fail, only the peer's loss keeps a flush from succeeding.
+	unheard := q.kind == kindLazyPut && q.op == nil
+	if p != nil && (status.Remote() || p.err != nil || unheard) {
+		return r.lose(p, status)
+	}
+	return status
+}
+
+// peerOf returns the other side of a request. For a receive from any source, it
+// returns nil until MXM names one.
+func (r *rank) peerOf(q *request) *peer {
+	if q.peer != nil {
+		return q.peer
+	}
+	return r.sources[q.slot.Matched()]
 }
 
 // finish ends a request that was pending.

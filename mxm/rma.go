@@ -102,9 +102,10 @@ func (r *oneSided) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
 		return r.started(q, q.slot.Access(libmxm.Put, t, op.Buf))
 	}
 	r.lazyPuts++
-	q := r.newRequest(kindLazyPut, nil, p)
-	r.started(q, q.slot.Access(libmxm.LazyPut, t, op.Buf))
-	op.Err = p.err
+	q := r.newRequest(kindLazyPut, op, p)
+	if !r.started(q, q.slot.Access(libmxm.LazyPut, t, op.Buf)) {
+		q.op, op.Err = nil, nil
+	}
 	return true
 }
 

@@ -26,6 +26,7 @@ struct weft_mxm_context {
 	mxm_ep_h endpoints[WEFT_MXM_ENDPOINTS]; // that for accesses may be NULL
 	mxm_mq_h queues[WEFT_MXM_QUEUES];
 	unsigned transports;
+	const char *failed; // the function that stopped weft_mxm_open
 
 	struct weft_mxm_slot *completed; // atomic: a stack, which any thread may push on
 };
@@ -64,7 +65,7 @@ struct weft_mxm_progress {
 };
 
 // context.c
-int weft_mxm_open(struct weft_mxm_context *c, const char **function);
+int weft_mxm_open(struct weft_mxm_context *c);
 int weft_mxm_connect(struct weft_mxm_context *c, int endpoint, char *address, uintptr_t *conn);
 int weft_mxm_disconnect(uintptr_t conn);
 void weft_mxm_close(struct weft_mxm_context *c);

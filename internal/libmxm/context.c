@@ -6,13 +6,13 @@
 	do {                                     \
 		mxm_error_t status = f(__VA_ARGS__); \
 		if (status != MXM_OK) {              \
-			*function = #f;                  \
+			c->failed = #f;                  \
 			return status;                   \
 		}                                    \
 	} while (0)
 
-// On failure it names the function at fault, and leaves the rest to weft_mxm_close.
-int weft_mxm_open(struct weft_mxm_context *c, const char **function)
+// After a failure too, weft_mxm_close frees what it has made.
+int weft_mxm_open(struct weft_mxm_context *c)
 {
 	TRY(mxm_config_read_opts, &c->options, &c->endpoint_options, "WEFT", NULL, 0);
 

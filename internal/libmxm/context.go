@@ -50,16 +50,13 @@ func Open() (*Context, error) {
 	if c.c == nil {
 		return nil, Status(C.MXM_ERR_NO_MEMORY)
 	}
-	var (
-		function *C.char
-		status   C.int
-	)
-	native.KeepSignals(func() { status = C.weft_mxm_open(c.c, &function) })
+	var status C.int
+	native.KeepSignals(func() { status = C.weft_mxm_open(c.c) })
 	if status == C.MXM_OK {
 		return c, nil
 	}
+	name := C.GoString(c.c.failed)
 	c.Close()
-	name := C.GoString(function)
 	switch err := check(name, status); {
 	case name == "mxm_ep_create":
 		return nil, fmt.Errorf("%w; it needs an active port: see ibstat, MXM_RDMA_PORTS and MXM_TLS", err)

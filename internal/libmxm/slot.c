@@ -110,7 +110,7 @@ void weft_mxm_cancel_send(struct weft_mxm_slot *s)
 // MXM promises the source only on completion, so this may be zero until then.
 uintptr_t weft_mxm_matched(struct weft_mxm_slot *s)
 {
-	if (state_of(s) != MXM_REQ_INPROGRESS)
+	if (state_of(s) == MXM_REQ_EXPECTED)
 		return 0;
 	return (uintptr_t)__atomic_load_n(&s->request.recv.completion.source, __ATOMIC_RELAXED);
 }

@@ -68,8 +68,8 @@ func (s *Slot) Lent() bool { return s.lent }
 // Received returns the message of a receive that is OK or Truncated.
 func (s *Slot) Received() Message { return messageOf(&s.c.message) }
 
-// Matched returns where an unfinished receive is getting its data from, or zero
-// if it has not matched or MXM does not say.
+// Matched returns where a receive gets its data from, or zero if it has not
+// matched or MXM does not say.
 func (s *Slot) Matched() Conn { return Conn(C.weft_mxm_matched(s.c)) }
 
 // Collect puts the first n bytes that a receive, get or atomic has fetched in
