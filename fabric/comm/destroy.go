@@ -32,15 +32,22 @@ func (t *Team) Destroy(ctx context.Context) error {
 	t.collectives.next++
 
 	// A goroutine does the work, since the others need it done even if this
-	// caller stops waiting.
-	op := j.newOperation(call{})
+	// caller stops waiting. The caller leaves the polling to it, which saves
+	// a hand-over for each message.
+	op, done := j.newOperation(call{}), make(chan struct{})
 	j.spawn(func() {
+		defer close(done)
 		j.driver.Lock()
 		defer j.driver.Unlock()
 		op.fail(t.destroy(seq))
 	})
-	if err := op.wait(ctx); err != nil && !op.finished {
-		return op.inFlight(t.wrap("destroy", err))
+	j.driver.Unlock()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	if j.driver.Lock(); !op.finished {
+		return op.inFlight(t.wrap("destroy", ctx.Err()))
 	}
 	_, err := op.await(ctx)
 	return err

@@ -145,7 +145,17 @@ func (w *window) fenceAll(ctx context.Context) error {
 // fence does not look at the flushes' errors: those mean a dead member, whom the
 // barrier will miss too.
 func (w *window) fence(x *exchange) {
+	j := w.team.job
 	w.startFlushAll()
-	x.waitUntil(&w.team.job.driver.Activity, func() bool { return w.active.first == nil })
+	if w.active.first != nil {
+		// What other goroutines start from now on queues behind this mark.
+		mark := j.newOperation(call{})
+		w.active.add(mark)
+		x.waitUntil(&j.driver.Activity, func() bool { return w.active.first == mark })
+		if !mark.finished { // as it is if Close has come
+			mark.finish()
+		}
+		mark.free()
+	}
 	x.member.Barrier()
 }

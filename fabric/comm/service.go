@@ -187,7 +187,12 @@ func (j *Job) discardAll(context uint16, channel uint8, got func(*operation)) *o
 // sweep discards the messages that have arrived for a context that no team has.
 func (j *Job) sweep(context uint16) {
 	for _, channel := range [...]uint8{channelUser, channelCollective, channelTeardown} {
-		j.discardAll(context, channel, func(*operation) {}).stopReceiving()
+		want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: context, Channel: channel}
+		for m, ok := j.fabric.Claim(want); ok; m, ok = j.fabric.Claim(want) {
+			op := j.newOperation(call{})
+			op.then = (*operation).free
+			op.started(j.fabric.RecvClaimed(m, &op.Op), &j.service.ops)
+		}
 	}
 }
 

@@ -230,6 +230,8 @@ func (w *window) free(ctx context.Context) error {
 	w.freed = true
 	t.windows--
 	return w.collective(ctx, &p, func(x *exchange) {
+		// A native accumulate starts operations as it goes, which a fence would miss.
+		x.waitUntil(&d.Activity, func() bool { return w.active.first == nil })
 		if w.fence(x); x.waitUntil(&d.Activity, func() bool { return w.serving.first == nil }) {
 			w.release()
 		}
