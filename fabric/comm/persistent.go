@@ -8,11 +8,13 @@ import (
 )
 
 // A Persistent is a send or receive that can be started many times, with no
-// allocation. It is active from Start until it completes. Before its first
-// Start it counts as complete, with a zero Status.
+// allocation. It is active from Start until Wait, Test or [FinishAll] has
+// reported its result, or Cancel has withdrawn it, so no result is overwritten
+// unseen. Before its first Start it counts as complete, with a zero Status.
 type Persistent struct {
 	transfer transfer
 	request  Request
+	active   bool // guarded by the job's lock
 }
 
 // SendInit prepares an [Isend]. Each Start sends what buf holds then. A bad
@@ -47,16 +49,24 @@ func (p *Persistent) Start() error {
 	}
 	r.job.driver.Lock()
 	defer r.job.driver.Unlock()
-	if r.op != nil {
+	if p.active {
 		return p.transfer.wrap(invalidf("the request is still active"))
 	}
 	r.err = nil
 	r.own(p.transfer.start(fabric.More))
-	if r.op != nil || errors.Is(r.err, ErrTruncated) { // the receive did start
+	// A receive that was truncated did start.
+	if p.active = r.err == nil || errors.Is(r.err, ErrTruncated); p.active {
 		return nil
 	}
 	return r.err
 }
+
+// reported follows a call that has given the caller the result, if there is one.
+// It needs the lock.
+func (p *Persistent) reported() { p.active = p.active && p.request.op != nil }
+
+// attached reports whether p has a job, and so a lock and a state of its own.
+func (p *Persistent) attached() bool { return p != nil && p.request.job != nil }
 
 func (p *Persistent) current() *Request {
 	if p == nil {
@@ -66,16 +76,48 @@ func (p *Persistent) current() *Request {
 }
 
 // Wait is [Request.Wait] for the latest Start.
-func (p *Persistent) Wait(ctx context.Context) (Status, error) { return p.current().Wait(ctx) }
+func (p *Persistent) Wait(ctx context.Context) (Status, error) {
+	if !p.attached() || ctx == nil {
+		return p.current().Wait(ctx)
+	}
+	r := &p.request
+	r.job.driver.Lock()
+	defer r.job.driver.Unlock()
+	if err := r.wait(ctx); err != nil {
+		return Status{}, err
+	}
+	p.reported()
+	return r.result()
+}
 
 // Test is [Request.Test] for the latest Start.
-func (p *Persistent) Test() (Status, bool, error) { return p.current().Test() }
-
-// Done is [Request.Done] for the latest Start.
-func (p *Persistent) Done() <-chan struct{} { return p.current().Done() }
+func (p *Persistent) Test() (Status, bool, error) {
+	status, done, err := p.current().Test()
+	if done {
+		p.lockAndReport()
+	}
+	return status, done, err
+}
 
 // Cancel is [Request.Cancel] for the latest Start.
-func (p *Persistent) Cancel() bool { return p.current().Cancel() }
+func (p *Persistent) Cancel() bool {
+	withdrawn := p.current().Cancel()
+	if withdrawn {
+		p.lockAndReport()
+	}
+	return withdrawn
+}
+
+func (p *Persistent) lockAndReport() {
+	if p.attached() {
+		p.request.job.driver.Lock()
+		defer p.request.job.driver.Unlock()
+		p.reported()
+	}
+}
+
+// Done is [Request.Done] for the latest Start. Wait then gives the result.
+func (p *Persistent) Done() <-chan struct{} { return p.current().Done() }
 
 // StartAll starts, in order, each that is not nil, and joins their errors.
 func StartAll(ps ...*Persistent) error {
@@ -99,7 +141,9 @@ func FinishAll(ctx context.Context, ps ...*Persistent) error {
 	var w waitingForAll
 	defer w.release()
 	for _, p := range ps {
-		w.wait(ctx, p.current())
+		if w.wait(ctx, p.current()); p.attached() {
+			p.reported()
+		}
 	}
 	return errors.Join(w.errs...)
 }

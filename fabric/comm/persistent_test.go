@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
@@ -60,4 +61,20 @@ func TestPersistentRequestOutlivesItsErrors(t *testing.T) {
 		require.NoError(t, errors.Join(comm.FinishAll(ctx, p), comm.WaitAll(ctx, long)))
 		require.Equal(t, []int{5}, buf)
 	})
+}
+
+func TestAPersistentIsActiveUntilItsResultIsReported(t *testing.T) {
+	require.NoError(t, comm.Local(t.Context(), 1, func(ctx context.Context, world *comm.Team) error {
+		p := comm.SendInit(world, []int{1}, comm.ProcNull, 0)
+		for _, report := range []func() error{
+			func() error { _, err := p.Wait(ctx); return err },
+			func() error { _, _, err := p.Test(); return err },
+			func() error { return comm.FinishAll(ctx, p) },
+		} {
+			assert.NoError(t, p.Start())
+			assert.ErrorIs(t, p.Start(), comm.ErrInvalid)
+			assert.NoError(t, report())
+		}
+		return p.Start()
+	}))
 }
