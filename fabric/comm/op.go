@@ -115,5 +115,5 @@ func (x Located[T]) beats(y Located[T], better bool) bool {
 	if cmp.Compare(x.Value, y.Value) == 0 { // which two NaNs are
 		return x.Index < y.Index
 	}
-	return better || x.Value != x.Value //nolint:gocritic,staticcheck // true of a NaN alone
+	return better || x.Value != x.Value //nolint:gocritic // true of a NaN alone
 }

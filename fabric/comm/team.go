@@ -53,10 +53,9 @@ const (
 // teams that it has tried to make.
 type teamID uint64
 
-const (
-	worldID     teamID = 0
-	serialShift        = 22 // the bits of a job rank
-)
+const worldID teamID = 0
+
+const serialShift = 22 // the bits of a job rank
 
 // memberContexts holds the context id that each member chose for the team.
 type memberContexts struct {

@@ -7,6 +7,7 @@ package loopback
 import (
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -185,7 +186,7 @@ func (l *Link) Close() error {
 	links.Delete(l.address)
 	l.mu.Lock()
 	l.closed = true
-	unread := append(l.reading.frames[l.next:], l.inbox.frames...)
+	unread := slices.Concat(l.reading.frames[l.next:], l.inbox.frames)
 	l.inbox = batch{}
 	l.mu.Unlock()
 

@@ -46,7 +46,7 @@ func (f segmentFile) mapAll(size int) (segment, error) {
 	return mem, os.NewSyscallError("mmap", err)
 }
 
-func (f segmentFile) Close() error { return unix.Close(int(f)) }
+func (f segmentFile) Close() { unix.Close(int(f)) }
 
 func closeFiles(files []segmentFile) {
 	for _, f := range files {

@@ -152,5 +152,6 @@ func (l *Link) Close() error {
 	}
 	l.watchers.Wait()
 	l.homeMem.Close()
-	return l.homeFile.Close()
+	l.homeFile.Close()
+	return nil
 }
