@@ -28,6 +28,9 @@ func TestOpenWithoutPMI(t *testing.T) {
 		if bootstrap.HasLibrary() && (advice == "PALS" || advice == "aprun") {
 			continue // TestLibraryIsChosenUnderAprun has these
 		}
+		if bootstrap.HasPMIx() && advice != "" && strings.Contains(env, "PMIX_RANK") {
+			advice = "child of a rank"
+		}
 		t.Run(env, func(t *testing.T) {
 			for pair := range strings.FieldsSeq(env) {
 				name, value, _ := strings.Cut(pair, "=")

@@ -4,6 +4,8 @@ package host
 
 import (
 	"os"
+	"runtime"
+	"strings"
 	"sync"
 )
 
@@ -11,8 +13,18 @@ import (
 // memory and reach each other on loopback.
 var ID = sync.OnceValue(func() string {
 	name, _ := os.Hostname() // the rest still tells hosts apart where there is one
-	return name + kernelID()
+	return strings.TrimSpace(name + " " + Network())
 })
+
+// Network returns a text that is the same in two processes that have the same
+// interfaces, even under different host names. It is empty if that is unknown.
+var Network = sync.OnceValue(networkID)
+
+// Crowded reports whether this many ranks on the host outnumber the cores that
+// they share. A launcher may have bound each rank to a part of those.
+func Crowded(ranks int) bool {
+	return ranks > runtime.NumCPU() && ranks > launcherCores()
+}
 
 // assumedMemory stands in where the system does not say.
 const assumedMemory = 1 << 40

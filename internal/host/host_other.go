@@ -2,7 +2,10 @@
 
 package host
 
-func kernelID() string { return "" }
+func networkID() string { return "" }
+
+// launcherCores is unknown here, where launchers do not bind ranks.
+func launcherCores() int { return 0 }
 
 // Yield does nothing here: a waiter gives up its core when it sleeps.
 func Yield() {}

@@ -1,0 +1,137 @@
+package bootstrap
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/rendezvous"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+// placers lists the variables in which a launcher tells a process its place. The
+// launcher that may run within another comes first.
+var placers = []struct{ rank, size string }{
+	{"RANK", "WORLD_SIZE"}, // torchrun
+	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+	{"PALS_RANKID", ""}, // which does not say the size
+	// A batch script has SLURM_PROCID too, but only srun sets the second.
+	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+}
+
+// maxSecretFile is the most bytes that WEFT_SECRET_FILE may hold.
+const maxSecretFile = 64 << 10
+
+func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }
+
+func wantsRendezvous() bool { return isSet("WEFT_ADDR") || isSet("WEFT_RANK") || isSet("WEFT_SIZE") }
+
+// chooseRendezvous returns the opener that the settings describe, or nil for a
+// job of one.
+func chooseRendezvous() (opener, error) {
+	set, err := settings.Load()
+	if err != nil {
+		return nil, err
+	}
+	rank, size, err := place(set)
+	switch {
+	case err != nil || size == 1:
+		return nil, err
+	case set.Addr == "":
+		return nil, fmt.Errorf("this is rank %d of %d, but WEFT_ADDR is not set; set it to rank 0's host and a free port", rank, size)
+	}
+	return func(ctx context.Context) (Session, error) {
+		s, err := openRendezvous(ctx, set, rank, size)
+		if err != nil {
+			claimed.Store(false) // nothing has been used up, so the program may try again
+			return nil, fmt.Errorf("joining the job at %s as rank %d of %d: %w", set.Addr, rank, size, err)
+		}
+		return s, nil
+	}, nil
+}
+
+// place returns the rank and size that are set, or else those of a launcher.
+func place(set settings.Settings) (rank, size int, err error) {
+	rank, size = set.Rank, set.Size
+	for _, p := range placers {
+		if !isSet(p.rank) || p.size != "" && !isSet(p.size) {
+			continue
+		}
+		var rankErr, sizeErr error
+		if rank < 0 {
+			rank, rankErr = number(p.rank)
+		}
+		if size == 0 && p.size != "" {
+			size, sizeErr = number(p.size)
+		}
+		if err := errors.Join(rankErr, sizeErr); err != nil {
+			return 0, 0, err
+		}
+		break
+	}
+	switch {
+	case rank < 0 && (size == 1 || size == 0 && isSet("SLURM_JOB_ID")):
+		return 0, 1, nil // as in a batch script that has set WEFT_ADDR for its srun
+	case rank < 0:
+		err = errors.New("WEFT_ADDR or WEFT_SIZE is set, but no launcher gives this process a rank; set WEFT_RANK")
+	case size == 0:
+		err = fmt.Errorf("this is rank %d, but no launcher gives the number of ranks; set WEFT_SIZE", rank)
+	case rank >= size || size > maxSize:
+		err = fmt.Errorf("rank %d of %d: want WEFT_RANK to count from 0, below a WEFT_SIZE of at most %d", rank, size, maxSize)
+	}
+	return rank, size, err
+}
+
+func openRendezvous(ctx context.Context, set settings.Settings, rank, size int) (Session, error) {
+	secret, err := userSecret(set)
+	if err != nil {
+		return nil, err
+	}
+	client, err := rendezvous.Join(ctx, rendezvous.Config{
+		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(), Timeout: set.StartTimeout,
+		Ended: func(status int, cause error) {
+			// No launcher is there to end this rank.
+			fmt.Fprintf(os.Stderr, "weft: rank %d is exiting: %v\n", rank, cause)
+			os.Exit(status)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	id := Identity{Launcher: "rendezvous", Rank: rank, Size: size, LocalSize: client.LocalSize, Secret: client.Secret}
+	return &storeSession{store: client, id: id}, nil
+}
+
+// userSecret returns the secret without the space around it, so that a file and
+// a variable that look alike agree.
+func userSecret(set settings.Settings) ([]byte, error) {
+	switch {
+	case set.Secret != "" && set.SecretFile != "":
+		return nil, errors.New("both WEFT_SECRET and WEFT_SECRET_FILE are set; unset one")
+	case set.Secret != "":
+		return []byte(set.Secret), nil
+	case set.SecretFile == "":
+		return nil, errors.New(`set WEFT_SECRET or WEFT_SECRET_FILE, to give every rank the same random text, as from "openssl rand -hex 32"`)
+	}
+	f, err := os.Open(set.SecretFile)
+	if err != nil {
+		return nil, fmt.Errorf("WEFT_SECRET_FILE: %w", err)
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxSecretFile+1))
+	secret := bytes.TrimSpace(text)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("WEFT_SECRET_FILE: %w", err)
+	case len(text) > maxSecretFile:
+		return nil, fmt.Errorf("WEFT_SECRET_FILE=%q: the file has more than %d bytes", set.SecretFile, maxSecretFile)
+	case len(secret) == 0:
+		return nil, fmt.Errorf("WEFT_SECRET_FILE=%q: the file is empty", set.SecretFile)
+	}
+	return secret, nil
+}

@@ -1,0 +1,40 @@
+package host_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/proctest"
+)
+
+// The test is a launcher that binds a rank, within its wrapper script, to one core.
+func TestABoundRankIsNotCrowded(t *testing.T) {
+	const variable = "WEFTTEST_CORES"
+	var cores int
+	if _, err := fmt.Sscan(os.Getenv(variable), &cores); err == nil {
+		assert.False(t, host.Crowded(cores))
+		assert.True(t, host.Crowded(cores+1))
+		return
+	}
+
+	var allowed unix.CPUSet
+	require.NoError(t, unix.SchedGetaffinity(0, &allowed))
+	first := 0
+	for !allowed.IsSet(first) {
+		first++
+	}
+	cmd := exec.Command(proctest.Need(t, "taskset"), "-c", fmt.Sprint(first),
+		"sh", "-c", `"$@"; exit`, "sh", os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(cmd.Environ(), fmt.Sprint(variable, "=", allowed.Count()), "GORACE=atexit_sleep_ms=0")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}

@@ -1,0 +1,126 @@
+//go:build pmix && linux && cgo
+
+package pmix
+
+// #cgo pkg-config: pmix
+// #include "binding.h"
+import "C"
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+)
+
+// A Client is this process's one session with the library. It is safe for
+// concurrent use.
+//
+// The library's calls block, so each runs on a goroutine of its own, one at a
+// time. A call whose context ends goes on there, and the next waits.
+type Client struct {
+	Rank, Size int
+	LocalSize  int // zero if the launcher does not say
+
+	turn   chan struct{} // full during a call; guards closed
+	closed bool
+}
+
+var errClosed = errors.New("the PMIx session has ended")
+
+func check(function string, status C.pmix_status_t) error {
+	if status != C.PMIX_SUCCESS {
+		return fmt.Errorf("%s: %s (%d)", function, C.GoString(C.PMIx_Error_string(status)), status)
+	}
+	return nil
+}
+
+// cText returns a C string in Go's memory, which the library only reads.
+func cText(s string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(s), 0)[0])) }
+
+// cKey keeps a key apart from the library's own, which begin with "pmix".
+func cKey(key string) *C.char { return cText("weft." + key) }
+
+// Open connects to the launcher's server.
+func Open(ctx context.Context) (*Client, error) {
+	c := &Client{turn: make(chan struct{}, 1)}
+	var rank, size, localSize C.uint32_t
+	if err := c.call(ctx, func() error { return check("PMIx_Init", C.weft_pmix_init(&rank, &size, &localSize)) }); err != nil {
+		return nil, err
+	}
+	c.Rank, c.Size, c.LocalSize = int(rank), int(size), int(localSize)
+	return c, nil
+}
+
+// call runs f in its turn. After an error, f may still be running.
+func (c *Client) call(ctx context.Context, f func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case c.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	result := make(chan error, 1)
+	go func() {
+		defer func() { <-c.turn }()
+		if c.closed {
+			result <- errClosed
+		} else {
+			result <- f()
+		}
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Put publishes a value under this rank and a key, at the next barrier.
+func (c *Client) Put(ctx context.Context, key string, value []byte) error {
+	value = bytes.Clone(value) // the call may outlive this one
+	return c.call(ctx, func() error {
+		return check("PMIx_Put", C.weft_pmix_put(cKey(key), unsafe.Pointer(unsafe.SliceData(value)), C.size_t(len(value))))
+	})
+}
+
+// Barrier waits for all ranks, and publishes what they have put.
+func (c *Client) Barrier(ctx context.Context) error {
+	return c.call(ctx, func() error { return check("PMIx_Fence", C.weft_pmix_fence()) })
+}
+
+// Get returns what a rank has published under a key, and does not wait for it.
+func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
+	var value []byte
+	err := c.call(ctx, func() error {
+		var p unsafe.Pointer
+		var n C.size_t
+		status := C.weft_pmix_get(C.uint32_t(rank), cKey(key), &p, &n)
+		defer C.free(p)
+		value = bytes.Clone(unsafe.Slice((*byte)(p), n))
+		return check("PMIx_Get", status)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return value, nil
+}
+
+// Abort ends the job. It does not wait for its turn, since the call under way
+// may be a barrier that will never complete.
+func (c *Client) Abort(code int) {
+	// If that fails, the launcher still sees this rank exit.
+	C.PMIx_Abort(C.int(code), cText(fmt.Sprint("aborted with status ", code)), nil, 0)
+}
+
+// Close tells the launcher that the rank has finished in good order.
+func (c *Client) Close(ctx context.Context) error {
+	return c.call(ctx, func() error {
+		c.closed = true
+		return check("PMIx_Finalize", C.weft_pmix_finalize())
+	})
+}

@@ -1,0 +1,168 @@
+// Package rendezvous lets ranks that have no launcher find each other. Rank 0
+// listens at an address that all know, and then stands in for the launcher: it
+// keeps the key-value store, and ends the job when a rank aborts or is lost.
+//
+// It imports fabric, for the error that names a rank.
+package rendezvous
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// Config is what a rank brings to the meeting.
+type Config struct {
+	Addr       string // rank 0's host and port
+	Rank, Size int
+	Secret     []byte        // the user's, the same on every rank
+	Host       string        // equal on the ranks of one host
+	Timeout    time.Duration // how long to wait for the others
+
+	// Ended is called once if another rank aborts or is lost between Join and
+	// Close. The job is over, and the process should exit with that status.
+	Ended func(status int, cause error)
+}
+
+const (
+	// The pause between attempts to reach rank 0 doubles from the first of
+	// these to the second.
+	firstPause, lastPause = 10 * time.Millisecond, 500 * time.Millisecond
+
+	// attemptTimeout bounds a dial, so that a name is looked up afresh while
+	// the host behind it is still starting.
+	attemptTimeout = 10 * time.Second
+
+	// grace is how long last words may take to arrive.
+	grace = 5 * time.Second
+)
+
+// A refusal is an error that another attempt would not cure.
+type refusal struct{ error }
+
+// Join returns once all ranks have come, which they may do in any order.
+func Join(ctx context.Context, cfg Config) (*Client, error) {
+	deadline := time.Now().Add(cfg.Timeout)
+	if cfg.Rank != 0 {
+		return seek(ctx, cfg, deadline)
+	}
+	l, err := listen(ctx, cfg.Addr)
+	if err != nil {
+		return nil, err
+	}
+	return preside(ctx, cfg, l, deadline)
+}
+
+// listen opens rank 0's port. A name may mean loopback here and something else
+// to the others, and an address may be one that is forwarded to this host. So
+// only localhost, and an address of this host's own, narrow where it listens.
+func listen(ctx context.Context, addr string) (net.Listener, error) {
+	name, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return nil, err
+	}
+	if ip, err := netip.ParseAddr(name); name != "localhost" && (err != nil || !isOurs(ip)) {
+		name = ""
+	}
+	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(name, port))
+}
+
+func isOurs(ip netip.Addr) bool {
+	all, _ := net.InterfaceAddrs() // with none, the port is opened on every address
+	for _, a := range all {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr() == ip {
+			return true
+		}
+	}
+	return ip.IsLoopback()
+}
+
+// preside starts the server, and joins it like any other rank.
+func preside(ctx context.Context, cfg Config, l net.Listener, deadline time.Time) (*Client, error) {
+	s := newServer(cfg, l)
+	ours, theirs := net.Pipe()
+	s.admit(theirs, false)
+	c, err := enter(ctx, cfg, ours, deadline)
+	if err != nil {
+		s.end(1, 0, fmt.Sprint("rank 0 gave up waiting: ", err))
+		s.linger()
+		return nil, err
+	}
+	c.server = s
+	go c.listen()
+	return c, nil
+}
+
+// seek tries to join rank 0 until it gives a verdict.
+func seek(ctx context.Context, cfg Config, deadline time.Time) (*Client, error) {
+	dialer := net.Dialer{Timeout: attemptTimeout, Deadline: deadline}
+	var last error
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		nc, err := dialer.DialContext(ctx, "tcp", cfg.Addr)
+		if err == nil {
+			var c *Client
+			if c, err = enter(ctx, cfg, nc, deadline); err == nil {
+				go c.listen()
+				return c, nil
+			}
+		}
+		if errors.As(err, new(refusal)) {
+			return nil, err
+		}
+		// An attempt that the deadline cut short says less than the one before.
+		if last == nil || time.Now().Before(deadline) {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(min(pause, time.Until(deadline))):
+		}
+		if !time.Now().Before(deadline) {
+			return nil, fmt.Errorf("rank 0 did not answer within %v: %w", cfg.Timeout, last)
+		}
+	}
+}
+
+// enter asks to join over a new connection, which it owns, and waits for the
+// job to start.
+func enter(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time) (_ *Client, err error) {
+	stop := context.AfterFunc(ctx, func() { nc.Close() })
+	defer func() {
+		if !stop() {
+			err = ctx.Err()
+		}
+		if err != nil {
+			nc.Close()
+		}
+	}()
+
+	// At the deadline rank 0 says who is missing, which is worth a short wait.
+	if err := nc.SetDeadline(deadline.Add(grace)); err != nil {
+		return nil, err
+	}
+	if err := greet(nc, cfg.Secret); err != nil {
+		return nil, err
+	}
+	request := application{Size: uint32(cfg.Size), Patience: time.Until(deadline), Host: sha256.Sum256([]byte(cfg.Host))}
+	if err := write(nc, message{kind: kindJoin, rank: cfg.Rank, body: request.encode()}); err != nil {
+		return nil, err
+	}
+	m, err := read(nc)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.kind == kindEnd:
+		return nil, refusal{errors.New(string(m.body))}
+	case m.kind != kindStart || len(m.body) != nonceSize:
+		return nil, refusal{m.unexpected()}
+	}
+	if err := nc.SetDeadline(time.Time{}); err != nil {
+		return nil, err
+	}
+	return newClient(cfg, nc, m), nil
+}

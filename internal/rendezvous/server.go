@@ -1,0 +1,144 @@
+package rendezvous
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+)
+
+// A connection that has not proved itself is dropped after this long, or when
+// this many newer ones are waiting, besides one for each rank. A real rank then
+// dials again.
+const (
+	strangerTimeout = 10 * time.Second
+	maxStrangers    = 256
+)
+
+// A server is rank 0's side of every rank's connection, its own included.
+type server struct {
+	size     int
+	secret   []byte
+	listener net.Listener
+	ctx      context.Context // ends at stop, which closes every connection
+	cancel   context.CancelFunc
+	tasks    sync.WaitGroup
+	empty    chan struct{} // closed when the job has started or ended, and all members have hung up
+
+	mu        sync.Mutex // guards the fields below, and those of each member
+	strangers list.List  // of net.Conn: accepted and not yet proved, oldest first
+	roll
+	store
+}
+
+func newServer(cfg Config, l net.Listener) *server {
+	s := &server{size: cfg.Size, secret: cfg.Secret, listener: l, empty: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.members = make(map[int]*member)
+	s.store = store{values: make(map[storeKey]storeValue), waiting: make(map[int]int32), leaver: -1}
+	s.began, s.deadline = time.Now(), time.Now().Add(cfg.Timeout)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timer = time.AfterFunc(cfg.Timeout, s.timeOut)
+	s.tasks.Go(s.accept)
+	return s
+}
+
+// accept goes on after the job has started, to tell a latecomer why it is refused.
+func (s *server) accept() {
+	for {
+		nc, err := s.listener.Accept()
+		if err == nil {
+			s.admit(nc, true)
+			continue
+		}
+		s.note(err.Error())
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(lastPause):
+		}
+	}
+}
+
+// admit starts to serve a connection.
+func (s *server) admit(nc net.Conn, stranger bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	place := new(list.Element) // in no list, so that removing it does nothing
+	if stranger {
+		if s.strangers.Len() >= maxStrangers+s.size {
+			s.strangers.Remove(s.strangers.Front()).(net.Conn).Close()
+		}
+		place = s.strangers.PushBack(nc)
+		_ = nc.SetDeadline(time.Now().Add(strangerTimeout)) // if nc is closed, a read says so
+	}
+	s.tasks.Go(func() {
+		defer nc.Close()
+		defer context.AfterFunc(s.ctx, func() { nc.Close() })()
+		err := answer(nc, s.secret)
+		s.mu.Lock()
+		s.strangers.Remove(place)
+		s.mu.Unlock()
+		if err == nil {
+			s.serve(nc, stranger)
+		} else if errors.As(err, new(refusal)) && !errors.Is(err, errStranger) {
+			s.note("dropped " + nc.RemoteAddr().String() + ": " + err.Error())
+		}
+	})
+}
+
+// serve handles a connection that has proved the secret.
+func (s *server) serve(nc net.Conn, remote bool) {
+	request, err := read(nc)
+	if err != nil {
+		return
+	}
+	m := &member{conn: &conn{Conn: nc}, rank: request.rank}
+	if m.application, err = decodeApplication(request); err == nil {
+		err = s.enrol(m, remote)
+	}
+	if errors.Is(err, errNextJob) {
+		return
+	}
+	if err != nil {
+		_ = write(nc, message{kind: kindEnd, body: []byte(err.Error())}) // if it has gone, it need not know
+		return
+	}
+	for err = nc.SetDeadline(time.Time{}); err == nil; {
+		if request, err = read(nc); err == nil {
+			err = s.handle(m, request)
+		}
+	}
+	s.hangUp(m, err)
+}
+
+// wait serves until all ranks have gone, and returns why the job ended if that
+// was not in good order.
+func (s *server) wait(ctx context.Context) error {
+	defer s.stop()
+	select {
+	case <-s.empty:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ended
+}
+
+// linger gives the ranks time to hear that the job has ended.
+func (s *server) linger() {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	_ = s.wait(ctx) // the caller knows why
+}
+
+func (s *server) stop() {
+	s.timer.Stop()
+	s.cancel()
+	s.listener.Close()
+	s.tasks.Wait()
+}

@@ -1,0 +1,34 @@
+package rendezvous
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func TestMessagesArriveWholeOrNotAtAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		sent := message{
+			kind: kind(rapid.Uint8().Draw(t, "kind")), number: rapid.Int32().Draw(t, "number"),
+			rank: int(rapid.Int32().Draw(t, "rank")), key: rapid.StringN(0, -1, maxKey).Draw(t, "key"),
+			body: append([]byte{}, rapid.SliceOf(rapid.Byte()).Draw(t, "body")...),
+		}
+		var wire bytes.Buffer
+		require.NoError(t, write(&wire, sent))
+		_, err := read(bytes.NewReader(wire.Bytes()[:rapid.IntRange(0, wire.Len()-1).Draw(t, "cut")]))
+		require.Error(t, err)
+		got, err := read(&wire)
+		require.NoError(t, err)
+		require.Equal(t, sent, got)
+	})
+}
+
+func TestLengthsAreCheckedFirst(t *testing.T) {
+	_, err := read(bytes.NewReader(bytes.Repeat([]byte{0xff}, 64)))
+	assert.ErrorContains(t, err, "4294967295 bytes is past the limit")
+	_, err = decodeApplication(message{kind: kindJoin, body: make([]byte, 3)})
+	assert.ErrorContains(t, err, "unexpected")
+}
