@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/netip"
 
 	"github.com/weft-hpc/weft/fallback/internal/loopback"
@@ -17,9 +16,10 @@ const addressKey = "fallback"
 // so starting costs a rank the same in a job of any size.
 type address struct {
 	Host     string
+	Network  string `json:",omitempty"`
 	Loopback string
 	Unix     string           `json:",omitempty"`
-	TCP      []netip.AddrPort `json:",omitempty"`
+	TCP      []netip.AddrPort `json:",omitempty"` // loopback, and then the best first
 }
 
 func (r *rank) exchangeAddresses(ctx context.Context) error {
@@ -70,44 +70,29 @@ func (r *rank) route(ctx context.Context, peer int) (mesh.Route, error) {
 	if sameHost && r.shm != nil && a.Unix != "" {
 		return mesh.Route{Carrier: r.shm, Network: "unix", Addresses: []string{a.Unix}}, nil
 	}
-	route := mesh.Route{Carrier: r.tcp, Network: "tcp"}
-	for _, candidate := range a.TCP {
-		if r.tcp != nil && candidate.Addr().IsLoopback() == sameHost {
-			route.Addresses = append(route.Addresses, candidate.String())
-		}
-	}
 	switch {
-	case len(route.Addresses) > 0:
-		return route, nil
-	case sameHost:
-		return route, fmt.Errorf("rank %d has chosen a fabric other than %s", peer, r.cfg.Name)
+	case r.tcp != nil && len(a.TCP) > 0:
+	case sameHost || r.tcp != nil:
+		return mesh.Route{}, fmt.Errorf("rank %d has chosen a fabric other than %s", peer, r.cfg.Name)
+	default:
+		return mesh.Route{}, fmt.Errorf("rank %d is on host %q, which %s cannot reach from %q", peer, a.Host, r.cfg.Name, r.address.Host)
 	}
-	return route, fmt.Errorf("rank %d is on host %q, which %s cannot reach from %q", peer, a.Host, r.cfg.Name, r.address.Host)
-}
 
-// listenTCP opens the rank's port, on loopback alone if that is enough, and
-// returns the addresses that lead to it.
-func listenTCP(oneHost bool) (net.Listener, []netip.AddrPort, error) {
-	ips, bind := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}, "127.0.0.1:0"
-	if !oneHost {
-		all, err := net.InterfaceAddrs()
-		if err != nil {
-			return nil, nil, err
+	candidates := a.TCP[:1]
+	if !sameHost {
+		// Containers may share their interfaces, and differ only in name.
+		foreign := r.network.order(a.TCP[1:], hasRoute)
+		if len(foreign) > 0 || a.Network == "" || a.Network != r.address.Network {
+			candidates = foreign
 		}
-		for _, a := range all {
-			if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-				ips = append(ips, prefix.Addr())
-			}
-		}
-		bind = ":0"
 	}
-	l, err := net.Listen("tcp", bind)
-	if err != nil {
-		return nil, nil, err
+	if len(candidates) == 0 {
+		return mesh.Route{}, fmt.Errorf("rank %d is on host %q, and offers no address that is not also this host's: %v; "+
+			"WEFT_IFACE must allow a network that joins them", peer, a.Host, a.TCP)
 	}
-	addresses := make([]netip.AddrPort, len(ips))
-	for i, ip := range ips {
-		addresses[i] = netip.AddrPortFrom(ip, l.Addr().(*net.TCPAddr).AddrPort().Port())
+	route := mesh.Route{Carrier: r.tcp, Network: "tcp"}
+	for _, candidate := range candidates {
+		route.Addresses = append(route.Addresses, candidate.String())
 	}
-	return l, addresses, nil
+	return route, nil
 }

@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback/internal/loopback"
@@ -37,6 +38,7 @@ type rank struct {
 	*engine.Engine
 	cfg     fabric.Config
 	address address
+	network network // empty unless the job spans hosts
 
 	loopback *loopback.Link
 	shm      *shm.Link // nil if not in use, like the next two
@@ -51,10 +53,17 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		return nil, err
 	}
 	cfg.Name = cmp.Or(cfg.Name, "fallback")
+	if !slices.Contains([]string{"loopback", "shm", "tcp", "fallback"}, cfg.Name) {
+		return nil, fmt.Errorf("package fallback has no fabric %q", cfg.Name)
+	}
+	oneHost, err := onOneHost(ctx, cfg, host.ID())
+	if err != nil {
+		return nil, err
+	}
 	r := &rank{cfg: cfg}
 	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
 
-	links, err := r.openLinks(set)
+	links, err := r.openLinks(set, oneHost)
 	r.Start(r.connect, links...)
 	if err == nil {
 		err = r.exchangeAddresses(ctx)
@@ -68,12 +77,11 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 }
 
 // openLinks returns the links that it has opened, also with an error.
-func (r *rank) openLinks(set settings.Settings) (links []link.Link, err error) {
+func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link, err error) {
 	r.loopback = loopback.New(r.Engine, r.cfg.Rank)
-	r.address = address{Host: host.ID(), Loopback: r.loopback.Address()}
+	r.address = address{Host: host.ID(), Network: host.Network(), Loopback: r.loopback.Address()}
 	links = append(links, r.loopback)
 
-	oneHost := r.cfg.LocalSize == r.cfg.Size || r.cfg.Size == 1
 	var useShm, useTCP bool
 	switch r.cfg.Name {
 	case "loopback":
@@ -84,8 +92,6 @@ func (r *rank) openLinks(set settings.Settings) (links []link.Link, err error) {
 		useTCP = true
 	case "fallback":
 		useShm, useTCP = shm.Supported, !shm.Supported || !oneHost
-	default:
-		return links, fmt.Errorf("package fallback has no fabric %q", r.cfg.Name)
 	}
 
 	r.mesh = mesh.New(mesh.Config{
@@ -109,12 +115,7 @@ func (r *rank) openLinks(set settings.Settings) (links []link.Link, err error) {
 			return links, err
 		}
 		links = append(links, r.tcp)
-		l, addresses, err := listenTCP(oneHost)
-		if err != nil {
-			return links, err
-		}
-		r.address.TCP = addresses
-		r.mesh.Serve(l, r.tcp)
+		return links, r.listenTCP(set, oneHost)
 	}
 	return links, nil
 }
