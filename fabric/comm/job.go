@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/settings"
@@ -93,7 +93,7 @@ func initJob(ctx context.Context, opts []Option) (*Job, error) {
 		cfg.warnOfUnknownSettings()
 	}
 	crowd := progress.Alone
-	if id.LocalSize > runtime.NumCPU() {
+	if host.Crowded(id.LocalSize) {
 		crowd = progress.Processes
 	}
 	return openJob(ctx, cfg, session, crowd, nil)
