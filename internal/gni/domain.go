@@ -90,13 +90,13 @@ func Open(shape Shape) (*Domain, error) {
 
 func (d *Domain) attach(cred credentials) error {
 	c := d.c
-	rc := C.GNI_CdmCreate(C.uint32_t(d.Address.Instance), C.uint8_t(cred.ptag), C.uint32_t(cred.cookie), modes, &c.cdm)
+	rc := C.GNI_CdmCreate(C.uint32_t(d.Address.Instance), C.uint8_t(cred.ptag), C.uint32_t(cred.cookie), modes, &c.cdm) //nolint:gocritic // it sees what cgo generates
 	if err := check("GNI_CdmCreate", rc); err != nil {
 		return err
 	}
 	var nic C.uint32_t
 	for range attachTries {
-		if rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic); rc != C.GNI_RC_NOT_DONE {
+		if rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic); rc != C.GNI_RC_NOT_DONE { //nolint:gocritic // it sees what cgo generates
 			break
 		}
 	}
@@ -104,10 +104,10 @@ func (d *Domain) attach(cred credentials) error {
 		return fmt.Errorf("using device %d with the job's credentials: %w", cred.device, err)
 	}
 	d.Address.NIC = uint32(nic)
-	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil {
+	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil { //nolint:gocritic // it sees what cgo generates
 		return err
 	}
-	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.remote))
+	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.remote)) //nolint:gocritic // it sees what cgo generates
 }
 
 // Close waits for the device to end what is outstanding, and releases all that

@@ -18,7 +18,7 @@ type Endpoint struct {
 // NewEndpoint returns an Endpoint, under an id that no other has.
 func (d *Domain) NewEndpoint(id uint32) (*Endpoint, error) {
 	e := &Endpoint{domain: d, c: &calloc[C.struct_weft_endpoint](1)[0], id: id}
-	if err := check("GNI_EpCreate", C.GNI_EpCreate(d.c.nic, d.c.local, &e.c.ep)); err != nil {
+	if err := check("GNI_EpCreate", C.GNI_EpCreate(d.c.nic, d.c.local, &e.c.ep)); err != nil { //nolint:gocritic // it sees what cgo generates
 		free(e.c)
 		return nil, err
 	}
