@@ -1,0 +1,56 @@
+package comm_test
+
+import (
+	"context"
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+)
+
+func TestGridDimensions(t *testing.T) {
+	runLocal(t, "loopback", 72, func(t testing.TB, _ context.Context, world *comm.Team) {
+		if world.Rank() != 0 { // it is not collective
+			return
+		}
+		for _, c := range [][2][]int{
+			{{0}, {72}}, {{0, 0}, {9, 8}}, {{0, 0, 0}, {6, 4, 3}}, {{0, 2, 0}, {6, 2, 6}}, {{72, 0}, {72, 1}},
+			{{0, 0, 0, 0, 0, 0}, {3, 3, 2, 2, 2, 1}}, {{8, 9}, {8, 9}},
+		} {
+			grid, err := comm.NewGrid(world, c[0], nil)
+			require.NoError(t, err)
+			clear(grid.Dims())
+			require.Equal(t, c[1], grid.Dims())
+		}
+		for _, dims := range [][]int{nil, {5, 0}, {8, 8}, {36}, {-8, -9}, {math.MaxInt, math.MaxInt, 72}} {
+			require.ErrorIs(t, errorOf(comm.NewGrid(world, dims, nil)), comm.ErrInvalid, dims)
+		}
+		require.ErrorIs(t, errorOf(comm.NewGrid(world, []int{0, 0}, []bool{true})), comm.ErrInvalid)
+	})
+}
+
+func TestGridNeighbours(t *testing.T) {
+	runLocal(t, "loopback", 6, func(t testing.TB, _ context.Context, world *comm.Team) {
+		const none = comm.ProcNull
+		dims := []int{2, 0}
+		grid, err := comm.NewGrid(world, dims, []bool{false, true})
+		require.NoError(t, err)
+		require.Equal(t, []int{2, 0}, dims)
+		row, column := world.Rank()/3, world.Rank()%3
+		require.Equal(t, []int{row, column}, grid.Coords())
+		require.Equal(t, []int{world.Rank(), 5, none, none, none},
+			[]int{grid.RankAt(row, column), grid.RankAt(1, -4), grid.RankAt(2, 0), grid.RankAt(-1, 0), grid.RankAt(0)})
+
+		left, right := 3*row+(column+2)%3, 3*row+(column+1)%3
+		up, down := []int{none, column}[row], []int{3 + column, none}[row]
+		for _, c := range [][4]int{
+			{1, 1, left, right}, {1, -4, right, left}, {1, math.MaxInt, left, right}, {1, 0, world.Rank(), world.Rank()},
+			{0, 1, up, down}, {0, -1, down, up}, {0, math.MinInt, none, none}, {2, 1, none, none}, {-1, 1, none, none},
+		} {
+			src, dst := grid.Shift(c[0], c[1])
+			require.Equal(t, c, [4]int{c[0], c[1], src, dst})
+		}
+	})
+}

@@ -1,0 +1,167 @@
+package comm_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm"
+)
+
+// plainFabric hides a fabric's optional interfaces.
+type plainFabric struct{ fabric.Fabric }
+
+// A patchyMapper maps only every other time, as with peers on several hosts.
+type patchyMapper struct {
+	fabric.Fabric
+	fabric.Mapper
+	calls atomic.Int32
+}
+
+func (m *patchyMapper) Map(ctx context.Context, key []byte) (fabric.Mapping, error) {
+	if m.calls.Add(1)%2 == 0 {
+		return nil, errors.New("on another host")
+	}
+	return m.Mapper.Map(ctx, key)
+}
+
+// everyRoute runs a job in this process for each way to reach a window.
+func everyRoute(t *testing.T, n int, b body) {
+	t.Helper()
+	inProcess(t, n, b)
+	t.Run("messages", func(t *testing.T) {
+		runLocal(t, "loopback", n, b, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return plainFabric{f} }))
+	})
+	t.Run("mixed", func(t *testing.T) {
+		runLocal(t, "loopback", n, b, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric {
+			return &patchyMapper{Fabric: f, Mapper: f.(fabric.Mapper)}
+		}))
+	})
+	for _, name := range []string{"all", "some", "no"} {
+		t.Run("native-"+name+"-atomics", func(t *testing.T) {
+			runLocal(t, "loopback", n, b, newAdapter(t, name).option())
+		})
+	}
+}
+
+// everyRouteAndProcess adds jobs of real processes.
+func everyRouteAndProcess(t *testing.T, n int, b body) {
+	t.Helper()
+	everyRoute(t, n, b)
+	acrossProcesses(t, n, b)
+}
+
+func windowOf[T any](t testing.TB, ctx context.Context, team *comm.Team, n int) *comm.Window[T] {
+	t.Helper()
+	w, err := comm.NewWindow[T](ctx, team, n)
+	require.NoError(t, err)
+	return w
+}
+
+// everyWindowCall returns the result of each call that is not collective.
+func everyWindowCall(ctx context.Context, w *comm.Window[int64], rank, off int) []error {
+	one := []int64{1}
+	return []error{
+		w.Put(ctx, one, rank, off), w.Get(ctx, one, rank, off), comm.Accumulate(ctx, w, one, rank, off, comm.AccumSum),
+		errorOf(comm.FetchAdd(ctx, w, rank, off, 1)), errorOf(comm.FetchAnd(ctx, w, rank, off, 1)),
+		errorOf(comm.FetchOr(ctx, w, rank, off, 1)), errorOf(comm.FetchXor(ctx, w, rank, off, 1)),
+		errorOf(comm.Swap(ctx, w, rank, off, 1)), errorOf(comm.CompareAndSwap(ctx, w, rank, off, 0, 1)),
+		comm.WaitAll(ctx, w.Iput(one, rank, off)), comm.WaitAll(ctx, w.Iget(one, rank, off)),
+	}
+}
+
+func TestWindowsStartZeroedAndMayDifferInLength(t *testing.T) {
+	everyRouteAndProcess(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := firstRanks(t, ctx, world, 3)
+		for range 3 { // so that memory is reused
+			w := windowOf[[3]byte](t, ctx, team, 1001*team.Rank())
+			require.True(t, slices.Equal(make([][3]byte, 1001*team.Rank()), w.Local()))
+			require.NoError(t, w.Fence(ctx))
+			require.NoError(t, w.Put(ctx, [][3]byte{{1, 2, byte(team.Rank())}}, 2, 1999+team.Rank()))
+			require.NoError(t, w.Put(ctx, nil, 0, 0))
+			require.NoError(t, w.Fence(ctx))
+			if team.Rank() == 2 {
+				require.Equal(t, [][3]byte{{}, {1, 2, 0}, {1, 2, 1}, {1, 2, 2}}, w.Local()[1998:])
+			}
+			require.NoError(t, w.Free(ctx))
+		}
+
+		nothing := windowOf[struct{}](t, ctx, team, 5)
+		require.Len(t, nothing.Local(), 5)
+		require.NoError(t, nothing.Put(ctx, make([]struct{}, 2), 1, 3))
+		require.ErrorIs(t, nothing.Get(ctx, make([]struct{}, 3), 1, 3), comm.ErrInvalid)
+		require.NoError(t, nothing.Free(ctx))
+		require.NoError(t, team.Destroy(ctx))
+	})
+}
+
+func TestFreedAndNilWindows(t *testing.T) {
+	everyRoute(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		freed := windowOf[int64](t, ctx, world, 1)
+		require.NoError(t, freed.Free(ctx))
+		for w, want := range map[*comm.Window[int64]]error{freed: comm.ErrClosed, nil: comm.ErrInvalid, {}: comm.ErrInvalid} {
+			require.Nil(t, w.Local())
+			for i, err := range append(everyWindowCall(ctx, w, 0, 0), w.Flush(ctx, 0), w.FlushAll(ctx), w.Fence(ctx), w.Free(ctx)) {
+				require.ErrorIs(t, err, want, "call %d", i)
+			}
+		}
+		requireWorking(t, ctx, world)
+	})
+}
+
+func TestWindowOnBrokenTeam(t *testing.T) {
+	everyRoute(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		windows := []*comm.Window[int64]{windowOf[int64](t, ctx, team, 1), windowOf[int64](t, ctx, team, 1)}
+		err := windows[team.Rank()].Fence(ctx)
+		require.ErrorIs(t, err, comm.ErrMismatch)
+		require.ErrorContains(t, err, "rank 0 called fence, but rank 1 called it on another window")
+
+		require.NoError(t, errors.Join(everyWindowCall(ctx, windows[0], 1-team.Rank(), 0)...))
+		for _, w := range windows {
+			require.ErrorIs(t, w.Free(ctx), comm.ErrTeamBroken)
+		}
+		require.NoError(t, team.Destroy(ctx))
+	})
+}
+
+func TestFreeAndCloseRaceWithAccesses(t *testing.T) {
+	everyRouteAndProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		const n, rounds = 1 << 13, 6
+		for round := range rounds {
+			w, peer := windowOf[int64](t, ctx, world, 2*n+1), 1-world.Rank()
+			var started, all sync.WaitGroup
+			in, out := make([]int64, n), make([]int64, n)
+			for _, access := range []func() error{
+				func() error { return errors.Join(w.Put(ctx, out, peer, 0), w.Flush(ctx, peer)) },
+				func() error { return w.Get(ctx, in, peer, n) },
+				func() error { return errorOf(comm.FetchXor(ctx, w, peer, 2*n, 1)) },
+				func() error { return comm.Accumulate(ctx, w, out[:1], world.Rank(), 2*n, comm.AccumSum) },
+			} {
+				started.Add(1)
+				all.Go(func() {
+					err := access()
+					for started.Done(); err == nil; runtime.Gosched() {
+						err = access()
+					}
+					assert.ErrorIs(t, err, comm.ErrClosed)
+				})
+			}
+			if started.Wait(); round < rounds-1 {
+				assert.NoError(t, w.Fence(ctx))
+				assert.NoError(t, w.Free(ctx))
+			} else {
+				assert.NoError(t, world.Job().Close(ctx))
+			}
+			all.Wait()
+		}
+	})
+}
