@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func isTask() bool { return os.Getenv(launcherVariable) != "" }
 
 // again runs the current test in the processes that a command line starts.
 func again(t *testing.T, command ...string) (string, error) {
-	args := append(command[1:], os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
+	args := slices.Concat(command[1:], []string{os.Args[0], "-test.run=^" + t.Name() + "$", "-test.timeout=1m"})
 	cmd := exec.CommandContext(t.Context(), command[0], args...)
 	cmd.Env = append(cmd.Environ(), launcherVariable+"="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
 	out, err := cmd.CombinedOutput()
