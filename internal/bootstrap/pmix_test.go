@@ -30,7 +30,8 @@ func TestPMIx(t *testing.T) {
 		return
 	}
 	exerciseOnce(t, "pmix")
-	assert.Panics(t, func() { fmt.Println(**new(*int)) }, "the library has taken SIGSEGV")
+	var nowhere [1]*int
+	assert.Panics(t, func() { fmt.Println(*nowhere[0]) }, "the library has taken SIGSEGV")
 }
 
 func TestPMIxAbortEndsTheJob(t *testing.T) {

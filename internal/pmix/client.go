@@ -99,7 +99,7 @@ func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) 
 	err := c.call(ctx, func() error {
 		var p unsafe.Pointer
 		var n C.size_t
-		status := C.weft_pmix_get(C.uint32_t(rank), cKey(key), &p, &n)
+		status := C.weft_pmix_get(C.uint32_t(rank), cKey(key), &p, &n) //nolint:gocritic // it objects to the code that cgo writes
 		defer C.free(p)
 		value = bytes.Clone(unsafe.Slice((*byte)(p), n))
 		return check("PMIx_Get", status)

@@ -100,10 +100,6 @@ func greet(c io.ReadWriter, secret []byte) error {
 	if err != nil {
 		return err
 	}
-	if theirs == mine {
-		// A dial to a free port of this host can connect a socket to itself.
-		return errors.New("the connection leads back to this rank")
-	}
 	if err := theirs.checkVersion(); err != nil {
 		return err
 	}

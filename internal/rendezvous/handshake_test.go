@@ -41,8 +41,6 @@ func TestListenersThatAreNotRankZero(t *testing.T) {
 		assert.ErrorAs(t, err, new(refusal))
 	}
 
-	// A socket that is connected to itself is worth another try.
-	err := greet(new(bytes.Buffer), []byte(secret))
-	assert.ErrorContains(t, err, "leads back")
-	assert.NotErrorAs(t, err, new(refusal))
+	// An echo is no proof.
+	assert.ErrorIs(t, greet(new(bytes.Buffer), []byte(secret)), errSecret)
 }

@@ -2,6 +2,7 @@ package rendezvous
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -106,6 +107,17 @@ func TestEachJobHasItsOwnSecret(t *testing.T) {
 	assert.Len(t, first[0].Secret, 32)
 	assert.NotEqual(t, first[0].Secret, second[0].Secret)
 	together(t, append(first, second...), (*Client).Close)
+}
+
+func TestManyRanksAtOnce(t *testing.T) {
+	clients := newMeeting(t, 100).joinAll()
+	together(t, clients, func(c *Client, ctx context.Context) error {
+		next := (c.cfg.Rank + 1) % len(clients)
+		err := errors.Join(c.Put(ctx, "k", []byte{byte(c.cfg.Rank)}), c.Barrier(ctx))
+		value, getErr := c.Get(ctx, next, "k")
+		assert.Equal(t, []byte{byte(next)}, value)
+		return errors.Join(err, getErr, c.Close(ctx))
+	})
 }
 
 func TestValuesAppearAtABarrier(t *testing.T) {
