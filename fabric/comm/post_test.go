@@ -119,7 +119,7 @@ func TestQuiesceWaitsForChains(t *testing.T) {
 			}
 			return world.Post(ctx, (world.Rank()+len(p))%5, 0, p[:len(p)-1])
 		}))
-		for round := range len(handled) {
+		for round := range handled {
 			if world.Rank() == round%5 && round > 0 {
 				require.NoError(t, world.Post(ctx, 0, 0, bytes.Repeat([]byte{byte(round)}, round)))
 			}
