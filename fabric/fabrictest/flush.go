@@ -74,8 +74,11 @@ func testFlushAll(r *rank) {
 func testFlushAndStop(r *rank) {
 	r.meet()
 	for turn, peer := range []int{r.peer, fabric.AllPeers} {
-		sender := r.peer != r.id && (r.id < r.peer) == (turn == 0)
-		receiver := r.peer != r.id && !sender
+		// A flush of all peers may need an answer from each, so then only one
+		// rank may stop.
+		paired := r.peer != r.id && (peer != fabric.AllPeers || min(r.id, r.peer) == 0)
+		sender := paired && (r.id < r.peer) == (turn == 0)
+		receiver := paired && !sender
 		var ms []message
 		for i := range 200 {
 			ms = append(ms, msg(r.peer, 0, []int{8 << 10, 100}[i%2]).numbered(i).with(fabric.More))
