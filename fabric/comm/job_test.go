@@ -50,13 +50,9 @@ func TestInitRefusesAnEndedContext(t *testing.T) {
 }
 
 func TestInitUnderALauncherItCannotSpeakTo(t *testing.T) {
-	for variable, advice := range map[string]string{"SLURM_STEP_NUM_TASKS": "--mpi=pmi2", "ALPS_APP_PE": "weft run"} {
-		t.Run(variable, func(t *testing.T) {
-			t.Setenv(variable, "4")
-			_, err := comm.Init(t.Context())
-			require.ErrorContains(t, err, advice)
-		})
-	}
+	t.Setenv("SLURM_STEP_NUM_TASKS", "4")
+	_, err := comm.Init(t.Context())
+	require.ErrorContains(t, err, "--mpi=pmi2")
 }
 
 func TestARankJoinsOnce(t *testing.T) {

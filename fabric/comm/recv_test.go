@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -12,10 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/fallback"
-	"github.com/weft-hpc/weft/internal/host"
 )
 
 func TestReceivesMatchInPostingOrder(t *testing.T) {
@@ -143,8 +139,9 @@ func pollUntilDone(test func() (comm.Status, bool, error)) (comm.Status, error) 
 	}
 }
 
+// Package build/cluster has the same with peers on shm and on tcp.
 func TestCanceledWildcardConsumesNothing(t *testing.T) {
-	b := func(t testing.TB, ctx context.Context, world *comm.Team) {
+	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		for _, size := range []int{8, largeSize} {
 			if world.Rank() != 0 {
 				awaitCue(t, ctx, world, 0)
@@ -169,41 +166,7 @@ func TestCanceledWildcardConsumesNothing(t *testing.T) {
 			}
 			require.Equal(t, size, bytes.Count(buf, []byte{0}))
 		}
-	}
-	everywhere(t, 3, b)
-	if !slices.Contains(fabrics(), "shm") {
-		return
-	}
-
-	// Rank 2 offers only tcp, and the others open it because the job seems to
-	// span hosts. They still connect on loopback.
-	mixed := comm.WithOpener(func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
-		if cfg.LocalSize = 0; cfg.Rank == 2 {
-			cfg.Name, cfg.Bootstrap = "tcp", seeminglyRemote{cfg.Bootstrap}
-		}
-		return fallback.Open(ctx, cfg)
 	})
-	t.Run("shm-and-tcp", func(t *testing.T) {
-		runProcesses(t, "fallback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
-			if b(t, ctx, world); world.Rank() == 0 {
-				links := map[string]bool{}
-				for _, sent := range world.Job().Stats().Sent {
-					links[sent.Link] = true
-				}
-				require.Equal(t, map[string]bool{"shm": true, "tcp": true}, links)
-			}
-		}, mixed)
-	})
-}
-
-// seeminglyRemote names another host when the ranks compare theirs.
-type seeminglyRemote struct{ fabric.Bootstrap }
-
-func (b seeminglyRemote) Put(ctx context.Context, key string, value []byte) error {
-	if string(value) == host.ID() {
-		value = []byte("elsewhere")
-	}
-	return b.Bootstrap.Put(ctx, key, value)
 }
 
 // The context ends at every stage of a transfer, and no message is lost.
