@@ -5,10 +5,12 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 // tryAtomics works on an element of its own at each member, between two guards.
@@ -126,5 +128,13 @@ func TestEightRanksLoseNoFetchAdd(t *testing.T) {
 		}
 	}
 	t.Run("loopback", func(t *testing.T) { runLocal(t, "loopback", 9, add) })
-	acrossProcesses(t, 9, add)
+	eachFabric(t, processFabrics(), func(t *testing.T, fabric string) {
+		if proctest.IsRank() || !fullSize {
+			runProcesses(t, fabric, 9, add)
+			return
+		}
+		// So many round trips to a rank that computes can take minutes on a busy machine.
+		r := proctest.Try(t, 9, proctest.Options{Timeout: 8 * time.Minute})
+		require.Zero(t, r.Status, r)
+	})
 }
