@@ -60,6 +60,7 @@ type Driver struct {
 	owed         bool   // the fabric has been promised a poll
 	idlePolls    int    // by Poll, since one did something
 	sharing      int    // above zero while the core seems to be shared after all
+	outrun       int    // above zero while it is shared with a process that computes
 	allocations  uint
 	oneProcessor bool
 	mustYield    bool // the next Wait does

@@ -25,6 +25,11 @@ const (
 	// sharedYields is how many yields in a row must find the core free before
 	// the waiter goes back to spinning.
 	sharedYields = 4
+	// sliceTime is more than a yield takes to a process that is only waiting,
+	// and outrunSleeps how many waits sleep rather than yield after one that
+	// took longer.
+	sliceTime    = time.Millisecond
+	outrunSleeps = 32
 )
 
 // A Queue holds the goroutines that sleep until something changes. Its zero
@@ -143,20 +148,24 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 	if wanted || d.pace.Crowd == Goroutines || p.count%processYields == 0 {
 		d.yield(false)
 	}
-	switch {
-	case worked || d.pace.Crowd == Goroutines:
-	case d.pace.Crowd == Processes:
-		host.Yield()
-	case d.sharing > 0 || idle > courtesy:
-		// A yield that another process takes, and soon gives back, suggests
-		// that the peer is on this core.
-		before := time.Since(p.since)
-		host.Yield()
-		if took := time.Since(p.since) - before; took > switchTime && took < 10*courtesy {
-			d.sharing = sharedYields
-		} else if d.sharing > 0 {
-			d.sharing--
-		}
+	if worked || d.pace.Crowd == Goroutines || d.spinsFreely() && idle < courtesy {
+		return true
+	}
+	if d.outrun > 0 {
+		d.outrun--
+		return false
+	}
+	before := time.Since(p.since)
+	host.Yield()
+	switch took := time.Since(p.since) - before; {
+	case took > sliceTime:
+		// A process that computes keeps the core for its whole time slice,
+		// whereas the kernel would interrupt it for one that wakes.
+		d.outrun, d.sharing = outrunSleeps, 0
+	case took > switchTime:
+		d.sharing = sharedYields // perhaps with the peer
+	case d.sharing > 0:
+		d.sharing--
 	}
 	return true
 }
