@@ -28,6 +28,13 @@ type peer struct {
 
 // peer returns the record of a rank, and starts to connect if it is new.
 func (r *rank) peer(rank int) *peer {
+	if r.recent == nil || r.recent.rank != rank {
+		r.recent = r.findPeer(rank)
+	}
+	return r.recent
+}
+
+func (r *rank) findPeer(rank int) *peer {
 	if p := r.peers[rank]; p != nil {
 		return p
 	}

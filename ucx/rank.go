@@ -26,6 +26,7 @@ type rank struct {
 	spare    []*request
 
 	peers   map[int]*peer
+	recent  *peer   // the last to be looked for, or nil
 	lost    []*peer // whose operations Progress has yet to end
 	lookups lookups
 

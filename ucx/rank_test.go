@@ -25,7 +25,7 @@ import (
 // A pair is a job of two ranks that one goroutine drives.
 type pair [2]fabric.Fabric
 
-func newPair(t *testing.T) pair {
+func newPair(t testing.TB) pair {
 	var p pair
 	var errs [2]error
 	var wg sync.WaitGroup

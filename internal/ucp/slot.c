@@ -28,26 +28,24 @@ static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_i
 	on_done(request, status, s);
 }
 
-// Naming the memory type spares UCX from asking a GPU's driver.
-static ucp_request_param_t prepare(struct weft_slot *s)
+// UCX reads only the fields that the mask names, so the others are not cleared.
+// Naming the memory type spares it from asking a GPU's driver.
+static void prepare(struct weft_slot *s, ucp_request_param_t *param)
 {
 	s->status = UCS_INPROGRESS;
-	return (ucp_request_param_t){
-		.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-		.cb.send = on_done,
-		.user_data = s,
-		.memory_type = UCS_MEMORY_TYPE_HOST,
-	};
+	param->op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+	param->cb.send = on_done;
+	param->user_data = s;
+	param->memory_type = UCS_MEMORY_TYPE_HOST;
 }
 
 // Only the callback learns the tag and length of a truncated message, so it
 // must be called even for one that is there already.
-static ucp_request_param_t prepare_recv(struct weft_slot *s)
+static void prepare_recv(struct weft_slot *s, ucp_request_param_t *param)
 {
-	ucp_request_param_t param = prepare(s);
-	param.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
-	param.cb.recv = on_received;
-	return param;
+	prepare(s, param);
+	param->op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
+	param->cb.recv = on_received;
 }
 
 static ucs_status_t started(struct weft_slot *s, ucs_status_ptr_t request)
@@ -68,19 +66,22 @@ static ucp_worker_h worker_of(const struct weft_slot *s)
 
 ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t tag, bool sync)
 {
-	ucp_request_param_t param = prepare(s);
+	ucp_request_param_t param;
+	prepare(s, &param);
 	return started(s, (sync ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)((ucp_ep_h)ep, buf ?: s->data, n, tag, &param));
 }
 
 ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask)
 {
-	ucp_request_param_t param = prepare_recv(s);
+	ucp_request_param_t param;
+	prepare_recv(s, &param);
 	return started(s, ucp_tag_recv_nbx(worker_of(s), buf ?: s->data, n, tag, mask, &param));
 }
 
 ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message)
 {
-	ucp_request_param_t param = prepare_recv(s);
+	ucp_request_param_t param;
+	prepare_recv(s, &param);
 	return started(s, ucp_tag_msg_recv_nbx(worker_of(s), buf ?: s->data, n, (ucp_tag_message_h)message, &param));
 }
 
@@ -105,19 +106,22 @@ struct weft_message weft_probe(uintptr_t worker, uint64_t tag, uint64_t mask, bo
 
 ucs_status_t weft_flush(struct weft_slot *s, uintptr_t ep)
 {
-	ucp_request_param_t param = prepare(s);
+	ucp_request_param_t param;
+	prepare(s, &param);
 	return started(s, ucp_ep_flush_nbx((ucp_ep_h)ep, &param));
 }
 
 ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
 {
-	ucp_request_param_t param = prepare(s);
+	ucp_request_param_t param;
+	prepare(s, &param);
 	return started(s, ucp_put_nbx((ucp_ep_h)ep, buf ?: s->data, n, address, (ucp_rkey_h)rkey, &param));
 }
 
 ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
 {
-	ucp_request_param_t param = prepare(s);
+	ucp_request_param_t param;
+	prepare(s, &param);
 	return started(s, ucp_get_nbx((ucp_ep_h)ep, buf ?: s->data, n, address, (ucp_rkey_h)rkey, &param));
 }
 
@@ -135,7 +139,8 @@ ucs_status_t weft_atomic(struct weft_slot *s, uintptr_t ep, ucp_atomic_op_t op, 
 	char *reply = s->data, *argument = s->data + sizeof operand;
 	store_word(reply, operand, width);
 	store_word(argument, op == UCP_ATOMIC_OP_CSWAP ? compare : operand, width);
-	ucp_request_param_t param = prepare(s);
+	ucp_request_param_t param;
+	prepare(s, &param);
 	param.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
 	param.datatype = ucp_dt_make_contig(width);
 	param.reply_buffer = reply;
