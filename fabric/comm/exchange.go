@@ -57,11 +57,15 @@ func (x *exchange) Send(to int, data []byte) {
 		return
 	}
 	j := x.team.job
-	op := j.newOperation(call{})
-	op.Envelope, op.Buf, op.then = x.team.to(to, x.tag, x.channel), data, x.onSend
-	j.stats.Messages++
-	j.stats.Bytes += int64(len(data))
-	op.started(j.fabric.Send(&op.Op), &x.active)
+	op := j.idle
+	op.Buf, op.Flags = data, 0
+	done := x.team.sendOnFabric(op, to, x.tag, x.channel)
+	if done && op.Err == nil {
+		op.Buf = nil
+		return
+	}
+	j.idle, op.then = j.newOperation(call{}), x.onSend
+	op.started(done, &x.active)
 }
 
 // Recv implements [coll.Exchange].

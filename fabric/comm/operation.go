@@ -16,26 +16,26 @@ import (
 //
 // Every function here needs the job's lock.
 type operation struct {
+	// What every message touches comes first, and fits four cache lines.
 	fabric.Op
 	job *Job
-
 	call
 	onFabric bool
 	finished bool
 	held     bool // a send whose result waits for the end of Close
-	status   Status
 
 	request *Request
 	then    func(*operation) // runs when it finishes, and frees it
 	waiters progress.Queue
-	done    chan struct{} // made by Request.Done
-	cancel  func() bool   // for one that is not on the fabric; may be nil
+	done    chan struct{}   // made by Request.Done
+	staging *bufpool.Buffer // what Buf is, when that is not the caller's memory
 
 	list       *operationList
 	prev, next *operation
 
-	staging *bufpool.Buffer // what Buf is, when that is not the caller's memory
-	unpack  view            // where a staged receive belongs
+	status Status
+	cancel func() bool // for one that is not on the fabric; may be nil
+	unpack *view       // where a staged receive belongs; kept for reuse
 }
 
 // An operationList holds unfinished operations, oldest first.
@@ -118,7 +118,10 @@ func (op *operation) completed(*fabric.Op) {
 // times a test, so here and elsewhere on a message's path the test comes first.
 func (op *operation) free() {
 	if op.Err != nil || op.then != nil || op.staging != nil || op.done != nil || op.cancel != nil {
-		op.Err, op.then, op.staging, op.done, op.cancel, op.unpack = nil, nil, nil, nil, nil, view{}
+		op.Err, op.then, op.staging, op.done, op.cancel = nil, nil, nil, nil, nil
+		if op.unpack != nil {
+			*op.unpack = view{}
+		}
 	}
 	op.Buf, op.request = nil, nil
 	op.Flags, op.onFabric, op.finished, op.status = 0, false, false, Status{}
@@ -196,7 +199,7 @@ func (op *operation) finishReceive() {
 	if truncated {
 		op.peer, op.tag = op.status.Source, op.status.Tag
 		op.Err = fmt.Errorf("%w: %d bytes sent, buffer holds %d", ErrTruncated, op.Size, len(op.Buf))
-	} else if op.unpack.layout != nil {
+	} else if op.staging != nil {
 		op.unpack.scatter(op.Buf[:op.Size])
 	}
 }

@@ -57,7 +57,10 @@ func (t *Team) irecv(buf []byte, src, tag int) *Request {
 // receiveInto gives op the buffer for a view.
 func (op *operation) receiveInto(v *view) {
 	if op.Buf = v.bytes; v.layout != nil {
-		op.staging, op.unpack = bufpool.Get(v.size()), *v
+		if op.unpack == nil {
+			op.unpack = new(view)
+		}
+		op.staging, *op.unpack = bufpool.Get(v.size()), *v
 		op.Buf = op.staging.Bytes
 	}
 }

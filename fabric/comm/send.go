@@ -82,7 +82,7 @@ func (t *Team) startSend(buf []byte, dst, tag int, flags fabric.Flags) *operatio
 	done := t.state >= teamShut
 	if done {
 		op.Err = t.closed()
-	} else if done = t.sendOnFabric(op, dst, tag); done && op.Err == nil {
+	} else if done = t.sendOnFabric(op, dst, tag, channelUser); done && op.Err == nil {
 		op.Buf = nil
 		return nil
 	}
@@ -92,10 +92,12 @@ func (t *Team) startSend(buf []byte, dst, tag int, flags fabric.Flags) *operatio
 	return op
 }
 
-func (t *Team) sendOnFabric(op *operation, dst, tag int) (done bool) {
+func (t *Team) sendOnFabric(op *operation, dst, tag int, channel uint8) (done bool) {
 	j := t.job
-	op.Peer, op.Tag, op.Context, op.Channel = t.members.JobRank(dst), tag, t.contextOf(dst), channelUser
-	t.inTransit++
+	op.Peer, op.Tag, op.Context, op.Channel = t.members.JobRank(dst), tag, t.contextOf(dst), channel
+	if channel == channelUser {
+		t.inTransit++
+	}
 	j.stats.Messages++
 	j.stats.Bytes += int64(len(op.Buf))
 	return j.fabric.Send(&op.Op)
@@ -168,7 +170,7 @@ func (t *Team) postSend(op *operation) {
 	if op.Flags&fabric.More != 0 {
 		t.job.driver.Owe()
 	}
-	op.started(t.sendOnFabric(op, op.peer, op.tag), &t.active)
+	op.started(t.sendOnFabric(op, op.peer, op.tag, channelUser), &t.active)
 }
 
 // bufferedCost is what a copy counts against the limit. Even an empty one takes

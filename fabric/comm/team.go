@@ -146,11 +146,6 @@ func (t *Team) contextOf(rank int) uint16 {
 	return t.contexts.all
 }
 
-// to returns the envelope of a message to a member.
-func (t *Team) to(rank, tag int, channel uint8) fabric.Envelope {
-	return fabric.Envelope{Peer: t.members.JobRank(rank), Tag: tag, Context: t.contextOf(rank), Channel: channel}
-}
-
 // from returns the envelope that selects messages from a member, or any.
 func (t *Team) from(rank, tag int, channel uint8) fabric.Envelope {
 	if rank != AnySource {
