@@ -148,6 +148,15 @@ func (r *rank) release(how lifeline.Parting) {
 }
 
 func (r *rank) destroy() {
+	// UCX aborts if it is closed with a copy between processes still queued.
+	// Those need no peer, and once the receives are withdrawn no more begin.
+	for _, q := range r.requests[1:] {
+		if q.kind == kindRecv && q.slot.Cancel() {
+			r.recycle(q)
+		}
+	}
+	r.drain()
+
 	// Dropping the endpoints makes UCX let go of what is pending on them. It
 	// must not be polled again: it would answer a late call with a second
 	// endpoint, which the caller's UCX takes for a fatal error.

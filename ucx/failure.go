@@ -24,10 +24,6 @@ type fate struct {
 	abandoned bool // it took back buffers that it had offered
 }
 
-// drainLimit bounds the polling for a lost peer's last messages, since others
-// may keep UCX busy. It is far more than any transport's queue needs.
-const drainLimit = 4096
-
 // lose notes that a peer has gone, and returns the error for what needed it.
 func (r *rank) lose(p *peer, cause error) error {
 	if p.err == nil {
@@ -58,8 +54,17 @@ func (r *rank) readPartings() {
 	}
 }
 
+// drain polls until UCX is idle. Since other ranks may keep it busy, it stops
+// after far more polls than its queues and the pending transfers can need.
 func (r *rank) drain() {
-	for i := 0; i < drainLimit && r.poll(); i++ {
+	const forQueues, bytesPerPoll = 4096, 64 << 10
+	polls := forQueues
+	for _, q := range r.requests[1:] {
+		if q.op != nil && q.started {
+			polls += len(q.op.Buf) / bytesPerPoll
+		}
+	}
+	for ; polls > 0 && r.poll(); polls-- {
 	}
 }
 

@@ -35,6 +35,26 @@ func TestBufferReusedAfterCloseIsNotDelivered(t *testing.T) {
 	require.ErrorIs(t, recv.Err, fabric.ErrPeerFailed)
 }
 
+func TestCloseWithTransfersUnderWay(t *testing.T) {
+	p := newPair(t)
+	const n = 8
+	for tag := range n {
+		send := newCall(1, make([]byte, 4<<20))
+		send.Tag = tag
+		require.False(t, p[0].Send(&send.Op))
+	}
+	drive(func() bool {
+		_, offered := p[1].Probe(fabric.Envelope{Tag: n - 1})
+		return offered
+	}, p[:]...)
+	for tag := range n {
+		recv := newCall(0, make([]byte, 4<<20))
+		recv.Tag, recv.Done = tag, func(*fabric.Op) { t.Error("Close called Done") }
+		require.False(t, p[1].Recv(&recv.Op))
+	}
+	require.NoError(t, p[1].Close(ended()))
+}
+
 // Rank 1 is killed with a message delivered, one offered, and its queue full.
 func TestKilledPeer(t *testing.T) {
 	if !proctest.IsRank() {

@@ -11,10 +11,24 @@
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
-// Without these, a guarded endpoint may use neither shared memory nor copying
-// between processes. They claim what those transports lack: notice of a dead
-// peer, and a way to take back a buffer. Package ucx has both from a lifeline.
-static const char *const own_settings[] = {"UCX_MM_ERROR_HANDLING", "UCX_CMA_MEMORY_INVALIDATE"};
+// Our defaults for UCX's transports, which only the environment can set alike in
+// all versions.
+static const struct {
+	const char *name, *value;
+	bool only_1_13;
+} own_settings[] = {
+	// Without these, a guarded endpoint may use neither shared memory nor
+	// copying between processes. They claim notice of a dead peer, and a way to
+	// take back a buffer, both of which package ucx has from a lifeline.
+	{"UCX_MM_ERROR_HANDLING", "y"},
+	{"UCX_CMA_MEMORY_INVALIDATE", "y"},
+
+	// A zero-copy send to a peer that has died completes twice, which is fatal
+	// in a build with assertions, as Debian's is. So TCP copies, in pieces as
+	// large as it would have sent.
+	{"UCX_TCP_MAX_IOV", "0", true},
+	{"UCX_TCP_TX_SEG_SIZE", "64k", true},
+};
 enum { OWN_SETTINGS = sizeof own_settings / sizeof *own_settings };
 
 static __thread struct weft_log *captured;
@@ -36,7 +50,7 @@ static bool blames_own_settings(const char *message)
 	for (const char *name = message; (name = strstr(name, "UCX_")) != NULL; name++)
 		others++;
 	for (int i = 0; i < OWN_SETTINGS; i++)
-		others -= strstr(message, own_settings[i]) != NULL;
+		others -= strstr(message, own_settings[i].name) != NULL;
 	return others == 0;
 }
 
@@ -73,8 +87,11 @@ __attribute__((constructor(200))) static void prepare_library(void)
 	// transport can make such a cache.
 	ucm_global_opts.enable_events = 0;
 
+	unsigned major, minor, release;
+	ucp_get_version(&major, &minor, &release);
 	for (int i = 0; i < OWN_SETTINGS; i++)
-		setenv(own_settings[i], "y", 0);
+		if (!own_settings[i].only_1_13 || (major == 1 && minor == 13))
+			setenv(own_settings[i].name, own_settings[i].value, 0);
 }
 
 // UCP has no other way to read a setting, or to list the transports.
