@@ -22,7 +22,18 @@ type epoller struct {
 	conns        map[int32]*conn // by descriptor
 	events       [64]unix.EpollEvent
 	watcherDone  chan struct{}
+
+	latest *conn // the last to have been ready
+	streak int   // how many times in a row
+	polls  uint
 }
+
+// While one peer does all the talking, reading its socket without asking first
+// saves each message a system call. The others are then asked after less often.
+const (
+	guessStreak    = 8
+	guessesPerWait = 8
+)
 
 func newPoller(wake func()) (poller, error) {
 	p := &epoller{conns: make(map[int32]*conn), watcherDone: make(chan struct{})}
@@ -47,7 +58,10 @@ func newPoller(wake func()) (poller, error) {
 		defer close(p.watcherDone)
 		var event [1]unix.EpollEvent
 		_ = raw.Read(func(fd uintptr) bool { // it ends with an error when outerFile closes
-			if epollReady(int(fd), event[:]) > 0 {
+			// This must not be a raw call. The runtime's monitor sleeps while
+			// the process is idle, until an ordinary system call wakes it, and
+			// without it a program that goes on to compute is never preempted.
+			if n, _ := unix.EpollWait(int(fd), event[:], 0); n != 0 {
 				wake()
 			}
 			return false
@@ -81,9 +95,15 @@ func (p *epoller) poll() (worked bool) {
 		p.armed = false
 		modify(p.outer, p.inner, 0)
 	}
+	if p.polls++; p.streak >= guessStreak && p.polls%guessesPerWait != 0 {
+		return p.latest.ready()
+	}
 	for _, event := range p.events[:epollReady(p.inner, p.events[:])] {
 		if c := p.conns[event.Fd]; c != nil && c.ready() {
-			worked = true
+			if worked = true; c != p.latest {
+				p.latest, p.streak = c, 0
+			}
+			p.streak++
 		}
 	}
 	return worked
