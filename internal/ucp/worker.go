@@ -25,6 +25,9 @@ type Worker struct {
 	alarm   *alarm
 	stuck   time.Time // since when UCX has been idle and would not be armed, or zero
 
+	// Arm has polled and found something, such as a message for a probe.
+	unreported bool
+
 	slots  []*Slot // by id
 	chunks []*slotChunk
 }
@@ -81,8 +84,9 @@ func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointe
 // completed, which leads to the others through [Slot.Next], or zero.
 func (w *Worker) Progress() (first int, worked bool) {
 	id := C.weft_progress(w.handle())
+	worked, w.unreported = w.unreported, false
 	if id == C.WEFT_IDLE {
-		return 0, false
+		return 0, worked
 	}
 	w.stuck = time.Time{}
 	return int(id), true
@@ -98,13 +102,16 @@ const nap = time.Millisecond
 // signal that. If the receiver has stopped or died it refuses for good, so a
 // timer stands in.
 func (w *Worker) Arm() bool {
+	if w.unreported {
+		return false
+	}
 	switch status := C.weft_arm(w.c); {
 	case status == C.UCS_OK:
 		w.stuck = time.Time{}
 		w.alarm.set()
 		return true
 	case status == C.UCS_INPROGRESS:
-		w.stuck = time.Time{}
+		w.stuck, w.unreported = time.Time{}, true
 	case w.stuck.IsZero():
 		w.stuck = time.Now()
 	case time.Since(w.stuck) >= nap:
