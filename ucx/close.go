@@ -19,6 +19,9 @@ import (
 // has passed the barrier first.
 const barrierGrace = 5 * time.Second
 
+// handshakeGrace bounds finishHandshakes.
+const handshakeGrace = 500 * time.Millisecond
+
 // Close implements [fabric.Fabric].
 func (r *rank) Close(ctx context.Context) error {
 	if r.closing {
@@ -29,8 +32,24 @@ func (r *rank) Close(ctx context.Context) error {
 	if ctx.Err() == nil {
 		how, err = r.farewell(ctx)
 	}
+	if how != lifeline.Finished {
+		r.finishHandshakes(context.WithoutCancel(ctx))
+	}
 	r.release(how)
 	return err
+}
+
+// finishHandshakes is for a rank that leaves ahead of its peers. UCX often
+// aborts, at either end, if a handshake is cut short.
+func (r *rank) finishHandshakes(ctx context.Context) {
+	r.lifelines.Seal()
+	for end := time.Now().Add(handshakeGrace); time.Now().Before(end); {
+		moment, cancel := context.WithTimeout(ctx, time.Millisecond) // the end of a hold wakes nobody
+		err := r.driveUntil(moment, func() bool { return r.lookups.pending == 0 && r.handshakes == 0 && !r.lifelines.Held() })
+		if cancel(); err == nil {
+			return
+		}
+	}
 }
 
 // farewell returns what peers are to be told.
@@ -129,6 +148,9 @@ func (r *rank) driveUntil(ctx context.Context, done func() bool) error {
 func (r *rank) release(how lifeline.Parting) {
 	r.lookups.cancel()
 	r.lookups.running.Wait()
+	for _, l := range r.inbox.takeLookups() {
+		l.release()
+	}
 	parting := func(rank int) lifeline.Parting {
 		if p := r.peers[rank]; how == lifeline.Quit && p != nil && p.unfinished.first != nil {
 			return lifeline.Abandoned

@@ -112,4 +112,5 @@ func (r *rank) disconnect(p *peer) {
 		p.ep.Disconnect()
 	}
 	p.ep, p.waiting = 0, nil
+	r.endHandshake(p)
 }

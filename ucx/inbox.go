@@ -24,6 +24,7 @@ type inbox struct {
 type lookup struct {
 	peer    *peer
 	address address
+	release func() // ends our hold on the peer
 	err     error
 }
 

@@ -16,6 +16,7 @@ type peer struct {
 	ep      ucp.Endpoint // zero until its address is known, and once it is buried
 	guarded bool         // ep is
 	address []byte
+	release func()     // ends our hold on it, if its handshake is under way
 	waiting []*request // for that address, in order
 
 	accessEP ucp.Endpoint // for one-sided requests: ep, unless that has no atomics
@@ -47,22 +48,36 @@ func (r *rank) findPeer(rank int) *peer {
 	// The launcher may take its time, and no method of a Fabric may block.
 	r.lookups.pending++
 	r.lookups.running.Go(func() {
-		a, err := r.lookUp(r.lookups.ctx, rank)
-		r.inbox.postLookup(lookup{p, a, err})
+		l := lookup{peer: p, release: func() {}}
+		l.err = r.lookUp(r.lookups.ctx, &l)
+		r.inbox.postLookup(l)
 	})
 	return p
 }
 
-// lookUp fetches a peer's address and makes a lifeline to it.
-func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
-	text, err := r.cfg.Bootstrap.Get(ctx, rank, addressKey)
+// lookUp fetches a peer's address, holds the peer, and makes a lifeline to it.
+func (r *rank) lookUp(ctx context.Context, l *lookup) error {
+	text, err := r.cfg.Bootstrap.Get(ctx, l.peer.rank, addressKey)
 	if err == nil {
-		err = json.Unmarshal(text, &a)
+		err = json.Unmarshal(text, &l.address)
 	}
 	if err != nil {
-		return a, fmt.Errorf("fetching its UCX address: %w", err)
+		return fmt.Errorf("fetching its UCX address: %w", err)
 	}
-	return a, r.lifelines.Watch(ctx, rank, a.Lifeline)
+	release, err := r.lifelines.Hold(ctx, l.address.Lifeline)
+	if err != nil {
+		return err
+	}
+	l.release = release
+	return r.lifelines.Watch(ctx, l.peer.rank, l.address.Lifeline)
+}
+
+func (r *rank) endHandshake(p *peer) {
+	if p.release != nil {
+		p.release()
+		p.release = nil
+		r.handshakes--
+	}
 }
 
 func (r *rank) readLookups() {
@@ -70,9 +85,12 @@ func (r *rank) readLookups() {
 	r.readPartings() // UCX should not be sent after a peer that has gone
 	for _, l := range found {
 		r.lookups.pending--
-		if l.err != nil {
+		if l.err != nil || l.peer.err != nil {
+			l.release()
 			_ = r.lose(l.peer, l.err)
-		} else if l.peer.err == nil {
+		} else {
+			l.peer.release = l.release
+			r.handshakes++
 			r.connect(l.peer, l.address)
 		}
 	}
@@ -103,7 +121,7 @@ func (r *rank) connect(p *peer, a address) {
 		_ = r.lose(p, err)
 		return
 	}
-	waiting := p.waiting
+	waiting := append([]*request{r.newRequest(kindHandshake, nil, p)}, p.waiting...)
 	p.ep, p.waiting = ep, nil
 
 	// All start before any is reported, as a Done may send again.

@@ -25,10 +25,11 @@ type rank struct {
 	requests []*request // by slot id
 	spare    []*request
 
-	peers   map[int]*peer
-	recent  *peer   // the last to be looked for, or nil
-	lost    []*peer // whose operations Progress has yet to end
-	lookups lookups
+	peers      map[int]*peer
+	recent     *peer   // the last to be looked for, or nil
+	lost       []*peer // whose operations Progress has yet to end
+	lookups    lookups
+	handshakes int // peers whose hold has not been released
 
 	regions map[uintptr]*ucp.Memory
 	remotes map[fabric.Remote]*remote

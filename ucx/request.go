@@ -19,6 +19,7 @@ const (
 	kindFlush       // of one peer's sends
 	kindFlushRemote // of one peer's puts and atomics
 	kindFlushAll    // waits for flushes of single peers, and never reaches UCX
+	kindHandshake   // a flush of a new endpoint
 	kindWatch       // completes if its peer's endpoint fails
 	kindOrphan      // has been reported as failed, but UCX has not let go of it
 )
@@ -28,7 +29,7 @@ const (
 type request struct {
 	slot *ucp.Slot
 	kind kind
-	op   *fabric.Op // nil for a part of a kindFlushAll, and a watch
+	op   *fabric.Op // nil for a part of a kindFlushAll, a handshake and a watch
 	peer *peer      // nil for a receive from any source, and a kindFlushAll
 
 	started    bool     // UCX has been given it
@@ -74,7 +75,7 @@ func (r *rank) submit(q *request) (done bool, err error) {
 	switch op := q.op; q.kind {
 	case kindSend:
 		status = q.slot.Send(q.peer.ep, op.Buf, packTag(op.Envelope, r.cfg.Rank), op.Flags&fabric.Sync != 0)
-	case kindFlush:
+	case kindFlush, kindHandshake:
 		status = q.slot.Flush(q.peer.ep)
 	default:
 		if err := r.prepareAccess(q); err != nil {
@@ -108,6 +109,8 @@ func (r *rank) outcome(q *request) error {
 		return r.received(q, status)
 	case q.kind == kindWatch:
 		return r.lose(q.peer, status)
+	case q.kind == kindHandshake:
+		r.endHandshake(q.peer) // a failure reaches the watch too
 	case status != ucp.OK:
 		return r.blame(q.peer, status)
 	case q.kind == kindGet, q.kind == kindAtomic:

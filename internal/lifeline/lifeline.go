@@ -21,7 +21,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -121,12 +123,7 @@ func (s *Set) Watch(ctx context.Context, peer int, a Address) error {
 	if known || peer == s.rank || a.Host != s.address.Host {
 		return nil
 	}
-	var d net.Dialer
-	c, err := d.DialContext(ctx, "unix", a.Socket)
-	for errors.Is(err, syscall.EAGAIN) {
-		time.Sleep(retryPause)
-		c, err = d.DialContext(ctx, "unix", a.Socket)
-	}
+	c, err := dial(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -134,6 +131,17 @@ func (s *Set) Watch(ctx context.Context, peer int, a Address) error {
 	_, _ = c.Write(binary.BigEndian.AppendUint32([]byte(a.Token), uint32(s.rank)))
 	s.serve(c, peer)
 	return nil
+}
+
+func dial(ctx context.Context, a Address) (net.Conn, error) {
+	var d net.Dialer
+	for {
+		c, err := d.DialContext(ctx, "unix", a.Socket)
+		if !errors.Is(err, syscall.EAGAIN) {
+			return c, err
+		}
+		time.Sleep(retryPause)
+	}
 }
 
 func (s *Set) accept() {
@@ -213,6 +221,43 @@ func (s *Set) report(peer int, how Parting) {
 	}
 }
 
+// stopListening first answers the backlog, where a caller would take its end
+// for a death. Calls are answered in order, so once our own is, there is none.
+func (s *Set) stopListening(deadline time.Time) {
+	if c, err := net.Dial("unix", s.address.Socket); err == nil {
+		_ = c.SetDeadline(deadline)
+		_ = c.(*net.UnixConn).CloseWrite()
+		_, _ = c.Read(make([]byte, 1))
+		c.Close()
+	}
+	s.listener.Close()
+}
+
+// Hold asks a peer on this host to stay until release is called, as while the
+// library connects to it. It fails if the peer has gone, or has called Seal.
+//
+// A hold is a call that never names itself.
+func (s *Set) Hold(ctx context.Context, a Address) (release func(), err error) {
+	if a.Host != s.address.Host {
+		return func() {}, nil
+	}
+	c, err := dial(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	return func() { c.Close() }, nil
+}
+
+// Seal refuses new holds and lifelines, for a rank that is about to leave.
+func (s *Set) Seal() { s.stopListening(time.Now().Add(partingTimeout)) }
+
+// Held reports whether a peer has a hold on this rank.
+func (s *Set) Held() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(slices.Collect(maps.Values(s.lines)), unknown)
+}
+
 // Close tells each peer how this rank parts, and waits briefly until all have
 // heard. After an orderly parting, close the library's connections only then, so
 // that peers have the explanation first. The function is given -1 for a caller
@@ -230,14 +275,6 @@ func (s *Set) Close(parting func(peer int) Parting) {
 		}
 	}
 	s.mu.Unlock()
-
-	// A caller still in the backlog would take its end for a death. Calls are
-	// answered in order, so once our own is, there is none.
-	if c, err := net.Dial("unix", s.address.Socket); err == nil {
-		_ = c.SetDeadline(deadline)
-		_, _ = c.Read(make([]byte, 1))
-		c.Close()
-	}
-	s.listener.Close()
+	s.stopListening(deadline)
 	s.running.Wait()
 }

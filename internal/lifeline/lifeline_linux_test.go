@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -63,6 +64,22 @@ func TestPartingReachesACallerNotYetAccepted(t *testing.T) {
 		b.Close(always(lifeline.Finished))
 		require.Equal(t, news{1, lifeline.Finished}, <-heard)
 	}
+}
+
+func TestHold(t *testing.T) {
+	s, heard := listen(t, 0)
+	peer, _ := listen(t, 1)
+	release, err := peer.Hold(t.Context(), s.Address())
+	require.NoError(t, err)
+	s.Seal()
+	assert.True(t, s.Held())
+	_, err = peer.Hold(t.Context(), s.Address())
+	require.Error(t, err)
+	release()
+	for s.Held() {
+		runtime.Gosched()
+	}
+	assert.Empty(t, heard)
 }
 
 func TestAPeerIsReportedOnce(t *testing.T) {
