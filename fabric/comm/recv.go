@@ -42,14 +42,32 @@ func (t *Team) recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	return status, err
 }
 
+// irecv bounds the rate of small messages, so it has postReceive's usual case
+// written out.
 func (t *Team) irecv(buf []byte, src, tag int) *Request {
 	j := t.job
 	j.driver.Lock()
-	op := j.newOperation(call{verbRecv, t, src, tag})
-	op.Buf = buf
-	t.postReceive(op)
+	op := j.spare.Get()
+	op.Buf, op.verb, op.peer, op.tag = buf, verbRecv, src, tag
+	if op.team != t {
+		op.team = t
+	}
+	if op.job == nil {
+		op.job, op.Done = j, op.completed
+	}
 	r := j.blankRequest()
-	r.own(op)
+	r.op, op.request = op, r
+	if t.state >= teamShut || op.peer == AnySource {
+		t.postReceive(op)
+	} else {
+		op.Peer, op.Tag, op.Context, op.Channel = t.members.JobRank(op.peer), op.tag, t.context, channelUser
+		if j.fabric.Recv(&op.Op) {
+			op.finish()
+		} else {
+			op.onFabric = true
+			t.active.add(op)
+		}
+	}
 	j.driver.Unlock()
 	return r
 }

@@ -95,11 +95,16 @@ func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
 	}
 	e.matched(op, k, len(payload))
 	e.complete(op, truncation(op))
+	more = q.count > 0
+	if len(payload) == 8 && len(op.Buf) >= 8 && h.Word&flagSync == 0 {
+		*(*[8]byte)(op.Buf) = [8]byte(payload) // one number, without a call
+		return more
+	}
 	copy(op.Buf, payload)
 	if h.Word&flagSync != 0 {
 		ep.sendControl(kindFinish, 0, h.ID)
 	}
-	return q.count > 0
+	return more
 }
 
 // keep copies a whole message that no receive has matched.
