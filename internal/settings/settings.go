@@ -22,6 +22,7 @@ type Settings struct {
 	ScratchSize    int // -1 to choose by team size
 	CrossCopy      bool
 	ConnectTimeout time.Duration
+	PeerTimeout    time.Duration
 	Interfaces     []Interface // in order of preference; empty for all
 	Ports          PortRange   // zero for any port
 
@@ -95,6 +96,11 @@ func table(s *Settings) []setting {
 			name: "WEFT_CONNECT_TIMEOUT", def: "30s",
 			help:  "how long reaching a peer's port may take",
 			parse: into(&s.ConnectTimeout, parsePositiveDuration),
+		},
+		{
+			name: "WEFT_PEER_TIMEOUT", def: "1m",
+			help:  "how long another host may be silent before its ranks count as dead",
+			parse: into(&s.PeerTimeout, parsePositiveDuration),
 		},
 		{
 			name: "WEFT_IFACE", def: "all", described: true,
