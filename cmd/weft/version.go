@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"runtime"
@@ -12,6 +13,10 @@ const versionHelp = `Usage: weft version
 Version prints the version of weft, and how it was built.
 `
 
+// version is set with -ldflags -X where the source has no repository, as in a
+// container's build. Otherwise the go command derives one from the commit.
+var version string
+
 func versionCommand(args []string) int {
 	fs := flag.NewFlagSet("version", flag.ContinueOnError)
 	if status, ok := parseFlags(fs, versionHelp, args); !ok {
@@ -20,16 +25,15 @@ func versionCommand(args []string) int {
 	if fs.NArg() > 0 {
 		return complain(statusUsage, "version takes no arguments")
 	}
-	// In a checkout, the go command derives the version from the commit.
-	version, tags := "(unknown)", ""
+	derived, tags := "(unknown)", ""
 	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
+		derived = info.Main.Version
 		for _, s := range info.Settings {
 			if s.Key == "-tags" {
 				tags = " tags " + s.Value
 			}
 		}
 	}
-	fmt.Printf("weft %s %s %s/%s%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH, tags)
+	fmt.Printf("weft %s %s %s/%s%s\n", cmp.Or(version, derived), runtime.Version(), runtime.GOOS, runtime.GOARCH, tags)
 	return 0
 }

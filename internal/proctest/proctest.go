@@ -166,13 +166,14 @@ func (b *buffer) String() string {
 }
 
 // Need returns the path of a program that the test needs. Without it the test is
-// skipped, or fails if WEFTTEST_REQUIRE=1.
+// skipped, or fails if WEFTTEST_REQUIRE is 1 or "programs". The latter is for
+// places where a test that needs a privilege may still skip.
 func Need(t testing.TB, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
 	if err != nil {
-		if os.Getenv(requireVariable) == "1" {
-			t.Fatalf("%s=1, and %v", requireVariable, err)
+		if level := os.Getenv(requireVariable); level == "1" || level == "programs" {
+			t.Fatalf("%s=%s, and %v", requireVariable, level, err)
 		}
 		t.Skipf("the test needs %s: %v", program, err)
 	}

@@ -102,7 +102,9 @@ func TestNeed(t *testing.T) {
 	need := func(t testing.TB) { proctest.Need(t, "weft-no-such-program") }
 	t.Setenv("WEFTTEST_REQUIRE", "")
 	assert.Contains(t, verdict(t, t.Name(), need), "skip: the test needs weft-no-such-program")
-	t.Setenv("WEFTTEST_REQUIRE", "1")
-	assert.Contains(t, verdict(t, t.Name(), need), "fatal: WEFTTEST_REQUIRE=1")
+	for _, level := range []string{"1", "programs"} {
+		t.Setenv("WEFTTEST_REQUIRE", level)
+		assert.Contains(t, verdict(t, t.Name(), need), "fatal: WEFTTEST_REQUIRE="+level)
+	}
 	assert.Equal(t, os.Args[0], proctest.Need(t, os.Args[0]))
 }
