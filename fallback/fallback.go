@@ -96,7 +96,7 @@ func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link
 
 	r.mesh = mesh.New(mesh.Config{
 		Rank: r.cfg.Rank, Size: r.cfg.Size, Secret: r.cfg.Secret,
-		Host: r.Engine, Logger: r.cfg.Logger, Route: r.route, Timeout: set.ConnectTimeout,
+		Host: r.Engine, Logger: r.cfg.Logger, Route: r.route, Timeout: set.ConnectTimeout, PeerTimeout: set.PeerTimeout,
 	})
 	if useShm {
 		if r.shm, err = shm.New(r.Engine, r.cfg.LocalSize, set.CrossCopy); err != nil {
@@ -111,7 +111,7 @@ func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link
 		r.mesh.Serve(l, r.shm)
 	}
 	if useTCP && r.cfg.Size > 1 {
-		if r.tcp, err = tcp.New(r.Engine); err != nil {
+		if r.tcp, err = tcp.New(r.Engine, set.PeerTimeout); err != nil {
 			return links, err
 		}
 		links = append(links, r.tcp)

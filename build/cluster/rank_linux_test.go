@@ -31,6 +31,7 @@ type step = func(ctx context.Context, job *comm.Job) error
 var steps = map[string]step{
 	"pause": pause, "exchange": exchange, "cancel": cancelAnySource, "window": window,
 	"relay": relay, "crowd": crowd, "abort": abort, "panic": crash,
+	"idle": outlive(idle), "swap": outlive(swap), "stream": outlive(stream),
 }
 
 // rank returns the command line of a rank that takes the named steps.

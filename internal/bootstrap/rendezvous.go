@@ -93,7 +93,8 @@ func openRendezvous(ctx context.Context, set settings.Settings, rank, size int) 
 		return nil, err
 	}
 	client, err := rendezvous.Join(ctx, rendezvous.Config{
-		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(), Timeout: set.StartTimeout,
+		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
+		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout,
 		Ended: func(status int, cause error) {
 			// No launcher is there to end this rank.
 			fmt.Fprintf(os.Stderr, "weft: rank %d is exiting: %v\n", rank, cause)

@@ -2,7 +2,7 @@
 // listens at an address that all know, and then stands in for the launcher: it
 // keeps the key-value store, and ends the job when a rank aborts or is lost.
 //
-// It imports fabric, for the error that names a rank.
+// It imports fabric, for the error that names a rank, and keepalive.
 package rendezvous
 
 import (
@@ -13,6 +13,8 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/keepalive"
 )
 
 // Config is what a rank brings to the meeting.
@@ -22,6 +24,9 @@ type Config struct {
 	Secret     []byte        // the user's, the same on every rank
 	Host       string        // equal on the ranks of one host
 	Timeout    time.Duration // how long to wait for the others
+
+	// PeerTimeout is how long a host may be silent before its ranks are lost.
+	PeerTimeout time.Duration
 
 	// Ended is called once if another rank aborts or is lost between Join and
 	// Close. The job is over, and the process should exit with that status.
@@ -141,6 +146,9 @@ func enter(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time) (_ 
 		}
 	}()
 
+	if err := keepalive.Enable(nc, cfg.PeerTimeout); err != nil {
+		return nil, err
+	}
 	// At the deadline rank 0 says who is missing, which is worth a short wait.
 	if err := nc.SetDeadline(deadline.Add(grace)); err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/keepalive"
 )
 
 // A connection that has not proved itself is dropped after this long, or when
@@ -21,6 +23,7 @@ const (
 type server struct {
 	size     int
 	secret   []byte
+	silence  time.Duration // how long a host may be silent
 	listener net.Listener
 	ctx      context.Context // ends at stop, which closes every connection
 	cancel   context.CancelFunc
@@ -34,7 +37,7 @@ type server struct {
 }
 
 func newServer(cfg Config, l net.Listener) *server {
-	s := &server{size: cfg.Size, secret: cfg.Secret, listener: l, empty: make(chan struct{})}
+	s := &server{size: cfg.Size, secret: cfg.Secret, silence: cfg.PeerTimeout, listener: l, empty: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.members = make(map[int]*member)
 	s.store = store{values: make(map[storeKey]storeValue), waiting: make(map[int]int32), leaver: -1}
@@ -78,7 +81,10 @@ func (s *server) admit(nc net.Conn, stranger bool) {
 	s.tasks.Go(func() {
 		defer nc.Close()
 		defer context.AfterFunc(s.ctx, func() { nc.Close() })()
-		err := answer(nc, s.secret)
+		err := keepalive.Enable(nc, s.silence)
+		if err == nil {
+			err = answer(nc, s.secret)
+		}
 		s.mu.Lock()
 		s.strangers.Remove(place)
 		s.mu.Unlock()

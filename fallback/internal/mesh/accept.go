@@ -56,6 +56,7 @@ func (m *Mesh) admit(c net.Conn) *list.Element {
 func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier) {
 	stop := context.AfterFunc(m.ctx, func() { c.Close() })
 	_ = c.SetReadDeadline(time.Now().Add(strangerTimeout)) // if c is closed, the read says so
+	m.probe(c)
 
 	winner := -1
 	err := m.id.answer(c, func(peer int) verdict {

@@ -104,6 +104,7 @@ func (m *Mesh) dialAddress(ctx context.Context, route Route, address string, pee
 // Close interrupts it: the peer may be accepting this very connection.
 func (m *Mesh) offer(c net.Conn, carrier Carrier, peer int) error {
 	stop := context.AfterFunc(m.ctx, func() { c.Close() })
+	m.probe(c)
 	v, err := m.id.greet(c, peer)
 	stop()
 	if err == nil && (v != accepted || !m.settle(peer)) {

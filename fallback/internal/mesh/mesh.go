@@ -1,6 +1,6 @@
 // Package mesh makes one authenticated stream connection between each pair of
 // ranks that want one, and hands it to a link. Both may dial at once: the
-// lower rank's connection is kept. It imports link.
+// lower rank's connection is kept. It imports link and keepalive.
 package mesh
 
 import (
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -42,6 +43,9 @@ type Config struct {
 	// Timeout bounds reaching a peer's port. The handshake has no bound on
 	// the dialer's side, since the peer may only be stopped in a debugger.
 	Timeout time.Duration
+
+	// PeerTimeout is how long the other host of a connection may be silent.
+	PeerTimeout time.Duration
 }
 
 // A Mesh is one rank's listeners and connection attempts.
@@ -99,6 +103,13 @@ func (m *Mesh) adopt(carrier Carrier, peer int, c net.Conn) {
 	if err := carrier.Adopt(m.ctx, peer, c); err != nil {
 		c.Close()
 		m.fail(peer, err)
+	}
+}
+
+// probe has a new connection fail if its other host falls silent.
+func (m *Mesh) probe(c net.Conn) {
+	if err := keepalive.Enable(c, m.cfg.PeerTimeout); err != nil {
+		m.cfg.Logger.Info("cannot apply WEFT_PEER_TIMEOUT", "to", c.RemoteAddr(), "error", err)
 	}
 }
 

@@ -168,6 +168,8 @@ func (s *pumpedSocket) drained() bool {
 	return s.writeErr != nil || s.out.Len() == 0 && !s.writing
 }
 
+func (s *pumpedSocket) segments() (uint32, bool) { return 0, false }
+
 func (s *pumpedSocket) close() {
 	_ = s.nc.SetWriteDeadline(time.Now().Add(lingerTime)) // if it is closed already, so much the better
 	s.pumps.mu.Lock()

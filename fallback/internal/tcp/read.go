@@ -45,8 +45,7 @@ func (c *conn) receive() (worked bool) {
 			if errors.Is(err, io.EOF) {
 				err = errHungUp
 			}
-			c.Close()
-			c.link.host.Failed(c.peer, err)
+			c.fail(err)
 			return true
 		}
 		worked = worked || n > 0

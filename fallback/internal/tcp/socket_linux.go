@@ -60,6 +60,15 @@ func (s *rawSocket) awaitRoom(on bool) {
 
 func (s *rawSocket) drained() bool { return true }
 
+// segments takes zero for a kernel that does not count, since the handshake has come.
+func (s *rawSocket) segments() (uint32, bool) {
+	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return 0, false
+	}
+	return info.Segs_in, info.Segs_in != 0
+}
+
 func (s *rawSocket) close() {
 	delete(s.poller.conns, int32(s.fd))
 	// A child between fork and exec shares the socket, and would keep it in

@@ -1,5 +1,6 @@
 // Package tcp is the link over stream sockets. The goroutine that drives the
-// fabric reads and writes them itself, without blocking. It imports link.
+// fabric reads and writes them itself, without blocking. It imports link and
+// keepalive.
 //
 // After the mesh's handshake, a stream is a sequence of frames:
 //
@@ -9,7 +10,9 @@ package tcp
 import (
 	"context"
 	"net"
+	"time"
 
+	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -32,6 +35,9 @@ type socket interface {
 	awaitRoom(on bool)
 	// drained reports whether the kernel has all that was written.
 	drained() bool
+	// segments returns a count of the TCP segments that have arrived, if the
+	// system keeps one.
+	segments() (n uint32, ok bool)
 	close()
 }
 
@@ -56,15 +62,21 @@ type Link struct {
 	polls   uint64
 	staging []byte // what is read goes here first; all conns share it
 	closed  bool
+
+	timeout    time.Duration // for a silent host
+	nextPatrol *time.Timer   // nil unless a conn needs one
 }
 
-// New returns a Link that uses the system's fastest way to poll.
-func New(host link.Host) (*Link, error) {
+// New returns a Link that uses the system's fastest way to poll, and gives up on
+// a host that is silent for timeout.
+func New(host link.Host, timeout time.Duration) (*Link, error) {
 	p, err := newPoller(host.Wake)
 	if err != nil {
 		return nil, err
 	}
-	return newLink(host, p), nil
+	l := newLink(host, p)
+	l.timeout = keepalive.Timeout(timeout)
+	return l, nil
 }
 
 func newLink(host link.Host, p poller) *Link {
@@ -73,12 +85,15 @@ func newLink(host link.Host, p poller) *Link {
 
 // Adopt takes over an authenticated connection. Any goroutine may call it.
 func (l *Link) Adopt(_ context.Context, peer int, nc net.Conn) error {
+	if err := keepalive.AllowStalls(nc); err != nil {
+		return err
+	}
 	l.host.Post(func() {
 		if l.closed {
 			nc.Close()
 			return
 		}
-		c := &conn{link: l, peer: peer}
+		c := &conn{link: l, peer: peer, vigil: vigil{remote: keepalive.Remote(nc)}}
 		var err error
 		if c.socket, err = l.poller.add(nc, c); err != nil {
 			nc.Close()
@@ -86,6 +101,9 @@ func (l *Link) Adopt(_ context.Context, peer int, nc net.Conn) error {
 			return
 		}
 		l.conns[c] = struct{}{}
+		if c.remote {
+			l.schedulePatrol()
+		}
 		c.receiver = l.host.Connected(peer, c)
 	})
 	return nil
@@ -114,6 +132,9 @@ func (l *Link) Arm() bool {
 // Close implements [link.Link].
 func (l *Link) Close() error {
 	l.closed = true
+	if l.nextPatrol != nil {
+		l.nextPatrol.Stop()
+	}
 	for c := range l.conns {
 		c.Close()
 	}
@@ -130,6 +151,7 @@ type conn struct {
 
 	writer
 	reader
+	vigil
 }
 
 func (c *conn) Limits() link.Limits { return limits }
@@ -141,6 +163,11 @@ func (c *conn) Close() {
 		c.writer, c.reader = writer{}, reader{}
 		delete(c.link.conns, c)
 	}
+}
+
+func (c *conn) fail(err error) {
+	c.Close()
+	c.link.host.Failed(c.peer, err)
 }
 
 // ready handles a socket that may have something to read, or room to write.
