@@ -6,18 +6,17 @@ import (
 	"encoding/binary"
 	"fmt"
 	"image/png"
+	"io"
 	"math"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/examples/internal/exampletest"
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 // serialChecksum solves the problem with no strips, border or messages.
@@ -51,57 +50,45 @@ func serialChecksum(size, steps int) string {
 	return fmt.Sprintf("checksum %.8x\n", sha256.Sum256(bits))
 }
 
-// solve is a body that checks the program's output against the serial solution.
-func solve(t *testing.T, size, steps int) comm.Body {
-	path := filepath.Join(t.TempDir(), "plate.png")
-	args := []string{"-size", fmt.Sprint(size), "-steps", fmt.Sprint(steps), "-o", path}
-	return func(ctx context.Context, world *comm.Team) error {
-		var out strings.Builder
-		if err := run(ctx, world, args, &out); err != nil || world.Rank() != 0 {
-			assert.Empty(t, out.String())
-			return err
-		}
-		assert.Contains(t, out.String(), serialChecksum(size, steps))
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		img, err := png.Decode(file)
-		if err == nil {
-			assert.Equal(t, size, img.Bounds().Dx())
-		}
+// program draws its picture in the current directory. Its output lacks the first
+// line, which names the fabric.
+func program(size, steps int) exampletest.Program {
+	args := []string{"-size", fmt.Sprint(size), "-steps", fmt.Sprint(steps)}
+	return func(ctx context.Context, world *comm.Team, out io.Writer) error {
+		var all strings.Builder
+		err := run(ctx, world, args, &all)
+		_, rest, _ := strings.Cut(all.String(), "\n")
+		fmt.Fprint(out, rest)
 		return err
 	}
 }
 
+// assertSolved checks the output and the picture against the serial solution.
+func assertSolved(t *testing.T, size, steps int, out string) {
+	assert.Contains(t, out, serialChecksum(size, steps))
+	file, err := os.Open("heat.png")
+	require.NoError(t, err)
+	defer file.Close()
+	img, err := png.Decode(file)
+	require.NoError(t, err)
+	assert.Equal(t, size, img.Bounds().Dx())
+}
+
 func TestFieldIsTheSameOnAnyNumberOfRanks(t *testing.T) {
+	t.Chdir(t.TempDir())
 	require.NotEqual(t, serialChecksum(13, 49), serialChecksum(13, 50), "the plate must still be warming")
 	for _, c := range []struct{ ranks, size, steps int }{
 		{1, 50, 50}, {3, 50, 50}, {4, 50, 50}, {13, 13, 50}, {2, 50, 0}, {1, 1, 3},
 	} {
-		assert.NoError(t, comm.Local(t.Context(), c.ranks, solve(t, c.size, c.steps)), "%+v", c)
+		out, err := exampletest.Local(t, c.ranks, program(c.size, c.steps))
+		require.NoError(t, err, "%+v", c)
+		assertSolved(t, c.size, c.steps, out)
 	}
 }
 
-func TestAcrossProcesses(t *testing.T) {
-	for _, fabric := range []string{"shm", "tcp"} {
-		for _, ranks := range []int{1, 3, 4} {
-			t.Run(fmt.Sprint(fabric, ranks), func(t *testing.T) {
-				if fabric == "shm" && runtime.GOOS != "linux" {
-					t.Skip("shm needs Linux")
-				}
-				if !proctest.IsRank() {
-					proctest.Run(t, ranks, "WEFT_FABRIC="+fabric)
-					return
-				}
-				job, err := comm.Init(t.Context())
-				require.NoError(t, err)
-				require.NoError(t, solve(t, 101, 60)(t.Context(), job.World()))
-				require.NoError(t, job.Close(t.Context()))
-			})
-		}
-	}
+func TestSameAnswerEverywhere(t *testing.T) {
+	t.Chdir(t.TempDir())
+	exampletest.Everywhere(t, 4, program(101, 60), func(out string) { assertSolved(t, 101, 60, out) })
 }
 
 func TestOneRankReportsBadFlags(t *testing.T) {

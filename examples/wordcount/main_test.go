@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/examples/internal/exampletest"
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 func wordcount(t *testing.T, ranks int, args ...string) (stdout, stderr string, err error) {
@@ -70,26 +69,10 @@ func TestAgreesWithASerialCount(t *testing.T) {
 	}
 }
 
-func TestAcrossProcesses(t *testing.T) {
-	for _, fabric := range []string{"shm", "tcp"} {
-		t.Run(fabric, func(t *testing.T) {
-			if fabric == "shm" && runtime.GOOS != "linux" {
-				t.Skip("shm needs Linux")
-			}
-			if !proctest.IsRank() {
-				proctest.Run(t, 3, "WEFT_FABRIC="+fabric)
-				return
-			}
-			job, err := comm.Init(t.Context())
-			require.NoError(t, err)
-			var out strings.Builder
-			require.NoError(t, run(t.Context(), job.World(), []string{"-top", "0", sourceTree}, &out, io.Discard))
-			if job.World().Rank() == manager {
-				assertSerial(t, sourceTree, out.String())
-			}
-			require.NoError(t, job.Close(t.Context()))
-		})
-	}
+func TestSameAnswerEverywhere(t *testing.T) {
+	exampletest.Everywhere(t, 3, func(ctx context.Context, world *comm.Team, out io.Writer) error {
+		return run(ctx, world, []string{"-top", "0", sourceTree}, out, io.Discard)
+	}, func(out string) { assertSerial(t, sourceTree, out) })
 }
 
 func TestAwkwardFiles(t *testing.T) {
