@@ -177,7 +177,8 @@ func TestAPeerThatIsGoneFails(t *testing.T) {
 func TestStrangersDoNotDisturb(t *testing.T) {
 	a, b := newNode(t, 0, secret), newNode(t, 1, secret)
 	plausible := newGreeting(0, 1)
-	for i := range 1000 {
+	// More than a listener keeps, and fewer than a limit of 1024 open files allows.
+	for i := range 400 {
 		c, err := net.Dial("tcp", b.address)
 		require.NoError(t, err)
 		defer c.Close()
