@@ -97,7 +97,7 @@ func (j *Job) serveAccess(from int, n notice, payload []byte) {
 		if code.action == accessAtomic {
 			length = uint64(w.elem)
 		}
-		if size := uint64(len(w.local)); n.a <= size && length <= size-n.a {
+		if size := uint64(len(w.local)); n.a <= size && length <= size-n.a && w.suits(code.action, n.a, length) {
 			memory = w.local[n.a:][:length]
 		}
 	}
@@ -124,6 +124,16 @@ func (j *Job) serveAccess(from int, n notice, payload []byte) {
 	default:
 		word.Accumulate(memory, payload, code.kind, w.elem)
 	}
+}
+
+// suits reports whether an action can be taken on a range of bytes: the processor's
+// atomics need whole, aligned numbers.
+func (w *window) suits(action accessAction, offset, length uint64) bool {
+	if action != accessAtomic && action != accessAccumulate {
+		return true
+	}
+	elem := uint64(w.elem)
+	return (elem == 1 || elem == 2 || elem == 4 || elem == 8) && offset%elem == 0 && length%elem == 0
 }
 
 // listFor returns where an operation on a window's memory belongs, so that the

@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // A Handler receives what member src gave to [Team.Post]. The payload is valid
@@ -47,13 +48,15 @@ type poster struct {
 	queue    fifo.Queue[*post] // its posts to us
 	listed   bool              // it is in postState.ready
 	finished int               // the cost of those handled and not yet reported
+	cut      bool              // one was lost in its death, so no later one may run
 }
 
 type post struct {
-	id       int
+	id, size int
 	payload  *bufpool.Buffer
-	arriving bool // the payload is on its way
-	lost     bool // and its sender died first
+	arriving bool  // the payload is on its way
+	lost     bool  // and its sender died first
+	refused  error // or there is no room for it
 }
 
 type handlerKey struct{}
@@ -129,18 +132,17 @@ func (t *Team) postsIdle() bool   { return t.posts == nil || !t.posts.running }
 
 // acceptPost queues a post that has arrived.
 func (j *Job) acceptPost(from int, n notice, inline []byte) {
-	t, p := j.teamOf(n), &post{id: int(n.a), arriving: n.b > maxInline}
+	t, p := j.teamOf(n), &post{id: int(n.a), size: int(n.b), arriving: n.b > maxInline}
 	if !p.arriving {
 		p.payload = bufpool.Copy(inline)
 	} else {
 		op := j.newOperation(call{})
 		if t != nil {
-			p.payload = bufpool.Get(int(n.b))
-			op.Buf = p.payload.Bytes
+			op.Buf = p.makeRoom()
 		}
 		op.Envelope = fabric.Envelope{Peer: from, Channel: channelPayload}
 		op.then = func(op *operation) {
-			p.arriving, p.lost = false, op.Err != nil
+			p.arriving, p.lost = false, op.Err != nil && p.refused == nil
 			op.free()
 			if t != nil && t.state != teamGone {
 				t.consider(t.poster(from))
@@ -155,6 +157,19 @@ func (j *Job) acceptPost(from int, n notice, inline []byte) {
 	peer := t.poster(from)
 	peer.queue.Push(p)
 	t.consider(peer)
+}
+
+// makeRoom returns the buffer for a payload that follows its notice, which is
+// empty if the host could never hold it.
+func (p *post) makeRoom() []byte {
+	size := p.size
+	if size > postWindow { // a smaller one is not worth asking the kernel about
+		if memory := host.Memory(); size > memory {
+			p.refused, size = fmt.Errorf("%w: a payload of %d bytes, on a host with %d", ErrExhausted, size, memory), 0
+		}
+	}
+	p.payload = bufpool.Get(size)
+	return p.payload.Bytes
 }
 
 // consider gives a sender a turn if its oldest post can run.
@@ -202,7 +217,8 @@ func (t *Team) handle(peer *poster, p *post) {
 	if h == nil && s.discarded == nil {
 		s.discarded = t.errUnhandled(src, p)
 	}
-	var err error
+	peer.cut = peer.cut || p.lost
+	runs, err := h != nil && !peer.cut && p.refused == nil, p.refused
 	j.driver.Unlock()
 	defer func() { // also after a panic, which Local survives
 		j.driver.Lock()
@@ -211,13 +227,13 @@ func (t *Team) handle(peer *poster, p *post) {
 		}
 		s.handled++
 		j.posts.handled++
-		if peer.finished += postCost(len(p.payload.Bytes)); peer.finished >= postWindow/4 && j.state < jobLeaving {
+		if peer.finished += postCost(p.size); peer.finished >= postWindow/4 && j.state < jobLeaving {
 			j.notify(peer.jobRank, noticeHandled, t.about(src, uint64(peer.finished), 0), nil, 0)
 			peer.finished = 0
 		}
 		p.payload.Free()
 	}()
-	if h != nil && !p.lost {
+	if runs {
 		err = h(ctx, src, p.payload.Bytes)
 	}
 }

@@ -10,6 +10,8 @@ package comm
 
 import (
 	"encoding/binary"
+	"errors"
+	"math"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
@@ -59,12 +61,39 @@ type serviceState struct {
 func (j *Job) startService() {
 	want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: serviceContext, Channel: channelNotice}
 	j.keepReceiving(want, j.service.buffer[:], func(op *operation) {
-		if op.Err != nil || op.Size < noticeSize {
+		if op.Err != nil && !errors.Is(op.Err, fabric.ErrTruncated) {
 			return // the fabric reports a dead sender by itself
 		}
-		word := func(i int) uint64 { return binary.LittleEndian.Uint64(op.Buf[8*i:]) }
-		j.serve(op.Peer, noticeKind(op.Tag), notice{word(0), word(1), word(2), word(3)}, op.Buf[noticeSize:op.Size])
+		kind := noticeKind(op.Tag)
+		if n, payload, ok := decodeNotice(op.Buf[:min(op.Size, len(op.Buf))]); ok && op.Err == nil && n.fits(kind, payload) {
+			j.serve(op.Peer, kind, n, payload)
+		} else {
+			j.logger.Error("dropped a malformed notice", "peer", op.Peer, "kind", int(kind), "bytes", op.Size)
+		}
 	})
+}
+
+func decodeNotice(b []byte) (n notice, payload []byte, ok bool) {
+	if len(b) < noticeSize {
+		return n, nil, false
+	}
+	word := func(i int) uint64 { return binary.LittleEndian.Uint64(b[8*i:]) }
+	return notice{word(0), word(1), word(2), word(3)}, b[noticeSize:], true
+}
+
+// fits reports whether the numbers that stand for sizes and ids can be such. What
+// depends on a team or a window is checked where that is known.
+func (n notice) fits(kind noticeKind, payload []byte) bool {
+	switch kind {
+	case noticePost:
+		follows := n.b > maxInline && n.b <= math.MaxInt/2 && len(payload) == 0
+		return n.a <= MaxTag && (follows || n.b == uint64(len(payload)))
+	case noticeHandled:
+		return n.a <= math.MaxInt/2
+	case noticeAccess:
+		return accessAction(n.team) <= accessFlush
+	}
+	return true
 }
 
 func (j *Job) serve(from int, kind noticeKind, n notice, payload []byte) {
