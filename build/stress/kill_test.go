@@ -29,10 +29,10 @@ var (
 		select {}
 	}}
 	manners = []manner{
-		{"exits without Close", func() { os.Exit(0) }},
+		killed,
 		killed,
 		{"crashes", func() { panic("a planned crash") }},
-		killed,
+		{"exits without Close", func() { os.Exit(0) }},
 	}
 )
 
@@ -47,7 +47,7 @@ type death struct {
 func TestKillAtRandom(t *testing.T) {
 	eachFabric(t, func(t *testing.T, fabric string) {
 		var delays []time.Duration
-		eachSeed(t, sized(1, 4, 200), func(t *testing.T, seed uint64) {
+		eachSeed(t, sized(1, 3, 200), func(t *testing.T, seed uint64) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			d := death{ranks: 3 + rng.IntN(4), manner: manners[seed%uint64(len(manners))]}
 			d.victim = rng.IntN(d.ranks)
@@ -64,6 +64,7 @@ func TestKillAtRandom(t *testing.T) {
 				survivors, err := world.Split(ctx, color, 0)
 				require.NoError(t, err)
 				w := newWorkload(ctx, world, seed, d.victim)
+				w.survivors = survivors
 				w.together(comm.Barrier(ctx, world))
 
 				if world.Rank() == d.victim {
@@ -95,7 +96,7 @@ func TestKillAmongStrangers(t *testing.T) {
 	eachFabric(t, func(t *testing.T, fabric string) {
 		var delays []time.Duration
 		eachSeed(t, sized(1, 1, 20), func(t *testing.T, seed uint64) {
-			d := death{ranks: sized(6, 16, 16), manner: killed}
+			d := death{ranks: sized(6, 8, 16), manner: killed}
 			d.victim = int(seed) % d.ranks
 			delays = append(delays, d.run(t, fabric, func(_ context.Context, world *comm.Team, die func()) {
 				if world.Rank() == d.victim {

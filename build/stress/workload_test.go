@@ -32,6 +32,11 @@ type workload struct {
 	victim int        // the member that may die, or nobody
 	seed   uint64
 
+	survivors *comm.Team // nil on the victim, or with none
+
+	steps []func(*workload)
+	lane  int // keeps its tags from those of other workloads on the team
+
 	rng  *rand.Rand // every member draws the same from it
 	step int
 
@@ -46,7 +51,7 @@ const slotSize = 1 + 1<<15
 
 func newWorkload(ctx context.Context, team *comm.Team, seed uint64, victim int) *workload {
 	w := &workload{
-		ctx: ctx, team: team, victim: victim, seed: seed,
+		ctx: ctx, team: team, victim: victim, seed: seed, steps: steps,
 		added: make([]uint64, team.Size()), handled: make([]atomic.Uint64, team.Size()),
 	}
 	var err error
@@ -56,21 +61,25 @@ func newWorkload(ctx context.Context, team *comm.Team, seed uint64, victim int) 
 	return w
 }
 
-var steps = []func(*workload){
-	(*workload).exchange, (*workload).burst, (*workload).probe, (*workload).wildcard, (*workload).persistent,
-	(*workload).allreduce, (*workload).bcast, (*workload).alltoallv, (*workload).overlap,
-	(*workload).split, (*workload).newWindow, (*workload).access, (*workload).post,
-}
+var (
+	messageSteps = []func(*workload){
+		(*workload).exchange, (*workload).burst, (*workload).probe, (*workload).wildcard, (*workload).persistent,
+	}
+	steps = slices.Concat(messageSteps, []func(*workload){
+		(*workload).allreduce, (*workload).bcast, (*workload).alltoallv, (*workload).overlap,
+		(*workload).split, (*workload).newWindow, (*workload).access, (*workload).post,
+	})
+)
 
-// next takes a step. Each run of len(steps) has them all, in some order.
+// next takes a step. Each run of len(w.steps) has them all, in some order.
 func (w *workload) next() {
-	order := rand.New(rand.NewPCG(w.seed, uint64(w.step/len(steps)))).Perm(len(steps))
+	order := rand.New(rand.NewPCG(w.seed, uint64(w.step/len(w.steps)))).Perm(len(w.steps))
 	w.rng = rand.New(rand.NewPCG(^w.seed, uint64(w.step)))
-	steps[order[w.step%len(steps)]](w)
+	w.steps[order[w.step%len(w.steps)]](w)
 	w.step++
 }
 
-func (w *workload) tag() int { return w.step % comm.MaxTag }
+func (w *workload) tag() int { return w.lane<<20 + w.step%(1<<20) }
 
 // size draws a length up to limit, as likely to be of one protocol as another.
 func (w *workload) size(limit int) int { return w.rng.IntN(limit>>w.rng.IntN(16) + 1) }
@@ -227,6 +236,9 @@ func (w *workload) allreduce() {
 	if w.together(comm.Allreduce(w.ctx, w.team, got, w.data(n, rank), comm.Xor)) {
 		require.True(w.t, bytes.Equal(w.xorOf(n, w.team.Size()), got), "step %d: allreduce", w.step)
 	}
+	if share := n / w.team.Size(); w.together(comm.ReduceScatter(w.ctx, w.team, got[:share], w.data(n, rank)[:share*w.team.Size()], comm.Xor)) {
+		require.True(w.t, bytes.Equal(w.xorOf(n, w.team.Size())[rank*share:][:share], got[:share]), "step %d: reduce-scatter", w.step)
+	}
 	if w.together(comm.Scan(w.ctx, w.team, got, w.data(n, rank), comm.Xor)) {
 		require.True(w.t, bytes.Equal(w.xorOf(n, rank+1), got), "step %d: scan", w.step)
 	}
@@ -277,8 +289,7 @@ func (w *workload) split() {
 	colors := 1 + w.rng.IntN(2)
 	color := w.team.Rank() % colors
 	child, err := w.team.Split(w.ctx, color, -w.team.Rank())
-	// A Split may fail on some members only. The barrier shows that it has not.
-	if !w.together(errors.Join(err, comm.Barrier(w.ctx, w.team))) {
+	if !w.allSurvivors(w.together(err)) {
 		return
 	}
 	count := []int{1}
@@ -286,6 +297,17 @@ func (w *workload) split() {
 		require.Equal(w.t, (w.team.Size()-color+colors-1)/colors, count[0])
 	}
 	w.together(child.Destroy(w.ctx))
+}
+
+// allSurvivors reports whether ok holds on every one. A Split may fail on some
+// members only, and the others must not wait for those in the new team.
+func (w *workload) allSurvivors(ok bool) bool {
+	if w.survivors == nil {
+		return ok
+	}
+	all, err := comm.Allgatherv(w.ctx, w.survivors, []bool{ok})
+	require.NoError(w.t, err)
+	return !slices.Contains(slices.Concat(all...), false)
 }
 
 func (w *workload) newWindow() {

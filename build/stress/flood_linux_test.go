@@ -1,0 +1,74 @@
+package stress
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/proctest"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+// TestFlood sends more than WEFT_UNMATCHED_LIMIT to a rank that is asleep.
+func TestFlood(t *testing.T) {
+	const size, memoryCap = 1 << 10, 256_000_000
+	count := sized(20<<10, 80<<10, 2<<20)
+	if testing.Short() {
+		t.Setenv("WEFT_UNMATCHED_LIMIT", "4MiB")
+	}
+	set, err := settings.Load()
+	require.NoError(t, err)
+	eachPureGoFabric(t, func(t *testing.T, fabric string) {
+		if !proctest.IsRank() {
+			proctest.Run(t, 2)
+			return
+		}
+		ctx, job := t.Context(), join(t, fabric)
+		world, message, got := job.World(), noise(size), make([]byte, size)
+		if world.Rank() == 1 {
+			for job.Stats().PeakUnmatchedBytes < set.UnmatchedLimit {
+				time.Sleep(10 * time.Millisecond)
+			}
+			time.Sleep(time.Duration(sized(50, 200, 5000)) * time.Millisecond)
+			require.Less(t, job.Stats().PeakUnmatchedBytes, set.UnmatchedLimit+8<<20)
+		}
+
+		began := time.Now()
+		for i := range count {
+			binary.LittleEndian.PutUint64(message, uint64(i))
+			if world.Rank() == 0 {
+				err = comm.Send(ctx, world, message, 1, 0)
+			} else if _, err = comm.Recv(ctx, world, got, 0, 0); err == nil && !bytes.Equal(message, got) {
+				t.Fatalf("message %d came in place %d, or is damaged", binary.LittleEndian.Uint64(got), i)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+
+		if world.Rank() == 0 {
+			// Once the receiver has caught up, messages go unasked again.
+			var asked int64
+			for _, traffic := range job.Stats().Sent {
+				if traffic.Protocol != "eager" {
+					asked += traffic.Messages
+				}
+			}
+			t.Logf("%d of %d messages waited for the receiver", asked, count)
+			require.Positive(t, asked)
+			require.Less(t, asked, int64(count/100))
+		} else {
+			t.Logf("received at %.0f MB/s", float64(count*size)/1e6/time.Since(began).Seconds())
+		}
+		peak := memoryStatus(t, "VmHWM")
+		t.Logf("at most %d MB were resident", peak/1e6)
+		if !raceEnabled { // whose shadow is several times the memory
+			require.Less(t, peak, memoryCap)
+		}
+		require.NoError(t, job.Close(ctx))
+	})
+}
