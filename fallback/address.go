@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/weft-hpc/weft/fallback/internal/loopback"
 	"github.com/weft-hpc/weft/fallback/internal/mesh"
 )
 
-const addressKey = "fallback"
+const (
+	addressKey   = "fallback"
+	socketPrefix = "@weft-" // of an abstract name, which leaves no file
+)
 
 // An address is what a rank publishes. Peers fetch it when they first connect,
 // so starting costs a rank the same in a job of any size.
@@ -20,6 +24,22 @@ type address struct {
 	Loopback string
 	Unix     string           `json:",omitempty"`
 	TCP      []netip.AddrPort `json:",omitempty"` // loopback, and then the best first
+}
+
+// parseAddress accepts only what can be dialled, and no socket but a rank's.
+func parseAddress(text []byte) (a address, err error) {
+	if err := json.Unmarshal(text, &a); err != nil {
+		return address{}, err
+	}
+	if a.Unix != "" && !strings.HasPrefix(a.Unix, socketPrefix) {
+		return address{}, fmt.Errorf("%.80q is not a rank's socket", a.Unix)
+	}
+	for _, candidate := range a.TCP {
+		if !candidate.IsValid() || candidate.Port() == 0 {
+			return address{}, fmt.Errorf("%q is not an address and a port", candidate)
+		}
+	}
+	return a, nil
 }
 
 func (r *rank) exchangeAddresses(ctx context.Context) error {
@@ -52,7 +72,7 @@ func (r *rank) exchangeAddresses(ctx context.Context) error {
 func (r *rank) addressOf(ctx context.Context, peer int) (a address, err error) {
 	text, err := r.cfg.Bootstrap.Get(ctx, peer, addressKey)
 	if err == nil {
-		err = json.Unmarshal(text, &a)
+		a, err = parseAddress(text)
 	}
 	if err != nil {
 		return a, fmt.Errorf("address of rank %d: %w", peer, err)

@@ -103,7 +103,7 @@ func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link
 			return links, err
 		}
 		links = append(links, r.shm)
-		r.address.Unix = "@weft-" + rand.Text() // an abstract name, which leaves no file
+		r.address.Unix = socketPrefix + rand.Text()
 		l, err := net.Listen("unix", r.address.Unix)
 		if err != nil {
 			return links, err

@@ -24,8 +24,9 @@ const (
 	secretKey = "_secret" // no caller's key has an underscore
 )
 
-// maxSize is the number of ranks that an envelope can name.
-const maxSize = 1 << 22
+// maxSize is the size of the largest job. A larger one is refused before its ranks
+// wait for each other.
+const maxSize = fabric.MaxRanks - 1
 
 // A pmiClient speaks to the launcher, over PMI-1.1 or through the PMI-2 library.
 type pmiClient interface {

@@ -83,3 +83,12 @@ func TestSecretFile(t *testing.T) {
 	_, err = read(strings.Repeat("x", maxSecretFile+1))
 	assert.ErrorContains(t, err, "more than 65536 bytes")
 }
+
+func TestTooLargeAJobIsRefusedAtOnce(t *testing.T) {
+	t.Setenv("WEFT_ADDR", "localhost:7400")
+	t.Setenv("WEFT_RANK", "0")
+	t.Setenv("WEFT_SIZE", "4194304")
+	_, err := chooseRendezvous()
+	assert.ErrorContains(t, err, "at most 4194303")
+	assert.ErrorContains(t, checkPlace(0, 4194304), "at most 4194303")
+}

@@ -44,3 +44,15 @@ func TestListenersThatAreNotRankZero(t *testing.T) {
 	// An echo is no proof.
 	assert.ErrorIs(t, greet(new(bytes.Buffer), []byte(secret)), errSecret)
 }
+
+// No bytes get through a handshake, on either side.
+func FuzzHandshake(f *testing.F) {
+	g := newGreeting()
+	f.Add([]byte(magic))
+	f.Add(append(g[:], make([]byte, 32)...))
+	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
+	f.Fuzz(func(t *testing.T, said []byte) {
+		require.Error(t, answer(duplex{bytes.NewReader(said), io.Discard}, []byte("secret")))
+		require.Error(t, greet(duplex{bytes.NewReader(said), io.Discard}, []byte("secret")))
+	})
+}

@@ -26,6 +26,33 @@ func TestMessagesArriveWholeOrNotAtAll(t *testing.T) {
 	})
 }
 
+// What is read writes back as the same bytes, and no more of them are taken.
+func FuzzMessage(f *testing.F) {
+	for _, m := range []message{
+		{kind: kindJoin, rank: 3, body: application{Size: 4, Patience: 1}.encode()},
+		{kind: kindPut, key: "fallback", body: []byte("value")},
+		{kind: kindEnd, number: -1, rank: -1},
+	} {
+		var wire bytes.Buffer
+		require.NoError(f, write(&wire, m))
+		f.Add(wire.Bytes())
+	}
+	f.Add(bytes.Repeat([]byte{0xff}, 64))
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		r := bytes.NewReader(wire)
+		m, err := read(r)
+		if err != nil {
+			return
+		}
+		var again bytes.Buffer
+		require.NoError(t, write(&again, m))
+		require.Equal(t, wire[:len(wire)-r.Len()], again.Bytes())
+		if a, err := decodeApplication(m); err == nil {
+			require.Equal(t, m.body, a.encode())
+		}
+	})
+}
+
 func TestLengthsAreCheckedFirst(t *testing.T) {
 	_, err := read(bytes.NewReader(bytes.Repeat([]byte{0xff}, 64)))
 	assert.ErrorContains(t, err, "4294967295 bytes is past the limit")

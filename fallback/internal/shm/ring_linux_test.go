@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
 	"testing"
@@ -66,4 +67,31 @@ func TestRingRefusesAnImpossibleLength(t *testing.T) {
 	require.True(t, receiver.ready())
 	_, payload := receiver.read()
 	require.Nil(t, payload)
+}
+
+// Whatever a sender leaves in a ring, wherever the receiver is, every frame lies
+// within the segment.
+func FuzzRing(f *testing.F) {
+	const lines = minRingSize / lineSize
+	for _, length := range []uint32{0, shortPayload, shortPayload + 1, frameSize, frameSize + 1, 1<<32 - 1} {
+		f.Add(uint32(lines-1), binary.LittleEndian.AppendUint32(nil, length))
+		f.Add(uint32(firstPosition), bytes.Repeat(binary.LittleEndian.AppendUint32(nil, length), 20))
+	}
+	f.Fuzz(func(t *testing.T, position uint32, lengths []byte) {
+		_, r := newRings(t)
+		end := uintptr(r.records.first) + uintptr(segmentSize(minRingSize)-pageSize)
+		for r.next = position; len(lengths) >= 4; lengths = lengths[4:] {
+			length, start := binary.LittleEndian.Uint32(lengths), r.next
+			r.at(start).stamp.Store(uint64(length)<<32 | uint64(start))
+			require.True(t, r.ready())
+			_, payload := r.read()
+			if length > frameSize {
+				require.Nil(t, payload)
+				return
+			}
+			require.Len(t, payload, int(length))
+			require.Equal(t, linesFor(int(length)), r.next-start)
+			require.True(t, length == 0 || addressOf(payload)+uint64(length) <= uint64(end))
+		}
+	})
 }

@@ -15,8 +15,10 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -28,6 +30,18 @@ type shareKey struct {
 	Size                int
 }
 
+const socketPrefix = "@weft-"
+
+func parseShareKey(key []byte) (k shareKey, err error) {
+	if err := json.Unmarshal(key, &k); err != nil {
+		return shareKey{}, err
+	}
+	if k.Size <= 0 || !strings.HasPrefix(k.Socket, socketPrefix) {
+		return shareKey{}, fmt.Errorf("a key to %d bytes at socket %.80q", k.Size, k.Socket)
+	}
+	return k, nil
+}
+
 type shared struct {
 	segment
 	key  []byte
@@ -36,7 +50,7 @@ type shared struct {
 
 // Share is [fabric.Mapper.Share] on one host.
 func Share(n int) (fabric.Shared, error) {
-	k := shareKey{Host: host.ID(), Socket: "@weft-" + rand.Text(), Token: rand.Text(), Size: n}
+	k := shareKey{Host: host.ID(), Socket: socketPrefix + rand.Text(), Token: rand.Text(), Size: n}
 	key, err := json.Marshal(k)
 	if err != nil {
 		return nil, err
@@ -82,8 +96,8 @@ func handOut(ctx context.Context, c *net.UnixConn, token string, file segmentFil
 
 // Map is [fabric.Mapper.Map] on one host.
 func Map(ctx context.Context, key []byte) (fabric.Mapping, error) {
-	var k shareKey
-	if err := json.Unmarshal(key, &k); err != nil {
+	k, err := parseShareKey(key)
+	if err != nil {
 		return nil, err
 	}
 	if k.Host != host.ID() {
