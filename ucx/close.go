@@ -15,12 +15,9 @@ import (
 )
 
 // barrierGrace is how long the barrier may still take once UCX has reported a
-// broken connection. From another host, that is also how a peer looks that
-// has passed the barrier first.
+// broken connection. With no lifeline, that is also how a peer looks that has
+// passed the barrier first.
 const barrierGrace = 5 * time.Second
-
-// handshakeGrace bounds finishHandshakes.
-const handshakeGrace = 500 * time.Millisecond
 
 // Close implements [fabric.Fabric].
 func (r *rank) Close(ctx context.Context) error {
@@ -32,24 +29,8 @@ func (r *rank) Close(ctx context.Context) error {
 	if ctx.Err() == nil {
 		how, err = r.farewell(ctx)
 	}
-	if how != lifeline.Finished {
-		r.finishHandshakes(context.WithoutCancel(ctx))
-	}
 	r.release(how)
 	return err
-}
-
-// finishHandshakes is for a rank that leaves ahead of its peers. UCX often
-// aborts, at either end, if a handshake is cut short.
-func (r *rank) finishHandshakes(ctx context.Context) {
-	r.lifelines.Seal()
-	for end := time.Now().Add(handshakeGrace); time.Now().Before(end); {
-		moment, cancel := context.WithTimeout(ctx, time.Millisecond) // the end of a hold wakes nobody
-		err := r.driveUntil(moment, func() bool { return r.lookups.pending == 0 && r.handshakes == 0 && !r.lifelines.Held() })
-		if cancel(); err == nil {
-			return
-		}
-	}
 }
 
 // farewell returns what peers are to be told.
@@ -148,9 +129,7 @@ func (r *rank) driveUntil(ctx context.Context, done func() bool) error {
 func (r *rank) release(how lifeline.Parting) {
 	r.lookups.cancel()
 	r.lookups.running.Wait()
-	for _, l := range r.inbox.takeLookups() {
-		l.release()
-	}
+	r.lastPolls()
 	parting := func(rank int) lifeline.Parting {
 		if p := r.peers[rank]; how == lifeline.Quit && p != nil && p.unfinished.first != nil {
 			return lifeline.Abandoned
@@ -169,7 +148,8 @@ func (r *rank) release(how lifeline.Parting) {
 	}
 }
 
-func (r *rank) destroy() {
+// lastPolls ends all writing to peers' queues, which must not follow a parting.
+func (r *rank) lastPolls() {
 	// UCX aborts if it is closed with a copy between processes still queued.
 	// Those need no peer, and once the receives are withdrawn no more begin.
 	for _, q := range r.requests[1:] {
@@ -178,10 +158,10 @@ func (r *rank) destroy() {
 		}
 	}
 	r.drain()
+}
 
-	// Dropping the endpoints makes UCX let go of what is pending on them. It
-	// must not be polled again: it would answer a late call with a second
-	// endpoint, which the caller's UCX takes for a fatal error.
+func (r *rank) destroy() {
+	// Dropping the endpoints makes UCX let go of what is pending on them.
 	for _, p := range r.peers {
 		r.disconnect(p)
 	}

@@ -7,6 +7,8 @@ package ucx
 // buries it: the endpoint is dropped, and all that still waits for it fails.
 
 import (
+	"errors"
+
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/lifeline"
 	"github.com/weft-hpc/weft/internal/ucp"
@@ -17,7 +19,7 @@ type fate struct {
 	err    error // a *fabric.PeerError once it is lost
 	buried bool
 
-	// What its lifeline said, which only a peer on this host has.
+	// What its lifeline said.
 	parted    bool
 	orderly   bool // it closed, and has not failed
 	finished  bool // and had passed the closing barrier
@@ -43,14 +45,14 @@ func (r *rank) blame(p *peer, status ucp.Status) error {
 
 func (r *rank) readPartings() {
 	for _, news := range r.inbox.takePartings() {
-		p := r.peers[news.rank]
-		if p == nil { // it called us, and there is no point in calling back
-			p = &peer{rank: news.rank}
-			r.peers[p.rank] = p
-		}
+		p := r.record(news.rank) // there is no point in calling back
 		p.parted, p.orderly = true, !news.how.Failed()
 		p.finished, p.abandoned = news.how == lifeline.Finished, news.how == lifeline.Abandoned
+		if p.err != nil {
+			r.lost = append(r.lost, p) // it may have written to our queue since
+		}
 		_ = r.lose(p, news.how.Err())
+		delete(r.roll.absent, p.rank)
 	}
 }
 
@@ -58,6 +60,8 @@ func (r *rank) readPartings() {
 // after far more polls than its queues and the pending transfers can need.
 func (r *rank) drain() {
 	const forQueues, bytesPerPoll = 4096, 64 << 10
+	r.worker.Hush(true)
+	defer r.worker.Hush(false)
 	polls := forQueues
 	for _, q := range r.requests[1:] {
 		if q.op != nil && q.started {
@@ -68,18 +72,29 @@ func (r *rank) drain() {
 	}
 }
 
-// bury deals with the peers that have been lost.
-func (r *rank) bury() {
-	lost := r.lost
-	if r.lost = nil; len(lost) == 0 {
-		return
+// buryLost deals with the peers that have been lost, unless it must wait for a
+// roll call.
+func (r *rank) buryLost() (worked bool) {
+	if r.roll.lost == nil && len(r.lost) > 0 {
+		r.callRoll()
 	}
+	lost := r.endRoll()
+	if lost != nil {
+		r.bury(lost)
+	}
+	return lost != nil
+}
+
+func (r *rank) bury(lost []*peer) {
 	r.drain()
 	// A peer that closes says so before its connections break.
 	r.readPartings()
 	for _, p := range lost {
 		r.disconnect(p)
 		if !p.buried {
+			if !p.parted { // it may be alive, and waiting for this rank
+				r.sendNote(p.rank, noteDropped, []byte(errors.Unwrap(p.err).Error()))
+			}
 			if p.buried = true; !p.orderly && !r.closing {
 				r.cfg.Failed(p.err.(*fabric.PeerError)) //nolint:errorlint // lose made it
 			}
@@ -112,5 +127,4 @@ func (r *rank) disconnect(p *peer) {
 		p.ep.Disconnect()
 	}
 	p.ep, p.waiting = 0, nil
-	r.endHandshake(p)
 }

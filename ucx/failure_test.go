@@ -4,10 +4,16 @@ package ucx_test
 
 import (
 	"bytes"
+	"errors"
+	"math/rand/v2"
 	"os"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -111,4 +117,80 @@ func TestKilledPeer(t *testing.T) {
 	require.Equal(t, []int{1}, failures)
 	require.NoError(t, f.Close(t.Context()))
 	require.NoError(t, session.Close(t.Context()))
+}
+
+// Rank 2 dies with an element of rank 0's queue claimed, as its message cannot be read.
+func TestPeerKilledWhileItWrites(t *testing.T) {
+	if !proctest.IsRank() {
+		result := proctest.Try(t, 3, proctest.Options{KeepGoing: true, Env: []string{"UCX_TLS=self,sm"}})
+		require.Contains(t, result.Stderr, "SIGSEGV", "%v", result)
+		require.Equal(t, 2, strings.Count(result.Stdout, "] PASS"), "%v", result)
+		require.NotContains(t, result.Stdout, "UCX", "the library complained")
+		return
+	}
+	session, err := bootstrap.Open(t.Context())
+	require.NoError(t, err)
+	f, err := ucx.Open(t.Context(), config(session))
+	require.NoError(t, err)
+	do := func(method func(*fabric.Op) bool, peer int, buf []byte) error {
+		c := newCall(peer, buf)
+		c.done = method(&c.Op)
+		drive(func() bool { return c.done }, f)
+		return c.Err
+	}
+
+	switch session.Identity().Rank {
+	case 0:
+		require.NoError(t, errors.Join(do(f.Send, 1, nil), do(f.Recv, 2, nil)))
+		require.ErrorIs(t, do(f.Recv, 2, make([]byte, 1024)), fabric.ErrPeerFailed)
+		words := make([]byte, 5)
+		require.NoError(t, do(f.Recv, 1, words))
+		require.Equal(t, "after", string(words))
+		require.NoError(t, do(f.Send, 1, nil))
+	case 1:
+		require.NoError(t, do(f.Recv, 0, nil))
+		require.ErrorIs(t, do(f.Recv, 2, nil), fabric.ErrPeerFailed)
+		require.NoError(t, do(f.Send, 0, []byte("after")))
+		require.NoError(t, do(f.Recv, 0, nil))
+	case 2:
+		unreadable, err := syscall.Mmap(-1, 0, 1024, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+		require.NoError(t, errors.Join(err, do(f.Send, 0, nil)))
+		t.Fatal("it has survived", do(f.Send, 0, unreadable))
+	}
+	require.NoError(t, f.Close(t.Context()))
+	require.NoError(t, session.Close(t.Context()))
+}
+
+// Ranks that all call each other leave at once, each after a few polls.
+func TestLeavingWhileConnecting(t *testing.T) {
+	const ranks = 3
+	for seed := range uint64(12) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		var wg sync.WaitGroup
+		for id, s := range bootstrap.Local(ranks) {
+			stay := time.Duration(rng.Int64N(int64(20*time.Millisecond) >> rng.IntN(6)))
+			wg.Go(func() {
+				f, err := ucx.Open(t.Context(), config(s))
+				if !assert.NoError(t, err) {
+					return
+				}
+				var sends []*call
+				for peer := range ranks {
+					if c := newCall(peer, make([]byte, 1<<20)); peer != id {
+						c.done = f.Send(&c.Op)
+						sends = append(sends, c)
+					}
+				}
+				start := time.Now()
+				drive(func() bool { return id == int(seed%ranks) || time.Since(start) > stay }, f)
+				if id == int(seed%ranks) { // this one stays to see the others go
+					drive(func() bool { return sends[0].done && sends[1].done }, f)
+					assert.ErrorIs(t, sends[0].Err, fabric.ErrPeerFailed)
+					assert.ErrorIs(t, sends[1].Err, fabric.ErrPeerFailed)
+				}
+				assert.NoError(t, f.Close(ended()))
+			})
+		}
+		wg.Wait()
+	}
 }

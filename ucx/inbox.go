@@ -18,13 +18,13 @@ type inbox struct {
 	mu       sync.Mutex // guards the rest, and changes to full
 	found    []lookup
 	partings []parting
+	notes    []note
 }
 
 // A lookup is the result of the search for a peer's address.
 type lookup struct {
 	peer    *peer
 	address address
-	release func() // ends our hold on the peer
 	err     error
 }
 
@@ -56,6 +56,16 @@ func (in *inbox) postParting(p parting) {
 	in.wake()
 }
 
+func (in *inbox) postNote(n note) {
+	in.change(func() { in.notes = append(in.notes, n) })
+	in.wake()
+}
+
+func (in *inbox) takeNotes() (notes []note) {
+	in.change(func() { notes, in.notes = in.notes, nil })
+	return notes
+}
+
 func (in *inbox) takeLookups() (found []lookup) {
 	in.change(func() { found, in.found = in.found, nil })
 	return found
@@ -70,5 +80,5 @@ func (in *inbox) change(f func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	f()
-	in.full.Store(len(in.found)+len(in.partings) > 0)
+	in.full.Store(len(in.found)+len(in.partings)+len(in.notes) > 0)
 }

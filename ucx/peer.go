@@ -2,6 +2,24 @@
 
 package ucx
 
+// UCX ends the process if a request to connect meets an endpoint that has failed,
+// or whose peer has since died, and if the program takes over an endpoint that a
+// dead caller has left half made. So two ranks never call each other. The lower
+// calls, and the higher takes the endpoint that its UCX has made in answer, once
+// that is known to be whole:
+//
+//	lower                    higher
+//	      ←  noteConnect          on the lifeline, if the higher has the need
+//	      →  UCX's request
+//	      ←  UCX's reply          which completes the lower's first flush
+//	      →  noteConnect
+//	      ←  noteTaken
+//
+// The lower sends nothing until then, since only an endpoint that has been taken
+// can be dropped, and UCX 1.13 aborts if it closes with a transfer on any other.
+// A noteConnect carries the worker's address, as a rank that is in the closing
+// barrier cannot ask the launcher.
+
 import (
 	"context"
 	"encoding/json"
@@ -13,11 +31,11 @@ import (
 // A peer is a rank, perhaps this one, that this rank has dealt with.
 type peer struct {
 	rank    int
-	ep      ucp.Endpoint // zero until its address is known, and once it is buried
+	ep      ucp.Endpoint // zero until it is connected, and once it is buried
 	guarded bool         // ep is
+	ready   bool         // requests may use ep
 	address []byte
-	release func()     // ends our hold on it, if its handshake is under way
-	waiting []*request // for that address, in order
+	waiting []*request // until it is ready, in order
 
 	accessEP ucp.Endpoint // for one-sided requests: ep, unless that has no atomics
 
@@ -39,45 +57,46 @@ func (r *rank) findPeer(rank int) *peer {
 	if p := r.peers[rank]; p != nil {
 		return p
 	}
-	p := &peer{rank: rank}
-	r.peers[rank] = p
+	p := r.record(rank)
 	if rank == r.cfg.Rank {
-		r.connect(p, r.address)
+		r.connect(p, r.address.Worker, false)
 		return p
 	}
 	// The launcher may take its time, and no method of a Fabric may block.
 	r.lookups.pending++
 	r.lookups.running.Go(func() {
-		l := lookup{peer: p, release: func() {}}
-		l.err = r.lookUp(r.lookups.ctx, &l)
+		l := lookup{peer: p}
+		l.address, l.err = r.lookUp(r.lookups.ctx, rank)
 		r.inbox.postLookup(l)
 	})
 	return p
 }
 
-// lookUp fetches a peer's address, holds the peer, and makes a lifeline to it.
-func (r *rank) lookUp(ctx context.Context, l *lookup) error {
-	text, err := r.cfg.Bootstrap.Get(ctx, l.peer.rank, addressKey)
-	if err == nil {
-		err = json.Unmarshal(text, &l.address)
+// record returns the record of a rank, and does not connect.
+func (r *rank) record(rank int) *peer {
+	p := r.peers[rank]
+	if p == nil {
+		p = &peer{rank: rank}
+		r.peers[rank] = p
 	}
-	if err != nil {
-		return fmt.Errorf("fetching its UCX address: %w", err)
-	}
-	release, err := r.lifelines.Hold(ctx, l.address.Lifeline)
-	if err != nil {
-		return err
-	}
-	l.release = release
-	return r.lifelines.Watch(ctx, l.peer.rank, l.address.Lifeline)
+	return p
 }
 
-func (r *rank) endHandshake(p *peer) {
-	if p.release != nil {
-		p.release()
-		p.release = nil
-		r.handshakes--
+// lookUp fetches a peer's address, and makes a lifeline to it.
+func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
+	text, err := r.cfg.Bootstrap.Get(ctx, rank, addressKey)
+	if err == nil {
+		err = json.Unmarshal(text, &a)
 	}
+	if err != nil {
+		return a, fmt.Errorf("fetching its UCX address: %w", err)
+	}
+	err = r.lifelines.Watch(ctx, rank, a.Lifeline)
+	if err != nil && ctx.Err() == nil && !guard(r.address, a) { // an adapter needs no IP
+		r.cfg.Logger.Warn("a peer's death may go unnoticed", "peer", rank, "error", err)
+		return a, nil
+	}
+	return a, err
 }
 
 func (r *rank) readLookups() {
@@ -85,16 +104,19 @@ func (r *rank) readLookups() {
 	r.readPartings() // UCX should not be sent after a peer that has gone
 	for _, l := range found {
 		r.lookups.pending--
-		if l.err != nil || l.peer.err != nil {
-			l.release()
-			_ = r.lose(l.peer, l.err)
-		} else {
-			l.peer.release = l.release
-			r.handshakes++
-			r.connect(l.peer, l.address)
+		switch p, guarded := l.peer, guard(r.address, l.address); {
+		case l.err != nil:
+			_ = r.lose(p, l.err)
+		case guarded && p.rank < r.cfg.Rank:
+			r.invite(p)
+		default:
+			r.connect(p, l.address.Worker, guarded)
 		}
 	}
 }
+
+// invite has a peer make its endpoint, unless it has.
+func (r *rank) invite(p *peer) { r.sendNote(p.rank, noteConnect, r.address.Worker) }
 
 // guard decides, as the peer does too, whether the endpoints between two ranks
 // handle errors. Across an adapter they do not, as MPI's do not: UCX would give
@@ -113,16 +135,38 @@ func (r *rank) newEndpoint(p *peer, guarded bool) (ucp.Endpoint, error) {
 	return ep, err
 }
 
-// connect makes a peer's endpoint, and starts what was waiting for it.
-func (r *rank) connect(p *peer, a address) {
-	p.address, p.guarded = a.Worker, p.rank != r.cfg.Rank && guard(r.address, a)
+// connect makes a peer's endpoint, unless it has one or is lost.
+func (r *rank) connect(p *peer, address []byte, guarded bool) {
+	if p.ep != 0 || p.err != nil {
+		return
+	}
+	p.address, p.guarded = address, guarded
 	ep, err := r.newEndpoint(p, p.guarded)
 	if err != nil {
 		_ = r.lose(p, err)
 		return
 	}
-	waiting := append([]*request{r.newRequest(kindHandshake, nil, p)}, p.waiting...)
-	p.ep, p.waiting = ep, nil
+	switch p.ep = ep; {
+	case !guarded:
+		r.start(p)
+	case p.rank < r.cfg.Rank:
+		r.sendNote(p.rank, noteTaken, nil)
+		r.start(p)
+	default:
+		q := r.newRequest(kindHandshake, nil, p)
+		if q.started = true; q.slot.Flush(ep) != ucp.InProgress {
+			r.finish(q, r.outcome(q))
+		}
+	}
+}
+
+// start submits what was waiting for a peer's endpoint.
+func (r *rank) start(p *peer) {
+	if p.ep == 0 {
+		return
+	}
+	waiting := p.waiting
+	p.ready, p.waiting = true, nil
 
 	// All start before any is reported, as a Done may send again.
 	type result struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/ucp"
 )
 
@@ -25,11 +26,11 @@ type rank struct {
 	requests []*request // by slot id
 	spare    []*request
 
-	peers      map[int]*peer
-	recent     *peer   // the last to be looked for, or nil
-	lost       []*peer // whose operations Progress has yet to end
-	lookups    lookups
-	handshakes int // peers whose hold has not been released
+	peers   map[int]*peer
+	recent  *peer   // the last to be looked for, or nil
+	lost    []*peer // whose operations Progress has yet to end
+	roll    rollCall
+	lookups lookups
 
 	regions map[uintptr]*ucp.Memory
 	remotes map[fabric.Remote]*remote
@@ -62,20 +63,22 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	set, err := settings.Load()
+	if err != nil {
+		return nil, err
+	}
 	r := &rank{
 		cfg: cfg, requests: []*request{nil}, peers: map[int]*peer{},
 		regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{},
 		sent: [2]fabric.Traffic{{Link: "ucx", Protocol: "standard"}, {Link: "ucx", Protocol: "synchronous"}},
 	}
 	r.inbox.init(cfg.Wake)
-	var err error
 	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.inbox.wake); err != nil {
 		return nil, err
 	}
 	if r.worker.Warnings != "" {
 		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
-	r.atomics = r.worker.Atomics(cfg.LocalSize == cfg.Size || cfg.Size == 1)
 	r.lifelines, err = lifeline.Listen(cfg.Rank, func(id int, how lifeline.Parting) {
 		r.inbox.postParting(parting{id, how})
 	})
@@ -83,15 +86,24 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		r.worker.Close()
 		return nil, err
 	}
+	r.lifelines.OnNote(func(id int, text []byte) { r.inbox.postNote(note{id, text}) })
 	r.lookups.ctx, r.lookups.cancel = context.WithCancel(context.Background())
-	if err := r.publish(ctx); err != nil {
+	if err := r.publish(ctx, set); err != nil {
 		r.release(lifeline.Quit)
 		return nil, fmt.Errorf("publishing the UCX address: %w", err)
 	}
 	return r, nil
 }
 
-func (r *rank) publish(ctx context.Context) error {
+func (r *rank) publish(ctx context.Context, set settings.Settings) error {
+	oneHost, err := onOneHost(ctx, r.cfg)
+	if err == nil && !oneHost {
+		err = r.lifelines.SpanHosts(set)
+	}
+	if err != nil {
+		return err
+	}
+	r.atomics = r.worker.Atomics(oneHost)
 	r.address = address{r.worker.Address(), r.worker.HasAdapter(), r.lifelines.Address()}
 	text, err := json.Marshal(r.address)
 	if err != nil {
@@ -123,10 +135,13 @@ func (r *rank) Stats() fabric.Stats {
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {
 	worked := r.poll()
-	if r.inbox.full.Load() || len(r.lost) > 0 {
+	if r.inbox.full.Load() {
 		r.readLookups()
-		r.bury()
-		return true
+		r.readNotes()
+		worked = true
+	}
+	if len(r.lost)+len(r.roll.lost) > 0 {
+		return r.buryLost() || worked
 	}
 	return worked
 }
@@ -147,5 +162,8 @@ func (r *rank) poll() bool {
 
 // Arm implements [fabric.Fabric].
 func (r *rank) Arm() bool {
-	return !r.inbox.full.Load() && len(r.lost) == 0 && r.worker.Arm()
+	if r.inbox.full.Load() || r.canBury() {
+		return false
+	}
+	return r.worker.Arm()
 }

@@ -67,7 +67,7 @@ func (r *rank) submit(q *request) (done bool, err error) {
 	switch p := q.peer; {
 	case p.err != nil:
 		return true, p.err
-	case p.ep == 0:
+	case !p.ready:
 		p.waiting = append(p.waiting, q)
 		return false, nil
 	}
@@ -75,7 +75,7 @@ func (r *rank) submit(q *request) (done bool, err error) {
 	switch op := q.op; q.kind {
 	case kindSend:
 		status = q.slot.Send(q.peer.ep, op.Buf, packTag(op.Envelope, r.cfg.Rank), op.Flags&fabric.Sync != 0)
-	case kindFlush, kindHandshake:
+	case kindFlush:
 		status = q.slot.Flush(q.peer.ep)
 	default:
 		if err := r.prepareAccess(q); err != nil {
@@ -109,8 +109,10 @@ func (r *rank) outcome(q *request) error {
 		return r.received(q, status)
 	case q.kind == kindWatch:
 		return r.lose(q.peer, status)
+	case q.kind == kindHandshake && status == ucp.OK:
+		r.invite(q.peer)
 	case q.kind == kindHandshake:
-		r.endHandshake(q.peer) // a failure reaches the watch too
+		return r.lose(q.peer, status)
 	case status != ucp.OK:
 		return r.blame(q.peer, status)
 	case q.kind == kindGet, q.kind == kindAtomic:

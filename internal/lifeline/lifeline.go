@@ -1,12 +1,13 @@
-// Package lifeline tells a rank when a peer on its host has gone, for back ends
-// whose library does not notice that over shared memory. It imports the
-// standard library and host.
+// Package lifeline tells a rank when a peer has gone, for back ends whose library
+// does not notice that. It imports the standard library, x/sys, host and settings.
 //
-// A lifeline is a connection over an abstract Unix socket, which needs Linux
-// and leaves no file. Either rank may make it, and it then serves both:
+// A lifeline is a connection that is all but idle. On one host it is an abstract
+// Unix socket, which needs Linux and leaves no file, and between hosts it is TCP.
+// Either rank may make it, and it then serves both:
 //
 //	token, rank  →
-//	     ...         nothing, for as long as both live
+//	             ←   welcome
+//	notes        ↔   a few, of the back end's own
 //	parting      →   from the first to leave
 //	             ←   end of file, once the other has been told
 //
@@ -15,15 +16,16 @@
 package lifeline
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
-	"maps"
 	"net"
-	"slices"
+	"net/netip"
 	"sync"
 	"syscall"
 	"time"
@@ -34,13 +36,20 @@ import (
 // A Parting is how a peer went.
 type Parting uint8
 
-// The partings. The first three are failures.
+// The partings. The first four are failures.
 const (
-	Died      Parting = iota // it ended, or could not be called, without a word
+	Died      Parting = iota // it ended without a word
+	Silent                   // its host stopped answering
 	Quit                     // it closed its fabric with an ended context
 	Abandoned                // as Quit, and took back buffers that it had offered to this rank
 	Left                     // it closed in good order, but will not be at the closing barrier
 	Finished                 // it has passed the closing barrier
+)
+
+// The words on a line that are not partings.
+const (
+	wordWelcome = 0x80 + iota
+	wordNote    // which a length and that many bytes follow
 )
 
 // Failed reports whether the peer counts as failed.
@@ -51,6 +60,8 @@ func (p Parting) Err() error {
 	switch p {
 	case Died:
 		return errors.New("it has gone without closing its fabric")
+	case Silent:
+		return errors.New("its host has not answered within WEFT_PEER_TIMEOUT")
 	case Quit, Abandoned:
 		return errors.New("it has left the job")
 	}
@@ -59,13 +70,17 @@ func (p Parting) Err() error {
 
 // An Address is what a rank publishes to its job, in any encoding.
 type Address struct {
-	Host   string
-	Socket string // which any process on the host can list
-	Token  string // which only the job knows
+	Host   string           // is the same for ranks that can use each other's Socket
+	Socket string           // which any process on the host can list
+	Ports  []netip.AddrPort `json:",omitempty"` // for other hosts
+	Token  string           // which only the job knows
 }
 
 const (
 	tokenSize = 26 // of rand.Text
+
+	// maxNote is far more than any library's address takes.
+	maxNote = 1 << 20
 
 	// greetingTimeout is how long a caller may take to say who it is.
 	greetingTimeout = time.Minute
@@ -84,11 +99,13 @@ type Set struct {
 	address  Address
 	gone     func(peer int, how Parting)
 	listener net.Listener
+	far      *far // nil unless SpanHosts has been called
 	running  sync.WaitGroup
 
-	mu      sync.Mutex             // guards the rest
-	lines   map[net.Conn]int       // to the peer's rank, or unknown
-	peers   map[int]bool           // that have had a line; true once reported
+	mu      sync.Mutex       // guards the rest
+	lines   map[net.Conn]int // to the peer's rank, or unknown
+	peers   map[int]net.Conn // a line to each that has had one; nil once reported
+	heard   func(peer int, note []byte)
 	parting func(peer int) Parting // nil until Close
 }
 
@@ -99,44 +116,43 @@ const unknown = -1
 // Close waits for that call, so it must not block.
 func Listen(rank int, gone func(peer int, how Parting)) (*Set, error) {
 	s := &Set{
-		rank: rank, gone: gone, lines: map[net.Conn]int{}, peers: map[int]bool{},
-		address: Address{Host: host.ID(), Socket: "@weft-" + rand.Text(), Token: rand.Text()[:tokenSize]},
+		rank: rank, gone: gone, lines: map[net.Conn]int{}, peers: map[int]net.Conn{},
+		address: Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text(), Token: rand.Text()[:tokenSize]},
 	}
 	var err error
 	if s.listener, err = net.Listen("unix", s.address.Socket); err != nil {
 		return nil, err
 	}
-	s.running.Go(s.accept)
+	s.running.Go(func() { s.accept(s.listener) })
 	return s, nil
 }
 
 // Address returns what peers pass to Watch.
 func (s *Set) Address() Address { return s.address }
 
-// Watch makes a lifeline to a peer, unless there is one or the peer is on
-// another host. It may block briefly. An error means that the peer cannot be
-// watched, as when it has gone already, and is not reported again.
+// Watch makes a lifeline to a peer, and waits until the peer's Set has it too. A
+// peer on another host is passed over, unless this Set spans hosts. An error
+// means that the peer cannot be watched, as when it has gone already.
 func (s *Set) Watch(ctx context.Context, peer int, a Address) error {
-	s.mu.Lock()
-	_, known := s.peers[peer]
-	s.mu.Unlock()
-	if known || peer == s.rank || a.Host != s.address.Host {
+	switch {
+	case peer == s.rank:
 		return nil
+	case a.Host == s.address.Host:
+		c, err := dial(ctx, a.Socket)
+		if err != nil {
+			return err
+		}
+		return s.greet(ctx, c, peer, a.Token)
+	case s.far != nil:
+		return s.far.call(ctx, a.Ports, func(c net.Conn) error { return s.greet(ctx, c, peer, a.Token) })
 	}
-	c, err := dial(ctx, a)
-	if err != nil {
-		return err
-	}
-	// If this fails the peer has gone, and reading tells how.
-	_, _ = c.Write(binary.BigEndian.AppendUint32([]byte(a.Token), uint32(s.rank)))
-	s.serve(c, peer)
 	return nil
 }
 
-func dial(ctx context.Context, a Address) (net.Conn, error) {
+func dial(ctx context.Context, socket string) (net.Conn, error) {
 	var d net.Dialer
 	for {
-		c, err := d.DialContext(ctx, "unix", a.Socket)
+		c, err := d.DialContext(ctx, "unix", socket)
 		if !errors.Is(err, syscall.EAGAIN) {
 			return c, err
 		}
@@ -144,9 +160,38 @@ func dial(ctx context.Context, a Address) (net.Conn, error) {
 	}
 }
 
-func (s *Set) accept() {
+// greet makes a line of a call, or closes it. There is no time limit, since the
+// peer may be stopped.
+func (s *Set) greet(ctx context.Context, c net.Conn, peer int, token string) error {
+	// If this fails the peer has gone, and reading tells how.
+	_, _ = c.Write(binary.BigEndian.AppendUint32([]byte(token), uint32(s.rank)))
+	stop := context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })
+	var word [1]byte
+	_, err := c.Read(word[:])
+	switch {
+	case !stop():
+		// The peer may have taken the line, and would take its end for a death.
+		_ = c.SetReadDeadline(time.Time{})
+		s.serve(c, peer)
+		return ctx.Err()
+	case err != nil:
+		c.Close()
+		return fmt.Errorf("it has not answered a call: %w", err)
+	case word[0] == wordWelcome:
+		s.serve(c, peer)
+	case Parting(word[0]) <= Finished:
+		s.report(peer, Parting(word[0]))
+		c.Close()
+	default:
+		c.Close()
+		return errors.New("a stranger has answered at its address")
+	}
+	return nil
+}
+
+func (s *Set) accept(l net.Listener) {
 	for {
-		c, err := s.listener.Accept()
+		c, err := l.Accept()
 		switch {
 		case err == nil:
 			s.serve(c, unknown)
@@ -160,21 +205,40 @@ func (s *Set) accept() {
 
 // serve follows a line to its end.
 func (s *Set) serve(c net.Conn, peer int) {
-	if !s.add(c, peer) {
+	if !s.add(c, peer, false) {
 		c.Close()
 		return
 	}
 	s.running.Go(func() {
 		defer s.remove(c)
 		if peer == unknown {
-			if peer = s.greeting(c); peer == unknown || !s.add(c, peer) {
+			if peer = s.greeting(c); peer == unknown || !s.add(c, peer, true) {
 				return
 			}
 		}
-		word := []byte{byte(Died)}
-		_, _ = c.Read(word) // any failure leaves it at that
-		s.report(peer, Parting(word[0]))
+		s.report(peer, s.follow(c, peer))
 	})
+}
+
+// follow passes on the notes of a line, and returns how it ends.
+func (s *Set) follow(c net.Conn, peer int) Parting {
+	for {
+		var word [1]byte
+		_, err := c.Read(word[:])
+		switch {
+		case err != nil:
+		case word[0] == wordNote:
+			err = s.readNote(c, peer)
+		case word[0] != wordWelcome:
+			return Parting(word[0])
+		}
+		switch {
+		case errors.Is(err, syscall.ETIMEDOUT), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
+			return Silent
+		case err != nil:
+			return Died
+		}
+	}
 }
 
 // greeting returns the caller's rank, or unknown for a stranger.
@@ -188,17 +252,21 @@ func (s *Set) greeting(c net.Conn) int {
 	return int(binary.BigEndian.Uint32(b[tokenSize:]))
 }
 
-// add records a line, or says the parting on it if the Set is closing.
-func (s *Set) add(c net.Conn, peer int) bool {
+// add records a line, or says the parting on it if the Set is closing. A write
+// fails only if the peer has gone too.
+func (s *Set) add(c net.Conn, peer int, welcome bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.parting != nil {
-		_, _ = c.Write([]byte{byte(s.parting(peer))}) // it fails if the peer has gone too
+		_, _ = c.Write([]byte{byte(s.parting(peer))})
 		return false
 	}
 	s.lines[c] = peer
 	if _, known := s.peers[peer]; !known && peer != unknown {
-		s.peers[peer] = false
+		s.peers[peer] = c
+	}
+	if welcome {
+		_, _ = c.Write([]byte{wordWelcome})
 	}
 	return true
 }
@@ -215,8 +283,8 @@ func (s *Set) remove(c net.Conn) {
 func (s *Set) report(peer int, how Parting) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.parting == nil && !s.peers[peer] {
-		s.peers[peer] = true
+	if c, known := s.peers[peer]; s.parting == nil && (c != nil || !known) {
+		s.peers[peer] = nil
 		s.gone(peer, how)
 	}
 }
@@ -226,36 +294,13 @@ func (s *Set) report(peer int, how Parting) {
 func (s *Set) stopListening(deadline time.Time) {
 	if c, err := net.Dial("unix", s.address.Socket); err == nil {
 		_ = c.SetDeadline(deadline)
-		_ = c.(*net.UnixConn).CloseWrite()
 		_, _ = c.Read(make([]byte, 1))
 		c.Close()
 	}
 	s.listener.Close()
-}
-
-// Hold asks a peer on this host to stay until release is called, as while the
-// library connects to it. It fails if the peer has gone, or has called Seal.
-//
-// A hold is a call that never names itself.
-func (s *Set) Hold(ctx context.Context, a Address) (release func(), err error) {
-	if a.Host != s.address.Host {
-		return func() {}, nil
+	if s.far != nil {
+		s.far.close()
 	}
-	c, err := dial(ctx, a)
-	if err != nil {
-		return nil, err
-	}
-	return func() { c.Close() }, nil
-}
-
-// Seal refuses new holds and lifelines, for a rank that is about to leave.
-func (s *Set) Seal() { s.stopListening(time.Now().Add(partingTimeout)) }
-
-// Held reports whether a peer has a hold on this rank.
-func (s *Set) Held() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(slices.Collect(maps.Values(s.lines)), unknown)
 }
 
 // Close tells each peer how this rank parts, and waits briefly until all have

@@ -2,6 +2,7 @@ package lifeline_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -56,30 +57,39 @@ func TestPartingReachesAPeerThatDidNotWatch(t *testing.T) {
 	}
 }
 
-func TestPartingReachesACallerNotYetAccepted(t *testing.T) {
+func TestPartingReachesACaller(t *testing.T) {
 	for range 50 {
 		a, heard := listen(t, 0)
 		b, _ := listen(t, 1)
-		require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
+		watched := make(chan error)
+		go func() { watched <- a.Watch(t.Context(), 1, b.Address()) }()
+		runtime.Gosched()
 		b.Close(always(lifeline.Finished))
-		require.Equal(t, news{1, lifeline.Finished}, <-heard)
+		if <-watched == nil { // otherwise it was too late
+			require.Equal(t, news{1, lifeline.Finished}, <-heard)
+		}
+		require.Empty(t, heard)
 	}
 }
 
-func TestHold(t *testing.T) {
-	s, heard := listen(t, 0)
-	peer, _ := listen(t, 1)
-	release, err := peer.Hold(t.Context(), s.Address())
-	require.NoError(t, err)
-	s.Seal()
-	assert.True(t, s.Held())
-	_, err = peer.Hold(t.Context(), s.Address())
-	require.Error(t, err)
-	release()
-	for s.Held() {
-		runtime.Gosched()
+func TestNotes(t *testing.T) {
+	a, _ := listen(t, 0)
+	b, gone := listen(t, 1)
+	notes := make(chan string, 1)
+	for _, s := range []*lifeline.Set{a, b} {
+		s.OnNote(func(peer int, note []byte) { notes <- fmt.Sprintf("%d: %s", peer, note) })
 	}
-	assert.Empty(t, heard)
+	require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
+	assert.Equal(t, []int{0}, b.Peers())
+	b.Tell(0, []byte("brief"))
+	assert.Equal(t, "1: brief", <-notes)
+	long := strings.Repeat("x", 1<<20)
+	a.Tell(1, []byte(long))
+	assert.Equal(t, "0: "+long, <-notes)
+
+	a.Tell(1, []byte(long+"x"))
+	assert.Equal(t, news{0, lifeline.Died}, <-gone)
+	assert.Empty(t, b.Peers())
 }
 
 func TestAPeerIsReportedOnce(t *testing.T) {

@@ -33,6 +33,7 @@ struct weft_worker {
 	ucp_worker_h handle;
 	char *account;                  // UCX's own, of its settings and transports
 	struct weft_slot *first, *last; // completed, and not yet reported
+	bool hushed;                    // polls log nothing
 };
 
 // library.c

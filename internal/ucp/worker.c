@@ -46,6 +46,15 @@ void weft_complete(struct weft_slot *s, ucs_status_t status)
 	w->last = s;
 }
 
+static __attribute__((noinline)) unsigned poll_hushed(struct weft_worker *w)
+{
+	struct weft_log ignored = {0};
+	weft_capture_log(&ignored);
+	unsigned events = ucp_worker_progress(w->handle);
+	weft_capture_log(NULL);
+	return events;
+}
+
 // weft_progress returns the id of the first slot to have completed, zero if
 // something else happened, or WEFT_IDLE.
 int32_t weft_progress(uintptr_t worker)
@@ -54,7 +63,7 @@ int32_t weft_progress(uintptr_t worker)
 	unsigned events;
 	int polls = 0;
 	do
-		events = ucp_worker_progress(w->handle);
+		events = w->hushed ? poll_hushed(w) : ucp_worker_progress(w->handle);
 	while (events == 0 && w->first == NULL && ++polls < POLLS_PER_CALL);
 	if (w->first == NULL)
 		return events ? 0 : WEFT_IDLE;

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/alarm"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -22,8 +23,10 @@ type Worker struct {
 	c       *C.struct_weft_worker // in C's memory
 	address []byte
 	account account
-	alarm   *alarm
-	stuck   time.Time // since when UCX has been idle and would not be armed, or zero
+	queues  []queue
+	alarm   *alarm.Alarm
+	timer   *time.Timer // wakes too, once it is Reset
+	stuck   time.Time   // since when UCX has been idle and would not be armed, or zero
 
 	// Arm has polled and found something, such as a message for a probe.
 	unreported bool
@@ -41,7 +44,9 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		log    callLog
 		status C.ucs_status_t
 	)
-	native.KeepSignals(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
+	native.KeepSignals(func() { // which also lets one worker open at a time
+		w.queues = queuesMadeBy(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
+	})
 	w.account = account(C.GoString(w.c.account))
 	C.free(unsafe.Pointer(w.c.account))
 	err := log.explain(status)
@@ -63,8 +68,10 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		err = log.explain(C.ucp_worker_get_efd(w.c.handle, &fd))
 	}
 	if err == nil {
-		w.alarm, err = newAlarm(int(fd), wake)
+		w.alarm, err = alarm.New(int(fd), wake)
 	}
+	w.timer = time.AfterFunc(time.Hour, wake)
+	w.timer.Stop()
 	if err != nil {
 		w.Close()
 		return nil, err
@@ -92,6 +99,10 @@ func (w *Worker) Progress() (first int, worked bool) {
 	return int(id), true
 }
 
+// Hush says whether Progress drops UCX's warnings and errors. After a death they
+// would only repeat, on the program's standard output, what the caller is told.
+func (w *Worker) Hush(on bool) { w.c.hushed = C.bool(on) }
+
 // nap is how long UCX may refuse to be armed, and then how often it is polled.
 const nap = time.Millisecond
 
@@ -108,14 +119,14 @@ func (w *Worker) Arm() bool {
 	switch status := C.weft_arm(w.c); {
 	case status == C.UCS_OK:
 		w.stuck = time.Time{}
-		w.alarm.set()
+		w.alarm.Set()
 		return true
 	case status == C.UCS_INPROGRESS:
 		w.stuck, w.unreported = time.Time{}, true
 	case w.stuck.IsZero():
 		w.stuck = time.Now()
 	case time.Since(w.stuck) >= nap:
-		w.alarm.timer.Reset(nap)
+		w.timer.Reset(nap)
 		return true
 	}
 	return false
@@ -163,8 +174,9 @@ func (ep Endpoint) Disconnect() { C.weft_disconnect(C.uintptr_t(ep)) }
 // Close ends the worker, its endpoints and whatever is pending, and returns
 // what UCX had to say about the leftovers. Memory and keys must be gone first.
 func (w *Worker) Close() (warnings string) {
+	w.timer.Stop()
 	if w.alarm != nil {
-		w.alarm.close()
+		w.alarm.Close()
 	}
 	for _, s := range w.slots[1:] {
 		if s.c.request != 0 && !s.Cancel() && s.receiving {

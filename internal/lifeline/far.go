@@ -1,0 +1,135 @@
+package lifeline
+
+// Lifelines between hosts. The kernels at the two ends probe each other, so a
+// process that computes or is stopped keeps its line, and a host that is cut off
+// does not. A library's own connections cannot do that: with data in flight the
+// kernel sends no probes, and a limit on that data would also end a connection
+// to a process that is merely not reading.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+// A far is the part of a Set that reaches other hosts.
+type far struct {
+	own       []netip.Addr
+	dialer    net.Dialer
+	listeners []net.Listener
+}
+
+// SpanHosts has the Set watch peers on other hosts too, within the settings for
+// interfaces, ports and time. Call it before Address and Watch, on every rank.
+func (s *Set) SpanHosts(set settings.Settings) error {
+	own, offered, err := addresses(set.Interfaces)
+	if err != nil {
+		return err
+	}
+	// The kernel counts whole seconds, and gives up only when a probe is due.
+	between := max(time.Second, (set.PeerTimeout / 8).Truncate(time.Second))
+	silence := max(between, set.PeerTimeout-2*between)
+	listen := net.ListenConfig{
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: between, Interval: between},
+		Control:         func(_, _ string, c syscall.RawConn) error { return limitSilence(c, silence) },
+	}
+	listen.SetMultipathTCP(false) // which lacks those options
+	s.far = &far{own: own, dialer: net.Dialer{Timeout: set.PeerTimeout, KeepAliveConfig: listen.KeepAliveConfig, Control: listen.Control}}
+
+	for _, ip := range offered {
+		l, err := listenAt(listen, ip, set.Ports)
+		switch {
+		case errors.Is(err, syscall.EADDRNOTAVAIL): // as is one that is new, or a duplicate
+		case err != nil:
+			return fmt.Errorf("listening for lifelines: %w", err)
+		default:
+			s.far.listeners = append(s.far.listeners, l)
+			s.address.Ports = append(s.address.Ports, l.Addr().(*net.TCPAddr).AddrPort())
+			s.running.Go(func() { s.accept(l) })
+		}
+	}
+	return nil
+}
+
+// addresses returns all of this host's, and those at which it may be called.
+func addresses(choice []settings.Interface) (own, offered []netip.Addr, err error) {
+	interfaces, err := net.Interfaces()
+	for _, i := range interfaces {
+		prefixes, _ := i.Addrs() // it may have vanished since
+		for _, p := range prefixes {
+			prefix, _ := netip.ParsePrefix(p.String())
+			ip := prefix.Addr()
+			chosen := len(choice) == 0 || slices.ContainsFunc(choice, func(c settings.Interface) bool { return c.Selects(i.Name, ip) })
+			if own = append(own, ip); chosen && i.Flags&net.FlagUp != 0 && ip.IsGlobalUnicast() {
+				offered = append(offered, ip)
+			}
+		}
+	}
+	if err == nil && len(choice) > 0 && offered == nil {
+		err = fmt.Errorf("WEFT_IFACE %v selects no address at which another host could call this one, which has %v", choice, own)
+	}
+	return own, offered, err
+}
+
+func listenAt(listen net.ListenConfig, ip netip.Addr, ports settings.PortRange) (net.Listener, error) {
+	for port := ports.First; ; port++ {
+		l, err := listen.Listen(context.Background(), "tcp", netip.AddrPortFrom(ip, port).String())
+		if port == ports.Last || !errors.Is(err, syscall.EADDRINUSE) {
+			return l, err
+		}
+	}
+}
+
+// call dials all of a peer's ports at once, and gives greet one connection after
+// another until it has no error.
+func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.Conn) error) error {
+	type attempt struct {
+		c   net.Conn
+		err error
+	}
+	dialing, stop := context.WithCancel(ctx)
+	defer stop()
+	attempts, n := make(chan attempt), 0
+	for _, port := range ports {
+		if !slices.Contains(f.own, port.Addr()) { // every host may have it, as for a container bridge
+			n++
+			go func() {
+				c, err := f.dialer.DialContext(dialing, "tcp", port.String())
+				attempts <- attempt{c, err}
+			}()
+		}
+	}
+
+	failure := fmt.Errorf("no lifeline could be made to any of its addresses %v", ports)
+	for range n {
+		switch a := <-attempts; {
+		case a.err == nil && (failure == nil || ctx.Err() != nil):
+			a.c.Close()
+		case failure == nil:
+		default:
+			if a.err == nil {
+				a.err = greet(a.c)
+			}
+			if a.err == nil {
+				failure = nil
+				stop()
+			} else {
+				failure = fmt.Errorf("%w; %w", failure, a.err)
+			}
+		}
+	}
+	return failure
+}
+
+func (f *far) close() {
+	for _, l := range f.listeners {
+		l.Close()
+	}
+}
