@@ -64,3 +64,21 @@ func TestBadFlags(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+// A rank that closes with an ended context has failed, as far as its peers can tell.
+func TestWorkerLeavesUnderLocal(t *testing.T) {
+	out, err := exampletest.Local(t, 3, func(ctx context.Context, world *comm.Team, out io.Writer) error {
+		if world.Rank() != 2 {
+			return run(ctx, world, tasks, 0, out)
+		}
+		if _, err := comm.Probe(ctx, world, manager, tagTask); err != nil {
+			return err
+		}
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		assert.ErrorIs(t, world.Job().Close(ended), context.Canceled)
+		return nil
+	})
+	assert.NoError(t, err)
+	assert.Equal(t, "rank 2 died, so task 1 goes to another\n"+answer, out)
+}
