@@ -32,20 +32,20 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// buildAll builds weft and the test's rank, with the race detector if the test
+// buildAll builds weft and the tests' programs, with the race detector if the test
 // has it.
 var buildAll = sync.OnceValue(func() error {
 	args := []string{"build", "-o", binDir}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	if out, err := exec.Command("go", append(args, ".", "./testdata/rank")...).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", append(args, ".", "./testdata/rank", "./testdata/mistakes", "./testdata/traffic")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil
 })
 
-// built returns the path of "weft" or "rank".
+// built returns the path of "weft" or of a program in testdata.
 func built(t *testing.T, name string) string {
 	require.NoError(t, buildAll())
 	if runtime.GOOS == "windows" {

@@ -23,14 +23,15 @@ that is built once: a directory, an import path or .go files. What follows it
 belongs to the program.
 
 Standard input goes to rank 0. The exit status is 0 if every rank succeeds, and
-otherwise that of the first to fail, which also ends the others.
+otherwise that of the first to fail, which also ends the others. SIGQUIT (Ctrl-\)
+prints what each rank waits for, and the job goes on.
 
 `
 
 func runCommand(args []string) int {
 	var (
-		spec         launch.Spec
-		fabric, tags string
+		spec                launch.Spec
+		fabric, tags, trace string
 	)
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
 	ranksFlag(flags, &spec.N)
@@ -39,12 +40,13 @@ func runCommand(args []string) int {
 		return err
 	})
 	flags.StringVar(&tags, "tags", "", "build Go code with this comma-separated `list` of tags")
-	flags.Func("timeout", "end the job with status 124 after this `duration`, such as 90s", func(text string) (err error) {
+	flags.Func("timeout", "after this `duration`, such as 90s, report what the ranks wait for and exit with 124", func(text string) (err error) {
 		spec.Timeout, err = settings.ParseDuration(text)
 		return err
 	})
 	flags.BoolVar(&spec.Label, "label", false, "begin each line of output with its rank")
 	flags.BoolVar(&spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
+	flags.StringVar(&trace, "trace", "", "write a timeline for Perfetto to this `file`")
 	if status, ok := parseFlags(flags, runHelp, args); !ok {
 		return status
 	}
@@ -67,7 +69,7 @@ func runCommand(args []string) int {
 		if tags != "" {
 			return complain(statusUsage, "-tags is for Go code, but %s is already built", p.executable)
 		}
-		return launchJob(spec)
+		return launchTraced(spec, trace)
 	}
 
 	binary, status := p.build(tags)
@@ -76,7 +78,24 @@ func runCommand(args []string) int {
 	}
 	defer binary.Remove()
 	spec.Program, spec.Started = binary.Path, binary.Started
-	return launchJob(spec)
+	return launchTraced(spec, trace)
+}
+
+// launchTraced is launchJob with a timeline in the named file, if there is a name.
+func launchTraced(spec launch.Spec, name string) int {
+	if name == "" {
+		return launchJob(spec)
+	}
+	file, err := os.Create(name)
+	if err != nil {
+		return complain(statusUsage, "-trace: %v", err)
+	}
+	spec.Trace = file
+	status := launchJob(spec)
+	if err := file.Close(); err != nil {
+		return complain(max(status, 1), "writing the trace: %v", err)
+	}
+	return status
 }
 
 // runSelf runs this executable with args as a local job of n ranks, and returns

@@ -26,6 +26,7 @@ func (t *Team) breakFrom(seq uint64, reason string, spread bool) {
 	}
 	c.brokenFrom, c.whyBroken = seq, fmt.Errorf("%w: %s", ErrTeamBroken, reason)
 	j.logger.Debug("team broken", "team", t, "reason", reason)
+	j.note("team broken", t)
 	if spread {
 		t.spreadBreak(reason)
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/waits"
 )
 
 // maxNamedDiscards is how many discarded messages a closing rank reports to
@@ -24,18 +25,19 @@ import (
 const maxNamedDiscards = 1024
 
 type closingState struct {
-	finished chan struct{} // made by the first Close
-	strays   []*exchange   // those of destroyed teams that still had operations
+	begun  bool
+	strays []*exchange // those of destroyed teams that still had operations
 
 	discards     int
 	firstDiscard string
 	held         []*operation // sends that were unfinished when the job shut, oldest first
 	refused      map[fabric.Message]int
+	unfinished   waits.List // the program's operations that Close has failed
 }
 
 // Close leaves the job. It is collective, and may be repeated. It runs posted
 // handlers, flushes windows and finishes matched transfers. It discards
-// unmatched messages with a warning, and other requests give [ErrClosed].
+// unmatched messages, other requests give [ErrClosed], and it warns of both.
 //
 // After a peer's failure, or when the context ends, it waits for nobody: it
 // frees the rank's resources and returns that error, and to any rank that still
@@ -63,20 +65,22 @@ func (j *Job) close(ctx context.Context) error {
 		j.driver.Unlock()
 		return errInHandler
 	}
-	if finished := j.closing.finished; finished != nil {
+	if j.closing.begun {
 		j.driver.Unlock()
-		return waitForFirstClose(ctx, finished)
+		return waitForFirstClose(ctx, j.left)
 	}
-	j.closing.finished = make(chan struct{})
-	defer close(j.closing.finished)
+	defer close(j.left)
 
-	j.state = jobClosing
+	j.state, j.closing.begun = jobClosing, true
+	traced := j.world.traceCollective("close", 0)
 	err := ctx.Err()
 	if err == nil {
 		err = j.leave(ctx)
 	}
 	j.shut()
 	err = j.stop(ctx, err)
+	traced(err)
+	j.stopTracing()
 	j.driver.Unlock()
 
 	j.driver.Join()
@@ -161,6 +165,7 @@ func (j *Job) shut() {
 	}
 	j.state = jobShut
 	for t := range j.contexts.live() {
+		t.active.each(j.closing.withdraw)
 		t.shut()
 		t.endCollectives()
 		t.active.each(j.closing.hold)
@@ -178,6 +183,7 @@ func (j *Job) shut() {
 func (j *Job) stop(ctx context.Context, cause error) error {
 	j.state = jobClosed
 	j.driver.Stop()
+	j.stall.stop()
 	j.stats.Stats = j.fabric.Stats()
 	j.endLife()
 	if cause != nil {
@@ -212,6 +218,9 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 	}
 	abandon(&j.service.ops)
 	j.closing.deliverHeld()
+	if l := j.closing.unfinished; cause == nil && len(l.Items) > 0 {
+		j.logger.Warn("Close ended requests that had not finished", "count", len(l.Items)+l.More, "requests", l.String())
+	}
 	for _, w := range j.windows.all {
 		w.release()
 	}
@@ -232,16 +241,20 @@ func (c *closingState) discarded(j *Job, t *Team, m fabric.Message) {
 		return // Destroy has dropped it, which is no surprise
 	}
 	if c.discards++; c.discards == 1 {
-		c.firstDiscard = fmt.Sprintf("%d bytes from rank %d, tag %d", m.Size, m.Peer, m.Tag)
-		if t != nil {
-			c.firstDiscard = fmt.Sprintf("%d bytes on %v from rank %d, tag %d", m.Size, t, t.statusOf(m.Envelope, 0).Source, m.Tag)
-		}
+		c.firstDiscard = describeMessage(t, m)
 	}
 	// A flush does not wait for a notice to be read, unless that is synchronous.
 	if m.Peer == j.rank {
 		c.noteDiscarded(fabric.Message{Envelope: fabric.Envelope{Peer: m.Peer, Context: m.Context, Tag: m.Tag}, Size: m.Size})
 	} else if c.discards <= maxNamedDiscards {
 		j.notify(m.Peer, noticeDiscarded, notice{context: uint64(m.Context), a: uint64(m.Tag), b: uint64(m.Size)}, nil, fabric.Sync)
+	}
+}
+
+// withdraw fails a receive that has not matched when the job shuts.
+func (c *closingState) withdraw(op *operation) {
+	if call := op.call; op.verb == verbRecv && op.withdraw(errJobClosed) {
+		c.unfinished.Add(1, call.String)
 	}
 }
 
@@ -256,7 +269,7 @@ func (c *closingState) hold(op *operation) {
 }
 
 func (c *closingState) noteDiscarded(m fabric.Message) {
-	if c.finished == nil {
+	if !c.begun {
 		return // we hold nothing yet
 	}
 	if c.refused == nil {
@@ -271,6 +284,7 @@ func (c *closingState) deliverHeld() {
 	for _, op := range slices.Backward(c.held) {
 		if m := (fabric.Message{Envelope: op.Envelope, Size: len(op.Buf)}); c.refused[m] > 0 && op.Err == nil {
 			c.refused[m]--
+			c.unfinished.Add(1, op.call.String)
 			op.Err = fmt.Errorf("%w, and the message was never received", errJobClosed)
 		}
 		op.held = false

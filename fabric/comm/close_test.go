@@ -159,7 +159,7 @@ func TestCloseWarnsOfDiscardedMessages(t *testing.T) {
 				comm.Isend(world, make([]byte, largeSize), 0, 35)
 			}
 		}, logInto(&text))
-		require.Equal(t, 1, strings.Count(text.String(), "\n"), text.String())
+		require.Equal(t, 1, strings.Count(text.String(), "rank=0"), text.String())
 		require.Contains(t, text.String(), `rank=0 count=2 first="12 bytes on world from rank 1, tag 34"`)
 
 		text.Reset()

@@ -11,6 +11,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/waits"
 )
 
 type collectiveState struct {
@@ -106,6 +107,7 @@ func (t *Team) background(p plan) *Request {
 		return failedRequest(err)
 	}
 	op := j.newOperation(call{})
+	op.about = func() waits.Wait { return t.awaited(p.signature, seq) }
 	j.spawn(func() {
 		j.driver.Lock()
 		defer j.driver.Unlock()
@@ -119,10 +121,14 @@ func (t *Team) background(p plan) *Request {
 var errOpPanicked = errors.New("the Op panicked")
 
 // execute runs an admitted collective in its turn.
-func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exchange)) error {
+func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exchange)) (err error) {
 	c, d := &t.collectives, t.job.driver
+	if t.job.trace != nil {
+		end := t.traceCollective(p.kind.String(), p.length)
+		defer func() { end(err) }()
+	}
 	if c.turn != seq {
-		if err := t.awaitTurn(ctx, seq); err != nil {
+		if err := t.awaitTurn(ctx, seq, p.signature); err != nil {
 			t.breakBy(seq, p.kind, err)
 			return t.wrap(p.kind.String(), err)
 		}
@@ -134,7 +140,7 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 		c.exchange = newExchange(t, channelCollective)
 	}
 	x := c.exchange
-	x.ctx = ctx
+	x.ctx, x.signature, x.seq = ctx, p.signature, seq
 	defer func() {
 		if x.unlocked { // the panic goes on, but nobody is left waiting
 			d.Lock()
@@ -169,7 +175,7 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 
 // awaitTurn waits for a collective's turn, or a break. All but the next wait in
 // queues of their own, so a turn costs the same however many are outstanding.
-func (t *Team) awaitTurn(ctx context.Context, seq uint64) error {
+func (t *Team) awaitTurn(ctx context.Context, seq uint64, s signature) error {
 	c, q := &t.collectives, &t.collectives.turned
 	if seq > c.turn+1 {
 		if c.queued == nil {
@@ -179,7 +185,7 @@ func (t *Team) awaitTurn(ctx context.Context, seq uint64) error {
 		c.queued[seq] = q
 		defer delete(c.queued, seq)
 	}
-	return t.job.driver.Wait(ctx, q, func() bool { return c.turn == seq || seq >= c.brokenFrom })
+	return t.job.wait(ctx, q, func() bool { return c.turn == seq || seq >= c.brokenFrom }, func() waits.Wait { return t.awaited(s, seq) })
 }
 
 // abandon ends a collective that has failed, once its buffers are free.
@@ -188,7 +194,7 @@ func (t *Team) abandon(x *exchange, seq uint64, k kind) error {
 	t.breakBy(seq, k, x.err)
 	err := t.wrap(k.String(), x.err)
 	// The members discard what we had sent them when they hear of the break.
-	interrupted := j.driver.Wait(x.ctx, &x.waiters, func() bool { return x.active.first == nil })
+	interrupted := j.driver.Wait(x.ctx, &x.waiters, func() bool { return x.active.first == nil }, x.awaited)
 	if x.active.first == nil {
 		return err
 	}
@@ -196,6 +202,7 @@ func (t *Team) abandon(x *exchange, seq uint64, k kind) error {
 		err = fmt.Errorf("%w; then %w", err, interrupted)
 	}
 	x.orphan = j.newOperation(call{})
+	x.orphan.about = x.awaited
 	x.orphan.Err = t.wrap(k.String(), t.collectives.whyBroken)
 	return x.orphan.inFlight(err)
 }

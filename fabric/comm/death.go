@@ -6,6 +6,8 @@ package comm
 // dead rank itself: it acts only on its own fabric's word, which comes after
 // everything that the dead rank had delivered.
 
+import "fmt"
+
 // watchNext connects to the next rank that is not known to be dead.
 func (j *Job) watchNext() {
 	next := (j.rank + 1) % j.size
@@ -27,6 +29,7 @@ func (j *Job) peerFailed(err *PeerError) {
 	}
 	j.dead[err.Rank] = err
 	j.logger.Info("peer failed", "peer", err.Rank, "cause", err.Err)
+	j.note(fmt.Sprintf("rank %d failed", err.Rank), j.world)
 	for t := range j.contexts.live() {
 		t.noteDeath(err)
 	}

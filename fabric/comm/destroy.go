@@ -3,6 +3,8 @@ package comm
 import (
 	"context"
 	"errors"
+
+	"github.com/weft-hpc/weft/internal/waits"
 )
 
 // Destroy frees the team. It is collective, and works on a broken team too. It
@@ -35,6 +37,7 @@ func (t *Team) Destroy(ctx context.Context) error {
 	// caller stops waiting. The caller leaves the polling to it, which saves
 	// a hand-over for each message.
 	op, done := j.newOperation(call{}), make(chan struct{})
+	op.about = func() waits.Wait { return t.awaited(newPlan(kindDestroy).signature, seq) }
 	j.spawn(func() {
 		defer close(done)
 		j.driver.Lock()
@@ -47,7 +50,7 @@ func (t *Team) Destroy(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	if j.driver.Lock(); !op.finished {
-		return op.inFlight(t.wrap("destroy", ctx.Err()))
+		return op.inFlight(t.wrap("destroy", j.explain(ctx.Err(), op.awaited())))
 	}
 	_, err := op.await(ctx)
 	return err
@@ -174,4 +177,5 @@ func (t *Team) dispose(f fate) {
 	t.remove(f)
 	t.job.stats.Destroys++
 	t.job.logger.Debug("team destroyed", "team", t)
+	t.job.note("team destroyed", t)
 }

@@ -22,10 +22,12 @@ type exchange struct {
 	team    *Team
 	channel uint8
 
-	ctx      context.Context
-	tag      int
-	combiner combiner
-	err      error // once set, it carries nothing more
+	ctx       context.Context
+	signature signature
+	seq       uint64
+	tag       int
+	combiner  combiner
+	err       error // once set, it carries nothing more
 
 	active   operationList
 	waiters  progress.Queue
@@ -144,7 +146,7 @@ func (x *exchange) Wait() bool {
 
 // waitUntil waits as part of the collective, and reports whether that goes on.
 func (x *exchange) waitUntil(q *progress.Queue, done func() bool) bool {
-	if err := x.team.job.driver.Wait(x.ctx, q, func() bool { return x.err != nil || done() }); err != nil {
+	if err := x.team.job.wait(x.ctx, q, func() bool { return x.err != nil || done() }, x.awaited); err != nil {
 		x.abort(err)
 	}
 	return x.err == nil

@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/trace"
 )
 
 // A Job is one rank's hold on the parallel job that it belongs to.
@@ -28,11 +29,16 @@ type Job struct {
 	world      *Team
 	lifetime   context.Context // ends when the job has closed
 	endLife    context.CancelFunc
+	left       chan struct{} // closed at the very end of Close
+	backEnd    fabric.Fabric // for its optional interfaces
+	sendFlags  fabric.Flags  // of a standard send
 
 	// The driver's lock guards the fabric, every field below, and all that
 	// changes in the job's teams, requests, messages and windows.
 	driver *progress.Driver
-	fabric fabric.Fabric
+	fabric fabric.Fabric   // backEnd, or a tracer around it
+	trace  *trace.Recorder // nil unless the job is traced
+	stall  stallWatch
 
 	state    jobState
 	contexts contextTable
@@ -67,7 +73,8 @@ const (
 // says what to use. The context bounds the call alone.
 //
 // The default fabric is the first of ugni, ucx, mxm and fallback that is built
-// in. A rank that exits without [Job.Close] has failed.
+// in. A rank that exits without [Job.Close] has failed. Until Close, SIGQUIT
+// prints what the rank waits for, and does not end the process.
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	j, err := initJob(ctx, opts)
 	if err != nil {
@@ -96,7 +103,17 @@ func initJob(ctx context.Context, opts []Option) (*Job, error) {
 	if host.Crowded(id.LocalSize) {
 		crowd = progress.Processes
 	}
-	return openJob(ctx, cfg, session, crowd, nil)
+	j, err := openJob(ctx, cfg, session, crowd, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.answerQuestions(ctx); err != nil {
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		_ = j.Close(ended) // which only says that the context has ended
+		return nil, err
+	}
+	return j, nil
 }
 
 func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crowd progress.Crowd, local *localRun) (*Job, error) {
@@ -106,6 +123,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 	}
 	j := &Job{
 		rank: id.Rank, size: id.Size, settings: cfg.Settings, session: session, local: local, crowd: crowd,
+		left:   make(chan struct{}),
 		logger: cfg.logger.With("rank", id.Rank),
 		driver: progress.New(progress.Pace{Spin: cfg.Spin, Crowd: crowd}),
 	}
@@ -123,6 +141,9 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 		}
 		return nil, fmt.Errorf("opening fabric %s: %w", cfg.name, err)
 	}
+	if j.backEnd = j.fabric; cfg.SyncSends {
+		j.sendFlags = fabric.Sync
+	}
 	info := j.fabric.Info()
 	j.name, j.contexts = info.Name, newContextTable(info.Contexts)
 	j.lifetime, j.endLife = context.WithCancel(context.Background())
@@ -135,6 +156,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 	j.world.form(worldID, rankmap.Identity(j.size), memberContexts{all: j.world.context}, j.defaultScratch(j.size))
 	j.startService()
 	j.watchNext()
+	j.watchForStalls()
 	return j, nil
 }
 

@@ -75,6 +75,10 @@ func (j *Job) Abort(code int) {
 // exit ends the job. The reason comes first, since a launcher may kill at once.
 func (j *Job) exit(reason error, code int) {
 	fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n", j.rank, reason)
+	if j.trace != nil {
+		j.driver.Lock()
+		j.stopTracing()
+	}
 	j.session.Abort(code)
 	os.Exit(code)
 }

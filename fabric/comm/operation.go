@@ -3,10 +3,12 @@ package comm
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/waits"
 )
 
 // An operation is work in progress: usually one fabric Op, and otherwise
@@ -34,8 +36,9 @@ type operation struct {
 	prev, next *operation
 
 	status Status
-	cancel func() bool // for one that is not on the fabric; may be nil
-	unpack *view       // where a staged receive belongs; kept for reuse
+	cancel func() bool       // for one that is not on the fabric; may be nil
+	about  func() waits.Wait // likewise
+	unpack *view             // where a staged receive belongs; kept for reuse
 }
 
 // An operationList holds unfinished operations, oldest first.
@@ -117,8 +120,8 @@ func (op *operation) completed(*fabric.Op) {
 // free recycles op. While the collector runs, a store of a pointer costs many
 // times a test, so here and elsewhere on a message's path the test comes first.
 func (op *operation) free() {
-	if op.Err != nil || op.then != nil || op.staging != nil || op.done != nil || op.cancel != nil {
-		op.Err, op.then, op.staging, op.done, op.cancel = nil, nil, nil, nil, nil
+	if op.Err != nil || op.then != nil || op.staging != nil || op.done != nil || op.cancel != nil || op.about != nil {
+		op.Err, op.then, op.staging, op.done, op.cancel, op.about = nil, nil, nil, nil, nil, nil
 		if op.unpack != nil {
 			*op.unpack = view{}
 		}
@@ -234,7 +237,7 @@ func (op *operation) takeBack() bool {
 
 // wait waits for an operation that the caller owns.
 func (op *operation) wait(ctx context.Context) error {
-	return op.job.driver.Wait(ctx, &op.waiters, func() bool { return op.finished })
+	return op.job.wait(ctx, &op.waiters, func() bool { return op.finished }, op.awaited)
 }
 
 // await is the end of a blocking call: it waits for op and frees it, unless the
@@ -263,6 +266,9 @@ func (op *operation) inFlight(err error) error {
 // which has another owner.
 func (j *Job) join(parts ...*operation) *operation {
 	whole, left := j.newOperation(call{}), len(parts)
+	whole.about = func() waits.Wait {
+		return parts[slices.IndexFunc(parts, func(part *operation) bool { return part != nil })].awaited()
+	}
 	for i, part := range parts {
 		part.then = func(part *operation) {
 			if i == 0 {

@@ -48,9 +48,9 @@ func (t *Team) post(ctx context.Context, dst, id int, payload []byte) error {
 	j, to := t.job, t.members.JobRank(dst)
 	peer := t.poster(to)
 	if peer.unhandled >= postWindow && !j.inHandler(ctx) {
-		err := j.driver.Wait(ctx, &j.driver.Activity, func() bool {
+		err := j.wait(ctx, &j.driver.Activity, func() bool {
 			return peer.unhandled < postWindow || t.closed() != nil || t.deathOf(dst) != nil
-		})
+		}, call{verbPost, t, dst, id}.awaited)
 		if err != nil {
 			return err
 		}

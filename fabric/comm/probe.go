@@ -58,10 +58,10 @@ func (p *prober) wait(ctx context.Context) {
 	if p.err != nil {
 		return
 	}
-	d := p.team.job.driver
-	d.Lock()
-	defer d.Unlock()
-	if err := d.Wait(ctx, &d.Activity, p.look); err != nil {
+	j := p.team.job
+	j.driver.Lock()
+	defer j.driver.Unlock()
+	if err := j.wait(ctx, &j.driver.Activity, p.look, p.awaited); err != nil {
 		p.err = err
 	}
 }

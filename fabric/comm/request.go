@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/weft-hpc/weft/internal/waits"
 )
 
 // A Status describes a message. Source is a rank in the team, and Bytes is the
@@ -101,18 +103,16 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 
 // wait returns an error only if the context ends first.
 func (r *Request) wait(ctx context.Context) error {
-	d := r.job.driver
 	op := r.op
 	if op == nil {
-		d.Settle()
+		r.job.driver.Settle()
 		return nil
 	}
 	// A persistent request may be started again before this goroutine wakes.
-	err := d.Wait(ctx, &op.waiters, func() bool { return r.op != op })
-	if r.op != op {
-		return nil
+	if err := r.job.wait(ctx, &op.waiters, func() bool { return r.op != op }, op.awaited); err != nil {
+		return fmt.Errorf("%s: %w", op.awaited().What, err)
 	}
-	return op.wrap(err)
+	return nil
 }
 
 // Test makes progress, and reports whether the request is complete, with its
@@ -261,12 +261,31 @@ func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
 	} else {
 		j.driver.Lock()
 		defer j.driver.Unlock()
-		if err := j.driver.Wait(ctx, &j.driver.Activity, found); err != nil && !found() {
-			return -1, Status{}, fmt.Errorf("wait for any of %d requests: %w", len(reqs), err)
+		about := func() waits.Wait { return anyOf(reqs) }
+		if err := j.wait(ctx, &j.driver.Activity, found, about); err != nil {
+			return -1, Status{}, fmt.Errorf("%s: %w", about().What, err)
 		}
 	}
 	status, err := reqs[index].result()
 	return index, status, err
+}
+
+// anyOf describes a wait for any of some requests, of which none is complete. It
+// needs no rank in particular, unless it has only one.
+func anyOf(reqs []*Request) waits.Wait {
+	var (
+		list waits.List
+		last waits.Wait
+	)
+	for _, r := range reqs {
+		if r != nil {
+			list.Add(1, func() string { last = r.op.awaited(); return last.What })
+		}
+	}
+	if len(list.Items) == 1 {
+		return last
+	}
+	return waits.Wait{What: fmt.Sprintf("wait for any of %d requests (%v)", len(list.Items)+list.More, list)}
 }
 
 // waitAcrossJobs is WaitAny for requests of different ranks under Local.

@@ -78,7 +78,7 @@ func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
 func (t *Team) startSend(buf []byte, dst, tag int, flags fabric.Flags) *operation {
 	j := t.job
 	op := j.idle
-	op.Buf, op.Flags = buf, flags
+	op.Buf, op.Flags = buf, flags|j.sendFlags
 	done := t.state >= teamShut
 	if done {
 		op.Err = t.closed()
@@ -150,7 +150,7 @@ func (x *transfer) start(flags fabric.Flags) *operation {
 		if op.Buf = x.bytes; x.layout != nil {
 			op.stage(&x.view)
 		}
-		if op.Flags = flags; x.mode == Sync {
+		if op.Flags = flags | t.job.sendFlags; x.mode == Sync {
 			op.Flags = fabric.Sync
 		}
 		t.postSend(op)

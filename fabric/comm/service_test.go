@@ -79,7 +79,7 @@ func TestPostLargerThanTheHostIsRefused(t *testing.T) {
 		d := world.job.driver
 		d.Lock()
 		defer d.Unlock()
-		if err := d.Wait(ctx, &d.Activity, func() bool { return world.posts.handled > 0 }); err != nil {
+		if err := d.Wait(ctx, &d.Activity, func() bool { return world.posts.handled > 0 }, nil); err != nil {
 			return err
 		}
 		if !errors.Is(world.posts.err, ErrExhausted) {
@@ -111,7 +111,7 @@ func TestNoPostRunsAfterALostOne(t *testing.T) {
 		}
 		j.driver.Lock()
 		defer j.driver.Unlock()
-		err := j.driver.Wait(ctx, &j.driver.Activity, func() bool { return world.posts.handled == 2 })
+		err := j.driver.Wait(ctx, &j.driver.Activity, func() bool { return world.posts.handled == 2 }, nil)
 		return errors.Join(err, world.posts.err)
 	}))
 }

@@ -232,6 +232,7 @@ func (t *Team) formChild(child *Team, entries []entry, how kind) {
 		scratch = RecommendedScratch(len(ranks))
 	}
 	child.form(entries[ranks[0]].id, rankmap.New(jobRanks), contexts, scratch)
+	t.job.note("team made", child)
 
 	j := t.job
 	switch how {

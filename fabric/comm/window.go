@@ -144,8 +144,8 @@ func (w *window) open(x *exchange, n int) {
 // allocate gives the window its memory, and returns the key for peers.
 func (w *window) allocate(x *exchange, size int) (key []byte, shared fabric.Shared, err error) {
 	j := w.team.job
-	mapper, mappable := j.fabric.(fabric.Mapper)
-	if rma, ok := j.fabric.(fabric.RMA); ok && !mappable {
+	mapper, mappable := j.backEnd.(fabric.Mapper)
+	if rma, ok := j.backEnd.(fabric.RMA); ok && !mappable {
 		key, err = w.allocateNative(rma, size)
 		return key, nil, err
 	}
@@ -170,7 +170,7 @@ func (w *window) allocate(x *exchange, size int) (key []byte, shared fabric.Shar
 // mapPeers maps every member's memory that can be.
 func (w *window) mapPeers(x *exchange, keys [][]byte) {
 	t, j := w.team, w.team.job
-	mapper, ok := j.fabric.(fabric.Mapper)
+	mapper, ok := j.backEnd.(fabric.Mapper)
 	for i := 1; ok && i < t.Size() && x.err == nil; i++ {
 		rank := (t.rank + i) % t.Size()
 		if len(keys[rank]) == 0 {

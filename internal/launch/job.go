@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/pmi"
+	"github.com/weft-hpc/weft/internal/trace"
 )
 
 // A job ends in steps, which together take well under a second:
@@ -34,6 +35,7 @@ type job struct {
 	port     *port // nil if ranks inherit a socket
 	failures *failures
 	output   *output
+	watcher  watcher
 
 	life    context.Context // ends with the job, and closes what still serves it
 	end     context.CancelFunc
@@ -70,12 +72,17 @@ func newJob(spec Spec) (*job, error) {
 	j.server = pmi.NewServer(spec.N, pmi.Hooks{
 		Abort:    func(rank, code int) { j.failures.add(aborted(rank, code)) },
 		Stranded: func(rank int) { j.failures.add(stranded(rank)) },
+		Told:     j.told,
+		Trace:    spec.Trace != nil,
 	})
 	if spec.Port || !inheritsSockets {
 		if err := j.listen(); err != nil {
 			j.end()
 			return nil, err
 		}
+	}
+	if spec.Trace != nil {
+		j.watcher.trace = trace.NewWriter(spec.Trace, spec.N)
 	}
 	j.guard = newGuard("")
 	j.output = newOutput(spec)
@@ -97,6 +104,7 @@ func (j *job) supervise(ctx context.Context) {
 	ready := make(chan struct{})
 	close(ready)
 	canceled := ctx.Done()
+	timedOut, reports := make(chan string), make(chan string)
 
 	for gone := 0; ; {
 		// Starting is one case among the others, so that a large job can end
@@ -117,9 +125,23 @@ func (j *job) supervise(ctx context.Context) {
 		case <-j.failures.changed:
 			j.noteFailures()
 		case sig := <-signals:
-			j.forward(sig)
+			if sig != syscall.SIGQUIT {
+				j.forward(sig)
+			} else {
+				j.startReport(reports, "the job goes on; this is what its ranks are doing:", false)
+			}
+		case text := <-reports:
+			j.output.reportIfRoom(text)
 		case <-timeout:
-			j.stop(verdict{status: StatusTimeout, report: fmt.Sprintf("the job timed out after %v", j.spec.Timeout)})
+			if j.terminate == nil && !j.terminated {
+				j.verdict = &verdict{status: StatusTimeout, report: fmt.Sprintf("the job timed out after %v", j.spec.Timeout)}
+				j.startReport(timedOut, j.verdict.report, true)
+			} else {
+				j.sendTerm()
+			}
+		case text := <-timedOut:
+			j.verdict.report = text
+			j.sendTerm()
 		case <-canceled:
 			canceled = nil
 			j.stop(verdict{status: 1, err: ctx.Err()})
@@ -154,6 +176,7 @@ func (j *job) noteFailures() {
 		}
 		if (f.fatal || !j.spec.KeepGoing) && j.terminate == nil {
 			j.terminate = time.After(causeWindow)
+			j.collectTraces()
 		}
 	}
 }
@@ -161,7 +184,7 @@ func (j *job) noteFailures() {
 // stop ends the job for a reason of the launcher's, unless a rank's failure is
 // already ending it.
 func (j *job) stop(v verdict) {
-	if j.terminate == nil && !j.terminated {
+	if j.terminate == nil && !j.terminated && j.verdict == nil {
 		j.verdict = &v
 	}
 	j.sendTerm()
@@ -206,6 +229,15 @@ func (j *job) finish(ctx context.Context) (int, error) {
 		v.status = f.status
 		if !j.spec.KeepGoing {
 			v.report = f.String()
+		}
+	}
+	if w := j.watcher.trace; w != nil {
+		warning, err := w.Close()
+		if warning != "" {
+			j.output.report(warning)
+		}
+		if err != nil {
+			v.status, v.err = cmp.Or(v.status, 1), cmp.Or(v.err, fmt.Errorf("writing the trace: %w", err))
 		}
 	}
 	flushed := j.output.close(v.report)

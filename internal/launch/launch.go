@@ -1,5 +1,5 @@
 // Package launch runs the ranks of a job as processes on this host, and serves
-// them PMI. It imports pmi, and nothing that a rank needs for messages.
+// them PMI. It imports pmi and watch, and nothing that a rank needs for messages.
 package launch
 
 import (
@@ -38,10 +38,14 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 
 	Label     bool          // begin each line with its rank
-	Timeout   time.Duration // end the job after this long, unless zero
+	Timeout   time.Duration // report and end the job after this long, unless zero
 	KeepGoing bool          // let the others run on when a rank fails
 
-	// Signals are forwarded to every rank. See [Notify].
+	// Trace, if not nil, takes the job's timeline.
+	Trace io.Writer
+
+	// Signals are forwarded to every rank, except that SIGQUIT asks for a report
+	// of what they wait for. See [Notify].
 	Signals <-chan os.Signal
 
 	// Port makes the ranks dial a loopback port for PMI instead of inheriting a

@@ -16,11 +16,14 @@ type output struct {
 	done    chan struct{} // closed when reports has been closed and written
 }
 
+// spareReports is how many of those that SIGQUIT asks for may wait for the reader.
+const spareReports = 8
+
 func newOutput(spec Spec) *output {
 	o := &output{
 		broken: make(chan error, 2),
 		// A rank is reported at most three times, so none waits for the reader.
-		reports: make(chan string, 3*spec.N+1),
+		reports: make(chan string, 3*spec.N+2+spareReports),
 		done:    make(chan struct{}),
 	}
 	writers := []io.Writer{spec.Stdout, spec.Stderr}
@@ -61,6 +64,13 @@ func sameWriter(a, b io.Writer) bool { return a == b || os.SameFile(stat(a), sta
 func (o *output) stderr() *sink { return o.sinks[len(o.sinks)-1] }
 
 func (o *output) report(text string) { o.reports <- text }
+
+// reportIfRoom is for reports of which there may be any number.
+func (o *output) reportIfRoom(text string) {
+	if len(o.reports) < spareReports {
+		o.report(text)
+	}
+}
 
 // close puts a last report, if there is one, after all that the ranks wrote. The
 // channel is closed when everything has been delivered.

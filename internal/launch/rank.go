@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type rank struct {
 	group *group
 	pipes []*os.File     // the launcher's ends of its output
 	open  sync.WaitGroup // counts the pipes and socket that are still being read
+
+	exited atomic.Bool
 }
 
 // start starts one rank. If it fails, what was set up winds down by itself on
@@ -108,6 +111,7 @@ func (j *job) watch(r *rank) {
 	} else if f, failed := exited(r.id, r.cmd.ProcessState, j.server.Unfinished(r.id)); failed {
 		j.failures.add(f)
 	}
+	r.exited.Store(true)
 	j.server.Leave(r.id)
 
 	closed := make(chan struct{})

@@ -24,7 +24,7 @@ func Notify() <-chan os.Signal {
 }
 
 func asksToEnd(sig os.Signal) bool {
-	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGQUIT || sig == syscall.SIGHUP
+	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP
 }
 
 // followSignal suspends the launcher along with its ranks, so that the shell

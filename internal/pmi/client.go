@@ -24,6 +24,8 @@ type Client struct {
 	turn    chan struct{}     // full from a request until its reply
 	waiting chan chan message // where that reply goes
 
+	questions chan bool // see Watch
+
 	lost atomic.Pointer[func(error)] // nil while a disconnection is expected
 	done chan struct{}               // closed when reading has ended
 	err  error                       // why it ended; read after done
@@ -33,10 +35,11 @@ type Client struct {
 // breaks before Finalize, Abort or Close, lost is called on another goroutine.
 func NewClient(ctx context.Context, conn net.Conn, lost func(error)) (*Client, error) {
 	c := &Client{
-		conn:    conn,
-		turn:    make(chan struct{}, 1),
-		waiting: make(chan chan message, 1),
-		done:    make(chan struct{}),
+		conn:      conn,
+		turn:      make(chan struct{}, 1),
+		waiting:   make(chan chan message, 1),
+		questions: make(chan bool, 4),
+		done:      make(chan struct{}),
 	}
 	go c.readReplies()
 	if err := c.init(ctx); err != nil {
@@ -82,6 +85,8 @@ func (c *Client) readReplies() {
 			c.err = errors.New("the launcher closed its connection")
 		case err != nil:
 			c.err = err
+		case m["cmd"] == "weft_ask":
+			c.asked(m)
 		default:
 			select {
 			case reply := <-c.waiting:
@@ -116,7 +121,7 @@ func (c *Client) call(ctx context.Context, request, replyCmd string) (message, e
 	}
 	reply := make(chan message, 1)
 	c.waiting <- reply
-	// This is the only line in the socket's buffer, so the write does not wait.
+	// Only a trace can fill the socket's buffer, so the write does not wait long.
 	if _, err := io.WriteString(c.conn, request+"\n"); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,13 @@ type Hooks struct {
 	// Stranded reports, once, that a barrier cannot complete because this rank
 	// has left. It is called before the waiting ranks are told.
 	Stranded func(rank int)
+
+	// Told, if not nil, takes what a rank has given to [Client.Tell]. It may
+	// wait, and then that rank does too.
+	Told func(rank int, data []byte)
+
+	// Trace asks the ranks to tell their events.
+	Trace bool
 }
 
 // A Server is the launcher's end of the protocol, for a job on one host.
@@ -51,8 +58,9 @@ type Server struct {
 type peer struct {
 	admitted atomic.Bool
 
-	joined, finalized bool
-	waiting           chan<- string // takes the reply to its barrier, if it is in one
+	joined, watching, finalized bool
+	questions                   chan<- string
+	waiting                     chan<- string // takes the reply to its barrier, if it is in one
 }
 
 // NewServer returns a server for size ranks.
@@ -71,22 +79,38 @@ func NewServer(size int, hooks Hooks) *Server {
 func (s *Server) Serve(rank int, conn io.ReadWriter) error {
 	// Replies go through a goroutine so that an abort is read during a barrier,
 	// and so that a rank that does not read holds up nobody else.
-	replies := make(chan string, 1)
+	replies, questions := make(chan string, 1), make(chan string, 4)
+	s.mu.Lock()
+	s.ranks[rank].questions = questions
+	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.ranks[rank].waiting = nil
+		s.ranks[rank].waiting, s.ranks[rank].questions = nil, nil
 		close(replies)
 	}()
 	go func() {
-		for reply := range replies {
-			fmt.Fprintln(conn, reply) // a failure shows in the next read
+		for {
+			line, open := "", true
+			select {
+			case line, open = <-replies:
+			case line = <-questions:
+			}
+			if !open {
+				return
+			}
+			fmt.Fprintln(conn, line) // a failure shows in the next read
 		}
 	}()
 
+	var told []byte
 	for r := newReader(conn); ; {
 		m, err := r.read()
-		if err == nil {
+		switch {
+		case err != nil:
+		case m["cmd"] == "weft_tell":
+			told, err = s.hear(rank, m, told)
+		default:
 			err = s.handle(rank, m, replies)
 		}
 		if errors.Is(err, errProtocol) {
@@ -142,6 +166,9 @@ func (s *Server) handle(rank int, m message, replies chan<- string) error {
 		p.finalized = true
 		s.leave(rank)
 		replies <- "cmd=finalize_ack rc=0"
+	case "weft_watch":
+		p.watching = true
+		replies <- fmt.Sprintf("cmd=weft_watch_result rc=0 trace=%t", s.hooks.Trace)
 	case "publish_name", "unpublish_name", "lookup_name":
 		replies <- refusal(strings.TrimSuffix(cmd, "_name")+"_result", errors.New("there is no name service"))
 	default:

@@ -91,7 +91,7 @@ func Try(t testing.TB, n int, opts Options) Result {
 		t.Fatal(err)
 	}
 
-	// On SIGQUIT every rank prints its goroutines.
+	// On SIGABRT every rank prints its goroutines.
 	timeout := cmp.Or(opts.Timeout, defaultTimeout)
 	if t, ok := t.(*testing.T); ok {
 		if deadline, ok := t.Deadline(); ok {
@@ -100,7 +100,7 @@ func Try(t testing.TB, n int, opts Options) Result {
 		}
 	}
 	signals := make(chan os.Signal, 1)
-	watchdog := time.AfterFunc(timeout, func() { signals <- syscall.SIGQUIT })
+	watchdog := time.AfterFunc(timeout, func() { signals <- syscall.SIGABRT })
 
 	var stdout, stderr buffer
 	status, err := launch.Run(t.Context(), launch.Spec{

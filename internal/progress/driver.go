@@ -6,7 +6,7 @@
 // it wakes them. While none does, a background goroutine sleeps on the fabric
 // and polls when that wakes it.
 //
-// It imports fabric, and no back end.
+// It imports fabric and waits, and no back end.
 package progress
 
 import (
@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/host"
 )
 
@@ -64,7 +63,11 @@ type Driver struct {
 	allocations  uint
 	oneProcessor bool
 	mustYield    bool // the next Wait does
-	spare        freelist.List[sleeper]
+	worked       bool // a poll has done something, or a wait has finished, since Stalled was last called
+	waiters      int  // goroutines in Wait
+	survey       *survey
+	everySleeper []*sleeper
+	spare        []*sleeper // those that are not in use
 
 	background
 }
@@ -127,6 +130,7 @@ func (d *Driver) step() bool {
 	if d.stopped || !d.fabric.Progress() {
 		return false
 	}
+	d.worked = true
 	d.Broadcast(&d.Activity)
 	return true
 }

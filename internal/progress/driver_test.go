@@ -94,7 +94,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 							if i%3 == 0 {
 								d.Poll()
 							}
-							assert.NoError(t, d.Wait(ctx, &q, func() bool { return done }))
+							assert.NoError(t, d.Wait(ctx, &q, func() bool { return done }, nil))
 							d.Unlock()
 						}
 					})
@@ -126,7 +126,7 @@ func TestWaitEndsWithItsContext(t *testing.T) {
 		_, d := start(t, progress.Pace{Spin: spin})
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 		d.Lock()
-		err := d.Wait(ctx, &d.Activity, func() bool { return false })
+		err := d.Wait(ctx, &d.Activity, func() bool { return false }, nil)
 		d.Unlock()
 		cancel()
 		require.ErrorIs(t, err, context.DeadlineExceeded)
@@ -140,6 +140,6 @@ func TestAnOwedPollIsMadeEvenWithNothingToWaitFor(t *testing.T) {
 	polled := false
 	m.put(func() { polled = true })
 	d.Owe()
-	require.NoError(t, d.Wait(t.Context(), &d.Activity, func() bool { return true }))
+	require.NoError(t, d.Wait(t.Context(), &d.Activity, func() bool { return true }, nil))
 	assert.True(t, polled)
 }

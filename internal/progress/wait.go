@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/waits"
 )
 
 const (
@@ -37,6 +38,9 @@ const (
 type Queue struct {
 	first *sleeper
 }
+
+// Empty reports whether no goroutine sleeps in q.
+func (q *Queue) Empty() bool { return q.first == nil }
 
 type sleeper struct {
 	queue      *Queue // nil once woken
@@ -73,8 +77,8 @@ func (s *sleeper) leave() {
 
 // Wait returns nil once done reports true, or the context's error if that ends
 // first. It calls done under the lock, which it may release in between. Whoever
-// makes done true must Broadcast q.
-func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool) error {
+// makes done true must Broadcast q. About describes the wait to a Survey.
+func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about func() waits.Wait) error {
 	if d.owed {
 		d.Settle()
 	}
@@ -85,37 +89,50 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool) error {
 	if done() {
 		return nil
 	}
-	var err error
-	for d.polling || d.stopped || !d.spin(ctx, done) {
+	var (
+		rest     pause
+		answered *survey
+		err      error
+	)
+	d.waiters++
+	for d.polling || d.stopped || !d.spin(ctx, &rest, done) {
 		if err = ctx.Err(); err != nil {
 			break
+		}
+		if rest.first == 0 {
+			rest.first = clock()
+		}
+		if s := d.survey; s != nil && s != answered {
+			s.answer(about(), rest.first)
+			answered = s
 		}
 		if d.sleep(ctx, q); done() {
 			break
 		}
 	}
+	d.waiters--
+	d.worked = d.worked || err == nil
 	d.handOver()
 	return err
 }
 
 // spin polls until done, which it reports, or until it is time to sleep.
-func (d *Driver) spin(ctx context.Context, done func() bool) (finished bool) {
-	d.polling = true
+func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finished bool) {
+	d.polling, rest.count = true, 0
 	d.polls++
-	var rest pause
 	for polls := 1; ; polls++ {
 		worked := d.step()
 		if finished = done(); finished {
 			break
 		}
 		if worked {
-			rest = pause{}
+			rest.count = 0
 		}
 		wanted := d.roused || d.contenders.Load() > 0 || polls%pollsPerYield == 0
 		if !wanted && (worked || d.spinsFreely()) {
 			continue
 		}
-		if !d.pause(ctx, &rest, wanted, worked) {
+		if !d.pause(ctx, rest, wanted, worked) {
 			finished = done()
 			break
 		}
@@ -129,20 +146,30 @@ func (d *Driver) spinsFreely() bool {
 	return d.pace.Crowd == Alone && d.sharing == 0 && d.pace.Spin > 0
 }
 
-// A pause is what a waiter remembers of the time since it last found work.
+// A pause is what a waiter remembers of its pauses.
 type pause struct {
-	since time.Time
-	count int
+	first time.Duration // the clock at the first, which is when it began to wait
+	since time.Duration // and at the first since it last found work
+	count int           // of those
 }
+
+var epoch = time.Now()
+
+// clock is cheaper than time.Now, which reads two.
+func clock() time.Duration { return time.Since(epoch) }
 
 // pause lets others run between two polls, and reports whether polling on is
 // still worth it. Wanted is whether other goroutines have a claim.
 func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool {
+	now := clock()
 	if p.count++; p.count == 1 {
-		p.since = time.Now()
+		if p.since = now; p.first == 0 {
+			p.first = now
+		}
 	}
-	idle := time.Since(p.since)
-	if ctx.Err() != nil || d.stopped || !worked && idle >= d.pace.Spin || d.pace.Crowd == Goroutines && p.count > goroutineYields {
+	idle := now - p.since
+	if ctx.Err() != nil || d.stopped || d.survey != nil ||
+		!worked && idle >= d.pace.Spin || d.pace.Crowd == Goroutines && p.count > goroutineYields {
 		return false
 	}
 	if wanted || d.pace.Crowd == Goroutines || p.count%processYields == 0 {
@@ -155,9 +182,9 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 		d.outrun--
 		return false
 	}
-	before := time.Since(p.since)
+	before := clock()
 	host.Yield()
-	switch took := time.Since(p.since) - before; {
+	switch took := clock() - before; {
 	case took > sliceTime:
 		// A process that computes keeps the core for its whole time slice,
 		// whereas the kernel would interrupt it for one that wakes.
@@ -172,10 +199,12 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 
 // sleep blocks in q until it is woken or the context ends.
 func (d *Driver) sleep(ctx context.Context, q *Queue) {
-	s := d.spare.Get()
-	if s.wake == nil {
-		s.wake = make(chan struct{}, 1)
+	if len(d.spare) == 0 {
+		s := &sleeper{wake: make(chan struct{}, 1)}
+		d.spare, d.everySleeper = append(d.spare, s), append(d.everySleeper, s)
 	}
+	s := d.spare[len(d.spare)-1]
+	d.spare = d.spare[:len(d.spare)-1]
 	if s.queue, s.next = q, q.first; s.next != nil {
 		s.next.prev = s
 	}
@@ -195,5 +224,5 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 			<-s.wake
 		}
 	}
-	d.spare.Put(s)
+	d.spare = append(d.spare, s)
 }

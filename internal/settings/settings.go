@@ -15,6 +15,8 @@ import (
 type Settings struct {
 	Fabric         string // lower case; empty for the first that is compiled in
 	Check          bool
+	SyncSends      bool
+	Stall          time.Duration // zero for never
 	Log            slog.Level
 	Spin           time.Duration
 	UnmatchedLimit int
@@ -61,6 +63,16 @@ func table(s *Settings) []setting {
 			name: "WEFT_CHECK", def: "off",
 			help:  "check that members agree on each collective",
 			parse: into(&s.Check, parseBool),
+		},
+		{
+			name: "WEFT_SYNC_SENDS", def: "off",
+			help:  "make every standard send wait for its receive",
+			parse: into(&s.SyncSends, parseBool),
+		},
+		{
+			name: "WEFT_STALL", def: "1m",
+			help:  "log a rank that has waited this long with nothing happening; 0 for never",
+			parse: into(&s.Stall, ParseDuration),
 		},
 		{
 			name: "WEFT_LOG", def: "warn",

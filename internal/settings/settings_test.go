@@ -35,7 +35,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, settings.Settings{
 		Log: slog.LevelWarn, Spin: 500 * time.Microsecond, UnmatchedLimit: 64 << 20,
 		BufferedLimit: 128 << 20, ScratchSize: -1, CrossCopy: true, ConnectTimeout: 30 * time.Second,
-		Rank: -1, StartTimeout: 2 * time.Minute, PeerTimeout: time.Minute,
+		Rank: -1, StartTimeout: 2 * time.Minute, PeerTimeout: time.Minute, Stall: time.Minute,
 	}, s)
 }
 
@@ -47,7 +47,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, settings.Settings{
 		Fabric: "tcp", Check: true, Log: slog.LevelDebug, UnmatchedLimit: 3 << 29,
-		BufferedLimit: 64 << 20, ConnectTimeout: 90 * time.Second, Rank: -1, StartTimeout: 2 * time.Minute, PeerTimeout: time.Minute,
+		BufferedLimit: 64 << 20, ConnectTimeout: 90 * time.Second, Rank: -1, StartTimeout: 2 * time.Minute, PeerTimeout: time.Minute, Stall: time.Minute,
 	}, s)
 	assert.Empty(t, settings.Unknown())
 }

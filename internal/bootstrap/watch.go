@@ -1,0 +1,21 @@
+package bootstrap
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/pmi"
+)
+
+// A Watcher is a launcher that takes reports and traces. See [pmi.Client].
+type Watcher interface {
+	Watch(ctx context.Context) (questions <-chan bool, trace bool, err error)
+	Tell(data []byte) error
+}
+
+// WatcherOf returns a session's launcher if that is a Watcher, and otherwise nil.
+func WatcherOf(s Session) Watcher {
+	if s, ok := s.(*pmiSession); ok && s.id.Launcher == WeftRun {
+		return s.client.(*pmi.Client)
+	}
+	return nil
+}

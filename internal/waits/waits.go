@@ -1,0 +1,170 @@
+// Package waits describes what ranks are waiting for, and puts that into words:
+// for one rank, and for a whole job with its cycles. It imports only the
+// standard library.
+//
+// Its types travel from a rank to a launcher that may be of another release, so
+// their fields keep their names and meanings.
+package waits
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Wait is one goroutine's blocked call.
+type Wait struct {
+	What  string // such as "recv on world from rank 1, tag 7"
+	Peers []int  // the job ranks that it needs; empty if it names none
+
+	// Collective is set if the call is one.
+	Collective Collective
+
+	Age  time.Duration
+	Site string // the program's file and line; empty for the library's own goroutine
+}
+
+// A Collective is the Nth that is called on a team, counting from one.
+type Collective struct {
+	Team string
+	N    uint64
+}
+
+// A List names a few things, and counts the rest.
+type List struct {
+	Items []string
+	More  int
+	// Cut says that counting was given up, and so there may be more still.
+	Cut bool
+}
+
+// maxItems is how many a List names.
+const maxItems = 8
+
+// Add appends an item that stands for n things. It calls text only if the item
+// is shown.
+func (l *List) Add(n int, text func() string) {
+	if len(l.Items) < maxItems {
+		l.Items = append(l.Items, text())
+	} else {
+		l.More += n
+	}
+}
+
+func (l List) String() string {
+	text := strings.Join(l.Items, "; ")
+	switch {
+	case l.Cut:
+		text += "; and more"
+	case l.More > 0:
+		text += fmt.Sprintf("; and %d more", l.More)
+	}
+	return text
+}
+
+// A Rank is what one rank is doing.
+type Rank struct {
+	Waits []Wait // longest first
+	// Otherwise is what it does if it has no Waits, such as "has exited".
+	Otherwise string
+
+	Pending   List // requests that no goroutine waits for
+	Unmatched List // messages that have arrived and have no receive
+
+	// Called counts the collectives that the rank has called, by team.
+	Called map[string]uint64
+}
+
+// Describe returns a few lines about one rank of a job.
+func (r *Rank) Describe(rank int) string {
+	return strings.Join(r.lines(Ranks([]int{rank}), r.headlines(nil)), "\n")
+}
+
+// Summary lists the rank's waits.
+func (r *Rank) Summary() (list List) {
+	for _, h := range r.headlines(nil) {
+		list.Items = append(list.Items, h.text)
+	}
+	return list
+}
+
+// A headline is a line about a rank, apart from what differs between ranks that
+// do the same.
+type headline struct {
+	text string
+	age  time.Duration // negative if it is no wait
+}
+
+func (h headline) String() string {
+	if h.age < 0 {
+		return h.text
+	}
+	return fmt.Sprintf("has waited %v in %s", round(h.age), h.text)
+}
+
+// headlines has one for each wait. Late, if not nil, finds the members that have
+// not called a collective.
+func (r *Rank) headlines(late func(Collective) []int) []headline {
+	if len(r.Waits) == 0 {
+		return []headline{{r.Otherwise, -1}}
+	}
+	var lines []headline
+	for _, w := range r.Waits[:min(len(r.Waits), maxItems)] {
+		text := w.What
+		if w.Site != "" {
+			text += ", at " + w.Site
+		}
+		if w.Collective.N > 0 {
+			if late != nil && len(late(w.Collective)) > 0 {
+				text += "; not called yet by " + Ranks(late(w.Collective))
+			} else if len(w.Peers) > 0 {
+				text += "; it needs " + Ranks(w.Peers)
+			}
+		}
+		lines = append(lines, headline{text, w.Age})
+	}
+	if more := len(r.Waits) - maxItems; more > 0 {
+		lines = append(lines, headline{fmt.Sprintf("has %d more goroutines that wait", more), -1})
+	}
+	return lines
+}
+
+func (r *Rank) lines(who string, headlines []headline) (lines []string) {
+	for _, h := range headlines {
+		lines = append(lines, who+" "+h.String())
+	}
+	if len(r.Pending.Items) > 0 {
+		lines = append(lines, "    pending: "+r.Pending.String())
+	}
+	if len(r.Unmatched.Items) > 0 {
+		lines = append(lines, "    unmatched: "+r.Unmatched.String())
+	}
+	return lines
+}
+
+// Ranks names a few ranks, as in "rank 1, rank 2 and rank 5".
+func Ranks(ranks []int) string {
+	const most = 4
+	var names []string
+	for _, r := range ranks[:min(len(ranks), most)] {
+		names = append(names, fmt.Sprint("rank ", r))
+	}
+	if len(ranks) > most {
+		names = append(names, fmt.Sprint(len(ranks)-most, " more"))
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
+}
+
+// round keeps two or three digits.
+func round(d time.Duration) time.Duration {
+	switch {
+	case d >= 10*time.Second:
+		return d.Round(time.Second)
+	case d >= time.Second:
+		return d.Round(100 * time.Millisecond)
+	}
+	return d.Round(time.Millisecond)
+}
