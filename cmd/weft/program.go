@@ -41,13 +41,15 @@ func findProgram(words []string) (program, error) {
 	if isDir(name) || !exists && mayBeImportPath(name) {
 		return program{code: words[:1], args: args}, nil
 	}
+	// On Windows, "solver" is found as solver.exe.
+	here := exists || errors.Is(err, exec.ErrDot)
 	if lookErr := (*exec.Error)(nil); errors.As(err, &lookErr) {
 		err = lookErr.Err
 	}
 	if pathErr := (*os.PathError)(nil); errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
-	if exists && filepath.Base(name) == name {
+	if here && filepath.Base(name) == name {
 		err = fmt.Errorf("%w; for the file in this directory, write .%c%s", err, filepath.Separator, name)
 	}
 	return program{}, fmt.Errorf("cannot run %q: %w", name, err)

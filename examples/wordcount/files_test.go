@@ -43,7 +43,11 @@ func TestListFollowsOnlyNamedLinks(t *testing.T) {
 	dir := t.TempDir()
 	link := filepath.Join(dir, "loop")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "a"), nil, 0o666))
-	if err := os.Symlink(dir, link); err != nil {
+	err := os.Symlink(dir, link)
+	if err == nil {
+		_, err = os.Lstat(link) // Wine reports success, and makes none
+	}
+	if err != nil {
 		t.Skipf("cannot make a symbolic link: %v", err)
 	}
 	files, err := listFiles([]string{link})

@@ -31,17 +31,20 @@ func (*guard) start(cmd *exec.Cmd) (*group, error) {
 		return nil, fmt.Errorf("creating a job object: %w", err)
 	}
 	g := &group{job: job}
+	// Were it running, the process could start others before it is in the job.
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED}
 	if err := cmd.Start(); err != nil {
 		g.close()
 		return nil, err
 	}
-	if err := g.adopt(cmd.Process); err != nil {
-		// A process that has already exited cannot be adopted, or killed.
-		if cmd.Process.Kill() == nil {
-			_ = cmd.Wait() // which reports the kill
-			g.close()
-			return nil, fmt.Errorf("adding the process to a job object: %w", err)
-		}
+	if err = g.adopt(cmd.Process); err == nil {
+		err = resume(cmd.Process)
+	}
+	if err != nil {
+		_ = cmd.Process.Kill() // it may be gone already
+		_ = cmd.Wait()         // which reports the kill
+		g.close()
+		return nil, fmt.Errorf("starting the process in a job object: %w", err)
 	}
 	return g, nil
 }
@@ -63,6 +66,31 @@ func (g *group) adopt(p *os.Process) error {
 	}
 	defer windows.CloseHandle(h) //nolint:errcheck // the handle is valid
 	return windows.AssignProcessToJobObject(g.job, h)
+}
+
+// resume starts a suspended process. Package os closes the handle of its thread,
+// so that has to be looked up.
+func resume(p *os.Process) error {
+	threads, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPTHREAD, 0)
+	if err != nil {
+		return os.NewSyscallError("CreateToolhelp32Snapshot", err)
+	}
+	defer windows.CloseHandle(threads) //nolint:errcheck // the handle is valid
+	entry := windows.ThreadEntry32{Size: uint32(unsafe.Sizeof(windows.ThreadEntry32{}))}
+	err = windows.Thread32First(threads, &entry)
+	for err == nil && entry.OwnerProcessID != uint32(p.Pid) {
+		err = windows.Thread32Next(threads, &entry)
+	}
+	if err != nil {
+		return fmt.Errorf("finding its thread: %w", err)
+	}
+	thread, err := windows.OpenThread(windows.THREAD_SUSPEND_RESUME, false, entry.ThreadID)
+	if err != nil {
+		return os.NewSyscallError("OpenThread", err)
+	}
+	defer windows.CloseHandle(thread) //nolint:errcheck // the handle is valid
+	_, err = windows.ResumeThread(thread)
+	return os.NewSyscallError("ResumeThread", err)
 }
 
 // signal can only end the group. The console gives it Ctrl-C directly.
