@@ -16,7 +16,7 @@ COPY . .
 # A build may not make namespaces, so the tests that need them skip here. They
 # run in a privileged container of the tools stage.
 FROM tools AS test
-RUN WEFTTEST_REQUIRE=programs .ci/run short ucx models
+RUN WEFTTEST_REQUIRE=programs .ci/run ucx models short
 
 FROM ${GO_IMAGE} AS build
 WORKDIR /src
