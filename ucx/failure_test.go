@@ -132,12 +132,7 @@ func TestPeerKilledWhileItWrites(t *testing.T) {
 	require.NoError(t, err)
 	f, err := ucx.Open(t.Context(), config(session))
 	require.NoError(t, err)
-	do := func(method func(*fabric.Op) bool, peer int, buf []byte) error {
-		c := newCall(peer, buf)
-		c.done = method(&c.Op)
-		drive(func() bool { return c.done }, f)
-		return c.Err
-	}
+	do := blocking(f)
 
 	switch session.Identity().Rank {
 	case 0:

@@ -50,6 +50,11 @@ func (r *rank) Send(op *fabric.Op) bool {
 		traffic.Bytes += int64(len(op.Buf))
 	}
 	p.sends.started++
+	if p.ready && p.err == nil && p.unfinished.first == nil && op.Flags&fabric.Sync == 0 &&
+		p.ep.SendNow(op.Buf, packTag(op.Envelope, r.cfg.Rank)) {
+		op.Err = nil
+		return true
+	}
 	q := r.newRequest(kindSend, op, p)
 	if r.begin(q) {
 		return true

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -65,6 +66,19 @@ func drive(done func() bool, fabrics ...fabric.Fabric) {
 	}
 }
 
+// blocking returns a function that starts an Op with a method of f, and waits.
+func blocking(f fabric.Fabric) func(method func(*fabric.Op) bool, peer int, buf []byte) error {
+	return func(method func(*fabric.Op) bool, peer int, buf []byte) error {
+		c := newCall(peer, buf)
+		for c.done = method(&c.Op); !c.done; {
+			if !f.Progress() {
+				time.Sleep(time.Millisecond)
+			}
+		}
+		return c.Err
+	}
+}
+
 func TestALibraryThatCannotStartSaysWhy(t *testing.T) {
 	for _, bad := range [][2]string{{"UCX_TLS", "smoke_signals"}, {"UCX_RNDV_THRESH", "plenty"}} {
 		t.Run(bad[0], func(t *testing.T) {
@@ -112,14 +126,17 @@ func TestABlockedSenderSleeps(t *testing.T) {
 	require.NoError(t, last.Err)
 }
 
+// The lower rank finds that out, whichever has the need.
 func TestAPeerThatNoTransportReaches(t *testing.T) {
 	t.Setenv("UCX_TLS", "self")
-	p := newPair(t)
-	send := newCall(1, nil)
-	send.done = p[0].Send(&send.Op)
-	drive(func() bool { return send.done }, p[0])
-	require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
-	require.Contains(t, strings.ToLower(send.Err.Error()), "unreachable")
+	for from := range 2 {
+		p := newPair(t)
+		send := newCall(1-from, nil)
+		send.done = p[from].Send(&send.Op)
+		drive(func() bool { return send.done }, p[:]...)
+		require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
+		require.Contains(t, strings.ToLower(send.Err.Error()), "unreachable")
+	}
 }
 
 func TestEndpointsConnectOnFirstUse(t *testing.T) {

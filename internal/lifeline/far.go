@@ -16,13 +16,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
 // A far is the part of a Set that reaches other hosts.
 type far struct {
 	own       []netip.Addr
-	dialer    net.Dialer
+	timeout   time.Duration
 	listeners []net.Listener
 }
 
@@ -33,18 +34,9 @@ func (s *Set) SpanHosts(set settings.Settings) error {
 	if err != nil {
 		return err
 	}
-	// The kernel counts whole seconds, and gives up only when a probe is due.
-	between := max(time.Second, (set.PeerTimeout / 8).Truncate(time.Second))
-	silence := max(between, set.PeerTimeout-2*between)
-	listen := net.ListenConfig{
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: between, Interval: between},
-		Control:         func(_, _ string, c syscall.RawConn) error { return limitSilence(c, silence) },
-	}
-	listen.SetMultipathTCP(false) // which lacks those options
-	s.far = &far{own: own, dialer: net.Dialer{Timeout: set.PeerTimeout, KeepAliveConfig: listen.KeepAliveConfig, Control: listen.Control}}
-
+	s.far = &far{own: own, timeout: keepalive.Timeout(set.PeerTimeout)}
 	for _, ip := range offered {
-		l, err := listenAt(listen, ip, set.Ports)
+		l, err := listenAt(ip, set.Ports)
 		switch {
 		case errors.Is(err, syscall.EADDRNOTAVAIL): // as is one that is new, or a duplicate
 		case err != nil:
@@ -52,7 +44,7 @@ func (s *Set) SpanHosts(set settings.Settings) error {
 		default:
 			s.far.listeners = append(s.far.listeners, l)
 			s.address.Ports = append(s.address.Ports, l.Addr().(*net.TCPAddr).AddrPort())
-			s.running.Go(func() { s.accept(l) })
+			s.running.Go(func() { s.accept(l, s.far.probe) })
 		}
 	}
 	return nil
@@ -78,7 +70,9 @@ func addresses(choice []settings.Interface) (own, offered []netip.Addr, err erro
 	return own, offered, err
 }
 
-func listenAt(listen net.ListenConfig, ip netip.Addr, ports settings.PortRange) (net.Listener, error) {
+func listenAt(ip netip.Addr, ports settings.PortRange) (net.Listener, error) {
+	var listen net.ListenConfig
+	listen.SetMultipathTCP(false) // which lacks the options that keepalive sets
 	for port := ports.First; ; port++ {
 		l, err := listen.Listen(context.Background(), "tcp", netip.AddrPortFrom(ip, port).String())
 		if port == ports.Last || !errors.Is(err, syscall.EADDRINUSE) {
@@ -94,14 +88,14 @@ func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.C
 		c   net.Conn
 		err error
 	}
-	dialing, stop := context.WithCancel(ctx)
+	dialing, stop := context.WithTimeout(ctx, f.timeout)
 	defer stop()
 	attempts, n := make(chan attempt), 0
 	for _, port := range ports {
 		if !slices.Contains(f.own, port.Addr()) { // every host may have it, as for a container bridge
 			n++
 			go func() {
-				c, err := f.dialer.DialContext(dialing, "tcp", port.String())
+				c, err := new(net.Dialer).DialContext(dialing, "tcp", port.String())
 				attempts <- attempt{c, err}
 			}()
 		}
@@ -115,6 +109,7 @@ func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.C
 		case failure == nil:
 		default:
 			if a.err == nil {
+				f.probe(a.c)
 				a.err = greet(a.c)
 			}
 			if a.err == nil {
@@ -127,6 +122,9 @@ func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.C
 	}
 	return failure
 }
+
+// probe fails only for a connection that has ended, as its reader will see.
+func (f *far) probe(c net.Conn) { _ = keepalive.Enable(c, f.timeout) }
 
 func (f *far) close() {
 	for _, l := range f.listeners {

@@ -1,5 +1,6 @@
 // Package lifeline tells a rank when a peer has gone, for back ends whose library
-// does not notice that. It imports the standard library, x/sys, host and settings.
+// does not notice that. It imports the standard library, host, keepalive and
+// settings.
 //
 // A lifeline is a connection that is all but idle. On one host it is an abstract
 // Unix socket, which needs Linux and leaves no file, and between hosts it is TCP.
@@ -123,7 +124,7 @@ func Listen(rank int, gone func(peer int, how Parting)) (*Set, error) {
 	if s.listener, err = net.Listen("unix", s.address.Socket); err != nil {
 		return nil, err
 	}
-	s.running.Go(func() { s.accept(s.listener) })
+	s.running.Go(func() { s.accept(s.listener, func(net.Conn) {}) })
 	return s, nil
 }
 
@@ -189,11 +190,12 @@ func (s *Set) greet(ctx context.Context, c net.Conn, peer int, token string) err
 	return nil
 }
 
-func (s *Set) accept(l net.Listener) {
+func (s *Set) accept(l net.Listener, prepare func(net.Conn)) {
 	for {
 		c, err := l.Accept()
 		switch {
 		case err == nil:
+			prepare(c)
 			s.serve(c, unknown)
 		case errors.Is(err, net.ErrClosed):
 			return

@@ -33,6 +33,7 @@ struct weft_worker {
 	ucp_worker_h handle;
 	char *account;                  // UCX's own, of its settings and transports
 	struct weft_slot *first, *last; // completed, and not yet reported
+	int polls;                      // the most in one weft_progress
 	bool hushed;                    // polls log nothing
 };
 
@@ -49,6 +50,7 @@ int32_t weft_progress(uintptr_t worker);
 ucs_status_t weft_arm(struct weft_worker *w);
 ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool guarded, uintptr_t *ep);
 void weft_disconnect(uintptr_t ep);
+bool weft_send_now(uintptr_t ep, const char *buf, size_t n, uint64_t tag);
 
 // slot.c. A null buffer stands for the slot's own data.
 ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t tag, bool sync);

@@ -4,10 +4,6 @@
 
 #include <stdlib.h>
 
-// A crossing from Go costs as much as several idle polls of shared memory, and
-// a message that arrives during one is seen late.
-enum { POLLS_PER_CALL = 8 };
-
 ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w)
 {
 	ucs_status_t status = weft_init(log, ranks, local_ranks, w);
@@ -64,7 +60,7 @@ int32_t weft_progress(uintptr_t worker)
 	int polls = 0;
 	do
 		events = w->hushed ? poll_hushed(w) : ucp_worker_progress(w->handle);
-	while (events == 0 && w->first == NULL && ++polls < POLLS_PER_CALL);
+	while (events == 0 && w->first == NULL && ++polls < w->polls);
 	if (w->first == NULL)
 		return events ? 0 : WEFT_IDLE;
 	int32_t id = w->first->id;
@@ -112,4 +108,13 @@ void weft_disconnect(uintptr_t ep)
 	ucs_status_ptr_t request = ucp_ep_close_nbx((ucp_ep_h)ep, &param);
 	if (UCS_PTR_IS_PTR(request))
 		ucp_request_free(request);
+}
+
+bool weft_send_now(uintptr_t ep, const char *buf, size_t n, uint64_t tag)
+{
+	static const ucp_request_param_t now = {
+		.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+		.memory_type = UCS_MEMORY_TYPE_HOST,
+	};
+	return ucp_tag_send_nbx((ucp_ep_h)ep, buf, n, tag, &now) == NULL;
 }

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/alarm"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -35,6 +36,11 @@ type Worker struct {
 	chunks []*slotChunk
 }
 
+// pollsPerCall is for a rank that has a core, and whose polls are no system
+// calls. A crossing from Go costs as much as eight of those, and a message that
+// arrives during one is seen late.
+const pollsPerCall = 32
+
 // Open starts UCX for one of a job's ranks, of which localRanks, if that is not
 // zero, are on this host. After [Worker.Arm], it calls wake from a goroutine.
 func Open(ranks, localRanks int, wake func()) (*Worker, error) {
@@ -56,6 +62,9 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	}
 
 	w.Warnings = log.String()
+	if w.c.polls = 1; !w.account.has("tcp/") && !host.Crowded(localRanks) {
+		w.c.polls = pollsPerCall
+	}
 
 	var (
 		address *C.ucp_address_t
@@ -165,6 +174,16 @@ func (s *Slot) Connect(address []byte, guarded bool) (Endpoint, error) {
 	)
 	err := log.explain(C.weft_connect(&log.c, s.c, (*C.char)(unsafe.Pointer(&address[0])), C.bool(guarded), &ep))
 	return Endpoint(ep), err
+}
+
+// shortSize is what all of UCX's usual transports take in one step.
+const shortSize = 88
+
+// SendNow reports whether it has sent a message within the call, which takes no
+// slot, copy or pin. If not, it has done nothing, and [Slot.Send] will tell why.
+func (ep Endpoint) SendNow(buf []byte, tag uint64) bool {
+	return len(buf) <= shortSize &&
+		bool(C.weft_send_now(C.uintptr_t(ep), (*C.char)(unsafe.Pointer(unsafe.SliceData(buf))), C.size_t(len(buf)), C.uint64_t(tag)))
 }
 
 // Disconnect drops a guarded endpoint, without its peer's help.
