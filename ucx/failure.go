@@ -86,6 +86,7 @@ func (r *rank) buryLost() (worked bool) {
 }
 
 func (r *rank) bury(lost []*peer) {
+	r.bereaved = true
 	r.drain()
 	// A peer that closes says so before its connections break.
 	r.readPartings()

@@ -61,6 +61,36 @@ func TestCloseWithTransfersUnderWay(t *testing.T) {
 	require.NoError(t, p[1].Close(ended()))
 }
 
+// A receive from any source has the first pieces of a message, and no more come.
+func TestSenderLeavesHalfAMessage(t *testing.T) {
+	t.Setenv("UCX_RNDV_THRESH", "inf")
+	for _, postedFirst := range []bool{true, false} {
+		p := newPair(t)
+		hello, send := newCall(1, nil), newCall(1, make([]byte, 32<<20))
+		hello.Tag = 1
+		hello.done = p[0].Send(&hello.Op)
+		drive(func() bool { return hello.done }, p[:]...)
+		recv := newCall(fabric.AnySource, make([]byte, len(send.Buf)))
+		if postedFirst {
+			require.False(t, p[1].Recv(&recv.Op))
+		}
+		require.False(t, p[0].Send(&send.Op))
+		require.NoError(t, p[0].Close(ended()))
+
+		never := newCall(0, nil)
+		never.Tag = 2
+		never.done = p[1].Recv(&never.Op)
+		drive(func() bool { return never.done }, p[1])
+		if postedFirst {
+			require.False(t, p[1].Cancel(&recv.Op))
+		} else {
+			recv.done = p[1].Recv(&recv.Op)
+		}
+		drive(func() bool { return recv.done }, p[1])
+		require.ErrorIs(t, recv.Err, fabric.ErrPeerFailed)
+	}
+}
+
 // Rank 1 is killed with a message delivered, one offered, and its queue full.
 func TestKilledPeer(t *testing.T) {
 	if !proctest.IsRank() {

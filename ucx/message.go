@@ -75,12 +75,14 @@ func (r *rank) source(want fabric.Envelope) *peer {
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
-	if p != nil && p.buried {
+	if r.bereaved && (p == nil || p.buried) { // what is there may be part of a message
 		if m, ok := r.Claim(op.Envelope); ok {
 			return r.RecvClaimed(m, op)
 		}
-		op.Err = p.err
-		return true
+		if p != nil {
+			op.Err = p.err
+			return true
+		}
 	}
 	q := r.newRequest(kindRecv, op, p)
 	tag, mask := selector(op.Envelope)
@@ -89,13 +91,19 @@ func (r *rank) Recv(op *fabric.Op) bool {
 
 // RecvClaimed implements [fabric.Fabric].
 func (r *rank) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
-	p := r.peer(m.Peer)
-	q := r.newRequest(kindRecv, op, p)
+	q := r.newRequest(kindRecv, op, r.peer(m.Peer))
 	done := r.posted(q, q.slot.RecvClaimed(op.Buf, m.Handle))
-	if !done && p.buried {
-		r.lost = append(r.lost, p) // the rest of the message will never come
+	if !done {
+		r.awaitRest(q, q.peer)
 	}
 	return done
+}
+
+// awaitRest ties a receive that has matched to the fate of its sender.
+func (r *rank) awaitRest(q *request, sender *peer) {
+	if q.peer = sender; sender.buried {
+		r.lost = append(r.lost, sender)
+	}
 }
 
 func (r *rank) posted(q *request, status ucp.Status) (done bool) {
@@ -154,9 +162,15 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 // Cancel implements [fabric.Fabric]. UCX can withdraw only a receive.
 func (r *rank) Cancel(op *fabric.Op) bool {
 	q := r.requests[op.Handle]
-	if q.op != op || q.kind != kindRecv || !q.slot.Cancel() {
+	if q == nil || q.op != op || q.kind != kindRecv {
 		return false
 	}
-	r.recycle(q)
-	return true
+	if q.slot.Cancel() {
+		r.recycle(q)
+		return true
+	}
+	if tag, known := q.slot.Matched(); known && q.peer == nil {
+		r.awaitRest(q, r.peer(unpackTag(tag).Peer))
+	}
+	return false
 }

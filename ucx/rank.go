@@ -26,11 +26,12 @@ type rank struct {
 	requests []*request // by slot id
 	spare    []*request
 
-	peers   map[int]*peer
-	recent  *peer   // the last to be looked for, or nil
-	lost    []*peer // whose operations Progress has yet to end
-	roll    rollCall
-	lookups lookups
+	peers    map[int]*peer
+	recent   *peer   // the last to be looked for, or nil
+	lost     []*peer // whose operations Progress has yet to end
+	bereaved bool    // some peer has been buried
+	roll     rollCall
+	lookups  lookups
 
 	regions map[uintptr]*ucp.Memory
 	remotes map[fabric.Remote]*remote

@@ -30,7 +30,7 @@ type request struct {
 	slot *ucp.Slot
 	kind kind
 	op   *fabric.Op // nil for a part of a kindFlushAll, a handshake and a watch
-	peer *peer      // nil for a receive from any source, and a kindFlushAll
+	peer *peer      // nil for a receive whose source is unknown, and a kindFlushAll
 
 	started    bool     // UCX has been given it
 	prev, next *request // among its peer's unfinished sends and flushes

@@ -33,6 +33,7 @@ struct weft_worker {
 	ucp_worker_h handle;
 	char *account;                  // UCX's own, of its settings and transports
 	struct weft_slot *first, *last; // completed, and not yet reported
+	int tag_offset;                 // see weft_find_tags; zero if unknown
 	int polls;                      // the most in one weft_progress
 	bool hushed;                    // polls log nothing
 };
@@ -57,6 +58,8 @@ ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, u
 ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask);
 ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message);
 bool weft_cancel(struct weft_slot *s);
+void weft_find_tags(struct weft_worker *w);
+bool weft_matched(struct weft_slot *s);
 ucs_status_t weft_flush(struct weft_slot *s, uintptr_t ep);
 ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey);
 ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey);

@@ -6,10 +6,10 @@ package ucp
 // writers. Each claims the next element, writes it, and marks it. UCX has no way
 // past an element whose writer died before the mark, so this file makes one.
 //
-// It is the only code here that relies on more than UCX's interface. The layout,
-// from uct/sm/mm/base/mm_iface.h, is also how processes talk to each other, and is
-// the same from 1.13 to 1.22. Memory counts as a queue only if it looks exactly like
-// a new one, so with another layout there are no queues, and nothing is written.
+// That takes more than UCX's interface offers. The layout, from mm_iface.h, is also
+// how processes talk to each other, and is the same in 1.13 and 1.22. Memory counts
+// as a queue only if it looks exactly like a new one, so with another layout there
+// are no queues, and nothing is written.
 
 import (
 	"bytes"

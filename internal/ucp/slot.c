@@ -97,6 +97,42 @@ bool weft_cancel(struct weft_slot *s)
 	return started(s, request) != UCS_INPROGRESS;
 }
 
+static void on_trial(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *arg)
+{
+	*(intptr_t *)arg = (intptr_t)&info->sender_tag - (intptr_t)request;
+}
+
+// UCX tells what a receive has matched only when it completes, which it never
+// does if the sender dies between two pieces. But what it then shows the callback
+// is part of the request, so one trial tells where that is in every request.
+void weft_find_tags(struct weft_worker *w)
+{
+	intptr_t offset = 0;
+	ucp_request_param_t param = {
+		.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+		.cb.recv = on_trial,
+		.user_data = &offset,
+	};
+	void *request = ucp_tag_recv_nbx(w->handle, NULL, 0, 0, UINT64_MAX, &param);
+	if (UCS_PTR_IS_PTR(request)) {
+		ucp_request_cancel(w->handle, request);
+		ucp_request_free(request);
+	}
+	ucp_context_attr_t attr = {.field_mask = UCP_ATTR_FIELD_REQUEST_SIZE}; // of UCX's part, before the handle
+	if (ucp_context_query(w->context, &attr) == UCS_OK && offset < 0 && (size_t)-offset <= attr.request_size)
+		w->tag_offset = offset;
+}
+
+// weft_matched sets the tag of a pending receive that could not be cancelled.
+bool weft_matched(struct weft_slot *s)
+{
+	int offset = ((struct weft_worker *)s->worker)->tag_offset;
+	if (s->request == 0 || offset == 0)
+		return false;
+	memcpy(&s->tag, (char *)s->request + offset, sizeof s->tag);
+	return true;
+}
+
 struct weft_message weft_probe(uintptr_t worker, uint64_t tag, uint64_t mask, bool claim)
 {
 	ucp_tag_recv_info_t info = {0};

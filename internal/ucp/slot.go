@@ -125,6 +125,13 @@ func (s *Slot) RecvClaimed(buf []byte, message uintptr) Status {
 // longer pending.
 func (s *Slot) Cancel() bool { return s.c.request != 0 && bool(C.weft_cancel(s.c)) }
 
+// Matched returns the tag of the message that a pending receive is taking in. It
+// is meaningful only after Cancel has failed.
+func (s *Slot) Matched() (tag uint64, known bool) {
+	known = bool(C.weft_matched(s.c))
+	return uint64(s.c.tag), known
+}
+
 // Flush starts to wait until the endpoint's transports have delivered what they
 // were given. That does not include the data of an unmatched rendezvous.
 func (s *Slot) Flush(ep Endpoint) Status { return Status(C.weft_flush(s.c, C.uintptr_t(ep))) }

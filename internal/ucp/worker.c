@@ -17,6 +17,8 @@ ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct 
 	status = ucp_worker_create(w->context, &params, &w->handle);
 	if (status != UCS_OK)
 		ucp_cleanup(w->context);
+	else
+		weft_find_tags(w);
 	weft_capture_log(NULL);
 	return status;
 }
