@@ -146,9 +146,8 @@ func enter(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time) (_ 
 		}
 	}()
 
-	if err := keepalive.Enable(nc, cfg.PeerTimeout); err != nil {
-		return nil, err
-	}
+	_ = keepalive.Enable(nc, cfg.PeerTimeout) // a system that refuses keeps its own timing
+
 	// At the deadline rank 0 says who is missing, which is worth a short wait.
 	if err := nc.SetDeadline(deadline.Add(grace)); err != nil {
 		return nil, err

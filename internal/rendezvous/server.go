@@ -81,10 +81,8 @@ func (s *server) admit(nc net.Conn, stranger bool) {
 	s.tasks.Go(func() {
 		defer nc.Close()
 		defer context.AfterFunc(s.ctx, func() { nc.Close() })()
-		err := keepalive.Enable(nc, s.silence)
-		if err == nil {
-			err = answer(nc, s.secret)
-		}
+		_ = keepalive.Enable(nc, s.silence) // a system that refuses keeps its own timing
+		err := answer(nc, s.secret)
 		s.mu.Lock()
 		s.strangers.Remove(place)
 		s.mu.Unlock()
