@@ -18,6 +18,9 @@ import (
 	"github.com/weft-hpc/weft/internal/proctest"
 )
 
+// largeJobTime is when a job of many ranks on few cores counts as hung.
+const largeJobTime = 10 * time.Minute
+
 // eachPureGoFabric is eachFabric for what a vendor's library decides for itself.
 func eachPureGoFabric(t *testing.T, f func(t *testing.T, fabric string)) {
 	eachFabric(t, func(t *testing.T, fabric string) {
@@ -62,7 +65,7 @@ func TestScale(t *testing.T) {
 					require.NoError(t, job.Close(t.Context()))
 					return
 				}
-				r := proctest.Try(t, n, proctest.Options{Timeout: 5 * time.Minute})
+				r := proctest.Try(t, n, proctest.Options{Timeout: largeJobTime})
 				require.Zero(t, r.Status, r)
 				ring[n], all[n] = medianCost(t, notes, "ring", n), medianCost(t, notes, "all", n)
 				t.Logf("with 2 peers, %v; with %d, %v", ring[n], n-1, all[n])
@@ -85,7 +88,8 @@ func TestScale(t *testing.T) {
 func TestAllToAll(t *testing.T) {
 	eachFabric(t, func(t *testing.T, fabric string) {
 		if !proctest.IsRank() {
-			proctest.Run(t, sized(4, 8, 128))
+			r := proctest.Try(t, sized(4, 8, 128), proctest.Options{Timeout: largeJobTime})
+			require.Zero(t, r.Status, r)
 			return
 		}
 		job := join(t, fabric)
