@@ -27,6 +27,7 @@ func TestProgramsPrintWhatIsShown(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it builds every program")
 	}
+	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -ldflags=-s -vet=off") // most of the time goes on these
 	bin := t.TempDir()
 	run(t, root, "go", "build", "-o", bin, "./cmd/weft")
 	t.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
@@ -72,7 +73,7 @@ func follow(t *testing.T, blocks []block) {
 		}
 	}
 	if blocks[len(blocks)-1].language != "console" { // the page shows no output for it
-		run(t, dir, "go", "test", "-vet=off", ".")
+		run(t, dir, "go", "test", ".")
 		run(t, dir, "weft", "run", "-n", "4", ".")
 	}
 }
