@@ -35,7 +35,7 @@ var figures = []bench.Figure{
 
 func main() {
 	log.SetFlags(0)
-	rounds := flag.Int("rounds", 15, "how many `times` to run each program")
+	rounds := flag.Int("rounds", 11, "how many `times` to run each program")
 	each := flag.Duration("time", 200*time.Millisecond, "how long each run measures")
 	flag.Parse()
 	if *rounds < 1 || *each <= 0 || flag.NArg() > 0 {

@@ -36,10 +36,18 @@ type Worker struct {
 	chunks []*slotChunk
 }
 
-// pollsPerCall is for a rank that has a core, and whose polls are no system
-// calls. A crossing from Go costs as much as eight of those, and a message that
-// arrives during one is seen late.
-const pollsPerCall = 32
+// pollsPerCall returns how often Progress polls in vain. A crossing from Go costs
+// as much as eight polls of shared memory, and a message that arrives during one
+// is seen late.
+func (w *Worker) pollsPerCall(localRanks int) C.int {
+	switch {
+	case host.Crowded(localRanks): // the sender may need this core
+		return 1
+	case w.account.has("tcp/"): // each may be a system call
+		return 8
+	}
+	return 32
+}
 
 // Open starts UCX for one of a job's ranks, of which localRanks, if that is not
 // zero, are on this host. After [Worker.Arm], it calls wake from a goroutine.
@@ -62,9 +70,7 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	}
 
 	w.Warnings = log.String()
-	if w.c.polls = 1; !w.account.has("tcp/") && !host.Crowded(localRanks) {
-		w.c.polls = pollsPerCall
-	}
+	w.c.polls = w.pollsPerCall(localRanks)
 
 	var (
 		address *C.ucp_address_t
