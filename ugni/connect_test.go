@@ -36,6 +36,7 @@ func TestOnlyRanksThatTalkAreConnected(t *testing.T) {
 }
 
 func TestPeerThatNeverAnswers(t *testing.T) {
+	t.Setenv("WEFTTEST_UGNI_FAULTS", "0") // a shortage at the deadline would be the cause
 	tune := noPatrol
 	tune.connectTimeout = time.Millisecond
 	j := newJob(t, 2, tune)
