@@ -19,6 +19,8 @@ func TestMeasureAveragesWhatBatchesReport(t *testing.T) {
 			if batches[r.id] = append(batches[r.id], n); len(batches[r.id]) == 1 {
 				return time.Hour, nil // the warm-up
 			}
+			for start := time.Now(); time.Since(start) == 0; { // the clock of Windows is coarse
+			}
 			return time.Duration(n) * 7 * time.Microsecond, nil
 		})
 		if r.id == 0 {
