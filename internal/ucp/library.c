@@ -23,6 +23,10 @@ static const struct {
 	{"UCX_MM_ERROR_HANDLING", "y"},
 	{"UCX_CMA_MEMORY_INVALIDATE", "y"},
 
+	// If a peer dies between a blocking connect and the first send, UCX frees an
+	// endpoint that is in use. A connect to a silent host would also block the rank.
+	{"UCX_TCP_CONN_NB", "y"},
+
 	// A zero-copy send to a peer that has died completes twice, which is fatal
 	// in a build with assertions, as Debian's is. So TCP copies, in pieces as
 	// large as it would have sent.
