@@ -139,7 +139,7 @@ func (j *Job) leave(ctx context.Context) error {
 	})
 	x.Wait()
 	x.waitUntil(activity, j.settled)
-	x.member.Barrier()
+	allreduce(x, &x.tally, sumTallies) // a barrier that needs no connections but those of the waves
 	return x.err
 }
 
@@ -210,6 +210,7 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 	exchanges := j.closing.strays
 	for t := range j.contexts.live() {
 		abandon(&t.active)
+		t.dropBoard()
 		exchanges = append(exchanges, t.collectives.exchange, t.collectives.teardown)
 	}
 	for _, x := range slices.DeleteFunc(exchanges, func(x *exchange) bool { return x == nil }) {

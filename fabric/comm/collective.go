@@ -30,6 +30,7 @@ type collectiveState struct {
 	limit        int // on scratch; the same on every member
 	keepsScratch bool
 	scratch      []byte
+	board        boardState
 
 	// Reused by the v forms.
 	offsets    []int
@@ -140,7 +141,7 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 		c.exchange = newExchange(t, channelCollective)
 	}
 	x := c.exchange
-	x.ctx, x.signature, x.seq = ctx, p.signature, seq
+	x.ctx, x.signature, x.seq, c.board.busy = ctx, p.signature, seq, true
 	defer func() {
 		if x.unlocked { // the panic goes on, but nobody is left waiting
 			d.Lock()
@@ -148,11 +149,17 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 			t.breakBy(seq, p.kind, errOpPanicked)
 		}
 		x.release()
+		if c.board.busy = false; t.state == teamGone || t.job.state == jobClosed {
+			t.dropBoard()
+		}
 	}()
 
 	if !t.job.settings.Check || x.check(seq, &p.signature) {
 		x.tag = p.tag(seq)
 		x.reduceWith(p.op, p.elem)
+		if c.board.uses < boardAfter && (p.kind == kindBarrier || p.kind == kindAllreduce || p.kind == kindFence) {
+			x.considerBoard()
+		}
 		if body != nil {
 			body(x)
 		} else {

@@ -71,6 +71,7 @@ func (t *Team) remove(f fate) {
 	c := &t.job.contexts
 	t.state, c.teams[t.context] = teamGone, nil
 	t.dropPosts()
+	t.dropBoard()
 	t.collectives.scratch = nil
 	switch f {
 	case fateClean:

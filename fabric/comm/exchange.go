@@ -92,22 +92,21 @@ func (x *exchange) start(begin func(*fabric.Op) (done bool)) {
 
 func (x *exchange) received(op *operation) {
 	if (op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated)) && (op.Tag != x.tag || op.Size != len(op.Buf)) {
-		op.Err = x.mismatch(op)
+		op.Err = x.mismatch(op.peer, op.Tag, fmt.Sprintf(": rank %d expected a message of %d bytes, and rank %d sent one of %d",
+			x.team.rank, len(op.Buf), op.peer, op.Size))
 	}
 	x.settle(op)
 }
 
-func (x *exchange) mismatch(op *operation) error {
-	mine, theirs := kindOfTag(x.tag), kindOfTag(op.Tag)
-	if mine != theirs {
-		return fmt.Errorf("%w: rank %d called %v, but rank %d called %v", ErrMismatch, x.team.rank, mine, op.peer, theirs)
+// mismatch returns the error for a member whose collective has another tag.
+func (x *exchange) mismatch(rank, tag int, evidence string) error {
+	if mine, theirs := kindOfTag(x.tag), kindOfTag(tag); mine != theirs {
+		return fmt.Errorf("%w: rank %d called %v, but rank %d called %v", ErrMismatch, x.team.rank, mine, rank, theirs)
 	}
-	hint := " (WEFT_CHECK=1 tells more)"
-	if x.team.job.settings.Check {
-		hint = ""
+	if !x.team.job.settings.Check {
+		evidence += " (WEFT_CHECK=1 tells more)"
 	}
-	return fmt.Errorf("%w: rank %d and rank %d disagree on the root or a length: rank %[2]d expected a message of %[4]d bytes, "+
-		"and rank %[3]d sent one of %[5]d%s", ErrMismatch, x.team.rank, op.peer, len(op.Buf), op.Size, hint)
+	return fmt.Errorf("%w: rank %d and rank %d disagree on the root or a length%s", ErrMismatch, x.team.rank, rank, evidence)
 }
 
 // settle takes a finished send or receive.

@@ -83,6 +83,11 @@ func (x *exchange) awaited() waits.Wait {
 			w.Peers = append(w.Peers, op.Peer)
 		}
 	})
+	if b := x.member.Board; b != nil {
+		for _, rank := range b.Absent() {
+			w.Peers = append(w.Peers, t.members.JobRank(rank))
+		}
+	}
 	slices.Sort(w.Peers)
 	w.Peers = slices.Compact(w.Peers)
 	return w

@@ -48,6 +48,7 @@ type Job struct {
 	posts    postCounts
 	windows  windowTable
 	closing  closingState
+	boards   int // that are mapped
 	tasks    int // goroutines that Close waits for
 
 	spare    freelist.List[operation]

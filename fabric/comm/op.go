@@ -35,46 +35,16 @@ type Bits interface {
 }
 
 // Sum is the [Op] that adds.
-func Sum[T Arithmetic](acc, in []T) {
-	switch any((*T)(nil)).(type) {
-	case *float64:
-		vector.AddFloat64(recast[float64](acc), recast[float64](in))
-	case *float32:
-		vector.AddFloat32(recast[float32](acc), recast[float32](in))
-	case *int64, *uint64, *int, *uint:
-		vector.AddInt64(recast[int64](acc), recast[int64](in))
-	case *int32, *uint32:
-		vector.AddInt32(recast[int32](acc), recast[int32](in))
-	default:
-		for i, x := range in[:len(acc)] {
-			acc[i] += x
-		}
-	}
-}
-
-// recast views numbers as others of the same size.
-func recast[To, From Arithmetic](s []From) []To { return elementsOf[To](bytesOf(s)) }
+func Sum[T Arithmetic](acc, in []T) { vector.Sum(acc, in) }
 
 // Prod is the [Op] that multiplies.
-func Prod[T Arithmetic](acc, in []T) {
-	for i, x := range in[:len(acc)] {
-		acc[i] *= x
-	}
-}
+func Prod[T Arithmetic](acc, in []T) { vector.Prod(acc, in) }
 
 // Min is the [Op] that applies the built-in min, so a NaN wins.
-func Min[T cmp.Ordered](acc, in []T) {
-	for i, x := range in[:len(acc)] {
-		acc[i] = min(acc[i], x)
-	}
-}
+func Min[T cmp.Ordered](acc, in []T) { vector.Min(acc, in) }
 
 // Max is the [Op] that applies the built-in max, so a NaN wins.
-func Max[T cmp.Ordered](acc, in []T) {
-	for i, x := range in[:len(acc)] {
-		acc[i] = max(acc[i], x)
-	}
-}
+func Max[T cmp.Ordered](acc, in []T) { vector.Max(acc, in) }
 
 // And is the [Op] that keeps the bits that both operands have.
 func And[T Bits](acc, in []T) { vector.And(bytesOf(acc), bytesOf(in)) }

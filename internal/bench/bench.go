@@ -49,6 +49,7 @@ var All = []Benchmark{
 	{Name: "fetchadd", Unit: "µs", About: "FetchAdd on an int64", sizes: []int{word}, run: fetchAdd, everyone: true},
 	{Name: "posted", Unit: "µs", About: "a message, matching 10,000 posted receives in reverse", sizes: []int{word}, run: matchPosted},
 	{Name: "unexpected", Unit: "µs", About: "a receive, matching 10,000 queued messages in reverse", sizes: []int{word}, run: matchUnexpected},
+	{Name: "stencil", Unit: "µs", About: "a step of the heat example, by the size of a row", sizes: []int{512, 4 << 10}, run: stencil, everyone: true},
 	{Name: "blocked", Unit: "%", About: "of a core used by a rank that waits in Recv", sizes: []int{0}, run: blocked},
 	{Name: "goroutines", Unit: "M/s", About: "messages in all, 64 in flight for each goroutine", sizes: []int{word}, elem: 1, goroutines: []int{1, 8, 64}, run: sharedRate},
 	{Name: "overlap", Unit: "%", About: "of an Isend's time hidden behind computing", sizes: []int{16 << 20}, run: overlap},

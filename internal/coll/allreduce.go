@@ -7,6 +7,9 @@ func (m *Member) Allreduce(dst, src []byte) {
 		copy(dst, src)
 		return
 	}
+	if m.Board != nil && m.allreduceShared(dst, src) {
+		return
+	}
 	t := treeOf(m.Size)
 	if t.pairs > 0 && len(src) >= m.Size*longBlock {
 		m.allreduceByBlocks(dst, src)

@@ -1,5 +1,5 @@
 // Package coll holds the collective algorithms, written over bytes and a small
-// interface. It imports only the standard library.
+// interface. It imports only the standard library and stamp.
 //
 // Every member picks the same algorithm, because the choice depends only on
 // what they agree on: the team's size, the lengths, the root and the scratch
@@ -36,6 +36,10 @@ type Member struct {
 
 	// Elem is the size of the elements being reduced, which are never split.
 	Elem int
+
+	// These are set on all members or none.
+	Board *Board
+	Meeting
 }
 
 // Sizes in bytes at which the algorithms change.
@@ -88,9 +92,13 @@ func window(b []byte, offset, n int) []byte {
 // same reports whether two slices that are not empty start at the same byte.
 func same(a, b []byte) bool { return len(a) > 0 && len(b) > 0 && &a[0] == &b[0] }
 
-// Barrier is a dissemination barrier: in round k each member tells the one 2^k
+// Barrier is, by messages, a dissemination barrier: in round k each member tells the one 2^k
 // ahead that it has heard from all of the 2^k behind.
 func (m *Member) Barrier() {
+	if m.Board != nil {
+		m.Meet(nil)
+		return
+	}
 	for d := 1; d < m.Size && m.swap(m.wrap(m.Rank+d), nil, m.wrap(m.Rank-d), nil); d *= 2 {
 	}
 }

@@ -33,6 +33,19 @@ func (t tree) seatOf(rank int) int {
 // rankAt returns the lower rank in a seat.
 func (t tree) rankAt(seat int) int { return seat + min(seat, t.pairs) }
 
+// neighbours returns a bit for each rank that a rank trades with in an allreduce.
+func (t tree) neighbours(rank int) (ranks uint64) {
+	if t.paired(rank) {
+		if ranks = 1 << (rank ^ 1); rank%2 == 1 {
+			return ranks
+		}
+	}
+	for d := 1; d < t.seats; d *= 2 {
+		ranks |= 1 << t.rankAt(t.seatOf(rank)^d)
+	}
+	return ranks
+}
+
 // merge leaves in mine its combination with a neighbour's, which it may spoil.
 func (m *Member) merge(mine, theirs []byte, mineIsLower bool) {
 	if mineIsLower {

@@ -74,10 +74,14 @@ type Driver struct {
 
 // New returns a Driver whose Wake can be given to a fabric.
 func New(pace Pace) *Driver {
-	return &Driver{
+	d := &Driver{
 		pace: pace, oneProcessor: runtime.GOMAXPROCS(0) == 1,
 		background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})},
 	}
+	if pace.Crowd == Processes {
+		d.sharing = sharedYields
+	}
+	return d
 }
 
 // Lock takes the lock, to start an operation or wait for one.

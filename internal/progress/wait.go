@@ -79,6 +79,17 @@ func (s *sleeper) leave() {
 // first. It calls done under the lock, which it may release in between. Whoever
 // makes done true must Broadcast q. About describes the wait to a Survey.
 func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about func() waits.Wait) error {
+	return d.wait(ctx, q, done, nil, about)
+}
+
+// WaitOutside is Wait for what changes outside the fabric, as shared memory does.
+// Before each sleep it calls doze, which arranges for the change to be followed
+// by a message, and then reports done.
+func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about func() waits.Wait) error {
+	return d.wait(ctx, &d.Activity, done, doze, about)
+}
+
+func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
 	if d.owed {
 		d.Settle()
 	}
@@ -105,6 +116,9 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about fun
 		if s := d.survey; s != nil && s != answered {
 			s.answer(about(), rest.first)
 			answered = s
+		}
+		if doze != nil && doze() {
+			break
 		}
 		if d.sleep(ctx, q); done() {
 			break
@@ -141,9 +155,10 @@ func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finis
 	return finished
 }
 
-// spinsFreely reports whether polling in vain keeps nobody from running.
+// spinsFreely reports whether polling in vain keeps nobody from running. Even on a
+// crowded host that is so while the other ranks sleep.
 func (d *Driver) spinsFreely() bool {
-	return d.pace.Crowd == Alone && d.sharing == 0 && d.pace.Spin > 0
+	return d.pace.Crowd != Goroutines && d.sharing == 0 && d.pace.Spin > 0
 }
 
 // A pause is what a waiter remembers of its pauses.

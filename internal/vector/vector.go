@@ -1,4 +1,4 @@
-// Package vector has the loops of the commonest reductions, in AVX2 where the
+// Package vector has the loops of the built-in reductions, in AVX2 where the
 // processor has it. Each element is computed alone, so the bits are those of the
 // plain loop. It imports only the standard library and x/sys.
 //
@@ -6,42 +6,78 @@
 // long as acc.
 package vector
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+)
 
-// AddFloat64 adds.
-func AddFloat64(acc, in []float64) { add(acc, in, wide(addFloat64, acc, in)) }
+// Arithmetic is any type with + and *.
+type Arithmetic interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr |
+		~float32 | ~float64 | ~complex64 | ~complex128
+}
 
-// AddFloat32 adds.
-func AddFloat32(acc, in []float32) { add(acc, in, wide(addFloat32, acc, in)) }
+// An operation is what a kernel may exist for.
+type operation uint8
 
-// AddInt64 adds.
-func AddInt64(acc, in []int64) { add(acc, in, wide(addInt64, acc, in)) }
+const (
+	sum operation = iota
+	product
+	least
+	greatest
+	and
+	or
+	xor
+)
 
-// AddInt32 adds.
-func AddInt32(acc, in []int32) { add(acc, in, wide(addInt32, acc, in)) }
-
-func add[T float64 | float32 | int64 | int32](acc, in []T, done int) {
-	acc, in = acc[done:], in[done:len(acc)]
-	for i, x := range in {
+// Sum adds.
+func Sum[T Arithmetic](acc, in []T) {
+	acc, in = wide(sum, acc, in)
+	for i, x := range in[:len(acc)] {
 		acc[i] += x
 	}
 }
 
+// Prod multiplies.
+func Prod[T Arithmetic](acc, in []T) {
+	acc, in = wide(product, acc, in)
+	for i, x := range in[:len(acc)] {
+		acc[i] *= x
+	}
+}
+
+// Min applies the built-in min.
+func Min[T cmp.Ordered](acc, in []T) {
+	acc, in = wide(least, acc, in)
+	for i, x := range in[:len(acc)] {
+		acc[i] = min(acc[i], x)
+	}
+}
+
+// Max applies the built-in max.
+func Max[T cmp.Ordered](acc, in []T) {
+	acc, in = wide(greatest, acc, in)
+	for i, x := range in[:len(acc)] {
+		acc[i] = max(acc[i], x)
+	}
+}
+
 // And keeps the bits that both have.
-func And(acc, in []byte) { bitwise(acc, in, wide(and, acc, in), 0, ones) }
+func And(acc, in []byte) { bitwise(and, acc, in, 0, ones) }
 
 // Or keeps the bits that either has.
-func Or(acc, in []byte) { bitwise(acc, in, wide(or, acc, in), ones, ones) }
+func Or(acc, in []byte) { bitwise(or, acc, in, ones, ones) }
 
 // Xor keeps the bits that just one has.
-func Xor(acc, in []byte) { bitwise(acc, in, wide(xor, acc, in), ones, 0) }
+func Xor(acc, in []byte) { bitwise(xor, acc, in, ones, 0) }
 
 const ones = ^uint64(0)
 
 // bitwise keeps, by its masks, the bits that just one has and those that both
 // have.
-func bitwise(acc, in []byte, done int, one, both uint64) {
-	i := done
+func bitwise(op operation, acc, in []byte, one, both uint64) {
+	acc, in = wide(op, acc, in)
+	i := 0
 	for ; i+8 <= len(acc); i += 8 {
 		a, b := binary.NativeEndian.Uint64(acc[i:]), binary.NativeEndian.Uint64(in[i:])
 		binary.NativeEndian.PutUint64(acc[i:], (a^b)&one|a&b&both)

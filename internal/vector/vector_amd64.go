@@ -1,6 +1,7 @@
 package vector
 
 import (
+	"reflect"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -13,24 +14,54 @@ const (
 	maxRun = 1 << 20
 )
 
-// wide runs a kernel on the whole blocks of acc, and returns how many elements
-// that was.
-func wide[T any](kernel func(acc, in *T, bytes int), acc, in []T) (done int) {
-	size := int(unsafe.Sizeof(acc[0]))
-	for in = in[:len(acc)]; cpu.X86.HasAVX2 && (len(acc)-done)*size >= blockSize; {
-		bytes := min((len(acc)-done)*size, maxRun) &^ (blockSize - 1)
-		kernel(&acc[done], &in[done], bytes)
-		done += bytes / size
-	}
-	return done
+// A kernel takes a positive multiple of blockSize bytes, at any alignment.
+type kernel func(acc, in unsafe.Pointer, bytes int)
+
+var kernels = [reflect.Float64 + 1][xor + 1]kernel{
+	reflect.Float64: {sum: addFloat64, product: mulFloat64, least: minFloat64, greatest: maxFloat64},
+	reflect.Float32: {sum: addFloat32, product: mulFloat32, least: minFloat32, greatest: maxFloat32},
+	reflect.Int:     {sum: addInt64, least: minInt64, greatest: maxInt64},
+	reflect.Int64:   {sum: addInt64, least: minInt64, greatest: maxInt64},
+	reflect.Int32:   {sum: addInt32, product: mulInt32, least: minInt32, greatest: maxInt32},
+	reflect.Uint:    {sum: addInt64},
+	reflect.Uint64:  {sum: addInt64},
+	reflect.Uint32:  {sum: addInt32, product: mulInt32, least: minUint32, greatest: maxUint32},
+	reflect.Uint8:   {and: andBits, or: orBits, xor: xorBits},
 }
 
-// Each kernel takes a positive multiple of blockSize bytes, at any alignment.
+// wide runs a kernel, if there is one, on the whole blocks of acc, and returns the
+// elements that are left. Only types without pointers have kernels.
+func wide[T any](op operation, acc, in []T) (_, _ []T) {
+	size := int(unsafe.Sizeof(acc[0]))
+	if len(acc)*size < blockSize || !cpu.X86.HasAVX2 {
+		return acc, in
+	}
+	kind := reflect.TypeFor[T]().Kind()
+	for in = in[:len(acc)]; int(kind) < len(kernels) && kernels[kind][op] != nil && len(acc)*size >= blockSize; {
+		bytes := min(len(acc)*size, maxRun) &^ (blockSize - 1)
+		kernels[kind][op](unsafe.Pointer(&acc[0]), unsafe.Pointer(&in[0]), bytes)
+		acc, in = acc[bytes/size:], in[bytes/size:]
+	}
+	return acc, in
+}
 
-func addFloat64(acc, in *float64, bytes int)
-func addFloat32(acc, in *float32, bytes int)
-func addInt64(acc, in *int64, bytes int)
-func addInt32(acc, in *int32, bytes int)
-func and(acc, in *byte, bytes int)
-func or(acc, in *byte, bytes int)
-func xor(acc, in *byte, bytes int)
+func addFloat64(acc, in unsafe.Pointer, bytes int)
+func addFloat32(acc, in unsafe.Pointer, bytes int)
+func addInt64(acc, in unsafe.Pointer, bytes int)
+func addInt32(acc, in unsafe.Pointer, bytes int)
+func mulFloat64(acc, in unsafe.Pointer, bytes int)
+func mulFloat32(acc, in unsafe.Pointer, bytes int)
+func mulInt32(acc, in unsafe.Pointer, bytes int)
+func minFloat64(acc, in unsafe.Pointer, bytes int)
+func minFloat32(acc, in unsafe.Pointer, bytes int)
+func minInt64(acc, in unsafe.Pointer, bytes int)
+func minInt32(acc, in unsafe.Pointer, bytes int)
+func minUint32(acc, in unsafe.Pointer, bytes int)
+func maxFloat64(acc, in unsafe.Pointer, bytes int)
+func maxFloat32(acc, in unsafe.Pointer, bytes int)
+func maxInt64(acc, in unsafe.Pointer, bytes int)
+func maxInt32(acc, in unsafe.Pointer, bytes int)
+func maxUint32(acc, in unsafe.Pointer, bytes int)
+func andBits(acc, in unsafe.Pointer, bytes int)
+func orBits(acc, in unsafe.Pointer, bytes int)
+func xorBits(acc, in unsafe.Pointer, bytes int)

@@ -2,10 +2,5 @@
 
 package vector
 
-// There are no kernels here, and the plain loops do it all.
-
-type kernel int
-
-const addFloat64, addFloat32, addInt64, addInt32, and, or, xor kernel = 0, 1, 2, 3, 4, 5, 6
-
-func wide[T any](kernel, []T, []T) (done int) { return 0 }
+// wide has no kernels here, and leaves it all to the plain loops.
+func wide[T any](_ operation, acc, in []T) (_, _ []T) { return acc, in }

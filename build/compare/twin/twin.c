@@ -324,6 +324,52 @@ static double posted(void) { return match(posted_rounds); }
 
 static double unexpected(void) { return match(unexpected_rounds); }
 
+static double *cells, *before;
+static int rows, width, above, below;
+
+static double stencil_steps(int64_t n)
+{
+	double start = now();
+	while (n--) {
+		MPI_Irecv(cells, width, MPI_DOUBLE, above, 0, WORLD, &requests[0]);
+		MPI_Irecv(cells + (rows + 1) * width, width, MPI_DOUBLE, below, 0, WORLD, &requests[1]);
+		MPI_Isend(cells + width, width, MPI_DOUBLE, above, 0, WORLD, &requests[2]);
+		MPI_Isend(cells + rows * width, width, MPI_DOUBLE, below, 0, WORLD, &requests[3]);
+		MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+		double *old = cells;
+		cells = before;
+		before = old;
+		for (int y = 1; y <= rows; y++) {
+			double *next = cells + y * width, *row = old + y * width;
+			for (int x = 1; x < width - 1; x++)
+				next[x] = (row[x] + row[x - 1] + row[x + 1] + row[x - width] + row[x + width]) * 0.2;
+		}
+	}
+	return now() - start;
+}
+
+static double stencil(void)
+{
+	int side = bytes / sizeof(double);
+	rows = side / ranks > 1 ? side / ranks : 1;
+	width = side + 2;
+	above = rank > 0 ? rank - 1 : MPI_PROC_NULL;
+	below = rank < ranks - 1 ? rank + 1 : MPI_PROC_NULL;
+	cells = aligned((rows + 2) * width * sizeof *cells);
+	before = aligned((rows + 2) * width * sizeof *before);
+	for (int y = above != MPI_PROC_NULL; y <= rows + (below == MPI_PROC_NULL); y++)
+		for (int x = 0; x < width; x++)
+			cells[y * width + x] = before[y * width + x] = rank * rows + y;
+	double mean = measure(ranks, stencil_steps);
+	for (int y = 1; y <= rows; y++) {
+		double error = cells[y * width + width / 2] - (rank * rows + y);
+		require(error * error < 1e-6, "the stencil has left its steady state");
+	}
+	free(cells);
+	free(before);
+	return mean;
+}
+
 static double cpu_time(void)
 {
 	struct rusage u;
@@ -365,6 +411,7 @@ static const struct benchmark {
 	{"fetchadd", "µs", fetchadd, 1},
 	{"posted", "µs", posted, 0},
 	{"unexpected", "µs", unexpected, 0},
+	{"stencil", "µs", stencil, 1},
 	{"blocked", "%", blocked, 0},
 	{0},
 };

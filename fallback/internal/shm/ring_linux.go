@@ -2,9 +2,9 @@ package shm
 
 import (
 	"math"
-	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // firstPosition is just below the wrap, so that every run crosses it.
@@ -16,10 +16,10 @@ const firstPosition = math.MaxUint32 - 1000
 type ring struct {
 	control *ringControl
 	records records
-	mask    uint32        // one less than the number of lines, a power of two
-	next    uint32        // the position to write or read
-	tail    uint32        // control.tail, as last read or written
-	fence   atomic.Uint32 // only stored to, for the ordering
+	mask    uint32 // one less than the number of lines, a power of two
+	next    uint32 // the position to write or read
+	tail    uint32 // control.tail, as last read or written
+	fence   stamp.Fence
 }
 
 // Storing a stamp waits until the line is the sender's own, which takes longer
@@ -60,16 +60,16 @@ func (r *ring) write(h link.Header, payload []byte) bool {
 		after.Store(uint64(^end))
 	}
 	r.next = end
-	rec, stamp := r.at(start), uint64(len(payload))<<32|uint64(start)
+	rec := r.at(start)
 	if len(payload) > shortPayload {
 		copy(rec.long[:], payload)
 		rec.header = h
-		r.publish(rec, stamp)
-		return true
+	} else {
+		rec.header = h
+		copy(rec.short[:], payload)
 	}
-	rec.header = h
-	copy(rec.short[:], payload)
-	r.publish(rec, stamp)
+	stamp.Store(&rec.stamp, uint64(len(payload))<<32|uint64(start))
+	r.fence.Pass() // before the sender reads whether the receiver is looking
 	return true
 }
 

@@ -1,0 +1,137 @@
+package comm
+
+// A team whose members can all map one piece of memory gets a [coll.Board], on
+// which its barriers and allreduces then run. Setting one up costs about a
+// millisecond, so any team but the world must first show that it will be used.
+
+import (
+	"math/bits"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/coll"
+)
+
+const (
+	// boardAfter is how many barriers and allreduces earn a team its board.
+	boardAfter = 8
+	// maxBoards bounds a rank's mappings. Further teams use messages.
+	maxBoards = 64
+)
+
+type boardState struct {
+	uses    int // until boardAfter
+	mapping fabric.Mapping
+	busy    bool // a collective may be using the memory, with the lock released
+}
+
+// A boardKey is rank 0's offer.
+type boardKey struct {
+	length int // zero if there is none
+	bytes  [1024]byte
+}
+
+// considerBoard runs before a barrier or allreduce, at the same point on every
+// member. A checked job has none, so that under Local the race detector sees all.
+func (x *exchange) considerBoard() {
+	t, b := x.team, &x.team.collectives.board
+	if b.uses++; t == t.job.world {
+		b.uses = boardAfter
+	}
+	mapper, ok := t.job.backEnd.(fabric.Mapper)
+	if ok && b.uses == boardAfter && !t.job.settings.Check && t.collectives.keepsScratch && t.Size() > 1 && t.Size() <= coll.MaxBoardMembers {
+		op, elem := x.combiner, x.member.Elem
+		x.setUpBoard(mapper)
+		x.reduceWith(op, elem)
+	}
+}
+
+func (x *exchange) setUpBoard(mapper fabric.Mapper) {
+	t, j := x.team, x.team.job
+	size, room := coll.BoardSize(t.Size(), x.member.Limit), j.boards < maxBoards
+	var (
+		key     boardKey
+		mapping fabric.Mapping
+		err     error
+	)
+	if t.rank == 0 && room {
+		var shared fabric.Shared
+		if x.withoutLock(func() { shared, err = mapper.Share(size) }); err == nil {
+			defer x.withoutLock(shared.Seal)
+			if mapping = shared; len(shared.Key()) <= len(key.bytes) {
+				key.length = copy(key.bytes[:], shared.Key())
+			}
+		}
+	}
+	// An allreduce, unlike a broadcast, shows every member a mismatch.
+	if allreduce(x, &key, func(_, _ []boardKey) {}) && key.length > 0 {
+		if t.rank > 0 && room {
+			x.withoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
+		}
+		all := err == nil && mapping != nil && len(mapping.Bytes()) >= size
+		if allreduce(x, &all, And) && all {
+			j.boards++
+			t.collectives.board.mapping = mapping
+			x.member.Board, x.member.Meeting = coll.NewBoard(mapping.Bytes(), t.rank, t.Size(), x.member.Limit), x
+			j.logger.Debug("collectives use shared memory", "team", t)
+			return
+		}
+	}
+	if mapping != nil {
+		x.withoutLock(mapping.Close)
+	}
+}
+
+// dropBoard unmaps a closed team's board, unless a collective is still to do so.
+func (t *Team) dropBoard() {
+	if c := &t.collectives; c.board.mapping != nil && !c.board.busy {
+		c.board.mapping.Close()
+		c.board.mapping, c.exchange.member.Board = nil, nil
+		t.job.boards--
+	}
+}
+
+// Meet implements [coll.Meeting]. A member that has gone to sleep is woken by a
+// notice, since that is what its fabric sleeps on.
+func (x *exchange) Meet(data []byte) bool {
+	if x.err != nil {
+		return false
+	}
+	t, b := x.team, x.member.Board
+	j := t.job
+	b.Show(x.tag, data)
+	if !b.Settled() {
+		done := func() bool { return b.Settled() || x.err != nil || t.dead != nil && x.missesTheDead() }
+		doze := func() bool {
+			b.Doze()
+			// Nobody can have gone on to the next collective while we wait.
+			m, found := j.fabric.Probe(t.from(AnySource, AnyTag, x.channel))
+			if found && !b.Settled() {
+				x.abort(x.mismatch(t.statusOf(m.Envelope, 0).Source, m.Tag, ""))
+			}
+			return done()
+		}
+		if err := j.driver.WaitOutside(x.ctx, done, doze, x.awaited); err != nil {
+			x.abort(j.explain(err, x.awaited()))
+		}
+		if x.err != nil {
+			return false
+		}
+	}
+	for sleepers := b.TakeSleepers(); sleepers != 0; sleepers &= sleepers - 1 {
+		j.notify(t.members.JobRank(bits.TrailingZeros64(sleepers)), noticeHello, notice{}, nil, 0)
+	}
+	if rank, tag, found := b.Dissenter(); found {
+		x.abort(x.mismatch(rank, tag, ""))
+	}
+	return x.err == nil
+}
+
+// missesTheDead fails the collective if a member has died without coming to it.
+func (x *exchange) missesTheDead() bool {
+	for _, rank := range x.member.Board.Absent() {
+		if err := x.team.deathOf(rank); err != nil {
+			x.abort(err)
+		}
+	}
+	return x.err != nil
+}

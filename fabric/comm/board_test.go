@@ -1,0 +1,153 @@
+//go:build linux
+
+package comm_test
+
+import (
+	"context"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/proctest"
+)
+
+// onBoard runs a job of processes on shm, whose world has its board.
+func onBoard(t *testing.T, n int, b body) {
+	t.Helper()
+	runProcesses(t, "shm", n, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		requireBoard(t, ctx, world)
+		b(t, ctx, world)
+	}, withoutWarnings)
+}
+
+// requireBoard uses a team until its barriers need no messages.
+func requireBoard(t testing.TB, ctx context.Context, team *comm.Team) {
+	for range 8 {
+		require.NoError(t, comm.Barrier(ctx, team))
+	}
+	before := team.Job().Stats().Messages
+	require.NoError(t, comm.Barrier(ctx, team))
+	require.Equal(t, before, team.Job().Stats().Messages)
+}
+
+func TestABoardGivesTheBitsThatMessagesDo(t *testing.T) {
+	onBoard(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		plain, err := world.Dup(ctx, comm.WithScratch(0))
+		require.NoError(t, err)
+		for _, n := range []int{0, 1, 63, 64, 1000, 100_003} {
+			src, got, want := make([]float64, n), make([]float64, n), make([]float64, n)
+			for i := range src {
+				src[i] = math.Ldexp(math.Sin(float64(i+world.Rank())), (i*7+world.Rank()*31)%60)
+			}
+			require.NoError(t, comm.Allreduce(ctx, plain, want, src, comm.Sum))
+			before := world.Job().Stats().Messages
+			require.NoError(t, comm.WaitAll(ctx, comm.Iallreduce(world, got, src, comm.Sum), comm.Ibarrier(world)))
+			require.NoError(t, comm.Allreduce(ctx, world, src, src, comm.Sum))
+			require.Equal(t, before, world.Job().Stats().Messages)
+			require.True(t, slices.Equal(want, got) && slices.Equal(want, src), "%d elements", n)
+		}
+	})
+}
+
+func TestSleepersAtABoardAreWoken(t *testing.T) {
+	t.Setenv("WEFT_SPIN", "0")
+	onBoard(t, 4, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for round := range scaled(3000) {
+			if round%100 == world.Rank() {
+				time.Sleep(2 * time.Millisecond)
+			}
+			sum := []int{round}
+			require.NoError(t, comm.Allreduce(ctx, world, sum, sum, comm.Sum))
+			require.Equal(t, 4*round, sum[0])
+		}
+	})
+}
+
+func TestAMismatchAtABoard(t *testing.T) {
+	allreduce := func(n int) func(context.Context, *comm.Team) error {
+		return func(ctx context.Context, team *comm.Team) error {
+			return comm.Allreduce(ctx, team, make([]int, n), make([]int, n), comm.Sum)
+		}
+	}
+	allgather := func(ctx context.Context, team *comm.Team) error {
+		return comm.Allgather(ctx, team, make([]int, team.Size()), []int{1})
+	}
+	onBoard(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for _, other := range []func(context.Context, *comm.Team) error{comm.Barrier, allreduce(2), allreduce(1 << 16), allgather} {
+			team, err := world.Dup(ctx)
+			require.NoError(t, err)
+			requireBoard(t, ctx, team)
+			call := allreduce(1)
+			if world.Rank() == 1 {
+				call = other
+			}
+			err = call(ctx, team)
+			require.ErrorContains(t, err, comm.ErrMismatch.Error()) // itself, or as the cause of the break
+			require.ErrorIs(t, comm.Barrier(ctx, team), comm.ErrTeamBroken)
+			require.NoError(t, team.Destroy(ctx))
+		}
+	})
+}
+
+func TestAnInterruptionAtABoardBreaksTheTeam(t *testing.T) {
+	onBoard(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		switch world.Rank() {
+		case 0:
+			require.ErrorContains(t, comm.Barrier(&endsWhenWatched{Context: ctx}, world), "rank 2")
+		case 1:
+			require.ErrorIs(t, comm.Barrier(ctx, world), comm.ErrTeamBroken)
+			require.NoError(t, comm.Send[byte](ctx, world, nil, 2, 0))
+		default:
+			_, err := comm.Recv[byte](ctx, world, nil, 1, 0)
+			require.NoError(t, err)
+		}
+	})
+}
+
+func TestADeathAtABoard(t *testing.T) {
+	if !proctest.IsRank() {
+		result := proctest.Try(t, 4, proctest.Options{KeepGoing: true})
+		require.Equal(t, 3, strings.Count(result.Stdout, "--- PASS"), result)
+		return
+	}
+	job, ctx := joinJob(t, "shm"), t.Context()
+	requireBoard(t, ctx, job.World())
+	if err := comm.Barrier(ctx, job.World()); err == nil && job.World().Rank() == 1 {
+		os.Exit(3)
+	} else {
+		require.NoError(t, err, "the dead rank had come to this one")
+	}
+	require.ErrorContains(t, comm.Barrier(ctx, job.World()), "rank 1 failed")
+	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
+}
+
+func TestBoardsAreBoundedAndFreed(t *testing.T) {
+	onBoard(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		mapped := func() int {
+			maps, err := os.ReadFile("/proc/self/maps")
+			require.NoError(t, err)
+			return strings.Count(string(maps), "/memfd:")
+		}
+		before := mapped()
+		var teams []*comm.Team
+		for range 70 {
+			team, err := world.Dup(ctx)
+			require.NoError(t, err)
+			for range 10 {
+				require.NoError(t, comm.Barrier(ctx, team))
+			}
+			teams = append(teams, team)
+		}
+		require.Equal(t, before+63, mapped())
+		for _, team := range teams {
+			require.NoError(t, team.Destroy(ctx))
+		}
+		require.Equal(t, before, mapped())
+	})
+}
