@@ -7,8 +7,8 @@
 //
 // It builds weft, and twin/twin.c once for each MPI, and runs them in turn for
 // several rounds. A machine's speed drifts, so the figure to trust is the
-// ratio: Weft's result over the best peer's in the same round, as the median
-// over the rounds. Nothing else should run meanwhile.
+// ratio: Weft's result over a peer's in the same round, as the median over the
+// rounds, for the peer that makes it worst. Nothing else should run meanwhile.
 //
 // The peers are Debian's Open MPI, if it is installed, and each -peer.
 package main

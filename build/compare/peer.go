@@ -109,6 +109,9 @@ type setup struct{ env, args []string }
 // setups returns the fastest known ways for the peer to run a job. They all
 // keep to the loopback interface.
 func (p peer) setups(j job) []setup {
+	if j.alone {
+		return nil
+	}
 	if p.library == "MPICH" {
 		if j.fabric != "shm" {
 			return nil // how to force TCP depends on how it was built

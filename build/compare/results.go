@@ -31,24 +31,25 @@ func median(values []float64) float64 {
 	return (sorted[(n-1)/2] + sorted[n/2]) / 2
 }
 
-// ratio is the median of Weft's figure over the best peer's in the same round,
-// or NaN if no peer ran the row.
+// ratio is the median of Weft's figure over another's in the same round. That
+// other is the peer that Weft does worst against, or the row that the target
+// names. It is NaN if there is none.
 func (res results) ratio(r row) float64 {
-	var ratios []float64
-	for round, ours := range res.samples[r][0] {
-		best := math.NaN()
-		for _, theirs := range res.samples[r][1:] {
-			switch {
-			case len(theirs) == 0:
-			case math.IsNaN(best):
-				best = theirs[round]
-			default:
-				best = r.target.better(best, theirs[round])
-			}
-		}
-		ratios = append(ratios, ours/best)
+	others := res.samples[r][1:]
+	if i := slices.IndexFunc(res.rows, func(other row) bool { return other.String() == r.target.against }); i >= 0 {
+		others = res.samples[res.rows[i]][:1]
 	}
-	return median(ratios)
+	worst := math.NaN()
+	for _, theirs := range others {
+		var ratios []float64
+		for round, figure := range theirs {
+			ratios = append(ratios, res.samples[r][0][round]/figure)
+		}
+		if ratio := median(ratios); math.IsNaN(worst) || r.target.better(ratio, worst) == worst {
+			worst = ratio
+		}
+	}
+	return worst
 }
 
 // verdict returns the row's target, and whether Weft meets it.
@@ -62,6 +63,8 @@ func (res results) verdict(r row) (target, met string) {
 		target, got = target+" "+r.unit(), median(res.samples[r][0])
 	}
 	switch {
+	case t.bound == 0:
+		return "–", "–"
 	case math.IsNaN(got):
 		return target, "–"
 	case t.better(got, t.bound) == got:
@@ -80,7 +83,7 @@ func cell(v float64, unit string) string {
 
 // write prints a Markdown table, padded so that it also reads as plain text.
 func (res results) write(w io.Writer) {
-	table := [][]string{slices.Concat([]string{"Fabric", "Figure"}, res.names, []string{"Weft / best", "Target", "Met"})}
+	table := [][]string{slices.Concat([]string{"Fabric", "Figure"}, res.names, []string{"Ratio", "Target", "Met"})}
 	for _, r := range res.rows {
 		line := []string{r.fabric, r.label}
 		for _, samples := range res.samples[r] {

@@ -81,16 +81,18 @@ func launch(ctx context.Context, rows []row, each time.Duration, env, argv []str
 	if err := json.Unmarshal(out, &report); err != nil {
 		return nil, fmt.Errorf("reading the output of %s: %w\n%s", argv[0], err, out)
 	}
-	asked := func(f bench.Figure, r row) bool { return f.Benchmark == r.benchmark && f.Bytes == r.bytes }
-	if report.Ranks != rows[0].ranks || !slices.EqualFunc(report.Figures, rows, asked) {
-		return nil, fmt.Errorf("asked for %q on %d ranks, and got:\n%s", rows, rows[0].ranks, out)
-	}
-	if rows[0].timed {
-		return []float64{took.Seconds()}, nil
-	}
 	var figures []float64
-	for _, f := range report.Figures {
-		figures = append(figures, f.Value)
+	for _, r := range rows {
+		i := slices.IndexFunc(report.Figures, func(f bench.Figure) bool {
+			return f.Benchmark == r.benchmark && f.Bytes == r.bytes && f.Goroutines == r.goroutines()
+		})
+		if i < 0 || report.Ranks != r.ranks {
+			return nil, fmt.Errorf("asked for %q on %d ranks, and got:\n%s", r, r.ranks, out)
+		}
+		if r.timed {
+			report.Figures[i].Value = took.Seconds()
+		}
+		figures = append(figures, report.Figures[i].Value)
 	}
 	return figures, nil
 }

@@ -13,6 +13,8 @@ type job struct {
 
 	// timed marks a job whose one figure is the seconds that it takes.
 	timed bool
+	// alone marks one that has no counterpart in MPI.
+	alone bool
 }
 
 // A row is one figure to compare.
@@ -23,6 +25,14 @@ type row struct {
 	bytes     int
 	target    target
 }
+
+// goroutines returns how many the row has on each rank, if its label says.
+func (r row) goroutines() (n int) {
+	_, _ = fmt.Sscanf(r.label, goroutinesLabel, &n) // other labels leave it zero
+	return n
+}
+
+const goroutinesLabel = "rate, 8 B, goroutines: %d"
 
 func (r row) String() string { return r.fabric + " " + r.label }
 
@@ -39,9 +49,10 @@ func (r row) unit() string {
 
 // A target bounds the ratio of Weft's figure to the best peer's.
 type target struct {
-	bound    float64
-	higher   bool // more is better
-	absolute bool // the bound is on Weft's own figure instead
+	bound    float64 // zero if there is none
+	higher   bool    // more is better
+	absolute bool    // the bound is on Weft's own figure instead
+	against  string  // the ratio is to Weft's figure in the row of this name instead
 }
 
 func atMost(ratio float64) target  { return target{bound: ratio} }
@@ -71,6 +82,11 @@ func targets(cores int) []row {
 	crowded := job{fabric: "shm", ranks: 4 * cores}
 	crowd := fmt.Sprintf(", %d ranks on %d cores", crowded.ranks, cores)
 	asleep := target{bound: 1, absolute: true}
+	pair, many := job{fabric: "shm", ranks: 2, alone: true}, job{fabric: "shm", ranks: 128, alone: true}
+	shared := func(goroutines int, bound float64) row {
+		t := target{bound: bound, higher: true, against: "shm " + fmt.Sprintf(goroutinesLabel, 1)}
+		return row{pair, fmt.Sprintf(goroutinesLabel, goroutines), "goroutines", 8, t}
+	}
 	return []row{
 		sized(shm, "latency", 8, atMost(1)),
 		sized(shm, "latency", 4*kib, atMost(1)),
@@ -92,9 +108,16 @@ func targets(cores int) []row {
 		sized(tcp, "allreduce", mib, atMost(1)),
 		{crowded, "barrier" + crowd, "barrier", 0, atMost(1)},
 		{crowded, "allreduce, 8 B" + crowd, "allreduce", 8, atMost(1)},
-		{job{"shm", 32, true}, "start and stop 32 ranks", "barrier", 0, atMost(0.2)},
+		{job{fabric: "shm", ranks: 32, timed: true}, "start and stop 32 ranks", "barrier", 0, atMost(0.2)},
 		{shm, "CPU while blocked", "blocked", 0, asleep},
 		{tcp, "CPU while blocked", "blocked", 0, asleep},
+		{shm, "heat step, 64 × 64 cells", "stencil", 64 * 8, target{}},
+		{shm, "heat step, 512 × 512 cells", "stencil", 512 * 8, target{}},
+		shared(1, 0),
+		shared(8, 0),
+		shared(64, 0.5),
+		{pair, "overlap of a 16 MiB Isend", "overlap", 16 * mib, target{higher: true}},
+		{many, "latency, 8 B, with 126 idle peers", "idle", 8, target{bound: 1.2, against: "shm latency, 8 B"}},
 	}
 }
 
