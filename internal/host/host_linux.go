@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,6 +49,26 @@ func ancestry(pid int) (parent, group int) {
 // Yield offers this thread's core to another process.
 func Yield() {
 	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+}
+
+// Move puts this thread on another of the cores that it may use, if there is one,
+// and leaves it free to use them all.
+func Move() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var (
+		allowed unix.CPUSet
+		core    uint32
+	)
+	// The pointer becomes a uintptr within the call, as package unsafe requires.
+	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0)
+	if errno != 0 || unix.SchedGetaffinity(0, &allowed) != nil {
+		return
+	}
+	others := allowed
+	if others.Clear(int(core)); unix.SchedSetaffinity(0, &others) == nil { // which refuses an empty set
+		_ = unix.SchedSetaffinity(0, &allowed) // it was allowed a moment ago
+	}
 }
 
 // Memory returns the most bytes that one allocation could hope to use.

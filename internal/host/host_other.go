@@ -10,5 +10,8 @@ func launcherCores() int { return 0 }
 // Yield does nothing here: a waiter gives up its core when it sleeps.
 func Yield() {}
 
+// Move does nothing here.
+func Move() {}
+
 // Memory returns the most bytes that one allocation could hope to use.
 func Memory() int { return assumedMemory }

@@ -58,8 +58,7 @@ type Driver struct {
 	roused       bool   // a goroutine has been made runnable since the poller last yielded
 	owed         bool   // the fabric has been promised a poll
 	idlePolls    int    // by Poll, since one did something
-	sharing      int    // above zero while the core seems to be shared after all
-	outrun       int    // above zero while it is shared with a process that computes
+	core         core
 	allocations  uint
 	oneProcessor bool
 	mustYield    bool // the next Wait does
@@ -74,14 +73,11 @@ type Driver struct {
 
 // New returns a Driver whose Wake can be given to a fabric.
 func New(pace Pace) *Driver {
-	d := &Driver{
+	return &Driver{
+		core: newCore(pace.Crowd),
 		pace: pace, oneProcessor: runtime.GOMAXPROCS(0) == 1,
 		background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})},
 	}
-	if pace.Crowd == Processes {
-		d.sharing = sharedYields
-	}
-	return d
 }
 
 // Lock takes the lock, to start an operation or wait for one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/waits"
 )
 
@@ -21,16 +20,6 @@ const (
 	// processYields is how many times it yields to processes for each time
 	// that it yields to goroutines.
 	processYields = 8
-	// switchTime is less than any yield takes in which another process ran.
-	switchTime = 2 * time.Microsecond
-	// sharedYields is how many yields in a row must find the core free before
-	// the waiter goes back to spinning.
-	sharedYields = 4
-	// sliceTime is more than a yield takes to a process that is only waiting,
-	// and outrunSleeps how many waits sleep rather than yield after one that
-	// took longer.
-	sliceTime    = time.Millisecond
-	outrunSleeps = 32
 )
 
 // A Queue holds the goroutines that sleep until something changes. Its zero
@@ -158,7 +147,7 @@ func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finis
 // spinsFreely reports whether polling in vain keeps nobody from running. Even on a
 // crowded host that is so while the other ranks sleep.
 func (d *Driver) spinsFreely() bool {
-	return d.pace.Crowd != Goroutines && d.sharing == 0 && d.pace.Spin > 0
+	return d.pace.Crowd != Goroutines && d.core.free() && d.pace.Spin > 0
 }
 
 // A pause is what a waiter remembers of its pauses.
@@ -193,23 +182,7 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 	if worked || d.pace.Crowd == Goroutines || d.spinsFreely() && idle < courtesy {
 		return true
 	}
-	if d.outrun > 0 {
-		d.outrun--
-		return false
-	}
-	before := clock()
-	host.Yield()
-	switch took := clock() - before; {
-	case took > sliceTime:
-		// A process that computes keeps the core for its whole time slice,
-		// whereas the kernel would interrupt it for one that wakes.
-		d.outrun, d.sharing = outrunSleeps, 0
-	case took > switchTime:
-		d.sharing = sharedYields // perhaps with the peer
-	case d.sharing > 0:
-		d.sharing--
-	}
-	return true
+	return d.core.offer()
 }
 
 // sleep blocks in q until it is woken or the context ends.

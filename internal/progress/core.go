@@ -1,0 +1,90 @@
+package progress
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/host"
+)
+
+const (
+	// switchTime is less than any yield takes in which another process ran.
+	switchTime = 2 * time.Microsecond
+	// sharedYields is how many yields in a row must find the core free before
+	// the waiter goes back to spinning.
+	sharedYields = 4
+	// sliceTime is more than a yield takes to a process that is only waiting,
+	// and outrunSleeps how many waits sleep rather than yield after one that
+	// took longer.
+	sliceTime    = time.Millisecond
+	outrunSleeps = 32
+
+	// A rank that should have a core to itself moves after about moveYields
+	// yields in a row have found it shared. If that keeps happening the host is
+	// busy, and the time between moves grows from the least to the most.
+	moveYields              = 16
+	leastSettle, mostSettle = time.Millisecond, time.Second
+)
+
+// A core is what a waiter knows of who else wants its core, which it learns by
+// timing its yields.
+type core struct {
+	sharing int // above zero while it seems to be shared
+	outrun  int // above zero while it is shared with a process that computes
+
+	mayMove bool
+	streak  int           // yields in a row that found it shared
+	moved   time.Duration // the clock at the last move
+	settle  time.Duration // how long after that the next may be
+}
+
+func newCore(crowd Crowd) core {
+	if crowd == Processes {
+		return core{sharing: sharedYields}
+	}
+	return core{mayMove: true}
+}
+
+func (c *core) free() bool { return c.sharing == 0 }
+
+// offer yields the core to other processes. It reports false if the waiter had
+// better sleep.
+func (c *core) offer() bool {
+	if c.outrun > 0 {
+		c.outrun--
+		return false
+	}
+	before := clock()
+	host.Yield()
+	switch now := clock(); {
+	case now-before > sliceTime:
+		// A process that computes keeps the core for its whole time slice,
+		// whereas the kernel would interrupt it for one that wakes.
+		if c.sharing = 0; !c.move(now) {
+			c.outrun = outrunSleeps
+		}
+	case now-before > switchTime:
+		// It may be the peer, and only one of the two must leave.
+		if c.sharing, c.streak = sharedYields, c.streak+1; c.streak > moveYields/2 && rand.IntN(moveYields/2) == 0 {
+			c.move(now)
+		}
+	default:
+		c.sharing, c.streak = max(c.sharing-1, 0), 0
+	}
+	return true
+}
+
+// move tries another core. The kernel is slow to part two processes that keep
+// yielding to each other, and until it does each message costs a switch.
+func (c *core) move(now time.Duration) bool {
+	since := now - c.moved
+	if !c.mayMove || since < c.settle {
+		return false
+	}
+	if c.settle = min(2*c.settle, mostSettle); since > 4*c.settle {
+		c.settle = leastSettle
+	}
+	host.Move()
+	c.moved, c.streak = now, 0
+	return true
+}
