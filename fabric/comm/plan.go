@@ -6,12 +6,18 @@ import "github.com/weft-hpc/weft/internal/coll"
 func newPlan(k kind) plan { return plan{signature: signature{kind: k, root: noRoot, length: noLength}} }
 
 // planOf starts the plan of a collective on elements of type T.
-func planOf[T any](k kind, dst, src []T) plan {
-	p := newPlan(k)
-	if p.err = checkElement[T](); p.err == nil {
-		p.dst, p.src, p.elem = bytesOf(dst), bytesOf(src), sizeOf[T]()
-	}
+func planOf[T any](k kind, dst, src []T) (p plan) {
+	startPlan(&p, k, dst, src)
 	return p
+}
+
+// startPlan is planOf in place. Copying plans would be a tenth of a short allreduce.
+func startPlan[T any](p *plan, k kind, dst, src []T) {
+	if p.kind, p.root, p.length = k, noRoot, noLength; plain[T]() {
+		p.dst, p.src, p.elem = bytesOf(dst), bytesOf(src), sizeOf[T]()
+	} else {
+		p.err = checkElement[T]()
+	}
 }
 
 // refuse keeps the first thing that is wrong with the arguments.

@@ -85,6 +85,9 @@ func (b *Board) Show(tag int, data []byte) {
 // [Board.Dissenter].
 func (b *Board) Settled() bool {
 	for ; b.seen < len(b.current); b.seen++ {
+		if b.seen == b.rank {
+			continue // a reader may have taken our line away
+		}
 		if s := b.current[b.seen].stamp.Load(); s != b.stamp {
 			return s>>tagBits == b.stamp>>tagBits
 		}

@@ -35,8 +35,14 @@ func (m *Member) allreduceOnCards(dst, src []byte) {
 	}
 	n, cards := len(src), m.Board.current
 	copies := m.Scratch(n * m.Size)
+	if m.Rank > 0 && same(dst, src) {
+		src = append(copies[:0], src...) // where rank 0 has no copy
+	}
 	m.fold(func(rank int, written bool) []byte {
 		operand := cards[rank].data[:n]
+		if rank == m.Rank {
+			operand = src
+		}
 		if !written {
 			return operand
 		}

@@ -23,8 +23,10 @@ const (
 	keptSlots = 1 << 16 // a larger table is dropped when it empties
 )
 
+// home keeps four tags in a row together, since programs count through them and a
+// large table is not in the cache.
 func (t *table[T]) home(k key) int {
-	return int(uint64(k) * 0x9e3779b97f4a7c15 >> (t.shift % 64))
+	return int(uint64(k>>2)*0x9e3779b97f4a7c15>>(t.shift%64))&^3 | int(k&3)
 }
 
 // search returns the index of k's slot, or of the free one where it belongs.

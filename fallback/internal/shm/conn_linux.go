@@ -31,6 +31,7 @@ type conn struct {
 	hungUp  bool
 	closed  bool
 
+	bundler
 	copier
 }
 
@@ -39,16 +40,26 @@ func (c *conn) Limits() link.Limits {
 }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
-	if !c.out.write(h, payload) {
+	if more && c.burst.Holds(c.link.polls, promptSends) && len(payload) <= maxBundled && c.hold(h, payload) {
+		return link.Sent
+	}
+	if c.bundled > 0 {
+		c.sendBundle()
+	}
+	if !c.out.hasRoom(len(payload)) {
 		if !c.refused {
 			c.refused = true
 			c.link.refused = append(c.link.refused, c)
 		}
 		return link.Busy
 	}
-	if more {
-		c.out.prepare()
-	}
+	c.out.write(h, payload, 0)
+	c.announce()
+	return link.Sent
+}
+
+// announce makes sure that the peer will look at the ring.
+func (c *conn) announce() {
 	if c.out.control.cold.Load() {
 		c.out.control.cold.Store(false)
 		c.peerHome.bell.Or(1 << c.peerBell)
@@ -56,7 +67,6 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	if c.peerHome.asleep.Load() {
 		c.wakePeer()
 	}
-	return link.Sent
 }
 
 var wakeByte = []byte{0}
@@ -75,13 +85,19 @@ func (c *conn) receive() (worked bool) {
 		return false
 	}
 	c.heard = true
-	for left := framesPerPoll; ; left-- {
-		rec, payload := c.in.read()
+	for left := recordsPerPoll; ; left-- {
+		rec, payload, bundle := c.in.read()
 		if payload == nil {
 			c.fail(errTooLong)
 			return true
 		}
-		if !c.receiver.Deliver(rec.header, payload) || left == 1 || c.closed || !c.in.ready() {
+		var more bool
+		if bundle {
+			more = c.unbundle(payload)
+		} else {
+			more = c.receiver.Deliver(rec.header, payload)
+		}
+		if !more || left == 1 || c.closed || !c.in.ready() {
 			break
 		}
 		if c.in.mustRelease() {
@@ -137,7 +153,7 @@ func (c *conn) fail(err error) {
 	c.link.host.Failed(c.peer, err)
 }
 
-func (c *conn) Drained() bool { return true }
+func (c *conn) Drained() bool { return c.bundled == 0 || c.closed }
 
 func (c *conn) Close() {
 	if !c.closed {

@@ -60,6 +60,9 @@ type record struct {
 	long   [frameSize]byte // it overlays the records that would follow
 }
 
+// bundleFlag is set in the stamp of a record whose payload is several frames.
+const bundleFlag = 1 << 63
+
 const shortPayload = lineSize - 24
 
 // records is the start of a ring's lines.

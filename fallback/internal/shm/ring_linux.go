@@ -19,19 +19,15 @@ type ring struct {
 	mask    uint32 // one less than the number of lines, a power of two
 	next    uint32 // the position to write or read
 	tail    uint32 // control.tail, as last read or written
+	longEnd uint32 // where the sender's last record of several lines ended
 	fence   stamp.Fence
 }
 
-// Storing a stamp waits until the line is the sender's own, which takes longer
-// than all the rest of a send. So in a burst it asks for lines this many at a time,
-// this far ahead of where the receiver looks.
-const (
-	prefetchLines    = 4
-	prefetchDistance = 8
-)
+// prefetchLines is how many lines are asked for at a time.
+const prefetchLines = 8
 
 func ringIn(s segment, size int) ring {
-	return ring{control: controlIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition}
+	return ring{control: controlIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition, longEnd: firstPosition}
 }
 
 func (r *ring) at(position uint32) *record { return r.records.at(position & r.mask) }
@@ -44,42 +40,42 @@ func linesFor(payload int) uint32 {
 	return 1 + uint32(payload+lineSize-1)/lineSize
 }
 
-// write adds a frame, if there is room.
-func (r *ring) write(h link.Header, payload []byte) bool {
+// hasRoom reports whether a record fits. The line after it must be free too.
+func (r *ring) hasRoom(payload int) bool {
+	end := r.next + linesFor(payload)
+	if end-r.tail > r.mask {
+		r.tail = r.control.tail.Load()
+	}
+	return end-r.tail <= r.mask
+}
+
+// write adds a record that the ring has room for.
+func (r *ring) write(h link.Header, payload []byte, flags uint64) {
 	start := r.next
 	end := start + linesFor(len(payload))
-	// The line after the record must be free too.
-	if end-r.tail > r.mask {
-		if r.tail = r.control.tail.Load(); end-r.tail > r.mask {
-			return false
+	// The receiver will look at that line next. If the last lap left payload
+	// there, it must not pass for a stamp.
+	if end-r.longEnd <= r.mask {
+		if after := &r.at(end).stamp; uint32(after.Load()) == end {
+			after.Store(uint64(^end))
 		}
-	}
-	// The receiver will look at that line next. What an earlier lap left
-	// there must not pass for a stamp.
-	if after := &r.at(end).stamp; uint32(after.Load()) == end {
-		after.Store(uint64(^end))
 	}
 	r.next = end
 	rec := r.at(start)
 	if len(payload) > shortPayload {
 		copy(rec.long[:], payload)
-		rec.header = h
+		rec.header, r.longEnd = h, end
 	} else {
 		rec.header = h
 		copy(rec.short[:], payload)
 	}
-	stamp.Store(&rec.stamp, uint64(len(payload))<<32|uint64(start))
+	stamp.Store(&rec.stamp, uint64(len(payload))<<32|flags|uint64(start))
 	r.fence.Pass() // before the sender reads whether the receiver is looking
-	return true
 }
 
-// prepare follows a write that others will soon follow. It would slow a lone
-// message, whose receiver is better left with the line that it polls.
-func (r *ring) prepare() {
-	if r.next%prefetchLines == 0 {
-		prefetchForWrite(r.records.from((r.next + prefetchDistance) & r.mask))
-	}
-}
+// prepare starts to take the lines of the next record's payload. The receiver
+// keeps the line that it polls.
+func (r *ring) prepare() { prefetchForWrite(r.records.from(r.next&r.mask + 1)) }
 
 // tailMoved reports whether the receiver has made room since write last looked.
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
@@ -89,17 +85,18 @@ func (r *ring) ready() bool { return uint32(r.at(r.next).stamp.Load()) == r.next
 
 // read takes the frame that is ready. Its payload is valid until release, and
 // nil if the sender has given it an impossible length.
-func (r *ring) read() (rec *record, payload []byte) {
+func (r *ring) read() (rec *record, payload []byte, bundle bool) {
 	rec = r.at(r.next)
-	n := int(rec.stamp.Load() >> 32)
+	stamp := rec.stamp.Load()
+	n, bundle := int(stamp&^bundleFlag>>32), stamp&bundleFlag != 0
 	if r.next++; n <= shortPayload {
-		return rec, rec.short[:n]
+		return rec, rec.short[:n], bundle
 	}
 	if n > frameSize {
-		return rec, nil
+		return rec, nil, false
 	}
 	r.next += uint32(n+lineSize-1) / lineSize
-	return rec, rec.long[:n]
+	return rec, rec.long[:n], bundle
 }
 
 // mustRelease reports whether an eighth of the ring has been read and not given

@@ -32,22 +32,27 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 	var queue [][]byte
 	var sent, received uint64
 
-	for range 4000 {
+	for round := range 4000 {
+		sizes := sizes
+		if round%400 > 100 { // for laps with no long record
+			sizes = sizes[:3]
+		}
 		for range random.IntN(24) {
 			payload := make([]byte, sizes[random.IntN(len(sizes))])
 			for at := 0; at+4 <= len(payload); at += lineSize {
 				binary.LittleEndian.PutUint32(payload[at:], sender.next+1+uint32(at/lineSize)+sender.mask+1)
 			}
-			if !sender.write(link.Header{Word: sent, ID: ^sent}, payload) {
+			if !sender.hasRoom(len(payload)) {
 				require.Greater(t, sender.next-receiver.next, sender.mask/2, "a ring that is half empty has no room")
 				break
 			}
+			sender.write(link.Header{Word: sent, ID: ^sent}, payload, 0)
 			queue = append(queue, payload)
 			sent++
 		}
 		for range min(random.IntN(24), len(queue)) {
 			require.True(t, receiver.ready())
-			rec, payload := receiver.read()
+			rec, payload, _ := receiver.read()
 			require.Equal(t, link.Header{Word: received, ID: ^received}, rec.header)
 			require.Equal(t, queue[0], payload)
 			if receiver.mustRelease() {
@@ -65,7 +70,7 @@ func TestRingRefusesAnImpossibleLength(t *testing.T) {
 	sender, receiver := newRings(t)
 	sender.at(sender.next).stamp.Store((frameSize+1)<<32 | firstPosition)
 	require.True(t, receiver.ready())
-	_, payload := receiver.read()
+	_, payload, _ := receiver.read()
 	require.Nil(t, payload)
 }
 
@@ -84,8 +89,8 @@ func FuzzRing(f *testing.F) {
 			length, start := binary.LittleEndian.Uint32(lengths), r.next
 			r.at(start).stamp.Store(uint64(length)<<32 | uint64(start))
 			require.True(t, r.ready())
-			_, payload := r.read()
-			if length > frameSize {
+			_, payload, _ := r.read()
+			if length &^= bundleFlag >> 32; length > frameSize {
 				require.Nil(t, payload)
 				return
 			}

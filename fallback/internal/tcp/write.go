@@ -12,12 +12,8 @@ const (
 	copyLimit = 8 << 10
 	// queueLimit is how much may wait in a conn's own memory.
 	queueLimit = 64 << 10
-	// promptSends is how many frames go at once between two polls, even if
-	// they could wait. It spares a halo exchange any delay, while a burst
-	// still goes in a few writes. After a burst of longBurst, only the first
-	// goes at once.
+	// promptSends is how many frames of a burst go at once: see [link.Burst].
 	promptSends = 2
-	longBurst   = 16
 )
 
 type writer struct {
@@ -32,9 +28,7 @@ type writer struct {
 	broken  bool // a write has failed; reading will find the end
 	held    bool // the conn is in link.holding
 
-	burst     int    // frames sent since...
-	burstPoll uint64 // ...this poll
-	streaming bool   // the burst before was long
+	burst link.Burst
 }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
@@ -65,11 +59,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 
 // hold reports whether the queue is left for the next poll.
 func (c *conn) hold() bool {
-	if c.burstPoll != c.link.polls {
-		c.burstPoll, c.burst, c.streaming = c.link.polls, 0, c.burst >= longBurst
-	}
-	c.burst++
-	if c.burst == 1 || c.burst <= promptSends && !c.streaming || len(c.queue) >= queueLimit {
+	if !c.burst.Holds(c.link.polls, promptSends) || len(c.queue) >= queueLimit {
 		return false
 	}
 	if !c.held {
