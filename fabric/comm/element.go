@@ -20,10 +20,16 @@ func checkElement[T any]() error {
 	return checkComposite(t)
 }
 
-// plain reports whether T has no pointers.
+// plain reports whether T has no pointers. A type that needs less alignment than
+// a pointer holds none, which the compiler works out for us.
 func plain[T any]() bool {
-	switch any((*T)(nil)).(type) {
-	case *byte, *float64, *int, *int64:
+	var x *T
+	return unsafe.Alignof(*x) < unsafe.Alignof(x) || plainWords(x)
+}
+
+func plainWords[T any](x *T) bool {
+	switch any(x).(type) {
+	case *float64, *int, *int64:
 		return true
 	}
 	return checkElement[T]() == nil

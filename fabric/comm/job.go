@@ -52,7 +52,7 @@ type Job struct {
 	tasks    int // goroutines that Close waits for
 
 	spare    freelist.List[operation]
-	idle     *operation // for the next send, which mostly does not keep it
+	idle     *operation // for the next send or blocking receive, which may not need to keep it
 	slab     *[slabSize]Request
 	slabLeft uint
 	buffered int // bytes held for Buffered sends

@@ -152,14 +152,15 @@ func (op *operation) finish() {
 	if op.list != nil {
 		op.list.remove(op)
 	}
-	switch {
-	case op.held:
+	if op.held {
 		return
-	case op.Err != nil || op.staging != nil || op.peer == AnySource:
-		op.conclude()
-	case op.verb == verbRecv:
-		op.team.inTransit--
-		op.status = Status{op.peer, op.Tag, op.Size}
+	}
+	if op.verb == verbRecv {
+		op.finishReceive()
+	}
+	if op.Err != nil || op.staging != nil {
+		op.Err = op.wrap(op.Err)
+		op.staging.Free()
 	}
 	op.finished, op.onFabric = true, false
 	op.job.driver.Broadcast(&op.waiters)
@@ -169,15 +170,6 @@ func (op *operation) finish() {
 	case op.request != nil:
 		op.deliver()
 	}
-}
-
-// conclude is the general case of settling the status and error.
-func (op *operation) conclude() {
-	if op.verb == verbRecv {
-		op.finishReceive()
-	}
-	op.Err = op.wrap(op.Err)
-	op.staging.Free()
 }
 
 // deliver moves a finished operation's result to its request.

@@ -34,9 +34,22 @@ func (t *Team) recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	}
 	j := t.job
 	j.driver.Lock()
-	op := j.newOperation(call{verbRecv, t, src, tag})
-	op.Buf = buf
-	t.postReceive(op)
+	op := j.idle
+	op.Envelope, op.Buf = t.from(src, tag, channelUser), buf
+	done := t.state >= teamShut
+	if done {
+		op.Err = t.closed()
+	} else if done = j.fabric.Recv(&op.Op); done && op.Err == nil {
+		// A message that is already here needs no operation of its own.
+		status := t.statusOf(op.Envelope, op.Size)
+		op.Buf = nil
+		t.inTransit--
+		j.driver.Unlock()
+		return status, nil
+	}
+	j.idle = j.newOperation(call{})
+	op.call = call{verbRecv, t, src, tag}
+	t.posted(op, done)
 	status, err := op.await(ctx)
 	j.driver.Unlock()
 	return status, err
@@ -88,17 +101,14 @@ func (t *Team) postReceive(op *operation) {
 		op.fail(t.closed())
 		return
 	}
-	op.Peer, op.Tag, op.Context, op.Channel = op.peer, op.tag, t.context, channelUser
-	if op.peer != AnySource {
-		op.Peer = t.members.JobRank(op.peer)
-	}
-	if t.job.fabric.Recv(&op.Op) {
-		op.finish()
-		return
-	}
-	op.onFabric = true
-	t.active.add(op)
-	if t.dead != nil && op.peer == AnySource {
+	op.Envelope = t.from(op.peer, op.tag, channelUser)
+	t.posted(op, t.job.fabric.Recv(&op.Op))
+}
+
+// posted follows the fabric's Recv, given its result.
+func (t *Team) posted(op *operation, done bool) {
+	op.started(done, &t.active)
+	if !done && t.dead != nil && op.peer == AnySource {
 		op.withdraw(t.dead)
 	}
 }

@@ -43,7 +43,7 @@ func (c *conn) hold(h link.Header, payload []byte) bool {
 		if !c.out.hasRoom(maxBundle) {
 			return false
 		}
-		c.out.prepare()
+		c.out.prepare(min(bundleFrames*(bundledHeader+len(payload)), bundleBytes))
 		if !c.holding {
 			c.holding = true
 			c.link.holding = append(c.link.holding, c)

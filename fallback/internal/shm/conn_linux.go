@@ -25,11 +25,12 @@ type conn struct {
 	bell     uint8 // the peer's bit in our home
 	peerBell uint8 // ours in the peer's
 
-	hot     bool // it is in link.hot
-	heard   bool // a frame has come since the link last cooled
-	refused bool // it is in link.refused
-	hungUp  bool
-	closed  bool
+	hot      bool // it is in link.hot
+	heard    bool // a frame has come since the link last cooled
+	answered bool // one that was no part of a burst has gone since the last came
+	refused  bool // it is in link.refused
+	hungUp   bool
+	closed   bool
 
 	bundler
 	copier
@@ -54,6 +55,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		return link.Busy
 	}
 	c.out.write(h, payload, 0)
+	c.answered = !more
 	c.announce()
 	return link.Sent
 }
@@ -85,6 +87,12 @@ func (c *conn) receive() (worked bool) {
 		return false
 	}
 	c.heard = true
+	// If the last frame was answered, this one probably will be. The line for the
+	// answer can cross while the program is making it.
+	if c.answered {
+		c.answered = false
+		c.out.reclaim()
+	}
 	for left := recordsPerPoll; ; left-- {
 		rec, payload, bundle := c.in.read()
 		if payload == nil {

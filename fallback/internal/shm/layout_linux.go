@@ -73,11 +73,6 @@ func (r records) at(line uint32) *record {
 	return (*record)(unsafe.Add(r.first, uintptr(line)*lineSize))
 }
 
-// from returns a few lines of the ring, or of its overhang.
-func (r records) from(line uint32) *[prefetchLines * lineSize]byte {
-	return (*[prefetchLines * lineSize]byte)(unsafe.Pointer(r.at(line)))
-}
-
 // segmentSize returns the memory for a ring. A record that starts near the end
 // runs on into an overhang rather than wrapping.
 func segmentSize(ringSize int) int { return pageSize + ringSize + frameSize }

@@ -5,4 +5,4 @@ package shm
 // prefetchForWrite starts to take cache lines away from the receiver.
 //
 //go:noescape
-func prefetchForWrite(lines *[prefetchLines * lineSize]byte)
+func prefetchForWrite(first *record, lines int)

@@ -2,17 +2,17 @@
 
 #include "textflag.h"
 
-// func prefetchForWrite(lines *[prefetchLines * lineSize]byte)
+// func prefetchForWrite(first *record, lines int)
 //
 // The assembler has no name for PREFETCHW, which every amd64 processor either
 // runs or ignores. It never faults.
-TEXT ·prefetchForWrite(SB), NOSPLIT, $0-8
-	MOVQ lines+0(FP), AX
-	MOVL $8, CX
+TEXT ·prefetchForWrite(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ lines+8(FP), CX
 
 line:
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
 	ADDQ $64, AX
-	DECL CX
+	DECQ CX
 	JNZ  line
 	RET

@@ -2,4 +2,4 @@
 
 package shm
 
-func prefetchForWrite(*[prefetchLines * lineSize]byte) {}
+func prefetchForWrite(*record, int) {}

@@ -23,9 +23,6 @@ type ring struct {
 	fence   stamp.Fence
 }
 
-// prefetchLines is how many lines are asked for at a time.
-const prefetchLines = 8
-
 func ringIn(s segment, size int) ring {
 	return ring{control: controlIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition, longEnd: firstPosition}
 }
@@ -73,9 +70,12 @@ func (r *ring) write(h link.Header, payload []byte, flags uint64) {
 	r.fence.Pass() // before the sender reads whether the receiver is looking
 }
 
-// prepare starts to take the lines of the next record's payload. The receiver
-// keeps the line that it polls.
-func (r *ring) prepare() { prefetchForWrite(r.records.from(r.next&r.mask + 1)) }
+// prepare starts to take the lines that a payload will fill. The receiver keeps
+// the line that it polls.
+func (r *ring) prepare(payload int) { prefetchForWrite(r.at(r.next+1), payload/lineSize) }
+
+// reclaim starts to take the line that the receiver polls.
+func (r *ring) reclaim() { prefetchForWrite(r.at(r.next), 1) }
 
 // tailMoved reports whether the receiver has made room since write last looked.
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
