@@ -24,7 +24,9 @@ func TestFlood(t *testing.T) {
 	require.NoError(t, err)
 	eachPureGoFabric(t, func(t *testing.T, fabric string) {
 		if !proctest.IsRank() {
-			proctest.Run(t, 2)
+			r := proctest.Try(t, 2, proctest.Options{Timeout: largeJobTime})
+			require.Zero(t, r.Status, r)
+			t.Log(r.Stdout)
 			return
 		}
 		ctx, job := t.Context(), join(t, fabric)

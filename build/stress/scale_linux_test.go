@@ -18,7 +18,7 @@ import (
 	"github.com/weft-hpc/weft/internal/proctest"
 )
 
-// largeJobTime is when a job of many ranks on few cores counts as hung.
+// largeJobTime is when a job at full size, on few cores, counts as hung.
 const largeJobTime = 10 * time.Minute
 
 // eachPureGoFabric is eachFabric for what a vendor's library decides for itself.

@@ -41,7 +41,7 @@ func TestSoak(t *testing.T) {
 			world := job.World()
 			var loads []*workload
 			for i := range pairs {
-				team, err := world.Dup(ctx, comm.WithScratch(64<<10)) // which the first round fills
+				team, err := world.Dup(ctx, comm.WithScratch(64<<10)) // so that its growth stays within the slack
 				require.NoError(t, err)
 				loads = append(loads, newWorkload(ctx, team, seed<<8+uint64(i), nobody),
 					&workload{ctx: ctx, team: world, victim: nobody, seed: seed<<16 + uint64(i), steps: messageSteps, lane: i})
