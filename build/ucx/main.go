@@ -36,7 +36,7 @@ var figures = []bench.Figure{
 func main() {
 	log.SetFlags(0)
 	rounds := flag.Int("rounds", 11, "how many `times` to run each program")
-	each := flag.Duration("time", 200*time.Millisecond, "how long each run measures")
+	each := flag.Duration("time", 150*time.Millisecond, "how long each run measures")
 	flag.Parse()
 	if *rounds < 1 || *each <= 0 || flag.NArg() > 0 {
 		log.Fatal("usage: go run ./build/ucx [-rounds N] [-time D], both positive")
@@ -62,7 +62,8 @@ func compare(rounds int, each time.Duration) error {
 	for _, f := range figures {
 		size := fmt.Sprint(f.Bytes)
 		programs := [2][]string{
-			{weft, "bench", "-fabric", "ucx", "-json", "-time", each.String(), "-run", f.Benchmark, "-sizes", size},
+			// The setting only saves time at the start: Weft turns those events off.
+			{"env", "UCX_MEM_EVENTS=n", weft, "bench", "-fabric", "ucx", "-json", "-time", each.String(), "-run", f.Benchmark, "-sizes", size},
 			{twin, fmt.Sprint(each.Seconds()), f.Benchmark, size},
 		}
 		var ours, theirs, differences, ratios []float64
@@ -111,7 +112,7 @@ func measure(program []string) (float64, error) {
 	}
 	var report bench.Report
 	if err := json.Unmarshal([]byte(text), &report); err != nil || len(report.Figures) != 1 {
-		return 0, fmt.Errorf("%s did not print one figure, but %q", program[0], text)
+		return 0, fmt.Errorf("%s did not print one figure, but %q", strings.Join(program, " "), text)
 	}
 	return report.Figures[0].Value, nil
 }
