@@ -91,6 +91,22 @@ func TestSenderLeavesHalfAMessage(t *testing.T) {
 	}
 }
 
+// Memory that has been freed is to its users like that of a rank that has died.
+func TestFirstAccessToMemoryThatHasGone(t *testing.T) {
+	t.Setenv("UCX_TLS", "self,sm")
+	p := newPair(t)
+	owner, user := p[1].(fabric.RMA), p[0].(fabric.RMA)
+	region, err := owner.Alloc(4096)
+	require.NoError(t, err)
+	remote, err := user.Attach(1, region.Key)
+	require.NoError(t, err)
+	owner.Free(region)
+	put := newCall(1, make([]byte, 8))
+	put.done = user.Put(&put.Op, remote, 0)
+	drive(func() bool { return put.done }, p[:]...)
+	require.ErrorContains(t, put.Err, "memory has gone")
+}
+
 // Rank 1 is killed with a message delivered, one offered, and its queue full.
 func TestKilledPeer(t *testing.T) {
 	if !proctest.IsRank() {

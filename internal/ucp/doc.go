@@ -1,5 +1,5 @@
 // Package ucp binds the part of UCX's UCP interface that package ucx uses. It
-// knows nothing of ranks or envelopes, and imports the standard library, alarm,
+// knows nothing of ranks or envelopes, and imports the standard library, x/sys, alarm,
 // host and native.
 //
 // An operation is one call into C. Its completion is recorded there, in a slot,

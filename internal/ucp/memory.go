@@ -29,7 +29,7 @@ func (w *Worker) Alloc(n int) (*Memory, error) {
 	clear(bytes) // not every allocator that UCX may choose does that
 	return &Memory{
 		Bytes: bytes, Address: uint64(uintptr(m.bytes)),
-		Key: C.GoBytes(m.key, C.int(m.key_length)), handle: m.handle,
+		Key: append(nameSegment(uintptr(m.bytes)), C.GoBytes(m.key, C.int(m.key_length))...), handle: m.handle,
 	}, nil
 }
 
@@ -43,6 +43,11 @@ type Key uintptr
 
 // UnpackKey takes the Key of the Memory of this endpoint's peer.
 func (ep Endpoint) UnpackKey(packed []byte) (Key, error) {
+	packed, release, err := holdSegment(packed)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
 	var (
 		log callLog
 		key C.uintptr_t

@@ -1,0 +1,56 @@
+//go:build ucx && linux && cgo
+
+package ucp
+
+// UCX 1.13 crashes if it unpacks the key of a System V segment that has gone with
+// its owner. So a key begins by naming its segment, which a peer attaches for as
+// long as UCX needs to do the same.
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/host"
+)
+
+// segmentScope is the same in processes to which a segment's id means the same.
+var segmentScope = sync.OnceValue(func() string {
+	namespace, _ := os.Readlink("/proc/self/ns/ipc")
+	return host.Network() + " " + namespace + " "
+})
+
+// nameSegment returns a line, which is empty unless a segment is at address.
+func nameSegment(address uintptr) []byte {
+	for file, s := range sharedSegments() {
+		if s.start <= address && address < s.end && strings.Contains(file, "/SYSV") {
+			return []byte(segmentScope() + strings.Fields(file)[1] + "\n") // its inode number is its id
+		}
+	}
+	return []byte("\n")
+}
+
+// holdSegment keeps the segment that a key names, and returns UCX's part of the key.
+func holdSegment(key []byte) (packed []byte, release func(), err error) {
+	name, packed, _ := bytes.Cut(key, []byte("\n"))
+	if len(packed) == 0 {
+		return nil, nil, errors.New("its key is not UCX's")
+	}
+	release = func() {}
+	number, ours := strings.CutPrefix(string(name), segmentScope())
+	if id, notNumber := strconv.Atoi(number); ours && notNumber == nil {
+		switch memory, err := unix.SysvShmAttach(id, 0, unix.SHM_RDONLY); {
+		case err == nil:
+			release = func() { _ = unix.SysvShmDetach(memory) } // it cannot fail for what is attached
+		case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EIDRM):
+			return nil, nil, fmt.Errorf("its window's memory has gone: %w", err)
+		}
+	}
+	return packed, release, nil
+}
