@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -93,8 +94,12 @@ func TestHungRanksDumpTheirGoroutines(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no SIGQUIT")
 	}
-	got := verdict(t, t.Name(), func(t testing.TB) { proctest.Try(t, 2, proctest.Options{Timeout: time.Second}) })
-	assert.Contains(t, got, "fatal: the job hung for 1s")
+	// On a slow machine, the signal may come before Go's runtime has started.
+	var got string
+	for timeout := time.Second; timeout < time.Minute && !strings.Contains(got, "] goroutine "); timeout *= 3 {
+		got = verdict(t, t.Name(), func(t testing.TB) { proctest.Try(t, 2, proctest.Options{Timeout: timeout}) })
+		assert.Contains(t, got, "fatal: the job hung for "+timeout.String())
+	}
 	assert.Regexp(t, `\[\d\] goroutine \d+`, got)
 }
 
