@@ -20,6 +20,7 @@ type PeerError struct {
 	Err  error // what was observed; may be nil
 }
 
+// Error names the rank, and what was observed.
 func (e *PeerError) Error() string {
 	if e.Err == nil {
 		return fmt.Sprintf("rank %d failed", e.Rank)

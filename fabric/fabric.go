@@ -33,6 +33,10 @@ import (
 // completes with a [*PeerError]. Receives from [AnySource] stay posted.
 //
 // The caller passes only ranks, tags and channels that are in range.
+//
+// Fabric will gain no methods. A new ability is a new optional interface, as
+// [Mapper], [RMA] and [Lister] are. The structs of this package may gain fields,
+// and [Flags] may gain hints, which a fabric that does not know them ignores.
 type Fabric interface {
 	// Info describes the fabric. The answer never changes.
 	Info() Info
@@ -129,6 +133,7 @@ type Config struct {
 	// with. A peer that closes in the orderly way has not failed.
 	Failed func(err *PeerError)
 
+	// Logger takes warnings and debugging output. It already names the rank.
 	Logger *slog.Logger
 }
 

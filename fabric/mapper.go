@@ -24,6 +24,7 @@ type Mapping interface {
 	// whatever becomes of the other ranks or the Fabric.
 	Bytes() []byte
 
+	// Close unmaps the memory from this rank. It is called once.
 	Close()
 }
 

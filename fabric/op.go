@@ -2,10 +2,10 @@ package fabric
 
 // The bounds of an [Envelope], which packs into 64 bits.
 const (
-	MaxContexts = 1 << 16
-	Channels    = 4
-	MaxRanks    = 1 << 22
-	MaxTag      = 1<<24 - 1
+	MaxContexts = 1 << 16   // a Context is below this
+	Channels    = 4         // a Channel is below this
+	MaxRanks    = 1 << 22   // a job's size is below this
+	MaxTag      = 1<<24 - 1 // the greatest Tag
 )
 
 // Wildcards.

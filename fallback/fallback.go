@@ -46,7 +46,8 @@ type rank struct {
 	mesh     *mesh.Mesh
 }
 
-// Open is a [fabric.Opener].
+// Open is a [fabric.Opener], whose Fabric also implements [fabric.Mapper]. It
+// reads the WEFT_* settings from the environment.
 func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	set, err := settings.Load()
 	if err != nil {

@@ -37,7 +37,7 @@ func TestAnyNumberOfRanks(t *testing.T) {
 func TestKilledWorkersTaskIsDone(t *testing.T) {
 	for name, ranks := range map[string]int{"by a worker": 4, "by the manager": 2} {
 		t.Run(name, func(t *testing.T) {
-			exampletest.EachFabric(t, func(t *testing.T, fabric string) {
+			proctest.EachFabric(t, func(t *testing.T, fabric string) {
 				if proctest.IsRank() {
 					comm.Main(func(ctx context.Context, world *comm.Team) error {
 						return run(ctx, world, tasks, 1, os.Stdout)

@@ -136,7 +136,9 @@ func (op Accum) String() string {
 }
 
 // Accumulate combines src into a member's array from offset off, each element
-// atomically. It completes as [Window.Put] does.
+// atomically, with no round trip. Like [Window.Put], it returns when src may be
+// reused, and has taken effect after [Window.Flush]. An op that does not apply to
+// T gives [ErrInvalid].
 func Accumulate[T Number](ctx context.Context, w *Window[T], src []T, rank, off int, op Accum) error {
 	a := w.core().access(verbAccumulate, bytesOf(src), len(src), rank, off)
 	half := T(1)

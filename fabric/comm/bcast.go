@@ -30,7 +30,8 @@ func planBcast[T any](t *Team, buf []T, root int) plan {
 }
 
 // BcastValue returns the root's v on every member. It takes any value that
-// [encoding/gob] can encode, and gives [ErrType] for any other.
+// [encoding/gob] can encode, and gives [ErrType] for any other. Every member, the
+// root too, gets a decoded copy, which lacks unexported fields.
 func BcastValue[V any](ctx context.Context, t *Team, v V, root int) (V, error) {
 	var data []byte
 	p := newPlan(kindBcastValue)
@@ -52,9 +53,6 @@ func BcastValue[V any](ctx context.Context, t *Team, v V, root int) (V, error) {
 	if err != nil {
 		var zero V
 		return zero, err
-	}
-	if isRoot {
-		return v, nil
 	}
 	if v, err = decode[V](data); err != nil {
 		t.job.driver.Lock()

@@ -52,8 +52,13 @@ func TestBcastValue(t *testing.T) {
 			require.Equal(t, want, got)
 		}
 
+		type partly struct{ Sent, kept int }
+		got, err := comm.BcastValue(ctx, world, partly{1, 2}, 0)
+		require.NoError(t, err)
+		require.Equal(t, partly{Sent: 1}, got, "the root must not differ from the others")
+
 		team := dupOf(t, ctx, world)
-		_, err := comm.BcastValue(ctx, team, func() {}, 1)
+		_, err = comm.BcastValue(ctx, team, func() {}, 1)
 		requireRefusedOn(t, team, 1, comm.ErrType, err)
 	})
 }

@@ -57,7 +57,10 @@ func (t *Team) Destroy(ctx context.Context) error {
 }
 
 // Release is [Team.Destroy] with no communication, for a team that the program
-// knows to be quiet. Each member calls it in its own time.
+// knows to be quiet: every message has been received, and every post handled.
+// Each member calls it in its own time, and none calls Destroy. It gives
+// [ErrInvalid] for the world and for a team with live windows, and then breaks
+// nothing.
 func (t *Team) Release() error {
 	if t.Job() == nil {
 		return t.wrap("release", errNilTeam)

@@ -13,7 +13,8 @@
 //	}
 //
 // Start it with "weft run -n 4 PROGRAM" or a cluster's launcher, and test the
-// same body with [Local].
+// same body with [Local]. "weft info" lists the WEFT_* environment variables
+// that adjust a job.
 //
 // # Rules for every call
 //
@@ -26,8 +27,12 @@
 // two sides' types are not compared. Nil and empty buffers, and elements of no
 // size, make a message of no bytes. A message may be of any length.
 //
+// A rank is a rank in the call's team, unless it is called a job rank. A tag
+// is from 0 to [MaxTag]. A call keeps no slice after it returns, except the
+// buffers of a [Request], a [Persistent] or an [InFlightError].
+//
 // A bad argument gives an error, never a panic. Its text names the operation,
-// team, peer and tag.
+// team, peer and tag, and may change between releases: use [errors.Is].
 //
 // # Contexts
 //
@@ -43,7 +48,9 @@
 // started, and receives in the order in which they were posted. A team's
 // messages match nothing on another team or in a collective. A standard send
 // of any size may wait for its receive. Unmatched messages never hold up a
-// matched one or a collective.
+// matched one or a collective. Transfers advance while the program computes,
+// and in every call that polls. A receive from a living rank that never sends
+// waits until its context ends, even if that rank has called [Job.Close].
 //
 // A message longer than its buffer is consumed and gives the receiver
 // [ErrTruncated], while its sender succeeds. A receive writes nothing past the
@@ -54,19 +61,25 @@
 //
 // A collective that fails, is interrupted, or is refused for its context or
 // arguments on one member breaks the team for all, so that nobody waits for
-// it. That collective and every later one give [ErrTeamBroken] on the others.
-// Point-to-point calls and [Team.Destroy] still work.
+// it. On the others that collective, unless they have finished it, and every
+// later one give [ErrTeamBroken]. Point-to-point calls, posts, window accesses
+// and [Team.Destroy] still work. A refused Destroy or [Team.Release], and a
+// handler's error, break nothing.
 //
 // Members that disagree on the collective, root or length get [ErrMismatch] or
 // [ErrTeamBroken]: always under [Local] and with WEFT_CHECK=1, and otherwise
 // when a message shows it.
 //
+// Lengths are compared in bytes, and neither element types nor Ops are compared.
+//
 // Buffers that only the root needs are ignored elsewhere. A collective may wait
-// for any member, and for the team's earlier collectives.
+// for any member. A team runs its collectives one at a time, in the order of the
+// calls, so to overlap two, use two teams.
 //
 // # Failures
 //
-// Once a rank is known to be dead, what it had delivered can still be
+// A launcher normally ends the job when a rank dies, but "weft run -keep-going"
+// does not. Once a rank is known to be dead, what it had delivered can still be
 // received. Other operations that need it, and receives from [AnySource] on
 // its teams, give a [*PeerError]; a collective may give [ErrTeamBroken]
 // instead. The death cancels no context.

@@ -46,7 +46,7 @@ func checkComposite(t reflect.Type) error {
 	}
 	if path, part := findPointer(t); part != nil {
 		if path == "" {
-			return fmt.Errorf("%w: element type %v holds pointers; SendValue takes such values", ErrType, t)
+			return fmt.Errorf("%w: element type %v holds pointers; SendValue and BcastValue take such values", ErrType, t)
 		}
 		return fmt.Errorf("%w: element type %v holds pointers, in field %s of type %v", ErrType, t, path[1:], part)
 	}

@@ -44,6 +44,7 @@ type InFlightError struct {
 	err     error
 }
 
+// Error describes the call and its interruption.
 func (e *InFlightError) Error() string {
 	return fmt.Sprintf("%v (the operation is still in flight)", e.err)
 }

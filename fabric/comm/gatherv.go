@@ -10,7 +10,8 @@ import (
 )
 
 // Gatherv returns, at the root, every member's src, whatever its length. It
-// returns nil elsewhere.
+// returns nil elsewhere. The slices are the caller's, in rank order, and are
+// parts of one new array.
 func Gatherv[T any](ctx context.Context, t *Team, src []T, root int) ([][]T, error) {
 	p := planVarying(kindGatherv, src)
 	isRoot := p.rootAt(t, root)
@@ -70,7 +71,7 @@ func Scatterv[T any](ctx context.Context, t *Team, src [][]T, root int) ([]T, er
 }
 
 // Alltoallv sends src[i] to member i, whatever its length, and returns what each
-// member sent.
+// member sent, as [Gatherv] does. Src has a slice for each member.
 func Alltoallv[T any](ctx context.Context, t *Team, src [][]T) ([][]T, error) {
 	p := planVarying[T](kindAlltoallv, nil)
 	p.onePerRank(t, "src", len(src))

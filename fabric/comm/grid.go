@@ -13,6 +13,7 @@ type Grid struct {
 // NewGrid arranges t in a grid with these dimensions, whose product must be its
 // size. Zeros in dims are chosen to be as near to each other as they can, the
 // largest first. Periodic says which dimensions wrap round; nil means none.
+// Dimensions that cannot fit give [ErrInvalid].
 func NewGrid(t *Team, dims []int, periodic []bool) (*Grid, error) {
 	g := &Grid{rank: t.Rank(), dims: slices.Clone(dims), periodic: make([]bool, len(dims))}
 	err := errNilTeam
@@ -76,10 +77,21 @@ func balance(n, count, limit int) ([]int, bool) {
 }
 
 // Dims returns the length of each dimension.
-func (g *Grid) Dims() []int { return slices.Clone(g.dims) }
+func (g *Grid) Dims() []int { return slices.Clone(g.shape()) }
+
+// shape gives the nil grid, which comes with NewGrid's error, no dimensions.
+func (g *Grid) shape() []int {
+	if g == nil {
+		return nil
+	}
+	return g.dims
+}
 
 // Coords returns the caller's coordinates.
 func (g *Grid) Coords() []int {
+	if g == nil {
+		return nil
+	}
 	coords, rest := make([]int, len(g.dims)), g.rank
 	for i, n := range slices.Backward(g.dims) {
 		coords[i], rest = rest%n, rest/n
@@ -90,7 +102,7 @@ func (g *Grid) Coords() []int {
 // RankAt returns the rank at these coordinates. It returns [ProcNull] past an
 // edge that does not wrap, and for the wrong number of coordinates.
 func (g *Grid) RankAt(coords ...int) int {
-	if len(coords) != len(g.dims) {
+	if g == nil || len(coords) != len(g.dims) {
 		return ProcNull
 	}
 	rank := 0
@@ -111,7 +123,7 @@ func (g *Grid) RankAt(coords ...int) int {
 // dimension: whom it receives from and sends to when all data moves by disp.
 // Each is [ProcNull] past an edge, or if there is no such dimension.
 func (g *Grid) Shift(dim, disp int) (src, dst int) {
-	if dim < 0 || dim >= len(g.dims) {
+	if dim < 0 || dim >= len(g.shape()) {
 		return ProcNull, ProcNull
 	}
 	if n := g.dims[dim]; g.periodic[dim] {

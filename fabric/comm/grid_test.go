@@ -54,3 +54,11 @@ func TestGridNeighbours(t *testing.T) {
 		}
 	})
 }
+
+func TestANilGridHasNoRanks(t *testing.T) {
+	g, err := comm.NewGrid(nil, []int{1}, nil)
+	require.ErrorIs(t, err, comm.ErrInvalid)
+	src, dst := g.Shift(0, 1)
+	require.Equal(t, [3]int{comm.ProcNull, comm.ProcNull, comm.ProcNull}, [3]int{src, dst, g.RankAt()})
+	require.Empty(t, append(g.Dims(), g.Coords()...))
+}

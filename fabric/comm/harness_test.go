@@ -3,11 +3,8 @@ package comm_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -54,23 +51,7 @@ func acrossProcesses(t *testing.T, n int, b body, opts ...comm.Option) {
 	}
 }
 
-// fabrics returns the fabrics under test: those in WEFTTEST_FABRICS, or else the
-// pure-Go ones.
-func fabrics() []string {
-	list := strings.Fields(strings.ReplaceAll(strings.ToLower(os.Getenv("WEFTTEST_FABRICS")), ",", " "))
-	switch {
-	case len(list) > 0:
-		return list
-	case runtime.GOOS == "linux":
-		return []string{"loopback", "shm", "tcp"}
-	}
-	return []string{"loopback", "tcp"}
-}
-
-// processFabrics returns the fabrics under test that reach other processes.
-func processFabrics() []string {
-	return slices.DeleteFunc(fabrics(), func(name string) bool { return name == "loopback" })
-}
+var fabrics, processFabrics = proctest.Fabrics, proctest.ProcessFabrics
 
 // eachFabric runs f as a subtest for each of names, for a test that starts its
 // jobs itself.

@@ -123,10 +123,10 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 		return nil, fmt.Errorf("%w: a job of %d ranks; the most is %d", ErrExhausted, id.Size, fabric.MaxRanks-1)
 	}
 	j := &Job{
-		rank: id.Rank, size: id.Size, settings: cfg.Settings, session: session, local: local, crowd: crowd,
+		rank: id.Rank, size: id.Size, settings: cfg.settings, session: session, local: local, crowd: crowd,
 		left:   make(chan struct{}),
 		logger: cfg.logger.With("rank", id.Rank),
-		driver: progress.New(progress.Pace{Spin: cfg.Spin, Crowd: crowd}),
+		driver: progress.New(progress.Pace{Spin: cfg.settings.Spin, Crowd: crowd}),
 	}
 	var err error
 	j.fabric, err = cfg.open(ctx, fabric.Config{
@@ -142,7 +142,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 		}
 		return nil, fmt.Errorf("opening fabric %s: %w", cfg.name, err)
 	}
-	if j.backEnd = j.fabric; cfg.SyncSends {
+	if j.backEnd = j.fabric; cfg.settings.SyncSends {
 		j.sendFlags = fabric.Sync
 	}
 	info := j.fabric.Info()

@@ -31,6 +31,10 @@ const (
 // A body's error, panic, [runtime.Goexit] or [Job.Abort] cancels the context of
 // the others, and the first of them is Local's error, which names the rank.
 // The process lives on. The most ranks that it takes is 1,048,576.
+//
+// The ranks share the process's global variables. To make one die as far as the
+// others can tell, have it call [Job.Close] with a context that has ended, and
+// return nil.
 func Local(ctx context.Context, n int, body Body, opts ...Option) error {
 	cfg, err := configure(opts, "loopback")
 	switch {
@@ -45,7 +49,7 @@ func Local(ctx context.Context, n int, body Body, opts ...Option) error {
 	if err != nil {
 		return fmt.Errorf("local: %w", err)
 	}
-	cfg.Check = true
+	cfg.settings.Check = true
 	cfg.warnOfUnknownSettings()
 	crowd := progress.Alone
 	if n > runtime.GOMAXPROCS(0) {

@@ -14,7 +14,11 @@ type Body = func(ctx context.Context, world *Team) error
 
 // Main calls [Init], runs body, calls [Job.Close] and exits the process. If
 // body returns an error, Main prints it and ends the whole job with status 1.
-// A panic ends the job too, with its trace.
+// A panic ends the job too, with its trace. A body that returns nil after a
+// peer's death has dealt with it, and its rank exits with status 0.
+//
+// Main does not return, so the caller's deferred calls do not run. Nothing
+// cancels the body's context: use [os/signal.NotifyContext] for that.
 func Main(body Body, opts ...Option) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -38,19 +42,25 @@ func Main(body Body, opts ...Option) {
 			err = nil
 		}
 	}
-	if errors.Is(err, ErrPeerFailed) || errors.Is(err, ErrTeamBroken) {
+	switch {
+	case err == nil:
+		os.Exit(0)
+	case errors.Is(err, ErrPeerFailed) || errors.Is(err, ErrTeamBroken):
 		time.Sleep(causeFirst)
+	case job.rank > 0:
+		time.Sleep(rootFirst)
 	}
-	if err != nil {
-		job.exit(err, 1)
-	}
-	os.Exit(0)
+	job.exit(err, 1)
 }
 
 // causeFirst is how long a rank whose error is only the effect of another's
 // keeps quiet. The launcher usually ends it meanwhile, and the user reads the
 // cause alone.
-const causeFirst = 250 * time.Millisecond
+const causeFirst = 400 * time.Millisecond
+
+// rootFirst is the same for an error that rank 0 may have too, so that one which
+// all ranks share is usually printed once.
+const rootFirst = 100 * time.Millisecond
 
 var (
 	errGoexit  = errors.New("it called runtime.Goexit")

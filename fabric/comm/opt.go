@@ -76,8 +76,11 @@ func (x *transfer) apply(opts []Opt, count, elem int) error {
 			}
 			x.mode = opt
 		case *Layout:
-			if opt == nil || layout != nil {
-				return invalidf("a layout is nil, or there are two")
+			if opt == nil {
+				return invalidf("a layout is nil")
+			}
+			if layout != nil {
+				return invalidf("two layouts are given")
 			}
 			layout = opt
 		default:

@@ -89,7 +89,7 @@ func TestBadOpts(t *testing.T) {
 		for text, opts := range map[string][]comm.Opt{
 			"Opt is nil":             {nil},
 			"layout is nil":          {(*comm.Layout)(nil)},
-			"there are two":          {layout, layout},
+			"two layouts":            {layout, layout},
 			"both Sync and Buffered": {comm.Sync, comm.Buffered},
 			"there is no Mode(9)":    {comm.Mode(9)},
 		} {

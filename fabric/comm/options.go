@@ -41,17 +41,17 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 type jobConfig struct {
-	settings.Settings
-	name   string
-	open   fabric.Opener
-	custom bool
-	logger *slog.Logger
+	settings settings.Settings
+	name     string
+	open     fabric.Opener
+	custom   bool
+	logger   *slog.Logger
 }
 
 // configure reads the settings and options. With no choice of fabric it takes
 // the one named by default, or if that is empty the first that is built in.
 func configure(opts []Option, byDefault string) (c jobConfig, err error) {
-	if c.Settings, err = settings.Load(); err != nil {
+	if c.settings, err = settings.Load(); err != nil {
 		return c, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	for _, opt := range opts {
@@ -61,7 +61,7 @@ func configure(opts []Option, byDefault string) (c jobConfig, err error) {
 		opt(&c)
 	}
 	if c.logger == nil {
-		c.logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.Log}))
+		c.logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.settings.Log}))
 	}
 	if c.custom {
 		if c.open == nil {
@@ -75,9 +75,9 @@ func configure(opts []Option, byDefault string) (c jobConfig, err error) {
 		if err != nil {
 			return c, fmt.Errorf("%w: fabric %q: %w", ErrInvalid, c.name, err)
 		}
-		c.Fabric = name
+		c.settings.Fabric = name
 	}
-	chosen, err := backend.Choose(cmp.Or(c.Fabric, byDefault))
+	chosen, err := backend.Choose(cmp.Or(c.settings.Fabric, byDefault))
 	if err != nil {
 		return c, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}

@@ -39,9 +39,9 @@ func (p *plan) needs(long string, have, times int, short string, each int) {
 	switch {
 	case have == times*each:
 	case times == 1:
-		p.refuse(invalidf("%s has %d elements, and %s has %d", long, have, short, each))
+		p.refuse(invalidf("len(%s) is %d, and len(%s) is %d", long, have, short, each))
 	default:
-		p.refuse(invalidf("%s has %d elements, not %d for each of %d ranks, as %s has", long, have, each, times, short))
+		p.refuse(invalidf("len(%s) is %d; want %d, which is len(%s) for each of %d ranks", long, have, times*each, short, times))
 	}
 }
 

@@ -8,7 +8,9 @@ import (
 )
 
 // Recv receives into buf the first message from rank src of the team with this
-// tag. Either may be a wildcard. The message may be shorter than buf.
+// tag. Either may be a wildcard. The message may be shorter than buf, and [Count]
+// gives its length. A longer one is consumed, gives [ErrTruncated], and leaves
+// the contents of buf unspecified.
 func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Opt) (Status, error) {
 	if len(opts) == 0 && plain[T]() && t.selects(src, tag) {
 		return t.recv(ctx, bytesOf(buf), src, tag)

@@ -10,11 +10,12 @@ import (
 )
 
 // A Status describes a message. Source is a rank in the team, and Bytes is the
-// size that was sent, also after [ErrTruncated].
+// size that was sent, also after [ErrTruncated]. Only the Status of a receive or
+// probe means anything.
 type Status struct{ Source, Tag, Bytes int }
 
 // Count returns the number of elements of type T in a message, or -1 if its
-// size is no whole number of them.
+// size is no whole number of them. An empty message has 0 of any type.
 func Count[T any](s Status) int {
 	size := sizeOf[T]()
 	switch {

@@ -14,8 +14,9 @@ const (
 	AnySource = -1
 	AnyTag    = -1
 
-	// ProcNull is a rank that takes no part. An operation with it completes at
-	// once, with Status{ProcNull, AnyTag, 0}.
+	// ProcNull is a rank that takes no part. A send, receive, probe, post or
+	// window access with it completes at once and does nothing. Its Status has
+	// Source ProcNull, Tag AnyTag and no Bytes.
 	ProcNull = -2
 
 	// MaxTag is the largest tag, on every fabric. The smallest is 0.
@@ -25,6 +26,9 @@ const (
 var nullStatus = Status{ProcNull, AnyTag, 0}
 
 // Send sends buf to rank dst of the team, and returns when buf may be reused.
+// At any size that may be only once a receive has matched it, so ranks that all
+// send before they receive can deadlock: use [Sendrecv] or [Isend]. If the context
+// ends first, either nothing was sent or the error is an [*InFlightError].
 func Send[T any](ctx context.Context, t *Team, buf []T, dst, tag int, opts ...Opt) error {
 	if len(opts) == 0 && plain[T]() && t.addresses(dst, tag) {
 		return t.send(ctx, bytesOf(buf), dst, tag)

@@ -59,8 +59,8 @@ func (p *plan) configure(opts []TeamOption) (c teamConfig) {
 // then by their rank in t. It is collective. A member that passes [NoColor]
 // gets nil, and any other negative color gives [ErrInvalid].
 //
-// A rank can hold at least 16,000 teams, and on the fabrics that come with Weft
-// 65,535. Past that every member gets [ErrExhausted], which breaks nothing.
+// A rank can hold at least 16,000 teams. Past its fabric's limit every member
+// gets [ErrExhausted], which breaks nothing.
 func (t *Team) Split(ctx context.Context, color, key int, opts ...TeamOption) (*Team, error) {
 	p := newPlan(kindSplit)
 	if color < NoColor {

@@ -36,8 +36,8 @@ func RecvNew[T any](ctx context.Context, t *Team, src, tag int) ([]T, Status, er
 }
 
 // SendValue sends any value that [encoding/gob] can encode, for [RecvValue].
-// Any other gives [ErrType]. The caller may change v once the call has
-// returned, with whatever error.
+// Any other gives [ErrType]. Only a struct's exported fields travel. The caller
+// may change v once the call has returned, with whatever error.
 func SendValue[V any](ctx context.Context, t *Team, v V, dst, tag int) error {
 	data, err := encode(&v)
 	if err != nil {

@@ -25,7 +25,8 @@ import (
 //
 // Operations are unordered until a flush. Atomics are atomic against each
 // other from any rank, the owner included, but not against puts, gets or
-// [Window.Local].
+// [Window.Local]. If a context ends an access that has started, the error is an
+// [*InFlightError], and the access still takes effect.
 type Window[T any] struct {
 	window
 }

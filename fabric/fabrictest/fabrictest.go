@@ -31,9 +31,9 @@ import (
 
 // A Result is the outcome of one case on one rank.
 type Result struct {
-	Name    string
-	Elapsed time.Duration
-	Err     error // nil if the case passed
+	Name    string        // the case's, which may change between releases
+	Elapsed time.Duration // on this rank
+	Err     error         // nil if the case passed
 }
 
 // Run opens a fabric, runs the suite on it and closes it. Every rank of the

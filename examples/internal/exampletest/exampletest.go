@@ -3,12 +3,10 @@
 package exampletest
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +44,7 @@ func Everywhere(t *testing.T, ranks int, p Program, check func(out string)) {
 		require.NoError(t, err)
 		check(want)
 	}
-	EachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		t.Run("local", func(t *testing.T) {
 			got, err := local(t, fabric, ranks, p)
 			require.NoError(t, err)
@@ -64,21 +62,6 @@ func Everywhere(t *testing.T, ranks int, p Program, check func(out string)) {
 			require.Equal(t, want, string(got))
 		})
 	})
-}
-
-// EachFabric runs f as a subtest for each fabric under test that reaches other
-// processes: those in WEFTTEST_FABRICS, or else the pure-Go ones.
-func EachFabric(t *testing.T, f func(t *testing.T, fabric string)) {
-	list := "tcp"
-	if runtime.GOOS == "linux" {
-		list = "shm,tcp"
-	}
-	list = cmp.Or(strings.TrimSpace(os.Getenv("WEFTTEST_FABRICS")), list)
-	for fabric := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(list), ",", " ")) {
-		if fabric != "loopback" {
-			t.Run(fabric, func(t *testing.T) { f(t, fabric) })
-		}
-	}
 }
 
 // rank runs a program in a process that proctest has started.
