@@ -37,7 +37,7 @@ var errClosed = errors.New("this rank has left the job")
 
 func newClient(cfg Config, nc net.Conn, start message) *Client {
 	return &Client{
-		LocalSize: int(start.number), Secret: derive(cfg.Secret, forJob, start.body),
+		LocalSize: int(start.number), Secret: jobSecret(cfg.Secret, start.body),
 		cfg: cfg, conn: &conn{Conn: nc}, barrier: make(chan struct{}, 1), over: make(chan struct{}),
 		pending: make(map[int32]func(message)),
 	}

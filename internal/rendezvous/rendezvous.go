@@ -2,7 +2,7 @@
 // listens at an address that all know, and then stands in for the launcher: it
 // keeps the key-value store, and ends the job when a rank aborts or is lost.
 //
-// It imports fabric, for the error that names a rank, and keepalive.
+// It imports fabric, for the error that names a rank, handshake and keepalive.
 package rendezvous
 
 import (
@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
 )
 
@@ -45,9 +46,6 @@ const (
 	// grace is how long last words may take to arrive.
 	grace = 5 * time.Second
 )
-
-// A refusal is an error that another attempt would not cure.
-type refusal struct{ error }
 
 // Join returns once all ranks have come, which they may do in any order.
 func Join(ctx context.Context, cfg Config) (*Client, error) {
@@ -115,7 +113,7 @@ func seek(ctx context.Context, cfg Config, deadline time.Time) (*Client, error) 
 				return c, nil
 			}
 		}
-		if errors.As(err, new(refusal)) {
+		if errors.As(err, new(handshake.Refusal)) {
 			return nil, err
 		}
 		// An attempt that the deadline cut short says less than the one before.
@@ -164,9 +162,9 @@ func enter(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time) (_ 
 	case err != nil:
 		return nil, err
 	case m.kind == kindEnd:
-		return nil, refusal{errors.New(string(m.body))}
+		return nil, handshake.Refusal{Err: errors.New(string(m.body))}
 	case m.kind != kindStart || len(m.body) != nonceSize:
-		return nil, refusal{m.unexpected()}
+		return nil, handshake.Refusal{Err: m.unexpected()}
 	}
 	if err := nc.SetDeadline(time.Time{}); err != nil {
 		return nil, err

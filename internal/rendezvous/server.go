@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
 )
 
@@ -88,7 +89,7 @@ func (s *server) admit(nc net.Conn, stranger bool) {
 		s.mu.Unlock()
 		if err == nil {
 			s.serve(nc, stranger)
-		} else if errors.As(err, new(refusal)) && !errors.Is(err, errStranger) {
+		} else if errors.As(err, new(handshake.Refusal)) && !errors.Is(err, handshake.ErrStranger) {
 			s.note("dropped " + nc.RemoteAddr().String() + ": " + err.Error())
 		}
 	})

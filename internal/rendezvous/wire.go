@@ -25,6 +25,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/handshake"
 )
 
 type kind uint8
@@ -84,7 +86,7 @@ func read(r io.Reader) (message, error) {
 		return message{}, err
 	}
 	if h.BodySize > maxBody {
-		return message{}, refusal{fmt.Errorf("a message of %d bytes is past the limit of %d", h.BodySize, maxBody)}
+		return message{}, handshake.Refusef("a message of %d bytes is past the limit of %d", h.BodySize, maxBody)
 	}
 	rest := make([]byte, int(h.KeySize)+int(h.BodySize))
 	if _, err := io.ReadFull(r, rest); err != nil {

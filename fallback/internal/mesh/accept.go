@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/handshake"
 )
 
 // A connection that has not proved itself is dropped after this long, or when
@@ -59,7 +61,7 @@ func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier) {
 	m.probe(c)
 
 	winner := -1
-	err := m.id.answer(c, func(peer int) verdict {
+	err := m.id.Answer(c, func(peer int) handshake.Verdict {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		evicted := place.Value == nil
@@ -85,7 +87,7 @@ func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier) {
 	c.Close()
 	if winner >= 0 {
 		m.fail(winner, err)
-	} else if errors.As(err, new(refusal)) {
+	} else if errors.As(err, new(handshake.Refusal)) {
 		m.cfg.Logger.Info("dropped a connection", "from", c.RemoteAddr(), "reason", err)
 	}
 }

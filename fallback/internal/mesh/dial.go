@@ -7,6 +7,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/handshake"
 )
 
 const (
@@ -85,7 +87,7 @@ func (m *Mesh) dialAddress(ctx context.Context, route Route, address string, pee
 			// Ask again until its connection arrives, or it turns out to
 			// have died on the way.
 			deadline = time.Time{}
-		case errors.As(err, new(refusal)), !deadline.IsZero() && time.Now().After(deadline):
+		case errors.As(err, new(handshake.Refusal)), !deadline.IsZero() && time.Now().After(deadline):
 			return fmt.Errorf("handshake with %s: %w", address, err)
 		case deadline.IsZero():
 			// A busy listener drops a slow handshake. A dead one will refuse
@@ -105,7 +107,7 @@ func (m *Mesh) dialAddress(ctx context.Context, route Route, address string, pee
 func (m *Mesh) offer(c net.Conn, carrier Carrier, peer int) error {
 	stop := context.AfterFunc(m.ctx, func() { c.Close() })
 	m.probe(c)
-	v, err := m.id.greet(c, peer)
+	v, err := m.id.Greet(c, peer)
 	stop()
 	if err == nil && (v != accepted || !m.settle(peer)) {
 		err = errCrossed

@@ -1,6 +1,6 @@
 // Package mesh makes one authenticated stream connection between each pair of
 // ranks that want one, and hands it to a link. Both may dial at once: the
-// lower rank's connection is kept. It imports link and keepalive.
+// lower rank's connection is kept. It imports link, handshake and keepalive.
 package mesh
 
 import (
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/link"
 )
@@ -51,7 +52,7 @@ type Config struct {
 // A Mesh is one rank's listeners and connection attempts.
 type Mesh struct {
 	cfg    Config
-	id     identity
+	id     handshake.Party
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
@@ -71,7 +72,7 @@ const (
 
 // New returns a Mesh that has no listener yet.
 func New(cfg Config) *Mesh {
-	m := &Mesh{cfg: cfg, id: identity{cfg.Rank, cfg.Size, cfg.Secret}, peers: make(map[int]peerState)}
+	m := &Mesh{cfg: cfg, id: handshake.Party{Protocol: protocol, Secret: cfg.Secret, Rank: cfg.Rank, Size: cfg.Size}, peers: make(map[int]peerState)}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }

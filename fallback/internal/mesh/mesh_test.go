@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -110,7 +111,7 @@ func TestBothSidesConnectAtOnce(t *testing.T) {
 func TestWrongSecretIsRefusedWithItsCause(t *testing.T) {
 	a, b := newNode(t, 0, secret), newNode(t, 1, "another job's")
 	a.connect(1, b.address)
-	require.ErrorContains(t, a.next(t).err, "different job secret")
+	require.ErrorContains(t, a.next(t).err, "different secret")
 	b.mesh.Close()
 	assert.Empty(t, b.outcomes)
 }
@@ -144,12 +145,12 @@ func impostor(t *testing.T, serve func(net.Conn)) string {
 }
 
 func TestListenersThatAreNotThePeer(t *testing.T) {
-	future, honest := newGreeting(1, 0), newGreeting(1, 0)
-	binary.LittleEndian.PutUint32(future[4:], wireVersion+1)
+	future, honest := handshake.Party{Protocol: protocol, Rank: 1}.Greeting(0), handshake.Party{Protocol: protocol, Rank: 1}.Greeting(0)
+	binary.LittleEndian.PutUint32(future[4:], protocol.Version+1)
 	for want, reply := range map[string][]byte{
-		"wire version 2":       future[:],
-		"Weft's protocol":      bytes.Repeat([]byte("HTTP/1.1"), 8),
-		"different job secret": append(honest[:], bytes.Repeat([]byte{byte(accepted)}, 33)...),
+		"wire version 2":   future[:],
+		"Weft's protocol":  bytes.Repeat([]byte("HTTP/1.1"), 8),
+		"different secret": append(honest[:], bytes.Repeat([]byte{byte(accepted)}, 33)...),
 	} {
 		address := impostor(t, func(c net.Conn) { _, _ = c.Write(reply) })
 		a := newNode(t, 0, secret)
@@ -176,7 +177,7 @@ func TestAPeerThatIsGoneFails(t *testing.T) {
 
 func TestStrangersDoNotDisturb(t *testing.T) {
 	a, b := newNode(t, 0, secret), newNode(t, 1, secret)
-	plausible := newGreeting(0, 1)
+	plausible := handshake.Party{Protocol: protocol, Rank: 0}.Greeting(1)
 	// More than a listener keeps, and fewer than a limit of 1024 open files allows.
 	for i := range 400 {
 		c, err := net.Dial("tcp", b.address)
@@ -194,57 +195,4 @@ func TestStrangersDoNotDisturb(t *testing.T) {
 	}
 	a.connect(1, b.address)
 	requireJoined(t, a, b)
-}
-
-// A script is one side of a handshake, played back.
-type script struct {
-	io.Reader
-	written bytes.Buffer
-}
-
-func (s *script) Write(p []byte) (int, error) { return s.written.Write(p) }
-
-// recorder keeps what is written to a connection.
-type recorder struct {
-	io.ReadWriter
-	written bytes.Buffer
-}
-
-func (r *recorder) Write(p []byte) (int, error) {
-	r.written.Write(p)
-	return r.ReadWriter.Write(p)
-}
-
-// recordHandshake returns what each side says when rank 0 dials rank 1.
-func recordHandshake(t testing.TB) (fromDialer, fromListener []byte) {
-	t.Helper()
-	near, far := net.Pipe()
-	dialer, listener := &recorder{ReadWriter: near}, &recorder{ReadWriter: far}
-	answered := make(chan error)
-	go func() {
-		answered <- identity{1, 2, []byte(secret)}.answer(listener, func(int) verdict { return accepted })
-	}()
-	v, err := identity{0, 2, []byte(secret)}.greet(dialer, 1)
-	require.NoError(t, err)
-	require.NoError(t, <-answered)
-	require.Equal(t, accepted, v)
-	return dialer.written.Bytes(), listener.written.Bytes()
-}
-
-// No bytes get through a handshake, not even those of a real one.
-func FuzzHandshake(f *testing.F) {
-	fromDialer, fromListener := recordHandshake(f)
-	require.NotContains(f, string(fromDialer)+string(fromListener), secret)
-	f.Add(fromDialer)
-	f.Add(fromListener)
-	f.Add([]byte(magic))
-	f.Fuzz(func(t *testing.T, said []byte) {
-		err := identity{1, 2, []byte(secret)}.answer(&script{Reader: bytes.NewReader(said)}, func(int) verdict {
-			t.Error("the listener believed it")
-			return crossed
-		})
-		require.Error(t, err)
-		_, err = identity{0, 2, []byte(secret)}.greet(&script{Reader: bytes.NewReader(said)}, 1)
-		require.Error(t, err)
-	})
 }

@@ -2,26 +2,23 @@ package tcp
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/alarm"
 )
 
 // An epoller polls descriptors that Go's network poller does not know, which
 // spares every packet the waking of a thread.
-//
-// The sockets are in the inner epoll set. The outer set holds only the inner
-// one, and only while armed; Go's poller waits on the outer set.
 type epoller struct {
-	inner, outer int
-	outerFile    *os.File // owns outer
-	armed        bool
-	conns        map[int32]*conn // by descriptor
-	events       [64]unix.EpollEvent
-	watcherDone  chan struct{}
+	set    int          // the epoll set of the sockets
+	alarm  *alarm.Alarm // watches it while armed
+	armed  bool
+	conns  map[int32]*conn // by descriptor
+	events [64]unix.EpollEvent
 
 	latest *conn // the last to have been ready
 	streak int   // how many times in a row
@@ -36,37 +33,15 @@ const (
 )
 
 func newPoller(wake func()) (poller, error) {
-	p := &epoller{conns: make(map[int32]*conn), watcherDone: make(chan struct{})}
-	var err error
-	if p.inner, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	if p.outer, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
-		unix.Close(p.inner)
-		return nil, os.NewSyscallError("epoll_create1", err)
+	p := &epoller{set: set, conns: make(map[int32]*conn)}
+	if p.alarm, err = alarm.New(set, wake); err != nil {
+		unix.Close(set)
+		return nil, err
 	}
-	// NewFile gives a descriptor to Go's poller only if it is non-blocking.
-	err = errors.Join(unix.SetNonblock(p.outer, true), unix.EpollCtl(p.outer, unix.EPOLL_CTL_ADD, p.inner, &unix.EpollEvent{}))
-	p.outerFile = os.NewFile(uintptr(p.outer), "epoll")
-	raw, rawErr := p.outerFile.SyscallConn()
-	if err = errors.Join(err, rawErr); err != nil {
-		p.outerFile.Close()
-		unix.Close(p.inner)
-		return nil, fmt.Errorf("setting up epoll: %w", err)
-	}
-	go func() {
-		defer close(p.watcherDone)
-		var event [1]unix.EpollEvent
-		_ = raw.Read(func(fd uintptr) bool { // it ends with an error when outerFile closes
-			// This must not be a raw call. The runtime's monitor sleeps while
-			// the process is idle, until an ordinary system call wakes it, and
-			// without it a program that goes on to compute is never preempted.
-			if n, _ := unix.EpollWait(int(fd), event[:], 0); n != 0 {
-				wake()
-			}
-			return false
-		})
-	}()
 	return p, nil
 }
 
@@ -82,7 +57,7 @@ func (p *epoller) add(nc net.Conn, c *conn) (socket, error) {
 		return nil, err
 	}
 	nc.Close()
-	if err := unix.EpollCtl(p.inner, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)}); err != nil {
+	if err := unix.EpollCtl(p.set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)}); err != nil {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("epoll_ctl", err)
 	}
@@ -93,12 +68,12 @@ func (p *epoller) add(nc net.Conn, c *conn) (socket, error) {
 func (p *epoller) poll() (worked bool) {
 	if p.armed {
 		p.armed = false
-		modify(p.outer, p.inner, 0)
+		p.alarm.Clear()
 	}
 	if p.polls++; p.streak >= guessStreak && p.polls%guessesPerWait != 0 {
 		return p.latest.ready()
 	}
-	for _, event := range p.events[:epollReady(p.inner, p.events[:])] {
+	for _, event := range p.events[:epollReady(p.set, p.events[:])] {
 		if c := p.conns[event.Fd]; c != nil && c.ready() {
 			if worked = true; c != p.latest {
 				p.latest, p.streak = c, 0
@@ -111,18 +86,11 @@ func (p *epoller) poll() (worked bool) {
 
 func (p *epoller) arm() bool {
 	p.armed = true
-	modify(p.outer, p.inner, unix.EPOLLIN|unix.EPOLLONESHOT) // fires at once if a socket is ready
+	p.alarm.Set() // fires at once if a socket is ready
 	return true
 }
 
-// modify changes what a set waits for. That allocates nothing in the kernel,
-// so it cannot fail for a descriptor that is in the set.
-func modify(set, fd int, events uint32) {
-	_ = unix.EpollCtl(set, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
-}
-
 func (p *epoller) close() error {
-	err := p.outerFile.Close()
-	<-p.watcherDone
-	return errors.Join(err, unix.Close(p.inner))
+	p.alarm.Close()
+	return unix.Close(p.set)
 }

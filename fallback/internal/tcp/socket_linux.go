@@ -55,7 +55,8 @@ func (s *rawSocket) awaitRoom(on bool) {
 	if on {
 		events |= unix.EPOLLOUT
 	}
-	modify(s.poller.inner, s.fd, events)
+	// This allocates nothing in the kernel, so it cannot fail.
+	_ = unix.EpollCtl(s.poller.set, unix.EPOLL_CTL_MOD, s.fd, &unix.EpollEvent{Events: events, Fd: int32(s.fd)})
 }
 
 func (s *rawSocket) drained() bool { return true }
@@ -73,7 +74,7 @@ func (s *rawSocket) close() {
 	delete(s.poller.conns, int32(s.fd))
 	// A child between fork and exec shares the socket, and would keep it in
 	// the set after close.
-	_ = unix.EpollCtl(s.poller.inner, unix.EPOLL_CTL_DEL, s.fd, nil)
+	_ = unix.EpollCtl(s.poller.set, unix.EPOLL_CTL_DEL, s.fd, nil)
 	unix.Close(s.fd)
 }
 

@@ -1,5 +1,5 @@
 // Package tcp is the link over stream sockets. The goroutine that drives the
-// fabric reads and writes them itself, without blocking. It imports link and
+// fabric reads and writes them itself, without blocking. It imports link, alarm and
 // keepalive.
 //
 // After the mesh's handshake, a stream is a sequence of frames:
