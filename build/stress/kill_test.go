@@ -64,7 +64,6 @@ func TestKillAtRandom(t *testing.T) {
 				survivors, err := world.Split(ctx, color, 0)
 				require.NoError(t, err)
 				w := newWorkload(ctx, world, seed, d.victim)
-				w.survivors = survivors
 				w.together(comm.Barrier(ctx, world))
 
 				if world.Rank() == d.victim {

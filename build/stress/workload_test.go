@@ -32,8 +32,6 @@ type workload struct {
 	victim int        // the member that may die, or nobody
 	seed   uint64
 
-	survivors *comm.Team // nil on the victim, or with none
-
 	steps []func(*workload)
 	lane  int // keeps its tags from those of other workloads on the team
 
@@ -289,7 +287,7 @@ func (w *workload) split() {
 	colors := 1 + w.rng.IntN(2)
 	color := w.team.Rank() % colors
 	child, err := w.team.Split(w.ctx, color, -w.team.Rank())
-	if !w.allSurvivors(w.together(err)) {
+	if !w.together(err) {
 		return
 	}
 	count := []int{1}
@@ -297,17 +295,6 @@ func (w *workload) split() {
 		require.Equal(w.t, (w.team.Size()-color+colors-1)/colors, count[0])
 	}
 	w.together(child.Destroy(w.ctx))
-}
-
-// allSurvivors reports whether ok holds on every one. A Split may fail on some
-// members only, and the others must not wait for those in the new team.
-func (w *workload) allSurvivors(ok bool) bool {
-	if w.survivors == nil {
-		return ok
-	}
-	all, err := comm.Allgatherv(w.ctx, w.survivors, []bool{ok})
-	require.NoError(w.t, err)
-	return !slices.Contains(slices.Concat(all...), false)
 }
 
 func (w *workload) newWindow() {

@@ -31,6 +31,23 @@ func (t *Team) breakFrom(seq uint64, reason string, spread bool) {
 		t.spreadBreak(reason)
 	}
 	t.stopCollectives()
+	j.disown(origin{t.id, seq}, reason)
+}
+
+// An origin is the collective that made a team.
+type origin struct {
+	parent teamID
+	seq    uint64
+}
+
+// disown breaks the teams that a parent made from some collective on. That has
+// failed on a member, who therefore lacks the team and would be waited for.
+func (j *Job) disown(from origin, reason string) {
+	for t := range j.contexts.live() {
+		if t != j.world && t.origin.parent == from.parent && t.origin.seq >= from.seq {
+			t.lackMember("not every member has it: " + reason)
+		}
+	}
 }
 
 // hasAudience reports whether any rank could still be waiting for news.

@@ -11,10 +11,14 @@ import "fmt"
 type desertion struct {
 	rank   int
 	from   uint64 // the first collective that it has not called
+	why    string // if it is not that the rank has called Close
 	heeded bool   // the team is broken, and the neighbours know
 }
 
 func (d *desertion) String() string {
+	if d.why != "" {
+		return d.why
+	}
 	return fmt.Sprintf("rank %d has called Close instead of this collective", d.rank)
 }
 
@@ -54,6 +58,19 @@ func (t *Team) heedDesertion() {
 		t.neighbours(func(to int) { t.tellOfDesertion(to, noticeDeserted, d.rank, d.from) })
 	}
 	t.breakFrom(d.from, d.String(), false)
+	if c.teardown != nil {
+		t.failIfDeserted(c.teardown)
+	}
+}
+
+// lackMember is for a team that some member never had.
+func (t *Team) lackMember(why string) {
+	c := &t.collectives
+	if c.desertion != nil && c.desertion.why != "" {
+		return
+	}
+	c.desertion = &desertion{why: why, heeded: true}
+	t.breakFrom(0, why, true)
 	if c.teardown != nil {
 		t.failIfDeserted(c.teardown)
 	}

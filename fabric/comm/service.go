@@ -102,6 +102,9 @@ func (j *Job) serve(from int, kind noticeKind, n notice, payload []byte) {
 		j.hearOfDeath(int(n.a))
 	case noticeBroken:
 		reason := string(payload)
+		if j.teamOf(n) == nil { // its children outlive it
+			j.disown(origin{teamID(n.team), n.a}, reason)
+		}
 		j.withTeam(n, func(t *Team) { t.breakFrom(n.a, reason, true) })
 	case noticeClosing, noticeDeserted:
 		j.withTeam(n, func(t *Team) { t.hearOfDesertion(int(n.b), n.a, kind == noticeDeserted) })

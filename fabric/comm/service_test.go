@@ -7,6 +7,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -113,5 +114,31 @@ func TestNoPostRunsAfterALostOne(t *testing.T) {
 		defer j.driver.Unlock()
 		err := j.driver.Wait(ctx, &j.driver.Activity, func() bool { return world.posts.handled == 2 }, nil)
 		return errors.Join(err, world.posts.err)
+	}))
+}
+
+// Rank 1 acts as if its Dup had failed at the last moment, when rank 0 had the team.
+func TestTeamThatAMemberLacksIsBroken(t *testing.T) {
+	require.NoError(t, Local(t.Context(), 2, func(ctx context.Context, world *Team) error {
+		child, err := world.Dup(ctx)
+		if err != nil {
+			return err
+		}
+		if world.Rank() == 1 {
+			if _, err := Recv[byte](ctx, world, nil, 0, 0); err != nil {
+				return err
+			}
+			world.job.driver.Lock()
+			child.remove(fateRetired)
+			world.breakBy(0, kindDup, errEnough)
+			world.job.driver.Unlock()
+			return nil
+		}
+		if err := Send[byte](ctx, world, nil, 1, 0); err != nil {
+			return err
+		}
+		assert.ErrorIs(t, Barrier(ctx, child), ErrTeamBroken)
+		assert.ErrorIs(t, child.Destroy(ctx), ErrTeamBroken)
+		return nil
 	}))
 }

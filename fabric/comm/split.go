@@ -176,6 +176,7 @@ func (t *Team) makeTeam(ctx context.Context, p *plan, cfg teamConfig, mine entry
 		case exhausted != nil:
 			child.remove(fateClean)
 		default:
+			child.origin = origin{t.id, t.collectives.turn}
 			t.formChild(child, entries, p.kind)
 		}
 	})

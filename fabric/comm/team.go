@@ -17,6 +17,7 @@ type Team struct {
 	members  rankmap.Map
 	context  uint16 // the id under which this rank receives
 	contexts memberContexts
+	origin   origin
 
 	// The job's lock guards the rest.
 	state      teamState
