@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-hpc/weft/fallback/internal/loopback"
 	"github.com/weft-hpc/weft/fallback/internal/mesh"
+	"github.com/weft-hpc/weft/internal/network"
 )
 
 const (
@@ -101,7 +102,7 @@ func (r *rank) route(ctx context.Context, peer int) (mesh.Route, error) {
 	candidates := a.TCP[:1]
 	if !sameHost {
 		// Containers may share their interfaces, and differ only in name.
-		foreign := r.network.order(a.TCP[1:], hasRoute)
+		foreign := r.network.Order(a.TCP[1:], network.HasRoute)
 		if len(foreign) > 0 || a.Network == "" || a.Network != r.address.Network {
 			candidates = foreign
 		}

@@ -2,7 +2,6 @@ package fallback
 
 import (
 	"encoding/json"
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -24,7 +23,7 @@ func FuzzAddress(f *testing.F) {
 			return
 		}
 		require.True(t, a.Unix == "" || strings.HasPrefix(a.Unix, "@weft-"))
-		for _, candidate := range clusterNode().order(a.TCP, func(netip.AddrPort) bool { return true }) {
+		for _, candidate := range a.TCP {
 			require.True(t, candidate.IsValid() && candidate.Port() > 0, candidate)
 		}
 		text, err = json.Marshal(a)

@@ -28,7 +28,9 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/survey"
 )
 
 const eagerLimit = 256 << 10
@@ -38,7 +40,7 @@ type rank struct {
 	*engine.Engine
 	cfg     fabric.Config
 	address address
-	network network // empty unless the job spans hosts
+	network network.Host // empty unless the job spans hosts
 
 	loopback *loopback.Link
 	shm      *shm.Link // nil if not in use, like the next two
@@ -57,7 +59,7 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if !slices.Contains([]string{"loopback", "shm", "tcp", "fallback"}, cfg.Name) {
 		return nil, fmt.Errorf("package fallback has no fabric %q", cfg.Name)
 	}
-	oneHost, err := onOneHost(ctx, cfg, host.ID())
+	oneHost, err := survey.OneHost(ctx, cfg, host.ID())
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,10 @@
 package fallback
 
 import (
-	"fmt"
 	"net"
 	"net/netip"
 
+	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
@@ -16,10 +16,10 @@ var loopbackIP = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
 	ips := []netip.Addr{loopbackIP}
 	if !oneHost {
-		if r.network, err = readNetwork(set.Interfaces); err != nil {
+		if r.network, err = network.Read(set.Interfaces); err != nil {
 			return err
 		}
-		offered, err := r.network.offer()
+		offered, err := r.network.Offer()
 		if err != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
 			if everywhere {
 				bind = "" // one socket, for both families
 			}
-			l, err := listenWithin(bind, set.Ports, r.cfg.Rank)
+			l, err := network.Listen(bind, set.Ports, r.cfg.Rank)
 			if err != nil {
 				return err
 			}
@@ -45,20 +45,4 @@ func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
 	}
 	r.cfg.Logger.Debug("listening", "addresses", r.address.TCP)
 	return nil
-}
-
-// listenWithin takes a free port of a range. Each rank starts at a different
-// one, so that those on a host mostly succeed at once.
-func listenWithin(ip string, ports settings.PortRange, rank int) (l net.Listener, err error) {
-	n := int(ports.Last-ports.First) + 1
-	for i := range n {
-		port := int(ports.First) + (rank+i)%n
-		if l, err = net.Listen("tcp", net.JoinHostPort(ip, fmt.Sprint(port))); err == nil {
-			return l, nil
-		}
-	}
-	if ports.First != 0 {
-		err = fmt.Errorf("no port of WEFT_PORTS=%d-%d could be opened, and each rank on a host needs one: %w", ports.First, ports.Last, err)
-	}
-	return nil, err
 }

@@ -9,8 +9,10 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/lifeline"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/survey"
 	"github.com/weft-hpc/weft/internal/ucp"
 )
 
@@ -97,7 +99,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 }
 
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {
-	oneHost, err := onOneHost(ctx, r.cfg)
+	oneHost, err := survey.OneHost(ctx, r.cfg, host.ID())
 	if err == nil && !oneHost {
 		err = r.lifelines.SpanHosts(set)
 	}

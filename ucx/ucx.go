@@ -5,7 +5,7 @@
 // A program built with the tag uses this fabric by default, and need not import
 // the package. UCX itself matches tags and moves data. The package adds only
 // what UCX leaves out: connecting on first use, flushes that wait for matching,
-// and the surviving of a failed peer. It imports the binding and lifeline, and
+// and the surviving of a failed peer. It imports the binding, survey and lifeline, and
 // not the engine.
 package ucx
 

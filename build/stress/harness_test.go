@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,19 +14,6 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm"
 	"github.com/weft-hpc/weft/internal/proctest"
 )
-
-// eachFabric runs f as a subtest on each fabric under test that joins processes.
-func eachFabric(t *testing.T, f func(t *testing.T, fabric string)) {
-	names := strings.Fields(strings.ReplaceAll(strings.ToLower(os.Getenv("WEFTTEST_FABRICS")), ",", " "))
-	if len(names) == 0 {
-		if names = []string{"tcp"}; runtime.GOOS == "linux" {
-			names = []string{"shm", "tcp"}
-		}
-	}
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "loopback" }) {
-		t.Run(name, func(t *testing.T) { f(t, name) })
-	}
-}
 
 // sized returns the count for this run: under -short, by default, or at full size.
 func sized(short, usual, full int) int {

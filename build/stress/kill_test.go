@@ -45,7 +45,7 @@ type death struct {
 // TestKillAtRandom has a rank die in the middle of the workload. The others go on
 // through every kind of step.
 func TestKillAtRandom(t *testing.T) {
-	eachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		var delays []time.Duration
 		eachSeed(t, sized(1, 3, 200), func(t *testing.T, seed uint64) {
 			rng := rand.New(rand.NewPCG(seed, 0))
@@ -92,7 +92,7 @@ func TestKillAtRandom(t *testing.T) {
 // TestKillAmongStrangers has a rank die in an idle job, where only the two beside
 // it have ever been connected to it.
 func TestKillAmongStrangers(t *testing.T) {
-	eachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		var delays []time.Duration
 		eachSeed(t, sized(1, 1, 20), func(t *testing.T, seed uint64) {
 			d := death{ranks: sized(6, 8, 16), manner: killed}

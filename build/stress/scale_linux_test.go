@@ -23,7 +23,7 @@ const largeJobTime = 10 * time.Minute
 
 // eachPureGoFabric is eachFabric for what a vendor's library decides for itself.
 func eachPureGoFabric(t *testing.T, f func(t *testing.T, fabric string)) {
-	eachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		if !slices.Contains([]string{"shm", "tcp", "fallback"}, fabric) {
 			t.Skip("it tests the pure-Go fabrics' own memory and ports")
 		}
@@ -86,7 +86,7 @@ func TestScale(t *testing.T) {
 }
 
 func TestAllToAll(t *testing.T) {
-	eachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		if !proctest.IsRank() {
 			r := proctest.Try(t, sized(4, 8, 128), proctest.Options{Timeout: largeJobTime})
 			require.Zero(t, r.Status, r)

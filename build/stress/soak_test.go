@@ -29,7 +29,7 @@ func TestSoak(t *testing.T) {
 	if length > 0 {
 		pairs = 4
 	}
-	eachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		eachSeed(t, 1, func(t *testing.T, seed uint64) {
 			if !proctest.IsRank() {
 				r := proctest.Try(t, ranks, proctest.Options{Timeout: length + 2*time.Minute})

@@ -17,7 +17,7 @@ import (
 // build/cluster.
 func TestStoppedRankIsNotDead(t *testing.T) {
 	pause := time.Duration(sized(100, 300, 6000)) * time.Millisecond
-	eachFabric(t, func(t *testing.T, fabric string) {
+	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		if !proctest.IsRank() {
 			proctest.Run(t, 3, "WEFT_PEER_TIMEOUT=3s")
 			return

@@ -285,7 +285,7 @@ func (c *closingState) deliverHeld() {
 	for _, op := range slices.Backward(c.held) {
 		if m := (fabric.Message{Envelope: op.Envelope, Size: len(op.Buf)}); c.refused[m] > 0 && op.Err == nil {
 			c.refused[m]--
-			c.unfinished.Add(1, op.call.String)
+			c.unfinished.Add(1, op.String)
 			op.Err = fmt.Errorf("%w, and the message was never received", errJobClosed)
 		}
 		op.held = false

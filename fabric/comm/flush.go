@@ -86,7 +86,7 @@ func (w *window) startFlush(ops []*operation, rank int) []*operation {
 		}
 		j := w.team.job
 		whole, op := j.newOperation(call{}), j.newOperation(a.call)
-		whole.about = a.call.awaited
+		whole.about = a.awaited
 		op.then = func(op *operation) {
 			if op.Err == nil {
 				if l.flushed = max(l.flushed, covers); a.target.clean() {

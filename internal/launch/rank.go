@@ -111,6 +111,9 @@ func (j *job) watch(r *rank) {
 	} else if f, failed := exited(r.id, r.cmd.ProcessState, j.server.Unfinished(r.id)); failed {
 		j.failures.add(f)
 	}
+	if j.server.Unfinished(r.id) {
+		sweepSegments(r.cmd.Process.Pid)
+	}
 	r.exited.Store(true)
 	j.server.Leave(r.id)
 

@@ -12,17 +12,18 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
+	"os"
 	"syscall"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/keepalive"
+	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
 // A far is the part of a Set that reaches other hosts.
 type far struct {
-	own       []netip.Addr
+	host      network.Host
 	timeout   time.Duration
 	listeners []net.Listener
 }
@@ -30,13 +31,17 @@ type far struct {
 // SpanHosts has the Set watch peers on other hosts too, within the settings for
 // interfaces, ports and time. Call it before Address and Watch, on every rank.
 func (s *Set) SpanHosts(set settings.Settings) error {
-	own, offered, err := addresses(set.Interfaces)
+	host, err := network.Read(set.Interfaces)
 	if err != nil {
 		return err
 	}
-	s.far = &far{own: own, timeout: keepalive.Timeout(set.PeerTimeout)}
+	offered, err := host.Offer()
+	if err != nil {
+		return err
+	}
+	s.far = &far{host: host, timeout: keepalive.Timeout(set.PeerTimeout)}
 	for _, ip := range offered {
-		l, err := listenAt(ip, set.Ports)
+		l, err := network.Listen(ip.String(), set.Ports, os.Getpid())
 		switch {
 		case errors.Is(err, syscall.EADDRNOTAVAIL): // as is one that is new, or a duplicate
 		case err != nil:
@@ -50,37 +55,6 @@ func (s *Set) SpanHosts(set settings.Settings) error {
 	return nil
 }
 
-// addresses returns all of this host's, and those at which it may be called.
-func addresses(choice []settings.Interface) (own, offered []netip.Addr, err error) {
-	interfaces, err := net.Interfaces()
-	for _, i := range interfaces {
-		prefixes, _ := i.Addrs() // it may have vanished since
-		for _, p := range prefixes {
-			prefix, _ := netip.ParsePrefix(p.String())
-			ip := prefix.Addr()
-			chosen := len(choice) == 0 || slices.ContainsFunc(choice, func(c settings.Interface) bool { return c.Selects(i.Name, ip) })
-			if own = append(own, ip); chosen && i.Flags&net.FlagUp != 0 && ip.IsGlobalUnicast() {
-				offered = append(offered, ip)
-			}
-		}
-	}
-	if err == nil && len(choice) > 0 && offered == nil {
-		err = fmt.Errorf("WEFT_IFACE %v selects no address at which another host could call this one, which has %v", choice, own)
-	}
-	return own, offered, err
-}
-
-func listenAt(ip netip.Addr, ports settings.PortRange) (net.Listener, error) {
-	var listen net.ListenConfig
-	listen.SetMultipathTCP(false) // which lacks the options that keepalive sets
-	for port := ports.First; ; port++ {
-		l, err := listen.Listen(context.Background(), "tcp", netip.AddrPortFrom(ip, port).String())
-		if port == ports.Last || !errors.Is(err, syscall.EADDRINUSE) {
-			return l, err
-		}
-	}
-}
-
 // call dials all of a peer's ports at once, and gives greet one connection after
 // another until it has no error.
 func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.Conn) error) error {
@@ -90,19 +64,16 @@ func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.C
 	}
 	dialing, stop := context.WithTimeout(ctx, f.timeout)
 	defer stop()
-	attempts, n := make(chan attempt), 0
-	for _, port := range ports {
-		if !slices.Contains(f.own, port.Addr()) { // every host may have it, as for a container bridge
-			n++
-			go func() {
-				c, err := new(net.Dialer).DialContext(dialing, "tcp", port.String())
-				attempts <- attempt{c, err}
-			}()
-		}
+	attempts, worthTrying := make(chan attempt), f.host.Order(ports, network.HasRoute)
+	for _, port := range worthTrying {
+		go func() {
+			c, err := new(net.Dialer).DialContext(dialing, "tcp", port.String())
+			attempts <- attempt{c, err}
+		}()
 	}
 
 	failure := fmt.Errorf("no lifeline could be made to any of its addresses %v", ports)
-	for range n {
+	for range worthTrying {
 		switch a := <-attempts; {
 		case a.err == nil && (failure == nil || ctx.Err() != nil):
 			a.c.Close()

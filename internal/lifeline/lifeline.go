@@ -1,5 +1,5 @@
 // Package lifeline tells a rank when a peer has gone, for back ends whose library
-// does not notice that. It imports the standard library, host, keepalive and
+// does not notice that. It imports the standard library, host, keepalive, network and
 // settings.
 //
 // A lifeline is a connection that is all but idle. On one host it is an abstract

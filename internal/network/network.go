@@ -1,4 +1,6 @@
-package fallback
+// Package network chooses among this host's addresses and ports, and among those
+// of a peer. It imports settings.
+package network
 
 import (
 	"cmp"
@@ -10,8 +12,8 @@ import (
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
-// A network is this host's addresses, and the user's choice among them.
-type network struct {
+// A Host is this host's addresses, and the user's choice among them.
+type Host struct {
 	addresses []localAddress
 	choice    []settings.Interface
 }
@@ -23,8 +25,9 @@ type localAddress struct {
 	flags        net.Flags
 }
 
-func readNetwork(choice []settings.Interface) (network, error) {
-	n := network{choice: choice}
+// Read returns this host as it is now.
+func Read(choice []settings.Interface) (Host, error) {
+	n := Host{choice: choice}
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return n, err
@@ -41,10 +44,10 @@ func readNetwork(choice []settings.Interface) (network, error) {
 	return n, nil
 }
 
-// offer returns the addresses at which other hosts may try this one, best first.
+// Offer returns the addresses at which other hosts may try this one, best first.
 // Unless the user has chosen, that is an interface with a carrier, and then the
 // largest MTU, which marks a cluster's fast network.
-func (n network) offer() ([]netip.Addr, error) {
+func (n Host) Offer() ([]netip.Addr, error) {
 	usable := slices.DeleteFunc(slices.Clone(n.addresses), func(a localAddress) bool {
 		return a.flags&net.FlagUp == 0 || !a.Addr().IsGlobalUnicast()
 	})
@@ -77,11 +80,11 @@ func (n network) offer() ([]netip.Addr, error) {
 	return offered, nil
 }
 
-// order returns the addresses of a peer on another host that are worth dialling,
+// Order returns the addresses of a peer on another host that are worth dialling,
 // best first. One that this host has too, as every host has its container
 // bridge's, would lead back here. Unless the user has chosen, those on one of our
 // subnets come first, and those with no route last.
-func (n network) order(theirs []netip.AddrPort, hasRoute func(netip.AddrPort) bool) []netip.AddrPort {
+func (n Host) Order(theirs []netip.AddrPort, hasRoute func(netip.AddrPort) bool) []netip.AddrPort {
 	var direct, routed, rest []netip.AddrPort
 	for _, candidate := range theirs {
 		ip := candidate.Addr()
@@ -99,8 +102,8 @@ func (n network) order(theirs []netip.AddrPort, hasRoute func(netip.AddrPort) bo
 	return slices.Concat(direct, routed, rest)
 }
 
-// hasRoute asks the routing table: connecting a UDP socket sends nothing.
-func hasRoute(to netip.AddrPort) bool {
+// HasRoute asks the routing table: connecting a UDP socket sends nothing.
+func HasRoute(to netip.AddrPort) bool {
 	c, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))
 	if err == nil {
 		c.Close()

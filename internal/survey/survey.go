@@ -1,13 +1,13 @@
-package fallback
-
-// How ranks learn whether they are all on one host, which decides whether they
-// open a port to the network. The launcher's count will not do: its one node
-// may hold several containers, and its several nodes may be one machine.
+// Package survey tells ranks whether they are all on one host, which decides
+// whether they open a port to the network. The launcher's count will not do: its
+// one node may hold several containers, and its several nodes may be one machine.
 //
 //	each rank puts its host    barrier    rank 0 puts the verdict    barrier
 //
 // Rank 0 stops reading at the first host that is not its own. So it makes no
-// more Gets than its host has ranks, and every other rank makes one.
+// more Gets than its host has ranks, and every other rank makes one. It imports
+// fabric.
+package survey
 
 import (
 	"context"
@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	hostKey    = "fallbackhost"
-	verdictKey = "fallbackhosts"
+	hostKey    = "host"
+	verdictKey = "hosts"
 
 	verdictOne, verdictMany = "one", "many"
 )
 
-// onOneHost reports whether every rank passes the same host. All call it together.
-func onOneHost(ctx context.Context, cfg fabric.Config, host string) (bool, error) {
+// OneHost reports whether every rank passes the same host. All call it together.
+func OneHost(ctx context.Context, cfg fabric.Config, host string) (bool, error) {
 	if cfg.Size == 1 {
 		return true, nil
 	}

@@ -1,4 +1,4 @@
-package fallback
+package network
 
 import (
 	"fmt"
@@ -12,9 +12,9 @@ import (
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
-func clusterNode(choice ...settings.Interface) network {
+func clusterNode(choice ...settings.Interface) Host {
 	const live = net.FlagUp | net.FlagRunning
-	return network{choice: choice, addresses: []localAddress{
+	return Host{choice: choice, addresses: []localAddress{
 		{netip.MustParsePrefix("127.0.0.1/8"), "lo", 65536, live},
 		{netip.MustParsePrefix("172.17.0.1/16"), "docker0", 9000, net.FlagUp},
 		{netip.MustParsePrefix("192.0.2.1/24"), "eth0", 1500, live},
@@ -31,11 +31,11 @@ func TestOffer(t *testing.T) {
 		"[192.0.2.1 fd00::1 10.1.0.1]":            {{Name: "eth0"}, {Name: "absent"}, {Name: "ib0"}},
 		"[fd00::1 192.0.2.1]":                     {{Range: netip.MustParsePrefix("::/0")}, {Name: "eth0"}},
 	} {
-		offered, err := clusterNode(choice...).offer()
+		offered, err := clusterNode(choice...).Offer()
 		require.NoError(t, err)
 		assert.Equal(t, want, fmt.Sprint(offered))
 	}
-	_, err := clusterNode(settings.Interface{Name: "eth1"}).offer()
+	_, err := clusterNode(settings.Interface{Name: "eth1"}).Offer()
 	assert.ErrorContains(t, err, "WEFT_IFACE [eth1] selects none of this host's addresses [ib0=10.1.0.1/16 ")
 }
 
@@ -46,7 +46,7 @@ func TestOrder(t *testing.T) {
 	}
 	onlyIPv4 := func(a netip.AddrPort) bool { return a.Addr().Is4() }
 	assert.Equal(t, "[10.1.0.2:1 192.0.2.2:1 198.51.100.2:1 [fd99::2]:1]",
-		fmt.Sprint(clusterNode().order(theirs, onlyIPv4)))
+		fmt.Sprint(clusterNode().Order(theirs, onlyIPv4)))
 	assert.Equal(t, "[[fd99::2]:1 198.51.100.2:1 10.1.0.2:1 192.0.2.2:1]",
-		fmt.Sprint(clusterNode(settings.Interface{Name: "ib0"}).order(theirs, onlyIPv4)))
+		fmt.Sprint(clusterNode(settings.Interface{Name: "ib0"}).Order(theirs, onlyIPv4)))
 }

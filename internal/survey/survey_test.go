@@ -1,4 +1,4 @@
-package fallback
+package survey
 
 import (
 	"context"
@@ -31,7 +31,7 @@ func TestSurveyIsRightAndLinear(t *testing.T) {
 		for rank, s := range bootstrap.Local(n) {
 			wg.Go(func() {
 				cfg := fabric.Config{Rank: rank, Size: n, LocalSize: n, Bootstrap: countingStore{s, &gets}}
-				one, err := onOneHost(t.Context(), cfg, fmt.Sprint(rank == odd))
+				one, err := OneHost(t.Context(), cfg, fmt.Sprint(rank == odd))
 				assert.NoError(t, err)
 				assert.Equal(t, odd < 0, one)
 			})
