@@ -25,6 +25,7 @@ func testClose(r *rank) {
 		r.claim(anything, offer)
 	}
 	r.gather()
+	r.gatherIdle() // a rank still polling there would see its offers fail at a peer's Close
 
 	if !early {
 		r.linger(20 * time.Millisecond)

@@ -72,6 +72,8 @@ func drain(pipe *os.File, buf []byte, write func([]byte)) {
 	})
 }
 
+func sameFile(a, b *os.File) bool { return os.SameFile(stat(a), stat(b)) }
+
 func namelessFile() (*os.File, error) {
 	f, err := os.CreateTemp("", "weft-line-")
 	if err != nil {

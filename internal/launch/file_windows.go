@@ -22,6 +22,23 @@ func passSocket(*exec.Cmd) (net.Conn, *os.File, error) { return nil, nil, errors
 func hurry(*os.File)                       {}
 func drain(*os.File, []byte, func([]byte)) {}
 
+var compareObjectHandles = windows.NewLazySystemDLL("kernelbase.dll").NewProc("CompareObjectHandles")
+
+// sameFile uses os.SameFile for files on disk alone, since that takes all pipes
+// and devices for one.
+func sameFile(a, b *os.File) bool {
+	if info := stat(a); info != nil && info.Mode().IsRegular() {
+		return os.SameFile(info, stat(b))
+	}
+	same, _, _ := compareObjectHandles.Call(a.Fd(), b.Fd())
+	return same != 0 || isConsole(a) && isConsole(b)
+}
+
+func isConsole(f *os.File) bool {
+	var mode uint32
+	return windows.GetConsoleMode(windows.Handle(f.Fd()), &mode) == nil
+}
+
 func namelessFile() (*os.File, error) {
 	name, err := windows.UTF16PtrFromString(filepath.Join(os.TempDir(), "weft-line-"+rand.Text()))
 	if err != nil {

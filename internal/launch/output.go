@@ -59,7 +59,11 @@ func stat(w io.Writer) os.FileInfo {
 	return nil
 }
 
-func sameWriter(a, b io.Writer) bool { return a == b || os.SameFile(stat(a), stat(b)) }
+func sameWriter(a, b io.Writer) bool {
+	x, _ := a.(*os.File)
+	y, _ := b.(*os.File)
+	return a == b || x != nil && y != nil && sameFile(x, y)
+}
 
 func (o *output) stderr() *sink { return o.sinks[len(o.sinks)-1] }
 

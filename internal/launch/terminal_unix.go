@@ -18,6 +18,10 @@ const terminalPoll = 20 * time.Millisecond
 // isOurTerminal reports whether f is the controlling terminal. A rank is not in
 // the foreground process group, and would be stopped for reading it.
 func isOurTerminal(f *os.File) bool {
+	// On macOS, a pipe too has a foreground group.
+	if info := stat(f); info == nil || info.Mode()&os.ModeCharDevice == 0 {
+		return false
+	}
 	_, err := foreground(f)
 	return err == nil
 }
