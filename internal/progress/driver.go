@@ -61,6 +61,7 @@ type Driver struct {
 	core         core
 	allocations  uint
 	oneProcessor bool
+	breath       breath
 	mustYield    bool // the next Wait does
 	worked       bool // a poll has done something, or a wait has finished, since Stalled was last called
 	waiters      int  // goroutines in Wait
@@ -131,6 +132,10 @@ func (d *Driver) step() bool {
 		return false
 	}
 	d.worked = true
+	if d.breath.left--; d.breath.left < 0 {
+		d.breath.renew()
+		d.mustYield = d.oneProcessor
+	}
 	d.Broadcast(&d.Activity)
 	return true
 }
@@ -174,7 +179,7 @@ func (d *Driver) Roused() { d.roused = true }
 // yield lets other goroutines run and take the lock, and with process, other
 // processes too.
 func (d *Driver) yield(process bool) {
-	d.roused = false
+	d.roused, d.mustYield = false, false
 	d.mu.Unlock()
 	runtime.Gosched()
 	if process {

@@ -83,7 +83,6 @@ func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, abo
 		d.Settle()
 	}
 	if d.mustYield {
-		d.mustYield = false
 		d.yield(false)
 	}
 	if done() {
@@ -131,7 +130,7 @@ func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finis
 		if worked {
 			rest.count = 0
 		}
-		wanted := d.roused || d.contenders.Load() > 0 || polls%pollsPerYield == 0
+		wanted := d.roused || d.mustYield || d.contenders.Load() > 0 || polls%pollsPerYield == 0
 		if !wanted && (worked || d.spinsFreely()) {
 			continue
 		}

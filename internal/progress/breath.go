@@ -1,0 +1,29 @@
+package progress
+
+import "time"
+
+// A breath counts the useful polls until a busy rank yields, about every
+// millisecond, without reading the clock for each.
+//
+// Go's monitor preempts a goroutine that has run for 10 ms. If that is then inside
+// C, the monitor takes its processor away, and goes back to waking every 20 µs for
+// a while, on a core that a rank wants. That cost UCX a tenth of its speed.
+type breath struct {
+	left, length int
+	taken        time.Duration // the clock at the last
+}
+
+const (
+	breathTime = time.Millisecond
+	maxBreath  = 4096
+)
+
+func (b *breath) renew() {
+	now := clock()
+	if took := now - b.taken; took < breathTime {
+		b.length = min(2*b.length+1, maxBreath)
+	} else {
+		b.length = int(time.Duration(b.length) * breathTime / took)
+	}
+	b.left, b.taken = b.length, now
+}
