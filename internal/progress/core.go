@@ -11,8 +11,9 @@ const (
 	// switchTime is less than any yield takes in which another process ran.
 	switchTime = 2 * time.Microsecond
 	// sharedYields is how many yields in a row must find the core free before
-	// the waiter goes back to spinning.
-	sharedYields = 4
+	// the waiter goes back to spinning. The kernel often gives a yielding process
+	// another turn, so on a crowded host it takes more.
+	sharedYields, crowdedYields = 4, 64
 	// sliceTime is more than a yield takes to a process that is only waiting,
 	// and outrunSleeps how many waits sleep rather than yield after one that
 	// took longer.
@@ -29,6 +30,7 @@ const (
 // A core is what a waiter knows of who else wants its core, which it learns by
 // timing its yields.
 type core struct {
+	doubt   int // what sharing starts from
 	sharing int // above zero while it seems to be shared
 	outrun  int // above zero while it is shared with a process that computes
 
@@ -40,9 +42,9 @@ type core struct {
 
 func newCore(crowd Crowd) core {
 	if crowd == Processes {
-		return core{sharing: sharedYields}
+		return core{doubt: crowdedYields, sharing: crowdedYields}
 	}
-	return core{mayMove: true}
+	return core{doubt: sharedYields, mayMove: true}
 }
 
 func (c *core) free() bool { return c.sharing == 0 }
@@ -60,12 +62,15 @@ func (c *core) offer() bool {
 	case now-before > sliceTime:
 		// A process that computes keeps the core for its whole time slice,
 		// whereas the kernel would interrupt it for one that wakes.
-		if c.sharing = 0; !c.move(now) {
+		if c.mayMove {
+			c.sharing = 0
+		}
+		if !c.move(now) {
 			c.outrun = outrunSleeps
 		}
 	case now-before > switchTime:
 		// It may be the peer, and only one of the two must leave.
-		if c.sharing, c.streak = sharedYields, c.streak+1; c.streak > moveYields/2 && rand.IntN(moveYields/2) == 0 {
+		if c.sharing, c.streak = c.doubt, c.streak+1; c.streak > moveYields/2 && rand.IntN(moveYields/2) == 0 {
 			c.move(now)
 		}
 	default:
