@@ -6,6 +6,8 @@ ARG GO_IMAGE=golang:1.26-bookworm
 ARG RUNTIME_IMAGE=scratch
 
 FROM ${GO_IMAGE} AS tools
+# The image has Debian's UCX alone.
+ENV WEFTTEST_UCX=-installed
 WORKDIR /src
 COPY .ci/run .ci/run
 RUN [".ci/run", "packages"]

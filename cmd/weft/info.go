@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"text/tabwriter"
 
@@ -86,6 +87,8 @@ func writeFabrics(w io.Writer, asked string) error {
 		switch {
 		case !b.Built():
 			state = "not compiled in: build with -tags " + b.Tag
+		case b.Name == "shm" && runtime.GOOS != "linux":
+			state = "not on this system: it needs Linux"
 		case b.Name == chosen.Name && asked != "":
 			state = "chosen by WEFT_FABRIC"
 		case b.Name == chosen.Name:

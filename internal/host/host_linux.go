@@ -46,6 +46,9 @@ func ancestry(pid int) (parent, group int) {
 	return parent, group
 }
 
+// Yields reports whether Yield does anything on this system.
+const Yields = true
+
 // Yield offers this thread's core to another process.
 func Yield() {
 	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)

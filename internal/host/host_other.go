@@ -7,6 +7,9 @@ func networkID() string { return "" }
 // launcherCores is unknown here, where launchers do not bind ranks.
 func launcherCores() int { return 0 }
 
+// Yields reports whether Yield does anything on this system.
+const Yields = false
+
 // Yield does nothing here: a waiter gives up its core when it sleeps.
 func Yield() {}
 

@@ -74,6 +74,9 @@ type Driver struct {
 
 // New returns a Driver whose Wake can be given to a fabric.
 func New(pace Pace) *Driver {
+	if pace.Crowd == Processes && !host.Yields {
+		pace.Spin = 0 // sleeping is the only way to let the peer run
+	}
 	return &Driver{
 		core: newCore(pace.Crowd),
 		pace: pace, oneProcessor: runtime.GOMAXPROCS(0) == 1,
