@@ -78,17 +78,17 @@ func (l *Link) sendBundles() {
 
 // unbundle delivers all the frames of a bundle, and reports what the last Deliver did.
 func (c *conn) unbundle(bundle []byte) (more bool) {
-	for len(bundle) > 0 && !c.closed {
-		end := bundledHeader
-		if len(bundle) >= bundledHeader {
-			end += int(binary.LittleEndian.Uint16(bundle[16:]))
-		}
-		if end > len(bundle) {
-			c.fail(errBadBundle)
+	for len(bundle) >= bundledHeader && !c.closed {
+		head, rest := (*[bundledHeader]byte)(bundle), bundle[bundledHeader:]
+		n := int(binary.LittleEndian.Uint16(head[16:]))
+		if n > len(rest) {
 			break
 		}
-		h := link.Header{Word: binary.LittleEndian.Uint64(bundle), ID: binary.LittleEndian.Uint64(bundle[8:])}
-		more, bundle = c.receiver.Deliver(h, bundle[bundledHeader:end]), bundle[end:]
+		bundle = rest[n:]
+		more = c.receiver.Deliver(link.Header{Word: binary.LittleEndian.Uint64(head[:]), ID: binary.LittleEndian.Uint64(head[8:])}, rest[:n])
+	}
+	if len(bundle) > 0 && !c.closed {
+		c.fail(errBadBundle)
 	}
 	return more
 }
