@@ -6,7 +6,7 @@ package fabric
 // Fabric's rules hold here too: one goroutine calls at a time, nothing blocks,
 // and a method that starts an [Op] reports whether it has already completed.
 // Such an Op has the region's owner as its Peer, and the rest of its Envelope
-// is ignored. It cannot be cancelled, and completes with a [*PeerError] once
+// is ignored. It cannot be canceled, and completes with a [*PeerError] once
 // the owner has failed. Ops are unordered until FlushRemote.
 //
 // The owner may be this rank. An owner takes no part in an access, except that

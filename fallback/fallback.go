@@ -8,7 +8,8 @@
 //     and tcp otherwise.
 //
 // Programs choose among them with comm.WithFabric or WEFT_FABRIC, and need not
-// import this package. It imports the engine and its own links.
+// import this package. It imports fabric, the engine and its own links, with host,
+// link, network, settings and survey.
 package fallback
 
 import (

@@ -4,7 +4,7 @@ package mxm
 
 // MXM may never say that a peer has died, so on one host a lifeline does. The
 // peer is then lost, and nothing more is sent to it. Progress takes in what it
-// had sent, and buries it: what waits for it is cancelled. What MXM neither
+// had sent, and buries it: what waits for it is canceled. What MXM neither
 // cancels nor finishes within a grace period fails all the same, and its
 // request stays with MXM as an orphan.
 

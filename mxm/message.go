@@ -133,7 +133,7 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 }
 
 // Cancel implements [fabric.Fabric]. It withdraws only a receive, since MXM does
-// not promise that a cancelled send has left no envelope with the peer.
+// not promise that a canceled send has left no envelope with the peer.
 func (r *rank) Cancel(op *fabric.Op) bool {
 	if op.Handle == 0 || op.Handle >= uintptr(len(r.requests)) {
 		return false // a flush that has no request yet

@@ -4,9 +4,9 @@ package ucx
 
 // UCX ends the process if a request to connect meets an endpoint that has failed,
 // or whose peer has since died, and if the program takes over an endpoint that a
-// dead caller has left half made. So two ranks never call each other. The lower
-// calls, and the higher takes the endpoint that its UCX has made in answer, once
-// that is known to be whole:
+// dead caller has left half made. So two ranks never both call. The lower calls,
+// and the higher takes the endpoint that its UCX has made in answer, once that is
+// known to be whole:
 //
 //	lower                    higher
 //	      ←  noteConnect          on the lifeline, if the higher has the need
@@ -32,7 +32,7 @@ import (
 type peer struct {
 	rank    int
 	ep      ucp.Endpoint // zero until it is connected, and once it is buried
-	guarded bool         // ep is
+	guarded bool         // ep handles errors: see guard
 	ready   bool         // requests may use ep
 	address []byte
 	waiting []*request // until it is ready, in order

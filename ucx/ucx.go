@@ -3,10 +3,10 @@
 // it, and the build tag ucx. UCX's own UCX_* settings apply.
 //
 // A program built with the tag uses this fabric by default, and need not import
-// the package. UCX itself matches tags and moves data. The package adds only
-// what UCX leaves out: connecting on first use, flushes that wait for matching,
-// and the surviving of a failed peer. It imports the binding, survey and lifeline, and
-// not the engine.
+// the package. UCX itself matches tags and moves data. The package adds only what
+// UCX leaves out: connecting on first use, flushes that wait for matching, and
+// surviving a failed peer. It imports fabric, its binding ucp, host, lifeline,
+// settings and survey, and not the engine.
 package ucx
 
 import (

@@ -11,36 +11,36 @@ func (r *rank) withdraw(q *request) {
 	}
 }
 
-// unwritten fails the case if a cancelled receive has changed its buffer.
+// unwritten fails the case if a canceled receive has changed its buffer.
 func (r *rank) unwritten(q *request) {
 	if !allAre(q.into.bytes, 0) || !q.into.guarded() {
 		r.errorf("%v was cancelled, and wrote to its buffer", q)
 	}
 }
 
-// Receives are cancelled at the head, middle and tail of the queue. They take
+// Receives are canceled at the head, middle and tail of the queue. They take
 // nothing, the others keep their order, and their Ops can be used again.
 func testCancelRecv(r *rank) {
 	m := msg(r.peer, 2, 32)
 	for _, want := range selectors(m.Envelope) {
-		var cancelled []*request
+		var canceled []*request
 		for i := range 2 {
-			cancelled = append(cancelled, r.expectBy(want, m))
+			canceled = append(canceled, r.expectBy(want, m))
 			r.expectBy(want, m.numbered(i))
 		}
-		cancelled = append(cancelled, r.expectBy(want, m))
+		canceled = append(canceled, r.expectBy(want, m))
 		for _, i := range []int{1, 0, 2} {
-			r.withdraw(cancelled[i])
+			r.withdraw(canceled[i])
 		}
 		r.meet()
 		for i := range 3 {
 			r.send(m.numbered(i))
 		}
 		r.meet()
-		for _, q := range cancelled {
+		for _, q := range canceled {
 			r.unwritten(q)
 		}
-		r.start(r.prepareRecv(cancelled[0], m.size, want, m.numbered(2)), r.f.Recv)
+		r.start(r.prepareRecv(canceled[0], m.size, want, m.numbered(2)), r.f.Recv)
 		r.settle()
 		r.meet()
 	}
@@ -66,7 +66,7 @@ func testCancelRace(r *rank) {
 	}
 }
 
-// A send is cancelled or delivered, never both. There are enough of them that
+// A send is canceled or delivered, never both. There are enough of them that
 // some are likely to be waiting for room.
 func testCancelSend(r *rank) {
 	const n = 300
@@ -76,7 +76,7 @@ func testCancelSend(r *rank) {
 	for i := range n {
 		sends = append(sends, r.send(nth(i)))
 	}
-	r.flush(r.peer) // a cancelled send must not hold it up
+	r.flush(r.peer) // a canceled send must not hold it up
 	r.cancel(r.flush(r.peer))
 
 	// The partner hears of each cancellation under a tag of its own.
@@ -89,7 +89,7 @@ func testCancelSend(r *rank) {
 	}
 	r.meet()
 	for i := range n {
-		if _, cancelled := r.f.Probe(notice(i).Envelope); cancelled {
+		if _, canceled := r.f.Probe(notice(i).Envelope); canceled {
 			r.absent(nth(i).Envelope)
 			r.expect(notice(i))
 		} else {

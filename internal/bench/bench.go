@@ -1,5 +1,6 @@
-// Package bench holds the benchmarks of "weft bench". They are defined as the
-// OSU micro-benchmarks are, and use package comm as any program would.
+// Package bench holds the benchmarks of "weft bench". They are defined as the OSU
+// micro-benchmarks are, and use package comm as any program would. It imports
+// comm, settings and x/sys.
 //
 // The C program in build/compare repeats their loops with MPI. A change to
 // what one of them measures belongs in both.

@@ -1,6 +1,7 @@
-// Package bootstrap finds out how this process was launched, and lets the
-// ranks of a job exchange addresses before they have a fabric. It imports
-// fabric, and no back end.
+// Package bootstrap finds out how this process was launched, and lets the ranks of
+// a job exchange addresses before they have a fabric. It imports fabric, host,
+// settings, x/sys and a client for each kind of launcher (pmi, pmi2, pmix and
+// rendezvous), and no back end.
 package bootstrap
 
 import (

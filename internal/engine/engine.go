@@ -2,8 +2,8 @@
 // It matches tags, picks a protocol for each message, queues what cannot go
 // yet, and bounds the memory that unmatched messages take.
 //
-// It imports link and fabric, and never asks what kind of link it is using:
-// each connection states its limits and abilities.
+// It imports fabric, link, bufpool, fifo and freelist. It never asks what kind of
+// link it is using: each connection states its limits and abilities.
 //
 // An Engine has no lock, since one goroutine at a time drives a Fabric. Only
 // what is in host.go is reached from other goroutines.

@@ -15,7 +15,7 @@ type Datagram struct {
 	Endpoint uint32 // its id
 
 	// Exchanged says that a peer has taken ours and given Data. If not, the
-	// exchange was cancelled, timed out or failed.
+	// exchange was canceled, timed out or failed.
 	Exchanged bool
 	Data      []byte // valid until the endpoint posts again
 }

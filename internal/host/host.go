@@ -1,5 +1,5 @@
-// Package host says which machine this process is on, and how to share its
-// cores. It imports only the standard library and x/sys.
+// Package host says which host this process is on, how much memory that has, and
+// how to share its cores. It imports only the standard library and x/sys.
 package host
 
 import (

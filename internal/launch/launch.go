@@ -1,5 +1,6 @@
 // Package launch runs the ranks of a job as processes on this host, and serves
-// them PMI. It imports pmi and watch, and nothing that a rank needs for messages.
+// them PMI. It imports pmi, trace, waits, watch and x/sys, and nothing that a rank
+// needs for messages.
 package launch
 
 import (

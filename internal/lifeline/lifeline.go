@@ -1,6 +1,6 @@
 // Package lifeline tells a rank when a peer has gone, for back ends whose library
-// does not notice that. It imports the standard library, host, keepalive, network and
-// settings.
+// does not notice that. It imports the standard library, host, keepalive, network
+// and settings.
 //
 // A lifeline is a connection that is all but idle. On one host it is an abstract
 // Unix socket, which needs Linux and leaves no file, and between hosts it is TCP.
@@ -34,40 +34,11 @@ import (
 	"github.com/weft-hpc/weft/internal/host"
 )
 
-// A Parting is how a peer went.
-type Parting uint8
-
-// The partings. The first four are failures.
-const (
-	Died      Parting = iota // it ended without a word
-	Silent                   // its host stopped answering
-	Quit                     // it closed its fabric with an ended context
-	Abandoned                // as Quit, and took back buffers that it had offered to this rank
-	Left                     // it closed in good order, but will not be at the closing barrier
-	Finished                 // it has passed the closing barrier
-)
-
 // The words on a line that are not partings.
 const (
 	wordWelcome = 0x80 + iota
 	wordNote    // which a length and that many bytes follow
 )
-
-// Failed reports whether the peer counts as failed.
-func (p Parting) Failed() bool { return p < Left }
-
-// Err describes the parting, as the cause in a fabric.PeerError.
-func (p Parting) Err() error {
-	switch p {
-	case Died:
-		return errors.New("it has gone without closing its fabric")
-	case Silent:
-		return errors.New("its host has not answered within WEFT_PEER_TIMEOUT")
-	case Quit, Abandoned:
-		return errors.New("it has left the job")
-	}
-	return errors.New("it has closed its fabric")
-}
 
 // An Address is what a rank publishes to its job, in any encoding.
 type Address struct {
@@ -96,12 +67,12 @@ const (
 
 // A Set is one rank's lifelines. It is safe for concurrent use.
 type Set struct {
-	rank     int
-	address  Address
-	gone     func(peer int, how Parting)
-	listener net.Listener
-	far      *far // nil unless SpanHosts has been called
-	running  sync.WaitGroup
+	rank      int
+	address   Address
+	gone      func(peer int, how Parting)
+	listener  net.Listener
+	interHost *interHost // nil unless SpanHosts has been called
+	running   sync.WaitGroup
 
 	mu      sync.Mutex       // guards the rest
 	lines   map[net.Conn]int // to the peer's rank, or unknown
@@ -144,8 +115,8 @@ func (s *Set) Watch(ctx context.Context, peer int, a Address) error {
 			return err
 		}
 		return s.greet(ctx, c, peer, a.Token)
-	case s.far != nil:
-		return s.far.call(ctx, a.Ports, func(c net.Conn) error { return s.greet(ctx, c, peer, a.Token) })
+	case s.interHost != nil:
+		return s.interHost.call(ctx, a.Ports, func(c net.Conn) error { return s.greet(ctx, c, peer, a.Token) })
 	}
 	return nil
 }
@@ -300,8 +271,8 @@ func (s *Set) stopListening(deadline time.Time) {
 		c.Close()
 	}
 	s.listener.Close()
-	if s.far != nil {
-		s.far.close()
+	if s.interHost != nil {
+		s.interHost.close()
 	}
 }
 

@@ -1,13 +1,13 @@
-// Package link is the contract between the engine and the transports under
-// it. A link moves bounded frames to a peer, reliably and in order, and knows
-// nothing of tags or matching. It imports only the standard library.
+// Package link is the contract between the engine and the links under it. A link
+// moves bounded frames to a peer, reliably and in order, and knows nothing of tags
+// or matching. It imports only the standard library.
 //
 // Every method here is called by one goroutine at a time, the one that drives
 // the fabric, and never blocks. [Host.Post] and [Host.Wake] are the way in for
 // a link's own goroutines.
 package link
 
-// A Link is one rank's end of a transport.
+// A Link is one rank's end of a means of moving frames, such as TCP.
 type Link interface {
 	// Poll delivers a bounded number of frames and completions, sends what
 	// it was holding, and reports whether it did anything. It undoes Arm.

@@ -23,7 +23,8 @@ func answer(c io.ReadWriter, secret []byte) error {
 	return party(secret).Answer(c, func(int) handshake.Verdict { return 0 })
 }
 
-// nonceSize is that of what makes the secret of each run its own.
+// nonceSize is the length of the random bytes that rank 0 draws, so that each run
+// has a secret of its own.
 const nonceSize = 16
 
 // jobSecret is what the ranks of one run of a job share, given rank 0's nonce.

@@ -2,7 +2,8 @@
 // listens at an address that all know, and then stands in for the launcher: it
 // keeps the key-value store, and ends the job when a rank aborts or is lost.
 //
-// It imports fabric, for the error that names a rank, handshake and keepalive.
+// It has nothing to do with the engine's protocol of the same name. It imports
+// handshake, keepalive and fabric, the last for the error that names a rank.
 package rendezvous
 
 import (

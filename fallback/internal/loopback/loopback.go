@@ -1,7 +1,7 @@
-// Package loopback is the link between ranks in one process, and from a rank
-// to itself. It uses locks rather than rings, so that the race detector sees a
-// send happen before its receive, and so that ten thousand ranks cost little.
-// It imports link.
+// Package loopback is the link between ranks in one process, and from a rank to
+// itself. It uses locks rather than rings, so that the race detector sees a send
+// happen before its receive, and so that ten thousand ranks cost little. It
+// imports fabric, fifo and link.
 package loopback
 
 import (

@@ -2,8 +2,8 @@ package mesh
 
 import "github.com/weft-hpc/weft/internal/handshake"
 
-// The version covers each link's framing, and everything that the layers above put
-// in frames or in shared memory.
+// protocol is the mesh's handshake. Its version covers each link's framing, and
+// everything that the layers above put in frames or in shared memory.
 var protocol = handshake.Protocol{Name: "wire", Magic: [4]byte([]byte("WEFT")), Version: 1}
 
 const (

@@ -1,6 +1,6 @@
 // Package tcp is the link over stream sockets. The goroutine that drives the
-// fabric reads and writes them itself, without blocking. It imports link, alarm and
-// keepalive.
+// fabric reads and writes them itself, without blocking. It imports alarm,
+// keepalive, link and x/sys.
 //
 // After the mesh's handshake, a stream is a sequence of frames:
 //

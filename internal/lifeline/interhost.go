@@ -21,8 +21,8 @@ import (
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
-// A far is the part of a Set that reaches other hosts.
-type far struct {
+// An interHost is the part of a Set that reaches other hosts.
+type interHost struct {
 	host      network.Host
 	timeout   time.Duration
 	listeners []net.Listener
@@ -39,7 +39,7 @@ func (s *Set) SpanHosts(set settings.Settings) error {
 	if err != nil {
 		return err
 	}
-	s.far = &far{host: host, timeout: keepalive.Timeout(set.PeerTimeout)}
+	s.interHost = &interHost{host: host, timeout: keepalive.Timeout(set.PeerTimeout)}
 	for _, ip := range offered {
 		l, err := network.Listen(ip.String(), set.Ports, os.Getpid())
 		switch {
@@ -47,9 +47,9 @@ func (s *Set) SpanHosts(set settings.Settings) error {
 		case err != nil:
 			return fmt.Errorf("listening for lifelines: %w", err)
 		default:
-			s.far.listeners = append(s.far.listeners, l)
+			s.interHost.listeners = append(s.interHost.listeners, l)
 			s.address.Ports = append(s.address.Ports, l.Addr().(*net.TCPAddr).AddrPort())
-			s.running.Go(func() { s.accept(l, s.far.probe) })
+			s.running.Go(func() { s.accept(l, s.interHost.probe) })
 		}
 	}
 	return nil
@@ -57,14 +57,14 @@ func (s *Set) SpanHosts(set settings.Settings) error {
 
 // call dials all of a peer's ports at once, and gives greet one connection after
 // another until it has no error.
-func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.Conn) error) error {
+func (h *interHost) call(ctx context.Context, ports []netip.AddrPort, greet func(net.Conn) error) error {
 	type attempt struct {
 		c   net.Conn
 		err error
 	}
-	dialing, stop := context.WithTimeout(ctx, f.timeout)
+	dialing, stop := context.WithTimeout(ctx, h.timeout)
 	defer stop()
-	attempts, worthTrying := make(chan attempt), f.host.Order(ports, network.HasRoute)
+	attempts, worthTrying := make(chan attempt), h.host.Order(ports, network.HasRoute)
 	for _, port := range worthTrying {
 		go func() {
 			c, err := new(net.Dialer).DialContext(dialing, "tcp", port.String())
@@ -80,7 +80,7 @@ func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.C
 		case failure == nil:
 		default:
 			if a.err == nil {
-				f.probe(a.c)
+				h.probe(a.c)
 				a.err = greet(a.c)
 			}
 			if a.err == nil {
@@ -95,10 +95,10 @@ func (f *far) call(ctx context.Context, ports []netip.AddrPort, greet func(net.C
 }
 
 // probe fails only for a connection that has ended, as its reader will see.
-func (f *far) probe(c net.Conn) { _ = keepalive.Enable(c, f.timeout) }
+func (h *interHost) probe(c net.Conn) { _ = keepalive.Enable(c, h.timeout) }
 
-func (f *far) close() {
-	for _, l := range f.listeners {
+func (h *interHost) close() {
+	for _, l := range h.listeners {
 		l.Close()
 	}
 }
