@@ -12,6 +12,8 @@ const (
 	maxHeld = 64 * batchSize
 	// overflowLane takes, as mere instants, the events that find no free lane.
 	overflowLane = 32
+	// instant is the least length, in nanoseconds, that has a moment strictly inside.
+	instant = 2
 )
 
 // A Span is an event that may not have ended. Its owner may change the Event
@@ -58,14 +60,14 @@ func (r *Recorder) Begin(e Event) *Span {
 
 // End ends an event.
 func (r *Recorder) End(s *Span) {
-	s.End, s.ended = max(r.now(), s.Start+1), true
+	s.End, s.ended = max(r.now(), s.Start+instant), true
 	r.lanes &^= 1 << s.Lane
 	switch {
 	case s.Lane != overflowLane:
 	case s.Kind == Send:
-		s.End = s.Start + 1
+		s.End = s.Start + instant
 	default:
-		s.Start = s.End - 1
+		s.Start = s.End - instant
 	}
 }
 

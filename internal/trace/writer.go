@@ -41,8 +41,8 @@ type unpaired struct {
 // A point is a moment on a track.
 type point struct {
 	Rank int     `json:"pid"`
-	Lane int     `json:"tid"`
-	Time float64 `json:"ts"` // in microseconds
+	Lane int     `json:"tid"` // unique in the job, as a viewer expects of threads
+	Time float64 `json:"ts"`  // in microseconds
 }
 
 // A record is an element of the file.
@@ -94,7 +94,7 @@ func (w *Writer) Add(rank int, events []Event) {
 	defer w.mu.Unlock()
 	for i := range events {
 		e := &events[i]
-		at := func(t int64) point { return point{rank, e.Lane, float64(t-w.epoch) / 1e3} }
+		at := func(t int64) point { return point{rank, rank*(overflowLane+1) + e.Lane, float64(t-w.epoch) / 1e3} }
 		args := arguments{Team: e.Team, Bytes: e.Bytes, Failure: e.Failure}
 		if e.Kind <= Transfer {
 			args.Peer, args.Tag = &e.Peer, &e.Tag
@@ -103,12 +103,13 @@ func (w *Writer) Add(rank int, events []Event) {
 			Phase: "X", Name: e.Name, Category: kindNames[e.Kind], point: at(e.Start),
 			Duration: float64(e.End-e.Start) / 1e3, Args: &args,
 		})
+		// An arrow's end belongs to the slice that encloses it.
 		switch {
 		case e.Failure != "":
 		case e.Kind == Send:
-			w.pair(route{rank, e.Peer, e.Tag, e.Context}, Send, at(e.Start))
+			w.pair(route{rank, e.Peer, e.Tag, e.Context}, Send, at(e.Start+1))
 		case e.Kind == Recv:
-			w.pair(route{e.Peer, rank, e.Tag, e.Context}, Recv, at(e.End-1)) // an end belongs to the slice that encloses it
+			w.pair(route{e.Peer, rank, e.Tag, e.Context}, Recv, at(e.End-1))
 		}
 	}
 }
