@@ -16,19 +16,21 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// layers lists directories from the bottom up. One that is not listed is a leaf,
-// with "fabric". A package imports nothing from a higher layer.
+// layers lists directories from the bottom up. One that is not listed is a leaf
+// just above "fabric". A package imports nothing from a higher layer.
 var layers = [][]string{
 	{"fabric"},
-	{"internal/engine", "fabric/fabrictest"},
+	{"internal/link"},
+	{"internal/engine", "internal/progress", "internal/coll", "internal/bootstrap", "internal/launch"},
+	{"fabric/fabrictest"},
 	{"fallback", "ucx", "ugni", "mxm"},
 	{"internal/backend"},
 	{"fabric/comm"},
-	{"internal/bench"},
+	{"internal/bench", "internal/proctest"},
 	{"cmd", "examples", "build"},
 }
 
-const backEnds = 2 // their index in layers
+const leaves, backEnds = 1, 4 // their indexes in layers
 
 func layerOf(dir string) int {
 	for ; dir != "."; dir = filepath.ToSlash(filepath.Dir(dir)) {
@@ -36,7 +38,7 @@ func layerOf(dir string) int {
 			return i
 		}
 	}
-	return 0
+	return leaves
 }
 
 func TestImportsPointOneWay(t *testing.T) {

@@ -3,11 +3,10 @@
 package mxm
 
 import (
-	"os"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/weft-hpc/weft/internal/alarm"
 )
 
 // A sleep lasts an eighth of the time that the rank has been idle, within these
@@ -18,13 +17,9 @@ const (
 	sleepShare    = 8
 )
 
-// An alarm ends the caller's sleep. It is a timer of the kernel's, since Go's
-// own take a millisecond to wake an idle process.
-type alarm struct {
-	fd    int
-	file  *os.File // owns fd
-	ended chan struct{}
-
+// An alarmClock ends the caller's sleep.
+type alarmClock struct {
+	timer      *alarm.Timer
 	wakeCaller func()
 	wakeClose  chan struct{} // for Close, which drives the rank itself
 	rung       atomic.Bool
@@ -32,28 +27,14 @@ type alarm struct {
 	idleSince time.Time // zero after any work; the caller's lock guards it
 }
 
-func newAlarm(wake func()) (*alarm, error) {
-	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
-	if err != nil {
-		return nil, os.NewSyscallError("timerfd_create", err)
-	}
-	a := &alarm{
-		fd: fd, file: os.NewFile(uintptr(fd), "mxm alarm"), ended: make(chan struct{}),
-		wakeCaller: wake, wakeClose: make(chan struct{}, 1),
-	}
-	go func() {
-		defer close(a.ended)
-		for count := make([]byte, 8); ; a.ring() {
-			if _, err := a.file.Read(count); err != nil {
-				return
-			}
-		}
-	}()
-	return a, nil
+func newAlarm(wake func()) (a *alarmClock, err error) {
+	a = &alarmClock{wakeCaller: wake, wakeClose: make(chan struct{}, 1)}
+	a.timer, err = alarm.NewTimer(a.ring)
+	return a, err
 }
 
 // ring may be called from any goroutine.
-func (a *alarm) ring() {
+func (a *alarmClock) ring() {
 	a.rung.Store(true)
 	a.wakeCaller()
 	select {
@@ -63,20 +44,15 @@ func (a *alarm) ring() {
 }
 
 // rang reports whether the alarm has rung since it was last asked.
-func (a *alarm) rang() bool { return a.rung.Load() && a.rung.Swap(false) }
+func (a *alarmClock) rang() bool { return a.rung.Load() && a.rung.Swap(false) }
 
-func (a *alarm) busy() { a.idleSince = time.Time{} }
+func (a *alarmClock) busy() { a.idleSince = time.Time{} }
 
-func (a *alarm) set() {
+func (a *alarmClock) set() {
 	if a.idleSince.IsZero() {
 		a.idleSince = time.Now()
 	}
-	sleep := min(max(time.Since(a.idleSince)/sleepShare, shortestSleep), longestSleep)
-	// It fails only for a bad descriptor or time.
-	_ = unix.TimerfdSettime(a.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(sleep.Nanoseconds())}, nil)
+	a.timer.Set(min(max(time.Since(a.idleSince)/sleepShare, shortestSleep), longestSleep))
 }
 
-func (a *alarm) close() {
-	a.file.Close()
-	<-a.ended
-}
+func (a *alarmClock) close() { a.timer.Close() }

@@ -14,7 +14,7 @@ type rank struct {
 	cfg       fabric.Config
 	lib       *libmxm.Context
 	lifelines *lifeline.Set
-	alarm     *alarm
+	alarm     *alarmClock
 
 	peers    []peer
 	sources  map[libmxm.Conn]*peer // by their connection for messages

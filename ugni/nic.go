@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/alarm"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/gni"
@@ -61,7 +62,7 @@ type nic struct {
 
 	untilChores int
 	patrol      patrol
-	alarm       *alarm
+	alarm       *alarm.Timer
 	active      bool      // something has happened since Arm last looked
 	idleSince   time.Time // when Arm last found that
 }
@@ -107,7 +108,7 @@ func (n *nic) equip() (err error) {
 	if err := n.listen(); err != nil {
 		return err
 	}
-	n.alarm, err = newAlarm(n.host.Wake)
+	n.alarm, err = alarm.NewTimer(n.host.Wake)
 	return err
 }
 
@@ -188,7 +189,7 @@ func (n *nic) Arm() bool {
 		n.active, n.idleSince = false, now
 	}
 	n.untilChores = 0
-	n.alarm.set(backOff(now.Sub(n.idleSince)))
+	n.alarm.Set(backOff(now.Sub(n.idleSince)))
 	return true
 }
 
@@ -197,7 +198,7 @@ func (n *nic) Close() error {
 	n.closed = true
 	n.lookups.stop()
 	if n.alarm != nil {
-		n.alarm.close()
+		n.alarm.Close()
 	}
 	return n.domain.Close()
 }

@@ -7,14 +7,14 @@ import "github.com/weft-hpc/weft/fabric"
 // withdraw cancels a receive that cannot have matched.
 func (r *rank) withdraw(q *request) {
 	if !r.cancel(q) {
-		r.errorf("%v had not matched, and could not be cancelled", q)
+		r.errorf("%v had not matched, and could not be canceled", q)
 	}
 }
 
 // unwritten fails the case if a canceled receive has changed its buffer.
 func (r *rank) unwritten(q *request) {
 	if !allAre(q.into.bytes, 0) || !q.into.guarded() {
-		r.errorf("%v was cancelled, and wrote to its buffer", q)
+		r.errorf("%v was canceled, and wrote to its buffer", q)
 	}
 }
 

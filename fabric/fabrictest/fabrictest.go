@@ -57,8 +57,8 @@ func Run(ctx context.Context, open fabric.Opener, cfg fabric.Config, report func
 // [fabric.Config.Name], and returns the first error. If n is at least two, it
 // goes on to further jobs, in which a rank leaves early.
 func RunLocal(ctx context.Context, open fabric.Opener, name string, n int) error {
-	if n < 1 || n > fabric.MaxRanks {
-		return fmt.Errorf("a job has 1 to %d ranks, not %d", fabric.MaxRanks, n)
+	if n < 1 || n >= fabric.MaxRanks {
+		return fmt.Errorf("a job has 1 to %d ranks, not %d", fabric.MaxRanks-1, n)
 	}
 	var hasRMA atomic.Bool
 	inspect := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {

@@ -166,7 +166,7 @@ var faults = []struct {
 	}},
 	{"Probe consumes", "Probe", "found", func(f *faulty, good fabric.Fabric) { f.probe = good.Claim }},
 	{"Claim does not", "Claim", "Claim of", func(f *faulty, good fabric.Fabric) { f.claim = good.Probe }},
-	{"a receive cannot be cancelled", "CancelRecv", "could not be cancelled", func(f *faulty, _ fabric.Fabric) {
+	{"a receive cannot be cancelled", "CancelRecv", "could not be canceled", func(f *faulty, _ fabric.Fabric) {
 		f.cancel = func(*fabric.Op) bool { return false }
 	}},
 	{"a cancelled send is delivered", "CancelSend", "stray message", func(f *faulty, good fabric.Fabric) {

@@ -7,7 +7,7 @@ import "time"
 //
 // Go's monitor preempts a goroutine that has run for 10 ms. If that is then inside
 // C, the monitor takes its processor away, and goes back to waking every 20 µs for
-// a while, on a core that a rank wants. That cost UCX a tenth of its speed.
+// a while, on a core that a rank wants. On UCX that takes a tenth of the speed.
 type breath struct {
 	left, length int
 	taken        time.Duration // the clock at the last

@@ -6,7 +6,7 @@
 // it wakes them. While none does, a background goroutine sleeps on the fabric
 // and polls when that wakes it.
 //
-// It imports fabric and waits, and no back end.
+// It imports fabric, host and waits, and no back end.
 package progress
 
 import (

@@ -1,5 +1,5 @@
 // Package shm is the link between processes on one host, on Linux. It imports
-// link.
+// link, mesh and what lies below them.
 //
 // Each direction of a connection is a ring in anonymous shared memory, whose
 // descriptor crosses a Unix socket, so nothing outlives the processes. The
