@@ -27,6 +27,7 @@ type boardState struct {
 // A boardKey is rank 0's offer.
 type boardKey struct {
 	length int // zero if there is none
+	size   int // which follows its cap on scratch
 	bytes  [1024]byte
 }
 
@@ -38,7 +39,7 @@ func (x *exchange) considerBoard() {
 		b.uses = boardAfter
 	}
 	mapper, ok := t.job.backEnd.(fabric.Mapper)
-	if ok && b.uses == boardAfter && !t.job.settings.Check && t.collectives.keepsScratch && t.Size() > 1 && t.Size() <= coll.MaxBoardMembers {
+	if ok && b.uses == boardAfter && !t.job.settings.Check && t.Size() > 1 && t.Size() <= coll.MaxBoardMembers {
 		op, elem := x.combiner, x.member.Elem
 		x.setUpBoard(mapper)
 		x.reduceWith(op, elem)
@@ -47,7 +48,7 @@ func (x *exchange) considerBoard() {
 
 func (x *exchange) setUpBoard(mapper fabric.Mapper) {
 	t, j := x.team, x.team.job
-	size, room := coll.BoardSize(t.Size(), x.member.Limit), j.boards < maxBoards
+	size, room := coll.BoardSize(t.Size(), x.member.Limit), j.boards < maxBoards && t.collectives.keepsScratch
 	var (
 		key     boardKey
 		mapping fabric.Mapping
@@ -58,13 +59,13 @@ func (x *exchange) setUpBoard(mapper fabric.Mapper) {
 		if x.withoutLock(func() { shared, err = mapper.Share(size) }); err == nil {
 			defer x.withoutLock(shared.Seal)
 			if mapping = shared; len(shared.Key()) <= len(key.bytes) {
-				key.length = copy(key.bytes[:], shared.Key())
+				key.length, key.size = copy(key.bytes[:], shared.Key()), size
 			}
 		}
 	}
 	// An allreduce, unlike a broadcast, shows every member a mismatch.
 	if allreduce(x, &key, func(_, _ []boardKey) {}) && key.length > 0 {
-		if t.rank > 0 && room {
+		if t.rank > 0 && room && key.size == size {
 			x.withoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
 		}
 		all := err == nil && mapping != nil && len(mapping.Bytes()) >= size
@@ -99,8 +100,16 @@ func (x *exchange) Meet(data []byte) bool {
 	t, b := x.team, x.member.Board
 	j := t.job
 	b.Show(x.tag, data)
-	if !b.Settled() {
-		done := func() bool { return b.Settled() || x.err != nil || t.dead != nil && x.missesTheDead() }
+	if j.driver.Settle(); !b.Settled() {
+		done := func() bool {
+			// A dead member fails the round even if it had come, since it may have
+			// been the one to wake us.
+			dead, settled := t.dead, b.Settled()
+			if dead != nil && !settled {
+				x.abort(dead)
+			}
+			return settled || x.err != nil
+		}
 		doze := func() bool {
 			b.Doze()
 			// Nobody can have gone on to the next collective while we wait.
@@ -124,14 +133,4 @@ func (x *exchange) Meet(data []byte) bool {
 		x.abort(x.mismatch(rank, tag, ""))
 	}
 	return x.err == nil
-}
-
-// missesTheDead fails the collective if a member has died without coming to it.
-func (x *exchange) missesTheDead() bool {
-	for _, rank := range x.member.Board.Absent() {
-		if err := x.team.deathOf(rank); err != nil {
-			x.abort(err)
-		}
-	}
-	return x.err != nil
 }

@@ -151,3 +151,54 @@ func TestBoardsAreBoundedAndFreed(t *testing.T) {
 		require.Equal(t, before, mapped())
 	})
 }
+
+func TestMembersThatCouldNotShareALayout(t *testing.T) {
+	sum := func(t testing.TB, ctx context.Context, world *comm.Team, pairs bool) {
+		reals, complexes := slices.Repeat([]float64{1}, 66), slices.Repeat([]complex128{1 + 1i}, 33)
+		if pairs {
+			require.NoError(t, comm.Allreduce(ctx, world, complexes, complexes, comm.Sum))
+			require.Equal(t, slices.Repeat([]complex128{2 + 2i}, 33), complexes)
+		} else {
+			require.NoError(t, comm.Allreduce(ctx, world, reals, reals, comm.Sum))
+			require.Equal(t, slices.Repeat([]float64{2}, 66), reals)
+		}
+	}
+	t.Run("elements", func(t *testing.T) {
+		onBoard(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+			sum(t, ctx, world, world.Rank() == 1)
+			sum(t, ctx, world, false)
+		})
+	})
+	for _, scratch := range []string{"0", "16K"} {
+		t.Run(scratch, func(t *testing.T) {
+			if os.Getenv("PMI_RANK") == "1" {
+				t.Setenv("WEFT_SCRATCH_SIZE", scratch)
+			}
+			runProcesses(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) { sum(t, ctx, world, false) })
+		})
+	}
+}
+
+// Rank 0 is the only one that would wake rank 1.
+func TestADeathOfAMemberThatHadCome(t *testing.T) {
+	if !proctest.IsRank() {
+		result := proctest.Try(t, 3, proctest.Options{KeepGoing: true, Env: []string{"WEFT_STALL=0"}})
+		require.Equal(t, 2, strings.Count(result.Stdout, "--- PASS"), result)
+		return
+	}
+	job, ctx := joinJob(t, "shm"), t.Context()
+	world := job.World()
+	requireBoard(t, ctx, world)
+	switch world.Rank() {
+	case 0:
+		time.AfterFunc(100*time.Millisecond, func() { os.Exit(3) })
+		t.Fatal(comm.Barrier(ctx, world))
+	case 1:
+		require.ErrorContains(t, comm.Barrier(ctx, world), "rank 0 failed")
+		require.NoError(t, comm.Send[byte](ctx, world, nil, 2, 0, comm.Sync))
+	case 2:
+		_, err := comm.Recv[byte](ctx, world, nil, 1, 0)
+		require.NoError(t, err)
+	}
+	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
+}

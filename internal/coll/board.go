@@ -11,6 +11,7 @@ package coll
 // then they have finished reading round n.
 
 import (
+	"bytes"
 	"sync/atomic"
 	"unsafe"
 
@@ -47,12 +48,13 @@ type Board struct {
 
 	stamp   uint64 // of the current round
 	current []card
-	seen    int // the cards before this one have the stamp
-	pieces  int // how many times the trays have been used
+	seen    int     // the cards before this one have the stamp
+	pieces  int     // how many times the trays have been used
+	elem    [8]byte // the size of an element, as a card shows it
 	fence   stamp.Fence
 }
 
-// traySize keeps a member's share of the board within its limit on scratch.
+// traySize keeps a member's share of the board no larger than its limit on scratch.
 func traySize(limit int) int { return min(limit/2-2*cardSize, maxTray) &^ (lineSize - 1) }
 
 // BoardSize returns the memory for a board, given each member's [Member.Limit].
@@ -113,6 +115,19 @@ func (b *Board) Absent() (ranks []int) {
 	}
 	return ranks
 }
+
+// unanimous reports whether the others have shown data too, in a complete round.
+func (b *Board) unanimous(data []byte) bool {
+	for rank := range b.current {
+		if rank != b.rank && !bytes.HasPrefix(b.current[rank].data[:], data) {
+			return false
+		}
+	}
+	return true
+}
+
+// trayOf returns a member's tray for the current piece.
+func (b *Board) trayOf(rank int) []byte { return b.trays[(b.pieces%2*b.size+rank)*b.tray:][:b.tray] }
 
 // Doze asks to be woken by a member that finds the round settled. The caller
 // looks once more before it sleeps.

@@ -2,6 +2,8 @@ package coll
 
 // The algorithms for a team that has a board.
 
+import "encoding/binary"
+
 // A Meeting is the means to wait at a [Board].
 type Meeting interface {
 	// Meet shows data in a new round, waits for the other members, and reports
@@ -9,18 +11,23 @@ type Meeting interface {
 	Meet(data []byte) bool
 }
 
-// allreduceShared reports false if the elements are too large for the board.
+// allreduceShared reports false, on every member, if the board cannot take the
+// vector: its elements are too large, or not of one size everywhere.
 func (m *Member) allreduceShared(dst, src []byte) bool {
 	b := m.Board
-	if len(src) <= len(card{}.data) && len(src)*m.Size <= m.Limit {
+	if len(src) <= len(card{}.data) && len(src)*m.Size <= b.tray {
 		m.allreduceOnCards(dst, src)
 		return true
 	}
-	block := b.tray / m.Size &^ (lineSize - 1) / m.Elem * m.Elem
-	if block == 0 {
-		return false
-	}
-	for at, piece := 0, block*m.Size; at < len(src); at += piece {
+	piece := b.tray / m.Size &^ (lineSize - 1) / m.Elem * m.Elem * m.Size
+	binary.NativeEndian.PutUint64(b.elem[:], uint64(m.Elem))
+	for at := 0; at < len(src); at += piece {
+		if !m.layOut(window(src, at, piece)) {
+			break
+		}
+		if at == 0 && (piece == 0 || !b.unanimous(b.elem[:])) {
+			return false
+		}
 		if !m.allreduceOnTrays(window(dst, at, piece), window(src, at, piece)) {
 			break
 		}
@@ -55,19 +62,27 @@ func (m *Member) allreduceOnCards(dst, src []byte) {
 	})
 }
 
-// allreduceOnTrays has each member lay out its vector, reduce one block of it
-// where the operands lie, and collect the other blocks.
-func (m *Member) allreduceOnTrays(dst, src []byte) bool {
-	b, blocks := m.Board, share(len(src), m.Elem, m.Size)
-	b.pieces++
-	tray := func(rank int) []byte { return b.trays[(b.pieces%2*m.Size+rank)*b.tray:][:len(src)] }
+// ownBlock returns the part of a piece that this member reduces.
+func (m *Member) ownBlock(piece []byte) (from, to int) {
+	blocks := share(len(piece), m.Elem, m.Size)
+	return blocks.start(m.Rank), blocks.start(m.Rank + 1)
+}
 
-	from, to := blocks.start(m.Rank), blocks.start(m.Rank+1)
-	copy(tray(m.Rank), src[:from])
-	copy(tray(m.Rank)[to:], src[to:])
-	if !m.Meet(nil) {
-		return false
-	}
+// layOut puts the other members' blocks of a piece on a fresh tray.
+func (m *Member) layOut(src []byte) bool {
+	m.Board.pieces++
+	from, to := m.ownBlock(src)
+	tray := m.Board.trayOf(m.Rank)
+	copy(tray, src[:from])
+	copy(tray[to:], src[to:])
+	return m.Meet(m.Board.elem[:])
+}
+
+// allreduceOnTrays reduces this member's block of a piece where the operands lie,
+// and collects the other blocks.
+func (m *Member) allreduceOnTrays(dst, src []byte) bool {
+	from, to := m.ownBlock(src)
+	tray := m.Board.trayOf
 	m.fold(func(rank int, written bool) []byte {
 		operand := tray(rank)[from:to]
 		if rank == m.Rank {

@@ -10,6 +10,10 @@ import (
 // firstPosition is just below the wrap, so that every run crosses it.
 const firstPosition = math.MaxUint32 - 1000
 
+// A line that was never written passes for the stamp of position 0. So that must
+// come in the first lap, while write still looks at each next line.
+const _ = uint(minRingSize/lineSize - 1 - (1<<32 - firstPosition))
+
 // A ring is one side's view of a single-sender, single-receiver queue of
 // records. Positions count lines. The receiver finds a record by its stamp
 // alone, so a small frame moves one cache line between the cores.
