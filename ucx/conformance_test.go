@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,9 @@ func TestConformanceInProcess(t *testing.T) {
 	require.Equal(t, before, descriptors(t))
 }
 
+// emulated reports whether UCX would emulate one-sided access, which is then not offered.
+func emulated() bool { return os.Getenv("UCX_TLS") == "self,tcp" }
+
 func conform(t *testing.T, n int) {
 	if !proctest.IsRank() {
 		result := proctest.Try(t, n, proctest.Options{})
@@ -62,7 +66,8 @@ func conform(t *testing.T, n int) {
 	require.NoError(t, err)
 	var cases []string
 	require.NoError(t, fabrictest.Run(t.Context(), ucx.Open, config(session), func(r fabrictest.Result) { cases = append(cases, r.Name) }))
-	require.Contains(t, cases, "PutGet")
+	require.Contains(t, cases, "Close")
+	require.Equal(t, !emulated(), slices.Contains(cases, "PutGet"))
 	require.NoError(t, session.Close(t.Context()))
 }
 

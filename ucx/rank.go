@@ -35,10 +35,10 @@ type rank struct {
 	roll     rollCall
 	lookups  lookups
 
-	regions map[uintptr]*ucp.Memory
-	remotes map[fabric.Remote]*remote
-	atomics ucp.Atomics
-	handles uintptr // the last one given to a region or a remote
+	regions  map[uintptr]*ucp.Memory
+	remotes  map[fabric.Remote]*remote
+	oneSided ucp.OneSided
+	handles  uintptr // the last one given to a region or a remote
 
 	sent    [2]fabric.Traffic // by the Sync flag
 	closing bool              // the caller is told nothing more
@@ -95,8 +95,14 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		r.release(lifeline.Quit)
 		return nil, fmt.Errorf("publishing the UCX address: %w", err)
 	}
+	if !r.oneSided.Usable {
+		return messagesOnly{r}, nil
+	}
 	return r, nil
 }
+
+// messagesOnly hides [fabric.RMA], so that windows go by messages.
+type messagesOnly struct{ fabric.Fabric }
 
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 	oneHost, err := survey.OneHost(ctx, r.cfg, host.ID())
@@ -106,7 +112,7 @@ func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 	if err != nil {
 		return err
 	}
-	r.atomics = r.worker.Atomics(oneHost)
+	r.oneSided = r.worker.OneSided(oneHost)
 	r.address = address{r.worker.Address(), r.worker.HasAdapter(), r.lifelines.Address()}
 	text, err := json.Marshal(r.address)
 	if err != nil {

@@ -41,7 +41,7 @@ var atomicOps = [...]ucp.AtomicOp{
 // Native implements [fabric.RMA].
 func (r *rank) Native(kind fabric.AtomicKind, _ int) bool {
 	bitwise := kind == fabric.AtomicAnd || kind == fabric.AtomicOr || kind == fabric.AtomicXor
-	return r.atomics.Usable && (r.atomics.Bitwise || !bitwise)
+	return r.oneSided.Bitwise || !bitwise
 }
 
 // Alloc implements [fabric.RMA].
@@ -117,7 +117,7 @@ func (r *rank) prepareAccess(q *request) (err error) {
 	p := q.peer
 	switch {
 	case p.accessEP != 0:
-	case r.atomics.Usable && !r.atomics.Guarded && p.guarded:
+	case !r.oneSided.Guarded && p.guarded:
 		p.accessEP, err = r.newEndpoint(p, false)
 	default:
 		p.accessEP = p.ep

@@ -20,29 +20,28 @@ const (
 	CompareSwap AtomicOp = C.UCP_ATOMIC_OP_CSWAP
 )
 
-// Atomics says how far a worker's atomic operations can be relied on.
-type Atomics struct {
+// OneSided says how far a worker's puts, gets and atomics can be relied on.
+type OneSided struct {
 	Usable  bool
 	Bitwise bool // And, Or and Xor are usable too
-	Guarded bool // on a guarded endpoint, and not only on another
+	Guarded bool // atomics are, on a guarded endpoint, and not only on another
 }
 
-// Atomics answers for a job, which may be all on this host.
+// OneSided answers for a job, which may be all on this host.
 //
-// UCX's newer protocols, the default from 1.16, have no atomics on a guarded
-// endpoint, and end the process if one fails while UCX holds it. That is the
-// usual way to fail where they are emulated, as over TCP. So they count as
+// Where UCX emulates them, as over TCP, the owner of the memory answers each, and
+// ends its process if that fails because the other rank has died. So they count as
 // usable only where an adapter or shared memory does the work.
 //
-// Debian's build of 1.13 loses the operand of the bitwise operations.
-func (w *Worker) Atomics(oneHost bool) Atomics {
+// UCX's newer protocols, the default from 1.16, have no atomics on a guarded
+// endpoint. Debian's build of 1.13 loses the operand of the bitwise operations.
+func (w *Worker) OneSided(oneHost bool) OneSided {
 	var major, minor, release C.unsigned
 	C.ucp_get_version(&major, &minor, &release)
-	older := strings.Contains(string(w.account), "UCX_PROTO_ENABLE=n")
-	return Atomics{
-		Usable:  older || w.account.has("rc_", "dc_") || oneHost && w.account.has("sysv/", "posix/"),
+	return OneSided{
+		Usable:  w.account.has("rc_", "dc_") || oneHost && w.account.has("sysv/", "posix/"),
 		Bitwise: major > 1 || minor > 13,
-		Guarded: older,
+		Guarded: strings.Contains(string(w.account), "UCX_PROTO_ENABLE=n"),
 	}
 }
 
