@@ -118,10 +118,9 @@ func TestADeathAtABoard(t *testing.T) {
 	}
 	job, ctx := joinJob(t, "shm"), t.Context()
 	requireBoard(t, ctx, job.World())
-	if err := comm.Barrier(ctx, job.World()); err == nil && job.World().Rank() == 1 {
+	require.NoError(t, comm.Barrier(ctx, job.World()), "every rank comes to this one")
+	if job.World().Rank() == 1 {
 		os.Exit(3)
-	} else {
-		require.NoError(t, err, "the dead rank had come to this one")
 	}
 	require.ErrorContains(t, comm.Barrier(ctx, job.World()), "rank 1 failed")
 	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)

@@ -91,15 +91,16 @@ func (s *Server) Serve(rank int, conn io.ReadWriter) error {
 	}()
 	go func() {
 		for {
-			line, open := "", true
+			// A failure to write shows in the next read.
 			select {
-			case line, open = <-replies:
-			case line = <-questions:
+			case reply, open := <-replies:
+				if !open {
+					return
+				}
+				fmt.Fprintln(conn, reply)
+			case question := <-questions:
+				fmt.Fprintln(conn, question)
 			}
-			if !open {
-				return
-			}
-			fmt.Fprintln(conn, line) // a failure shows in the next read
 		}
 	}()
 
