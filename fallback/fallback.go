@@ -43,8 +43,9 @@ type rank struct {
 	address address
 	network network.Host // empty unless the job spans hosts
 
+	// Each is nil if not in use.
 	loopback *loopback.Link
-	shm      *shm.Link // nil if not in use, like the next two
+	shm      *shm.Link
 	tcp      *tcp.Link
 	mesh     *mesh.Mesh
 }
@@ -82,14 +83,13 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 
 // openLinks returns the links that it has opened, also with an error.
 func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link, err error) {
-	r.loopback = loopback.New(r.Engine, r.cfg.Rank)
-	r.address = address{Host: host.ID(), Network: host.Network(), Loopback: r.loopback.Address()}
-	links = append(links, r.loopback)
-
+	r.address = address{Host: host.ID(), Network: host.Network()}
 	var useShm, useTCP bool
 	switch r.cfg.Name {
 	case "loopback":
-		return links, nil
+		r.loopback = loopback.New(r.Engine, r.cfg.Rank)
+		r.address.Loopback = r.loopback.Address()
+		return []link.Link{r.loopback}, nil
 	case "shm":
 		useShm = true
 	case "tcp":
@@ -128,7 +128,11 @@ func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link
 func (r *rank) connect(peer int) {
 	switch {
 	case peer == r.cfg.Rank:
-		r.loopback.Connect(peer, r.address.Loopback)
+		if r.loopback == nil { // so far polls have been spared it
+			r.loopback = loopback.New(r.Engine, peer)
+			r.Add(r.loopback)
+		}
+		r.loopback.Connect(peer, r.loopback.Address())
 	case r.mesh != nil:
 		r.mesh.Connect(peer)
 	default:

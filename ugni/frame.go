@@ -26,7 +26,7 @@ const (
 // Limits implements [link.Conn]. A few frames cost less than a registration.
 func (p *peer) Limits() link.Limits {
 	frame := p.nic.tune.frame
-	return link.Limits{Name: "ugni", Frame: frame, Push: 4 * frame, Fragment: frame, Window: 1 << 20}
+	return link.Limits{Name: "ugni", Copied: frame, Frame: frame, Push: 4 * frame, Fragment: frame, Window: 1 << 20}
 }
 
 // Send implements [link.Conn]. It copies the frame, since the library may read

@@ -165,6 +165,7 @@ func (j *Job) shut() {
 	}
 	j.state = jobShut
 	for t := range j.contexts.live() {
+		t.enlistReceives()
 		t.active.each(j.closing.withdraw)
 		t.shut()
 		t.endCollectives()

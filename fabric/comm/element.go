@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"sync"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/fabric"
 )
 
 // checkElement returns an error if T has pointers.
@@ -20,19 +22,19 @@ func checkElement[T any]() error {
 	return checkComposite(t)
 }
 
-// plain reports whether T has no pointers. A type that needs less alignment than
-// a pointer holds none, which the compiler works out for us.
-func plain[T any]() bool {
+// number reports whether T is one of the usual element types, which have no pointers.
+// It makes no call. A type that needs less alignment than a pointer holds none, which
+// the compiler works out for us.
+func number[T any]() bool {
 	var x *T
-	return unsafe.Alignof(*x) < unsafe.Alignof(x) || plainWords(x)
-}
-
-func plainWords[T any](x *T) bool {
+	if unsafe.Alignof(*x) < unsafe.Alignof(x) {
+		return true
+	}
 	switch any(x).(type) {
 	case *float64, *int, *int64:
 		return true
 	}
-	return checkElement[T]() == nil
+	return false
 }
 
 func scalar(k reflect.Kind) bool { return k >= reflect.Bool && k <= reflect.Complex128 }
@@ -96,5 +98,11 @@ func offsetIn(a, b []byte) (offset int, overlap bool) {
 	offset = int(uintptr(unsafe.Pointer(unsafe.SliceData(a))) - uintptr(unsafe.Pointer(unsafe.SliceData(b))))
 	return offset, len(a) > 0 && len(b) > 0 && offset < len(b) && -offset < len(a)
 }
+
+// operationOf returns the operation whose first field is op, as every Op is that this
+// package starts.
+func operationOf(op *fabric.Op) *operation { return (*operation)(unsafe.Pointer(op)) }
+
+const _ = -unsafe.Offsetof(operation{}.Op) // which is zero
 
 func bytesOfValue[T any](v *T) []byte { return bytesOf(unsafe.Slice(v, 1)) }

@@ -51,12 +51,13 @@ type Job struct {
 	boards   int // that are mapped
 	tasks    int // goroutines that Close waits for
 
-	spare    freelist.List[operation]
-	idle     *operation // for the next send or blocking receive, which may not need to keep it
-	slab     *[slabSize]Request
-	slabLeft uint
-	buffered int // bytes held for Buffered sends
-	stats    Stats
+	spare     freelist.List[operation]
+	receivers receiverPool
+	idle      *operation // for the next send, which may not need to keep it
+	slab      *[slabSize]Request
+	slabLeft  uint
+	buffered  int // bytes held for Buffered sends
+	stats     Stats
 }
 
 type jobState uint8

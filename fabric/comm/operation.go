@@ -24,6 +24,7 @@ type operation struct {
 	call
 	onFabric bool
 	finished bool
+	pooled   bool // it belongs to the job's receivers
 	held     bool // a send whose result waits for the end of Close
 
 	request *Request
@@ -88,7 +89,7 @@ func (l *operationList) each(f func(*operation)) {
 func (j *Job) newOperation(c call) *operation {
 	op := j.spare.Get()
 	if op.job == nil {
-		op.job, op.Done = j, op.completed
+		op.job, op.Done = j, completed
 	}
 	op.verb, op.peer, op.tag = c.verb, c.peer, c.tag
 	if op.team != c.team {
@@ -97,25 +98,8 @@ func (j *Job) newOperation(c call) *operation {
 	return op
 }
 
-// completed is the fabric's Done. It is finish, with the case of a receive that
-// has simply succeeded written out.
-func (op *operation) completed(*fabric.Op) {
-	if op.verb != verbRecv || op.peer == AnySource || op.Err != nil || op.then != nil || op.staging != nil || op.done != nil {
-		op.finish()
-		return
-	}
-	op.list.remove(op)
-	op.team.inTransit--
-	op.onFabric = false
-	if r := op.request; r != nil {
-		r.op, r.source, r.tag, r.bytes = nil, int32(op.peer), int32(op.Tag), op.Size
-		op.Buf, op.request = nil, nil
-		op.job.spare.Put(op)
-	} else {
-		op.finished, op.status = true, Status{op.peer, op.Tag, op.Size}
-	}
-	op.job.driver.Broadcast(&op.waiters)
-}
+// completed is the fabric's Done.
+func completed(done *fabric.Op) { operationOf(done).finish() }
 
 // free recycles op. While the collector runs, a store of a pointer costs many
 // times a test, so here and elsewhere on a message's path the test comes first.
@@ -128,7 +112,11 @@ func (op *operation) free() {
 	}
 	op.Buf, op.request = nil, nil
 	op.Flags, op.onFabric, op.finished, op.status = 0, false, false, Status{}
-	op.job.spare.Put(op)
+	if op.pooled {
+		op.job.receivers.put(op)
+	} else {
+		op.job.spare.Put(op)
+	}
 }
 
 // started follows the fabric call that starts op, given that call's result.
@@ -217,8 +205,9 @@ func (op *operation) takeBack() bool {
 	if op.verb > verbProbe || op.held || op.job.state == jobClosed || !op.job.fabric.Cancel(&op.Op) {
 		return false
 	}
-	op.onFabric = false
-	op.list.remove(op)
+	if op.onFabric = false; op.list != nil {
+		op.list.remove(op)
+	}
 	if op.verb == verbSend {
 		op.team.inTransit--
 		op.job.stats.Messages--

@@ -96,10 +96,8 @@ func (x *transfer) apply(opts []Opt, count, elem int) error {
 // addresses reports whether a rank is a member, and a tag is one that can be sent.
 func (t *Team) addresses(rank, tag int) bool { return t.has(rank) && uint(tag) <= MaxTag }
 
-// selects is like addresses, but allows the wildcards, which are -1.
-func (t *Team) selects(rank, tag int) bool {
-	return t != nil && t.job != nil && uint(rank+1) <= uint(t.members.Size()) && uint(tag+1) <= MaxTag+1
-}
+// names is like addresses, but allows AnyTag, which is -1.
+func (t *Team) names(rank, tag int) bool { return t.has(rank) && uint(tag+1) <= MaxTag+1 }
 
 // checkEnvelope checks the team, peer and tag of a point-to-point call.
 func (c *call) checkEnvelope() error {

@@ -31,7 +31,7 @@ func RecvInit[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Persistent {
 func newPersistent[T any](c call, buf []T, opts []Opt) *Persistent {
 	p := &Persistent{transfer: transfer{call: c}}
 	if describe(&p.transfer, buf, opts); p.transfer.err != nil {
-		p.request.err = c.wrap(p.transfer.err)
+		p.request.resolve(Status{}, c.wrap(p.transfer.err))
 	} else {
 		p.request.job = c.team.job
 	}
@@ -42,28 +42,28 @@ func newPersistent[T any](c call, buf []T, opts []Opt) *Persistent {
 func (p *Persistent) Start() error {
 	r := p.current()
 	switch {
-	case r == nil || r.job == nil && r.err == nil:
+	case r == nil || r.job == nil && r.op == nil:
 		return errNilRequest
 	case r.job == nil:
-		return r.err
+		return r.failure()
 	}
 	r.job.driver.Lock()
 	defer r.job.driver.Unlock()
 	if p.active {
 		return p.transfer.wrap(invalidf("the request is still active"))
 	}
-	r.err = nil
 	r.own(p.transfer.start(fabric.More))
 	// A receive that was truncated did start.
-	if p.active = r.err == nil || errors.Is(r.err, ErrTruncated); p.active {
+	err := r.failure()
+	if p.active = err == nil || errors.Is(err, ErrTruncated); p.active {
 		return nil
 	}
-	return r.err
+	return err
 }
 
 // reported follows a call that has given the caller the result, if there is one.
 // It needs the lock.
-func (p *Persistent) reported() { p.active = p.active && p.request.op != nil }
+func (p *Persistent) reported() { p.active = p.active && p.request.pending() }
 
 // attached reports whether p has a job, and so a lock and a state of its own.
 func (p *Persistent) attached() bool { return p != nil && p.request.job != nil }

@@ -13,11 +13,12 @@ func planOf[T any](k kind, dst, src []T) (p plan) {
 
 // startPlan is planOf in place. Copying plans would be a tenth of a short allreduce.
 func startPlan[T any](p *plan, k kind, dst, src []T) {
-	if p.kind, p.root, p.length = k, noRoot, noLength; plain[T]() {
-		p.dst, p.src, p.elem = bytesOf(dst), bytesOf(src), sizeOf[T]()
-	} else {
-		p.err = checkElement[T]()
+	if p.kind, p.root, p.length = k, noRoot, noLength; !number[T]() {
+		if p.err = checkElement[T](); p.err != nil {
+			return
+		}
 	}
+	p.dst, p.src, p.elem = bytesOf(dst), bytesOf(src), sizeOf[T]()
 }
 
 // refuse keeps the first thing that is wrong with the arguments.

@@ -12,76 +12,67 @@ import (
 // gives its length. A longer one is consumed, gives [ErrTruncated], and leaves
 // the contents of buf unspecified.
 func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Opt) (Status, error) {
-	if len(opts) == 0 && plain[T]() && t.selects(src, tag) {
+	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.recv(ctx, bytesOf(buf), src, tag)
 	}
-	x := transfer{call: call{verbRecv, t, src, tag}}
-	describe(&x, buf, opts)
-	return x.run(ctx)
+	return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, opts)
 }
 
 // Irecv starts a [Recv].
 func Irecv[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Request {
-	if len(opts) == 0 && plain[T]() && t.selects(src, tag) {
+	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.irecv(bytesOf(buf), src, tag)
 	}
-	x := transfer{call: call{verbRecv, t, src, tag}}
-	describe(&x, buf, opts)
-	return x.launch()
+	return launchTransfer(call{verbRecv, t, src, tag}, buf, opts)
 }
 
 func (t *Team) recv(ctx context.Context, buf []byte, src, tag int) (Status, error) {
-	if err := usable(ctx); err != nil {
-		return Status{}, call{verbRecv, t, src, tag}.wrap(err)
+	if !t.names(src, tag) || usable(ctx) != nil {
+		return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, nil)
 	}
 	j := t.job
 	j.driver.Lock()
-	op := j.idle
-	op.Envelope, op.Buf = t.from(src, tag, channelUser), buf
-	done := t.state >= teamShut
-	if done {
-		op.Err = t.closed()
-	} else if done = j.fabric.Recv(&op.Op); done && op.Err == nil {
-		// A message that is already here needs no operation of its own.
-		status := t.statusOf(op.Envelope, op.Size)
-		op.Buf = nil
-		t.inTransit--
+	if t.state >= teamShut || j.receivers.free == nil && !j.receivers.grow(j) {
 		j.driver.Unlock()
-		return status, nil
+		return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, nil)
 	}
-	j.idle = j.newOperation(call{})
-	op.call = call{verbRecv, t, src, tag}
-	t.posted(op, done)
-	status, err := op.await(ctx)
+	op := j.receivers.take(t, buf, src, tag)
+	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
+	if j.fabric.Recv(&op.Op) {
+		received(&op.Op)
+	} else {
+		_ = j.driver.Wait(ctx, &op.waiters, func() bool { return op.finished }, op.awaited) // await reports it
+	}
+	status, err := op.status, error(nil)
+	if op.finished && op.Err == nil {
+		op.finished = false
+		j.receivers.put(op)
+	} else {
+		status, err = op.await(ctx)
+	}
 	j.driver.Unlock()
 	return status, err
 }
 
-// irecv bounds the rate of small messages, so it has postReceive's usual case
-// written out.
 func (t *Team) irecv(buf []byte, src, tag int) *Request {
+	if !t.names(src, tag) {
+		return launchTransfer(call{verbRecv, t, src, tag}, buf, nil)
+	}
 	j := t.job
 	j.driver.Lock()
-	op := j.spare.Get()
-	op.Buf, op.verb, op.peer, op.tag = buf, verbRecv, src, tag
-	if op.team != t {
-		op.team = t
+	if t.state >= teamShut || j.receivers.free == nil && !j.receivers.grow(j) {
+		j.driver.Unlock()
+		return launchTransfer(call{verbRecv, t, src, tag}, buf, nil)
 	}
-	if op.job == nil {
-		op.job, op.Done = j, op.completed
+	op := j.receivers.take(t, buf, src, tag)
+	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
+	if j.slabLeft == 0 {
+		j.newSlab()
 	}
-	r := j.blankRequest()
+	r := j.nextRequest()
 	r.op, op.request = op, r
-	if t.state >= teamShut || op.peer == AnySource {
-		t.postReceive(op)
-	} else {
-		op.Peer, op.Tag, op.Context, op.Channel = t.members.JobRank(op.peer), op.tag, t.context, channelUser
-		if j.fabric.Recv(&op.Op) {
-			op.finish()
-		} else {
-			op.onFabric = true
-			t.active.add(op)
-		}
+	if j.fabric.Recv(&op.Op) {
+		received(&op.Op)
 	}
 	j.driver.Unlock()
 	return r
@@ -104,11 +95,7 @@ func (t *Team) postReceive(op *operation) {
 		return
 	}
 	op.Envelope = t.from(op.peer, op.tag, channelUser)
-	t.posted(op, t.job.fabric.Recv(&op.Op))
-}
-
-// posted follows the fabric's Recv, given its result.
-func (t *Team) posted(op *operation, done bool) {
+	done := t.job.fabric.Recv(&op.Op)
 	op.started(done, &t.active)
 	if !done && t.dead != nil && op.peer == AnySource {
 		op.withdraw(t.dead)

@@ -32,6 +32,7 @@ func (j *Job) report() *waits.Rank {
 	r.Unmatched = j.unmatched(peers[:min(len(peers), maxExamined)])
 	for _, t := range j.someTeams() {
 		r.Called[t.String()] = t.collectives.next
+		t.enlistReceives()
 		t.active.each(func(op *operation) {
 			if op.request != nil && op.waiters.Empty() {
 				r.Pending.Add(1, func() string { return op.awaited().What })

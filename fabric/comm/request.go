@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/waits"
 )
 
@@ -33,24 +34,34 @@ func Count[T any](s Status) int {
 type Request struct {
 	job *Job // nil if it never reached one
 
-	// The job's lock guards the rest.
-	op          *operation // nil once complete
-	err         error
+	// The job's lock guards the rest. A request is small, since a stream of them
+	// sets how often the collector runs. So an error is kept in an operation.
+	op          *operation // nil once it has succeeded
 	source, tag int32
 	bytes       int
 }
 
-// slabSize is how many requests are allocated at once.
-const slabSize = 64
+// slabSize is how many requests are allocated at once. With the allocator's header
+// they fill 4 KiB.
+const slabSize = 127
 
 // blankRequest returns a request that is complete, with a zero status.
 func (j *Job) blankRequest() *Request {
 	if j.slabLeft == 0 {
-		j.slab, j.slabLeft = new([slabSize]Request), slabSize
-		j.driver.Allocated()
+		j.newSlab()
 	}
+	return j.nextRequest()
+}
+
+func (j *Job) newSlab() {
+	j.slab, j.slabLeft = new([slabSize]Request), slabSize
+	j.driver.Allocated()
+}
+
+// nextRequest is blankRequest while the slab has some left.
+func (j *Job) nextRequest() *Request {
 	j.slabLeft--
-	r := &j.slab[j.slabLeft%slabSize]
+	r := &j.slab[j.slabLeft]
 	r.job = j
 	return r
 }
@@ -70,16 +81,30 @@ func (r *Request) own(op *operation) {
 
 func (r *Request) resolve(s Status, err error) {
 	if r.op = nil; err != nil {
-		r.err = err
+		r.op = &operation{Op: fabric.Op{Err: err}, finished: true}
 	}
 	r.source, r.tag, r.bytes = int32(s.Source), int32(s.Tag), s.Bytes
 }
 
-func (r *Request) result() (Status, error) {
-	return Status{int(r.source), int(r.tag), r.bytes}, r.err
+func (r *Request) pending() bool { return r.op != nil && !r.op.finished }
+
+// failure returns the error of a request that has completed with one.
+func (r *Request) failure() error {
+	if r.op == nil || !r.op.finished {
+		return nil
+	}
+	return r.op.Err
 }
 
-func failedRequest(err error) *Request { return &Request{err: err} }
+func (r *Request) result() (Status, error) {
+	return Status{int(r.source), int(r.tag), r.bytes}, r.failure()
+}
+
+func failedRequest(err error) *Request {
+	r := new(Request)
+	r.resolve(Status{}, err)
+	return r
+}
 
 var errNilRequest = invalidf("the request is nil")
 
@@ -105,7 +130,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 // wait returns an error only if the context ends first.
 func (r *Request) wait(ctx context.Context) error {
 	op := r.op
-	if op == nil {
+	if !r.pending() {
 		r.job.driver.Settle()
 		return nil
 	}
@@ -125,7 +150,7 @@ func (r *Request) Test() (Status, bool, error) {
 	if r.job != nil {
 		r.job.driver.Lock()
 		defer r.job.driver.Unlock()
-		if r.job.driver.Poll(); r.op != nil {
+		if r.job.driver.Poll(); r.pending() {
 			return Status{}, false, nil
 		}
 	}
@@ -148,7 +173,7 @@ func (r *Request) Done() <-chan struct{} {
 	d := r.job.driver
 	d.Lock()
 	defer d.Unlock()
-	if d.Settle(); r.op == nil {
+	if d.Settle(); !r.pending() {
 		return closedChannel
 	}
 	if r.op.done == nil {
@@ -168,7 +193,7 @@ func (r *Request) Cancel() bool {
 	}
 	r.job.driver.Lock()
 	defer r.job.driver.Unlock()
-	return r.op != nil && r.op.withdraw(ErrCanceled)
+	return r.pending() && r.op.withdraw(ErrCanceled)
 }
 
 // WaitAll waits for every request that is not nil, and joins their errors. If
@@ -179,11 +204,8 @@ func WaitAll(ctx context.Context, reqs ...*Request) error {
 	}
 	var w waitingForAll
 	defer w.release()
-	for _, r := range reqs {
-		if r == nil || r.job == w.locked && r.op == nil && r.err == nil {
-			continue
-		}
-		w.wait(ctx, r)
+	for i := w.next(reqs, 0); i < len(reqs); i = w.next(reqs, i+1) {
+		w.wait(ctx, reqs[i])
 	}
 	return errors.Join(w.errs...)
 }
@@ -193,6 +215,19 @@ type waitingForAll struct {
 	locked      *Job
 	errs        []error
 	interrupted bool
+}
+
+// next returns the first index from i on of a request that is not known to have
+// succeeded. Inlined, its loop would keep its variables in memory.
+//
+//go:noinline
+func (w *waitingForAll) next(reqs []*Request, i int) int {
+	for locked := w.locked; uint(i) < uint(len(reqs)); i++ {
+		if r := reqs[i]; r != nil && (r.job != locked || r.op != nil) {
+			break
+		}
+	}
+	return i
 }
 
 func (w *waitingForAll) wait(ctx context.Context, r *Request) {
@@ -211,8 +246,8 @@ func (w *waitingForAll) wait(ctx context.Context, r *Request) {
 			}
 		}
 	}
-	if r.op == nil && r.err != nil {
-		w.errs = append(w.errs, r.err)
+	if err := r.failure(); err != nil {
+		w.errs = append(w.errs, err)
 	}
 }
 
@@ -250,7 +285,7 @@ func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
 	index := -1
 	found := func() bool {
 		for i, r := range reqs {
-			if r != nil && r.op == nil {
+			if r != nil && !r.pending() {
 				index = i
 				return true
 			}

@@ -30,81 +30,125 @@ var nullStatus = Status{ProcNull, AnyTag, 0}
 // send before they receive can deadlock: use [Sendrecv] or [Isend]. If the context
 // ends first, either nothing was sent or the error is an [*InFlightError].
 func Send[T any](ctx context.Context, t *Team, buf []T, dst, tag int, opts ...Opt) error {
-	if len(opts) == 0 && plain[T]() && t.addresses(dst, tag) {
+	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.send(ctx, bytesOf(buf), dst, tag)
 	}
-	x := transfer{call: call{verbSend, t, dst, tag}}
-	describe(&x, buf, opts)
-	_, err := x.run(ctx)
+	_, err := runTransfer(ctx, call{verbSend, t, dst, tag}, buf, opts)
 	return err
 }
 
 // Isend starts a [Send], and never waits.
 func Isend[T any](t *Team, buf []T, dst, tag int, opts ...Opt) *Request {
-	if len(opts) == 0 && plain[T]() && t.addresses(dst, tag) {
+	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.isend(bytesOf(buf), dst, tag)
 	}
-	x := transfer{call: call{verbSend, t, dst, tag}}
-	describe(&x, buf, opts)
-	return x.launch()
+	return launchTransfer(call{verbSend, t, dst, tag}, buf, opts)
 }
 
-// send is Send with no options and nothing to refuse, which most are. It and its
-// like skip building a transfer, which would double the cost of a small message.
+// send is Send with no options, as most are. Unless it has something to refuse, it
+// builds no transfer, which would double the cost of a small message.
 func (t *Team) send(ctx context.Context, buf []byte, dst, tag int) (err error) {
-	if err := usable(ctx); err != nil {
-		return call{verbSend, t, dst, tag}.wrap(err)
+	if !t.addresses(dst, tag) || usable(ctx) != nil {
+		_, err = runTransfer(ctx, call{verbSend, t, dst, tag}, buf, nil)
+		return err
 	}
-	d := t.job.driver
-	d.Lock()
-	if op := t.startSend(buf, dst, tag, 0); op != nil {
-		_, err = op.await(ctx)
+	j := t.job
+	if j.driver.Lock(); t.state >= teamShut {
+		return t.unlockClosed(verbSend, dst, tag)
 	}
-	d.Unlock()
+	op := t.idleSend(buf, 0)
+	t.address(op, dst, tag)
+	if done := j.fabric.Send(&op.Op); done && op.Err == nil {
+		op.Buf = nil
+	} else {
+		_, err = t.keepSend(dst, done).await(ctx)
+	}
+	j.driver.Unlock()
 	return err
 }
 
 func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
+	if !t.addresses(dst, tag) {
+		return launchTransfer(call{verbSend, t, dst, tag}, buf, nil)
+	}
 	j := t.job
-	j.driver.Lock()
+	if j.driver.Lock(); t.state >= teamShut {
+		return failedRequest(t.unlockClosed(verbSend, dst, tag))
+	}
 	j.driver.Owe()
-	if op := t.startSend(buf, dst, tag, fabric.More); op != nil {
-		r = op.newRequest()
+	op := t.idleSend(buf, fabric.More)
+	t.address(op, dst, tag)
+	if done := j.fabric.Send(&op.Op); done && op.Err == nil {
+		if j.slabLeft == 0 {
+			j.newSlab()
+		}
+		r = j.nextRequest()
+		r.source, r.tag, r.bytes, op.Buf = int32(t.rank), int32(op.Tag), len(op.Buf), nil
 	} else {
-		r = j.blankRequest()
-		r.source, r.tag, r.bytes = int32(t.rank), int32(tag), len(buf)
+		r = t.keepSend(dst, done).newRequest()
 	}
 	j.driver.Unlock()
 	return r
 }
 
-// startSend returns the send's operation, or nil if it has already succeeded.
-func (t *Team) startSend(buf []byte, dst, tag int, flags fabric.Flags) *operation {
+// unlockClosed ends a call on a team that is shut.
+func (t *Team) unlockClosed(v verb, peer, tag int) error {
+	defer t.job.driver.Unlock()
+	return call{v, t, peer, tag}.wrap(t.closed())
+}
+
+// idleSend counts a send of the program's, and readies the job's idle operation for
+// it. A send that succeeds at once needs no other.
+func (t *Team) idleSend(buf []byte, flags fabric.Flags) *operation {
 	j := t.job
 	op := j.idle
-	op.Buf, op.Flags = buf, flags|j.sendFlags
-	done := t.state >= teamShut
-	if done {
-		op.Err = t.closed()
-	} else if done = t.sendOnFabric(op, dst, tag, channelUser); done && op.Err == nil {
-		op.Buf = nil
-		return nil
-	}
-	j.idle = j.newOperation(call{})
-	op.call, op.status = call{verbSend, t, dst, tag}, Status{t.rank, tag, len(buf)}
+	op.Buf, op.Flags, op.Channel = buf, flags|j.sendFlags, channelUser
+	t.inTransit++
+	j.countSend(len(buf))
+	return op
+}
+
+// keepSend takes the idle operation for a send that has not simply succeeded, given
+// what the fabric's Send reported.
+func (t *Team) keepSend(dst int, done bool) *operation {
+	op := t.job.idle
+	t.job.idle = t.job.newOperation(call{})
+	op.call, op.status = call{verbSend, t, dst, op.Tag}, Status{t.rank, op.Tag, len(op.Buf)}
 	op.started(done, &t.active)
 	return op
 }
 
+// address fills in a send's envelope, but for the channel.
+func (t *Team) address(op *operation, dst, tag int) {
+	op.Peer, op.Tag, op.Context = t.members.JobRank(dst), tag, t.contextOf(dst)
+}
+
+func (j *Job) countSend(bytes int) {
+	j.stats.Messages++
+	j.stats.Bytes += int64(bytes)
+}
+
 func (t *Team) sendOnFabric(op *operation, dst, tag int, channel uint8) (done bool) {
-	j := t.job
-	op.Peer, op.Tag, op.Context, op.Channel = t.members.JobRank(dst), tag, t.contextOf(dst), channel
-	if channel == channelUser {
+	t.address(op, dst, tag)
+	if op.Channel = channel; channel == channelUser {
 		t.inTransit++
 	}
-	j.stats.Messages++
-	j.stats.Bytes += int64(len(op.Buf))
-	return j.fabric.Send(&op.Op)
+	t.job.countSend(len(op.Buf))
+	return t.job.fabric.Send(&op.Op)
+}
+
+// runTransfer is a blocking send or receive of any kind.
+func runTransfer[T any](ctx context.Context, c call, buf []T, opts []Opt) (Status, error) {
+	x := transfer{call: c}
+	describe(&x, buf, opts)
+	return x.run(ctx)
+}
+
+// launchTransfer is a non-blocking send or receive of any kind.
+func launchTransfer[T any](c call, buf []T, opts []Opt) *Request {
+	x := transfer{call: c}
+	describe(&x, buf, opts)
+	return x.launch()
 }
 
 // run is a blocking send or receive.

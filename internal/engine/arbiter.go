@@ -15,14 +15,20 @@ const (
 
 // schedule gives the endpoint a place in the arbiter's queue if it can use one.
 func (ep *endpoint) schedule() {
-	if !ep.scheduled && ep.conn != nil && ep.backlog() {
+	if ep.conn != nil && ep.backlog() {
+		ep.enlist()
+	}
+}
+
+func (ep *endpoint) enlist() {
+	if !ep.scheduled {
 		ep.scheduled = true
 		ep.engine.arbiter.Push(ep)
 	}
 }
 
 func (ep *endpoint) backlog() bool {
-	return ep.control.Len() > 0 || !ep.saidBye && ep.pending.Len()+ep.streams.Len() > 0
+	return ep.bundled+ep.control.Len() > 0 || !ep.saidBye && ep.pending.Len()+ep.streams.Len() > 0
 }
 
 // arbitrate gives one turn to every endpoint that is waiting, and reports
@@ -50,8 +56,9 @@ func (e *Engine) arbitrate() (worked bool) {
 
 // serve is one endpoint's turn.
 func (ep *endpoint) serve() (worked bool) {
+	worked = ep.bundled > 0 && ep.sendBundle(false)
 	for ep.control.Len() > 0 {
-		if ep.conn.Send(ep.control.Front(), nil, false) == link.Busy {
+		if ep.sendFrame(ep.control.Front(), nil, false) == link.Busy {
 			return worked
 		}
 		ep.control.Pop()
@@ -115,7 +122,7 @@ func (ep *endpoint) sendControl(k kind, number int, id uint64) {
 		return
 	}
 	h := link.Header{Word: k.word() | uint64(number), ID: id}
-	if ep.conn == nil || ep.control.Len() > 0 || ep.conn.Send(h, nil, false) == link.Busy {
+	if ep.conn == nil || ep.control.Len() > 0 || ep.sendFrame(h, nil, false) == link.Busy {
 		ep.control.Push(h)
 		ep.schedule()
 	}

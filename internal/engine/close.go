@@ -18,11 +18,12 @@ var errPeerClosed = errors.New("it has closed its fabric")
 // Close implements [fabric.Fabric].
 func (e *Engine) Close(ctx context.Context) error {
 	e.inbox.closing.Store(true)
+	e.leaving = true
 	var errs []error
 	if ctx.Err() == nil {
 		errs = append(errs, e.farewell(ctx))
 	} else {
-		e.advance() // let go of frames that a link was holding
+		e.Progress() // let go of frames that were being held
 	}
 	for _, l := range e.links {
 		errs = append(errs, l.Close())
@@ -38,7 +39,7 @@ func (e *Engine) Close(ctx context.Context) error {
 // farewell exchanges a bye with every connected peer.
 func (e *Engine) farewell(ctx context.Context) error {
 	for {
-		worked := e.advance()
+		worked := e.Progress()
 		e.done, e.failures = nil, nil
 		finished := true
 		for _, ep := range e.endpoints.all {

@@ -17,10 +17,12 @@ type endpoint struct {
 	conn    link.Conn   // nil until connected, and after a failure
 	getter  link.Getter // conn, if it can get
 	limits  link.Limits
+	copied  int // limits.Copied, or negative unless conn can take messages
 	traffic *linkTraffic
 	err     *fabric.PeerError // set once the peer has failed or said bye
 
 	// What waits for the connection.
+	bundler
 	control      fifo.Queue[link.Header]
 	pending      fifo.Queue[*outbound] // sends whose envelope has not left
 	streams      fifo.Queue[*outbound] // sends with data to go
@@ -72,7 +74,7 @@ func (t *endpointTable) add(ep *endpoint) {
 }
 
 func (e *Engine) newEndpoint(peer int) *endpoint {
-	ep := &endpoint{engine: e, peer: peer, nextID: firstID, credit: initialCredit, lent: initialCredit}
+	ep := &endpoint{engine: e, peer: peer, copied: -1, nextID: firstID, credit: initialCredit, lent: initialCredit}
 	e.endpoints.add(ep)
 	return ep
 }
@@ -93,7 +95,7 @@ func (ep *endpoint) fail(cause error) {
 		ep.conn.Close()
 		ep.conn, ep.getter = nil, nil
 	}
-	ep.control = fifo.Queue[link.Header]{}
+	ep.control, ep.bundler = fifo.Queue[link.Header]{}, bundler{}
 	if ep.err == nil {
 		ep.purge(cause)
 		ep.engine.failures = append(ep.engine.failures, ep.err)
@@ -103,7 +105,7 @@ func (ep *endpoint) fail(cause error) {
 // purge completes, with an error, every operation that needs the peer.
 func (ep *endpoint) purge(cause error) {
 	e := ep.engine
-	ep.err, e.anyGone = &fabric.PeerError{Rank: ep.peer, Err: cause}, true
+	ep.err, ep.copied, e.anyGone = &fabric.PeerError{Rank: ep.peer, Err: cause}, -1, true
 	if ep.heardBye && ep.conn != nil && len(ep.sends)+len(ep.recvs) > 0 {
 		// The link may still be using these operations' buffers.
 		ep.conn.Close()

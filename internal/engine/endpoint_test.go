@@ -77,8 +77,9 @@ func TestFailurePurgesEveryQueue(t *testing.T) {
 	spared := []*call{a.recv(fabric.AnySource, 10, 8), a.recv(2, 11, 8), a.send(2, 12, 8, 0)}
 	requirePending(t, doomed...)
 
-	a.connTo(1).cut, a.slots = true, -1
-	b.slots = 0
+	a.connTo(1).cut, b.slots = true, 0
+	net.settle()
+	a.slots = -1
 	net.settle()
 	requireLost(t, 1, doomed...)
 	require.ErrorIs(t, doomed[0].Err, errCut)

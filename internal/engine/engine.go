@@ -33,6 +33,8 @@ type Engine struct {
 	cfg     Config
 	links   []link.Link
 	connect func(peer int)
+	polls   uint64
+	leaving bool // Close has begun, so Progress calls nothing back
 
 	endpoints endpointTable
 	anyGone   bool // some endpoint has an error
@@ -74,6 +76,9 @@ func (e *Engine) Start(connect func(peer int), links ...link.Link) {
 	e.connect, e.links = connect, links
 }
 
+// Add gives the Engine a link that it has not needed to poll so far.
+func (e *Engine) Add(l link.Link) { e.links = append(e.links, l) }
+
 // Info implements [fabric.Fabric].
 func (e *Engine) Info() fabric.Info {
 	// A receiver never has room for a message near its whole unmatched limit.
@@ -82,40 +87,39 @@ func (e *Engine) Info() fabric.Info {
 }
 
 // Progress implements [fabric.Fabric].
-func (e *Engine) Progress() bool {
-	worked := e.advance()
-	if len(e.done)+len(e.failures) == 0 {
-		return worked
-	}
-	// The callbacks run last, when no link is in the middle of anything, so
-	// they are free to start more operations. Those may lengthen the lists.
-	for i := 0; i < len(e.done); i++ {
-		op := e.done[i]
-		e.done[i] = nil
-		op.Done(op)
-	}
-	e.done = e.done[:0]
-	for len(e.failures) > 0 {
-		err := e.failures[0]
-		e.failures = e.failures[1:]
-		e.cfg.Failed(err)
-	}
-	return true
-}
-
-// advance is Progress without the callbacks.
-func (e *Engine) advance() (worked bool) {
+func (e *Engine) Progress() (worked bool) {
+	e.polls++
 	if e.inbox.full.Load() {
 		e.inbox.run()
 		worked = true
 	}
-	for _, l := range e.links {
-		if l.Poll() {
+	// What is queued goes first, so that the peers can work while we do.
+	queued := e.arbiter.Len() > 0
+	if queued && e.arbitrate() {
+		worked = true
+	}
+	for i := 0; i < len(e.links); i++ {
+		if e.links[i].Poll() {
 			worked = true
 		}
 	}
-	if e.arbiter.Len() > 0 && e.arbitrate() {
+	if e.arbiter.Len() > 0 && !queued && e.arbitrate() {
 		worked = true
+	}
+	// The callbacks run last, when no link is in the middle of anything, so
+	// they are free to start more operations. Those may lengthen the lists.
+	if len(e.done) > 0 && !e.leaving {
+		for i := 0; i < len(e.done); i++ {
+			op := e.done[i]
+			e.done[i] = nil // or completedInline would find it, should Done start it again
+			op.Done(op)
+		}
+		e.done, worked = e.done[:0], true
+	}
+	for len(e.failures) > 0 && !e.leaving {
+		err := e.failures[0]
+		e.failures, worked = e.failures[1:], true
+		e.cfg.Failed(err)
 	}
 	return worked
 }

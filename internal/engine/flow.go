@@ -37,10 +37,10 @@ func newFlowControl(limit, ranks int) flowControl {
 
 func (f *flowControl) hasRoom(size int) bool { return f.held.now+size <= f.limit }
 
-// spend accounts for a message that the peer sent unasked, and reports whether
-// its credit is now low.
-func (ep *endpoint) spend(size int) (low bool) {
-	ep.lent -= creditFor(size)
+// spend accounts for what the peer has sent unasked, and reports whether its credit
+// is now low.
+func (ep *endpoint) spend(price int) (low bool) {
+	ep.lent -= price
 	return 2*ep.lent < ep.engine.flow.allowance
 }
 

@@ -19,6 +19,7 @@ type kind uint8
 
 const (
 	kindEager   kind = iota + 1 // a whole message
+	kindBundle                  // several whole messages: see bundle.go
 	kindOffer                   // a message's envelope; the payload is its size and key
 	kindData                    // the next piece of an offered message
 	kindClear                   // send this many bytes of the message
@@ -75,7 +76,7 @@ func decodeOffer(b []byte) (size int, key link.Key, err error) {
 	return int(n), key, nil
 }
 
-// dispatch handles every frame but a whole message.
+// dispatch handles every frame but those of whole messages.
 func (ep *endpoint) dispatch(h link.Header, payload []byte) {
 	if ep.err != nil {
 		return

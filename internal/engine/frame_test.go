@@ -92,6 +92,7 @@ func offer(id, flags uint8, tag uint32, size uint64) step {
 var violations = map[string][]step{
 	"kind zero":             {{}},
 	"unknown kind":          {{Kind: kindBye + 1}},
+	"ragged bundle":         {{Kind: kindBundle, Payload: bundledHeader - 1}},
 	"short offer":           {{Kind: kindOffer, Payload: offerSize - 1}},
 	"long offer":            {{Kind: kindOffer, Payload: offerSize + 1}},
 	"negative size":         {offer(0, 0, 0, math.MaxUint64)},

@@ -29,6 +29,11 @@ func (k key) selectedBy(op *fabric.Op) bool {
 		(op.Tag == int(k&tagMask) || op.Tag == fabric.AnyTag)
 }
 
+// namedBy is like selectedBy, but false for a receive with a wildcard.
+func (k key) namedBy(op *fabric.Op) bool {
+	return op.Tag == int(k&tagMask) && op.Peer == int(k>>sourceShift) && op.Context == uint16(k>>contextShift)
+}
+
 // A pattern says which fields of a key a receive leaves open. Each has hash
 // tables of its own, keyed by the fields that remain, which is what keeps
 // wildcards O(1).

@@ -29,7 +29,7 @@ const (
 )
 
 // The sizes are so small that every protocol is a few bytes from the next.
-var tiny = link.Limits{Name: "test", Frame: 96, Push: 300, Fragment: 200, Window: 500}
+var tiny = link.Limits{Name: "test", Copied: 72, Frame: 96, Push: 300, Fragment: 200, Window: 500, Bundle: 72}
 
 const tinyEagerLimit = 700
 
@@ -185,7 +185,7 @@ func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
 	if c.node.slots > 0 {
 		c.node.slots--
 	}
-	if len(payload) > link.Inline && net.inclined(later) {
+	if len(payload) > tiny.Copied && net.inclined(later) {
 		c.sent = append(c.sent, &frame{Header: h, payload: payload, borrowed: true})
 		return link.Later
 	}
@@ -270,6 +270,12 @@ func (c *conn) announce() {
 func (c *conn) deliver(f *frame) (more bool) {
 	if hook := c.node.net.beforeDeliver; hook != nil {
 		hook(c.far.node.cfg.Rank, c.node.cfg.Rank, f.Header)
+		if kindOf(f.Header) == kindBundle {
+			messages, _ := messagesIn(f.payload)
+			for _, h := range messages {
+				hook(c.far.node.cfg.Rank, c.node.cfg.Rank, h)
+			}
+		}
 	}
 	if f.borrowed {
 		c.far.read = append(c.far.read, f)

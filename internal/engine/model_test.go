@@ -299,7 +299,7 @@ func drawModel(t *rapid.T) *model {
 func (m *model) actions() map[string]func(*rapid.T) {
 	ranks := rapid.IntRange(0, len(m.ranks)-1)
 	var edges []int
-	for _, n := range []int{1, 8, link.Inline, tiny.Frame, tiny.Fragment, tiny.Push, tiny.Window, tinyEagerLimit, 2 * tiny.Window} {
+	for _, n := range []int{1, 8, tiny.Copied, tiny.Frame, tiny.Fragment, tiny.Push, tiny.Window, tinyEagerLimit, 2 * tiny.Window} {
 		edges = append(edges, n-1, n, n+1)
 	}
 	sizes := rapid.OneOf(rapid.SampledFrom(edges), rapid.IntRange(0, 2000), rapid.Just(eagerGetSize), rapid.Just(1999))
@@ -320,6 +320,12 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			from := ranks.Draw(t, "rank")
 			for range rapid.IntRange(1, 6).Draw(t, "count") {
 				m.send(from, addresses.Draw(t, "to"), sizes.Draw(t, "size"), fabric.Flags(rapid.IntRange(0, 3).Draw(t, "flags")))
+			}
+		},
+		"burst": func(t *rapid.T) {
+			from, to := ranks.Draw(t, "rank"), addresses.Draw(t, "to")
+			for i := range rapid.IntRange(promptSends, 3*promptSends).Draw(t, "count") {
+				m.send(from, to, i%(bundledSize+1), fabric.More)
 			}
 		},
 		"recv": func(t *rapid.T) {

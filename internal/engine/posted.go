@@ -12,13 +12,12 @@ import (
 // them. A message can match only the head of one hashed list under each
 // pattern, and takes the one that was posted first.
 type postedQueue struct {
-	count int
-
 	// The receives from first to end are newer than all in lists.
 	recent     [maxRecent]*fabric.Op
 	first, end uint
 
 	lists     [patterns]table[receive]
+	hashed    int // how many are in lists
 	wildcards int // how many are under a pattern other than exact
 	clock     uint64
 	spare     freelist.List[receive]
@@ -32,16 +31,18 @@ type receive struct {
 	when uint64
 }
 
+func (q *postedQueue) empty() bool { return q.first == q.end && q.hashed == 0 }
+
+// crowded reports whether hashOldest must come before add.
+func (q *postedQueue) crowded() bool { return q.end-q.first == maxRecent }
+
 func (q *postedQueue) add(op *fabric.Op) {
-	if q.end-q.first == maxRecent {
-		q.hashOldest()
-	}
 	q.recent[q.end%maxRecent] = op
 	q.end++
-	q.count++
 }
 
 func (q *postedQueue) hashOldest() {
+	q.hashed++
 	r := q.spare.Get()
 	q.clock++
 	r.op, r.when = q.recent[q.first%maxRecent], q.clock
@@ -61,20 +62,29 @@ func (q *postedQueue) hashAll() {
 	}
 }
 
+// matchOldest is match for a message that the oldest receive names exactly, as most
+// are. For any other it returns nil.
+func (q *postedQueue) matchOldest(k key) *fabric.Op {
+	op := q.recent[q.first%maxRecent]
+	if q.first == q.end || q.hashed > 0 || !k.namedBy(op) {
+		return nil
+	}
+	q.first++
+	return op
+}
+
 // match removes and returns the receive that takes a message, or nil.
 func (q *postedQueue) match(k key) *fabric.Op {
-	recent := q.end - q.first
-	if uint(q.count) > recent {
+	if q.hashed > 0 {
 		if op := q.matchHashed(k); op != nil {
 			return op
 		}
 	}
-	if recent == 0 {
+	if q.first == q.end {
 		return nil
 	}
 	if op := q.recent[q.first%maxRecent]; k.selectedBy(op) {
 		q.first++
-		q.count--
 		return op
 	}
 	q.hashAll()
@@ -107,7 +117,7 @@ func (q *postedQueue) release(p pattern, r *receive) *fabric.Op {
 	op := r.op
 	r.next, r.op = nil, nil
 	q.spare.Put(r)
-	q.count--
+	q.hashed--
 	if p != exact {
 		q.wildcards--
 	}

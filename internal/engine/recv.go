@@ -9,29 +9,36 @@ import (
 // Recv implements [fabric.Fabric].
 func (e *Engine) Recv(op *fabric.Op) bool {
 	channel := op.Channel % fabric.Channels
-	if e.unmatched[channel].count > 0 || e.anyGone {
-		if done, taken := e.recvAtOnce(op); taken {
-			return done
-		}
+	q := &e.posted[channel]
+	if e.unmatched[channel].count > 0 || e.anyGone || q.crowded() || op.Err != nil {
+		return e.recvSlowly(op)
 	}
-	op.Handle = handlePosted
-	e.stats.posted.add(1)
-	e.posted[channel].add(op)
+	e.post(q, op)
 	return false
 }
 
-// recvAtOnce takes a receive that need not be posted, because its message is
-// here or will never come.
-func (e *Engine) recvAtOnce(op *fabric.Op) (done, taken bool) {
-	if m := e.unmatched[op.Channel].first(selector(&op.Envelope)); m != nil {
-		e.unqueue(m)
-		return e.receive(m, op), true
+func (e *Engine) post(q *postedQueue, op *fabric.Op) {
+	op.Handle = handlePosted
+	e.stats.posted.add(1)
+	q.add(op)
+}
+
+// recvSlowly is apart from Recv so that the usual case makes no call.
+func (e *Engine) recvSlowly(op *fabric.Op) bool {
+	if m := e.unmatched[op.Channel].take(selector(&op.Envelope)); m != nil {
+		e.stats.unmatched.now--
+		return e.receive(m, op)
 	}
 	if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
 		op.Err = ep.err
-		return true, true
+		return true
 	}
-	return false, false
+	q := &e.posted[op.Channel]
+	if op.Err = nil; q.crowded() {
+		q.hashOldest()
+	}
+	e.post(q, op)
+	return false
 }
 
 // Probe implements [fabric.Fabric].
@@ -45,11 +52,11 @@ func (e *Engine) Probe(want fabric.Envelope) (fabric.Message, bool) {
 
 // Claim implements [fabric.Fabric].
 func (e *Engine) Claim(want fabric.Envelope) (fabric.Message, bool) {
-	m := e.unmatched[want.Channel].first(selector(&want))
+	m := e.unmatched[want.Channel].take(selector(&want))
 	if m == nil {
 		return fabric.Message{}, false
 	}
-	e.unqueue(m)
+	e.stats.unmatched.now--
 	e.lastClaim++
 	e.claimed[e.lastClaim] = m
 	return fabric.Message{Envelope: m.key.envelope(), Size: m.size, Handle: e.lastClaim}, true
@@ -67,10 +74,29 @@ func (ep *endpoint) keyOf(h link.Header) key {
 	return key(ep.peer)<<sourceShift | key(h.Word&envelopeMask)
 }
 
-// matched gives a receive that has left the posted queue its message's envelope.
-func (e *Engine) matched(op *fabric.Op, k key, size int) {
+// match returns the receive that takes a message, with that message's envelope, or
+// nil.
+func (e *Engine) match(k key) *fabric.Op {
+	op := e.posted[k.channel()].match(k)
+	if op != nil {
+		op.Peer, op.Tag = k.source(), int(k&tagMask)
+	}
+	return op
+}
+
+// matched follows a receive's leaving the posted queue.
+func (e *Engine) matched(op *fabric.Op, size int) {
 	e.stats.posted.now--
-	op.Peer, op.Tag, op.Size, op.Handle = k.source(), int(k&tagMask), size, handleFixed
+	op.Size, op.Handle = size, handleFixed
+}
+
+// completeReceive completes a receive that has just matched a whole message.
+func (e *Engine) completeReceive(op *fabric.Op, size int) {
+	e.matched(op, size)
+	if size > len(op.Buf) {
+		op.Err = fabric.ErrTruncated
+	}
+	e.done = append(e.done, op)
 }
 
 // Deliver implements [link.Receiver]. It trusts nothing in the frame.
@@ -79,32 +105,32 @@ func (e *Engine) matched(op *fabric.Op, k key, size int) {
 // may then find their receives posted, and the waiter is spared a look at
 // memory that the peer may be writing.
 func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
-	if kindOf(h) != kindEager || ep.err != nil {
+	switch {
+	case ep.err != nil:
+		return true
+	case kindOf(h) == kindBundle:
+		return ep.unbundle(payload)
+	case kindOf(h) != kindEager:
 		ep.dispatch(h, payload)
 		return true
-	}
-	if ep.spend(len(payload)) && !ep.replenish() {
+	case ep.spend(creditFor(len(payload))) && !ep.replenish():
 		return false
 	}
 	e, k := ep.engine, ep.keyOf(h)
 	q := &e.posted[k.channel()]
-	op := q.match(k)
+	op := q.matchOldest(k)
 	if op == nil {
-		ep.keep(h, payload)
-		return len(e.done) == 0
+		if op = e.match(k); op == nil {
+			ep.keep(h, payload)
+			return len(e.done) == 0
+		}
 	}
-	e.matched(op, k, len(payload))
-	e.complete(op, truncation(op))
-	more = q.count > 0
-	if len(payload) == 8 && len(op.Buf) >= 8 && h.Word&flagSync == 0 {
-		*(*[8]byte)(op.Buf) = [8]byte(payload) // one number, without a call
-		return more
-	}
+	e.completeReceive(op, len(payload))
 	copy(op.Buf, payload)
 	if h.Word&flagSync != 0 {
 		ep.sendControl(kindFinish, 0, h.ID)
 	}
-	return more
+	return !q.empty()
 }
 
 // keep copies a whole message that no receive has matched.
@@ -134,11 +160,6 @@ func (e *Engine) enqueue(k key, size int) *message {
 	e.stats.unmatched.add(1)
 	e.flow.held.add(messageCost)
 	return m
-}
-
-func (e *Engine) unqueue(m *message) {
-	e.unmatched[m.key.channel()].remove(m)
-	e.stats.unmatched.add(-1)
 }
 
 // provide gives a message room for its payload.

@@ -64,7 +64,7 @@ func (ep *endpoint) onOffer(h link.Header, payload []byte) error {
 		if size == 0 || size > ep.limits.Push {
 			return fmt.Errorf("a message of %d bytes unasked", size)
 		}
-		if ep.spend(size) && !ep.replenish() {
+		if ep.spend(creditFor(size)) && !ep.replenish() {
 			return nil
 		}
 	}
@@ -72,8 +72,8 @@ func (ep *endpoint) onOffer(h link.Header, payload []byte) error {
 	e, k := ep.engine, ep.keyOf(h)
 	r := e.spareRecvs.Get()
 	*r = inbound{endpoint: ep, id: h.ID, size: size, pushed: pushed, exposed: h.Word&flagExposed != 0, key: getKey}
-	if r.op = e.posted[k.channel()].match(k); r.op != nil {
-		e.matched(r.op, k, size)
+	if r.op = e.match(k); r.op != nil {
+		e.matched(r.op, size)
 		ep.fetch(r, r.op.Buf)
 		return nil
 	}
@@ -285,7 +285,7 @@ func (ep *endpoint) resume(s *outbound) {
 // sendFragment sends the next fragment, unless the link is busy.
 func (ep *endpoint) sendFragment(s *outbound) bool {
 	data := ep.nextFragment(s)
-	switch ep.conn.Send(link.Header{Word: kindData.word(), ID: s.id}, data, false) {
+	switch ep.sendFrame(link.Header{Word: kindData.word(), ID: s.id}, data, false) {
 	case link.Busy:
 		return false
 	case link.Sent:

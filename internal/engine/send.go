@@ -45,22 +45,49 @@ type outbound struct {
 
 // Send implements [fabric.Fabric].
 func (e *Engine) Send(op *fabric.Op) bool {
-	// The link copies a payload this small, so the send needs no record.
+	// A payload that the link copies needs no record.
 	ep, n := e.endpoints.get(op.Peer), len(op.Buf)
-	if ep != nil && n <= link.Inline && creditFor(n) <= ep.credit && op.Flags&fabric.Sync == 0 && ep.open() {
-		h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
-		if ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Sent {
-			ep.credit -= creditFor(n)
-			ep.traffic.count(protocolEager, n)
-			op.Err = nil
-			return true
-		}
+	if ep == nil || n > ep.copied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
+		return e.sendWithRecord(op)
 	}
-	return e.sendWithRecord(op)
+	if op.Flags&fabric.More == 0 || !ep.bundleFits(n) && !ep.startBundle(n) {
+		return ep.sendAlone(op)
+	}
+	ep.sentEagerly(op)
+	copy(ep.addToBundle(envelopeBits(&op.Envelope), n), op.Buf)
+	if ep.bundled == bundleMessages {
+		ep.sendBundle(true)
+	}
+	return true
+}
+
+func (ep *endpoint) sendAlone(op *fabric.Op) bool {
+	h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
+	if ep.bundled > 0 && !ep.sendBundle(false) || ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Busy {
+		return ep.engine.sendWithRecord(op)
+	}
+	ep.sentEagerly(op)
+	return true
+}
+
+func (ep *endpoint) sentEagerly(op *fabric.Op) {
+	ep.credit -= creditFor(len(op.Buf))
+	ep.traffic.count(protocolEager, len(op.Buf))
+	if op.Err != nil { // spares the collector's barrier
+		op.Err = nil
+	}
 }
 
 // open reports whether a new message may go straight to the link.
 func (ep *endpoint) open() bool { return ep.pending.Len() == 0 && ep.conn != nil && ep.err == nil }
+
+// sendFrame gives the link a frame, behind the bundle if there is one.
+func (ep *endpoint) sendFrame(h link.Header, payload []byte, more bool) link.Result {
+	if ep.bundled > 0 && !ep.sendBundle(false) {
+		return link.Busy
+	}
+	return ep.conn.Send(h, payload, more)
+}
 
 func (e *Engine) sendWithRecord(op *fabric.Op) bool {
 	ep := e.endpoint(op.Peer)
@@ -122,7 +149,7 @@ func (ep *endpoint) sendEnvelope(s *outbound, more bool) bool {
 		// The peer can start on a large message while we send the next.
 		more = proto == protocolFragments
 	}
-	result := ep.conn.Send(h, payload, more)
+	result := ep.sendFrame(h, payload, more)
 	if result == link.Busy {
 		return false
 	}

@@ -69,30 +69,47 @@ func (q *unmatchedQueue) link(p pattern, m *message) {
 	}
 }
 
-// first returns the earliest message that a receive selects, or nil.
-func (q *unmatchedQueue) first(p pattern, k key) *message {
+// find returns the slot, under its pattern, of the earliest message that a receive
+// selects, or -1.
+func (q *unmatchedQueue) find(p pattern, k key) int {
 	if q.count == 0 {
-		return nil
+		return -1
 	}
 	if p != exact && !slices.Contains(q.indexed, p) {
 		q.index(p)
 	}
-	i := q.lists[p].find(k)
+	return q.lists[p].find(k)
+}
+
+// first returns the earliest message that a receive selects, or nil.
+func (q *unmatchedQueue) first(p pattern, k key) *message {
+	if i := q.find(p, k); i >= 0 {
+		return q.lists[p].slots[i].head
+	}
+	return nil
+}
+
+// take is like first, and removes the message.
+func (q *unmatchedQueue) take(p pattern, k key) *message {
+	i := q.find(p, k)
 	if i < 0 {
 		return nil
 	}
-	return q.lists[p].slots[i].head
+	m := q.lists[p].slots[i].head
+	if p != exact {
+		// No earlier message has its key, so it heads its exact list too.
+		i = q.lists[exact].search(m.key)
+	}
+	q.lists[exact].setHead(i, m.next)
+	m.next = nil
+	if q.count--; m.wild != nil {
+		q.unlink(m)
+	}
+	return m
 }
 
-// remove takes out a message that first returned. Under whatever pattern it
-// was found, no earlier message has its key, so it heads its exact list.
-func (q *unmatchedQueue) remove(m *message) {
-	q.lists[exact].setHead(q.lists[exact].search(m.key), m.next)
-	m.next = nil
-	q.count--
-	if m.wild == nil {
-		return
-	}
+// unlink takes a message out of the wildcards' lists.
+func (q *unmatchedQueue) unlink(m *message) {
 	for _, p := range q.indexed {
 		t, l := &q.lists[p], m.wild[p-1]
 		i := t.search(m.key.under(p))

@@ -12,6 +12,9 @@ type Burst struct {
 	streaming bool   // the burst before was long
 }
 
+// Add counts frames that have waited without a call of Holds.
+func (b *Burst) Add(frames int) { b.frames += frames }
+
 // Holds counts a frame, and reports whether it should wait. Polls is how many the
 // link has made, and prompt how many frames are a few.
 func (b *Burst) Holds(polls uint64, prompt int) bool {

@@ -46,9 +46,6 @@ type Header struct {
 	Word, ID uint64
 }
 
-// Inline is the payload size up to which a Send never reports Later.
-const Inline = 64
-
 // A Result is the outcome of [Conn.Send].
 type Result uint8
 
@@ -85,8 +82,11 @@ type Conn interface {
 type Limits struct {
 	Name string // the link's name in statistics
 
-	// Frame is the largest payload that the link delivers from its own
-	// memory. It is at least Inline.
+	// Copied, at least 64, is the largest payload for which Send never reports
+	// Later.
+	Copied int
+	// Frame, at least Copied, is the largest payload that the link delivers
+	// from its own memory.
 	Frame int
 	// Push, at least Frame, is the largest message that is best sent as
 	// frames without asking the receiver first.
@@ -97,6 +97,9 @@ type Limits struct {
 	// Window, at least twice Fragment, is how much of one message may be on
 	// its way and not yet acknowledged.
 	Window int
+	// Bundle, at most Copied, is the size of the frames in which a burst of
+	// small messages is best sent. If it is zero, each has its own frame.
+	Bundle int
 }
 
 // A Receiver takes the events of one connection, during [Link.Poll].

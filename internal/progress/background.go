@@ -22,14 +22,13 @@ type background struct {
 	exited chan struct{}
 
 	timer   *time.Timer
-	ticking bool   // the timer is set
 	seen    uint64 // Driver.polls at the last tick
 	stopped bool
 }
 
 // Start begins to drive a fabric.
 func (d *Driver) Start(f fabric.Fabric) {
-	d.fabric, d.timer, d.ticking = f, time.NewTimer(tick), true
+	d.fabric, d.timer = f, time.NewTimer(tick)
 	go d.attend()
 }
 
@@ -52,7 +51,7 @@ func (d *Driver) Stop() {
 func (d *Driver) Join() { <-d.exited }
 
 func (d *Driver) startTicking() {
-	d.ticking = true
+	d.lock.state.And(^dormant)
 	if !d.stopped {
 		d.timer.Reset(tick)
 	}
@@ -68,18 +67,18 @@ func (d *Driver) attend() {
 		case <-d.timer.C:
 			ticked = true
 		}
-		if !d.mu.TryLock() {
-			d.contend()
-		}
+		d.lock.take()
 		if ticked && (d.polling || d.polls != d.seen) {
 			d.seen = d.polls
 			d.startTicking()
 		} else {
-			d.ticking = d.ticking && !ticked
+			if ticked {
+				d.lock.state.Or(dormant)
+			}
 			d.serve()
 		}
 		stopped = d.stopped
-		d.mu.Unlock()
+		d.Unlock()
 	}
 }
 
@@ -100,7 +99,7 @@ func (d *Driver) serve() {
 			if d.pace.Crowd != Goroutines {
 				until = time.Now().Add(min(linger, d.pace.Spin))
 			}
-		case time.Now().Before(until) && d.contenders.Load() == 0:
+		case time.Now().Before(until) && !d.lock.wanted():
 			// Yielding to goroutines would lose the processor to the
 			// program's computing for a whole time slice.
 			if d.pace.Crowd == Processes {
@@ -109,7 +108,7 @@ func (d *Driver) serve() {
 		case d.fabric.Arm():
 			return
 		}
-		if d.contenders.Load() > 0 {
+		if d.lock.wanted() {
 			d.yield(false)
 		}
 	}

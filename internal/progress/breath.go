@@ -9,8 +9,8 @@ import "time"
 // C, the monitor takes its processor away, and goes back to waking every 20 µs for
 // a while, on a core that a rank wants. On UCX that takes a tenth of the speed.
 type breath struct {
-	left, length int
-	taken        time.Duration // the clock at the last
+	length int
+	taken  time.Duration // the clock at the last
 }
 
 const (
@@ -18,12 +18,14 @@ const (
 	maxBreath  = 4096
 )
 
-func (b *breath) renew() {
+// next takes a breath, and returns how many polls it lasts.
+func (b *breath) next() int {
 	now := clock()
 	if took := now - b.taken; took < breathTime {
 		b.length = min(2*b.length+1, maxBreath)
 	} else {
 		b.length = int(time.Duration(b.length) * breathTime / took)
 	}
-	b.left, b.taken = b.length, now
+	b.taken = now
+	return b.length
 }

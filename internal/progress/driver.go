@@ -11,8 +11,6 @@ package progress
 
 import (
 	"runtime"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -43,8 +41,7 @@ const (
 // its user may keep its own state. Except for New, Start, Wake, Lock and Join,
 // its methods need that lock.
 type Driver struct {
-	mu         sync.Mutex   // guards all below contenders
-	contenders atomic.Int32 // goroutines that are blocked on mu
+	lock lock // guards the rest
 
 	fabric fabric.Fabric
 	pace   Pace
@@ -62,6 +59,7 @@ type Driver struct {
 	allocations  uint
 	oneProcessor bool
 	breath       breath
+	untilBreath  int  // useful polls
 	mustYield    bool // the next Wait does
 	worked       bool // a poll has done something, or a wait has finished, since Stalled was last called
 	waiters      int  // goroutines in Wait
@@ -78,31 +76,12 @@ func New(pace Pace) *Driver {
 		pace.Spin = 0 // sleeping is the only way to let the peer run
 	}
 	return &Driver{
+		lock: lock{freed: make(chan struct{}, 1)},
 		core: newCore(pace.Crowd),
 		pace: pace, oneProcessor: runtime.GOMAXPROCS(0) == 1,
 		background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})},
 	}
 }
-
-// Lock takes the lock, to start an operation or wait for one.
-func (d *Driver) Lock() {
-	if !d.mu.TryLock() {
-		d.contend()
-	}
-	if !d.ticking {
-		d.startTicking()
-	}
-}
-
-// contend lets a poller, which keeps the lock, know that it is wanted.
-func (d *Driver) contend() {
-	d.contenders.Add(1)
-	d.mu.Lock()
-	d.contenders.Add(-1)
-}
-
-// Unlock releases the lock.
-func (d *Driver) Unlock() { d.mu.Unlock() }
 
 // Owe notes that a send was made with [fabric.More]. The next Wait polls even
 // if it has nothing to wait for.
@@ -111,9 +90,13 @@ func (d *Driver) Owe() { d.owed = true }
 // Settle makes the poll that is owed, if any.
 func (d *Driver) Settle() {
 	if d.owed {
-		d.step()
-		d.handOver()
+		d.settle()
 	}
+}
+
+func (d *Driver) settle() {
+	d.step()
+	d.handOver()
 }
 
 // Allocated notes that the caller has allocated memory for requests.
@@ -134,13 +117,20 @@ func (d *Driver) step() bool {
 	if d.stopped || !d.fabric.Progress() {
 		return false
 	}
-	d.worked = true
-	if d.breath.left--; d.breath.left < 0 {
-		d.breath.renew()
-		d.mustYield = d.oneProcessor
-	}
+	d.noteWork()
 	d.Broadcast(&d.Activity)
 	return true
+}
+
+func (d *Driver) noteWork() {
+	d.worked = true
+	if d.untilBreath--; d.untilBreath < 0 {
+		d.breathe()
+	}
+}
+
+func (d *Driver) breathe() {
+	d.untilBreath, d.mustYield = d.breath.next(), d.oneProcessor
 }
 
 // Poll polls once for a caller that does not wait. Such a caller is often in
@@ -157,7 +147,13 @@ func (d *Driver) Poll() {
 
 // handOver follows a caller's last poll, which sleepers may have relied on.
 func (d *Driver) handOver() {
-	if d.sleepers > 0 && !d.polling && !d.stopped && !d.fabric.Arm() {
+	if d.sleepers > 0 {
+		d.arm()
+	}
+}
+
+func (d *Driver) arm() {
+	if !d.polling && !d.stopped && !d.fabric.Arm() {
 		d.Wake()
 	}
 }
@@ -183,12 +179,10 @@ func (d *Driver) Roused() { d.roused = true }
 // processes too.
 func (d *Driver) yield(process bool) {
 	d.roused, d.mustYield = false, false
-	d.mu.Unlock()
+	d.Unlock()
 	runtime.Gosched()
 	if process {
 		host.Yield()
 	}
-	if !d.mu.TryLock() {
-		d.contend()
-	}
+	d.lock.take()
 }

@@ -11,6 +11,8 @@ const (
 	// pollsPerYield is rare enough that yielding, and reading the clock and
 	// the context, cost a waiter nothing.
 	pollsPerYield = 256
+	// quickPolls outlast the round trip of a small message on any fabric.
+	quickPolls = 128
 	// courtesy is how long a waiter with a core to itself spins before it
 	// offers that core around, in case its peer has landed on the same one.
 	courtesy = 20 * time.Microsecond
@@ -68,7 +70,32 @@ func (s *sleeper) leave() {
 // first. It calls done under the lock, which it may release in between. Whoever
 // makes done true must Broadcast q. About describes the wait to a Survey.
 func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about func() waits.Wait) error {
+	if d.Settle(); done() && !d.mustYield {
+		return nil
+	}
+	// Most waits are short and have the rank to themselves. They end here, since
+	// all that follows the last poll adds to a message's latency.
+	if d.undisturbed() {
+		d.polls++
+		for polls := 0; polls < quickPolls && !d.lock.wanted(); polls++ {
+			if !d.fabric.Progress() {
+				continue
+			}
+			if d.noteWork(); done() {
+				return nil
+			}
+			if d.roused || d.mustYield {
+				break
+			}
+		}
+	}
 	return d.wait(ctx, q, done, nil, about)
+}
+
+// undisturbed reports whether a waiter may spin, and nobody else waits or wants to
+// run.
+func (d *Driver) undisturbed() bool {
+	return d.sleepers == 0 && !d.polling && !d.stopped && !d.roused && !d.mustYield && d.spinsFreely()
 }
 
 // WaitOutside is Wait for what changes outside the fabric, as shared memory does.
@@ -79,10 +106,7 @@ func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about 
 }
 
 func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
-	if d.owed {
-		d.Settle()
-	}
-	if d.mustYield {
+	if d.Settle(); d.mustYield {
 		d.yield(false)
 	}
 	if done() {
@@ -130,7 +154,7 @@ func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finis
 		if worked {
 			rest.count = 0
 		}
-		wanted := d.roused || d.mustYield || d.contenders.Load() > 0 || polls%pollsPerYield == 0
+		wanted := d.roused || d.mustYield || d.lock.wanted() || polls%pollsPerYield == 0
 		if !wanted && (worked || d.spinsFreely()) {
 			continue
 		}
@@ -198,7 +222,7 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 	q.first = s
 	d.Listen()
 
-	d.mu.Unlock()
+	d.Unlock()
 	select {
 	case <-s.wake:
 		d.Lock()

@@ -10,7 +10,7 @@ type conn struct {
 }
 
 func (c *conn) Limits() link.Limits {
-	return link.Limits{Name: "loopback", Frame: frameSize, Push: frameSize, Fragment: frameSize, Window: inboxSize}
+	return link.Limits{Name: "loopback", Copied: frameSize, Frame: frameSize, Push: frameSize, Fragment: frameSize, Window: inboxSize}
 }
 
 func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {

@@ -12,6 +12,9 @@ var (
 	errTooLong = errors.New("protocol error: it sent a frame longer than the limit")
 )
 
+// maxReclaimed is about how many lines a core can ask for at once.
+const maxReclaimed = 9
+
 // A conn belongs to the goroutine that drives its link, once it is announced.
 type conn struct {
 	in, out  ring
@@ -25,28 +28,24 @@ type conn struct {
 	bell     uint8 // the peer's bit in our home
 	peerBell uint8 // ours in the peer's
 
-	hot      bool // it is in link.hot
-	heard    bool // a frame has come since the link last cooled
-	answered bool // one that was no part of a burst has gone since the last came
-	refused  bool // it is in link.refused
-	hungUp   bool
-	closed   bool
+	hot     bool // it is in link.hot
+	heard   bool // a frame has come since the link last cooled
+	refused bool // it is in link.refused
+	hungUp  bool
+	closed  bool
 
-	bundler
+	answer int // the lines of a frame, no part of a burst, that has gone since the last came
+	stores storeChoice
 	copier
 }
 
 func (c *conn) Limits() link.Limits {
-	return link.Limits{Name: "shm", Frame: frameSize, Push: 64 << 10, Fragment: frameSize, Window: 4 << 20}
+	return link.Limits{
+		Name: "shm", Copied: frameSize, Frame: frameSize, Push: 64 << 10, Fragment: frameSize, Window: 4 << 20, Bundle: 4 << 10,
+	}
 }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
-	if more && c.burst.Holds(c.link.polls, promptSends) && len(payload) <= maxBundled && c.hold(h, payload) {
-		return link.Sent
-	}
-	if c.bundled > 0 {
-		c.sendBundle()
-	}
 	if !c.out.hasRoom(len(payload)) {
 		if !c.refused {
 			c.refused = true
@@ -54,14 +53,19 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		}
 		return link.Busy
 	}
-	c.out.write(h, payload, 0)
-	c.answered = !more
-	c.announce()
-	return link.Sent
-}
-
-// announce makes sure that the peer will look at the ring.
-func (c *conn) announce() {
+	if canStream && len(payload) >= minStreamed {
+		c.writeLarge(h, payload)
+	} else {
+		c.out.write(h, payload, false)
+	}
+	if c.answer = 0; len(payload) < minStreamed || !c.stores.streaming() {
+		if !more {
+			c.answer = min(int(linesFor(len(payload))), maxReclaimed)
+		} else if len(payload) > shortPayload {
+			c.out.prepare(len(payload))
+		}
+	}
+	// The peer must come to look at the ring.
 	if c.out.control.cold.Load() {
 		c.out.control.cold.Store(false)
 		c.peerHome.bell.Or(1 << c.peerBell)
@@ -69,6 +73,7 @@ func (c *conn) announce() {
 	if c.peerHome.asleep.Load() {
 		c.wakePeer()
 	}
+	return link.Sent
 }
 
 var wakeByte = []byte{0}
@@ -87,24 +92,19 @@ func (c *conn) receive() (worked bool) {
 		return false
 	}
 	c.heard = true
-	// If the last frame was answered, this one probably will be. The line for the
+	// If the last frame was answered, this one probably will be. The lines for the
 	// answer can cross while the program is making it.
-	if c.answered {
-		c.answered = false
-		c.out.reclaim()
+	if c.answer > 0 {
+		c.out.reclaim(c.answer)
+		c.answer = 0
 	}
 	for left := recordsPerPoll; ; left-- {
-		rec, payload, bundle := c.in.read()
-		if payload == nil {
+		rec, n := c.in.read()
+		if n > frameSize {
 			c.fail(errTooLong)
 			return true
 		}
-		var more bool
-		if bundle {
-			more = c.unbundle(payload)
-		} else {
-			more = c.receiver.Deliver(rec.header, payload)
-		}
+		more := c.receiver.Deliver(rec.header, rec.payload(n))
 		if !more || left == 1 || c.closed || !c.in.ready() {
 			break
 		}
@@ -161,7 +161,7 @@ func (c *conn) fail(err error) {
 	c.link.host.Failed(c.peer, err)
 }
 
-func (c *conn) Drained() bool { return c.bundled == 0 || c.closed }
+func (c *conn) Drained() bool { return true }
 
 func (c *conn) Close() {
 	if !c.closed {

@@ -60,10 +60,15 @@ type record struct {
 	long   [frameSize]byte // it overlays the records that would follow
 }
 
-// bundleFlag is set in the stamp of a record whose payload is several frames.
-const bundleFlag = 1 << 63
-
 const shortPayload = lineSize - 24
+
+// payload returns where the record keeps n bytes.
+func (r *record) payload(n int) []byte {
+	if n <= shortPayload {
+		return r.short[:n]
+	}
+	return r.long[:n]
+}
 
 // records is the start of a ring's lines.
 type records struct{ first unsafe.Pointer }

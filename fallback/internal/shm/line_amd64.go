@@ -6,3 +6,16 @@ package shm
 //
 //go:noescape
 func prefetchForWrite(first *record, lines int)
+
+const canStream = true
+
+// stream is copy with stores that go to memory past every cache. Dst starts on a
+// line, and src is at least a line long and no longer than dst.
+func stream(dst, src []byte) {
+	whole := len(src) &^ (lineSize - 1)
+	copy(dst[whole:len(src)], src[whole:])
+	streamLines(&dst[0], &src[0], whole/lineSize)
+}
+
+//go:noescape
+func streamLines(dst, src *byte, lines int)

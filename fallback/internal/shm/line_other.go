@@ -3,3 +3,7 @@
 package shm
 
 func prefetchForWrite(*record, int) {}
+
+const canStream = false
+
+func stream(dst, src []byte) { copy(dst, src) }

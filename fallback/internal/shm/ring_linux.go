@@ -51,7 +51,7 @@ func (r *ring) hasRoom(payload int) bool {
 }
 
 // write adds a record that the ring has room for.
-func (r *ring) write(h link.Header, payload []byte, flags uint64) {
+func (r *ring) write(h link.Header, payload []byte, streamed bool) {
 	start := r.next
 	end := start + linesFor(len(payload))
 	// The receiver will look at that line next. If the last lap left payload
@@ -64,22 +64,26 @@ func (r *ring) write(h link.Header, payload []byte, flags uint64) {
 	r.next = end
 	rec := r.at(start)
 	if len(payload) > shortPayload {
-		copy(rec.long[:], payload)
+		if streamed {
+			stream(rec.long[:], payload)
+		} else {
+			copy(rec.long[:], payload)
+		}
 		rec.header, r.longEnd = h, end
 	} else {
 		rec.header = h
 		copy(rec.short[:], payload)
 	}
-	stamp.Store(&rec.stamp, uint64(len(payload))<<32|flags|uint64(start))
+	stamp.Store(&rec.stamp, uint64(len(payload))<<32|uint64(start))
 	r.fence.Pass() // before the sender reads whether the receiver is looking
 }
 
-// prepare starts to take the lines that a payload will fill. The receiver keeps
-// the line that it polls.
-func (r *ring) prepare(payload int) { prefetchForWrite(r.at(r.next+1), payload/lineSize) }
+// prepare starts to take the lines that the next payload will fill, if it is this
+// long. The receiver keeps the line that it polls.
+func (r *ring) prepare(payload int) { prefetchForWrite(r.at(r.next+1), int(linesFor(payload))-1) }
 
-// reclaim starts to take the line that the receiver polls.
-func (r *ring) reclaim() { prefetchForWrite(r.at(r.next), 1) }
+// reclaim starts to take the next lines, even the one that the receiver polls.
+func (r *ring) reclaim(lines int) { prefetchForWrite(r.at(r.next), lines) }
 
 // tailMoved reports whether the receiver has made room since write last looked.
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
@@ -87,20 +91,13 @@ func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
 // ready reports whether there is a frame to read.
 func (r *ring) ready() bool { return uint32(r.at(r.next).stamp.Load()) == r.next }
 
-// read takes the frame that is ready. Its payload is valid until release, and
-// nil if the sender has given it an impossible length.
-func (r *ring) read() (rec *record, payload []byte, bundle bool) {
-	rec = r.at(r.next)
-	stamp := rec.stamp.Load()
-	n, bundle := int(stamp&^bundleFlag>>32), stamp&bundleFlag != 0
-	if r.next++; n <= shortPayload {
-		return rec, rec.short[:n], bundle
-	}
-	if n > frameSize {
-		return rec, nil, false
-	}
-	r.next += uint32(n+lineSize-1) / lineSize
-	return rec, rec.long[:n], bundle
+// read takes the frame that is ready, and returns it with the length that its sender
+// has given. It is valid until release.
+func (r *ring) read() (*record, int) {
+	rec := r.at(r.next)
+	n := int(rec.stamp.Load() >> 32)
+	r.next += linesFor(n)
+	return rec, n
 }
 
 // mustRelease reports whether an eighth of the ring has been read and not given

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"net"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -39,6 +40,9 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 		}
 		for range random.IntN(24) {
 			payload := make([]byte, sizes[random.IntN(len(sizes))])
+			for at := range payload {
+				payload[at] = byte(at + round)
+			}
 			for at := 0; at+4 <= len(payload); at += lineSize {
 				binary.LittleEndian.PutUint32(payload[at:], sender.next+1+uint32(at/lineSize)+sender.mask+1)
 			}
@@ -46,15 +50,16 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 				require.Greater(t, sender.next-receiver.next, sender.mask/2, "a ring that is half empty has no room")
 				break
 			}
-			sender.write(link.Header{Word: sent, ID: ^sent}, payload, 0)
+			streamed := len(payload) >= lineSize && random.IntN(2) == 0
+			sender.write(link.Header{Word: sent, ID: ^sent}, payload, streamed)
 			queue = append(queue, payload)
 			sent++
 		}
 		for range min(random.IntN(24), len(queue)) {
 			require.True(t, receiver.ready())
-			rec, payload, _ := receiver.read()
+			rec, n := receiver.read()
 			require.Equal(t, link.Header{Word: received, ID: ^received}, rec.header)
-			require.Equal(t, queue[0], payload)
+			require.Equal(t, queue[0], rec.payload(n))
 			if receiver.mustRelease() {
 				receiver.release()
 			}
@@ -66,12 +71,22 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 	require.Less(t, sender.next, uint32(firstPosition), "the position has not wrapped")
 }
 
-func TestRingRefusesAnImpossibleLength(t *testing.T) {
-	sender, receiver := newRings(t)
-	sender.at(sender.next).stamp.Store((frameSize+1)<<32 | firstPosition)
-	require.True(t, receiver.ready())
-	_, payload, _ := receiver.read()
-	require.Nil(t, payload)
+// A mourner is a host that only hears of failures.
+type mourner struct {
+	link.Host
+	cause error
+}
+
+func (m *mourner) Failed(_ int, cause error) { m.cause = cause }
+
+func TestAnImpossibleLengthFailsThePeer(t *testing.T) {
+	host := new(mourner)
+	c := &conn{link: &Link{host: host}, socket: new(net.UnixConn)}
+	c.out, c.in = newRings(t)
+	c.out.at(c.out.next).stamp.Store((frameSize+1)<<32 | firstPosition)
+	require.True(t, c.in.ready())
+	c.receive()
+	require.ErrorIs(t, host.cause, errTooLong)
 }
 
 // Whatever a sender leaves in a ring, wherever the receiver is, every frame lies
@@ -89,12 +104,11 @@ func FuzzRing(f *testing.F) {
 			length, start := binary.LittleEndian.Uint32(lengths), r.next
 			r.at(start).stamp.Store(uint64(length)<<32 | uint64(start))
 			require.True(t, r.ready())
-			_, payload, _ := r.read()
-			if length &^= bundleFlag >> 32; length > frameSize {
-				require.Nil(t, payload)
+			rec, n := r.read()
+			if require.Equal(t, int(length), n); n > frameSize {
 				return
 			}
-			require.Len(t, payload, int(length))
+			payload := rec.payload(n)
 			require.Equal(t, linesFor(int(length)), r.next-start)
 			require.True(t, length == 0 || addressOf(payload)+uint64(length) <= uint64(end))
 		}

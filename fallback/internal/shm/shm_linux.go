@@ -38,7 +38,6 @@ type Link struct {
 	refused  []*conn     // those that have been Busy since the last Arm
 	fetching []*conn     // those with gets
 	exposing []*conn     // those whose peer may be getting from us
-	holding  []*conn     // those that have begun a bundle since the last poll
 	polls    uint64
 	armed    bool
 	closed   bool
@@ -67,9 +66,6 @@ func (l *Link) Poll() (worked bool) {
 	if l.armed {
 		l.armed = false
 		l.home.asleep.Store(false)
-	}
-	if len(l.holding) > 0 {
-		l.sendBundles()
 	}
 	if l.home.bell.Load() != 0 {
 		l.answerBell()
@@ -123,7 +119,7 @@ func (l *Link) cool() {
 func (l *Link) Arm() bool {
 	l.armed = true
 	l.home.asleep.Store(true)
-	idle := l.home.bell.Load() == 0 && len(l.holding) == 0
+	idle := l.home.bell.Load() == 0
 	for _, c := range l.hot {
 		idle = idle && !c.in.ready()
 	}
@@ -141,7 +137,7 @@ func (l *Link) Arm() bool {
 
 // forget takes an ended conn out of every list. It runs between polls.
 func (l *Link) forget(c *conn) {
-	for _, list := range []*[]*conn{&l.byBell[c.bell], &l.hot, &l.refused, &l.holding, &l.fetching, &l.exposing} {
+	for _, list := range []*[]*conn{&l.byBell[c.bell], &l.hot, &l.refused, &l.fetching, &l.exposing} {
 		*list = slices.DeleteFunc(*list, func(other *conn) bool { return other == c })
 	}
 }

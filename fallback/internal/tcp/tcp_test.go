@@ -108,7 +108,7 @@ func connected(t *testing.T) (a, b net.Conn) {
 func TestFramesArriveWholeAndInOrderBeforeTheEnd(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{5})
 	random := rand.New(source)
-	sizes := []int{0, 1, 8, 8, 8, link.Inline, copyLimit, copyLimit + 1, frameSize, frameSize + 1, fragmentSize}
+	sizes := []int{0, 1, 8, 8, 8, 64, copyLimit, copyLimit + 1, frameSize, frameSize + 1, fragmentSize}
 	frames := make([][]byte, 400)
 	for i := range frames {
 		frames[i] = make([]byte, sizes[random.IntN(len(sizes))])
@@ -133,7 +133,7 @@ func TestFramesArriveWholeAndInOrderBeforeTheEnd(t *testing.T) {
 				return result != link.Busy
 			})
 			if result == link.Later {
-				require.Greater(t, len(frame), link.Inline)
+				require.Greater(t, len(frame), limits.Copied)
 				lent++
 			}
 		}

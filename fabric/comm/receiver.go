@@ -1,0 +1,81 @@
+package comm
+
+// Plain receives, which have no options and name their source, bound the rate and
+// the latency of small messages. So they have operations of their own, which keep
+// their verb and are in no list while they wait. Whoever needs to find a team's
+// receives first calls enlistReceives, and from then on they are like any other.
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// maxReceivers bounds what a rank keeps after a burst. Further receives take the
+// general path.
+const maxReceivers = 1 << 14
+
+// A receiverPool holds the operations of plain receives.
+type receiverPool struct {
+	all  []*operation
+	free *operation // linked by next
+}
+
+// grow adds a free operation, unless the pool is full.
+func (p *receiverPool) grow(j *Job) bool {
+	if len(p.all) == maxReceivers {
+		return false
+	}
+	op := &operation{job: j, call: call{verb: verbRecv}, pooled: true}
+	op.Done = received
+	p.all, p.free = append(p.all, op), op
+	return true
+}
+
+// received is finish, with the case of a plain receive that has simply succeeded
+// written out.
+func received(done *fabric.Op) {
+	op := operationOf(done)
+	if op.Err != nil || op.list != nil || op.done != nil || !op.waiters.Empty() {
+		op.finish()
+		return
+	}
+	op.team.inTransit--
+	if r := op.request; r != nil {
+		r.source, r.tag, r.bytes = int32(op.peer), int32(op.Tag), op.Size
+		p := &op.job.receivers
+		r.op = nil
+		p.put(op)
+	} else {
+		op.onFabric, op.finished, op.status = false, true, Status{op.peer, op.Tag, op.Size}
+	}
+}
+
+// take returns the free operation, ready for the fabric but for its envelope.
+func (p *receiverPool) take(t *Team, buf []byte, src, tag int) *operation {
+	op := p.free
+	p.free, op.team, op.Buf = op.next, t, buf
+	op.peer, op.tag, op.onFabric = src, tag, true
+	return op
+}
+
+func (p *receiverPool) put(op *operation) {
+	op.Buf, op.request, op.next, p.free = nil, nil, p.free, op
+	op.onFabric = false
+}
+
+// enlistReceives adds the team's plain receives to its list of operations.
+func (t *Team) enlistReceives() {
+	var waiting []*operation
+	for _, op := range t.job.receivers.all {
+		if op.team == t && op.onFabric && op.list == nil {
+			waiting = append(waiting, op)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *operation) int { return cmp.Or(a.peer-b.peer, a.tag-b.tag) })
+	for _, op := range waiting {
+		op.next = nil
+		t.active.add(op)
+	}
+}

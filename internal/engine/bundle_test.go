@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"encoding/binary"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/link"
+)
+
+// bundledSize is the largest message that the tiny link bundles.
+const bundledSize = 1
+
+// messagesIn returns the header that each message of a bundle would have had alone,
+// up to one that does not fit, and how many bytes are left from there.
+func messagesIn(bundle []byte) (headers []link.Header, left int) {
+	for len(bundle) >= bundledHeader {
+		word := binary.LittleEndian.Uint64(bundle)
+		end := bundledHeader + int(word>>lengthShift)
+		if end > len(bundle) {
+			break
+		}
+		headers, bundle = append(headers, link.Header{Word: kindEager.word() | word&envelopeMask}), bundle[end:]
+	}
+	return headers, len(bundle)
+}
+
+func TestOnlyTheTailOfABurstIsHeld(t *testing.T) {
+	net, a, b := newPair(t, false)
+	burst := func(n int) (frames int) {
+		for tag := range n {
+			requireDone(t, a.send(1, tag, bundledSize, fabric.More))
+		}
+		frames = len(a.connTo(1).sent)
+		net.settle()
+		for tag := range n {
+			requireReceived(t, b.recv(0, fabric.AnyTag, bundledSize), tag, bundledSize)
+		}
+		return frames
+	}
+	require.Equal(t, promptSends, burst(promptSends))
+	require.Equal(t, promptSends, burst(promptSends+3))
+	require.Less(t, burst(100), 100/4)
+	require.Equal(t, 1, burst(3), "after a long burst")
+	require.Equal(t, 3, burst(3), "after a short one")
+}
+
+func TestNothingOvertakesABundle(t *testing.T) {
+	net, a, b := newPair(t, false)
+	const burst = promptSends + 2
+	for tag := range burst {
+		a.send(1, tag, bundledSize, fabric.More)
+	}
+	a.slots = 0
+	later := []*call{a.send(1, burst, eagerSize, 0), a.flush(1)}
+	net.settle()
+	requirePending(t, later...)
+	require.Equal(t, promptSends, b.Stats().PeakUnmatched)
+
+	a.slots = -1
+	net.settle()
+	requireDone(t, later...)
+	for tag := range burst {
+		requireReceived(t, b.recv(0, fabric.AnyTag, eagerSize), tag, bundledSize)
+	}
+	requireReceived(t, b.recv(0, fabric.AnyTag, eagerSize), burst, eagerSize)
+}
+
+// A bundle is delivered up to a message that does not fit it, which fails the peer.
+func FuzzBundle(f *testing.F) {
+	message := append(binary.LittleEndian.AppendUint64(nil, 3<<lengthShift|7), "abc"...)
+	f.Add(append(message, message...))
+	f.Add(message[:bundledHeader-1])
+	f.Add(append(message, message[:len(message)-1]...))
+	f.Fuzz(func(t *testing.T, bundle []byte) {
+		_, a, _ := newPair(t, false)
+		bundle = bundle[:min(len(bundle), tiny.Frame)]
+		a.connTo(1).receiver.Deliver(link.Header{Word: kindBundle.word()}, bundle)
+		a.Progress()
+		whole, left := messagesIn(bundle)
+		require.Equal(t, len(whole), a.Stats().PeakUnmatched)
+		require.Equal(t, left > 0, len(a.failures) > 0)
+	})
+}

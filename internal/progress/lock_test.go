@@ -1,0 +1,32 @@
+package progress
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestLockExcludesAndWakes(t *testing.T) {
+	const goroutines, turns = 16, 2000
+	d := New(Pace{})
+	count := 0
+	var wg sync.WaitGroup
+	for range goroutines {
+		wg.Go(func() {
+			for turn := range turns {
+				d.Lock()
+				seen := count
+				if turn%8 == 0 {
+					runtime.Gosched() // so that the others find it held, and sleep
+				}
+				count = seen + 1
+				d.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	require.Equal(t, goroutines*turns, count)
+	require.Zero(t, d.lock.state.Load())
+}
