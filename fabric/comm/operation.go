@@ -18,7 +18,7 @@ import (
 //
 // Every function here needs the job's lock.
 type operation struct {
-	// What every message touches comes first, and fits four cache lines.
+	// What a plain receive touches comes first, and fits three cache lines.
 	fabric.Op
 	job *Job
 	call
@@ -27,19 +27,18 @@ type operation struct {
 	pooled   bool // it belongs to the job's receivers
 	held     bool // a send whose result waits for the end of Close
 
-	request *Request
-	then    func(*operation) // runs when it finishes, and frees it
-	waiters progress.Queue
-	done    chan struct{}   // made by Request.Done
-	staging *bufpool.Buffer // what Buf is, when that is not the caller's memory
-
+	request    *Request
+	waiters    progress.Queue
+	done       chan struct{} // made by Request.Done
 	list       *operationList
-	prev, next *operation
+	next, prev *operation
 
-	status Status
-	cancel func() bool       // for one that is not on the fabric; may be nil
-	about  func() waits.Wait // likewise
-	unpack *view             // where a staged receive belongs; kept for reuse
+	status  Status
+	then    func(*operation)  // runs when it finishes, and frees it
+	staging *bufpool.Buffer   // what Buf is, when that is not the caller's memory
+	cancel  func() bool       // for one that is not on the fabric; may be nil
+	about   func() waits.Wait // likewise
+	unpack  *view             // where a staged receive belongs; kept for reuse
 }
 
 // An operationList holds unfinished operations, oldest first.

@@ -1,6 +1,10 @@
 package bench
 
-import "github.com/weft-hpc/weft/fabric/comm"
+import (
+	"time"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+)
 
 func latency(r *rank, f Figure) (float64, error) {
 	ctx, world, other := r.ctx, r.world, r.other()
@@ -38,6 +42,10 @@ func latency(r *rank, f Figure) (float64, error) {
 	return roundTrip / 2, verify(other, in)
 }
 
+// settleTime is enough, for each rank on a host with few cores, to leave a barrier and
+// fall asleep in the next.
+const settleTime = 2 * time.Millisecond
+
 // idle is latency once every pair of ranks has exchanged a message. All but
 // the first two then wait in the barrier that ends the figure.
 func idle(r *rank, f Figure) (float64, error) {
@@ -51,5 +59,6 @@ func idle(r *rank, f Figure) (float64, error) {
 	if err := comm.Barrier(r.ctx, r.world); err != nil || r.id >= 2 {
 		return 0, err
 	}
+	time.Sleep(time.Duration(size) * settleTime)
 	return latency(r, f)
 }

@@ -8,12 +8,12 @@ import (
 // A postedQueue holds one channel's receives that wait for a message.
 //
 // Messages mostly arrive in the order of their receives, so the newest receives
-// wait in a plain queue, and are hashed only when a message skips the first of
-// them. A message can match only the head of one hashed list under each
+// wait in a plain queue, and are hashed only when a message skips them or newer
+// ones push them out. A message can match only the head of one hashed list under each
 // pattern, and takes the one that was posted first.
 type postedQueue struct {
 	// The receives from first to end are newer than all in lists.
-	recent     [maxRecent]*fabric.Op
+	recent     []*fabric.Op // a ring, whose length is a power of two
 	first, end uint
 
 	lists     [patterns]table[receive]
@@ -23,7 +23,9 @@ type postedQueue struct {
 	spare     freelist.List[receive]
 }
 
-const maxRecent = 64
+// The plain queue grows past the least only for receives that repeat an envelope, as
+// those of a stream do.
+const leastRecent, mostRecent = 64, 1 << 13
 
 type receive struct {
 	next *receive
@@ -33,19 +35,33 @@ type receive struct {
 
 func (q *postedQueue) empty() bool { return q.first == q.end && q.hashed == 0 }
 
-// crowded reports whether hashOldest must come before add.
-func (q *postedQueue) crowded() bool { return q.end-q.first == maxRecent }
+func (q *postedQueue) at(i uint) **fabric.Op { return &q.recent[i&uint(len(q.recent)-1)] }
+
+// crowded reports whether makeRoom must come before add.
+func (q *postedQueue) crowded() bool { return q.end-q.first == uint(len(q.recent)) }
 
 func (q *postedQueue) add(op *fabric.Op) {
-	q.recent[q.end%maxRecent] = op
+	*q.at(q.end) = op
 	q.end++
+}
+
+func (q *postedQueue) makeRoom(op *fabric.Op) {
+	if n := len(q.recent); n > 0 && (n == mostRecent || op.Envelope != (*q.at(q.end - 1)).Envelope) {
+		q.hashOldest()
+		return
+	}
+	old := q.recent
+	q.recent = make([]*fabric.Op, max(2*len(q.recent), leastRecent))
+	for i := q.first; i != q.end; i++ {
+		*q.at(i) = old[i%uint(len(old))]
+	}
 }
 
 func (q *postedQueue) hashOldest() {
 	q.hashed++
 	r := q.spare.Get()
 	q.clock++
-	r.op, r.when = q.recent[q.first%maxRecent], q.clock
+	r.op, r.when = *q.at(q.first), q.clock
 	q.first++
 	p, k := selector(&r.op.Envelope)
 	if last := q.lists[p].push(k, r); last != nil {
@@ -65,12 +81,13 @@ func (q *postedQueue) hashAll() {
 // matchOldest is match for a message that the oldest receive names exactly, as most
 // are. For any other it returns nil.
 func (q *postedQueue) matchOldest(k key) *fabric.Op {
-	op := q.recent[q.first%maxRecent]
-	if q.first == q.end || q.hashed > 0 || !k.namedBy(op) {
-		return nil
+	if q.first != q.end && q.hashed == 0 {
+		if op := q.recent[q.first&uint(len(q.recent)-1)]; k.namedBy(op) {
+			q.first++
+			return op
+		}
 	}
-	q.first++
-	return op
+	return nil
 }
 
 // match removes and returns the receive that takes a message, or nil.
@@ -80,15 +97,14 @@ func (q *postedQueue) match(k key) *fabric.Op {
 			return op
 		}
 	}
-	if q.first == q.end {
-		return nil
+	for q.first != q.end {
+		if op := *q.at(q.first); k.selectedBy(op) {
+			q.first++
+			return op
+		}
+		q.hashOldest()
 	}
-	if op := q.recent[q.first%maxRecent]; k.selectedBy(op) {
-		q.first++
-		return op
-	}
-	q.hashAll()
-	return q.matchHashed(k)
+	return nil
 }
 
 func (q *postedQueue) matchHashed(k key) *fabric.Op {

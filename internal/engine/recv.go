@@ -35,7 +35,7 @@ func (e *Engine) recvSlowly(op *fabric.Op) bool {
 	}
 	q := &e.posted[op.Channel]
 	if op.Err = nil; q.crowded() {
-		q.hashOldest()
+		q.makeRoom(op)
 	}
 	e.post(q, op)
 	return false

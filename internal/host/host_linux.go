@@ -74,6 +74,16 @@ func Move() {
 	}
 }
 
+// CoreToSpare reports whether no more threads want to run now than this process has
+// cores. If two of them then share one, another is idle.
+func CoreToSpare() bool {
+	load, _ := os.ReadFile("/proc/loadavg")
+	var average float64
+	var running int
+	_, err := fmt.Sscanf(string(load), "%f %f %f %d/", &average, &average, &average, &running)
+	return err == nil && running <= runtime.NumCPU()
+}
+
 // Memory returns the most bytes that one allocation could hope to use.
 func Memory() int {
 	var info unix.Sysinfo_t

@@ -16,5 +16,8 @@ func Yield() {}
 // Move does nothing here.
 func Move() {}
 
+// CoreToSpare is unknown here.
+func CoreToSpare() bool { return false }
+
 // Memory returns the most bytes that one allocation could hope to use.
 func Memory() int { return assumedMemory }

@@ -10,9 +10,9 @@ import (
 const (
 	// switchTime is less than any yield takes in which another process ran.
 	switchTime = 2 * time.Microsecond
-	// sharedYields is how many yields in a row must find the core free before
-	// the waiter goes back to spinning. The kernel often gives a yielding process
-	// another turn, so on a crowded host it takes more.
+	// sharedYields is how many yields must find the core free, for each that has not,
+	// before the waiter goes back to spinning. The kernel often gives a yielding
+	// process another turn, so on a crowded host they add up, to crowdedYields.
 	sharedYields, crowdedYields = 4, 64
 	// sliceTime is more than a yield takes to a process that is only waiting,
 	// and outrunSleeps how many waits sleep rather than yield after one that
@@ -20,31 +20,33 @@ const (
 	sliceTime    = time.Millisecond
 	outrunSleeps = 32
 
-	// A rank that should have a core to itself moves after about moveYields
-	// yields in a row have found it shared. If that keeps happening the host is
-	// busy, and the time between moves grows from the least to the most.
+	// A rank moves after about moveYields yields in a row have found its core
+	// shared. If that keeps happening the host is busy, and the time between moves
+	// grows from the least to the most. On a crowded host it first looks whether a
+	// core is idle, at least every lookTime.
 	moveYields              = 16
 	leastSettle, mostSettle = time.Millisecond, time.Second
+	lookTime                = 50 * time.Millisecond
 )
 
 // A core is what a waiter knows of who else wants its core, which it learns by
 // timing its yields.
 type core struct {
-	doubt   int // what sharing starts from
+	crowded bool
+	doubt   int // the most that sharing can be
 	sharing int // above zero while it seems to be shared
 	outrun  int // above zero while it is shared with a process that computes
 
-	mayMove bool
-	streak  int           // yields in a row that found it shared
-	moved   time.Duration // the clock at the last move
-	settle  time.Duration // how long after that the next may be
+	streak int           // yields in a row that found it shared
+	moved  time.Duration // the clock at the last move
+	settle time.Duration // how long after that the next may be
 }
 
 func newCore(crowd Crowd) core {
 	if crowd == Processes {
-		return core{doubt: crowdedYields, sharing: crowdedYields}
+		return core{crowded: true, doubt: crowdedYields, sharing: crowdedYields}
 	}
-	return core{doubt: sharedYields, mayMove: true}
+	return core{doubt: sharedYields}
 }
 
 func (c *core) free() bool { return c.sharing == 0 }
@@ -62,7 +64,7 @@ func (c *core) offer() bool {
 	case now-before > sliceTime:
 		// A process that computes keeps the core for its whole time slice,
 		// whereas the kernel would interrupt it for one that wakes.
-		if c.mayMove {
+		if !c.crowded {
 			c.sharing = 0
 		}
 		if !c.move(now) {
@@ -70,7 +72,7 @@ func (c *core) offer() bool {
 		}
 	case now-before > switchTime:
 		// It may be the peer, and only one of the two must leave.
-		if c.sharing, c.streak = c.doubt, c.streak+1; c.streak > moveYields/2 && rand.IntN(moveYields/2) == 0 {
+		if c.sharing, c.streak = min(2*c.sharing+sharedYields, c.doubt), c.streak+1; c.streak > moveYields/2 && rand.IntN(moveYields/2) == 0 {
 			c.move(now)
 		}
 	default:
@@ -83,7 +85,11 @@ func (c *core) offer() bool {
 // yielding to each other, and until it does each message costs a switch.
 func (c *core) move(now time.Duration) bool {
 	since := now - c.moved
-	if !c.mayMove || since < c.settle {
+	if since < c.settle {
+		return false
+	}
+	if c.crowded && !host.CoreToSpare() {
+		c.moved, c.settle = now, min(2*c.settle+leastSettle, lookTime)
 		return false
 	}
 	if c.settle = min(2*c.settle, mostSettle); since > 4*c.settle {
