@@ -26,7 +26,8 @@ type epoller struct {
 }
 
 // While one peer does all the talking, reading its socket without asking first
-// saves each message a system call. The others are then asked after less often.
+// saves each message a system call. The others are then asked after less often. Not so
+// amid a large payload, where reading in vain fights the sender for the socket's lock.
 const (
 	guessStreak    = 8
 	guessesPerWait = 8
@@ -61,6 +62,10 @@ func (p *epoller) add(nc net.Conn, c *conn) (socket, error) {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("epoll_ctl", err)
 	}
+	if !c.remote {
+		// Loopback has no congestion to control, and Reno does the least about it.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // any other works too
+	}
 	p.conns[int32(fd)] = c
 	return &rawSocket{poller: p, fd: fd}, nil
 }
@@ -70,7 +75,7 @@ func (p *epoller) poll() (worked bool) {
 		p.armed = false
 		p.alarm.Clear()
 	}
-	if p.polls++; p.streak >= guessStreak && p.polls%guessesPerWait != 0 {
+	if p.polls++; p.streak >= guessStreak && p.polls%guessesPerWait != 0 && p.latest.landing == nil {
 		return p.latest.ready()
 	}
 	for _, event := range p.events[:epollReady(p.set, p.events[:])] {

@@ -95,7 +95,12 @@ func (c *conn) parse(buf []byte) (rest []byte, err error) {
 		if length > fragmentSize {
 			return nil, fmt.Errorf("protocol error: it sent a frame of %d bytes; the limit is %d", length, fragmentSize)
 		}
-		n, body := int(length), buf[headerSize:]
+		n := int(length)
+		start := headerSize + paddingFor(n)
+		if start > len(buf) {
+			break
+		}
+		body := buf[start:]
 		if n <= len(body) {
 			c.receiver.Deliver(h, body[:n])
 			buf = body[n:]

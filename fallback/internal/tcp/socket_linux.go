@@ -6,7 +6,6 @@ package tcp
 // requires.
 
 import (
-	"errors"
 	"io"
 	"os"
 	"unsafe"
@@ -41,10 +40,10 @@ func (s *rawSocket) write(a, b []byte) (int, error) {
 }
 
 func outcome(call string, n uintptr, errno unix.Errno) (int, error) {
-	switch {
-	case errno == 0:
+	switch errno {
+	case 0:
 		return int(n), nil
-	case errors.Is(errno, unix.EAGAIN), errors.Is(errno, unix.EINTR):
+	case unix.EAGAIN, unix.EINTR:
 		return 0, nil
 	}
 	return 0, os.NewSyscallError(call, errno)

@@ -5,6 +5,8 @@
 // After the mesh's handshake, a stream is a sequence of frames:
 //
 //	word:8 id:8 length:4 payload:length       (bytes, little-endian)
+//
+// Before a payload of more than 8 KiB, zeros fill the header up to 64 bytes.
 package tcp
 
 import (
@@ -18,10 +20,23 @@ import (
 
 const (
 	headerSize   = 20
+	paddedSize   = 64
 	frameSize    = 64 << 10
 	fragmentSize = 1 << 20
-	stagingSize  = 2 * (headerSize + frameSize)
+	stagingSize  = 2 * (paddedSize + frameSize)
 )
+
+// paddingFor returns how many zeros go before a payload.
+//
+// A large buffer starts a page, and so, when the socket is idle, does the kernel's
+// copy of the header. On AMD's Zen 3 the kernel's copy runs at a twentieth of its
+// speed if it goes 1 to 31 bytes further into a page than it came from.
+func paddingFor(payload int) int {
+	if payload > copyLimit {
+		return paddedSize - headerSize
+	}
+	return 0
+}
 
 var limits = link.Limits{Name: "tcp", Copied: copyLimit, Frame: frameSize, Push: 256 << 10, Fragment: fragmentSize, Window: 16 << 20}
 

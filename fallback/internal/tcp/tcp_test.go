@@ -151,7 +151,7 @@ func TestFramesArriveWholeAndInOrderBeforeTheEnd(t *testing.T) {
 }
 
 func header(length int) []byte {
-	return binary.LittleEndian.AppendUint32(make([]byte, headerSize-4), uint32(length))
+	return append(binary.LittleEndian.AppendUint32(make([]byte, headerSize-4), uint32(length)), make([]byte, paddingFor(length))...)
 }
 
 func TestLengthsFromTheWireAreChecked(t *testing.T) {

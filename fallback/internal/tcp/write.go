@@ -40,6 +40,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	c.queue = binary.LittleEndian.AppendUint64(c.queue, h.ID)
 	c.queue = binary.LittleEndian.AppendUint32(c.queue, uint32(len(payload)))
 	if large {
+		c.queue = append(c.queue, make([]byte, paddingFor(len(payload)))...)
 		c.lent, c.lentHeader, c.lentSize = payload, h, len(payload)
 	} else {
 		c.queue = append(c.queue, payload...)
