@@ -28,15 +28,17 @@ func (t *target) clean() bool {
 
 // Flush returns once this rank's earlier puts and accumulates to a member have
 // taken effect there. Later ones do not delay it.
-func (w *Window[T]) Flush(ctx context.Context, rank int) error {
-	// A store to mapped memory was fenced when it left the gate.
-	if w.core().mapped(ctx, rank) != nil && !w.gate.Closed() {
-		return nil
-	}
-	return w.core().flush(ctx, rank)
-}
+func (w *Window[T]) Flush(ctx context.Context, rank int) error { return w.core().flush(ctx, rank) }
 
 func (w *window) flush(ctx context.Context, rank int) error {
+	// A store to mapped memory was fenced when it left the gate.
+	if w.maps(0, rank, 0) && !w.gate.Closed() && !w.anyDead() && usable(ctx) == nil {
+		return nil
+	}
+	return w.flushInFull(ctx, rank)
+}
+
+func (w *window) flushInFull(ctx context.Context, rank int) error {
 	a := w.access(verbFlush, nil, 0, rank, 0)
 	if err := a.refusal(ctx); err != nil {
 		return err

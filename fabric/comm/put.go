@@ -8,46 +8,51 @@ import (
 // Put copies src into a member's array from offset off, and returns when src may
 // be reused. The data is there after [Window.Flush].
 func (w *Window[T]) Put(ctx context.Context, src []T, rank, off int) error {
-	if memory := w.core().enter(ctx, len(src), rank, off); memory != nil {
-		copy(memory, bytesOf(src))
-		w.gate.Leave()
-		return nil
-	}
-	a := w.core().access(verbPut, bytesOf(src), len(src), rank, off)
-	return a.run(ctx)
+	return w.core().copy(ctx, verbPut, bytesOf(src), len(src), rank, off)
 }
 
 // Iput starts a [Window.Put]. The request completes when src may be reused.
 func (w *Window[T]) Iput(src []T, rank, off int) *Request {
-	if memory := w.core().enter(context.Background(), len(src), rank, off); memory != nil {
-		copy(memory, bytesOf(src))
-		w.gate.Leave()
-		return &Request{source: int32(rank), bytes: len(src) * w.elem}
-	}
-	a := w.core().access(verbPut, bytesOf(src), len(src), rank, off)
-	return a.launch()
+	return w.core().startCopy(verbPut, bytesOf(src), len(src), rank, off)
 }
 
 // Get fills dst from a member's array, from offset off.
 func (w *Window[T]) Get(ctx context.Context, dst []T, rank, off int) error {
-	if memory := w.core().enter(ctx, len(dst), rank, off); memory != nil {
-		copy(bytesOf(dst), memory)
-		w.gate.Leave()
-		return nil
-	}
-	a := w.core().access(verbGet, bytesOf(dst), len(dst), rank, off)
-	return a.run(ctx)
+	return w.core().copy(ctx, verbGet, bytesOf(dst), len(dst), rank, off)
 }
 
 // Iget starts a [Window.Get].
 func (w *Window[T]) Iget(dst []T, rank, off int) *Request {
-	if memory := w.core().enter(context.Background(), len(dst), rank, off); memory != nil {
-		copy(bytesOf(dst), memory)
-		w.gate.Leave()
-		return &Request{source: int32(rank), bytes: len(dst) * w.elem}
+	return w.core().startCopy(verbGet, bytesOf(dst), len(dst), rank, off)
+}
+
+// copy is a put or a get of count elements.
+func (w *window) copy(ctx context.Context, v verb, buf []byte, count, rank, off int) error {
+	if usable(ctx) != nil || !w.maps(count, rank, off) || w.anyDead() && w.isDead(rank) || !w.gate.Enter() {
+		a := w.access(v, buf, count, rank, off)
+		return a.run(ctx)
 	}
-	a := w.core().access(verbGet, bytesOf(dst), len(dst), rank, off)
-	return a.launch()
+	copyMapped(v, buf, w.targets[rank].memory[off*w.elem:])
+	w.gate.Leave()
+	return nil
+}
+
+func (w *window) startCopy(v verb, buf []byte, count, rank, off int) *Request {
+	memory := w.enter(context.Background(), count, rank, off)
+	if memory == nil {
+		a := w.access(v, buf, count, rank, off)
+		return a.launch()
+	}
+	copyMapped(v, buf, memory)
+	w.gate.Leave()
+	return &Request{source: int32(rank), bytes: len(buf)}
+}
+
+func copyMapped(v verb, buf, memory []byte) {
+	if v == verbGet {
+		buf, memory = memory, buf
+	}
+	copy(memory, buf)
 }
 
 // An access is the arguments of a one-sided operation. Its tag is the offset.
@@ -88,29 +93,27 @@ func (a *access) refusal(ctx context.Context) error {
 	return a.wrap(a.err)
 }
 
-// mapped returns a member whose array is mapped, if nothing stands in the way of
-// an access to it.
-func (w *window) mapped(ctx context.Context, rank int) *target {
-	if w == nil || uint(rank) >= uint(len(w.targets)) || ctx == nil || ctx.Err() != nil {
-		return nil
+// maps reports whether count elements of a member's array, from an offset on, are in
+// mapped memory.
+func (w *window) maps(count, rank, off int) bool {
+	if w == nil || uint(rank) >= uint(len(w.targets)) {
+		return false
 	}
 	target := &w.targets[rank]
-	if target.memory == nil || w.team.job.windows.anyDead.Load() && w.isDead(rank) {
-		return nil
-	}
-	return target
+	return target.memory != nil && off >= 0 && count <= target.length-off
 }
 
 // enter returns a member's memory from an offset on, if count elements can be
 // reached there now. The caller then leaves the window's gate. Otherwise an
 // access finds out why not, and what to do instead.
 func (w *window) enter(ctx context.Context, count, rank, off int) []byte {
-	target := w.mapped(ctx, rank)
-	if target == nil || off < 0 || count > target.length-off || !w.gate.Enter() {
+	if usable(ctx) != nil || !w.maps(count, rank, off) || w.anyDead() && w.isDead(rank) || !w.gate.Enter() {
 		return nil
 	}
-	return target.memory[off*w.elem:]
+	return w.targets[rank].memory[off*w.elem:]
 }
+
+func (w *window) anyDead() bool { return w.team.job.windows.anyDead.Load() }
 
 func (w *window) isDead(rank int) bool {
 	d := w.team.job.driver

@@ -72,6 +72,9 @@ func Run(ctx context.Context, spec Spec) (status int, err error) {
 	// Linux sends a parent-death signal when the thread that made the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	if spec.N > runtime.NumCPU() {
+		defer slackenTimers()()
+	}
 
 	j, err := newJob(spec)
 	if err != nil {
