@@ -9,7 +9,7 @@
 //
 // Programs choose among them with comm.WithFabric or WEFT_FABRIC, and need not
 // import this package. It imports fabric, the engine and its own links, with host,
-// link, network, settings and survey.
+// link, network, settings, stamp and survey.
 package fallback
 
 import (
@@ -31,6 +31,7 @@ import (
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/stamp"
 	"github.com/weft-hpc/weft/internal/survey"
 )
 
@@ -143,6 +144,14 @@ func (r *rank) connect(peer int) {
 			r.loopback.Connect(peer, a.Loopback)
 		}
 	}
+}
+
+// Forecast implements [stamp.Forecaster].
+func (r *rank) Forecast() *stamp.Forecast {
+	if r.shm == nil {
+		return new(stamp.Forecast)
+	}
+	return r.shm.Forecast()
 }
 
 // Close implements [fabric.Fabric].

@@ -141,6 +141,9 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 		c.exchange = newExchange(t, channelCollective)
 	}
 	x := c.exchange
+	if b := x.member.Board; b != nil {
+		b.Prepare()
+	}
 	x.ctx, x.signature, x.seq, c.board.busy = ctx, p.signature, seq, true
 	defer func() {
 		if x.unlocked { // the panic goes on, but nobody is left waiting

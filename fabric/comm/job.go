@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/stamp"
 	"github.com/weft-hpc/weft/internal/trace"
 )
 
@@ -35,10 +36,11 @@ type Job struct {
 
 	// The driver's lock guards the fabric, every field below, and all that
 	// changes in the job's teams, requests, messages and windows.
-	driver *progress.Driver
-	fabric fabric.Fabric   // backEnd, or a tracer around it
-	trace  *trace.Recorder // nil unless the job is traced
-	stall  stallWatch
+	driver   *progress.Driver
+	forecast *stamp.Forecast // the fabric's, or one that names nothing
+	fabric   fabric.Fabric   // backEnd, or a tracer around it
+	trace    *trace.Recorder // nil unless the job is traced
+	stall    stallWatch
 
 	state    jobState
 	contexts contextTable
@@ -145,6 +147,10 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 	}
 	if j.backEnd = j.fabric; cfg.settings.SyncSends {
 		j.sendFlags = fabric.Sync
+	}
+	j.forecast = new(stamp.Forecast)
+	if f, ok := j.backEnd.(stamp.Forecaster); ok {
+		j.forecast = f.Forecast()
 	}
 	info := j.fabric.Info()
 	j.name, j.contexts = info.Name, newContextTable(info.Contexts)

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -48,13 +49,15 @@ func Isend[T any](t *Team, buf []T, dst, tag int, opts ...Opt) *Request {
 // send is Send with no options, as most are. Unless it has something to refuse, it
 // builds no transfer, which would double the cost of a small message.
 func (t *Team) send(ctx context.Context, buf []byte, dst, tag int) (err error) {
-	if !t.addresses(dst, tag) || usable(ctx) != nil {
+	if !t.addresses(dst, tag) {
 		_, err = runTransfer(ctx, call{verbSend, t, dst, tag}, buf, nil)
 		return err
 	}
 	j := t.job
-	if j.driver.Lock(); t.state >= teamShut {
-		return t.unlockClosed(verbSend, dst, tag)
+	j.driver.Lock()
+	j.forecast.Claim(t.members.JobRank(dst))
+	if err := usable(ctx); err != nil || t.state >= teamShut {
+		return t.unlockRefusing(call{verbSend, t, dst, tag}, err)
 	}
 	op := t.idleSend(buf, 0)
 	t.address(op, dst, tag)
@@ -73,7 +76,7 @@ func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
 	}
 	j := t.job
 	if j.driver.Lock(); t.state >= teamShut {
-		return failedRequest(t.unlockClosed(verbSend, dst, tag))
+		return failedRequest(t.unlockRefusing(call{verbSend, t, dst, tag}, nil))
 	}
 	j.driver.Owe()
 	op := t.idleSend(buf, fabric.More)
@@ -91,10 +94,10 @@ func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
 	return r
 }
 
-// unlockClosed ends a call on a team that is shut.
-func (t *Team) unlockClosed(v verb, peer, tag int) error {
+// unlockRefusing ends a call with cause, or if that is nil, because the team is shut.
+func (t *Team) unlockRefusing(c call, cause error) error {
 	defer t.job.driver.Unlock()
-	return call{v, t, peer, tag}.wrap(t.closed())
+	return c.wrap(cmp.Or(cause, t.closed()))
 }
 
 // idleSend counts a send of the program's, and readies the job's idle operation for

@@ -73,6 +73,11 @@ func NewBoard(memory []byte, rank, members, limit int) *Board {
 	}
 }
 
+// Prepare starts to take the line of the card that Show will write next.
+func (b *Board) Prepare() {
+	stamp.Claim(uintptr(unsafe.Pointer(&b.cards[int((b.stamp>>tagBits+1)%2)*b.size+b.rank])), 1)
+}
+
 // Show starts a round of the collective with this tag, and puts data on the card.
 func (b *Board) Show(tag int, data []byte) {
 	round := b.stamp>>tagBits + 1

@@ -41,8 +41,10 @@ func (f *flowControl) hasRoom(size int) bool { return f.held.now+size <= f.limit
 // is now low.
 func (ep *endpoint) spend(price int) (low bool) {
 	ep.lent -= price
-	return 2*ep.lent < ep.engine.flow.allowance
+	return ep.lowAfter(0)
 }
+
+func (ep *endpoint) lowAfter(price int) bool { return 2*(ep.lent-price) < ep.engine.flow.allowance }
 
 // replenish sees to a peer whose credit is low. It reports false if the peer has
 // overspent, and so has been dropped.

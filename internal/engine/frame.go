@@ -76,13 +76,17 @@ func decodeOffer(b []byte) (size int, key link.Key, err error) {
 	return int(n), key, nil
 }
 
-// dispatch handles every frame but those of whole messages.
-func (ep *endpoint) dispatch(h link.Header, payload []byte) {
+// dispatch is Deliver for any frame.
+func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	if ep.err != nil {
-		return
+		return true
 	}
 	var err error
 	switch k := kindOf(h); k {
+	case kindEager:
+		return ep.onEager(h, payload)
+	case kindBundle:
+		return ep.unbundle(payload)
 	case kindOffer:
 		err = ep.onOffer(h, payload)
 	case kindData:
@@ -107,6 +111,7 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) {
 	if err != nil {
 		ep.violation(err)
 	}
+	return true
 }
 
 // violation drops a peer that has broken the protocol.

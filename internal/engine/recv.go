@@ -105,32 +105,38 @@ func (e *Engine) completeReceive(op *fabric.Op, size int) {
 // may then find their receives posted, and the waiter is spared a look at
 // memory that the peer may be writing.
 func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
-	switch {
-	case ep.err != nil:
-		return true
-	case kindOf(h) == kindBundle:
-		return ep.unbundle(payload)
-	case kindOf(h) != kindEager:
-		ep.dispatch(h, payload)
-		return true
-	case ep.spend(creditFor(len(payload))) && !ep.replenish():
-		return false
+	if h.Word&^envelopeMask != kindEager.word() || ep.err != nil || ep.lowAfter(creditFor(len(payload))) {
+		return ep.dispatch(h, payload)
 	}
+	// This is onEager for a message that is awaited, with nothing else to see to.
 	e, k := ep.engine, ep.keyOf(h)
 	q := &e.posted[k.channel()]
 	op := q.matchOldest(k)
 	if op == nil {
-		if op = e.match(k); op == nil {
-			ep.keep(h, payload)
-			return len(e.done) == 0
-		}
+		return ep.onEager(h, payload)
+	}
+	ep.lent -= creditFor(len(payload))
+	copy(op.Buf, payload)
+	e.completeReceive(op, len(payload))
+	return !q.empty()
+}
+
+func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
+	if ep.spend(creditFor(len(payload))) && !ep.replenish() {
+		return false
+	}
+	e, k := ep.engine, ep.keyOf(h)
+	op := e.match(k)
+	if op == nil {
+		ep.keep(h, payload)
+		return len(e.done) == 0
 	}
 	e.completeReceive(op, len(payload))
 	copy(op.Buf, payload)
 	if h.Word&flagSync != 0 {
 		ep.sendControl(kindFinish, 0, h.ID)
 	}
-	return !q.empty()
+	return !e.posted[k.channel()].empty()
 }
 
 // keep copies a whole message that no receive has matched.

@@ -59,10 +59,11 @@ type Driver struct {
 	allocations  uint
 	oneProcessor bool
 	breath       breath
-	untilBreath  int  // useful polls
-	mustYield    bool // the next Wait does
-	worked       bool // a poll has done something, or a wait has finished, since Stalled was last called
-	waiters      int  // goroutines in Wait
+	nextBreath   uint64 // the work after which it is due
+	mustYield    bool   // the next Wait does
+	work         uint64 // polls that have done something, and waits that have finished
+	workSeen     uint64 // by Stalled
+	waiters      int    // goroutines in Wait
 	survey       *survey
 	everySleeper []*sleeper
 	spare        []*sleeper // those that are not in use
@@ -123,14 +124,13 @@ func (d *Driver) step() bool {
 }
 
 func (d *Driver) noteWork() {
-	d.worked = true
-	if d.untilBreath--; d.untilBreath < 0 {
+	if d.work++; d.work > d.nextBreath {
 		d.breathe()
 	}
 }
 
 func (d *Driver) breathe() {
-	d.untilBreath, d.mustYield = d.breath.next(), d.oneProcessor
+	d.nextBreath, d.mustYield = d.work+uint64(d.breath.next()), d.oneProcessor
 }
 
 // Poll polls once for a caller that does not wait. Such a caller is often in

@@ -73,7 +73,7 @@ func callSite() string {
 // Stalled reports whether a goroutine waits, and nothing has happened
 // since the last call.
 func (d *Driver) Stalled() bool {
-	stalled := d.waiters > 0 && !d.worked
-	d.worked = false
+	stalled := d.waiters > 0 && d.work == d.workSeen
+	d.workSeen = d.work
 	return stalled
 }

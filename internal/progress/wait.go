@@ -137,7 +137,9 @@ func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, abo
 		}
 	}
 	d.waiters--
-	d.worked = d.worked || err == nil
+	if err == nil {
+		d.work++
+	}
 	d.handOver()
 	return err
 }

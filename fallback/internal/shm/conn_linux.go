@@ -12,9 +12,6 @@ var (
 	errTooLong = errors.New("protocol error: it sent a frame longer than the limit")
 )
 
-// maxReclaimed is about how many lines a core can ask for at once.
-const maxReclaimed = 9
-
 // A conn belongs to the goroutine that drives its link, once it is announced.
 type conn struct {
 	in, out  ring
@@ -34,8 +31,7 @@ type conn struct {
 	hungUp  bool
 	closed  bool
 
-	answer int // the lines of a frame, no part of a burst, that has gone since the last came
-	stores storeChoice
+	distance
 	copier
 }
 
@@ -53,18 +49,21 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		}
 		return link.Busy
 	}
-	if canStream && len(payload) >= minStreamed {
-		c.writeLarge(h, payload)
-	} else {
+	switch {
+	case len(payload) > shortPayload:
+		c.writeLong(h, payload, more)
+	case more:
 		c.out.write(h, payload, false)
-	}
-	if c.answer = 0; len(payload) < minStreamed || !c.stores.streaming() {
-		if !more {
-			c.answer = min(int(linesFor(len(payload))), maxReclaimed)
-		} else if len(payload) > shortPayload {
-			c.out.prepare(len(payload))
+		c.answer = -1
+	default:
+		if c.shorts++; c.shorts%shortPeriod == 0 {
+			c.far.vote(c.timeWrite(h, payload, false) > farWrite)
+		} else {
+			c.out.write(h, payload, false)
 		}
+		c.answer = len(payload)
 	}
+	c.link.forecast.Set(c.peer, c.out.at(c.out.next).address())
 	// The peer must come to look at the ring.
 	if c.out.control.cold.Load() {
 		c.out.control.cold.Store(false)
@@ -92,11 +91,8 @@ func (c *conn) receive() (worked bool) {
 		return false
 	}
 	c.heard = true
-	// If the last frame was answered, this one probably will be. The lines for the
-	// answer can cross while the program is making it.
-	if c.answer > 0 {
-		c.out.reclaim(c.answer)
-		c.answer = 0
+	if c.answer >= 0 && (c.answer > shortPayload || c.far.holds()) {
+		c.expectAnswer()
 	}
 	for left := recordsPerPoll; ; left-- {
 		rec, n := c.in.read()

@@ -62,6 +62,8 @@ type record struct {
 
 const shortPayload = lineSize - 24
 
+func (r *record) address() uintptr { return uintptr(unsafe.Pointer(r)) }
+
 // payload returns where the record keeps n bytes.
 func (r *record) payload(n int) []byte {
 	if n <= shortPayload {

@@ -71,19 +71,18 @@ func (r *ring) write(h link.Header, payload []byte, streamed bool) {
 		}
 		rec.header, r.longEnd = h, end
 	} else {
-		rec.header = h
 		copy(rec.short[:], payload)
+		rec.header = h
 	}
 	stamp.Store(&rec.stamp, uint64(len(payload))<<32|uint64(start))
 	r.fence.Pass() // before the sender reads whether the receiver is looking
 }
 
-// prepare starts to take the lines that the next payload will fill, if it is this
-// long. The receiver keeps the line that it polls.
-func (r *ring) prepare(payload int) { prefetchForWrite(r.at(r.next+1), int(linesFor(payload))-1) }
-
-// reclaim starts to take the next lines, even the one that the receiver polls.
-func (r *ring) reclaim(lines int) { prefetchForWrite(r.at(r.next), lines) }
+// prepare starts to take the lines that the next payload will fill, if it is this long,
+// and not short. The receiver keeps the line that it polls.
+func (r *ring) prepare(payload int) {
+	stamp.Claim(r.at(r.next).address()+lineSize, int(linesFor(payload))-1)
+}
 
 // tailMoved reports whether the receiver has made room since write last looked.
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }

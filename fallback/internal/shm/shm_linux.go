@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // Supported reports whether New can succeed on this system.
@@ -38,6 +39,7 @@ type Link struct {
 	refused  []*conn     // those that have been Busy since the last Arm
 	fetching []*conn     // those with gets
 	exposing []*conn     // those whose peer may be getting from us
+	forecast stamp.Forecast
 	polls    uint64
 	armed    bool
 	closed   bool
@@ -60,6 +62,9 @@ func New(host link.Host, localRanks int, crossCopy bool) (*Link, error) {
 	}
 	return l, nil
 }
+
+// Forecast implements [stamp.Forecaster].
+func (l *Link) Forecast() *stamp.Forecast { return &l.forecast }
 
 // Poll implements [link.Link].
 func (l *Link) Poll() (worked bool) {

@@ -11,6 +11,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback/internal/mesh"
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // Supported reports whether New can succeed on this system.
@@ -20,6 +21,7 @@ const Supported = false
 type Link struct {
 	link.Link
 	mesh.Carrier
+	stamp.Forecaster
 }
 
 var errUnsupported = fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.ErrUnsupported)

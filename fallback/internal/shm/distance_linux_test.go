@@ -11,7 +11,7 @@ func TestStoreChoiceFollowsTheCosts(t *testing.T) {
 	var s storeChoice
 	// write returns how many of some periods' payloads were streamed.
 	write := func(periods int, cached, streamed time.Duration) (count int) {
-		for range periods * trialPeriod {
+		for range periods * largePeriod {
 			streams, trial := s.next()
 			took := cached
 			if streams {
@@ -29,7 +29,7 @@ func TestStoreChoiceFollowsTheCosts(t *testing.T) {
 	write(1, 50_000, 800)
 	require.Equal(t, 1, write(1, 700, 800), "one interrupted trial changes nothing")
 	write(settle, 2300, 800)
-	require.Equal(t, trialPeriod-1, write(1, 2300, 800), "far")
+	require.Equal(t, largePeriod-1, write(1, 2300, 800), "far")
 	write(settle, 850, 800)
-	require.False(t, s.streaming(), "a small gain is not worth the receiver's reading from memory")
+	require.False(t, s.streaming.holds(), "a small gain is not worth the receiver's reading from memory")
 }

@@ -2,8 +2,6 @@
 
 package shm
 
-func prefetchForWrite(*record, int) {}
-
 const canStream = false
 
 func stream(dst, src []byte) { copy(dst, src) }

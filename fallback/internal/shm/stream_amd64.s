@@ -2,21 +2,6 @@
 
 #include "textflag.h"
 
-// func prefetchForWrite(first *record, lines int)
-//
-// The assembler has no name for PREFETCHW, which every amd64 processor either
-// runs or ignores. It never faults.
-TEXT ·prefetchForWrite(SB), NOSPLIT, $0-16
-	MOVQ first+0(FP), AX
-	MOVQ lines+8(FP), CX
-
-line:
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
-	ADDQ $64, AX
-	DECQ CX
-	JNZ  line
-	RET
-
 // func streamLines(dst, src *byte, lines int)
 TEXT ·streamLines(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI

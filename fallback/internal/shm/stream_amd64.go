@@ -2,11 +2,6 @@
 
 package shm
 
-// prefetchForWrite starts to take cache lines away from the receiver.
-//
-//go:noescape
-func prefetchForWrite(first *record, lines int)
-
 const canStream = true
 
 // stream is copy with stores that go to memory past every cache. Dst starts on a

@@ -1,0 +1,16 @@
+#include "textflag.h"
+
+// func Claim(first uintptr, lines int)
+//
+// The assembler has no name for PREFETCHW, which every amd64 processor either
+// runs or ignores.
+TEXT ·Claim(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ lines+8(FP), CX
+
+line:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	ADDQ $64, AX
+	DECQ CX
+	JNZ  line
+	RET
