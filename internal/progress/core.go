@@ -88,14 +88,14 @@ func (c *core) move(now time.Duration) bool {
 	if since < c.settle {
 		return false
 	}
-	if c.crowded && !host.CoreToSpare() {
-		c.moved, c.settle = now, min(2*c.settle+leastSettle, lookTime)
-		return false
-	}
 	if c.settle = min(2*c.settle, mostSettle); since > 4*c.settle {
 		c.settle = leastSettle
 	}
+	if c.moved = now; c.crowded && !host.CoreToSpare() {
+		c.settle = min(c.settle, lookTime)
+		return false
+	}
 	host.Move()
-	c.moved, c.streak = now, 0
+	c.streak = 0
 	return true
 }

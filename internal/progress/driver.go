@@ -129,6 +129,7 @@ func (d *Driver) noteWork() {
 	}
 }
 
+//go:noinline
 func (d *Driver) breathe() {
 	d.nextBreath, d.mustYield = d.work+uint64(d.breath.next()), d.oneProcessor
 }
