@@ -80,23 +80,33 @@ func (m *Member) layOut(src []byte) bool {
 
 // allreduceOnTrays reduces this member's block of a piece where the operands lie,
 // and collects the other blocks.
+//
+// A result replaces an operand that its maker has just read, so those lines are in its
+// cache already. That is rank 0's operand, or for rank 0's own block, rank 1's.
 func (m *Member) allreduceOnTrays(dst, src []byte) bool {
 	from, to := m.ownBlock(src)
 	tray := m.Board.trayOf
 	m.fold(func(rank int, written bool) []byte {
-		operand := tray(rank)[from:to]
-		if rank == m.Rank {
-			if !written {
-				return src[from:to]
-			}
-			copy(operand, src[from:to])
+		if rank != m.Rank {
+			return tray(rank)[from:to]
 		}
-		return operand
+		if !written {
+			return src[from:to]
+		}
+		copy(dst[from:to], src[from:to])
+		return dst[from:to]
 	})
+	if m.Rank == 0 {
+		copy(tray(1), dst[:to])
+	}
 	if !m.Meet(nil) {
 		return false
 	}
-	copy(dst, tray(0))
+	blocks := share(len(src), m.Elem, m.Size)
+	first := blocks.start(1)
+	if copy(dst[first:], tray(0)[first:]); m.Rank > 0 {
+		copy(dst[:first], tray(1))
+	}
 	return true
 }
 
