@@ -65,12 +65,19 @@ func (s *strip) exchange(ctx context.Context, world *comm.Team) error {
 func (s *strip) step() {
 	s.now, s.before = s.before, s.now
 	for y := 1; y < len(s.now)-1; y++ {
-		up, row, down, next := s.before[y-1], s.before[y], s.before[y+1], s.now[y]
-		for x := 1; x < len(row)-1; x++ {
-			next[x] = (row[x] + row[x-1] + row[x+1] + up[x] + down[x]) * 0.2
-		}
+		smooth(s.now[y], s.before[y-1], s.before[y], s.before[y+1])
 	}
 	s.heat()
+}
+
+func smooth(next, up, row, down []float64) {
+	// Slices of one length spare the loop its bounds checks.
+	n := len(row) - 2
+	left, right := row[:n], row[2:][:n]
+	next, up, row, down = next[1:][:n], up[1:][:n], row[1:][:n], down[1:][:n]
+	for x := range next {
+		next[x] = (row[x] + left[x] + right[x] + up[x] + down[x]) * 0.2
+	}
 }
 
 func (s *strip) heat() {

@@ -54,8 +54,11 @@ func stencil(r *rank, f Figure) (float64, error) {
 }
 
 func smooth(next, up, row, down []float64) {
-	next, up, down = next[:len(row)], up[:len(row)], down[:len(row)]
-	for x := 1; x < len(row)-1; x++ {
-		next[x] = (row[x] + row[x-1] + row[x+1] + up[x] + down[x]) * 0.2
+	// Slices of one length spare the loop its bounds checks.
+	n := len(row) - 2
+	left, right := row[:n], row[2:][:n]
+	next, up, row, down = next[1:][:n], up[1:][:n], row[1:][:n], down[1:][:n]
+	for x := range next {
+		next[x] = (row[x] + left[x] + right[x] + up[x] + down[x]) * 0.2
 	}
 }
