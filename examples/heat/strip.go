@@ -70,6 +70,9 @@ func (s *strip) step() {
 	s.heat()
 }
 
+// smooth makes one row. Inlined, its loop would run short of registers.
+//
+//go:noinline
 func smooth(next, up, row, down []float64) {
 	// Slices of one length spare the loop its bounds checks.
 	n := len(row) - 2

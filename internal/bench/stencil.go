@@ -53,6 +53,9 @@ func stencil(r *rank, f Figure) (float64, error) {
 	return mean, err
 }
 
+// smooth makes one row. Inlined, its loop would run short of registers.
+//
+//go:noinline
 func smooth(next, up, row, down []float64) {
 	// Slices of one length spare the loop its bounds checks.
 	n := len(row) - 2

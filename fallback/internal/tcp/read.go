@@ -36,11 +36,16 @@ func (c *conn) receive() (worked bool) {
 		if c.closed {
 			break
 		}
-		read := c.readStaged
+		var (
+			n     int
+			again bool
+			err   error
+		)
 		if c.landing != nil {
-			read = c.readLanding
+			n, again, err = c.readLanding()
+		} else {
+			n, again, err = c.readStaged()
 		}
-		n, again, err := read()
 		if err != nil {
 			if errors.Is(err, io.EOF) {
 				err = errHungUp

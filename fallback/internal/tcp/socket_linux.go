@@ -3,11 +3,12 @@ package tcp
 // These calls never block, so they bypass the scheduler's bookkeeping, which
 // would otherwise hand a polling goroutine's processor to another thread. Each
 // pointer becomes a uintptr within the call expression, as package unsafe
-// requires.
+// requires. They go through package syscall, since x/sys adds two jumps to each.
 
 import (
 	"io"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +20,7 @@ type rawSocket struct {
 }
 
 func (s *rawSocket) read(p []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
 	if errno == 0 && n == 0 {
 		return 0, io.EOF
 	}
@@ -28,14 +29,14 @@ func (s *rawSocket) read(p []byte) (int, error) {
 
 func (s *rawSocket) write(a, b []byte) (int, error) {
 	if len(b) == 0 {
-		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(len(a)), unix.MSG_NOSIGNAL, 0, 0)
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(len(a)), unix.MSG_NOSIGNAL, 0, 0)
 		return outcome("send", n, errno)
 	}
 	parts := [2]unix.Iovec{{Base: unsafe.SliceData(a)}, {Base: &b[0]}}
 	parts[0].SetLen(len(a))
 	parts[1].SetLen(len(b))
 	msg := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
-	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_NOSIGNAL)
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_NOSIGNAL)
 	return outcome("sendmsg", n, errno)
 }
 
@@ -79,7 +80,7 @@ func (s *rawSocket) close() {
 
 // epollReady fills events with what is ready now, and returns how many.
 func epollReady(set int, events []unix.EpollEvent) int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(set), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(set), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	if errno != 0 {
 		return 0
 	}
