@@ -33,7 +33,8 @@ const (
 
 	// More says that the caller does not wait for this send, and will call
 	// Progress soon. The fabric may hold the message until then, even if the
-	// Op completes, so as to send a burst in one piece.
+	// Op completes, so as to send a burst in one piece. As with any send, only
+	// a flush shows that it needs nothing more from this rank.
 	More
 )
 
@@ -44,7 +45,8 @@ type Op struct {
 	Flags Flags
 	Buf   []byte
 
-	// Done is called from [Fabric.Progress] when a pending Op completes.
+	// Done is called from [Fabric.Progress] when a pending Op completes, with
+	// the very pointer by which it was started.
 	Done func(op *Op)
 
 	// The fabric sets Err on every completion, and Size, the number of bytes

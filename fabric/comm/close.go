@@ -25,7 +25,6 @@ import (
 const maxNamedDiscards = 1024
 
 type closingState struct {
-	begun  bool
 	strays []*exchange // those of destroyed teams that still had operations
 
 	discards     int
@@ -65,13 +64,13 @@ func (j *Job) close(ctx context.Context) error {
 		j.driver.Unlock()
 		return errInHandler
 	}
-	if j.closing.begun {
+	if j.state > jobOpen {
 		j.driver.Unlock()
 		return waitForFirstClose(ctx, j.left)
 	}
 	defer close(j.left)
 
-	j.state, j.closing.begun = jobClosing, true
+	j.state = jobClosing
 	traced := j.world.traceCollective("close", 0)
 	err := ctx.Err()
 	if err == nil {
@@ -164,8 +163,8 @@ func (j *Job) shut() {
 		return
 	}
 	j.state = jobShut
+	j.receivers.enlist()
 	for t := range j.contexts.live() {
-		t.enlistReceives()
 		t.active.each(j.closing.withdraw)
 		t.shut()
 		t.endCollectives()
@@ -247,7 +246,7 @@ func (c *closingState) discarded(j *Job, t *Team, m fabric.Message) {
 	}
 	// A flush does not wait for a notice to be read, unless that is synchronous.
 	if m.Peer == j.rank {
-		c.noteDiscarded(fabric.Message{Envelope: fabric.Envelope{Peer: m.Peer, Context: m.Context, Tag: m.Tag}, Size: m.Size})
+		c.noteDiscarded(j, fabric.Message{Envelope: fabric.Envelope{Peer: m.Peer, Context: m.Context, Tag: m.Tag}, Size: m.Size})
 	} else if c.discards <= maxNamedDiscards {
 		j.notify(m.Peer, noticeDiscarded, notice{context: uint64(m.Context), a: uint64(m.Tag), b: uint64(m.Size)}, nil, fabric.Sync)
 	}
@@ -270,8 +269,8 @@ func (c *closingState) hold(op *operation) {
 	}
 }
 
-func (c *closingState) noteDiscarded(m fabric.Message) {
-	if !c.begun {
+func (c *closingState) noteDiscarded(j *Job, m fabric.Message) {
+	if j.state == jobOpen {
 		return // we hold nothing yet
 	}
 	if c.refused == nil {

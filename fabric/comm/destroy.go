@@ -138,7 +138,7 @@ func (t *Team) shut() {
 	}
 	j := t.job
 	t.state = teamShut
-	t.enlistReceives()
+	j.receivers.enlist()
 	t.active.each(func(op *operation) {
 		if op.verb == verbRecv {
 			op.withdraw(t.closed())

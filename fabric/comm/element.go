@@ -9,8 +9,6 @@ import (
 	"reflect"
 	"sync"
 	"unsafe"
-
-	"github.com/weft-hpc/weft/fabric"
 )
 
 // checkElement returns an error if T has pointers.
@@ -98,11 +96,5 @@ func offsetIn(a, b []byte) (offset int, overlap bool) {
 	offset = int(uintptr(unsafe.Pointer(unsafe.SliceData(a))) - uintptr(unsafe.Pointer(unsafe.SliceData(b))))
 	return offset, len(a) > 0 && len(b) > 0 && offset < len(b) && -offset < len(a)
 }
-
-// operationOf returns the operation whose first field is op, as every Op is that this
-// package starts.
-func operationOf(op *fabric.Op) *operation { return (*operation)(unsafe.Pointer(op)) }
-
-const _ = -unsafe.Offsetof(operation{}.Op) // which is zero
 
 func bytesOfValue[T any](v *T) []byte { return bytesOf(unsafe.Slice(v, 1)) }

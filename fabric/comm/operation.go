@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
@@ -41,7 +42,7 @@ type operation struct {
 	unpack  *view             // where a staged receive belongs; kept for reuse
 }
 
-// An operationList holds unfinished operations, oldest first.
+// An operationList holds unfinished operations, in the order in which they were added.
 type operationList struct {
 	first, last *operation
 }
@@ -97,6 +98,13 @@ func (j *Job) newOperation(c call) *operation {
 	return op
 }
 
+// operationOf returns the operation of an Op that the fabric gives back. That is sound
+// because every Op that this package starts is the first field of one. It spares each
+// completion a call, and each operation a closure.
+func operationOf(op *fabric.Op) *operation { return (*operation)(unsafe.Pointer(op)) }
+
+const _ = -unsafe.Offsetof(operation{}.Op) // which compiles only if it is zero
+
 // completed is the fabric's Done.
 func completed(done *fabric.Op) { operationOf(done).finish() }
 
@@ -109,13 +117,12 @@ func (op *operation) free() {
 			*op.unpack = view{}
 		}
 	}
-	op.Buf, op.request = nil, nil
-	op.Flags, op.onFabric, op.finished, op.status = 0, false, false, Status{}
-	if op.pooled {
+	if op.Flags, op.finished, op.status = 0, false, (Status{}); op.pooled {
 		op.job.receivers.put(op)
-	} else {
-		op.job.spare.Put(op)
+		return
 	}
+	op.Buf, op.request, op.onFabric = nil, nil, false
+	op.job.spare.Put(op)
 }
 
 // started follows the fabric call that starts op, given that call's result.

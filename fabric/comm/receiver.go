@@ -2,8 +2,8 @@ package comm
 
 // Plain receives, which have no options and name their source, bound the rate and
 // the latency of small messages. So they have operations of their own, which keep
-// their verb and are in no list while they wait. Whoever needs to find a team's
-// receives first calls enlistReceives, and from then on they are like any other.
+// their verb and channel, and are in no list while they wait. Whoever needs to find
+// them first calls enlist, and from then on they are like any other.
 
 import (
 	"cmp"
@@ -18,8 +18,9 @@ const maxReceivers = 1 << 14
 
 // A receiverPool holds the operations of plain receives.
 type receiverPool struct {
-	all  []*operation
-	free *operation // linked by next
+	all   []*operation
+	free  *operation // linked by next
+	taken bool       // one has been, since they were last enlisted
 }
 
 // grow adds a free operation, unless the pool is full.
@@ -28,7 +29,7 @@ func (p *receiverPool) grow(j *Job) bool {
 		return false
 	}
 	op := &operation{job: j, call: call{verb: verbRecv}, pooled: true}
-	op.Done = received
+	op.Channel, op.Done = channelUser, received
 	p.all, p.free = append(p.all, op), op
 	return true
 }
@@ -44,9 +45,8 @@ func received(done *fabric.Op) {
 	op.team.inTransit--
 	if r := op.request; r != nil {
 		r.source, r.tag, r.bytes = int32(op.peer), int32(op.Tag), op.Size
-		p := &op.job.receivers
 		r.op = nil
-		p.put(op)
+		op.job.receivers.put(op)
 	} else {
 		op.onFabric, op.finished, op.status = false, true, Status{op.peer, op.Tag, op.Size}
 	}
@@ -56,7 +56,7 @@ func received(done *fabric.Op) {
 func (p *receiverPool) take(t *Team, buf []byte, src, tag int) *operation {
 	op := p.free
 	p.free, op.team, op.Buf = op.next, t, buf
-	op.peer, op.tag, op.onFabric = src, tag, true
+	op.peer, op.tag, op.onFabric, p.taken = src, tag, true, true
 	return op
 }
 
@@ -65,17 +65,21 @@ func (p *receiverPool) put(op *operation) {
 	op.onFabric = false
 }
 
-// enlistReceives adds the team's plain receives to its list of operations.
-func (t *Team) enlistReceives() {
+// enlist adds the plain receives that wait to their teams' lists.
+func (p *receiverPool) enlist() {
+	if !p.taken {
+		return
+	}
+	p.taken = false
 	var waiting []*operation
-	for _, op := range t.job.receivers.all {
-		if op.team == t && op.onFabric && op.list == nil {
+	for _, op := range p.all {
+		if op.onFabric && op.list == nil {
 			waiting = append(waiting, op)
 		}
 	}
-	slices.SortFunc(waiting, func(a, b *operation) int { return cmp.Or(a.peer-b.peer, a.tag-b.tag) })
+	slices.SortFunc(waiting, func(a, b *operation) int { return cmp.Or(a.peer-b.peer, a.tag-b.tag) }) // for reports
 	for _, op := range waiting {
 		op.next = nil
-		t.active.add(op)
+		op.team.active.add(op)
 	}
 }

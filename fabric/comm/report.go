@@ -19,7 +19,7 @@ import (
 // report returns what the rank is doing. It releases the lock meanwhile.
 func (j *Job) report() *waits.Rank {
 	r := &waits.Rank{Waits: j.driver.Survey(), Otherwise: "is not waiting in Weft"}
-	r.Called = map[string]uint64{closeName: uint64(boolCount(j.closing.begun))}
+	r.Called = map[string]uint64{closeName: uint64(boolCount(j.state > jobOpen))}
 	if j.state == jobClosed {
 		r.Otherwise = "is at the end of Close"
 		return r
@@ -30,9 +30,9 @@ func (j *Job) report() *waits.Rank {
 		peers = append(peers, w.Peers...)
 	}
 	r.Unmatched = j.unmatched(peers[:min(len(peers), maxExamined)])
+	j.receivers.enlist()
 	for _, t := range j.someTeams() {
 		r.Called[t.String()] = t.collectives.next
-		t.enlistReceives()
 		t.active.each(func(op *operation) {
 			if op.request != nil && op.waiters.Empty() {
 				r.Pending.Add(1, func() string { return op.awaited().What })

@@ -110,7 +110,7 @@ func (j *Job) serve(from int, kind noticeKind, n notice, payload []byte) {
 		j.withTeam(n, func(t *Team) { t.hearOfDesertion(int(n.b), n.a, kind == noticeDeserted) })
 	case noticeDiscarded:
 		sent := fabric.Envelope{Peer: from, Context: uint16(n.context), Tag: int(n.a)}
-		j.closing.noteDiscarded(fabric.Message{Envelope: sent, Size: int(n.b)})
+		j.closing.noteDiscarded(j, fabric.Message{Envelope: sent, Size: int(n.b)})
 	case noticePost:
 		j.acceptPost(from, n, payload)
 	case noticeHandled:

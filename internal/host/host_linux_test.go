@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -37,4 +41,25 @@ func TestABoundRankIsNotCrowded(t *testing.T) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
+}
+
+func TestNoCoreIsSpareWhileEachHasTwoThreads(t *testing.T) {
+	threads := 2 * runtime.NumCPU()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads + 1))
+	var (
+		started, ended sync.WaitGroup
+		stop           atomic.Bool
+	)
+	started.Add(threads)
+	for range threads {
+		ended.Go(func() {
+			for started.Done(); !stop.Load(); {
+				host.Yield()
+			}
+		})
+	}
+	started.Wait()
+	require.Eventually(t, func() bool { return !host.CoreToSpare() }, time.Minute, time.Millisecond)
+	stop.Store(true)
+	ended.Wait()
 }

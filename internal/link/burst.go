@@ -16,7 +16,7 @@ type Burst struct {
 func (b *Burst) Add(frames int) { b.frames += frames }
 
 // Holds counts a frame, and reports whether it should wait. Polls is how many the
-// link has made, and prompt how many frames are a few.
+// caller has made, and prompt how many frames are a few.
 func (b *Burst) Holds(polls uint64, prompt int) bool {
 	if b.poll != polls {
 		b.poll, b.frames, b.streaming = polls, 0, b.frames >= longBurst

@@ -17,12 +17,18 @@ type lock struct {
 const (
 	held      = 1 << iota
 	dormant   // the background's timer is not set, which the next caller must mend
+	starving  // the next contender has waited long, so newcomers queue behind it
 	contender // the unit in which contenders are counted
 )
 
-// attempts is how often a contender tries before it sleeps. Most holders are about
-// to let go.
-const attempts = 64
+const (
+	// attempts is how often a contender tries before it sleeps. Most holders are about
+	// to let go.
+	attempts = 64
+	// patience is how often it sleeps before it is starving. Until then a newcomer may
+	// take the lock, which is far faster than waking a goroutine for every turn.
+	patience = 4
+)
 
 // Lock takes the lock, to start an operation or wait for one.
 func (d *Driver) Lock() {
@@ -45,16 +51,20 @@ func (d *Driver) Unlock() {
 }
 
 func (l *lock) take() {
-	if l.try() {
+	if l.state.Load()&starving == 0 && l.try() {
 		return
 	}
 	l.state.Add(contender)
 	l.queue.Lock()
 	for tries := 1; !l.try(); tries++ {
+		if tries == attempts*patience {
+			l.state.Or(starving)
+		}
 		if tries%attempts == 0 {
 			<-l.freed
 		}
 	}
+	l.state.And(^starving)
 	l.queue.Unlock()
 	l.state.Add(-contender)
 }

@@ -12,5 +12,5 @@ line:
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
 	ADDQ $64, AX
 	DECQ CX
-	JNZ  line
+	JGT  line
 	RET

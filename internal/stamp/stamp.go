@@ -1,5 +1,5 @@
 // Package stamp publishes the contents of a cache line that another process is
-// polling. It imports only the standard library.
+// polling, and asks for such a line ahead of time. It imports only the standard library.
 package stamp
 
 import "sync/atomic"

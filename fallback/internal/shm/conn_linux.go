@@ -96,7 +96,7 @@ func (c *conn) receive() (worked bool) {
 	}
 	for left := recordsPerPoll; ; left-- {
 		rec, n := c.in.read()
-		if n > frameSize {
+		if uint(n) > frameSize {
 			c.fail(errTooLong)
 			return true
 		}
