@@ -111,7 +111,7 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	if err != nil {
 		ep.violation(err)
 	}
-	return true
+	return kindOf(h) != kindFinish || len(ep.sends) > 0
 }
 
 // violation drops a peer that has broken the protocol.

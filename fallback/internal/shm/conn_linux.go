@@ -29,6 +29,7 @@ type conn struct {
 	heard   bool // a frame has come since the link last cooled
 	refused bool // it is in link.refused
 	hungUp  bool
+	touched byte // keeps the compiler from dropping a read
 	closed  bool
 
 	distance
@@ -99,6 +100,9 @@ func (c *conn) receive() (worked bool) {
 		if uint(n) > frameSize {
 			c.fail(errTooLong)
 			return true
+		}
+		if n > shortPayload {
+			c.touched = rec.long[0] // its line can cross while the engine matches
 		}
 		more := c.receiver.Deliver(rec.header, rec.payload(n))
 		if !more || left == 1 || c.closed || !c.in.ready() {
