@@ -123,7 +123,7 @@ func (ep *endpoint) sendEnvelope(s *outbound, more bool) bool {
 		if sync {
 			h.Word |= flagSync
 		}
-	case funded && len(buf) <= ep.limits.Push && !sync:
+	case funded && len(buf) <= ep.pushLimit(s.op) && !sync:
 		proto = protocolFragments
 		h.Word |= flagPush
 	case len(buf) <= e.cfg.EagerLimit && !sync:
@@ -182,6 +182,13 @@ func (ep *endpoint) sendEnvelope(s *outbound, more bool) bool {
 	}
 	ep.sends[s.id] = s
 	return true
+}
+
+func (ep *endpoint) pushLimit(op *fabric.Op) int {
+	if op.Flags&fabric.More != 0 && ep.limits.PushBurst > 0 {
+		return ep.limits.PushBurst
+	}
+	return ep.limits.Push
 }
 
 func (s *outbound) finished() bool { return !s.awaitsPeer && s.sent == s.total }

@@ -91,6 +91,9 @@ type Limits struct {
 	// Push, at least Frame, is the largest message that is best sent as
 	// frames without asking the receiver first.
 	Push int
+	// PushBurst, unless it is zero, is less than Push, and takes its place for a
+	// send that may be one of many.
+	PushBurst int
 	// Fragment, at least Frame, is the largest payload of any kind. One
 	// longer than Frame needs a [Receiver.Landing].
 	Fragment int

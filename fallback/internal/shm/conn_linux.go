@@ -38,7 +38,8 @@ type conn struct {
 
 func (c *conn) Limits() link.Limits {
 	return link.Limits{
-		Name: "shm", Copied: frameSize, Frame: frameSize, Push: 64 << 10, Fragment: frameSize, Window: 4 << 20, Bundle: 4 << 10,
+		Name: "shm", Copied: frameSize, Frame: frameSize, Fragment: frameSize, Window: 4 << 20,
+		Push: 128 << 10, PushBurst: 64 << 10, Bundle: 4 << 10,
 	}
 }
 
@@ -64,7 +65,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		}
 		c.answer = len(payload)
 	}
-	c.link.forecast.Set(c.peer, c.out.at(c.out.next).address())
+	c.link.forecast.Set(c.peer, c.out.upcoming())
 	// The peer must come to look at the ring.
 	if c.out.control.cold.Load() {
 		c.out.control.cold.Store(false)

@@ -100,8 +100,8 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) {
 	}
 	switch c.answer = -1; {
 	case len(payload) >= minStreamed && c.stores.streaming.holds():
-	case more:
-		c.out.prepare(len(payload))
+	case more: // the receiver is busy with this frame, so even the next stamp is free
+		stamp.Claim(c.out.upcoming(), int(linesFor(len(payload))))
 	default:
 		c.answer = len(payload)
 	}
@@ -111,10 +111,10 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) {
 // probably will be, and the lines can cross while the program is making the answer.
 func (c *conn) expectAnswer() {
 	if c.far.holds() && (c.shorts+1)%shortPeriod != 0 {
-		stamp.Claim(c.out.at(c.out.next).address(), 1)
+		stamp.Claim(c.out.upcoming(), 1)
 	}
 	if c.answer > shortPayload {
-		c.out.prepare(min(c.answer, maxPrepared))
+		stamp.Claim(c.out.upcoming()+lineSize, int(linesFor(min(c.answer, maxPrepared)))-1)
 	}
 	c.answer = -1
 }

@@ -78,11 +78,8 @@ func (r *ring) write(h link.Header, payload []byte, streamed bool) {
 	r.fence.Pass() // before the sender reads whether the receiver is looking
 }
 
-// prepare starts to take the lines that the next payload will fill, if it is this long,
-// and not short. The receiver keeps the line that it polls.
-func (r *ring) prepare(payload int) {
-	stamp.Claim(r.at(r.next).address()+lineSize, int(linesFor(payload))-1)
-}
+// upcoming returns where the next record will start.
+func (r *ring) upcoming() uintptr { return r.at(r.next).address() }
 
 // tailMoved reports whether the receiver has made room since write last looked.
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
