@@ -102,8 +102,8 @@ func (c *conn) receive() (worked bool) {
 			c.fail(errTooLong)
 			return true
 		}
-		if n > shortPayload {
-			c.touched = rec.long[0] // its line can cross while the engine matches
+		if n > shortPayload { // these two lines can cross while the engine matches
+			c.touched = rec.long[0] + byte(c.in.at(c.in.next).stamp.Load())
 		}
 		more := c.receiver.Deliver(rec.header, rec.payload(n))
 		if !more || left == 1 || c.closed || !c.in.ready() {
