@@ -33,11 +33,12 @@ var errBadBundle = errors.New("a message that runs past its bundle")
 
 // A bundler is the part of an endpoint that gathers messages.
 type bundler struct {
-	burst   link.Burst
-	bundle  []byte // of limits.Bundle bytes, once one has been needed
-	filled  int    // bytes
-	bundled int    // messages
-	touched byte   // keeps the compiler from dropping the reads that fetch a bundle
+	maxBundled int // the size of a message; negative if the link takes no bundles
+	burst      link.Burst
+	bundle     []byte // of limits.Bundle bytes, once one has been needed
+	filled     int    // bytes
+	bundled    int    // messages
+	touched    byte   // keeps the compiler from dropping the reads that fetch a bundle
 }
 
 // bundleFits reports whether a bundle is under way, and has room for n bytes.
@@ -45,10 +46,9 @@ func (b *bundler) bundleFits(n int) bool {
 	return b.bundled > 0 && b.filled+bundledHeader+n <= len(b.bundle)
 }
 
-// startBundle makes a new bundle ready, if a message of n bytes should go in one.
-func (ep *endpoint) startBundle(n int) bool {
-	if leastBundled*(bundledHeader+n) > ep.limits.Bundle || !ep.burst.Holds(ep.engine.polls, promptSends) ||
-		ep.bundled > 0 && !ep.sendBundle(true) {
+// startBundle makes a new bundle ready, if the burst is long enough for one.
+func (ep *endpoint) startBundle() bool {
+	if !ep.burst.Holds(ep.engine.polls, promptSends) || ep.bundled > 0 && !ep.sendBundle(true) {
 		return false
 	}
 	if ep.bundle == nil {

@@ -62,7 +62,7 @@ func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
 		return ep
 	}
 	ep.conn, ep.limits = c, c.Limits()
-	ep.copied = ep.limits.Copied
+	ep.copied, ep.maxBundled = ep.limits.Copied, ep.limits.Bundle/leastBundled-bundledHeader
 	ep.getter, _ = c.(link.Getter)
 	ep.traffic = e.stats.link(ep.limits.Name)
 	ep.schedule()

@@ -50,7 +50,7 @@ func (e *Engine) Send(op *fabric.Op) bool {
 	if ep == nil || n > ep.copied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
 		return e.sendWithRecord(op)
 	}
-	if op.Flags&fabric.More == 0 || !ep.bundleFits(n) && !ep.startBundle(n) {
+	if op.Flags&fabric.More == 0 || n > ep.maxBundled || !ep.bundleFits(n) && !ep.startBundle() {
 		return ep.sendAlone(op)
 	}
 	ep.sentEagerly(op)

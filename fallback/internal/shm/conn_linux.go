@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 var (
@@ -32,6 +33,8 @@ type conn struct {
 	touched byte // keeps the compiler from dropping a read
 	closed  bool
 
+	fence stamp.Fence
+	batch
 	distance
 	copier
 }
@@ -53,20 +56,32 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	}
 	switch {
 	case len(payload) > shortPayload:
-		c.writeLong(h, payload, more)
+		if held := c.writeLong(h, payload, more); held {
+			return link.Sent
+		}
 	case more:
-		c.out.write(h, payload, false)
+		c.endBatch()
+		c.out.draftShort(h, payload).publish()
+		c.fence.Pass()
 		c.answer = -1
 	default:
+		c.endBatch()
 		if c.shorts++; c.shorts%shortPeriod == 0 {
-			c.far.vote(c.timeWrite(h, payload, false) > farWrite)
+			c.timeShort(h, payload)
 		} else {
-			c.out.write(h, payload, false)
+			c.out.draftShort(h, payload).publish()
+			c.fence.Pass()
 		}
 		c.answer = len(payload)
 	}
 	c.link.forecast.Set(c.peer, c.out.upcoming())
-	// The peer must come to look at the ring.
+	c.announce()
+	return link.Sent
+}
+
+// announce makes sure that the peer will look at the ring. A fence comes between the
+// last stamp and this.
+func (c *conn) announce() {
 	if c.out.control.cold.Load() {
 		c.out.control.cold.Store(false)
 		c.peerHome.bell.Or(1 << c.peerBell)
@@ -74,7 +89,6 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	if c.peerHome.asleep.Load() {
 		c.wakePeer()
 	}
-	return link.Sent
 }
 
 var wakeByte = []byte{0}
@@ -162,7 +176,7 @@ func (c *conn) fail(err error) {
 	c.link.host.Failed(c.peer, err)
 }
 
-func (c *conn) Drained() bool { return true }
+func (c *conn) Drained() bool { return c.first.record == nil || c.closed }
 
 func (c *conn) Close() {
 	if !c.closed {

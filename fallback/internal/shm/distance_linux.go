@@ -81,30 +81,47 @@ type distance struct {
 
 var epoch = time.Now()
 
-func (c *conn) timeWrite(h link.Header, payload []byte, streamed bool) time.Duration {
+// timeShort writes a short payload, as a trial.
+func (c *conn) timeShort(h link.Header, payload []byte) {
 	start := time.Since(epoch)
-	c.out.write(h, payload, streamed)
-	return time.Since(epoch) - start
+	c.out.draftShort(h, payload).publish()
+	c.fence.Pass()
+	c.far.vote(time.Since(epoch)-start > farWrite)
 }
 
-// writeLong writes a payload that is not short.
-func (c *conn) writeLong(h link.Header, payload []byte, more bool) {
+// writeLong writes any other payload, and reports whether that is held in a batch.
+func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	var streamed, trial bool
 	if canStream && len(payload) >= minStreamed {
 		streamed, trial = c.stores.next()
 	}
+	var start time.Duration
 	if trial {
-		c.stores.record(streamed, len(payload), c.timeWrite(h, payload, streamed))
+		start = time.Since(epoch)
+	}
+	batched := more && c.burst.Holds(c.link.polls, promptFrames)
+	if d := c.out.draftLong(h, payload, streamed); batched {
+		held = c.hold(d)
 	} else {
-		c.out.write(h, payload, streamed)
+		d.publish()
+		c.endBatch()
+	}
+	if !held || trial {
+		c.fence.Pass()
+	}
+	if trial {
+		c.stores.record(streamed, len(payload), time.Since(epoch)-start)
 	}
 	switch c.answer = -1; {
 	case len(payload) >= minStreamed && c.stores.streaming.holds():
+	case batched: // the next stamp may be polled, but the one after it is not
+		stamp.Claim(c.out.upcoming()+lineSize, int(linesFor(len(payload))))
 	case more: // the receiver is busy with this frame, so even the next stamp is free
 		stamp.Claim(c.out.upcoming(), int(linesFor(len(payload))))
 	default:
 		c.answer = len(payload)
 	}
+	return held
 }
 
 // expectAnswer follows the arrival of a frame. If the last was answered, this one

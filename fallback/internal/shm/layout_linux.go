@@ -64,6 +64,13 @@ const shortPayload = lineSize - 24
 
 func (r *record) address() uintptr { return uintptr(unsafe.Pointer(r)) }
 
+// disown makes sure that the line does not pass for the record at a position.
+func (r *record) disown(position uint32) {
+	if uint32(r.stamp.Load()) == position {
+		r.stamp.Store(uint64(^position))
+	}
+}
+
 // payload returns where the record keeps n bytes.
 func (r *record) payload(n int) []byte {
 	if n <= shortPayload {

@@ -11,7 +11,7 @@ import (
 const firstPosition = math.MaxUint32 - 1000
 
 // A line that was never written passes for the stamp of position 0. So that must
-// come in the first lap, while write still looks at each next line.
+// come in the first lap, while advance still looks at each next line.
 const _ = uint(minRingSize/lineSize - 1 - (1<<32 - firstPosition))
 
 // A ring is one side's view of a single-sender, single-receiver queue of
@@ -24,7 +24,6 @@ type ring struct {
 	next    uint32 // the position to write or read
 	tail    uint32 // control.tail, as last read or written
 	longEnd uint32 // where the sender's last record of several lines ended
-	fence   stamp.Fence
 }
 
 func ringIn(s segment, size int) ring {
@@ -50,38 +49,54 @@ func (r *ring) hasRoom(payload int) bool {
 	return end-r.tail <= r.mask
 }
 
-// write adds a record that the ring has room for.
-func (r *ring) write(h link.Header, payload []byte, streamed bool) {
-	start := r.next
-	end := start + linesFor(len(payload))
+// A draft is a record that lacks only its header and stamp.
+type draft struct {
+	record *record
+	header link.Header
+	stamp  uint64
+}
+
+func (d draft) position() uint32 { return uint32(d.stamp) }
+
+// publish lets the receiver have the record. Only a fence orders it before later loads.
+func (d draft) publish() {
+	d.record.header = d.header
+	stamp.Store(&d.record.stamp, d.stamp)
+}
+
+// advance moves past a record that the ring has room for.
+func (r *ring) advance(lines uint32) {
 	// The receiver will look at that line next. If the last lap left payload
 	// there, it must not pass for a stamp.
-	if end-r.longEnd <= r.mask {
-		if after := &r.at(end).stamp; uint32(after.Load()) == end {
-			after.Store(uint64(^end))
-		}
+	if r.next += lines; r.next-r.longEnd <= r.mask {
+		r.at(r.next).disown(r.next)
 	}
-	r.next = end
-	rec := r.at(start)
-	if len(payload) > shortPayload {
-		if streamed {
-			stream(rec.long[:], payload)
-		} else {
-			copy(rec.long[:], payload)
-		}
-		rec.header, r.longEnd = h, end
+}
+
+// draftShort fills the next record with a short payload.
+func (r *ring) draftShort(h link.Header, payload []byte) draft {
+	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
+	r.advance(1)
+	copy(d.record.short[:], payload)
+	return d
+}
+
+// draftLong is draftShort for any other payload.
+func (r *ring) draftLong(h link.Header, payload []byte, streamed bool) draft {
+	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
+	r.advance(linesFor(len(payload)))
+	if r.longEnd = r.next; streamed {
+		stream(d.record.long[:], payload)
 	} else {
-		copy(rec.short[:], payload)
-		rec.header = h
+		copy(d.record.long[:], payload)
 	}
-	stamp.Store(&rec.stamp, uint64(len(payload))<<32|uint64(start))
-	r.fence.Pass() // before the sender reads whether the receiver is looking
+	return d
 }
 
 // upcoming returns where the next record will start.
 func (r *ring) upcoming() uintptr { return r.at(r.next).address() }
 
-// tailMoved reports whether the receiver has made room since write last looked.
+// tailMoved reports whether the receiver has made room since hasRoom last looked.
 func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
 
 // ready reports whether there is a frame to read.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
-	"net"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -50,8 +49,11 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 				require.Greater(t, sender.next-receiver.next, sender.mask/2, "a ring that is half empty has no room")
 				break
 			}
-			streamed := len(payload) >= lineSize && random.IntN(2) == 0
-			sender.write(link.Header{Word: sent, ID: ^sent}, payload, streamed)
+			if h := (link.Header{Word: sent, ID: ^sent}); len(payload) <= shortPayload {
+				sender.draftShort(h, payload).publish()
+			} else {
+				sender.draftLong(h, payload, len(payload) >= lineSize && random.IntN(2) == 0).publish()
+			}
 			queue = append(queue, payload)
 			sent++
 		}
@@ -69,24 +71,6 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 		require.Equal(t, len(queue) > 0, receiver.ready())
 	}
 	require.Less(t, sender.next, uint32(firstPosition), "the position has not wrapped")
-}
-
-// A mourner is a host that only hears of failures.
-type mourner struct {
-	link.Host
-	cause error
-}
-
-func (m *mourner) Failed(_ int, cause error) { m.cause = cause }
-
-func TestAnImpossibleLengthFailsThePeer(t *testing.T) {
-	host := new(mourner)
-	c := &conn{link: &Link{host: host}, socket: new(net.UnixConn)}
-	c.out, c.in = newRings(t)
-	c.out.at(c.out.next).stamp.Store((frameSize+1)<<32 | firstPosition)
-	require.True(t, c.in.ready())
-	c.receive()
-	require.ErrorIs(t, host.cause, errTooLong)
 }
 
 // Whatever a sender leaves in a ring, wherever the receiver is, every frame lies

@@ -39,6 +39,7 @@ type Link struct {
 	refused  []*conn     // those that have been Busy since the last Arm
 	fetching []*conn     // those with gets
 	exposing []*conn     // those whose peer may be getting from us
+	holding  []*conn     // those that have begun a batch since the last poll
 	forecast stamp.Forecast
 	polls    uint64
 	armed    bool
@@ -71,6 +72,9 @@ func (l *Link) Poll() (worked bool) {
 	if l.armed {
 		l.armed = false
 		l.home.asleep.Store(false)
+	}
+	if len(l.holding) > 0 {
+		l.endBatches()
 	}
 	if l.home.bell.Load() != 0 {
 		l.answerBell()
@@ -124,7 +128,7 @@ func (l *Link) cool() {
 func (l *Link) Arm() bool {
 	l.armed = true
 	l.home.asleep.Store(true)
-	idle := l.home.bell.Load() == 0
+	idle := l.home.bell.Load() == 0 && len(l.holding) == 0
 	for _, c := range l.hot {
 		idle = idle && !c.in.ready()
 	}
@@ -142,7 +146,7 @@ func (l *Link) Arm() bool {
 
 // forget takes an ended conn out of every list. It runs between polls.
 func (l *Link) forget(c *conn) {
-	for _, list := range []*[]*conn{&l.byBell[c.bell], &l.hot, &l.refused, &l.fetching, &l.exposing} {
+	for _, list := range []*[]*conn{&l.byBell[c.bell], &l.hot, &l.refused, &l.holding, &l.fetching, &l.exposing} {
 		*list = slices.DeleteFunc(*list, func(other *conn) bool { return other == c })
 	}
 }
