@@ -108,21 +108,29 @@ const _ = -unsafe.Offsetof(operation{}.Op) // which compiles only if it is zero
 // completed is the fabric's Done.
 func completed(done *fabric.Op) { operationOf(done).finish() }
 
-// free recycles op. While the collector runs, a store of a pointer costs many
-// times a test, so here and elsewhere on a message's path the test comes first.
-func (op *operation) free() {
-	if op.Err != nil || op.then != nil || op.staging != nil || op.done != nil || op.cancel != nil || op.about != nil {
-		op.Err, op.then, op.staging, op.done, op.cancel, op.about = nil, nil, nil, nil, nil, nil
+// letGo drops what a finished operation refers to. While the collector runs, a store of
+// a pointer costs many times a test, so here and elsewhere on a message's path the test
+// comes first.
+func (op *operation) letGo() {
+	if op.then != nil || op.staging != nil || op.done != nil || op.cancel != nil || op.about != nil {
+		op.then, op.staging, op.done, op.cancel, op.about = nil, nil, nil, nil, nil
 		if op.unpack != nil {
 			*op.unpack = view{}
 		}
 	}
-	if op.Flags, op.finished, op.status = 0, false, (Status{}); op.pooled {
-		op.job.receivers.put(op)
-		return
+	op.Buf, op.request = nil, nil
+}
+
+// free recycles op.
+func (op *operation) free() {
+	if op.letGo(); op.Err != nil {
+		op.Err = nil
 	}
-	op.Buf, op.request, op.onFabric = nil, nil, false
-	op.job.spare.Put(op)
+	if op.Flags, op.onFabric, op.finished, op.status = 0, false, false, (Status{}); op.pooled {
+		op.job.receivers.put(op)
+	} else {
+		op.job.spare.Put(op)
+	}
 }
 
 // started follows the fabric call that starts op, given that call's result.
@@ -164,17 +172,6 @@ func (op *operation) finish() {
 	case op.request != nil:
 		op.deliver()
 	}
-}
-
-// deliver moves a finished operation's result to its request.
-func (op *operation) deliver() {
-	op.request.resolve(op.status, op.Err)
-	if op.done != nil {
-		close(op.done)
-		op.job.driver.Unlisten()
-	}
-	op.job.driver.Broadcast(&op.job.driver.Activity)
-	op.free()
 }
 
 func (op *operation) finishReceive() {

@@ -13,8 +13,11 @@ import (
 // unseen. Before its first Start it counts as complete, with a zero Status.
 type Persistent struct {
 	transfer transfer
-	request  Request
-	active   bool // guarded by the job's lock
+	job      *Job // nil if the transfer is refused
+
+	// The job's lock guards these.
+	request Request
+	active  bool
 }
 
 // SendInit prepares an [Isend]. Each Start sends what buf holds then. A bad
@@ -31,30 +34,37 @@ func RecvInit[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Persistent {
 func newPersistent[T any](c call, buf []T, opts []Opt) *Persistent {
 	p := &Persistent{transfer: transfer{call: c}}
 	if describe(&p.transfer, buf, opts); p.transfer.err != nil {
-		p.request.resolve(Status{}, c.wrap(p.transfer.err))
+		p.request = *failedRequest(c.wrap(p.transfer.err))
 	} else {
-		p.request.job = c.team.job
+		p.job = c.team.job
 	}
 	return p
 }
 
 // Start starts the operation. It gives [ErrInvalid] while that is active.
 func (p *Persistent) Start() error {
-	r := p.current()
-	switch {
-	case r == nil || r.job == nil && r.op == nil:
-		return errNilRequest
-	case r.job == nil:
-		return r.failure()
+	if !p.attached() {
+		if p == nil || p.request.op == nil {
+			return errNilRequest
+		}
+		return p.request.op.Err
 	}
-	r.job.driver.Lock()
-	defer r.job.driver.Unlock()
+	p.job.driver.Lock()
+	defer p.job.driver.Unlock()
 	if p.active {
 		return p.transfer.wrap(invalidf("the request is still active"))
 	}
-	r.own(p.transfer.start(fabric.More))
+	r := &p.request
+	if r.outcome == inOperation {
+		r.op.free()
+	}
+	r.op, r.outcome = p.transfer.start(fabric.More), inOperation
+	if r.own(); r.pending() {
+		p.active = true
+		return nil
+	}
 	// A receive that was truncated did start.
-	err := r.failure()
+	_, err := r.result()
 	if p.active = err == nil || errors.Is(err, ErrTruncated); p.active {
 		return nil
 	}
@@ -66,24 +76,28 @@ func (p *Persistent) Start() error {
 func (p *Persistent) reported() { p.active = p.active && p.request.pending() }
 
 // attached reports whether p has a job, and so a lock and a state of its own.
-func (p *Persistent) attached() bool { return p != nil && p.request.job != nil }
+func (p *Persistent) attached() bool { return p != nil && p.job != nil }
 
-func (p *Persistent) current() *Request {
+// current returns the request for the latest Start, and its job.
+func (p *Persistent) current() (*Request, *Job) {
 	if p == nil {
-		return nil
+		return nil, nil
 	}
-	return &p.request
+	return &p.request, p.job
 }
 
 // Wait is [Request.Wait] for the latest Start.
 func (p *Persistent) Wait(ctx context.Context) (Status, error) {
-	if !p.attached() || ctx == nil {
-		return p.current().Wait(ctx)
+	r, j := p.current()
+	switch {
+	case j == nil:
+		return r.Wait(ctx)
+	case ctx == nil:
+		return Status{}, errNilContext
 	}
-	r := &p.request
-	r.job.driver.Lock()
-	defer r.job.driver.Unlock()
-	if err := r.wait(ctx); err != nil {
+	j.driver.Lock()
+	defer j.driver.Unlock()
+	if err := r.wait(ctx, j); err != nil {
 		return Status{}, err
 	}
 	p.reported()
@@ -92,7 +106,8 @@ func (p *Persistent) Wait(ctx context.Context) (Status, error) {
 
 // Test is [Request.Test] for the latest Start.
 func (p *Persistent) Test() (Status, bool, error) {
-	status, done, err := p.current().Test()
+	r, j := p.current()
+	status, done, err := r.test(j)
 	if done {
 		p.lockAndReport()
 	}
@@ -101,7 +116,8 @@ func (p *Persistent) Test() (Status, bool, error) {
 
 // Cancel is [Request.Cancel] for the latest Start.
 func (p *Persistent) Cancel() bool {
-	withdrawn := p.current().Cancel()
+	r, j := p.current()
+	withdrawn := r.cancel(j)
 	if withdrawn {
 		p.lockAndReport()
 	}
@@ -110,14 +126,17 @@ func (p *Persistent) Cancel() bool {
 
 func (p *Persistent) lockAndReport() {
 	if p.attached() {
-		p.request.job.driver.Lock()
-		defer p.request.job.driver.Unlock()
+		p.job.driver.Lock()
+		defer p.job.driver.Unlock()
 		p.reported()
 	}
 }
 
 // Done is [Request.Done] for the latest Start. Wait then gives the result.
-func (p *Persistent) Done() <-chan struct{} { return p.current().Done() }
+func (p *Persistent) Done() <-chan struct{} {
+	r, j := p.current()
+	return r.done(j)
+}
 
 // StartAll starts, in order, each that is not nil, and joins their errors.
 func StartAll(ps ...*Persistent) error {
@@ -141,7 +160,10 @@ func FinishAll(ctx context.Context, ps ...*Persistent) error {
 	var w waitingForAll
 	defer w.release()
 	for _, p := range ps {
-		if w.wait(ctx, p.current()); p.attached() {
+		if p == nil {
+			continue
+		}
+		if w.wait(ctx, &p.request, p.job); p.attached() {
 			p.reported()
 		}
 	}

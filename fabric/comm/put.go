@@ -46,7 +46,7 @@ func (w *window) startCopy(v verb, buf []byte, count, rank, off int) *Request {
 	}
 	copyMapped(v, buf, memory)
 	w.gate.Leave()
-	return &Request{source: int32(rank), bytes: len(buf)}
+	return finishedRequest(Status{Source: rank, Bytes: len(buf)}, nil)
 }
 
 func copyMapped(v verb, buf, memory []byte) {

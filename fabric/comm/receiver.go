@@ -18,9 +18,10 @@ const maxReceivers = 1 << 14
 
 // A receiverPool holds the operations of plain receives.
 type receiverPool struct {
-	all   []*operation
-	free  *operation // linked by next
-	taken bool       // one has been, since they were last enlisted
+	all     []*operation
+	free    *operation // linked by next
+	retired int        // how many of all have left the pool
+	taken   bool       // one has been, since they were last enlisted
 }
 
 // grow adds a free operation, unless the pool is full.
@@ -38,14 +39,13 @@ func (p *receiverPool) grow(j *Job) bool {
 // written out.
 func received(done *fabric.Op) {
 	op := operationOf(done)
-	if op.Err != nil || op.list != nil || op.done != nil || !op.waiters.Empty() {
+	if op.Err != nil || !brief(op.Size) && op.request != nil || op.list != nil || op.done != nil || !op.waiters.Empty() {
 		op.finish()
 		return
 	}
 	op.team.inTransit--
 	if r := op.request; r != nil {
-		r.source, r.tag, r.bytes = int32(op.peer), int32(op.Tag), op.Size
-		r.op = nil
+		r.outcome = outcomeOf(op.peer, op.Tag, op.Size)
 		op.job.receivers.put(op)
 	} else {
 		op.onFabric, op.finished, op.status = false, true, Status{op.peer, op.Tag, op.Size}
@@ -63,6 +63,14 @@ func (p *receiverPool) take(t *Team, buf []byte, src, tag int) *operation {
 func (p *receiverPool) put(op *operation) {
 	op.Buf, op.request, op.next, p.free = nil, nil, p.free, op
 	op.onFabric = false
+}
+
+// retire lets a request keep an operation.
+func (p *receiverPool) retire(op *operation) {
+	op.pooled, op.next = false, nil
+	if p.retired++; 2*p.retired > len(p.all) {
+		p.all, p.retired = slices.DeleteFunc(p.all, func(op *operation) bool { return !op.pooled }), 0
+	}
 }
 
 // enlist adds the plain receives that wait to their teams' lists.

@@ -71,8 +71,8 @@ func (t *Team) irecv(buf []byte, src, tag int) *Request {
 	if j.slabLeft == 0 {
 		j.newSlab()
 	}
-	r := j.nextRequest()
-	r.op, op.request = op, r
+	r := j.nextRequest(op, inOperation)
+	op.request = r
 	if j.fabric.Recv(&op.Op) {
 		received(&op.Op)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/waits"
 )
 
@@ -32,78 +31,18 @@ func Count[T any](s Status) int {
 // the library's until it completes. A request that could not start is complete
 // from the first, with the error. A Request need not be waited for or freed.
 type Request struct {
-	job *Job // nil if it never reached one
-
-	// The job's lock guards the rest. A request is small, since a stream of them
-	// sets how often the collector runs. So an error is kept in an operation.
-	op          *operation // nil once it has succeeded
-	source, tag int32
-	bytes       int
+	// op is what it was started with, which names its job, even once it has been
+	// recycled. Only a Persistent's changes.
+	op      *operation
+	outcome outcome // guarded by the job's lock
 }
 
-// slabSize is how many requests are allocated at once. With the allocator's header
-// they fill 4 KiB.
-const slabSize = 127
-
-// blankRequest returns a request that is complete, with a zero status.
-func (j *Job) blankRequest() *Request {
-	if j.slabLeft == 0 {
-		j.newSlab()
-	}
-	return j.nextRequest()
-}
-
-func (j *Job) newSlab() {
-	j.slab, j.slabLeft = new([slabSize]Request), slabSize
-	j.driver.Allocated()
-}
-
-// nextRequest is blankRequest while the slab has some left.
-func (j *Job) nextRequest() *Request {
-	j.slabLeft--
-	r := &j.slab[j.slabLeft]
-	r.job = j
-	return r
-}
-
-// newRequest makes a request the owner of op, which may have finished.
-func (op *operation) newRequest() *Request {
-	r := op.job.blankRequest()
-	r.own(op)
-	return r
-}
-
-func (r *Request) own(op *operation) {
-	if r.op, op.request = op, r; op.finished {
-		op.deliver()
-	}
-}
-
-func (r *Request) resolve(s Status, err error) {
-	if r.op = nil; err != nil {
-		r.op = &operation{Op: fabric.Op{Err: err}, finished: true}
-	}
-	r.source, r.tag, r.bytes = int32(s.Source), int32(s.Tag), s.Bytes
-}
-
-func (r *Request) pending() bool { return r.op != nil && !r.op.finished }
-
-// failure returns the error of a request that has completed with one.
-func (r *Request) failure() error {
-	if r.op == nil || !r.op.finished {
+// job returns nil if the request never reached one.
+func (r *Request) job() *Job {
+	if r == nil || r.op == nil {
 		return nil
 	}
-	return r.op.Err
-}
-
-func (r *Request) result() (Status, error) {
-	return Status{int(r.source), int(r.tag), r.bytes}, r.failure()
-}
-
-func failedRequest(err error) *Request {
-	r := new(Request)
-	r.resolve(Status{}, err)
-	return r
+	return r.op.job
 }
 
 var errNilRequest = invalidf("the request is nil")
@@ -111,46 +50,51 @@ var errNilRequest = invalidf("the request is nil")
 // Wait waits for the request to complete, and returns its result. It may be
 // repeated. If the context ends first, the operation goes on.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
+	j := r.job()
 	switch {
 	case r == nil:
 		return Status{}, errNilRequest
 	case ctx == nil:
 		return Status{}, errNilContext
-	case r.job == nil:
+	case j == nil:
 		return r.result()
 	}
-	r.job.driver.Lock()
-	defer r.job.driver.Unlock()
-	if err := r.wait(ctx); err != nil {
+	j.driver.Lock()
+	defer j.driver.Unlock()
+	if err := r.wait(ctx, j); err != nil {
 		return Status{}, err
 	}
 	return r.result()
 }
 
 // wait returns an error only if the context ends first.
-func (r *Request) wait(ctx context.Context) error {
-	op := r.op
+func (r *Request) wait(ctx context.Context, j *Job) error {
 	if !r.pending() {
-		r.job.driver.Settle()
+		j.driver.Settle()
 		return nil
 	}
 	// A persistent request may be started again before this goroutine wakes.
-	if err := r.job.wait(ctx, &op.waiters, func() bool { return r.op != op }, op.awaited); err != nil {
-		return fmt.Errorf("%s: %w", op.awaited().What, err)
+	for r.pending() {
+		op := r.op
+		if err := j.wait(ctx, &op.waiters, func() bool { return !r.pending() || r.op != op }, op.awaited); err != nil {
+			return fmt.Errorf("%s: %w", op.awaited().What, err)
+		}
 	}
 	return nil
 }
 
 // Test makes progress, and reports whether the request is complete, with its
 // result if so.
-func (r *Request) Test() (Status, bool, error) {
+func (r *Request) Test() (Status, bool, error) { return r.test(r.job()) }
+
+func (r *Request) test(j *Job) (Status, bool, error) {
 	if r == nil {
 		return Status{}, true, errNilRequest
 	}
-	if r.job != nil {
-		r.job.driver.Lock()
-		defer r.job.driver.Unlock()
-		if r.job.driver.Poll(); r.pending() {
+	if j != nil {
+		j.driver.Lock()
+		defer j.driver.Unlock()
+		if j.driver.Poll(); r.pending() {
 			return Status{}, false, nil
 		}
 	}
@@ -166,11 +110,13 @@ var closedChannel = func() chan struct{} {
 
 // Done returns a channel that is closed when the request is complete, for use
 // in a select statement. [Request.Wait] is faster, since it polls.
-func (r *Request) Done() <-chan struct{} {
-	if r == nil || r.job == nil {
+func (r *Request) Done() <-chan struct{} { return r.done(r.job()) }
+
+func (r *Request) done(j *Job) <-chan struct{} {
+	if j == nil {
 		return closedChannel
 	}
-	d := r.job.driver
+	d := j.driver
 	d.Lock()
 	defer d.Unlock()
 	if d.Settle(); !r.pending() {
@@ -187,12 +133,14 @@ func (r *Request) Done() <-chan struct{} {
 // true, the operation has had no effect and its result is [ErrCanceled].
 // Otherwise it completes as usual. Only a receive that has not matched is sure
 // to be withdrawn.
-func (r *Request) Cancel() bool {
-	if r == nil || r.job == nil {
+func (r *Request) Cancel() bool { return r.cancel(r.job()) }
+
+func (r *Request) cancel(j *Job) bool {
+	if j == nil {
 		return false
 	}
-	r.job.driver.Lock()
-	defer r.job.driver.Unlock()
+	j.driver.Lock()
+	defer j.driver.Unlock()
 	return r.pending() && r.op.withdraw(ErrCanceled)
 }
 
@@ -205,7 +153,7 @@ func WaitAll(ctx context.Context, reqs ...*Request) error {
 	var w waitingForAll
 	defer w.release()
 	for i := w.next(reqs, 0); i < len(reqs); i = w.next(reqs, i+1) {
-		w.wait(ctx, reqs[i])
+		w.wait(ctx, reqs[i], reqs[i].job())
 	}
 	return errors.Join(w.errs...)
 }
@@ -223,30 +171,30 @@ type waitingForAll struct {
 //go:noinline
 func (w *waitingForAll) next(reqs []*Request, i int) int {
 	for locked := w.locked; uint(i) < uint(len(reqs)); i++ {
-		if r := reqs[i]; r != nil && (r.job != locked || r.op != nil) {
+		if r := reqs[i]; r != nil && (r.job() != locked || r.outcome == inOperation) {
 			break
 		}
 	}
 	return i
 }
 
-func (w *waitingForAll) wait(ctx context.Context, r *Request) {
-	if r == nil {
-		return
-	}
-	if r.job != nil {
-		if r.job != w.locked {
+func (w *waitingForAll) wait(ctx context.Context, r *Request, j *Job) {
+	if j != nil {
+		if j != w.locked {
 			w.release()
-			w.locked = r.job
-			r.job.driver.Lock()
+			w.locked = j
+			j.driver.Lock()
 		}
 		if !w.interrupted {
-			if err := r.wait(ctx); err != nil {
+			if err := r.wait(ctx, j); err != nil {
 				w.errs, w.interrupted = append(w.errs, err), true
 			}
 		}
 	}
-	if err := r.failure(); err != nil {
+	if r.pending() {
+		return
+	}
+	if _, err := r.result(); err != nil {
 		w.errs = append(w.errs, err)
 	}
 }
@@ -273,8 +221,8 @@ func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
 		}
 		present = true
 		if j == nil {
-			j = r.job
-		} else if r.job != nil && r.job != j {
+			j = r.job()
+		} else if r.job() != nil && r.job() != j {
 			return waitAcrossJobs(ctx, reqs)
 		}
 	}

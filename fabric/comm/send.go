@@ -81,12 +81,11 @@ func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
 	j.driver.Owe()
 	op := t.idleSend(buf, fabric.More)
 	t.address(op, dst, tag)
-	if done := j.fabric.Send(&op.Op); done && op.Err == nil {
+	if done := j.fabric.Send(&op.Op); done && op.Err == nil && brief(len(op.Buf)) {
 		if j.slabLeft == 0 {
 			j.newSlab()
 		}
-		r = j.nextRequest()
-		r.source, r.tag, r.bytes, op.Buf = int32(t.rank), int32(op.Tag), len(op.Buf), nil
+		r, op.Buf = j.nextRequest(op, outcomeOf(t.rank, op.Tag, len(op.Buf))), nil
 	} else {
 		r = t.keepSend(dst, done).newRequest()
 	}

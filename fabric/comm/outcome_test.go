@@ -1,0 +1,43 @@
+package comm_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+)
+
+// A request holds a small message's status in one word, and any other elsewhere. Each
+// must outlast the reuse of its operation.
+func TestResultsOfEverySizeLast(t *testing.T) {
+	everywhere(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		self, other := world.Rank(), 1-world.Rank()
+		want := map[*comm.Request]comm.Status{
+			comm.Irecv[byte](world, nil, comm.ProcNull, 0): {Source: comm.ProcNull, Tag: comm.AnyTag},
+		}
+		out, in := make([]byte, 1<<17), make([]byte, 1<<17)
+		persistent := comm.RecvInit(world, in, other, comm.AnyTag)
+		for range 20 {
+			for _, size := range []int{0, 1<<16 - 2, 1<<16 - 1, 1 << 16, 1, 1 << 17} {
+				for _, tag := range []int{0, comm.MaxTag} {
+					recv, send := comm.Irecv(world, in, other, comm.AnyTag), comm.Isend(world, out[:size], other, tag)
+					require.NoError(t, comm.WaitAll(ctx, recv, send))
+					want[recv], want[send] = comm.Status{Source: other, Tag: tag, Bytes: size}, comm.Status{Source: self, Tag: tag, Bytes: size}
+
+					require.NoError(t, persistent.Start())
+					require.NoError(t, comm.Send(ctx, world, out[:size], other, tag))
+					status, err := persistent.Wait(ctx)
+					require.NoError(t, err)
+					require.Equal(t, want[recv], status)
+				}
+			}
+		}
+		for r, status := range want {
+			got, err := r.Wait(ctx)
+			require.NoError(t, err)
+			require.Equal(t, status, got)
+		}
+	})
+}
