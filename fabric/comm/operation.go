@@ -14,8 +14,9 @@ import (
 
 // An operation is work in progress: usually one fabric Op, and otherwise
 // something that a goroutine or a set of other operations will finish. It is
-// recycled, so only its one owner may keep it. That is its request, if it has
-// one, or else its then, or else the goroutine that waits for it.
+// recycled, so only its one owner may use it. That is its request, if it has
+// one, or else its then, or else the goroutine that waits for it. Only job, which is
+// set once, is read later and without the lock, by requests that it has served.
 //
 // Every function here needs the job's lock.
 type operation struct {

@@ -54,11 +54,13 @@ func (p *Persistent) Start() error {
 	if p.active {
 		return p.transfer.wrap(invalidf("the request is still active"))
 	}
-	r := &p.request
-	if r.outcome == inOperation {
+	// Starting may release the lock, so the last result is kept until after it.
+	p.active = true
+	r, op := &p.request, p.transfer.start(fabric.More)
+	if r.outcome == inOperation && !r.pending() {
 		r.op.free()
 	}
-	r.op, r.outcome = p.transfer.start(fabric.More), inOperation
+	r.op, r.outcome = op, inOperation
 	if r.own(); r.pending() {
 		p.active = true
 		return nil

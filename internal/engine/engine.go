@@ -98,7 +98,7 @@ func (e *Engine) Progress() (worked bool) {
 	if queued && e.arbitrate() {
 		worked = true
 	}
-	for i := 0; i < len(e.links); i++ {
+	for i := range e.links {
 		if e.links[i].Poll() {
 			worked = true
 		}

@@ -111,6 +111,7 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	if err != nil {
 		ep.violation(err)
 	}
+	// Once its sends are over, the program often posts a receive for the answer.
 	return kindOf(h) != kindFinish || len(ep.sends) > 0
 }
 

@@ -7,7 +7,7 @@ package engine
 //	eager  →
 //	       ←  finish      only if synchronous, once matched
 //
-// Eager in fragments: it is within the link's Push and there is credit.
+// Eager in fragments: it is within the link's Push or PushBurst, and there is credit.
 //
 //	offer, data, data...  →
 //

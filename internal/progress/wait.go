@@ -11,7 +11,8 @@ const (
 	// pollsPerYield is rare enough that yielding, and reading the clock and
 	// the context, cost a waiter nothing.
 	pollsPerYield = 256
-	// quickPolls outlast the round trip of a small message on any fabric.
+	// quickPolls outlast the round trip of a small message on any fabric. They count
+	// towards the first yield.
 	quickPolls = 128
 	// courtesy is how long a waiter with a core to itself spins before it
 	// offers that core around, in case its peer has landed on the same one.
@@ -156,7 +157,7 @@ func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finis
 		if worked {
 			rest.count = 0
 		}
-		wanted := d.roused || d.mustYield || d.lock.wanted() || polls%pollsPerYield == 0
+		wanted := d.roused || d.mustYield || d.lock.wanted() || polls%pollsPerYield == pollsPerYield-quickPolls
 		if !wanted && (worked || d.spinsFreely()) {
 			continue
 		}

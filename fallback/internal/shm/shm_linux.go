@@ -75,6 +75,7 @@ func (l *Link) Poll() (worked bool) {
 	}
 	if len(l.holding) > 0 {
 		l.endBatches()
+		worked = true
 	}
 	if l.home.bell.Load() != 0 {
 		l.answerBell()
