@@ -323,8 +323,7 @@ func TestCollectivesAllocateNothing(t *testing.T) {
 	if raceEnabled {
 		t.Skip("the race detector allocates")
 	}
-	// The average is rounded down, which forgives a connection that is still being made.
-	const size, runs = 3, 500
+	const size, runs = 3, 50
 	eachFabric(t, processFabrics(), func(t *testing.T, fabric string) {
 		runProcesses(t, fabric, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			one, all, all2 := make([]float64, 4), make([]float64, 4*size), make([]float64, 4*size)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"unsafe"
 
@@ -75,12 +76,21 @@ func Move() {
 }
 
 // CoreToSpare reports whether no more threads want to run now than this process has
-// cores. If two of them then share one, another is idle.
+// cores. If two of them then share one, another is idle. Waiters call it, so it
+// allocates nothing, which package os would.
 func CoreToSpare() bool {
-	load, _ := os.ReadFile("/proc/loadavg")
-	var average float64
-	var running int
-	_, err := fmt.Sscanf(string(load), "%f %f %f %d/", &average, &average, &average, &running)
+	const path = "/proc/loadavg\x00"
+	here := unix.AT_FDCWD
+	fd, _, errno := unix.Syscall(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY|unix.O_CLOEXEC)
+	if errno != 0 {
+		return false
+	}
+	defer unix.Close(int(fd))
+	var buf [128]byte
+	n, _ := unix.Read(int(fd), buf[:])
+	// As in "0.20 0.18 0.12 1/80 11206", where one of 80 threads wants to run.
+	before, _, _ := bytes.Cut(buf[:max(n, 0)], []byte("/"))
+	running, err := strconv.Atoi(string(before[bytes.LastIndexByte(before, ' ')+1:]))
 	return err == nil && running <= runtime.NumCPU()
 }
 
