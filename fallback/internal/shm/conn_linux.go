@@ -74,7 +74,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		}
 		c.answer = len(payload)
 	}
-	c.link.forecast.Set(c.peer, c.out.upcoming())
+	c.link.forecast.Set(c.peer, c.out.upcoming(), c.answerLines())
 	c.announce()
 	return link.Sent
 }
@@ -107,7 +107,7 @@ func (c *conn) receive() (worked bool) {
 		return false
 	}
 	c.heard = true
-	if c.answer >= 0 && (c.answer > shortPayload || c.far.holds()) {
+	if c.answer >= 0 && c.far.holds() {
 		c.expectAnswer()
 	}
 	for left := recordsPerPoll; ; left-- {

@@ -124,14 +124,14 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	return held
 }
 
-// expectAnswer follows the arrival of a frame. If the last was answered, this one
-// probably will be, and the lines can cross while the program is making the answer.
+// answerLines returns how many lines to ask for, if the next frame is like the last.
+func (d *distance) answerLines() int { return int(linesFor(min(d.answer, maxPrepared))) }
+
+// expectAnswer follows the arrival of a frame from afar. If the last was answered, this
+// one probably will be, and the lines can cross while the program is making the answer.
 func (c *conn) expectAnswer() {
-	if c.far.holds() && (c.shorts+1)%shortPeriod != 0 {
-		stamp.Claim(c.out.upcoming(), 1)
-	}
-	if c.answer > shortPayload {
-		stamp.Claim(c.out.upcoming()+lineSize, int(linesFor(min(c.answer, maxPrepared)))-1)
+	if (c.shorts+1)%shortPeriod != 0 || c.answer > shortPayload { // a trial has no head start
+		stamp.Claim(c.out.upcoming(), c.answerLines())
 	}
 	c.answer = -1
 }
