@@ -26,8 +26,7 @@ func (w *Window[T]) Iget(dst []T, rank, off int) *Request {
 	return w.core().startCopy(verbGet, bytesOf(dst), len(dst), rank, off)
 }
 
-// copy is a put or a get of count elements. It has enter written out, which saves a
-// small one a tenth of its time.
+// copy is a put or a get of count elements. It has enter written out, to save a call.
 func (w *window) copy(ctx context.Context, v verb, buf []byte, count, rank, off int) error {
 	if usable(ctx) != nil || !w.maps(count, rank, off) || w.anyDead() && w.isDead(rank) || !w.gate.Enter() {
 		a := w.access(v, buf, count, rank, off)

@@ -27,7 +27,7 @@ func Irecv[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Request {
 }
 
 // recv and irecv are for a receive with no options. What they have in common is written
-// twice because a call would add a tenth to its cost.
+// twice to save a call.
 func (t *Team) recv(ctx context.Context, buf []byte, src, tag int) (Status, error) {
 	if !t.names(src, tag) || usable(ctx) != nil {
 		return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, nil)
