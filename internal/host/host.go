@@ -25,6 +25,3 @@ var Network = sync.OnceValue(networkID)
 func Crowded(ranks int) bool {
 	return ranks > runtime.NumCPU() && ranks > launcherCores()
 }
-
-// assumedMemory stands in where the system does not say.
-const assumedMemory = 1 << 40

@@ -93,12 +93,3 @@ func CoreToSpare() bool {
 	running, err := strconv.Atoi(string(before[bytes.LastIndexByte(before, ' ')+1:]))
 	return err == nil && running <= runtime.NumCPU()
 }
-
-// Memory returns the most bytes that one allocation could hope to use.
-func Memory() int {
-	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) != nil {
-		return assumedMemory
-	}
-	return int(info.Totalram+info.Totalswap) * int(info.Unit)
-}

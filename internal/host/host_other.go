@@ -18,6 +18,3 @@ func Move() {}
 
 // CoreToSpare is unknown here.
 func CoreToSpare() bool { return false }
-
-// Memory returns the most bytes that one allocation could hope to use.
-func Memory() int { return assumedMemory }
