@@ -7,13 +7,16 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback/internal/loopback"
 	"github.com/weft-hpc/weft/fallback/internal/shm"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // Share implements [fabric.Mapper].
 func (r *rank) Share(n int) (fabric.Shared, error) {
 	switch {
 	case r.mesh == nil:
-		return loopback.Share(n), nil
+		var shared fabric.Shared
+		err := host.Allocate(n, func() { shared = loopback.Share(n) })
+		return shared, err
 	case r.shm != nil:
 		return shm.Share(n)
 	}

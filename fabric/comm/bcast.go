@@ -43,10 +43,12 @@ func BcastValue[V any](ctx context.Context, t *Team, v V, root int) (V, error) {
 	err := t.collective(ctx, &p, func(x *exchange) {
 		seq = t.collectives.turn
 		size := len(data)
-		if x.member.Bcast(bytesOfValue(&size), root); x.err == nil {
-			if !isRoot {
-				data = make([]byte, size)
-			}
+		x.member.Bcast(bytesOfValue(&size), root)
+		var err error
+		if x.err == nil && !isRoot {
+			data, err = allocateStated[byte](root, size)
+		}
+		if x.proceeds(err) {
 			x.member.Bcast(data, root)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // Errors, for use with [errors.Is].
@@ -29,7 +30,7 @@ var (
 	// ErrTeamBroken means that a collective has failed on some member.
 	ErrTeamBroken = errors.New("team broken")
 	// ErrExhausted means that a stated limit has been reached.
-	ErrExhausted = errors.New("limit reached")
+	ErrExhausted = host.ErrExhausted
 )
 
 // A PeerError reports that a rank has died or cannot be reached. Its field Rank

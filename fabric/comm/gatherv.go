@@ -11,7 +11,7 @@ import (
 
 // Gatherv returns, at the root, every member's src, whatever its length. It
 // returns nil elsewhere. The slices are the caller's, in rank order, and are
-// parts of one new array.
+// parts of one new array. No room for that gives [ErrExhausted].
 func Gatherv[T any](ctx context.Context, t *Team, src []T, root int) ([][]T, error) {
 	p := planVarying(kindGatherv, src)
 	isRoot := p.rootAt(t, root)
@@ -22,10 +22,15 @@ func Gatherv[T any](ctx context.Context, t *Team, src []T, root int) ([][]T, err
 			return
 		}
 		var all []T
+		var err error
 		if isRoot {
-			all, result = allocateBlocks[T](counts)
+			all, result, err = allocateBlocks[T](counts)
+		} else {
+			err = checkCounts(counts, p.elem)
 		}
-		x.member.Gather(bytesOf(all), p.src, x.blocksOf(counts, p.elem), root)
+		if x.proceeds(err) {
+			x.member.Gather(bytesOf(all), p.src, x.blocksOf(counts, p.elem), root)
+		}
 	})
 	return unless(err, result)
 }
@@ -39,9 +44,11 @@ func Allgatherv[T any](ctx context.Context, t *Team, src []T) ([][]T, error) {
 		if x.err != nil {
 			return
 		}
-		var all []T
-		all, result = allocateBlocks[T](counts)
-		x.member.Allgather(bytesOf(all), p.src, x.blocksOf(counts, p.elem))
+		all, blocks, err := allocateBlocks[T](counts)
+		if x.proceeds(err) {
+			result = blocks
+			x.member.Allgather(bytesOf(all), p.src, x.blocksOf(counts, p.elem))
+		}
 	})
 	return unless(err, result)
 }
@@ -56,10 +63,17 @@ func Scatterv[T any](ctx context.Context, t *Team, src [][]T, root int) ([]T, er
 	}
 	var result []T
 	err := t.collective(ctx, &p, func(x *exchange) {
-		if x.member.Bcast(bytesOf(counts), root); x.err != nil {
+		x.member.Bcast(bytesOf(counts), root)
+		if x.err != nil {
 			return
 		}
-		result = make([]T, counts[t.rank])
+		err := checkCounts(counts, p.elem)
+		if err == nil {
+			result, err = allocate[T](counts[t.rank])
+		}
+		if !x.proceeds(err) {
+			return
+		}
 		var blocks [][]byte
 		if t.rank == root {
 			blocks = viewsOf(&t.collectives.srcs, src)
@@ -78,8 +92,13 @@ func Alltoallv[T any](ctx context.Context, t *Team, src [][]T) ([][]T, error) {
 	var result [][]T
 	err := t.collective(ctx, &p, func(x *exchange) {
 		counts := lengths(src)
-		if x.member.Alltoall(bytesOf(counts), bytesOf(counts)); x.err == nil {
-			_, result = allocateBlocks[T](counts)
+		x.member.Alltoall(bytesOf(counts), bytesOf(counts))
+		if x.err != nil {
+			return
+		}
+		_, blocks, err := allocateBlocks[T](counts)
+		if x.proceeds(err) {
+			result = blocks
 			alltoallInto(x, result, src, true)
 		}
 	})
@@ -162,21 +181,6 @@ func (x *exchange) blocksOf(counts []int, elem int) coll.Blocks {
 		c.offsets = append(c.offsets, c.offsets[i]+n*elem)
 	}
 	return coll.Offsets(c.offsets)
-}
-
-// allocateBlocks returns one array, and its division into slices that cannot be
-// appended to over each other.
-func allocateBlocks[T any](counts []int) (all []T, blocks [][]T) {
-	total := 0
-	for _, n := range counts {
-		total += n
-	}
-	all, blocks = make([]T, total), make([][]T, len(counts))
-	rest := all
-	for i, n := range counts {
-		blocks[i], rest = rest[:n:n], rest[n:]
-	}
-	return all, blocks
 }
 
 func lengths[T any](blocks [][]T) []int {

@@ -160,15 +160,12 @@ func (j *Job) acceptPost(from int, n notice, inline []byte) {
 }
 
 // makeRoom returns the buffer for a payload that follows its notice, which is
-// empty if the host could never hold it.
+// empty if this rank has no room for it.
 func (p *post) makeRoom() []byte {
-	size := p.size
-	if size > postWindow { // a smaller one is not worth asking the kernel about
-		if memory := host.Memory(); size > memory {
-			p.refused, size = fmt.Errorf("%w: a payload of %d bytes, on a host with %d", ErrExhausted, size, memory), 0
-		}
+	p.refused = host.Allocate(p.size, func() { p.payload = bufpool.Get(p.size) })
+	if p.refused != nil {
+		p.payload = bufpool.Get(0)
 	}
-	p.payload = bufpool.Get(size)
 	return p.payload.Bytes
 }
 

@@ -7,6 +7,7 @@ package comm
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/word"
 )
 
@@ -25,7 +26,11 @@ func (w *window) allocateNative(rma fabric.RMA, size int) (key []byte, err error
 	n := &nativeState{rma: rma, remotes: make(map[int]fabric.Remote)}
 	n.atomics = (w.elem == 4 || w.elem == 8) && rma.Native(fabric.AtomicCompareSwap, w.elem)
 	if size > 0 {
-		if n.region, err = rma.Alloc((size + 7) &^ 7); err != nil {
+		err := host.Map(size, func() (err error) {
+			n.region, err = rma.Alloc((size + 7) &^ 7)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 		w.local = n.region.Bytes[:size]

@@ -161,7 +161,7 @@ func (t *Team) makeTeam(ctx context.Context, p *plan, cfg teamConfig, mine entry
 		}
 		entries := make([]entry, t.Size())
 		x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), coll.Equal(sizeOf[entry]()))
-		if x.err == nil && p.kind == kindCreate {
+		if x.proceeds(checkContexts(entries, j.contexts.limit)) && p.kind == kindCreate {
 			if err := checkLists(entries, t.rank, cfg.list); err != nil {
 				x.abort(err)
 			}
@@ -184,6 +184,17 @@ func (t *Team) makeTeam(ctx context.Context, p *plan, cfg teamConfig, mine entry
 		return nil, err
 	}
 	return child, nil
+}
+
+// checkContexts makes sure that each member that joins a team names a context that a
+// team can have, or says that it has none left.
+func checkContexts(entries []entry, limit int) error {
+	for rank, e := range entries {
+		if e.color != NoColor && (e.context == serviceContext || int(e.context) >= limit) {
+			return protocolErrorf("rank %d names context %d for its team", rank, e.context)
+		}
+	}
+	return nil
 }
 
 // checkLists makes sure that everyone on a list passed that list. Of its own list

@@ -6,10 +6,13 @@ import (
 	"encoding/gob"
 	"fmt"
 	"reflect"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // RecvNew is like [Recv], but allocates a slice of the message's length. A
 // message that is no whole number of elements is consumed, and gives [ErrType].
+// So is one that this rank has no room for, which gives [ErrExhausted].
 func RecvNew[T any](ctx context.Context, t *Team, src, tag int) ([]T, Status, error) {
 	p := prober{call: call{verbRecv, t, src, tag}, claim: true}
 	if p.err = checkElement[T](); p.err == nil {
@@ -18,21 +21,32 @@ func RecvNew[T any](ctx context.Context, t *Team, src, tag int) ([]T, Status, er
 	if p.err != nil {
 		return nil, Status{}, p.wrap(p.err)
 	}
-	x, count := p.message.transfer(), Count[T](p.status)
-	if count < 0 {
+	x := p.message.transfer()
+	buf, refusal := allocateMessage[T](p.status)
+	if refusal != nil {
 		if err := p.message.Discard(); err != nil {
 			return nil, p.status, err
 		}
-		return nil, p.status, x.wrap(fmt.Errorf("%w: %d bytes are no whole number of %v, which has %d",
-			ErrType, p.status.Bytes, reflect.TypeFor[T](), sizeOf[T]()))
+		return nil, p.status, x.wrap(refusal)
 	}
-	buf := make([]T, count)
 	x.bytes = bytesOf(buf)
 	status, err := p.message.receive(&x)
 	if err != nil {
 		return nil, status, err
 	}
 	return buf, status, nil
+}
+
+// allocateMessage returns a buffer of a message's size.
+func allocateMessage[T any](s Status) ([]T, error) {
+	if err := checkStated(s.Source, s.Bytes, 1); err != nil {
+		return nil, err
+	}
+	count := Count[T](s)
+	if count < 0 {
+		return nil, fmt.Errorf("%w: %d bytes are no whole number of %v, which has %d", ErrType, s.Bytes, reflect.TypeFor[T](), sizeOf[T]())
+	}
+	return allocate[T](count)
 }
 
 // SendValue sends any value that [encoding/gob] can encode, for [RecvValue].
@@ -74,6 +88,10 @@ func encode[V any](v *V) (data []byte, err error) {
 }
 
 func decode[V any](data []byte) (v V, err error) {
+	// Package gob copies the data, and then builds a value of about that size.
+	if err := host.Allocate(2*len(data), func() {}); err != nil {
+		return v, fmt.Errorf("decoding %v: %w", reflect.TypeFor[V](), err)
+	}
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&v); err != nil {
 		var zero V
 		return zero, fmt.Errorf("%w: decoding %v: %w", ErrType, reflect.TypeFor[V](), err)

@@ -73,14 +73,14 @@ var (
 )
 
 // NewWindow makes a window with n zeroed elements on this member. It is
-// collective, and n may differ by member. More than the host's memory gives
-// [ErrExhausted].
+// collective, and n may differ by member. More than the host's memory, or than
+// a limit on this process allows, gives [ErrExhausted].
 func NewWindow[T any](ctx context.Context, t *Team, n int) (*Window[T], error) {
 	p := planVarying[T](kindNewWindow, nil)
 	if n < 0 {
 		p.refuse(invalidf("a window of %d elements", n))
-	} else if memory := host.Memory(); mulAdd(n, p.elem, 0) > memory {
-		p.refuse(fmt.Errorf("%w: %d elements of %d bytes, on a host with %d bytes", ErrExhausted, n, p.elem, memory))
+	} else if err := host.CheckMemory(mulAdd(n, p.elem, 0)); err != nil {
+		p.refuse(fmt.Errorf("%d elements of %d bytes: %w", n, p.elem, err))
 	}
 	w := &Window[T]{window{team: t, elem: p.elem}}
 	if err := t.collective(ctx, &p, func(x *exchange) { w.open(x, n) }); err != nil {
@@ -98,11 +98,8 @@ type windowEntry struct {
 // open is the collective that makes a window.
 func (w *window) open(x *exchange, n int) {
 	t, j := w.team, w.team.job
-	key, shared, err := w.allocate(x, n*w.elem)
-	if err == nil {
-		err = t.closed() // the job may have closed meanwhile
-	}
-	if err != nil {
+	key, shared, refusal := w.allocate(x, n*w.elem)
+	if err := t.closed(); err != nil { // the job has closed meanwhile
 		w.release()
 		x.abort(err)
 		return
@@ -118,15 +115,28 @@ func (w *window) open(x *exchange, n int) {
 	}
 
 	mine, entries := windowEntry{n, len(key), w.id}, make([]windowEntry, t.Size())
-	if x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), coll.Equal(sizeOf[windowEntry]())); x.err != nil {
+	x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), coll.Equal(sizeOf[windowEntry]()))
+	if refusal != nil {
+		// Every member has now tried to allocate. Each that failed reports its own
+		// cause, even if another has already broken the team.
+		x.abort(refusal)
+		x.err = refusal
+	}
+	if x.err != nil {
 		return
 	}
 	w.targets = make([]target, t.Size())
 	sizes := make([]int, t.Size())
 	for i, e := range entries {
+		if !x.proceeds(checkStated(i, e.length, w.elem)) {
+			return
+		}
 		w.targets[i], sizes[i] = target{length: e.length, id: e.id}, e.keySize
 	}
-	packed, keys := allocateBlocks[byte](sizes)
+	packed, keys, err := allocateBlocks[byte](sizes)
+	if !x.proceeds(err) {
+		return
+	}
 	if x.member.Allgather(packed, key, x.blocksOf(sizes, 1)); x.err != nil {
 		return
 	}
@@ -157,8 +167,11 @@ func (w *window) allocate(x *exchange, size int) (key []byte, shared fabric.Shar
 		if mappable {
 			shared, err = mapper.Share(size)
 		}
-		if !mappable || errors.Is(err, errors.ErrUnsupported) {
-			w.local, shared, err = bytesOf(make([]uint64, (size+7)/8))[:size], nil, nil
+		if errors.Is(err, ErrExhausted) { // as by "ulimit -f", which does not apply to the heap
+			j.logger.Debug("a window cannot be shared", "team", w.team, "reason", err)
+		}
+		if !mappable || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, ErrExhausted) {
+			shared, err = nil, w.allocatePrivate(size)
 		}
 	})
 	if err != nil || shared == nil {
@@ -166,6 +179,15 @@ func (w *window) allocate(x *exchange, size int) (key []byte, shared fabric.Shar
 	}
 	w.local, w.mappings = shared.Bytes(), []fabric.Mapping{shared}
 	return shared.Key(), shared, nil
+}
+
+// allocatePrivate gives the window memory that peers reach by messages.
+func (w *window) allocatePrivate(size int) error {
+	words, err := allocate[uint64]((size + 7) / 8)
+	if err == nil {
+		w.local = bytesOf(words)[:size]
+	}
+	return err
 }
 
 // mapPeers maps every member's memory that can be.
@@ -180,6 +202,10 @@ func (w *window) mapPeers(x *exchange, keys [][]byte) {
 		var m fabric.Mapping
 		var err error
 		x.withoutLock(func() { m, err = mapper.Map(x.ctx, keys[rank]) })
+		if size := w.targets[rank].length * w.elem; err == nil && len(m.Bytes()) < size {
+			err = protocolErrorf("its key is to %d bytes of %d", len(m.Bytes()), size)
+			m.Close()
+		}
 		switch {
 		case err != nil:
 			j.logger.Debug("a window is reached by messages", "team", t, "member", rank, "reason", err)

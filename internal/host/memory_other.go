@@ -2,5 +2,13 @@
 
 package host
 
-// Memory returns the most bytes that one allocation could hope to use.
-func Memory() int { return assumedMemory }
+// CheckMemory returns an [ErrExhausted] if this process could never fill size bytes.
+func CheckMemory(size int) error {
+	if size > assumedMemory {
+		return exhausted(size, "the memory that a host is taken to have", assumedMemory)
+	}
+	return nil
+}
+
+func checkAddressSpace(int) error   { return nil }
+func checkPrivateMapping(int) error { return nil }

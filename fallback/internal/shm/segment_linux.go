@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // A segmentFile is the descriptor of anonymous shared memory.
@@ -18,6 +20,9 @@ type segment []byte
 
 // createSegment returns size bytes of zeroed memory that can be shared.
 func createSegment(size int) (segmentFile, segment, error) {
+	if err := host.CheckFileSize(size); err != nil {
+		return 0, nil, err
+	}
 	fd, err := unix.MemfdCreate("weft", unix.MFD_CLOEXEC)
 	if err != nil {
 		return 0, nil, os.NewSyscallError("memfd_create", err)
@@ -42,8 +47,12 @@ func (f segmentFile) mapAll(size int) (segment, error) {
 	if stat.Size != int64(size) {
 		return nil, fmt.Errorf("a segment of %d bytes where %d were expected", stat.Size, size)
 	}
-	mem, err := unix.Mmap(int(f), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	return mem, os.NewSyscallError("mmap", err)
+	var mem segment
+	err := host.Map(size, func() (err error) {
+		mem, err = unix.Mmap(int(f), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		return os.NewSyscallError("mmap", err)
+	})
+	return mem, err
 }
 
 func (f segmentFile) Close() { unix.Close(int(f)) }
