@@ -77,7 +77,7 @@ func (c *Client) init(ctx context.Context) error {
 }
 
 func (c *Client) readReplies() {
-	r := newReader(c.conn)
+	r := newReplyReader(c.conn)
 	for c.err == nil {
 		m, err := r.read()
 		switch {

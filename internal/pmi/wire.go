@@ -23,9 +23,13 @@ import (
 )
 
 const (
-	// maxLine bounds the lines that we read, with their line feed. The longest
-	// legal one holds a store's name, a key and a value.
+	// maxLine bounds the lines that a launcher reads, with their line feed. The
+	// longest legal one holds a store's name, a key and a value.
 	maxLine = 2048
+
+	// maxReply bounds the lines that a rank reads. Slurm sends the process mapping
+	// whole, whatever its vallen_max, and this holds that of the largest job.
+	maxReply = 64 << 20
 
 	// maxRequest bounds the lines that a rank writes: Slurm takes a request
 	// from one read of this size.
@@ -63,21 +67,30 @@ func (m message) int(name string) (int, error) {
 	return n, nil
 }
 
-// A reader reads messages through a buffer of fixed size, so that no peer can
-// make it allocate more.
-type reader struct{ buf *bufio.Reader }
+// A reader reads messages of a bounded length, so that no peer can make it
+// allocate without end.
+type reader struct {
+	buf   *bufio.Reader
+	limit int
+}
 
-func newReader(r io.Reader) reader { return reader{bufio.NewReaderSize(r, maxLine)} }
+func newReader(r io.Reader) reader { return reader{bufio.NewReaderSize(r, maxLine), maxLine} }
+
+func newReplyReader(r io.Reader) reader { return reader{bufio.NewReaderSize(r, maxLine), maxReply} }
 
 func (r reader) read() (message, error) {
-	line, err := r.buf.ReadSlice('\n')
-	if errors.Is(err, bufio.ErrBufferFull) {
-		return nil, fmt.Errorf("%w: a line is longer than %d bytes", errProtocol, maxLine)
+	var line strings.Builder
+	for line.Len() < r.limit {
+		part, err := r.buf.ReadSlice('\n')
+		line.Write(part)
+		if err == nil {
+			return parse(line.String())
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return parse(string(line))
+	return nil, fmt.Errorf("%w: a line is longer than %d bytes", errProtocol, r.limit)
 }
 
 // expect reads a message that must be a successful cmd.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
 )
 
 func TestParse(t *testing.T) {
@@ -24,6 +26,10 @@ func TestLongLineIsRefusedUnread(t *testing.T) {
 	_, err := newReader(in).read()
 	require.ErrorIs(t, err, errProtocol)
 	assert.EqualValues(t, maxLine, in.Size()-int64(in.Len()))
+}
+
+func TestReplyHoldsTheLargestMapping(t *testing.T) {
+	assert.Less(t, MaxMapping(fabric.MaxRanks)+maxLine, maxReply)
 }
 
 // FuzzWire gives the same bytes to the parser, a rank's checks and a server.

@@ -139,21 +139,39 @@ func (c *Client) Barrier(ctx context.Context) error {
 // Get returns the value of a key, and does not wait for one. That of
 // [pmi.MappingKey], which PMI-2 keeps apart, is empty if the launcher has none.
 func (c *Client) Get(ctx context.Context, key string) (string, error) {
+	if key == pmi.MappingKey {
+		return c.mapping(ctx)
+	}
 	name, value := newText(key), new(text)
 	err := c.call(ctx, func() error {
 		var n C.int
-		if key != pmi.MappingKey {
-			return check("PMI2_KVS_Get", C.PMI2_KVS_Get(c.job.c(), C.PMI2_ID_NULL, name.c(), value.c(), C.PMI2_MAX_VALLEN, &n))
-		}
-		if C.PMI2_Info_GetJobAttr(name.c(), value.c(), C.PMI2_MAX_VALLEN, &n) != C.PMI2_SUCCESS || n == 0 {
-			value[0] = 0
-		}
-		return nil
+		return check("PMI2_KVS_Get", C.PMI2_KVS_Get(c.job.c(), C.PMI2_ID_NULL, name.c(), value.c(), C.PMI2_MAX_VALLEN, &n))
 	})
 	if err != nil {
 		return "", err
 	}
 	return value.String(), nil
+}
+
+// mapping returns the process mapping, which may be longer than any other value.
+// In case the library refuses a larger buffer, it also tries one of the usual size.
+func (c *Client) mapping(ctx context.Context) (string, error) {
+	name := newText(pmi.MappingKey)
+	for _, room := range []int{max(pmi.MaxMapping(c.Size)+1, C.PMI2_MAX_VALLEN), C.PMI2_MAX_VALLEN} {
+		buffer := make([]C.char, room+1) // the last NUL stays
+		var status, found C.int
+		err := c.call(ctx, func() error {
+			status = C.PMI2_Info_GetJobAttr(name.c(), &buffer[0], C.int(room), &found)
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+		if status == C.PMI2_SUCCESS && found != 0 {
+			return C.GoString(&buffer[0]), nil
+		}
+	}
+	return "", nil
 }
 
 // Abort ends the job. It does not wait for its turn, since the call under way
