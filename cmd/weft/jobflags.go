@@ -33,13 +33,14 @@ func (j *jobFlags) settle(flags *flag.FlagSet, localRanks int) error {
 	if flags.NArg() > 0 {
 		return fmt.Errorf(`unexpected argument %q; see "weft help %s"`, flags.Arg(0), flags.Name())
 	}
-	if j.ranks == 0 && !bootstrap.Launched() {
-		j.ranks = localRanks
-	}
 	if j.fabric != "" {
 		if err := os.Setenv("WEFT_FABRIC", j.fabric); err != nil {
 			return err
 		}
+	}
+	// On a Cray, whether this process is a rank can depend on the fabric.
+	if j.ranks == 0 && !bootstrap.Launched() {
+		j.ranks = localRanks
 	}
 	s, err := settings.Load()
 	if err == nil {

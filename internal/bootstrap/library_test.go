@@ -2,7 +2,8 @@
 
 package bootstrap_test
 
-// These run on Slurm's PMI-2 library, under build/slurm/test.
+// These run under build/slurm/test, on Slurm's PMI-2 library or on a stand-in for
+// Cray's.
 
 import (
 	"context"
@@ -19,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 func isTask() bool { return os.Getenv(launcherVariable) != "" }
@@ -118,4 +120,58 @@ func TestLibraryYieldsToADescriptor(t *testing.T) {
 	s, err := bootstrap.Open(t.Context())
 	require.NoError(t, err)
 	exercise(t, s, "pmi", 2)
+}
+
+// crayPMI builds the stand-in for Cray's library, and returns the variable that
+// loads it.
+func crayPMI(t *testing.T) string {
+	library := filepath.Join(t.TempDir(), "craypmi.so")
+	out, err := exec.Command(proctest.Need(t, "cc"), "-shared", "-fPIC", "-o", library, "testdata/craypmi.c").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return "LD_PRELOAD=" + library
+}
+
+func TestLibraryMappingOfAnyLength(t *testing.T) {
+	if isTask() {
+		printIdentity(t)
+		return
+	}
+	preload, file := crayPMI(t), filepath.Join(t.TempDir(), "mapping")
+	whole, size := unevenMapping(10_000)
+	for mapping, localSize := range map[string]int{whole: 64, whole[:1023]: 0, "": 0} {
+		require.NoError(t, os.WriteFile(file, []byte(mapping), 0o600))
+		out, err := again(t, "env", preload, "ALPS_APP_PE=0", fmt.Sprint("WEFTTEST_PMI_SIZE=", size), "WEFTTEST_PMI_MAPPING="+file)
+		require.NoError(t, err, out)
+		assert.Contains(t, out, fmt.Sprintf("local size %d.", localSize))
+	}
+}
+
+func TestLibraryIsChosenOnlyInAStep(t *testing.T) {
+	if isTask() {
+		printIdentity(t)
+		return
+	}
+	const (
+		batch = "SLURM_JOB_ID=7 SLURM_PROCID=0 ALPS_APP_PE=0 "
+		one   = batch + "SLURM_STEP_NUM_TASKS=1 "
+		four  = batch + "SLURM_STEP_NUM_TASKS=4 "
+	)
+	preload := crayPMI(t)
+	for env, launcher := range map[string]string{
+		batch:                            "",
+		one + "SLURM_STEP_ID=4294967290": "", // salloc's shell
+		batch + "ALPS_APP_DEPTH=1":       "pmi2",
+		four:                             "pmi2",
+		four + "WEFT_RANK=0 WEFT_SIZE=1": "",
+		// These need the library only for uGNI's credentials.
+		one:                               "pmi2",
+		four + "WEFT_ADDR=127.0.0.1:7400": "pmi2",
+		one + "PMI_GNI_COOKIE=1":          "",
+		one + "WEFT_FABRIC=tcp":           "",
+	} {
+		command := []string{"env", "-u", "PMI_GNI_COOKIE", "-u", "WEFT_FABRIC", preload, "WEFTTEST_PMI_SIZE=4"}
+		out, err := again(t, append(command, strings.Fields(env)...)...)
+		assert.NoError(t, err, env)
+		assert.Contains(t, out, fmt.Sprintf("launcher %q", launcher), env)
+	}
 }

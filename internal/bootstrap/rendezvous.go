@@ -7,27 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/rendezvous"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
-// placers lists the variables in which a launcher tells a process its place. The
-// launcher that may run within another comes first.
-var placers = []struct{ rank, size string }{
-	{"RANK", "WORLD_SIZE"}, // torchrun
-	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-	{"PALS_RANKID", ""}, // which does not say the size
-	// A batch script has SLURM_PROCID too, but only srun sets the second.
-	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-}
-
 // maxSecretFile is the most bytes that WEFT_SECRET_FILE may hold.
 const maxSecretFile = 64 << 10
-
-func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }
 
 func wantsRendezvous() bool { return isSet("WEFT_ADDR") || isSet("WEFT_RANK") || isSet("WEFT_SIZE") }
 
@@ -58,16 +45,16 @@ func chooseRendezvous() (opener, error) {
 // place returns the rank and size that are set, or else those of a launcher.
 func place(set settings.Settings) (rank, size int, err error) {
 	rank, size = set.Rank, set.Size
-	for _, p := range placers {
-		if !isSet(p.rank) || p.size != "" && !isSet(p.size) {
+	for _, l := range launchers {
+		if !l.started() || !isSet(l.rank) {
 			continue
 		}
 		var rankErr, sizeErr error
 		if rank < 0 {
-			rank, rankErr = number(p.rank)
+			rank, rankErr = number(l.rank)
 		}
-		if size == 0 && p.size != "" {
-			size, sizeErr = number(p.size)
+		if size == 0 && isSet(l.size) {
+			size, sizeErr = number(l.size)
 		}
 		if err := errors.Join(rankErr, sizeErr); err != nil {
 			return 0, 0, err

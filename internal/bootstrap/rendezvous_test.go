@@ -22,18 +22,26 @@ func setenv(t *testing.T, pairs string) {
 func TestPlace(t *testing.T) {
 	const srun = " SLURM_JOB_ID=9 SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=6"
 	for env, want := range map[string][2]int{
-		srun:                             {5, 6},
-		"WEFT_RANK=1 WEFT_SIZE=2" + srun: {1, 2},
-		"WEFT_SIZE=8" + srun:             {5, 8},
-		"RANK=2 WORLD_SIZE=3" + srun:     {2, 3},
-		"RANK=captain" + srun:            {5, 6},
-		"PALS_RANKID=3 WEFT_SIZE=4":      {3, 4},
-		"WEFT_SIZE=1":                    {0, 1},
+		srun:                                                   {5, 6},
+		"WEFT_RANK=1 WEFT_SIZE=2" + srun:                       {1, 2},
+		"WEFT_SIZE=8" + srun:                                   {5, 8},
+		"RANK=2 WORLD_SIZE=3" + srun:                           {2, 3},
+		"RANK=captain" + srun:                                  {5, 6},
+		"PALS_RANKID=3 WEFT_SIZE=4":                            {3, 4},
+		"PALS_RANKID=3 PMI_SIZE=4":                             {3, 4},
+		"ALPS_APP_PE=3 WEFT_SIZE=4":                            {3, 4},
+		"PALS_RANKID=0 PMI_SIZE=1" + srun:                      {5, 6}, // left by an outer step
+		"PALS_RANKID=3 PALS_DEPTH=1 WEFT_SIZE=4" + srun:        {3, 4},
+		"SLURM_JOB_ID=9 SLURM_PROCID=0 ALPS_APP_PE=0":          {0, 1},
+		"FLUX_TASK_RANK=1 FLUX_JOB_SIZE=2" + srun:              {1, 2},
+		"JSM_NAMESPACE_RANK=1 JSM_NAMESPACE_SIZE=2":            {1, 2},
+		"MP_CHILD=1 MP_PROCS=2":                                {1, 2},
+		"WEFT_SIZE=1":                                          {0, 1},
 		"SLURM_JOB_ID=9 SLURM_PROCID=0 SLURM_NTASKS=4":         {0, 1},
 		"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=7" + srun: {0, 7},
 	} {
 		t.Run(env, func(t *testing.T) {
-			setenv(t, env)
+			setenv(t, "WEFT_ADDR=127.0.0.1:7400 "+env)
 			set, err := settings.Load()
 			require.NoError(t, err)
 			rank, size, err := place(set)

@@ -52,3 +52,19 @@ func TestRendezvous(t *testing.T) {
 	out, _ := isolated(t, `for r in 3 2 1 0; do WEFT_ADDR=localhost:7400 WEFT_SECRET=s WEFT_RANK=$r WEFT_SIZE=4 "$@" & done; wait`)
 	assert.Equal(t, 4, strings.Count(out, "exercised"), out)
 }
+
+func TestRendezvousTakesItsPlaceFromALauncher(t *testing.T) {
+	if os.Getenv(launcherVariable) != "" {
+		exerciseOnce(t, "rendezvous")
+		return
+	}
+	const step = "SLURM_JOB_ID=7 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=$rank "
+	for _, env := range []string{
+		"FLUX_JOB_SIZE=4 FLUX_TASK_RANK=$rank",
+		step + "PALS_RANKID=$rank PMI_RANK=$rank PMI_SIZE=4",
+		step + "ALPS_APP_PE=$rank WEFT_FABRIC=tcp",
+	} {
+		out, _ := isolated(t, `export WEFT_ADDR=127.0.0.1:7400 WEFT_SECRET=s; for rank in 0 1 2 3; do `+env+` "$@" & done; wait`)
+		assert.Equal(t, 4, strings.Count(out, "exercised"), "%s\n%s", env, out)
+	}
+}

@@ -43,7 +43,8 @@ func readCredentials(getenv func(name string) string) (credentials, error) {
 		device: uint32(first("PMI_GNI_DEV_ID", false, 0, math.MaxInt32)),
 	}
 	if len(missing) > 0 {
-		errs = append(errs, fmt.Errorf("no network credentials: the environment lacks %s, which aprun and srun set on a Cray",
+		errs = append(errs, fmt.Errorf("no network credentials: the environment lacks %s, which aprun and Cray's PMI library set; "+
+			"start the program with aprun or with plain srun, without --mpi=pmi2, or choose another fabric with WEFT_FABRIC=fallback",
 			strings.Join(missing, " and ")))
 	}
 	return c, errors.Join(errs...)

@@ -18,6 +18,7 @@ func TestCredentials(t *testing.T) {
 		{ptag: " 7\r\n", cookie: "-8454144", want: credentials{7, 4286513152, 0}},
 		{cookie: "1", says: "lacks PMI_GNI_PTAG, which"},
 		{says: "lacks PMI_GNI_PTAG and PMI_GNI_COOKIE"},
+		{says: "plain srun"},
 		{ptag: "256", cookie: "1", says: `PMI_GNI_PTAG="256"`},
 		{ptag: "1", cookie: "4294967296", says: `PMI_GNI_COOKIE="4294967296"`},
 		{ptag: "1", cookie: "1", device: ":0", says: `PMI_GNI_DEV_ID=":0"`},
