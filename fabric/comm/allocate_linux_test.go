@@ -2,8 +2,10 @@ package comm_test
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime/debug"
 	"strings"
@@ -46,6 +48,13 @@ func (u ulimit) lower(t testing.TB) {
 	setLimit(t, u.resource, kibibytes<<10+roomLeft)
 }
 
+// limitThreads keeps the stacks and C heaps of a rank's new threads, which follow the
+// host's cores, from using up roomLeft.
+func limitThreads(t *testing.T) {
+	t.Setenv("GOMAXPROCS", "2")
+	t.Setenv("MALLOC_ARENA_MAX", "1")
+}
+
 func setLimit(t testing.TB, resource int, bytes uint64) {
 	var old syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(resource, &old))
@@ -67,6 +76,7 @@ func limitFileSize(t testing.TB, bytes uint64) {
 // apart runs a job of two ranks on each fabric, outside the test's own process, so
 // that they may lower their limits.
 func apart(t *testing.T, b body) {
+	limitThreads(t)
 	acrossProcesses(t, 2, b)
 	t.Run("loopback", func(t *testing.T) {
 		if proctest.IsRank() {
@@ -75,6 +85,15 @@ func apart(t *testing.T, b body) {
 			proctest.Run(t, 1)
 		}
 	})
+}
+
+// nearTheLimit runs a job of processes whose heaps take much of roomLeft.
+func nearTheLimit(t *testing.T, fabric string, n int, b body) {
+	if raceEnabled {
+		t.Skip("the race detector's own memory grows with the heap")
+	}
+	limitThreads(t)
+	runProcesses(t, fabric, n, b)
 }
 
 func requireExhausted(t testing.TB, err error, limit string) {
@@ -147,13 +166,36 @@ func TestWindowPastTheDataLimit(t *testing.T) {
 	})
 }
 
+// The rank runs in a mount namespace whose cgroup files are the test's own.
+func TestWindowPastTheCgroupsLimit(t *testing.T) {
+	const mounted = "WEFTTEST_OWN_CGROUP_FILES"
+	unshare := proctest.Need(t, "unshare")
+	switch {
+	case !proctest.IsRank():
+		if err := exec.CommandContext(t.Context(), unshare, "--mount", "true").Run(); err != nil {
+			require.NotEqual(t, "1", os.Getenv("WEFTTEST_REQUIRE"), "it needs root, to make a namespace: %v", err)
+			t.Skip("it needs root, to make a namespace:", err)
+		}
+		proctest.Run(t, 1)
+	case os.Getenv(mounted) == "":
+		const script = `mount -t tmpfs tmpfs /sys/fs/cgroup
+			(cd /sys/fs/cgroup; mkdir memory; echo 0 >memory.swap.max
+			echo 50000000 | tee memory.max memory/memory.limit_in_bytes >memory/memory.memsw.limit_in_bytes)
+			exec "$@"`
+		args := append([]string{"unshare", "--mount", "sh", "-ec", script, "sh"}, os.Args...)
+		require.NoError(t, syscall.Exec(unshare, args, append(os.Environ(), mounted+"=1")))
+	default:
+		runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+			require.NoError(t, windowOf[byte](t, ctx, world, 40_000_000).Free(ctx))
+			requireExhausted(t, errorOf(comm.NewWindow[byte](ctx, world, 60_000_000)), "the cgroup's memory limit, which is 50000000")
+		})
+	}
+}
+
 // A rank has room for its own array. Its peer's would just fit too, but leave the Go
 // runtime none.
 func TestMappingAPeersWindowLeavesRoomForTheHeap(t *testing.T) {
-	if raceEnabled {
-		t.Skip("the race detector's own memory grows with the heap")
-	}
-	runProcesses(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+	nearTheLimit(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		require.NoError(t, comm.Barrier(ctx, world))
 		addressSpace.lower(t)
 		w := windowOf[byte](t, ctx, world, roomLeft/2-16<<20)
@@ -171,6 +213,7 @@ func untouched(t testing.TB) []byte {
 }
 
 func TestArrivalsPastAMemoryLimit(t *testing.T) {
+	limitThreads(t)
 	for _, limit := range []ulimit{addressSpace, dataSegment} {
 		t.Run(limit.name, func(t *testing.T) {
 			acrossProcesses(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
@@ -196,12 +239,44 @@ func TestArrivalsPastAMemoryLimit(t *testing.T) {
 	}
 }
 
+func TestValueWithNoRoomToDecode(t *testing.T) {
+	nearTheLimit(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		if world.Rank() == 0 {
+			// In gob's encoding, this byte says that a length of four bytes follows.
+			data := untouched(t)[:roomLeft/2]
+			data[0] = 0xfc
+			binary.BigEndian.PutUint32(data[1:], uint32(len(data)-5))
+			require.NoError(t, comm.Send(ctx, world, data, 1, 0))
+			return
+		}
+		addressSpace.lower(t)
+		_, _, err := comm.RecvValue[[]byte](ctx, world, 0, 0)
+		requireExhausted(t, err, addressSpace.name)
+	})
+}
+
+func TestPostPastTheAddressSpaceLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the sender copies the whole payload")
+	}
+	nearTheLimit(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		require.NoError(t, world.Handle(0, func(context.Context, int, []byte) error { return nil }))
+		if world.Rank() == 1 {
+			addressSpace.lower(t)
+		}
+		require.NoError(t, comm.Barrier(ctx, world))
+		if world.Rank() == 1 {
+			requireExhausted(t, world.Quiesce(ctx), addressSpace.name)
+			return
+		}
+		require.NoError(t, world.Post(ctx, 1, 0, untouched(t)))
+		require.NoError(t, world.Quiesce(ctx))
+	})
+}
+
 // Go keeps the address space of what it has freed, which must not count as taken.
 func TestFreedWindowsMakeRoomForMore(t *testing.T) {
-	if raceEnabled {
-		t.Skip("the race detector's own memory grows with the heap")
-	}
-	runProcesses(t, "tcp", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+	nearTheLimit(t, "tcp", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 		addressSpace.lower(t)
 		for range 12 {
