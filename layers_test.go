@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"fallback", "ucx", "ugni", "mxm"},
 	{"internal/backend"},
 	{"fabric/comm"},
-	{"internal/bench", "internal/proctest"},
+	{"internal/bench", "internal/proctest", "internal/forgetest"},
 	{"cmd", "examples", "build"},
 }
 

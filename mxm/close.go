@@ -115,7 +115,11 @@ func (r *rank) discard(m fabric.Message) { r.RecvClaimed(m, new(fabric.Op)) }
 
 func (r *rank) discardAll() {
 	for m, ok := r.lib.ClaimAny(0); ok; m, ok = r.lib.ClaimAny(m.Queue) {
-		r.discard(fabric.Message{Envelope: envelopeOf(m), Handle: m.Handle})
+		if r.isFrom(m, nil) {
+			r.discard(fabric.Message{Envelope: envelopeOf(m), Handle: m.Handle})
+		} else {
+			r.drop(m, nil)
+		}
 	}
 }
 

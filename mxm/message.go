@@ -96,6 +96,9 @@ func (r *rank) receive(op *fabric.Op, p *peer, want libmxm.Selector, claimed uin
 func (r *rank) received(q *request, status libmxm.Status) error {
 	m, op := q.slot.Received(), q.op
 	op.Envelope, op.Size = envelopeOf(m), m.Length
+	if !r.isFrom(m, q.peer) {
+		return r.rejectSource(op)
+	}
 	p := &r.peers[m.Source]
 	p.used = true
 	switch {
@@ -123,8 +126,15 @@ func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) {
 }
 
 func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
-	s, _ := r.selector(want)
+	s, p := r.selector(want)
 	m, ok := r.lib.Probe(s, claim)
+	for ok && !r.isFrom(m, p) { // a probe has no way to fail
+		if !claim {
+			m, _ = r.lib.Probe(s, true)
+		}
+		r.drop(m, p)
+		m, ok = r.lib.Probe(s, claim)
+	}
 	if !ok {
 		r.misses.note(s)
 		return fabric.Message{}, false

@@ -126,7 +126,11 @@ func (r *rank) received(q *request, status ucp.Status) error {
 	}
 	op, p := q.op, q.peer
 	tag, size := q.slot.Received()
-	if op.Envelope, op.Size = unpackTag(tag), size; p == nil {
+	op.Envelope, op.Size = unpackTag(tag), size
+	if p == nil {
+		if !r.namesARank(tag) {
+			return r.rejectSource(op)
+		}
 		p = r.peer(op.Peer)
 	}
 	switch {
@@ -153,6 +157,13 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 	r.source(want)
 	tag, mask := selector(want)
 	m, ok := r.worker.Probe(tag, mask, claim)
+	for ok && !r.namesARank(m.Tag) { // a probe has no way to fail
+		if !claim {
+			m, _ = r.worker.Probe(tag, mask, true)
+		}
+		r.drop(m)
+		m, ok = r.worker.Probe(tag, mask, claim)
+	}
 	if !ok {
 		return fabric.Message{}, false
 	}
@@ -169,7 +180,7 @@ func (r *rank) Cancel(op *fabric.Op) bool {
 		r.recycle(q)
 		return true
 	}
-	if tag, known := q.slot.Matched(); known && q.peer == nil {
+	if tag, known := q.slot.Matched(); known && q.peer == nil && r.namesARank(tag) {
 		r.awaitRest(q, r.peer(unpackTag(tag).Peer))
 	}
 	return false
