@@ -24,6 +24,17 @@ func shell(t *testing.T, format string, args ...any) {
 	require.NoError(t, err, "%s", out)
 }
 
+// needNamespaces skips a test that cannot make them, or lacks one of these programs.
+func needNamespaces(t *testing.T, programs ...string) {
+	for _, program := range programs {
+		proctest.Need(t, program)
+	}
+	if err := exec.CommandContext(t.Context(), proctest.Need(t, "unshare"), "--net", "--mount", "true").Run(); err != nil {
+		require.NotEqual(t, "1", os.Getenv("WEFTTEST_REQUIRE"), "it needs root, to make namespaces: %v", err)
+		t.Skip("it needs root, to make namespaces:", err)
+	}
+}
+
 // becomeHosts puts each of two ranks in a network namespace of its own, and joins
 // those. To the launcher they are still one host. It returns the other's process.
 func becomeHosts(t *testing.T) (session bootstrap.Session, otherProcess int) {
@@ -56,13 +67,7 @@ func becomeHosts(t *testing.T) (session bootstrap.Session, otherProcess int) {
 func TestSilence(t *testing.T) {
 	const timeout = 3 * time.Second
 	if !proctest.IsRank() {
-		for _, program := range []string{"ip", "nft", "mount"} {
-			proctest.Need(t, program)
-		}
-		if err := exec.CommandContext(t.Context(), proctest.Need(t, "unshare"), "--net", "--mount", "true").Run(); err != nil {
-			require.NotEqual(t, "1", os.Getenv("WEFTTEST_REQUIRE"), "it needs root, to make namespaces: %v", err)
-			t.Skip("it needs root, to make namespaces:", err)
-		}
+		needNamespaces(t, "ip", "nft", "mount")
 		proctest.Run(t, 2, "UCX_TLS=self,tcp", "UCX_NET_DEVICES=eth0", fmt.Sprint("WEFT_PEER_TIMEOUT=", timeout))
 		return
 	}

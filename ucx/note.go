@@ -12,7 +12,7 @@ type note struct {
 
 // The subjects.
 const (
-	noteConnect = iota // make your endpoint to the worker with this address
+	noteConnect = iota // make your endpoint to the rank with this address
 	noteTaken          // I have done so, at your word
 	noteDropped        // I have given you up, for this reason
 	noteRoll           // answer when you are not inside UCX
@@ -30,7 +30,7 @@ func (r *rank) readNotes() {
 		}
 		switch body := n.text[1:]; n.text[0] {
 		case noteConnect:
-			r.connect(r.record(n.rank), body, true)
+			r.accept(r.record(n.rank), body)
 		case noteTaken:
 			r.start(r.record(n.rank))
 		case noteDropped:

@@ -17,7 +17,7 @@ package ucx
 //
 // The lower sends nothing until then, since only an endpoint that has been taken
 // can be dropped, and UCX 1.13 aborts if it closes with a transfer on any other.
-// A noteConnect carries the worker's address, as a rank that is in the closing
+// A noteConnect carries the sender's address, as a rank that is in the closing
 // barrier cannot ask the launcher.
 
 import (
@@ -59,7 +59,7 @@ func (r *rank) findPeer(rank int) *peer {
 	}
 	p := r.record(rank)
 	if rank == r.cfg.Rank {
-		r.connect(p, r.address.Worker, false)
+		r.connect(p, r.address, false)
 		return p
 	}
 	// The launcher may take its time, and no method of a Fabric may block.
@@ -110,13 +110,23 @@ func (r *rank) readLookups() {
 		case guarded && p.rank < r.cfg.Rank:
 			r.invite(p)
 		default:
-			r.connect(p, l.address.Worker, guarded)
+			r.connect(p, l.address, guarded)
 		}
 	}
 }
 
 // invite has a peer make its endpoint, unless it has.
-func (r *rank) invite(p *peer) { r.sendNote(p.rank, noteConnect, r.address.Worker) }
+func (r *rank) invite(p *peer) { r.sendNote(p.rank, noteConnect, r.published) }
+
+// accept answers a peer's invite.
+func (r *rank) accept(p *peer, published []byte) {
+	var a address
+	if err := json.Unmarshal(published, &a); err != nil {
+		_ = r.lose(p, fmt.Errorf("protocol error: it sent an address that cannot be read: %w", err))
+		return
+	}
+	r.connect(p, a, true)
+}
 
 // guard decides, as the peer does too, whether the endpoints between two ranks
 // handle errors. Across an adapter they do not, as MPI's do not: UCX would give
@@ -136,11 +146,11 @@ func (r *rank) newEndpoint(p *peer, guarded bool) (ucp.Endpoint, error) {
 }
 
 // connect makes a peer's endpoint, unless it has one or is lost.
-func (r *rank) connect(p *peer, address []byte, guarded bool) {
+func (r *rank) connect(p *peer, a address, guarded bool) {
 	if p.ep != 0 || p.err != nil {
 		return
 	}
-	p.address, p.guarded = address, guarded
+	p.address, p.guarded = r.workerAddress(a), guarded
 	ep, err := r.newEndpoint(p, p.guarded)
 	if err != nil {
 		_ = r.lose(p, err)

@@ -24,6 +24,7 @@ type rank struct {
 	lifelines *lifeline.Set
 	inbox     inbox
 	address   address // never changes after Open
+	published []byte  // the address, encoded
 
 	requests []*request // by slot id
 	spare    []*request
@@ -50,16 +51,6 @@ type lookups struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	pending int // whose results have not been read
-}
-
-const addressKey = "ucx"
-
-// An address is what a rank publishes. Peers fetch it when they first need it,
-// so starting costs a rank the same in a job of any size.
-type address struct {
-	Worker   []byte
-	Adapter  bool // it can use an RDMA adapter
-	Lifeline lifeline.Address
 }
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
@@ -113,12 +104,14 @@ func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 		return err
 	}
 	r.oneSided = r.worker.OneSided(oneHost)
-	r.address = address{r.worker.Address(), r.worker.HasAdapter(), r.lifelines.Address()}
-	text, err := json.Marshal(r.address)
-	if err != nil {
+	r.address = address{Worker: r.worker.Address(), Adapter: r.worker.HasAdapter(), Lifeline: r.lifelines.Address()}
+	if !oneHost {
+		r.address.Network = r.worker.NetworkAddress()
+	}
+	if r.published, err = json.Marshal(r.address); err != nil {
 		return err
 	}
-	if err := r.cfg.Bootstrap.Put(ctx, addressKey, text); err != nil {
+	if err := r.cfg.Bootstrap.Put(ctx, addressKey, r.published); err != nil {
 		return err
 	}
 	return r.cfg.Bootstrap.Barrier(ctx)

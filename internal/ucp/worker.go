@@ -8,6 +8,8 @@ import "C"
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -23,6 +25,7 @@ type Worker struct {
 
 	c       *C.struct_weft_worker // in C's memory
 	address []byte
+	network []byte // the address, with network transports alone
 	account account
 	queues  []queue
 	alarm   *alarm.Alarm
@@ -31,6 +34,8 @@ type Worker struct {
 
 	// Arm has polled and found something, such as a message for a probe.
 	unreported bool
+	// Some peer's wake-ups may be lost, so the timer runs whenever the worker is armed.
+	distrustful bool
 
 	slots  []*Slot // by id
 	chunks []*slotChunk
@@ -72,14 +77,12 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	w.Warnings = log.String()
 	w.c.polls = w.pollsPerCall(localRanks)
 
-	var (
-		address *C.ucp_address_t
-		length  C.size_t
-		fd      C.int
-	)
-	if err = log.explain(C.ucp_worker_get_address(w.c.handle, &address, &length)); err == nil { //nolint:gocritic // it sees what cgo generates
-		w.address = C.GoBytes(unsafe.Pointer(address), C.int(length))
-		C.ucp_worker_release_address(w.c.handle, address)
+	w.address, err = w.packAddress(0)
+	if err == nil && w.hasNetwork() {
+		w.network, err = w.packAddress(C.UCP_WORKER_ADDRESS_FLAG_NET_ONLY)
+	}
+	var fd C.int
+	if err == nil {
 		err = log.explain(C.ucp_worker_get_efd(w.c.handle, &fd))
 	}
 	if err == nil {
@@ -97,8 +100,31 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 // HasAdapter reports whether the worker can use an RDMA adapter.
 func (w *Worker) HasAdapter() bool { return w.account.has("rc_", "dc_", "ud_", "srd", "ugni_") }
 
+// hasNetwork reports whether some transport leads out of this network namespace.
+func (w *Worker) hasNetwork() bool {
+	return w.HasAdapter() || slices.ContainsFunc(w.account.transports(), func(name string) bool {
+		return strings.HasPrefix(name, "tcp/") && name != "tcp/lo"
+	})
+}
+
+func (w *Worker) packAddress(flags C.uint32_t) ([]byte, error) {
+	attr := C.ucp_worker_attr_t{
+		field_mask:    C.UCP_WORKER_ATTR_FIELD_ADDRESS | C.UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+		address_flags: flags,
+	}
+	if status := Status(C.ucp_worker_query(w.c.handle, &attr)); status != OK { //nolint:gocritic // it sees what cgo generates
+		return nil, status
+	}
+	defer C.ucp_worker_release_address(w.c.handle, attr.address)
+	return C.GoBytes(unsafe.Pointer(attr.address), C.int(attr.address_length)), nil
+}
+
 // Address returns what a peer passes to [Slot.Connect].
 func (w *Worker) Address() []byte { return w.address }
+
+// NetworkAddress is like Address, but leaves the peer no choice of shared memory. It is
+// nil if the worker has no network besides loopback.
+func (w *Worker) NetworkAddress() []byte { return w.network }
 
 func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(w.c))) }
 
@@ -121,6 +147,9 @@ func (w *Worker) Hush(on bool) { w.c.hushed = C.bool(on) }
 // nap is how long UCX may refuse to be armed, and then how often it is polled.
 const nap = time.Millisecond
 
+// DistrustWakeUps has a timer wake the worker from now on, as some peer cannot.
+func (w *Worker) DistrustWakeUps() { w.distrustful = true }
+
 // Arm reports whether there is nothing to do, and wake will be called when
 // there is.
 //
@@ -135,6 +164,9 @@ func (w *Worker) Arm() bool {
 	case status == C.UCS_OK:
 		w.stuck = time.Time{}
 		w.alarm.Set()
+		if w.distrustful {
+			w.timer.Reset(nap)
+		}
 		return true
 	case status == C.UCS_INPROGRESS:
 		w.stuck, w.unreported = time.Time{}, true

@@ -1,0 +1,35 @@
+//go:build ucx && linux && cgo
+
+package ucx
+
+// UCX chooses shared memory for any peer in its IPC namespace, but wakes that peer by an
+// abstract Unix socket, which only its own network namespace can reach. So between
+// network namespaces, as between containers with --ipc=host, endpoints are made from
+// addresses that list network transports alone. UCX then offers the peer only those
+// that it has chosen.
+
+import "github.com/weft-hpc/weft/internal/lifeline"
+
+const addressKey = "ucx"
+
+// An address is what a rank publishes. Peers fetch it when they first need it,
+// so starting costs a rank the same in a job of any size.
+type address struct {
+	Worker   []byte
+	Network  []byte `json:",omitempty"` // Worker without shared memory, if the job spans hosts and the rank has a network
+	Adapter  bool   // it can use an RDMA adapter
+	Lifeline lifeline.Address
+}
+
+// workerAddress returns what the endpoint to a peer is made from. The peer chooses
+// alike.
+func (r *rank) workerAddress(peer address) []byte {
+	switch {
+	case peer.Lifeline.Host == r.address.Lifeline.Host:
+	case peer.Network != nil && r.address.Network != nil:
+		return peer.Network
+	default: // only shared memory can join the two
+		r.worker.DistrustWakeUps()
+	}
+	return peer.Worker
+}

@@ -1,0 +1,144 @@
+//go:build ucx && linux && cgo
+
+package ucx_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/proctest"
+	"github.com/weft-hpc/weft/ucx"
+)
+
+// networksVariable lists, for each rank, a process whose network it is to enter.
+const networksVariable = "WEFTTEST_NETWORKS"
+
+// newNetwork returns a process that holds a network namespace until the test ends.
+func newNetwork(t *testing.T) (pid int) {
+	holder := exec.CommandContext(context.WithoutCancel(t.Context()), "cat")
+	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	input, err := holder.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, holder.Start())
+	t.Cleanup(func() {
+		assert.NoError(t, input.Close())
+		assert.NoError(t, holder.Wait())
+	})
+	return holder.Process.Pid
+}
+
+// joinedNetworks makes two network namespaces with a link between them.
+func joinedNetworks(t *testing.T) (a, b int) {
+	needNamespaces(t, "ip", "nsenter", "mount")
+	a, b = newNetwork(t), newNetwork(t)
+	shell(t, "nsenter -n -t %d ip link add eth0 type veth peer name eth0 netns %d", a, b)
+	for i, pid := range []int{a, b} {
+		shell(t, "nsenter -n -t %d sh -ec 'ip addr add 10.77.0.%d/24 dev eth0; ip link set eth0 up; ip link set lo up'", pid, i+1)
+	}
+	for _, pid := range []int{a, b} {
+		shell(t, "until nsenter -n -t %d ip link show eth0 | grep -q 'state UP'; do sleep 0.02; done", pid)
+	}
+	return a, b
+}
+
+// enterNetwork starts this rank again in its network namespace, unless it is there.
+func enterNetwork(t *testing.T) {
+	pids := strings.Fields(os.Getenv(networksVariable))
+	if len(pids) == 0 {
+		return
+	}
+	rank, err := strconv.Atoi(os.Getenv("PMI_RANK"))
+	require.NoError(t, err)
+	require.NoError(t, os.Unsetenv(networksVariable))
+	// UCX finds interfaces in /sys, which shows those of whoever mounted it.
+	args := []string{"nsenter", "-n", "-t", pids[rank], "unshare", "--mount", "sh", "-ec", `mount -t sysfs sysfs /sys; exec "$@"`, "sh"}
+	require.NoError(t, syscall.Exec(proctest.Need(t, "nsenter"), append(args, os.Args...), os.Environ()))
+}
+
+// bytesSent returns how much this namespace has sent over all its interfaces.
+func bytesSent(t *testing.T) (total int) {
+	for _, name := range []string{"lo", "eth0"} {
+		text, err := os.ReadFile("/sys/class/net/" + name + "/statistics/tx_bytes")
+		require.NoError(t, err)
+		n, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		require.NoError(t, err)
+		total += n
+	}
+	return total
+}
+
+// Ranks 0 and 2 are in one network namespace and rank 1 in another, and all share IPC.
+// No timer wakes a waiter, so the job hangs if a wake-up is lost.
+func TestWakeUpsCrossNetworkNamespaces(t *testing.T) {
+	for _, c := range []struct {
+		name, transports, devices string
+		unguarded                 bool
+	}{
+		{"every transport", "all", "eth0,lo", false},
+		{"unguarded", "all", "eth0,lo", true},
+		{"only shared memory", "self,sm", "lo", false},
+		{"only loopback", "all", "lo", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if !proctest.IsRank() {
+				a, b := joinedNetworks(t)
+				proctest.Run(t, 3, fmt.Sprintf("%s=%d %d %d", networksVariable, a, b, a),
+					"UCX_TLS="+c.transports, "UCX_NET_DEVICES="+c.devices, "WEFT_STALL=0", "WEFT_SPIN=0")
+				return
+			}
+			enterNetwork(t)
+			if c.unguarded {
+				ucx.Unguard(t)
+			}
+			job, err := comm.Init(t.Context(), comm.WithFabric("ucx"))
+			require.NoError(t, err)
+			passAround(t, job.World(), 1)
+			passAround(t, job.World(), 1<<20)
+			requireSharedMemory(t, job.World(), 0, 2)
+			require.NoError(t, job.Close(t.Context()))
+		})
+	}
+}
+
+// passAround sends a message round the ring both ways, to ranks that have had time to
+// fall asleep.
+func passAround(t *testing.T, world *comm.Team, size int) {
+	ctx, rank, n, buf := t.Context(), world.Rank(), world.Size(), make([]byte, size)
+	for _, step := range []int{1, n - 1, 1, n - 1} {
+		for turn := range n {
+			switch from := turn * step % n; rank {
+			case from:
+				time.Sleep(10 * time.Millisecond)
+				require.NoError(t, comm.Send(ctx, world, buf, (from+step)%n, 0))
+			case (from + step) % n:
+				_, err := comm.Recv(ctx, world, buf, from, 0)
+				require.NoError(t, err)
+			}
+		}
+	}
+}
+
+// requireSharedMemory checks that a large message between two ranks takes no interface.
+func requireSharedMemory(t *testing.T, world *comm.Team, from, to int) {
+	buf := make([]byte, 16<<20)
+	switch world.Rank() {
+	case from:
+		before := bytesSent(t)
+		require.NoError(t, comm.Send(t.Context(), world, buf, to, 1, comm.Sync))
+		require.Less(t, bytesSent(t)-before, len(buf)/64)
+	case to:
+		_, err := comm.Recv(t.Context(), world, buf, from, 1)
+		require.NoError(t, err)
+	}
+}
