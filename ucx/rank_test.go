@@ -7,18 +7,23 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
+	"os/signal"
 	"runtime"
 	"runtime/pprof"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm"
 	"github.com/weft-hpc/weft/fabric/fabrictest"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/internal/ucp"
 	"github.com/weft-hpc/weft/ucx"
 )
@@ -89,6 +94,24 @@ func TestALibraryThatCannotStartSaysWhy(t *testing.T) {
 			require.ErrorContains(t, err, bad[1])
 		})
 	}
+}
+
+func TestSharedMemoryPastTheFileSizeLimit(t *testing.T) {
+	if !proctest.IsRank() {
+		proctest.Run(t, 1, "UCX_TLS=self,posix")
+		return
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGXFSZ)
+	var old syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 16 << 10, Max: old.Max}))
+	_, err := ucx.Open(t.Context(), config(bootstrap.Local(1)[0]))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old))
+	require.ErrorIs(t, err, comm.ErrExhausted)
+	require.ErrorContains(t, err, "ulimit -f")
+	signal.Stop(signals) // which waits for any that are on their way
+	require.Empty(t, signals, "the kernel sent SIGXFSZ")
 }
 
 func TestDescribeFollowsTheSettings(t *testing.T) {

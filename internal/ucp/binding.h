@@ -4,6 +4,7 @@
 #ifndef WEFT_UCP_BINDING_H
 #define WEFT_UCP_BINDING_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <ucp/api/ucp.h>
@@ -41,6 +42,10 @@ struct weft_worker {
 // library.c
 void weft_capture_log(struct weft_log *log);
 ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w);
+
+// filesize.c
+void weft_hold_sigxfsz(sigset_t *old);
+void weft_discard_sigxfsz(const sigset_t *old);
 
 // worker.c
 enum { WEFT_IDLE = -1 };

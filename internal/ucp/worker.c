@@ -14,7 +14,10 @@ ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct 
 		.thread_mode = UCS_THREAD_MODE_SERIALIZED, // goroutines change threads
 	};
 	weft_capture_log(log);
+	sigset_t signals;
+	weft_hold_sigxfsz(&signals);
 	status = ucp_worker_create(w->context, &params, &w->handle);
+	weft_discard_sigxfsz(&signals);
 	if (status != UCS_OK)
 		ucp_cleanup(w->context);
 	else

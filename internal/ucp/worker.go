@@ -8,6 +8,7 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -71,6 +72,9 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	err := log.explain(status)
 	if err != nil {
 		C.free(unsafe.Pointer(w.c))
+		if strings.Contains(log.String(), "File too large") { // the status does not tell
+			err = fmt.Errorf("%w: no room for shared memory within the limit on file size (ulimit -f): %w", host.ErrExhausted, err)
+		}
 		return nil, err
 	}
 
