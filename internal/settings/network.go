@@ -74,9 +74,13 @@ func parsePort(text string) uint16 {
 
 func parseAddr(text string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
+	host, zone, hasZone := strings.Cut(host, "%")
 	host = normalize(host)
 	if err != nil || host == "" || strings.ContainsAny(host, "/ ") || parsePort(port) == 0 {
 		return "", errors.New("want rank 0's host and a port from 1 to 65535, such as node1:7400 or [fd00::1]:7400")
+	}
+	if hasZone {
+		host += "%" + strings.TrimSpace(zone) // an interface's name keeps its case
 	}
 	return net.JoinHostPort(host, strings.TrimSpace(port)), nil
 }
