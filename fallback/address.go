@@ -89,7 +89,7 @@ func (r *rank) route(ctx context.Context, peer int) (mesh.Route, error) {
 	}
 	sameHost := a.Host == r.address.Host
 	if sameHost && r.shm != nil && a.Unix != "" {
-		return mesh.Route{Carrier: r.shm, Network: "unix", Addresses: []string{a.Unix}}, nil
+		return mesh.Route{Carrier: r.shm, Targets: []network.Target{{Network: "unix", Address: a.Unix}}}, nil
 	}
 	switch {
 	case r.tcp != nil && len(a.TCP) > 0:
@@ -99,21 +99,17 @@ func (r *rank) route(ctx context.Context, peer int) (mesh.Route, error) {
 		return mesh.Route{}, fmt.Errorf("rank %d is on host %q, which %s cannot reach from %q", peer, a.Host, r.cfg.Name, r.address.Host)
 	}
 
-	candidates := a.TCP[:1]
+	targets := []network.Target{r.network.Local(a.TCP[0])}
 	if !sameHost {
 		// Containers may share their interfaces, and differ only in name.
-		foreign := r.network.Order(a.TCP[1:], network.HasRoute)
+		foreign := r.network.Targets(a.TCP[1:], network.Source)
 		if len(foreign) > 0 || a.Network == "" || a.Network != r.address.Network {
-			candidates = foreign
+			targets = foreign
 		}
 	}
-	if len(candidates) == 0 {
-		return mesh.Route{}, fmt.Errorf("rank %d is on host %q, and offers no address that is not also this host's: %v; "+
+	if len(targets) == 0 {
+		return mesh.Route{}, fmt.Errorf("rank %d is on host %q, and offers no address that is not also this host's, or on a link that this host lacks: %v; "+
 			"WEFT_IFACE must allow a network that joins them", peer, a.Host, a.TCP)
 	}
-	route := mesh.Route{Carrier: r.tcp, Network: "tcp"}
-	for _, candidate := range candidates {
-		route.Addresses = append(route.Addresses, candidate.String())
-	}
-	return route, nil
+	return mesh.Route{Carrier: r.tcp, Targets: targets}, nil
 }

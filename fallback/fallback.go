@@ -9,16 +9,14 @@
 //
 // Programs choose among them with comm.WithFabric or WEFT_FABRIC, and need not
 // import this package. It imports fabric, the engine and its own links, with host,
-// link, network, settings, stamp and survey.
+// link, network, settings, shortage, stamp and survey.
 package fallback
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -31,6 +29,7 @@ import (
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/shortage"
 	"github.com/weft-hpc/weft/internal/stamp"
 	"github.com/weft-hpc/weft/internal/survey"
 )
@@ -42,7 +41,7 @@ type rank struct {
 	*engine.Engine
 	cfg     fabric.Config
 	address address
-	network network.Host // empty unless the job spans hosts
+	network network.Host // empty unless tcp is in use
 
 	// Each is nil if not in use.
 	loopback *loopback.Link
@@ -69,7 +68,7 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	r := &rank{cfg: cfg}
 	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
 
-	links, err := r.openLinks(set, oneHost)
+	links, err := r.openLinks(ctx, set, oneHost)
 	r.Start(r.connect, links...)
 	if err == nil {
 		err = r.exchangeAddresses(ctx)
@@ -83,7 +82,7 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 }
 
 // openLinks returns the links that it has opened, also with an error.
-func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link, err error) {
+func (r *rank) openLinks(ctx context.Context, set settings.Settings, oneHost bool) (links []link.Link, err error) {
 	r.address = address{Host: host.ID(), Network: host.Network()}
 	var useShm, useTCP bool
 	switch r.cfg.Name {
@@ -103,26 +102,38 @@ func (r *rank) openLinks(set settings.Settings, oneHost bool) (links []link.Link
 		Rank: r.cfg.Rank, Size: r.cfg.Size, Secret: r.cfg.Secret,
 		Host: r.Engine, Logger: r.cfg.Logger, Route: r.route, Timeout: set.ConnectTimeout, PeerTimeout: set.PeerTimeout,
 	})
+	retry := func(try func() error) error { return shortage.Retry(ctx, set.ConnectTimeout, try) }
 	if useShm {
-		if r.shm, err = shm.New(r.Engine, r.cfg.LocalSize, set.CrossCopy); err != nil {
+		if err := retry(func() error { return r.openShm(set) }); err != nil {
 			return links, err
 		}
 		links = append(links, r.shm)
-		r.address.Unix = socketPrefix + rand.Text()
-		l, err := net.Listen("unix", r.address.Unix)
-		if err != nil {
+		if err := retry(r.listenUnix); err != nil {
 			return links, err
 		}
-		r.mesh.Serve(l, r.shm)
 	}
 	if useTCP && r.cfg.Size > 1 {
-		if r.tcp, err = tcp.New(r.Engine, set.PeerTimeout); err != nil {
+		if err := retry(func() error { return r.openTCP(set, oneHost) }); err != nil {
 			return links, err
 		}
 		links = append(links, r.tcp)
-		return links, r.listenTCP(set, oneHost)
+		return links, retry(func() error { return r.listenTCP(set, oneHost) })
 	}
 	return links, nil
+}
+
+func (r *rank) openShm(set settings.Settings) (err error) {
+	r.shm, err = shm.New(r.Engine, r.cfg.LocalSize, set.CrossCopy)
+	return err
+}
+
+func (r *rank) openTCP(set settings.Settings, oneHost bool) (err error) {
+	r.network, err = network.Read(set.Interfaces)
+	if err != nil && !oneHost { // on one host, it only names the interface in errors
+		return err
+	}
+	r.tcp, err = tcp.New(r.Engine, r.network, set.PeerTimeout)
+	return err
 }
 
 // connect is how the engine asks for a connection.

@@ -1,8 +1,10 @@
 package fallback
 
 import (
+	"crypto/rand"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
@@ -10,39 +12,42 @@ import (
 
 var loopbackIP = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
+// listenUnix opens the socket at which the ranks of this host connect for shm.
+func (r *rank) listenUnix() error {
+	r.address.Unix = socketPrefix + rand.Text()
+	l, err := net.Listen("unix", r.address.Unix)
+	if err != nil {
+		return err
+	}
+	r.mesh.Serve(l, r.shm)
+	return nil
+}
+
 // listenTCP opens the rank's ports, and notes the addresses that lead to them.
 // It listens on loopback alone if that is enough, and otherwise on what
 // WEFT_IFACE allows.
 func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
-	ips := []netip.Addr{loopbackIP}
+	var listeners []net.Listener
+	var offered []netip.AddrPort
 	if !oneHost {
-		if r.network, err = network.Read(set.Interfaces); err != nil {
-			return err
-		}
-		offered, err := r.network.Offer()
+		listeners, offered, err = r.network.ListenForHosts(set.Ports, r.cfg.Rank)
 		if err != nil {
 			return err
 		}
-		ips = append(ips, offered...)
 	}
-
-	everywhere := !oneHost && len(set.Interfaces) == 0
-	var port uint16
-	for i, ip := range ips {
-		if i == 0 || !everywhere {
-			bind := ip.String()
-			if everywhere {
-				bind = "" // one socket, for both families
-			}
-			l, err := network.Listen(bind, set.Ports, r.cfg.Rank)
-			if err != nil {
-				return err
-			}
-			r.mesh.Serve(l, r.tcp)
-			port = l.Addr().(*net.TCPAddr).AddrPort().Port()
+	if oneHost || len(set.Interfaces) > 0 { // otherwise the first listener takes loopback too
+		l, err := network.Listen(loopbackIP.String(), set.Ports, r.cfg.Rank)
+		if err != nil {
+			network.CloseAll(listeners)
+			return err
 		}
-		r.address.TCP = append(r.address.TCP, netip.AddrPortFrom(ip, port))
+		listeners = slices.Insert(listeners, 0, l)
 	}
+	for _, l := range listeners {
+		r.mesh.Serve(l, r.tcp)
+	}
+	loopback := netip.AddrPortFrom(loopbackIP, network.AddressOf(listeners[0]).Port())
+	r.address.TCP = slices.Insert(offered, 0, loopback)
 	r.cfg.Logger.Debug("listening", "addresses", r.address.TCP)
 	return nil
 }

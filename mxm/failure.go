@@ -72,7 +72,7 @@ func (r *rank) readNews() {
 	for _, n := range r.news {
 		p := &r.peers[n.rank]
 		p.orderly, p.finished, p.abandoned = !n.how.Failed(), n.how == lifeline.Finished, n.how == lifeline.Abandoned
-		_ = r.lose(p, n.how.Err()) // no Op is at hand to be given it
+		_ = r.lose(p, r.lifelines.Cause(n.rank)) // no Op is at hand to be given it
 	}
 	r.news = nil
 	r.hasNews.Store(false)

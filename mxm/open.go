@@ -67,7 +67,7 @@ func (r *rank) start() (own address, err error) {
 	if r.alarm, err = newAlarm(r.cfg.Wake); err != nil {
 		return own, err
 	}
-	if r.lifelines, err = lifeline.Listen(r.cfg.Rank, r.parted); err != nil {
+	if r.lifelines, err = lifeline.Listen(r.cfg.Rank, r.cfg.Size, r.parted); err != nil {
 		r.alarm.close()
 		return own, err
 	}

@@ -73,7 +73,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if r.worker.Warnings != "" {
 		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
-	r.lifelines, err = lifeline.Listen(cfg.Rank, func(id int, how lifeline.Parting) {
+	r.lifelines, err = lifeline.Listen(cfg.Rank, cfg.Size, func(id int, how lifeline.Parting) {
 		r.inbox.postParting(parting{id, how})
 	})
 	if err != nil {

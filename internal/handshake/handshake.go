@@ -157,7 +157,7 @@ func (p Party) Answer(c io.ReadWriter, decide func(peer int) Verdict) error {
 	if err := p.checkVersion(&theirs); err != nil {
 		return err
 	}
-	if theirs.to() != p.Rank || p.Size > 0 && (peer == p.Rank || peer >= p.Size) {
+	if theirs.to() != p.Rank || p.Size > 0 && (peer == p.Rank || uint(peer) >= uint(p.Size)) {
 		return Refusef("the other end says it is rank %d and wants rank %d", peer, theirs.to())
 	}
 	var proof [sha256.Size]byte

@@ -8,17 +8,17 @@ package lifeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 // An interHost is the part of a Set that reaches other hosts.
@@ -31,74 +31,65 @@ type interHost struct {
 // SpanHosts has the Set watch peers on other hosts too, within the settings for
 // interfaces, ports and time. Call it before Address and Watch, on every rank.
 func (s *Set) SpanHosts(set settings.Settings) error {
+	return shortage.Retry(context.Background(), s.connectTimeout, func() error { return s.listenForHosts(set) })
+}
+
+func (s *Set) listenForHosts(set settings.Settings) error {
 	host, err := network.Read(set.Interfaces)
 	if err != nil {
 		return err
 	}
-	offered, err := host.Offer()
+	listeners, ports, err := host.ListenForHosts(set.Ports, os.Getpid())
 	if err != nil {
-		return err
+		return fmt.Errorf("listening for lifelines: %w", err)
 	}
-	s.interHost = &interHost{host: host, timeout: keepalive.Timeout(set.PeerTimeout)}
-	for _, ip := range offered {
-		l, err := network.Listen(ip.String(), set.Ports, os.Getpid())
-		switch {
-		case errors.Is(err, syscall.EADDRNOTAVAIL): // as is one that is new, or a duplicate
-		case err != nil:
-			return fmt.Errorf("listening for lifelines: %w", err)
-		default:
-			s.interHost.listeners = append(s.interHost.listeners, l)
-			s.address.Ports = append(s.address.Ports, l.Addr().(*net.TCPAddr).AddrPort())
-			s.running.Go(func() { s.accept(l, s.interHost.probe) })
-		}
+	s.interHost = &interHost{host: host, timeout: keepalive.Timeout(set.PeerTimeout), listeners: listeners}
+	s.address.Ports = ports
+	for _, l := range listeners {
+		s.startAccepting(l, s.interHost.probe)
 	}
 	return nil
 }
 
-// call dials all of a peer's ports at once, and gives greet one connection after
-// another until it has no error.
+// call dials a peer's ports, and gives greet one connection after another until it
+// has no error. It dials all the targets of a kind at once.
 func (h *interHost) call(ctx context.Context, ports []netip.AddrPort, greet func(net.Conn) error) error {
-	type attempt struct {
-		c   net.Conn
-		err error
-	}
-	dialing, stop := context.WithTimeout(ctx, h.timeout)
-	defer stop()
-	attempts, worthTrying := make(chan attempt), h.host.Order(ports, network.HasRoute)
-	for _, port := range worthTrying {
-		go func() {
-			c, err := new(net.Dialer).DialContext(dialing, "tcp", port.String())
-			attempts <- attempt{c, err}
-		}()
-	}
-
+	targets := h.host.Targets(ports, network.Source)
 	failure := fmt.Errorf("no lifeline could be made to any of its addresses %v", ports)
-	for range worthTrying {
-		switch a := <-attempts; {
-		case a.err == nil && (failure == nil || ctx.Err() != nil):
-			a.c.Close()
-		case failure == nil:
-		default:
-			if a.err == nil {
-				h.probe(a.c)
-				a.err = greet(a.c)
-			}
-			if a.err == nil {
-				failure = nil
-				stop()
-			} else {
-				failure = fmt.Errorf("%w; %w", failure, a.err)
-			}
+	for _, kind := range []network.Kind{network.Ordinary, network.LinkLocal, network.Unbound} {
+		these := slices.DeleteFunc(slices.Clone(targets), func(t network.Target) bool { return t.Kind != kind })
+		if len(these) == 0 || kind == network.LinkLocal && network.IsRefused(failure) {
+			continue
 		}
+		err := h.callAll(ctx, these, greet)
+		if err == nil {
+			return nil
+		}
+		failure = fmt.Errorf("%w; %w", failure, err)
 	}
 	return failure
 }
 
+func (h *interHost) callAll(ctx context.Context, targets []network.Target, greet func(net.Conn) error) error {
+	dialing, stop := context.WithTimeout(ctx, h.timeout)
+	defer stop()
+	return network.DialAll(dialing, targets, func(c net.Conn) error {
+		if ctx.Err() != nil {
+			c.Close()
+			return ctx.Err()
+		}
+		h.probe(c)
+		return greet(c)
+	})
+}
+
+// blame adds the path of a line between hosts to an error.
+func (s *Set) blame(c net.Conn, err error) error {
+	if _, isTCP := c.(*net.TCPConn); !isTCP {
+		return err
+	}
+	return s.interHost.host.PathOf(c).Blame(err)
+}
+
 // probe fails only for a connection that has ended, as its reader will see.
 func (h *interHost) probe(c net.Conn) { _ = keepalive.Enable(c, h.timeout) }
-
-func (h *interHost) close() {
-	for _, l := range h.listeners {
-		l.Close()
-	}
-}

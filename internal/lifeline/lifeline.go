@@ -1,13 +1,13 @@
 // Package lifeline tells a rank when a peer has gone, for back ends whose library
-// does not notice that. It imports the standard library, host, keepalive, network
-// and settings.
+// does not notice that. It imports the standard library, host, keepalive, network,
+// settings and shortage.
 //
 // A lifeline is a connection that is all but idle. On one host it is an abstract
 // Unix socket, which needs Linux and leaves no file, and between hosts it is TCP.
 // Either rank may make it, and it then serves both:
 //
 //	token, rank  →
-//	             ←   welcome
+//	             ←   welcome, or a refusal
 //	notes        ↔   a few, of the back end's own
 //	parting      →   from the first to leave
 //	             ←   end of file, once the other has been told
@@ -20,11 +20,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -32,13 +30,20 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 // The words on a line that are not partings.
 const (
-	wordWelcome = 0x80 + iota
-	wordNote    // which a length and that many bytes follow
+	wordWelcome  = 0x80 + iota
+	wordNote     // which a length and that many bytes follow
+	wordBadRank  // the caller has named no other rank of the job
+	wordShortage // the listener has no descriptor for the line
 )
+
+var errProtocol = errors.New("protocol error")
 
 // An Address is what a rank publishes to its job, in any encoding.
 type Address struct {
@@ -60,19 +65,20 @@ const (
 	// partingTimeout bounds the wait for a peer that is stopped.
 	partingTimeout = time.Second
 
-	// retryPause follows a call that found the backlog or the descriptor
-	// table full.
+	// retryPause follows a call that found the backlog full.
 	retryPause = 10 * time.Millisecond
 )
 
 // A Set is one rank's lifelines. It is safe for concurrent use.
 type Set struct {
-	rank      int
-	address   Address
-	gone      func(peer int, how Parting)
-	listener  net.Listener
-	interHost *interHost // nil unless SpanHosts has been called
-	running   sync.WaitGroup
+	rank, size     int
+	connectTimeout time.Duration // bounds a wait for a descriptor
+	address        Address
+	gone           func(peer int, how Parting)
+	listener       net.Listener
+	interHost      *interHost // nil unless SpanHosts has been called
+	running        sync.WaitGroup
+	causes         sync.Map // of error, by the rank of a peer that has gone
 
 	mu      sync.Mutex       // guards the rest
 	lines   map[net.Conn]int // to the peer's rank, or unknown
@@ -86,17 +92,32 @@ const unknown = -1
 // Listen starts a rank's Set. It calls gone, from a goroutine of its own, once
 // for each peer that goes after either of the two has called Watch. A peer's
 // Close waits for that call, so it must not block.
-func Listen(rank int, gone func(peer int, how Parting)) (*Set, error) {
-	s := &Set{
-		rank: rank, gone: gone, lines: map[net.Conn]int{}, peers: map[int]net.Conn{},
-		address: Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text(), Token: rand.Text()[:tokenSize]},
-	}
-	var err error
-	if s.listener, err = net.Listen("unix", s.address.Socket); err != nil {
+func Listen(rank, size int, gone func(peer int, how Parting)) (*Set, error) {
+	set, err := settings.Load()
+	if err != nil {
 		return nil, err
 	}
-	s.running.Go(func() { s.accept(s.listener, func(net.Conn) {}) })
+	s := &Set{
+		rank: rank, size: size, connectTimeout: set.ConnectTimeout, gone: gone, lines: map[net.Conn]int{}, peers: map[int]net.Conn{},
+		address: Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text(), Token: rand.Text()[:tokenSize]},
+	}
+	err = shortage.Retry(context.Background(), s.connectTimeout, func() (err error) {
+		s.listener, err = net.Listen("unix", s.address.Socket)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.startAccepting(s.listener, func(net.Conn) {})
 	return s, nil
+}
+
+// Cause says why a peer has been reported gone, for its fabric.PeerError. It takes
+// no lock that the Set holds while it reports.
+func (s *Set) Cause(peer int) error {
+	cause, _ := s.causes.Load(peer)
+	err, _ := cause.(error)
+	return err
 }
 
 // Address returns what peers pass to Watch.
@@ -106,6 +127,10 @@ func (s *Set) Address() Address { return s.address }
 // peer on another host is passed over, unless this Set spans hosts. An error
 // means that the peer cannot be watched, as when it has gone already.
 func (s *Set) Watch(ctx context.Context, peer int, a Address) error {
+	return shortage.Retry(ctx, s.connectTimeout, func() error { return s.call(ctx, peer, a) })
+}
+
+func (s *Set) call(ctx context.Context, peer int, a Address) error {
 	switch {
 	case peer == s.rank:
 		return nil
@@ -152,28 +177,19 @@ func (s *Set) greet(ctx context.Context, c net.Conn, peer int, token string) err
 	case word[0] == wordWelcome:
 		s.serve(c, peer)
 	case Parting(word[0]) <= Finished:
-		s.report(peer, Parting(word[0]))
+		s.report(peer, Parting(word[0]), s.blame(c, Parting(word[0])))
 		c.Close()
+	case word[0] == wordBadRank:
+		c.Close()
+		return fmt.Errorf("%w: it knows of no other rank %d in the job", errProtocol, s.rank)
+	case word[0] == wordShortage:
+		c.Close()
+		return errors.New("it has run out of file descriptors or memory, and its own error names the limit")
 	default:
 		c.Close()
 		return errors.New("a stranger has answered at its address")
 	}
 	return nil
-}
-
-func (s *Set) accept(l net.Listener, prepare func(net.Conn)) {
-	for {
-		c, err := l.Accept()
-		switch {
-		case err == nil:
-			prepare(c)
-			s.serve(c, unknown)
-		case errors.Is(err, net.ErrClosed):
-			return
-		default:
-			time.Sleep(retryPause)
-		}
-	}
 }
 
 // serve follows a line to its end.
@@ -189,40 +205,34 @@ func (s *Set) serve(c net.Conn, peer int) {
 				return
 			}
 		}
-		s.report(peer, s.follow(c, peer))
+		how, cause := s.follow(c, peer)
+		s.report(peer, how, s.blame(c, cause))
 	})
 }
 
-// follow passes on the notes of a line, and returns how it ends.
-func (s *Set) follow(c net.Conn, peer int) Parting {
+// follow passes on the notes of a line, and returns how it ends, and why.
+func (s *Set) follow(c net.Conn, peer int) (how Parting, cause error) {
 	for {
 		var word [1]byte
 		_, err := c.Read(word[:])
 		switch {
-		case err != nil:
+		case err != nil, word[0] == wordWelcome:
 		case word[0] == wordNote:
 			err = s.readNote(c, peer)
-		case word[0] != wordWelcome:
-			return Parting(word[0])
+		case Parting(word[0]) <= Finished:
+			return Parting(word[0]), Parting(word[0])
+		default:
+			err = fmt.Errorf("%w: the word %#x on a lifeline", errProtocol, word[0])
 		}
 		switch {
 		case errors.Is(err, syscall.ETIMEDOUT), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
-			return Silent
+			return Silent, Silent
+		case errors.Is(err, errProtocol):
+			return Died, err
 		case err != nil:
-			return Died
+			return Died, Died
 		}
 	}
-}
-
-// greeting returns the caller's rank, or unknown for a stranger.
-func (s *Set) greeting(c net.Conn) int {
-	timeout := time.AfterFunc(greetingTimeout, func() { c.Close() })
-	defer timeout.Stop()
-	var b [tokenSize + 4]byte
-	if _, err := io.ReadFull(c, b[:]); err != nil || subtle.ConstantTimeCompare(b[:tokenSize], []byte(s.address.Token)) != 1 {
-		return unknown
-	}
-	return int(binary.BigEndian.Uint32(b[tokenSize:]))
 }
 
 // add records a line, or says the parting on it if the Set is closing. A write
@@ -253,11 +263,16 @@ func (s *Set) remove(c net.Conn) {
 
 // report holds the lock while it tells, so that of two lines to one peer,
 // neither closes before the news is out.
-func (s *Set) report(peer int, how Parting) {
+func (s *Set) report(peer int, how Parting, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.reportLocked(peer, how, cause)
+}
+
+func (s *Set) reportLocked(peer int, how Parting, cause error) {
 	if c, known := s.peers[peer]; s.parting == nil && (c != nil || !known) {
 		s.peers[peer] = nil
+		s.causes.Store(peer, cause)
 		s.gone(peer, how)
 	}
 }
@@ -272,7 +287,7 @@ func (s *Set) stopListening(deadline time.Time) {
 	}
 	s.listener.Close()
 	if s.interHost != nil {
-		s.interHost.close()
+		network.CloseAll(s.interHost.listeners)
 	}
 }
 

@@ -18,9 +18,11 @@ import (
 	"github.com/weft-hpc/weft/internal/lifeline"
 )
 
+const jobSize = 8
+
 func TestMain(m *testing.M) {
 	if os.Getenv("WEFTTEST_LIFELINE_PEER") != "" {
-		s, err := lifeline.Listen(1, func(int, lifeline.Parting) {})
+		s, err := lifeline.Listen(1, jobSize, func(int, lifeline.Parting) {})
 		if err != nil || json.NewEncoder(os.Stdout).Encode(s.Address()) != nil {
 			os.Exit(1)
 		}
@@ -36,8 +38,8 @@ type news struct {
 }
 
 func listen(t *testing.T, rank int) (*lifeline.Set, chan news) {
-	heard := make(chan news, 8)
-	s, err := lifeline.Listen(rank, func(peer int, how lifeline.Parting) { heard <- news{peer, how} })
+	heard := make(chan news, jobSize)
+	s, err := lifeline.Listen(rank, jobSize, func(peer int, how lifeline.Parting) { heard <- news{peer, how} })
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close(always(lifeline.Finished)) })
 	return s, heard

@@ -44,7 +44,7 @@ func (s *Set) readNote(c net.Conn, peer int) error {
 		return err
 	}
 	if length > maxNote {
-		return fmt.Errorf("a note of %d bytes", length)
+		return fmt.Errorf("%w: a note of %d bytes", errProtocol, length)
 	}
 	note := make([]byte, length)
 	if _, err := io.ReadFull(c, note); err != nil {

@@ -1,6 +1,6 @@
 package lifeline
 
-import "errors"
+import "github.com/weft-hpc/weft/internal/network"
 
 // A Parting is how a peer went.
 type Parting uint8
@@ -18,15 +18,18 @@ const (
 // Failed reports whether the peer counts as failed.
 func (p Parting) Failed() bool { return p < Left }
 
-// Err describes the parting, as the cause in a fabric.PeerError.
-func (p Parting) Err() error {
+// Error describes the parting.
+func (p Parting) Error() string {
 	switch p {
 	case Died:
-		return errors.New("it has gone without closing its fabric")
+		return "it has gone without closing its fabric"
 	case Silent:
-		return errors.New("its host has not answered within WEFT_PEER_TIMEOUT")
+		return "its host has not answered within WEFT_PEER_TIMEOUT"
 	case Quit, Abandoned:
-		return errors.New("it has left the job")
+		return "it has left the job"
 	}
-	return errors.New("it has closed its fabric")
+	return "it has closed its fabric"
 }
+
+// Is tells the end of the peer's process or fabric from a fault of the network.
+func (p Parting) Is(target error) bool { return target == network.ErrHungUp && p != Silent }

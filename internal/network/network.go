@@ -1,5 +1,6 @@
 // Package network chooses among this host's addresses and ports, and among those
-// of a peer. It imports settings.
+// of a peer, and says in an error which were used. It imports settings, shortage
+// and x/sys.
 package network
 
 import (
@@ -10,7 +11,12 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
+
+// maxLinkLocal bounds the link-local addresses that a host offers, and the links
+// on which it tries each of a peer's. A host has one for each of its containers.
+const maxLinkLocal = 8
 
 // A Host is this host's addresses, and the user's choice among them.
 type Host struct {
@@ -23,6 +29,23 @@ type localAddress struct {
 	name         string
 	mtu          int
 	flags        net.Flags
+
+	// The routing table sends this subnet by another interface that is on it too.
+	// To leave by this one, a socket must be bound to the device.
+	shadowed bool
+}
+
+func (a localAddress) isLinkLocal() bool { return a.Addr().IsLinkLocalUnicast() }
+
+// zoned returns the address as a socket takes it.
+func (a localAddress) zoned() netip.Addr { return a.onLink(a.Addr()) }
+
+// onLink gives a link-local IPv6 address the zone of a's interface.
+func (a localAddress) onLink(ip netip.Addr) netip.Addr {
+	if ip.IsLinkLocalUnicast() {
+		return ip.WithZone(a.name) // which leaves IPv4 as it is
+	}
+	return ip
 }
 
 // Read returns this host as it is now.
@@ -33,46 +56,127 @@ func Read(choice []settings.Interface) (Host, error) {
 		return n, err
 	}
 	for _, i := range interfaces {
-		// An interface may vanish meanwhile, as when a container stops.
-		addresses, _ := i.Addrs()
+		// Any other error is an interface that has vanished, as when a container stops.
+		addresses, err := i.Addrs()
+		if shortage.Is(err) {
+			return n, err
+		}
 		for _, a := range addresses {
 			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-				n.addresses = append(n.addresses, localAddress{prefix, i.Name, i.MTU, i.Flags})
+				n.addresses = append(n.addresses, localAddress{Prefix: prefix, name: i.Name, mtu: i.MTU, flags: i.Flags})
 			}
 		}
+	}
+	for i, a := range n.addresses {
+		n.addresses[i].shadowed = n.isShadowed(a)
 	}
 	return n, nil
 }
 
-// Offer returns the addresses at which other hosts may try this one, best first.
-// Unless the user has chosen, that is an interface with a carrier, and then the
-// largest MTU, which marks a cluster's fast network.
-func (n Host) Offer() ([]netip.Addr, error) {
+// isShadowed asks the routing table about a neighbour in each subnet that a shares
+// with another interface.
+func (n Host) isShadowed(a localAddress) bool {
+	if a.zoned().Zone() != "" {
+		return false // the zone names the interface
+	}
+	return slices.ContainsFunc(n.addresses, func(other localAddress) bool {
+		if other.name == a.name || !other.Overlaps(a.Prefix) {
+			return false
+		}
+		shared := a.Prefix
+		if other.Bits() > a.Bits() {
+			shared = other.Prefix
+		}
+		neighbour := shared.Masked().Addr().Next()
+		for n.Has(neighbour) {
+			neighbour = neighbour.Next()
+		}
+		source, _ := n.find(Source(netip.AddrPortFrom(neighbour, 1)))
+		return shared.Contains(neighbour) && source.name == other.name
+	})
+}
+
+// Source returns the address from which the routing table would send to another,
+// or the zero Addr if there is no route. Connecting a UDP socket sends nothing.
+func Source(to netip.AddrPort) netip.Addr {
+	c, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))
+	if err != nil {
+		return netip.Addr{}
+	}
+	defer c.Close()
+	return c.LocalAddr().(*net.UDPAddr).AddrPort().Addr()
+}
+
+// find returns the entry of one of this host's addresses. A zone only decides
+// between interfaces with the same address, since it may be another host's.
+func (n Host) find(ip netip.Addr) (found localAddress, ok bool) {
+	for _, a := range n.addresses {
+		if a.Addr() == ip.Unmap().WithZone("") && (!ok || a.name == ip.Zone()) {
+			found, ok = a, true
+		}
+	}
+	return found, ok
+}
+
+// Has reports whether ip, in any zone, is one of this host's addresses.
+func (n Host) Has(ip netip.Addr) bool {
+	_, ok := n.find(ip)
+	return ok
+}
+
+// Own returns one of this host's addresses with the zone that it has here.
+func (n Host) Own(ip netip.Addr) (_ netip.Addr, ok bool) {
+	a, ok := n.find(ip)
+	return a.zoned(), ok
+}
+
+// usable returns the addresses that can lead to another host. Those of an interface
+// with a carrier come first, and then the largest MTU, which marks a cluster's fast
+// network.
+func (n Host) usable() []localAddress {
 	usable := slices.DeleteFunc(slices.Clone(n.addresses), func(a localAddress) bool {
-		return a.flags&net.FlagUp == 0 || !a.Addr().IsGlobalUnicast()
+		return a.flags&net.FlagUp == 0 || a.flags&net.FlagLoopback != 0 && a.isLinkLocal() ||
+			!a.Addr().IsGlobalUnicast() && !a.isLinkLocal()
 	})
 	slices.SortStableFunc(usable, func(a, b localAddress) int {
 		return cmp.Or(cmp.Compare(b.flags&net.FlagRunning, a.flags&net.FlagRunning), cmp.Compare(b.mtu, a.mtu))
 	})
+	return usable
+}
 
-	var offered []netip.Addr
-	take := func(selects func(name string, ip netip.Addr) bool) {
-		for _, a := range usable {
-			if selects(a.name, a.Addr()) && !slices.Contains(offered, a.Addr()) {
-				offered = append(offered, a.Addr())
-			}
-		}
-	}
+// selected returns the usable addresses that one item of WEFT_IFACE selects.
+func (n Host) selected(item settings.Interface) []localAddress {
+	return slices.DeleteFunc(n.usable(), func(a localAddress) bool { return !item.Selects(a.name, a.Addr()) })
+}
+
+// allowed returns the usable addresses that WEFT_IFACE allows, in its order.
+func (n Host) allowed() (allowed []localAddress) {
 	if len(n.choice) == 0 {
-		take(func(string, netip.Addr) bool { return true })
-		return offered, nil
+		return n.usable()
 	}
-	for _, want := range n.choice {
-		take(want.Selects)
+	for _, item := range n.choice {
+		allowed = appendNew(allowed, n.selected(item)...)
+	}
+	return allowed
+}
+
+// offer returns the addresses at which other hosts may try this one, best first.
+func (n Host) offer() (offered []localAddress, err error) {
+	if len(n.choice) == 0 {
+		return slices.Concat(splitByScope(n.usable())), nil
+	}
+	for _, item := range n.choice {
+		routable, linkLocal := splitByScope(n.selected(item))
+		// Where two interfaces share a switch, ARP may steer IPv4 to the wrong one.
+		// A link-local IPv6 address always leads to its own.
+		if len(routable) == 0 || slices.ContainsFunc(routable, func(a localAddress) bool { return a.shadowed && a.Addr().Is4() }) {
+			offered = appendNew(offered, linkLocal...)
+		}
+		offered = appendNew(offered, routable...)
 	}
 	if offered == nil {
 		var have []string
-		for _, a := range usable {
+		for _, a := range slices.Concat(splitByScope(n.usable())) {
 			have = append(have, a.name+"="+a.String())
 		}
 		return nil, fmt.Errorf("the job spans hosts, and WEFT_IFACE %v selects none of this host's addresses %v", n.choice, have)
@@ -80,33 +184,24 @@ func (n Host) Offer() ([]netip.Addr, error) {
 	return offered, nil
 }
 
-// Order returns the addresses of a peer on another host that are worth dialling,
-// best first. One that this host has too, as every host has its container
-// bridge's, would lead back here. Unless the user has chosen, those on one of our
-// subnets come first, and those with no route last.
-func (n Host) Order(theirs []netip.AddrPort, hasRoute func(netip.AddrPort) bool) []netip.AddrPort {
-	var direct, routed, rest []netip.AddrPort
-	for _, candidate := range theirs {
-		ip := candidate.Addr()
-		switch {
-		case slices.ContainsFunc(n.addresses, func(a localAddress) bool { return a.Addr() == ip }):
-		case len(n.choice) > 0,
-			slices.ContainsFunc(n.addresses, func(a localAddress) bool { return a.flags&net.FlagRunning != 0 && a.Contains(ip) }):
-			direct = append(direct, candidate)
-		case hasRoute(candidate):
-			routed = append(routed, candidate)
-		default:
-			rest = append(rest, candidate)
+// splitByScope keeps the order, and no more than maxLinkLocal link-local addresses.
+func splitByScope(addresses []localAddress) (routable, linkLocal []localAddress) {
+	for _, a := range addresses {
+		if !a.isLinkLocal() {
+			routable = appendNew(routable, a)
+		} else if len(linkLocal) < maxLinkLocal {
+			linkLocal = appendNew(linkLocal, a)
 		}
 	}
-	return slices.Concat(direct, routed, rest)
+	return routable, linkLocal
 }
 
-// HasRoute asks the routing table: connecting a UDP socket sends nothing.
-func HasRoute(to netip.AddrPort) bool {
-	c, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))
-	if err == nil {
-		c.Close()
+// appendNew appends those of more whose address is not in list yet.
+func appendNew(list []localAddress, more ...localAddress) []localAddress {
+	for _, a := range more {
+		if !slices.ContainsFunc(list, func(b localAddress) bool { return b.zoned() == a.zoned() }) {
+			list = append(list, a)
+		}
 	}
-	return err == nil
+	return list
 }

@@ -71,7 +71,7 @@ func (c *Client) readReplies() message {
 	for {
 		m, err := read(c.conn)
 		if err != nil {
-			return message{number: 1, rank: -1, body: fmt.Append(nil, "the connection to rank 0 was lost: ", err)}
+			return message{number: 1, rank: -1, body: fmt.Append(nil, "the connection to rank 0 was lost: ", c.cfg.network.PathOf(c.conn).Blame(err))}
 		}
 		if m.kind == kindEnd {
 			return m
@@ -165,10 +165,13 @@ func (c *Client) Barrier(ctx context.Context) error {
 		return c.cause
 	}
 	reply, err := c.call(ctx, message{kind: kindBarrier}, func() { <-c.barrier })
-	if reply.kind == kindLeft {
-		return &fabric.PeerError{Rank: reply.rank, Err: errors.New("it has left the job")}
+	switch {
+	case reply.kind != kindLeft:
+		return err
+	case reply.rank < 0 || reply.rank >= c.cfg.Size:
+		return fmt.Errorf("protocol error: rank 0 says that rank %d of %d has left the job", reply.rank, c.cfg.Size)
 	}
-	return err
+	return &fabric.PeerError{Rank: reply.rank, Err: errors.New("it has left the job")}
 }
 
 // Abort ends the other ranks with a status, and waits a while for that to be

@@ -3,7 +3,8 @@
 // keeps the key-value store, and ends the job when a rank aborts or is lost.
 //
 // It has nothing to do with the engine's protocol of the same name. It imports
-// handshake, keepalive and fabric, the last for the error that names a rank.
+// handshake, keepalive, network, shortage and fabric, the last for the error that
+// names a rank.
 package rendezvous
 
 import (
@@ -12,11 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 // Config is what a rank brings to the meeting.
@@ -33,6 +35,8 @@ type Config struct {
 	// Ended is called once if another rank aborts or is lost between Join and
 	// Close. The job is over, and the process should exit with that status.
 	Ended func(status int, cause error)
+
+	network network.Host // Join reads it
 }
 
 const (
@@ -51,43 +55,30 @@ const (
 // Join returns once all ranks have come, which they may do in any order.
 func Join(ctx context.Context, cfg Config) (*Client, error) {
 	deadline := time.Now().Add(cfg.Timeout)
+	err := shortage.Retry(ctx, cfg.Timeout, func() (err error) {
+		cfg.network, err = network.Read(nil)
+		return err
+	})
+	if shortage.Is(err) { // after any other error, only link-local addresses are out of reach
+		return nil, err
+	}
 	if cfg.Rank != 0 {
 		return seek(ctx, cfg, deadline)
 	}
-	l, err := listen(ctx, cfg.Addr)
+	var listeners []net.Listener
+	err = shortage.Retry(ctx, time.Until(deadline).Round(time.Millisecond), func() (err error) {
+		listeners, err = listen(cfg)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return preside(ctx, cfg, l, deadline)
-}
-
-// listen opens rank 0's port. A name may mean loopback here and something else
-// to the others, and an address may be one that is forwarded to this host. So
-// only localhost, and an address of this host's own, narrow where it listens.
-func listen(ctx context.Context, addr string) (net.Listener, error) {
-	name, port, err := net.SplitHostPort(addr)
-	if err != nil {
-		return nil, err
-	}
-	if ip, err := netip.ParseAddr(name); name != "localhost" && (err != nil || !isOurs(ip)) {
-		name = ""
-	}
-	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(name, port))
-}
-
-func isOurs(ip netip.Addr) bool {
-	all, _ := net.InterfaceAddrs() // with none, the port is opened on every address
-	for _, a := range all {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr() == ip {
-			return true
-		}
-	}
-	return ip.IsLoopback()
+	return preside(ctx, cfg, listeners, deadline)
 }
 
 // preside starts the server, and joins it like any other rank.
-func preside(ctx context.Context, cfg Config, l net.Listener, deadline time.Time) (*Client, error) {
-	s := newServer(cfg, l)
+func preside(ctx context.Context, cfg Config, listeners []net.Listener, deadline time.Time) (*Client, error) {
+	s := newServer(cfg, listeners)
 	ours, theirs := net.Pipe()
 	s.admit(theirs, false)
 	c, err := enter(ctx, cfg, ours, deadline)
@@ -103,10 +94,9 @@ func preside(ctx context.Context, cfg Config, l net.Listener, deadline time.Time
 
 // seek tries to join rank 0 until it gives a verdict.
 func seek(ctx context.Context, cfg Config, deadline time.Time) (*Client, error) {
-	dialer := net.Dialer{Timeout: attemptTimeout, Deadline: deadline}
 	var last error
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
-		nc, err := dialer.DialContext(ctx, "tcp", cfg.Addr)
+		nc, err := dial(ctx, cfg, deadline)
 		if err == nil {
 			var c *Client
 			if c, err = enter(ctx, cfg, nc, deadline); err == nil {
@@ -126,7 +116,11 @@ func seek(ctx context.Context, cfg Config, deadline time.Time) (*Client, error) 
 			return nil, ctx.Err()
 		case <-time.After(min(pause, time.Until(deadline))):
 		}
-		if !time.Now().Before(deadline) {
+		switch {
+		case time.Now().Before(deadline):
+		case shortage.Is(last):
+			return nil, fmt.Errorf("rank 0 could not be dialled within %v: %w", cfg.Timeout, shortage.Explain(last))
+		default:
 			return nil, fmt.Errorf("rank 0 did not answer within %v: %w", cfg.Timeout, last)
 		}
 	}
@@ -166,6 +160,8 @@ func enter(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time) (_ 
 		return nil, handshake.Refusal{Err: errors.New(string(m.body))}
 	case m.kind != kindStart || len(m.body) != nonceSize:
 		return nil, handshake.Refusal{Err: m.unexpected()}
+	case m.number < 1 || int(m.number) > cfg.Size:
+		return nil, handshake.Refusef("protocol error: rank 0 says that this host has %d of the %d ranks", m.number, cfg.Size)
 	}
 	if err := nc.SetDeadline(time.Time{}); err != nil {
 		return nil, err

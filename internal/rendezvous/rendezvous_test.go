@@ -51,7 +51,7 @@ func (m *meeting) start(ctx context.Context, cfg Config) func() (*Client, error)
 	var joining sync.WaitGroup
 	joining.Go(func() {
 		if cfg.Rank == 0 {
-			c, err = preside(ctx, cfg, m.listener, time.Now().Add(cfg.Timeout))
+			c, err = preside(ctx, cfg, []net.Listener{m.listener}, time.Now().Add(cfg.Timeout))
 		} else {
 			c, err = Join(ctx, cfg)
 		}
@@ -85,7 +85,7 @@ func together(t *testing.T, clients []*Client, f func(*Client, context.Context) 
 
 // openServer starts a server that rank 0 has not joined yet.
 func (m *meeting) openServer() *server {
-	s := newServer(m.config(0), m.listener)
+	s := newServer(m.config(0), []net.Listener{m.listener})
 	m.t.Cleanup(s.stop)
 	return s
 }

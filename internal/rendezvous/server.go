@@ -10,6 +10,8 @@ import (
 
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 // A connection that has not proved itself is dropped after this long, or when
@@ -22,14 +24,15 @@ const (
 
 // A server is rank 0's side of every rank's connection, its own included.
 type server struct {
-	size     int
-	secret   []byte
-	silence  time.Duration // how long a host may be silent
-	listener net.Listener
-	ctx      context.Context // ends at stop, which closes every connection
-	cancel   context.CancelFunc
-	tasks    sync.WaitGroup
-	empty    chan struct{} // closed when the job has started or ended, and all members have hung up
+	size      int
+	secret    []byte
+	silence   time.Duration // how long a host may be silent
+	network   network.Host
+	listeners []net.Listener
+	ctx       context.Context // ends at stop, which closes every connection
+	cancel    context.CancelFunc
+	tasks     sync.WaitGroup
+	empty     chan struct{} // closed when the job has started or ended, and all members have hung up
 
 	mu        sync.Mutex // guards the fields below, and those of each member
 	strangers list.List  // of net.Conn: accepted and not yet proved, oldest first
@@ -37,8 +40,8 @@ type server struct {
 	store
 }
 
-func newServer(cfg Config, l net.Listener) *server {
-	s := &server{size: cfg.Size, secret: cfg.Secret, silence: cfg.PeerTimeout, listener: l, empty: make(chan struct{})}
+func newServer(cfg Config, listeners []net.Listener) *server {
+	s := &server{size: cfg.Size, secret: cfg.Secret, silence: cfg.PeerTimeout, network: cfg.network, listeners: listeners, empty: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.members = make(map[int]*member)
 	s.store = store{values: make(map[storeKey]storeValue), waiting: make(map[int]int32), leaver: -1}
@@ -46,19 +49,21 @@ func newServer(cfg Config, l net.Listener) *server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.timer = time.AfterFunc(cfg.Timeout, s.timeOut)
-	s.tasks.Go(s.accept)
+	for _, l := range listeners {
+		s.tasks.Go(func() { s.accept(l) })
+	}
 	return s
 }
 
 // accept goes on after the job has started, to tell a latecomer why it is refused.
-func (s *server) accept() {
+func (s *server) accept(l net.Listener) {
 	for {
-		nc, err := s.listener.Accept()
+		nc, err := l.Accept()
 		if err == nil {
 			s.admit(nc, true)
 			continue
 		}
-		s.note(err.Error())
+		s.note("on rank 0, " + shortage.Explain(err).Error())
 		select {
 		case <-s.ctx.Done():
 			return
@@ -117,7 +122,7 @@ func (s *server) serve(nc net.Conn, remote bool) {
 			err = s.handle(m, request)
 		}
 	}
-	s.hangUp(m, err)
+	s.hangUp(m, s.network.PathOf(nc).Blame(err))
 }
 
 // wait serves until all ranks have gone, and returns why the job ended if that
@@ -144,6 +149,6 @@ func (s *server) linger() {
 func (s *server) stop() {
 	s.timer.Stop()
 	s.cancel()
-	s.listener.Close()
+	network.CloseAll(s.listeners)
 	s.tasks.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/handshake"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 // A connection that has not proved itself is dropped after this long, or when
@@ -23,23 +24,35 @@ func (m *Mesh) Serve(l net.Listener, carrier Carrier) {
 		<-m.ctx.Done()
 		l.Close()
 	})
+	acceptor := shortage.NewAcceptor(l, m.cfg.Timeout)
 	m.tasks.Go(func() {
-		for warned := false; ; {
-			c, err := l.Accept()
-			if err == nil {
+		defer acceptor.Close()
+		for {
+			c, err := acceptor.Accept()
+			switch {
+			case err == nil:
 				place := m.admit(c)
-				m.tasks.Go(func() { m.answer(c, place, carrier) })
-				continue
-			}
-			if m.ctx.Err() == nil && !warned {
-				m.cfg.Logger.Warn("cannot accept a connection; trying again", "error", err)
-				warned = true
-			}
-			if !m.pause(retryPause) {
+				m.tasks.Go(func() { m.answer(c, place, carrier, nil) })
+			case c != nil:
+				m.answer(c, m.admit(c), carrier, err)
+			case m.ctx.Err() != nil:
+				return
+			default:
+				m.failUnconnected(err)
 				return
 			}
 		}
 	})
+}
+
+// failUnconnected is for a dialer that cannot be accepted at all, and so may be any
+// rank that has no connection yet.
+func (m *Mesh) failUnconnected(cause error) {
+	for peer := range m.cfg.Size {
+		if peer != m.cfg.Rank && m.settle(peer, failed) {
+			m.fail(peer, cause)
+		}
+	}
 }
 
 // admit puts c among the strangers.
@@ -54,8 +67,9 @@ func (m *Mesh) admit(c net.Conn) *list.Element {
 	return m.strangers.PushBack(c)
 }
 
-// answer shakes hands on a connection that came to us, and then owns it.
-func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier) {
+// answer shakes hands on a connection that came to us, and then owns it. With a
+// refusal, it only learns who the dialer is, and fails that rank with this cause.
+func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier, refusal error) {
 	stop := context.AfterFunc(m.ctx, func() { c.Close() })
 	_ = c.SetReadDeadline(time.Now().Add(strangerTimeout)) // if c is closed, the read says so
 	m.probe(c)
@@ -66,10 +80,16 @@ func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier) {
 		defer m.mu.Unlock()
 		evicted := place.Value == nil
 		m.strangers.Remove(place)
-		if state := m.peers[peer]; evicted || state == settled || state == dialing && m.cfg.Rank < peer {
+		switch state := m.peers[peer]; {
+		case state == failed:
+			return refused
+		case evicted, state == connected, state == dialing && m.cfg.Rank < peer:
 			return crossed
+		case refusal != nil:
+			m.peers[peer], winner = failed, peer
+			return refused
 		}
-		m.peers[peer], winner = settled, peer
+		m.peers[peer], winner = connected, peer
 		return accepted
 	})
 	stop()
@@ -77,6 +97,9 @@ func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier) {
 	m.strangers.Remove(place)
 	m.mu.Unlock()
 
+	if winner >= 0 && refusal != nil {
+		err = refusal
+	}
 	if err == nil {
 		err = c.SetReadDeadline(time.Time{})
 	}

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/handshake"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 const (
@@ -16,10 +20,15 @@ const (
 	retryPause = 50 * time.Millisecond
 	// stagger is the head start that each address has over the next.
 	stagger = 250 * time.Millisecond
+	// unboundDelay is the head start of a socket that is bound to the chosen
+	// interface. It is more than ARP takes to give up.
+	unboundDelay = 5 * time.Second
 )
 
 // errCrossed ends an attempt that the peer's own connection has made needless.
 var errCrossed = errors.New("the peer has connected to us")
+
+var errRefused = handshake.Refusef("the other end has given up on this rank, and its own error says why")
 
 // Connect starts to connect to a peer, unless that is under way or done. Any
 // goroutine may call it. The result reaches the host.
@@ -31,13 +40,34 @@ func (m *Mesh) Connect(peer int) {
 	}
 	m.peers[peer] = dialing
 	m.tasks.Go(func() {
-		if err := m.dial(peer); err != nil && m.settle(peer) {
+		err := m.dial(peer)
+		if err != nil && m.settle(peer, failed) {
 			m.fail(peer, err)
 		}
 	})
 }
 
-// dial tries the peer's addresses, starting each when the one before has
+// A race is the attempts to reach one peer by its several targets.
+type race struct {
+	peer    int
+	carrier Carrier
+	began   time.Time
+	running int          // attempts that have started and not ended
+	reached atomic.Int32 // those of them that have found a listener
+}
+
+// mayStart holds back a last resort while a better attempt may yet succeed.
+func (r *race) mayStart(t network.Target) bool {
+	switch t.Kind {
+	case network.LinkLocal:
+		return r.reached.Load() == 0
+	case network.Unbound:
+		return r.running == 0 || r.reached.Load() == 0 && time.Since(r.began) > unboundDelay
+	}
+	return true
+}
+
+// dial tries the peer's targets, starting each when the one before has
 // failed or had its head start.
 func (m *Mesh) dial(peer int) error {
 	route, err := m.cfg.Route(m.ctx, peer)
@@ -47,38 +77,62 @@ func (m *Mesh) dial(peer int) error {
 	ctx, stopDialing := context.WithCancel(m.ctx)
 	defer stopDialing()
 
-	results := make(chan error, len(route.Addresses))
+	r := &race{peer: peer, carrier: route.Carrier, began: time.Now()}
+	waiting, results := route.Targets, make(chan error, len(route.Targets))
 	var errs []error
-	for started := 0; len(errs) < len(route.Addresses); {
+	for len(waiting) > 0 || r.running > 0 {
+		if len(waiting) > 0 && r.mayStart(waiting[0]) {
+			target := waiting[0]
+			m.tasks.Go(func() { results <- m.dialTarget(ctx, r, target) })
+			waiting = waiting[1:]
+			r.running++
+		}
 		var next <-chan time.Time
-		if started < len(route.Addresses) {
-			address := route.Addresses[started]
-			m.tasks.Go(func() { results <- m.dialAddress(ctx, route, address, peer) })
-			started++
+		if len(waiting) > 0 {
 			next = time.After(stagger)
 		}
 		select {
 		case err := <-results:
-			if err == nil {
-				return nil
+			if err == nil || errors.Is(err, errRefused) {
+				return err // no other target would change that
+			}
+			if network.IsRefused(err) { // the peer's host has answered, so there is no link to search for
+				waiting = slices.DeleteFunc(waiting, func(t network.Target) bool { return t.Kind == network.LinkLocal })
 			}
 			errs = append(errs, err)
+			r.running--
 		case <-next:
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// dialAddress returns nil once the pair has its connection, by whatever means.
-func (m *Mesh) dialAddress(ctx context.Context, route Route, address string, peer int) error {
+// open makes one connection to a target.
+func (m *Mesh) open(ctx context.Context, target network.Target) (c net.Conn, err error) {
+	err = shortage.Retry(ctx, m.cfg.Timeout, func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, m.cfg.Timeout)
+		defer cancel()
+		c, err = target.Dial(ctx)
+		return err
+	})
+	return c, err
+}
+
+// dialTarget returns nil once the pair has its connection, by whatever means.
+func (m *Mesh) dialTarget(ctx context.Context, r *race, target network.Target) error {
 	var deadline time.Time // for a run of attempts that end with no verdict
-	for !m.isSettled(peer) {
-		c, err := (&net.Dialer{Timeout: m.cfg.Timeout}).DialContext(ctx, route.Network, address)
+	for !m.isSettled(r.peer) {
+		c, err := m.open(ctx, target)
 		if err != nil && !errors.Is(err, syscall.EAGAIN) { // a Unix socket's backlog is full
 			return err
 		}
 		if err == nil {
-			err = m.offer(c, route.Carrier, peer)
+			r.reached.Add(1)
+			err = m.offer(c, r.carrier, r.peer)
+			r.reached.Add(-1)
+		}
+		if err == nil && target.Kind == network.Unbound {
+			m.warnOfUnbound(target)
 		}
 		switch {
 		case err == nil:
@@ -88,7 +142,7 @@ func (m *Mesh) dialAddress(ctx context.Context, route Route, address string, pee
 			// have died on the way.
 			deadline = time.Time{}
 		case errors.As(err, new(handshake.Refusal)), !deadline.IsZero() && time.Now().After(deadline):
-			return fmt.Errorf("handshake with %s: %w", address, err)
+			return target.Blame(fmt.Errorf("handshake: %w", err))
 		case deadline.IsZero():
 			// A busy listener drops a slow handshake. A dead one will refuse
 			// the next dial.
@@ -102,6 +156,13 @@ func (m *Mesh) dialAddress(ctx context.Context, route Route, address string, pee
 	return nil
 }
 
+func (m *Mesh) warnOfUnbound(target network.Target) {
+	m.unboundWarning.Do(func() {
+		m.cfg.Logger.Warn("a connection could not be bound to WEFT_IFACE, and leaves by another interface on the same subnet; "+
+			"binding needs Linux 5.7, and the sysctls arp_ignore=1, arp_announce=2 and rp_filter=2", "to", target.Address)
+	})
+}
+
 // offer shakes hands on a connection that we made, and then owns it. Only
 // Close interrupts it: the peer may be accepting this very connection.
 func (m *Mesh) offer(c net.Conn, carrier Carrier, peer int) error {
@@ -109,7 +170,11 @@ func (m *Mesh) offer(c net.Conn, carrier Carrier, peer int) error {
 	m.probe(c)
 	v, err := m.id.Greet(c, peer)
 	stop()
-	if err == nil && (v != accepted || !m.settle(peer)) {
+	switch {
+	case err != nil:
+	case v == refused:
+		err = errRefused
+	case v != accepted || !m.settle(peer, connected):
 		err = errCrossed
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 // Package mesh makes one authenticated stream connection between each pair of
 // ranks that want one, and hands it to a link. Both may dial at once: the
-// lower rank's connection is kept. It imports link, handshake and keepalive.
+// lower rank's connection is kept. It imports link, handshake, keepalive, network
+// and shortage.
 package mesh
 
 import (
@@ -14,21 +15,22 @@ import (
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/network"
 )
 
 // A Carrier is a link that starts from a stream connection.
 type Carrier interface {
 	// Adopt takes over the connection to a peer. It runs on a goroutine of
 	// its own and may block, but not past the end of ctx. Unless it fails,
-	// it leads to [link.Host.Connected].
-	Adopt(ctx context.Context, peer int, c net.Conn) error
+	// it leads to [link.Host.Connected]. It waits out a shortage of
+	// descriptors or memory for up to timeout.
+	Adopt(ctx context.Context, peer int, c net.Conn, timeout time.Duration) error
 }
 
 // A Route says how to reach a peer.
 type Route struct {
-	Carrier   Carrier
-	Network   string   // as for [net.Dial]
-	Addresses []string // the likeliest first
+	Carrier Carrier
+	Targets []network.Target // the likeliest first
 }
 
 // Config is what a Mesh is made from.
@@ -41,8 +43,9 @@ type Config struct {
 	// Route finds a peer. Both ranks of a pair must pick the same Carrier.
 	Route func(ctx context.Context, peer int) (Route, error)
 
-	// Timeout bounds reaching a peer's port. The handshake has no bound on
-	// the dialer's side, since the peer may only be stopped in a debugger.
+	// Timeout bounds reaching a peer's port, and each wait for a descriptor. The
+	// handshake has no bound on the dialer's side, since the peer may only be
+	// stopped in a debugger.
 	Timeout time.Duration
 
 	// PeerTimeout is how long the other host of a connection may be silent.
@@ -57,6 +60,8 @@ type Mesh struct {
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 
+	unboundWarning sync.Once
+
 	mu        sync.Mutex // guards the next two
 	peers     map[int]peerState
 	strangers list.List // of net.Conn: accepted and not yet proved, oldest first
@@ -67,8 +72,11 @@ type peerState uint8
 const (
 	unknown peerState = iota
 	dialing
-	settled // connected or failed, for good
+	connected // the pair's connection has been chosen
+	failed    // there is none, and never will be
 )
+
+func (s peerState) isSettled() bool { return s >= connected }
 
 // New returns a Mesh that has no listener yet.
 func New(cfg Config) *Mesh {
@@ -84,24 +92,26 @@ func (m *Mesh) Close() {
 	m.tasks.Wait()
 }
 
-// settle reports whether the caller is the one to decide the peer's fate.
-func (m *Mesh) settle(peer int) bool {
+// settle gives a peer its final state, and reports false if it has one already.
+func (m *Mesh) settle(peer int, state peerState) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	first := m.peers[peer] != settled
-	m.peers[peer] = settled
-	return first
+	if m.peers[peer].isSettled() {
+		return false
+	}
+	m.peers[peer] = state
+	return true
 }
 
 func (m *Mesh) isSettled(peer int) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.peers[peer] == settled
+	return m.peers[peer].isSettled()
 }
 
 // adopt hands a peer's one connection to its carrier.
 func (m *Mesh) adopt(carrier Carrier, peer int, c net.Conn) {
-	if err := carrier.Adopt(m.ctx, peer, c); err != nil {
+	if err := carrier.Adopt(m.ctx, peer, c, m.cfg.Timeout); err != nil {
 		c.Close()
 		m.fail(peer, err)
 	}
@@ -114,7 +124,11 @@ func (m *Mesh) probe(c net.Conn) {
 	}
 }
 
+// fail reports a peer that the caller has settled.
 func (m *Mesh) fail(peer int, err error) {
+	m.mu.Lock()
+	m.peers[peer] = failed
+	m.mu.Unlock()
 	m.cfg.Host.Post(func() { m.cfg.Host.Failed(peer, err) })
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/network"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -48,7 +49,11 @@ func newNode(t *testing.T, rank int, secret string) *node {
 		Rank: rank, Size: 4, Secret: []byte(secret), Host: n, Logger: slog.New(slog.DiscardHandler), Timeout: time.Minute,
 		Route: func(_ context.Context, peer int) (Route, error) {
 			addresses, _ := n.routes.Load(peer)
-			return Route{Carrier: n, Network: "tcp", Addresses: addresses.([]string)}, nil
+			route := Route{Carrier: n}
+			for _, address := range addresses.([]string) {
+				route.Targets = append(route.Targets, network.Target{Network: "tcp", Address: address})
+			}
+			return route, nil
 		},
 	})
 	n.mesh.Serve(l, n)
@@ -59,7 +64,7 @@ func newNode(t *testing.T, rank int, secret string) *node {
 func (n *node) Post(f func())              { f() }
 func (n *node) Failed(peer int, err error) { n.outcomes <- outcome{peer: peer, err: err} }
 
-func (n *node) Adopt(_ context.Context, peer int, c net.Conn) error {
+func (n *node) Adopt(_ context.Context, peer int, c net.Conn, _ time.Duration) error {
 	n.outcomes <- outcome{peer: peer, conn: c}
 	return nil
 }
@@ -173,6 +178,14 @@ func TestAPeerThatIsGoneFails(t *testing.T) {
 	got := a.next(t)
 	assert.Equal(t, 1, got.peer)
 	assert.ErrorContains(t, got.err, b.address)
+}
+
+func TestAPeerThatHasBeenGivenUpIsTold(t *testing.T) {
+	a, b, other := newNode(t, 0, secret), newNode(t, 1, secret), newNode(t, 2, secret)
+	a.connect(1, other.address)
+	require.Error(t, a.next(t).err)
+	b.connect(0, a.address)
+	assert.ErrorContains(t, b.next(t).err, "has given up on this rank")
 }
 
 func TestStrangersDoNotDisturb(t *testing.T) {

@@ -9,4 +9,5 @@ var protocol = handshake.Protocol{Name: "wire", Magic: [4]byte([]byte("WEFT")), 
 const (
 	accepted handshake.Verdict = iota + 1 // this is the pair's connection
 	crossed                               // another connection is the pair's
+	refused                               // the listener has marked the dialer as failed
 )

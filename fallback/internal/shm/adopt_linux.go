@@ -10,6 +10,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 type introduction struct {
@@ -28,11 +31,12 @@ var token = func() []byte {
 }()
 
 // Adopt takes over an authenticated Unix connection. Any goroutine may call it.
-func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn) error {
+func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
 	c := &conn{link: l, peer: peer, socket: nc.(*net.UnixConn), bell: uint8(l.bells.Add(1) % 64)}
 	stop := context.AfterFunc(ctx, func() { nc.Close() })
 	defer stop()
-	if err := c.introduce(); err != nil {
+	retry := func(try func() error) error { return shortage.Retry(ctx, timeout, try) }
+	if err := c.introduce(retry); err != nil {
 		c.unmap()
 		return fmt.Errorf("sharing memory: %w", err)
 	}
@@ -51,9 +55,16 @@ func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn) error {
 	return nil
 }
 
-func (c *conn) introduce() error {
+// introduce exchanges introductions. Each step that needs a descriptor or memory
+// goes through retry.
+func (c *conn) introduce(retry func(try func() error) error) error {
 	l := c.link
-	file, mem, err := createSegment(segmentSize(l.ringSize))
+	var file segmentFile
+	var mem segment
+	err := retry(func() (err error) {
+		file, mem, err = createSegment(segmentSize(l.ringSize))
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -70,11 +81,15 @@ func (c *conn) introduce() error {
 	if err != nil {
 		return err
 	}
-	if err := sendFiles(c.socket, buf, l.homeFile, file); err != nil {
+	if err := retry(func() error { return sendFiles(c.socket, buf, l.homeFile, file) }); err != nil {
 		return err
 	}
 
-	files, err := receiveFiles(c.socket, buf, 2)
+	var files []segmentFile
+	err = retry(func() (err error) {
+		files, err = receiveFiles(c.socket, buf, 2)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -88,7 +103,10 @@ func (c *conn) introduce() error {
 		return fmt.Errorf("the peer offers a ring of %d bytes", size)
 	}
 	for i, length := range []int{homeSize, segmentSize(size)} {
-		mem, err := files[i].mapAll(length)
+		err := retry(func() (err error) {
+			mem, err = files[i].mapAll(length)
+			return err
+		})
 		if err != nil {
 			return err
 		}

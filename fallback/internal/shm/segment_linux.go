@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -78,14 +79,44 @@ func sendFiles(c *net.UnixConn, message []byte, files ...segmentFile) error {
 }
 
 // receiveFiles fills message with what sendFiles wrote, and returns the count
-// descriptors that came with it.
+// descriptors that came with it. If the process has no room for them, the error is
+// EMFILE and the message stays in the socket, for another try.
 func receiveFiles(c *net.UnixConn, message []byte, count int) ([]segmentFile, error) {
-	oob := make([]byte, unix.CmsgSpace(4*count))
-	n, oobn, _, _, err := c.ReadMsgUnix(message, oob)
+	files, truncated, err := peekFiles(c, count)
+	switch {
+	case err != nil:
+	case truncated && len(files) < count:
+		err = os.NewSyscallError("recvmsg", unix.EMFILE)
+	default:
+		_, err = io.ReadFull(c, message) // which drops the socket's own hold on the files
+	}
+	if err == nil && len(files) != count {
+		err = fmt.Errorf("protocol error: %d descriptors arrived where %d were expected", len(files), count)
+	}
 	if err != nil {
+		closeFiles(files)
 		return nil, err
 	}
-	var files []segmentFile
+	return files, nil
+}
+
+// peekFiles waits for a message, and returns copies of its descriptors. A plain read
+// would lose those for which there is no room, and say only MSG_CTRUNC.
+func peekFiles(c *net.UnixConn, count int) (files []segmentFile, truncated bool, err error) {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return nil, false, err
+	}
+	oob := make([]byte, unix.CmsgSpace(4*count))
+	var oobn, flags int
+	var recvErr error
+	err = raw.Read(func(fd uintptr) (done bool) {
+		_, oobn, flags, _, recvErr = unix.Recvmsg(int(fd), make([]byte, 1), oob, unix.MSG_PEEK|unix.MSG_CMSG_CLOEXEC)
+		return !errors.Is(recvErr, unix.EAGAIN)
+	})
+	if err != nil || recvErr != nil {
+		return nil, false, cmp.Or(err, os.NewSyscallError("recvmsg", recvErr))
+	}
 	controls, err := unix.ParseSocketControlMessage(oob[:oobn])
 	for i := range controls {
 		fds, parseErr := unix.ParseUnixRights(&controls[i])
@@ -94,15 +125,5 @@ func receiveFiles(c *net.UnixConn, message []byte, count int) ([]segmentFile, er
 			files = append(files, segmentFile(fd))
 		}
 	}
-	if err == nil {
-		_, err = io.ReadFull(c, message[n:])
-	}
-	if err == nil && len(files) != count {
-		err = fmt.Errorf("%d of %d descriptors arrived; see the limit on open files", len(files), count)
-	}
-	if err != nil {
-		closeFiles(files)
-		return nil, err
-	}
-	return files, nil
+	return files, flags&unix.MSG_CTRUNC != 0, err
 }

@@ -57,11 +57,11 @@ func (p *epoller) add(nc net.Conn, c *conn) (socket, error) {
 	if err = errors.Join(err, os.NewSyscallError("dup", dupErr)); err != nil {
 		return nil, err
 	}
-	nc.Close()
 	if err := unix.EpollCtl(p.set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)}); err != nil {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("epoll_ctl", err)
 	}
+	nc.Close()
 	if !c.remote {
 		// Loopback has no congestion to control, and Reno does the least about it.
 		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // any other works too

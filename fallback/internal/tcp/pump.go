@@ -168,7 +168,10 @@ func (s *pumpedSocket) drained() bool {
 	return s.writeErr != nil || s.out.Len() == 0 && !s.writing
 }
 
-func (s *pumpedSocket) segments() (uint32, bool) { return 0, false }
+func (s *pumpedSocket) counters() (counters, bool) { return counters{}, false }
+
+// discard has nothing to do: only a socket with counters is asked to.
+func (s *pumpedSocket) discard() {}
 
 func (s *pumpedSocket) close() {
 	_ = s.nc.SetWriteDeadline(time.Now().Add(lingerTime)) // if it is closed already, so much the better

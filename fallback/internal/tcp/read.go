@@ -1,12 +1,15 @@
 package tcp
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/network"
 )
 
 const (
@@ -16,8 +19,6 @@ const (
 	// next is probably as large, and all that is staged is copied twice.
 	peekSize = 1 << 10
 )
-
-var errHungUp = errors.New("its connection closed")
 
 type reader struct {
 	partial []byte // the start of a frame, kept between reads
@@ -47,10 +48,7 @@ func (c *conn) receive() (worked bool) {
 			n, again, err = c.readStaged()
 		}
 		if err != nil {
-			if errors.Is(err, io.EOF) {
-				err = errHungUp
-			}
-			c.fail(err)
+			c.fail(c.explain(err))
 			return true
 		}
 		worked = worked || n > 0
@@ -59,6 +57,19 @@ func (c *conn) receive() (worked bool) {
 		}
 	}
 	return worked
+}
+
+// explain returns the cause of a read's error.
+func (c *conn) explain(err error) error {
+	if errors.Is(err, io.EOF) {
+		// The kernel reports an error once. After a write has taken it, a read
+		// finds only the end.
+		err = cmp.Or(c.writeErr, network.ErrHungUp)
+	}
+	if errors.Is(err, syscall.ETIMEDOUT) && c.last.due && c.quiet < c.stuck {
+		return fmt.Errorf("%w: %w", err, errBlackHole)
+	}
+	return err
 }
 
 // readLanding reads more of the payload that is landing. Like readStaged, it

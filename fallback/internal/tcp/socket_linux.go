@@ -61,13 +61,19 @@ func (s *rawSocket) awaitRoom(on bool) {
 
 func (s *rawSocket) drained() bool { return true }
 
-// segments takes zero for a kernel that does not count, since the handshake has come.
-func (s *rawSocket) segments() (uint32, bool) {
+// counters takes no segments for a kernel that does not count, since the handshake has
+// come. A kernel before 5.4 leaves the peer's window zero, so nothing is ever due.
+func (s *rawSocket) counters() (counters, bool) {
 	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {
-		return 0, false
+		return counters{}, false
 	}
-	return info.Segs_in, info.Segs_in != 0
+	waiting := info.Unacked > 0 || info.Notsent_bytes > 0
+	return counters{segments: info.Segs_in, acked: info.Bytes_acked, due: waiting && info.Snd_wnd >= info.Snd_mss}, info.Segs_in != 0
+}
+
+func (s *rawSocket) discard() {
+	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // or else the peer times out
 }
 
 func (s *rawSocket) close() {

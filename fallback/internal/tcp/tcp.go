@@ -1,6 +1,6 @@
 // Package tcp is the link over stream sockets. The goroutine that drives the
 // fabric reads and writes them itself, without blocking. It imports alarm,
-// keepalive, link and x/sys.
+// keepalive, link, network, shortage and x/sys.
 //
 // After the mesh's handshake, a stream is a sequence of frames:
 //
@@ -16,6 +16,8 @@ import (
 
 	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/shortage"
 )
 
 const (
@@ -50,15 +52,16 @@ type socket interface {
 	awaitRoom(on bool)
 	// drained reports whether the kernel has all that was written.
 	drained() bool
-	// segments returns a count of the TCP segments that have arrived, if the
-	// system keeps one.
-	segments() (n uint32, ok bool)
+	// counters returns the kernel's view of the connection, if it gives one.
+	counters() (_ counters, ok bool)
+	// discard makes close reset the connection, and drop what has not been sent.
+	discard()
 	close()
 }
 
 // A poller watches sockets.
 type poller interface {
-	// add takes over nc, for c.
+	// add takes over nc, for c, unless it fails.
 	add(nc net.Conn, c *conn) (socket, error)
 	// poll calls ready on the conn of each socket that is, and reports
 	// whether any of those calls did something.
@@ -71,6 +74,7 @@ type poller interface {
 // A Link holds one rank's connections.
 type Link struct {
 	host    link.Host
+	network network.Host // names the interface in errors
 	poller  poller
 	conns   map[*conn]struct{}
 	holding []*conn // those with frames that the next poll sends
@@ -84,13 +88,13 @@ type Link struct {
 
 // New returns a Link that uses the system's fastest way to poll, and gives up on
 // a host that is silent for timeout.
-func New(host link.Host, timeout time.Duration) (*Link, error) {
+func New(host link.Host, interfaces network.Host, timeout time.Duration) (*Link, error) {
 	p, err := newPoller(host.Wake)
 	if err != nil {
 		return nil, err
 	}
 	l := newLink(host, p)
-	l.timeout = keepalive.Timeout(timeout)
+	l.network, l.timeout = interfaces, keepalive.Timeout(timeout)
 	return l, nil
 }
 
@@ -99,28 +103,38 @@ func newLink(host link.Host, p poller) *Link {
 }
 
 // Adopt takes over an authenticated connection. Any goroutine may call it.
-func (l *Link) Adopt(_ context.Context, peer int, nc net.Conn) error {
+func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
+	path := l.network.PathOf(nc)
 	if err := keepalive.AllowStalls(nc); err != nil {
+		return path.Blame(err)
+	}
+	return shortage.Retry(ctx, timeout, func() error {
+		added := make(chan error, 1)
+		l.host.Post(func() { added <- l.add(peer, nc, path) })
+		select {
+		case err := <-added:
+			return path.Blame(err)
+		case <-ctx.Done():
+			return nil // the link is closing, and add still runs
+		}
+	})
+}
+
+// add makes a conn of nc. After an error, nc is still the caller's.
+func (l *Link) add(peer int, nc net.Conn, path network.Target) (err error) {
+	if l.closed {
+		nc.Close()
+		return nil
+	}
+	c := &conn{link: l, peer: peer, path: path, vigil: vigil{remote: keepalive.Remote(nc)}}
+	if c.socket, err = l.poller.add(nc, c); err != nil {
 		return err
 	}
-	l.host.Post(func() {
-		if l.closed {
-			nc.Close()
-			return
-		}
-		c := &conn{link: l, peer: peer, vigil: vigil{remote: keepalive.Remote(nc)}}
-		var err error
-		if c.socket, err = l.poller.add(nc, c); err != nil {
-			nc.Close()
-			l.host.Failed(peer, err)
-			return
-		}
-		l.conns[c] = struct{}{}
-		if c.remote {
-			l.schedulePatrol()
-		}
-		c.receiver = l.host.Connected(peer, c)
-	})
+	l.conns[c] = struct{}{}
+	if c.remote {
+		l.schedulePatrol()
+	}
+	c.receiver = l.host.Connected(peer, c)
 	return nil
 }
 
@@ -167,6 +181,7 @@ type conn struct {
 	writer
 	reader
 	vigil
+	path network.Target // for errors
 }
 
 func (c *conn) Limits() link.Limits { return limits }
@@ -182,7 +197,7 @@ func (c *conn) Close() {
 
 func (c *conn) fail(err error) {
 	c.Close()
-	c.link.host.Failed(c.peer, err)
+	c.link.host.Failed(c.peer, c.path.Blame(err))
 }
 
 // ready handles a socket that may have something to read, or room to write.

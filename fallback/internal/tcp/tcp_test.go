@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/network"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -85,7 +86,7 @@ func eachPoller(t *testing.T, test func(t *testing.T, open func(net.Conn) *end))
 				p, err := newPoller(e.Wake)
 				require.NoError(t, err)
 				e.link = newLink(e, p)
-				require.NoError(t, e.link.Adopt(t.Context(), 1, nc))
+				require.NoError(t, e.link.Adopt(t.Context(), 1, nc, time.Minute))
 				t.Cleanup(func() { assert.NoError(t, e.link.Close()) })
 				return e
 			})
@@ -142,7 +143,7 @@ func TestFramesArriveWholeAndInOrderBeforeTheEnd(t *testing.T) {
 		sender.conn.Close()
 
 		<-received
-		require.ErrorIs(t, receiver.failure, errHungUp)
+		require.ErrorIs(t, receiver.failure, network.ErrHungUp)
 		require.Len(t, receiver.got, len(frames))
 		for i, frame := range frames {
 			require.True(t, bytes.Equal(frame, receiver.got[i]), "frame %d", i)

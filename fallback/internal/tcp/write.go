@@ -29,6 +29,8 @@ type writer struct {
 	held    bool // the conn is in link.holding
 
 	burst link.Burst
+
+	writeErr error // why it is broken
 }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
@@ -76,7 +78,7 @@ func (c *conn) write() bool {
 	if err != nil {
 		// What the peer sent before it went must still be delivered, so the
 		// failure is left for the reader to report.
-		c.broken, c.queue, c.lent = true, nil, nil
+		c.broken, c.writeErr, c.queue, c.lent = true, err, nil, nil
 	} else {
 		fromQueue := min(n, len(c.queue))
 		c.queue = c.queue[:copy(c.queue, c.queue[fromQueue:])]

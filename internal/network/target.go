@@ -1,0 +1,170 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+)
+
+// A Target is one way to dial a peer.
+type Target struct {
+	Network, Address string // as for [net.Dial]
+	Kind             Kind
+
+	via   localAddress // the interface that it leaves by; zero if that is unknown
+	bound bool         // the socket is bound to that interface
+}
+
+// A Kind says when a target is worth dialling.
+type Kind uint8
+
+const (
+	// Ordinary is a target to dial in its turn.
+	Ordinary Kind = iota
+	// LinkLocal is one that the user has not chosen, for when no other leads to
+	// the peer's host.
+	LinkLocal
+	// Unbound repeats an earlier one, and lets the routing table pick the interface
+	// in place of the user. It is for when the earlier one has failed.
+	Unbound
+)
+
+// Dial connects to the target. Its error is an [Error].
+func (t Target) Dial(ctx context.Context) (net.Conn, error) {
+	var d net.Dialer
+	if t.bound {
+		d.LocalAddr = &net.TCPAddr{IP: t.via.Addr().AsSlice()}
+		d.Control = func(_, _ string, c syscall.RawConn) error { return bindToDevice(c, t.via.name) }
+	}
+	c, err := d.DialContext(ctx, t.Network, t.Address)
+	if op := (*net.OpError)(nil); errors.As(err, &op) {
+		err = op.Err // Blame names the address
+	}
+	return c, t.Blame(err)
+}
+
+func tcpTarget(to netip.AddrPort, kind Kind, via localAddress, bound bool) Target {
+	to = netip.AddrPortFrom(via.onLink(to.Addr()), to.Port())
+	return Target{Network: "tcp", Address: to.String(), Kind: kind, via: via, bound: bound}
+}
+
+// Local returns the target for one of this host's own addresses.
+func (n Host) Local(to netip.AddrPort) Target {
+	via, _ := n.find(to.Addr())
+	return tcpTarget(to, Ordinary, via, false)
+}
+
+// Targets returns the ways to dial a peer on another host, best first. An address
+// that this host has too, as every host has its container bridge's, would lead back
+// here. Unless the user has chosen, those on one of our subnets come first, then
+// those with a route, those with none, and the link-local ones. Source is [Source].
+func (n Host) Targets(theirs []netip.AddrPort, source func(netip.AddrPort) netip.Addr) []Target {
+	var direct, routed, rest, last []Target
+	chosen, allowed := len(n.choice) > 0, n.allowed()
+	for _, to := range theirs {
+		ip := to.Addr()
+		switch {
+		case n.Has(ip):
+			continue
+		case ip.IsLinkLocalUnicast() && chosen:
+			direct = append(direct, n.OnEachLink(to, Ordinary)...)
+			continue
+		case ip.IsLinkLocalUnicast():
+			last = append(last, n.OnEachLink(to, LinkLocal)...)
+			continue
+		}
+
+		from := source(to)
+		byTable, _ := n.find(from)
+		target := tcpTarget(to, Ordinary, byTable, false)
+		subnet := slices.IndexFunc(allowed, func(a localAddress) bool { return a.flags&net.FlagRunning != 0 && a.Contains(ip) })
+		switch {
+		case chosen && subnet >= 0 && allowed[subnet].shadowed:
+			direct = append(direct, tcpTarget(to, Ordinary, allowed[subnet], true))
+			last = append(last, tcpTarget(to, Unbound, byTable, false))
+		case chosen, subnet >= 0:
+			direct = append(direct, target)
+		case from.IsValid():
+			routed = append(routed, target)
+		default:
+			rest = append(rest, target)
+		}
+	}
+	if !chosen {
+		last = likelyLinksFirst(last, theirs)
+	}
+	return slices.Concat(direct, routed, rest, last)
+}
+
+// OnEachLink returns a target for each interface on which a link-local address may
+// be. The address does not tell, and its zone has a meaning only on its own host.
+func (n Host) OnEachLink(to netip.AddrPort, kind Kind) (targets []Target) {
+	for _, a := range n.allowed() {
+		tried := slices.ContainsFunc(targets, func(t Target) bool { return t.via.name == a.name })
+		if a.isLinkLocal() && a.Addr().Is4() == to.Addr().Is4() && !tried && len(targets) < maxLinkLocal {
+			targets = append(targets, tcpTarget(to, kind, a, a.shadowed))
+		}
+	}
+	return targets
+}
+
+// likelyLinksFirst moves forward the targets that leave by an interface with the
+// same name as the peer's, since the hosts of a cluster are usually alike.
+func likelyLinksFirst(targets []Target, theirs []netip.AddrPort) []Target {
+	var alike, others []Target
+	for _, t := range targets {
+		if slices.ContainsFunc(theirs, func(to netip.AddrPort) bool { return to.String() == t.Address }) {
+			alike = append(alike, t)
+		} else {
+			others = append(others, t)
+		}
+	}
+	return append(alike, others...)
+}
+
+// DialAll dials the targets at once, and gives accept one connection after another
+// until it has no error. A connection that accept is given is its to close.
+func DialAll(ctx context.Context, targets []Target, accept func(net.Conn) error) error {
+	type attempt struct {
+		Target
+		conn net.Conn
+		err  error
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	attempts := make(chan attempt)
+	for _, t := range targets {
+		go func() {
+			c, err := t.Dial(ctx)
+			attempts <- attempt{t, c, err}
+		}()
+	}
+
+	var errs []error
+	accepted := false
+	for range targets {
+		a := <-attempts
+		switch {
+		case a.err != nil:
+		case accepted:
+			a.conn.Close()
+		default:
+			a.err = a.Blame(accept(a.conn))
+			accepted = a.err == nil
+		}
+		if accepted {
+			stop()
+		}
+		errs = append(errs, a.err)
+	}
+	switch {
+	case accepted:
+		return nil
+	case len(targets) == 0:
+		return errors.New("no interface of this host leads there")
+	}
+	return errors.Join(errs...)
+}
