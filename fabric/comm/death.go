@@ -6,7 +6,13 @@ package comm
 // dead rank itself: it acts only on its own fabric's word, which comes after
 // everything that the dead rank had delivered.
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/weft-hpc/weft/internal/network"
+)
 
 // watchNext connects to the next rank that is not known to be dead.
 func (j *Job) watchNext() {
@@ -27,8 +33,14 @@ func (j *Job) peerFailed(err *PeerError) {
 	if j.dead == nil {
 		j.dead = make(map[int]*PeerError)
 	}
+	// A launcher reports a process that ends. A peer that is only out of reach
+	// may show in no call of the program's, so the first is a warning.
+	level := slog.LevelInfo
+	if network.IsUnreachable(err) && !j.anyUnreachable() {
+		level = slog.LevelWarn
+	}
 	j.dead[err.Rank] = err
-	j.logger.Info("peer failed", "peer", err.Rank, "cause", err.Err)
+	j.logger.Log(context.Background(), level, "peer failed", "peer", err.Rank, "cause", err.Err)
 	j.note(fmt.Sprintf("rank %d failed", err.Rank), j.world)
 	for t := range j.contexts.live() {
 		t.noteDeath(err)
@@ -37,6 +49,16 @@ func (j *Job) peerFailed(err *PeerError) {
 	if j.spreadDeath(err.Rank) {
 		j.watchNext()
 	}
+}
+
+// anyUnreachable reports whether a peer has failed that may be alive.
+func (j *Job) anyUnreachable() bool {
+	for _, err := range j.dead {
+		if network.IsUnreachable(err) {
+			return true
+		}
+	}
+	return false
 }
 
 func (j *Job) hearOfDeath(rank int) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -15,7 +16,9 @@ type Body = func(ctx context.Context, world *Team) error
 // Main calls [Init], runs body, calls [Job.Close] and exits the process. If
 // body returns an error, Main prints it and ends the whole job with status 1.
 // A panic ends the job too, with its trace. A body that returns nil after a
-// peer's death has dealt with it, and its rank exits with status 0.
+// peer's death has dealt with it, and its rank exits with status 0. With no
+// launcher to report it, a failure that the body cannot have dealt with is an
+// error: a peer that is cut off, or one that fails after the body has returned.
 //
 // Main does not return, so the caller's deferred calls do not run. Nothing
 // cancels the body's context: use [os/signal.NotifyContext] for that.
@@ -36,11 +39,7 @@ func Main(body Body, opts ...Option) {
 	if body == nil {
 		err = errNilBody
 	} else if err = body(ctx, job.world); err == nil {
-		// A body that succeeds after a peer's death has dealt with it, and
-		// the launcher reports the death itself.
-		if err = job.Close(ctx); errors.Is(err, ErrPeerFailed) {
-			err = nil
-		}
+		err = job.closeAfterSuccess(ctx)
 	}
 	switch {
 	case err == nil:
@@ -51,6 +50,41 @@ func Main(body Body, opts ...Option) {
 		time.Sleep(rootFirst)
 	}
 	job.exit(err, 1)
+}
+
+// closeAfterSuccess closes the job of a body that has returned nil, and returns the
+// error that the rank must still report.
+func (j *Job) closeAfterSuccess(ctx context.Context) error {
+	j.driver.Lock()
+	knewOfDeath := len(j.dead) > 0 && !j.anyUnreachable()
+	j.driver.Unlock()
+
+	err := j.Close(ctx)
+	hasLauncher := j.session.Identity().Launcher != noLauncher
+	switch {
+	case hasLauncher && errors.Is(err, ErrPeerFailed):
+		return nil // the launcher reports a death, and peerFailed has warned of anything else
+	case knewOfDeath && isOnlyPeerFailure(err):
+		return nil
+	}
+	return err
+}
+
+// noLauncher is the name of the session of ranks that meet at WEFT_ADDR.
+const noLauncher = "rendezvous"
+
+// isOnlyPeerFailure reports whether each of the errors that err joins is a peer's
+// failure. Close joins the fabric's error with the session's, such as an abort.
+func isOnlyPeerFailure(err error) bool {
+	switch err := err.(type) { //nolint:errorlint // this walks the tree itself
+	case *PeerError:
+		return true
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(err.Unwrap(), func(part error) bool { return !isOnlyPeerFailure(part) })
+	case interface{ Unwrap() error }:
+		return isOnlyPeerFailure(err.Unwrap())
+	}
+	return false
 }
 
 // causeFirst is how long a rank whose error is only the effect of another's
