@@ -102,21 +102,33 @@ func (h *host) deadEnd(name, address string) {
 
 // wire joins hosts by a switch of their own. The address of each has its number,
 // from 1, in place of %d.
-func wire(hosts []*host, name, address string) {
-	hub := newHost(hosts[0].t, "switch")
+func wire(hosts []*host, name, address string) (hub *host) {
+	hub = newHost(hosts[0].t, "switch")
 	hub.ip("link add br0 up type bridge")
-	for i, h := range hosts {
-		hub.ip("link add port%d master br0 up type veth peer name %s netns %d", i, name, h.pid)
-		options := ""
-		if strings.Contains(address, ":") {
-			options = "nodad" // usable at once
-		}
-		h.ip("addr add %s dev %s %s\nlink set %[2]s up", fmt.Sprintf(address, i+1), name, options)
+	hub.plugIn(hosts, name, address)
+	return hub
+}
+
+// addAddress gives an interface an address that is usable at once.
+func (h *host) addAddress(name, address string) {
+	options := ""
+	if strings.Contains(address, ":") {
+		options = "nodad"
+	}
+	h.ip("addr add %s dev %s %s", address, name, options)
+}
+
+// plugIn gives each of hosts an interface on the switch that h is.
+func (h *host) plugIn(hosts []*host, name, address string) {
+	for i, other := range hosts {
+		h.ip("link add %[1]sport%[2]d master br0 up type veth peer name %[1]s netns %[3]d", name, i, other.pid)
+		other.addAddress(name, fmt.Sprintf(address, i+1))
+		other.ip("link set %s up", name)
 	}
 	// The kernel takes up to a second to tell a bridge that a port has a carrier.
 	deadline := time.Now().Add(patience)
-	for strings.Count(hub.run("ip", "-details", "link"), "state forwarding") < len(hosts) {
-		require.True(hub.t, time.Now().Before(deadline), "the switch does not forward")
+	for strings.Contains(h.run("ip", "-details", "link"), "bridge_slave state disabled") {
+		require.True(h.t, time.Now().Before(deadline), "the switch does not forward")
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -128,3 +128,7 @@ func TestAFailureEndsEveryHost(t *testing.T) {
 		assert.Contains(t, p.String(), "connection to rank 0 was lost")
 	}
 }
+
+func TestABodyThatHasDealtWithAFailureSucceeds(t *testing.T) {
+	assert.Empty(t, meet(newCluster(t, 2), nil, underMain(t, "quit")...).succeed())
+}

@@ -23,7 +23,7 @@ import (
 	machine "github.com/weft-hpc/weft/internal/host"
 )
 
-const asRank, asStranger = "rank", "stranger"
+const asRank, asMain, asStranger = "rank", "main", "stranger"
 
 // A step is a part of a rank's program.
 type step = func(ctx context.Context, job *comm.Job) error
@@ -32,6 +32,8 @@ var steps = map[string]step{
 	"pause": pause, "exchange": exchange, "cancel": cancelAnySource, "window": window,
 	"relay": relay, "crowd": crowd, "abort": abort, "panic": crash,
 	"idle": outlive(idle), "swap": outlive(swap), "stream": outlive(stream),
+	"send up": sendOnce(0, 1), "send down": sendOnce(1, 0), "send unasked": sendUnasked, "lifelines": lifelines,
+	"quit": quit,
 }
 
 // rank returns the command line of a rank that takes the named steps.
@@ -43,11 +45,16 @@ func rank(t *testing.T, steps ...string) []string {
 	return append([]string{self, asRank}, steps...)
 }
 
+// underMain is like rank, for one step that is the body of comm.Main.
+func underMain(t *testing.T, step string) []string { return []string{rank(t)[0], asMain, step} }
+
 func TestMain(m *testing.M) {
 	var err error
 	switch {
 	case len(os.Args) > 1 && os.Args[1] == asRank:
 		err = beRank(os.Args[2:])
+	case len(os.Args) > 1 && os.Args[1] == asMain:
+		comm.Main(func(ctx context.Context, world *comm.Team) error { return steps[os.Args[2]](ctx, world.Job()) })
 	case len(os.Args) > 1 && os.Args[1] == asStranger:
 		err = beStranger(os.Args[2:])
 	default:
@@ -237,6 +244,20 @@ func crowd(_ context.Context, job *comm.Job) error {
 func abort(_ context.Context, job *comm.Job) error { return asLast(job, func() { job.Abort(7) }) }
 func crash(_ context.Context, job *comm.Job) error {
 	return asLast(job, func() { panic("on purpose") })
+}
+
+// quit has rank 1 leave early, and rank 0 deal with that.
+func quit(ctx context.Context, job *comm.Job) error {
+	if job.World().Rank() == 1 {
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		_ = job.Close(ended) // which only says that the context has ended
+		return nil
+	}
+	if _, err := comm.Probe(ctx, job.World(), comm.AnySource, 0); !errors.Is(err, comm.ErrPeerFailed) {
+		return errors.Join(errors.New("rank 1 has not failed"), err)
+	}
+	return nil
 }
 
 func asLast(job *comm.Job, f func()) error {

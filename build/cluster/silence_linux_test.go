@@ -65,11 +65,16 @@ func partition(t *testing.T, hosts []*host) (noticed func()) {
 	}
 }
 
-// keepGoing starts a rank on each of two hosts, under a launcher that no
+// onTwoHosts starts a rank on each of two hosts, under a launcher that no
 // partition cuts off.
-func keepGoing(t *testing.T, hosts []*host, step string) *process {
+func onTwoHosts(t *testing.T, hosts []*host, program []string) *process {
 	enter := script(t, fmt.Sprintf("[ $PMI_RANK = 0 ] && exec \"$@\"\nexec %s \"$@\"\n", strings.Join(hosts[1].command(), " ")))
-	p := hosts[0].start(impatient, append([]string{static(t, "weft"), "run", "-n", "2", "-keep-going", enter}, rank(t, step)...)...)
+	return hosts[0].start(impatient, append([]string{static(t, "weft"), "run", "-n", "2", "-keep-going", enter}, program...)...)
+}
+
+// keepGoing is onTwoHosts for a step made by outlive, and returns once that has begun.
+func keepGoing(t *testing.T, hosts []*host, step string) *process {
+	p := onTwoHosts(t, hosts, rank(t, step))
 	p.await("rank 0 is process")
 	p.await("rank 1 is process")
 	return p
@@ -121,6 +126,7 @@ func testPartitionWithNoLauncher(t *testing.T, hosts []*host) {
 	noticed := partition(t, hosts)
 	j[0].await("rank 1 was lost")
 	j[1].await("connection to rank 0 was lost")
+	j[1].await("10.77.0.1:7400 by eth0")
 	noticed()
 	for _, p := range j {
 		<-p.done
