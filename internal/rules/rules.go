@@ -1,0 +1,290 @@
+// Package rules wraps a fabric, and panics when its caller breaks the calling rules
+// that package fabric states. A real fabric trusts its caller, so there such a fault is
+// a rare crash in C, if it shows at all. It imports fabric and stamp.
+//
+// The wrapper takes no lock and uses no atomics. So it orders nothing for the race
+// detector, which reports two calls that could have overlapped.
+package rules
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/stamp"
+)
+
+// Enforced has every job of this process use [Enforce]. Only tests set it, before
+// they start any.
+var Enforced bool
+
+// Enforce returns an Opener whose Fabric checks its calls, and passes them to the one
+// that open makes. It has the optional interfaces that package comm would use of that.
+func Enforce(open fabric.Opener) fabric.Opener {
+	return func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		c := &checker{size: cfg.Size, pending: map[*fabric.Op]func(*fabric.Op){}, claimed: map[uintptr]int{}}
+		c.onDone = c.completed
+		failed := cfg.Failed
+		cfg.Failed = func(err *fabric.PeerError) {
+			c.beginCallback("Failed")
+			defer c.endCallback()
+			failed(err)
+		}
+		f, err := open(ctx, cfg)
+		if err != nil || f == nil {
+			return f, err
+		}
+		c.fabric, c.info = f, f.Info()
+		return c.withOptionalInterfaces(), nil
+	}
+}
+
+// A checker is the wrapper.
+type checker struct {
+	fabric fabric.Fabric
+	info   fabric.Info
+	size   int
+
+	running    string // the method that has been called and has not returned, if any
+	inCallback bool   // Progress is running Done or Failed, and running is what that has called
+	closed     bool   // Close has been called
+
+	pending map[*fabric.Op]func(*fabric.Op) // with the Done that the caller gave each
+	claimed map[uintptr]int                 // messages not yet received, by Handle
+	onDone  func(*fabric.Op)
+}
+
+func (c *checker) withOptionalInterfaces() fabric.Fabric {
+	mapper, maps := c.fabric.(fabric.Mapper) // whose methods have no rules
+	inner, hasRMA := c.fabric.(fabric.RMA)
+	_, lists := c.fabric.(fabric.Lister)
+	rma := &rmaChecker{c: c, rma: inner, remotes: map[fabric.Remote]int{}}
+	switch {
+	case maps && lists:
+		return struct {
+			*checker
+			fabric.Mapper
+			lister
+		}{c, mapper, lister{c}}
+	case maps:
+		return struct {
+			*checker
+			fabric.Mapper
+		}{c, mapper}
+	case hasRMA && lists:
+		return struct {
+			*checker
+			*rmaChecker
+			lister
+		}{c, rma, lister{c}}
+	case hasRMA:
+		return struct {
+			*checker
+			*rmaChecker
+		}{c, rma}
+	case lists:
+		return struct {
+			*checker
+			lister
+		}{c, lister{c}}
+	}
+	return c
+}
+
+func breach(format string, args ...any) {
+	panic("breach of the Fabric's rules: " + fmt.Sprintf(format, args...))
+}
+
+// enter begins a call that may not follow Close.
+func (c *checker) enter(method string) {
+	if c.closed {
+		breach("%s after Close", method)
+	}
+	c.enterAnyTime(method)
+}
+
+func (c *checker) enterAnyTime(method string) {
+	if running := c.running; running != "" {
+		breach("%s during %s", method, running)
+	}
+	c.running = method
+}
+
+// enterFromTop begins a call that a callback may not make.
+func (c *checker) enterFromTop(method string) {
+	if c.inCallback {
+		breach("%s from a callback of Progress", method)
+	}
+	c.enter(method)
+}
+
+func (c *checker) leave() { c.running = "" }
+
+func (c *checker) beginCallback(name string) {
+	if c.running != "Progress" {
+		breach("the fabric has called %s outside Progress", name)
+	}
+	c.running, c.inCallback = "", true
+}
+
+func (c *checker) endCallback() { c.running, c.inCallback = "Progress", false }
+
+// start begins a call that starts an Op.
+func (c *checker) start(method string, op *fabric.Op) {
+	c.enter(method)
+	if _, pending := c.pending[op]; pending {
+		breach("%s of an Op that is pending", method)
+	}
+	if op.Done == nil {
+		breach("%s of an Op with no Done", method)
+	}
+	c.pending[op], op.Done = op.Done, c.onDone
+}
+
+// started ends such a call, given its result.
+func (c *checker) started(op *fabric.Op, done bool) bool {
+	if done {
+		c.giveBack(op)
+	}
+	c.leave()
+	return done
+}
+
+func (c *checker) giveBack(op *fabric.Op) {
+	done, pending := c.pending[op]
+	if !pending {
+		breach("the fabric has given back an Op that is not pending")
+	}
+	delete(c.pending, op)
+	op.Done = done
+}
+
+func (c *checker) completed(op *fabric.Op) {
+	c.beginCallback("Done")
+	defer c.endCallback()
+	c.giveBack(op)
+	op.Done(op)
+}
+
+// checkPeer takes the least value that is allowed, which is -1 for a wildcard.
+func (c *checker) checkPeer(peer, least int) {
+	if peer < least || peer >= c.size {
+		breach("%s with peer %d in a job of %d", c.running, peer, c.size)
+	}
+}
+
+func (c *checker) checkEnvelope(e fabric.Envelope, least int) {
+	c.checkPeer(e.Peer, least)
+	if e.Tag < least || e.Tag > fabric.MaxTag || e.Channel >= fabric.Channels || int(e.Context) >= c.info.Contexts {
+		breach("%s with the envelope %+v", c.running, e)
+	}
+}
+
+func (c *checker) Info() fabric.Info { return c.info }
+
+func (c *checker) Send(op *fabric.Op) bool {
+	c.start("Send", op)
+	c.checkEnvelope(op.Envelope, 0)
+	return c.started(op, c.fabric.Send(op))
+}
+
+func (c *checker) Recv(op *fabric.Op) bool {
+	c.start("Recv", op)
+	c.checkEnvelope(op.Envelope, fabric.AnySource)
+	return c.started(op, c.fabric.Recv(op))
+}
+
+func (c *checker) Probe(want fabric.Envelope) (fabric.Message, bool) {
+	c.enter("Probe")
+	defer c.leave()
+	c.checkEnvelope(want, fabric.AnySource)
+	return c.fabric.Probe(want)
+}
+
+func (c *checker) Claim(want fabric.Envelope) (fabric.Message, bool) {
+	c.enter("Claim")
+	defer c.leave()
+	c.checkEnvelope(want, fabric.AnySource)
+	m, ok := c.fabric.Claim(want)
+	if ok {
+		c.claimed[m.Handle]++
+	}
+	return m, ok
+}
+
+func (c *checker) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
+	c.start("RecvClaimed", op)
+	if !release(c.claimed, m.Handle) {
+		breach("RecvClaimed of a message that is not claimed")
+	}
+	return c.started(op, c.fabric.RecvClaimed(m, op))
+}
+
+// release takes one from a handle's count, and reports whether there was one.
+func release[H comparable](counts map[H]int, handle H) bool {
+	held := counts[handle]
+	if held > 1 {
+		counts[handle]--
+	} else {
+		delete(counts, handle)
+	}
+	return held > 0
+}
+
+func (c *checker) Cancel(op *fabric.Op) bool {
+	c.enter("Cancel")
+	if _, pending := c.pending[op]; !pending {
+		breach("Cancel of an Op that is not pending")
+	}
+	return c.started(op, c.fabric.Cancel(op))
+}
+
+func (c *checker) Flush(op *fabric.Op) bool {
+	c.start("Flush", op)
+	c.checkPeer(op.Peer, fabric.AllPeers)
+	return c.started(op, c.fabric.Flush(op))
+}
+
+func (c *checker) Progress() bool {
+	c.enterFromTop("Progress")
+	defer c.leave()
+	return c.fabric.Progress()
+}
+
+func (c *checker) Arm() bool {
+	c.enterFromTop("Arm")
+	defer c.leave()
+	return c.fabric.Arm()
+}
+
+func (c *checker) Stats() fabric.Stats {
+	c.enterAnyTime("Stats")
+	defer c.leave()
+	return c.fabric.Stats()
+}
+
+func (c *checker) Close(ctx context.Context) error {
+	c.enterFromTop("Close")
+	defer c.leave()
+	c.closed = true
+	return c.fabric.Close(ctx)
+}
+
+// Forecast implements [stamp.Forecaster].
+func (c *checker) Forecast() *stamp.Forecast {
+	if f, ok := c.fabric.(stamp.Forecaster); ok {
+		return f.Forecast()
+	}
+	return new(stamp.Forecast)
+}
+
+type lister struct{ c *checker }
+
+func (l lister) Unmatched(channel uint8) iter.Seq[fabric.Message] {
+	return func(yield func(fabric.Message) bool) {
+		l.c.enter("Unmatched")
+		defer l.c.leave()
+		l.c.fabric.(fabric.Lister).Unmatched(channel)(yield)
+	}
+}
