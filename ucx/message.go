@@ -4,6 +4,7 @@ package ucx
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/ucp"
 )
 
@@ -50,7 +51,7 @@ func (r *rank) Send(op *fabric.Op) bool {
 		traffic.Bytes += int64(len(op.Buf))
 	}
 	p.sends.started++
-	if p.ready && p.err == nil && p.unfinished.first == nil && op.Flags&fabric.Sync == 0 &&
+	if fastpath.On && p.ready && p.err == nil && p.unfinished.first == nil && op.Flags&fabric.Sync == 0 &&
 		p.ep.SendNow(op.Buf, packTag(op.Envelope, r.cfg.Rank)) {
 		op.Err = nil
 		return true

@@ -2,7 +2,7 @@
 // It matches tags, picks a protocol for each message, queues what cannot go
 // yet, and bounds the memory that unmatched messages take.
 //
-// It imports fabric, link, bufpool, fifo and freelist. It never asks what kind of
+// It imports fabric, link, bufpool, fastpath, fifo and freelist. It never asks what kind of
 // link it is using: each connection states its limits and abilities.
 //
 // An Engine has no lock, since one goroutine at a time drives a Fabric. Only

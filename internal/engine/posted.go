@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/freelist"
 )
 
@@ -81,7 +82,7 @@ func (q *postedQueue) hashAll() {
 // matchOldest is match for a message that the oldest receive names exactly, as most
 // are. For any other it returns nil.
 func (q *postedQueue) matchOldest(k key) *fabric.Op {
-	if q.first != q.end && q.hashed == 0 {
+	if fastpath.On && q.first != q.end && q.hashed == 0 {
 		if op := q.recent[q.first&uint(len(q.recent)-1)]; k.namedBy(op) {
 			q.first++
 			return op

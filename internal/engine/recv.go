@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -10,7 +11,7 @@ import (
 func (e *Engine) Recv(op *fabric.Op) bool {
 	channel := op.Channel % fabric.Channels
 	q := &e.posted[channel]
-	if e.unmatched[channel].count > 0 || e.anyGone || q.crowded() || op.Err != nil {
+	if !fastpath.On || e.unmatched[channel].count > 0 || e.anyGone || q.crowded() || op.Err != nil {
 		return e.recvSlowly(op)
 	}
 	e.post(q, op)
@@ -105,7 +106,7 @@ func (e *Engine) completeReceive(op *fabric.Op, size int) {
 // may then find their receives posted, and the waiter is spared a look at
 // memory that the peer may be writing.
 func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
-	if h.Word&^envelopeMask != kindEager.word() || ep.err != nil || ep.lowAfter(creditFor(len(payload))) {
+	if !fastpath.On || h.Word&^envelopeMask != kindEager.word() || ep.err != nil || ep.lowAfter(creditFor(len(payload))) {
 		return ep.dispatch(h, payload)
 	}
 	// This is onEager for a message that is awaited, with nothing else to see to.

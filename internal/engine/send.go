@@ -20,6 +20,7 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -47,7 +48,7 @@ type outbound struct {
 func (e *Engine) Send(op *fabric.Op) bool {
 	// A payload that the link copies needs no record.
 	ep, n := e.endpoints.get(op.Peer), len(op.Buf)
-	if ep == nil || n > ep.copied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
+	if !fastpath.On || ep == nil || n > ep.copied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
 		return e.sendWithRecord(op)
 	}
 	if op.Flags&fabric.More == 0 || n > ep.maxBundled || !ep.bundleFits(n) && !ep.startBundle() {
