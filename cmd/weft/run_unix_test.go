@@ -73,6 +73,11 @@ func TestRunEnvironment(t *testing.T) {
 	}
 	assert.Equal(t, max(1, share(1)/2), share(2))
 	assert.Equal(t, 1, share(runtime.NumCPU()+1))
+
+	// A rank can tell the launcher's choice from the user's.
+	const whose = `echo "$GOMAXPROCS,$WEFTRUN_GOMAXPROCS"`
+	assert.Equal(t, fmt.Sprintf("%[1]d,%[1]d\n", share(1)), finish(t, script(t, "-n 1", whose), "GOMAXPROCS=").stdout)
+	assert.Equal(t, "1,\n", finish(t, script(t, "-n 1", whose), "GOMAXPROCS=1").stdout)
 }
 
 func TestRunPassesBytesThrough(t *testing.T) {

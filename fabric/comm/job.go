@@ -9,9 +9,9 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/freelist"
-	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/rankmap"
+	"github.com/weft-hpc/weft/internal/rules"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/stamp"
 	"github.com/weft-hpc/weft/internal/trace"
@@ -31,27 +31,28 @@ type Job struct {
 	lifetime   context.Context // ends when the job has closed
 	endLife    context.CancelFunc
 	left       chan struct{} // closed at the very end of Close
-	backEnd    fabric.Fabric // for its optional interfaces
 	sendFlags  fabric.Flags  // of a standard send
 
 	// The driver's lock guards the fabric, every field below, and all that
 	// changes in the job's teams, requests, messages and windows.
 	driver   *progress.Driver
 	forecast *stamp.Forecast // the fabric's, or one that names nothing
+	backEnd  fabric.Fabric   // for its optional interfaces; a closedFabric once the job is closed
 	fabric   fabric.Fabric   // backEnd, or a tracer around it
 	trace    *trace.Recorder // nil unless the job is traced
 	stall    stallWatch
 
-	state    jobState
-	contexts contextTable
-	dead     map[int]*PeerError // by job rank
-	rumours  map[int]bool       // deaths that we have passed on
-	service  serviceState
-	posts    postCounts
-	windows  windowTable
-	closing  closingState
-	boards   int // that are mapped
-	tasks    int // goroutines that Close waits for
+	state       jobState
+	contexts    contextTable
+	dead        map[int]*PeerError // by job rank
+	rumours     map[int]bool       // deaths that we have passed on
+	service     serviceState
+	posts       postCounts
+	windows     windowTable
+	closing     closingState
+	boards      int    // that are mapped
+	nativeReads uint32 // gets and atomics that the fabric has completed within their call
+	tasks       int    // goroutines that Close waits for
 
 	spare     freelist.List[operation]
 	receivers receiverPool
@@ -103,11 +104,7 @@ func initJob(ctx context.Context, opts []Option) (*Job, error) {
 	if id.Rank == 0 && id.Launcher != bootstrap.WeftRun { // which has warned already
 		cfg.warnOfUnknownSettings()
 	}
-	crowd := progress.Alone
-	if host.Crowded(id.LocalSize) {
-		crowd = progress.Processes
-	}
-	j, err := openJob(ctx, cfg, session, crowd, nil)
+	j, err := openJob(ctx, cfg, session, processPace(cfg.settings, id.LocalSize), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -120,18 +117,24 @@ func initJob(ctx context.Context, opts []Option) (*Job, error) {
 	return j, nil
 }
 
-func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crowd progress.Crowd, local *localRun) (*Job, error) {
+func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, pace progress.Config, local *localRun) (*Job, error) {
 	id := session.Identity()
 	if id.Size >= fabric.MaxRanks {
 		return nil, fmt.Errorf("%w: a job of %d ranks; the most is %d", ErrExhausted, id.Size, fabric.MaxRanks-1)
 	}
+	driver, err := progress.New(pace)
+	if err != nil {
+		return nil, err
+	}
 	j := &Job{
-		rank: id.Rank, size: id.Size, settings: cfg.settings, session: session, local: local, crowd: crowd,
+		rank: id.Rank, size: id.Size, settings: cfg.settings, session: session, local: local, crowd: pace.Crowd,
 		left:   make(chan struct{}),
 		logger: cfg.logger.With("rank", id.Rank),
-		driver: progress.New(progress.Pace{Spin: cfg.settings.Spin, Crowd: crowd}),
+		driver: driver,
 	}
-	var err error
+	if rules.Enforced {
+		cfg.open = rules.Enforce(cfg.open)
+	}
 	j.fabric, err = cfg.open(ctx, fabric.Config{
 		Name: cfg.name, Rank: id.Rank, Size: id.Size, LocalSize: id.LocalSize, Secret: id.Secret,
 		Bootstrap: session, Wake: j.driver.Wake, Failed: j.peerFailed, Logger: j.logger,
@@ -140,6 +143,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 		err = errors.New("the Opener returned nil")
 	}
 	if err != nil {
+		driver.Join()
 		if cfg.name == "" {
 			return nil, fmt.Errorf("opening the fabric: %w", err)
 		}
@@ -157,9 +161,9 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 	j.lifetime, j.endLife = context.WithCancel(context.Background())
 
 	j.idle = j.newOperation(call{})
-	j.driver.Start(j.fabric)
 	j.driver.Lock()
 	defer j.driver.Unlock()
+	j.driver.Start(j.fabric)
 	j.world = j.reserveTeam()
 	j.world.form(worldID, rankmap.Identity(j.size), memberContexts{all: j.world.context}, j.defaultScratch(j.size))
 	j.startService()
@@ -169,10 +173,23 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, crow
 }
 
 // World returns the team of all ranks.
-func (j *Job) World() *Team { return j.world }
+func (j *Job) World() *Team {
+	if j.unset() {
+		return nil
+	}
+	return j.world
+}
 
 // FabricName returns the name of the fabric in use: see [WithFabric].
-func (j *Job) FabricName() string { return j.name }
+func (j *Job) FabricName() string {
+	if j.unset() {
+		return ""
+	}
+	return j.name
+}
+
+// unset reports whether j is nil or a zero value, and so came from no Init.
+func (j *Job) unset() bool { return j == nil || j.driver == nil }
 
 // spawn runs f on a goroutine that Close waits for. The caller holds the lock,
 // and f takes it for itself.

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
-	"github.com/weft-hpc/weft/internal/progress"
 )
 
 const (
@@ -51,10 +49,7 @@ func Local(ctx context.Context, n int, body Body, opts ...Option) error {
 	}
 	cfg.settings.Check = true
 	cfg.warnOfUnknownSettings()
-	crowd := progress.Alone
-	if n > runtime.GOMAXPROCS(0) {
-		crowd = progress.Goroutines
-	}
+	pace := goroutinePace(cfg.settings, n)
 
 	run := new(localRun)
 	ctx, run.cancelBodies = context.WithCancel(ctx)
@@ -76,7 +71,7 @@ func Local(ctx context.Context, n int, body Body, opts ...Option) error {
 				}
 			}()
 			run.guard(rank, func() (err error) {
-				if job, err = openJob(ctx, cfg, session, crowd, run); err != nil {
+				if job, err = openJob(ctx, cfg, session, pace, run); err != nil {
 					return fmt.Errorf("init: %w", err)
 				}
 				return body(ctx, job.world)

@@ -21,7 +21,8 @@ var ID = sync.OnceValue(func() string {
 var Network = sync.OnceValue(networkID)
 
 // Crowded reports whether this many ranks on the host outnumber the cores that
-// they share. A launcher may have bound each rank to a part of those.
+// they share. A launcher may have bound each rank to a part of those, and a cgroup
+// may allow them the time of fewer.
 func Crowded(ranks int) bool {
-	return ranks > runtime.NumCPU() && ranks > launcherCores()
+	return ranks > runtime.NumCPU() && ranks > launcherCores() || OverQuota(ranks)
 }

@@ -7,6 +7,9 @@ func networkID() string { return "" }
 // launcherCores is unknown here, where launchers do not bind ranks.
 func launcherCores() int { return 0 }
 
+// OverQuota is false here, where there are no cgroups.
+func OverQuota(int) bool { return false }
+
 // Yields reports whether Yield does anything on this system.
 const Yields = false
 

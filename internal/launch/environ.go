@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // environ returns the variables that all ranks share.
@@ -17,7 +19,8 @@ func environ(spec Spec) []string {
 	})
 	if os.Getenv("GOMAXPROCS") == "" {
 		// Unlike NumCPU, this heeds a container's quota.
-		env = append(env, fmt.Sprint("GOMAXPROCS=", max(1, runtime.GOMAXPROCS(0)/spec.N)))
+		share := max(1, runtime.GOMAXPROCS(0)/spec.N)
+		env = append(env, fmt.Sprint("GOMAXPROCS=", share), fmt.Sprint(host.ShareVariable, "=", share))
 	}
 	// Of two values, os/exec keeps the last.
 	env = append(env, spec.Env...)

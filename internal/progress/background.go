@@ -1,35 +1,25 @@
 package progress
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/host"
 )
 
-const (
-	// tick is how often the background goroutine looks whether the program
-	// has stopped polling. It does not arm the fabric before then, since an
-	// armed fabric costs each sender a system call.
-	tick = time.Millisecond
-	// linger is how long it polls on after serving a peer, who often asks
-	// again at once.
-	linger = 100 * time.Microsecond
-)
+// linger is how long the background goroutine polls on for a peer that asks one
+// thing after another. That time comes out of the program's computing, so it lingers
+// only when it has been woken within that time of its last work.
+const linger = 100 * time.Microsecond
 
+// background is the state of the goroutine that polls while the program does not.
 type background struct {
-	wake   chan struct{}
-	exited chan struct{}
+	wake    chan struct{}
+	running sync.WaitGroup
+	expired atomic.Bool // the timer has, and the goroutine has yet to act on it
 
-	timer   *time.Timer
-	seen    uint64 // Driver.polls at the last tick
-	stopped bool
-}
-
-// Start begins to drive a fabric.
-func (d *Driver) Start(f fabric.Fabric) {
-	d.fabric, d.timer = f, time.NewTimer(tick)
-	go d.attend()
+	lastServed time.Duration // the clock when it last found work
 }
 
 // Wake is the fabric's [fabric.Config.Wake].
@@ -40,76 +30,64 @@ func (d *Driver) Wake() {
 	}
 }
 
-// Stop ends all use of the fabric. Wait then only sleeps.
-func (d *Driver) Stop() {
-	d.stopped = true
-	d.timer.Stop()
+// expire is the timer's callback.
+func (d *Driver) expire() {
+	d.expired.Store(true)
 	d.Wake()
 }
 
-// Join waits for the background goroutine to end, after Stop.
-func (d *Driver) Join() { <-d.exited }
-
-func (d *Driver) startTicking() {
-	d.lock.state.And(^dormant)
-	if !d.stopped {
-		d.timer.Reset(tick)
-	}
-}
-
-// attend is the background goroutine.
+// attend is the background goroutine. It alone takes the lock without Lock, since it
+// arms the fabric before it sleeps, and so needs no timer.
 func (d *Driver) attend() {
-	defer close(d.exited)
-	for stopped := false; !stopped; {
-		ticked := false
-		select {
-		case <-d.wake:
-		case <-d.timer.C:
-			ticked = true
-		}
+	for running := true; running; {
+		<-d.wake
 		d.lock.take()
-		if ticked && (d.polling || d.polls != d.seen) {
-			d.seen = d.polls
-			d.startTicking()
-		} else {
-			if ticked {
-				d.lock.state.Or(dormant)
-			}
-			d.serve()
+		expired := d.expired.Swap(false)
+		if expired {
+			d.spare.timerExpired(clock())
 		}
-		stopped = d.stopped
+		d.becomeServing(expired)
+		d.serve()
+		running = d.state != stopped
 		d.Unlock()
 	}
 }
 
 // serve polls until the fabric is idle and armed, or a waiter takes over.
 func (d *Driver) serve() {
-	var until time.Time
+	lingers := d.crowd != Goroutines && clock()-d.lastServed < linger
 	d.roused = false
-	for !d.polling && !d.stopped {
-		switch worked := d.step(); {
+	for d.needsPoller() {
+		worked := d.progress()
+		if worked {
+			d.work++
+			d.lastServed = clock()
+		}
+		switch {
 		case d.roused:
 			// That goroutine may need this processor, and will poll for itself.
-			if d.fabric.Arm() {
+			if d.becomeArmed() {
 				return
 			}
-			until = time.Time{}
-			d.yield(false)
+			lingers = false
+			d.yieldInBackground()
 		case worked:
-			if d.pace.Crowd != Goroutines {
-				until = time.Now().Add(min(linger, d.pace.Spin))
-			}
-		case time.Now().Before(until) && !d.lock.wanted():
+		case lingers && clock()-d.lastServed < min(linger, d.spin) && !d.lock.wanted():
 			// Yielding to goroutines would lose the processor to the
 			// program's computing for a whole time slice.
-			if d.pace.Crowd == Processes {
+			if d.crowd == Processes {
 				host.Yield()
 			}
-		case d.fabric.Arm():
+		case d.becomeArmed():
 			return
 		}
 		if d.lock.wanted() {
-			d.yield(false)
+			d.yieldInBackground()
 		}
 	}
+}
+
+func (d *Driver) yieldInBackground() {
+	d.letGoroutinesRun()
+	d.lock.take()
 }

@@ -4,9 +4,9 @@
 // from one goroutine to another costs more than moving it between processes.
 // It spins, then yields, then sleeps. While one polls, the others sleep, and
 // it wakes them. While none does, a background goroutine sleeps on the fabric
-// and polls when that wakes it.
+// and polls when that wakes it. state.go has the states and their invariant.
 //
-// It imports fabric, host and waits, and no back end.
+// It imports fabric, alarm, fastpath, host and waits, and no back end.
 package progress
 
 import (
@@ -17,12 +17,16 @@ import (
 	"github.com/weft-hpc/weft/internal/host"
 )
 
-// A Pace says how much polling is worth its cost.
-type Pace struct {
+// A Config says how a Driver shares its rank's cores.
+type Config struct {
 	// Spin is how long a waiter polls in vain before it sleeps.
 	Spin time.Duration
 	// Crowd says whom a waiter keeps from running.
 	Crowd Crowd
+	// SpareProcessor raises GOMAXPROCS from 1 to 2, from Start until Join.
+	SpareProcessor bool
+	// NewTimer is [NewGoTimer] or [NewSystemTimer].
+	NewTimer func(expire func()) (Timer, error)
 }
 
 // A Crowd is what competes with a rank for its core.
@@ -38,50 +42,77 @@ const (
 )
 
 // A Driver holds the one lock under which a fabric is called, and under which
-// its user may keep its own state. Except for New, Start, Wake, Lock and Join,
+// its user may keep its own state. Except for New, Wake, Lock and Join,
 // its methods need that lock.
 type Driver struct {
 	lock lock // guards the rest
 
 	fabric fabric.Fabric
-	pace   Pace
+	spin   time.Duration
+	crowd  Crowd
 
 	// Activity is woken after every poll that does something.
 	Activity Queue
 
-	polling      bool   // a waiter is polling
-	polls        uint64 // made by callers, as opposed to the background
-	sleepers     int    // goroutines that depend on someone else's polling
+	state        state
 	roused       bool   // a goroutine has been made runnable since the poller last yielded
-	owed         bool   // the fabric has been promised a poll
-	idlePolls    int    // by Poll, since one did something
-	core         core
-	allocations  uint
-	oneProcessor bool
-	breath       breath
-	nextBreath   uint64 // the work after which it is due
 	mustYield    bool   // the next Wait does
+	owed         bool   // the fabric has been promised a poll
+	oneProcessor bool   // other goroutines run only if the poller yields
+	sleepers     int    // goroutines that depend on someone else's polling
 	work         uint64 // polls that have done something, and waits that have finished
+	nextCheck    uint64 // the work after which the clock is read
+	core         core
+	idlePolls    int // by Poll, since one did something
+	allocations  uint
+
+	timer    Timer
+	timerSet time.Duration // the clock when it was last set
+	interval checkInterval
+	spare    spareProcessor
+	addSpare bool // at Start
+
 	workSeen     uint64 // by Stalled
 	waiters      int    // goroutines in Wait
 	survey       *survey
 	everySleeper []*sleeper
-	spare        []*sleeper // those that are not in use
+	idleSleepers []*sleeper // those that are not in use
 
 	background
 }
 
-// New returns a Driver whose Wake can be given to a fabric.
-func New(pace Pace) *Driver {
-	if pace.Crowd == Processes && !host.Yields {
-		pace.Spin = 0 // sleeping is the only way to let the peer run
+// New returns a Driver whose Wake can be given to a fabric. The caller ends with
+// Join, whether or not it has called Start.
+func New(cfg Config) (*Driver, error) {
+	if cfg.Crowd == Processes && !host.Yields {
+		cfg.Spin = 0 // sleeping is the only way to let the peer run
 	}
-	return &Driver{
+	d := &Driver{
 		lock: lock{freed: make(chan struct{}, 1)},
-		core: newCore(pace.Crowd),
-		pace: pace, oneProcessor: runtime.GOMAXPROCS(0) == 1,
-		background: background{wake: make(chan struct{}, 1), exited: make(chan struct{})},
+		spin: cfg.Spin, crowd: cfg.Crowd, core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor,
+		background: background{wake: make(chan struct{}, 1)},
 	}
+	var err error
+	d.timer, err = cfg.NewTimer(d.expire)
+	return d, err
+}
+
+// Start begins to drive a fabric.
+func (d *Driver) Start(f fabric.Fabric) {
+	if d.addSpare {
+		d.spare = addSpareProcessor(d.timer)
+	}
+	d.fabric, d.oneProcessor = f, runtime.GOMAXPROCS(0) == 1
+	d.becomeTimed()
+	d.running.Go(d.attend)
+}
+
+// Join waits for the background goroutine to end, after Stop, and releases the timer
+// and the spare processor.
+func (d *Driver) Join() {
+	d.running.Wait()
+	d.timer.Close()
+	d.spare.remove()
 }
 
 // Owe notes that a send was made with [fabric.More]. The next Wait polls even
@@ -100,6 +131,15 @@ func (d *Driver) settle() {
 	d.handOver()
 }
 
+// Leave is Settle for a goroutine of the library's that is about to end. The program
+// may well be computing, so the fabric is armed without waiting for the timer.
+func (d *Driver) Leave() {
+	if d.owed {
+		d.step()
+	}
+	d.arm()
+}
+
 // Allocated notes that the caller has allocated memory for requests.
 //
 // With one processor, the collector marks only when this goroutine yields, and a
@@ -112,39 +152,45 @@ func (d *Driver) Allocated() {
 
 const allocationsPerYield = 4
 
-// step polls once.
+// step polls once, for a caller.
 func (d *Driver) step() bool {
+	worked := d.progress()
+	if worked {
+		d.noteWork()
+	}
+	return worked
+}
+
+// progress polls once.
+func (d *Driver) progress() bool {
 	d.owed = false
-	if d.stopped || !d.fabric.Progress() {
+	if d.state == stopped || !d.fabric.Progress() {
 		return false
 	}
-	d.noteWork()
 	d.Broadcast(&d.Activity)
 	return true
-}
-
-func (d *Driver) noteWork() {
-	if d.work++; d.work > d.nextBreath {
-		d.breathe()
-	}
-}
-
-//go:noinline
-func (d *Driver) breathe() {
-	d.nextBreath, d.mustYield = d.work+uint64(d.breath.next()), d.oneProcessor
 }
 
 // Poll polls once for a caller that does not wait. Such a caller is often in
 // a loop, so now and then Poll releases the lock and lets others run.
 func (d *Driver) Poll() {
-	d.polls++
-	if d.idlePolls++; d.step() {
+	if d.step() {
 		d.idlePolls = 0
-	} else if d.pace.Crowd != Alone || d.idlePolls%pollsPerYield == 0 {
-		d.yield(d.pace.Crowd == Processes)
+		d.handOver()
+		return
+	}
+	d.idlePolls++
+	if d.idlePolls%pollsPerCheck == 0 {
+		d.postpone(clock())
+	}
+	if d.crowd != Alone || d.idlePolls%pollsPerYield == 0 {
+		d.yield(d.crowd == Processes)
 	}
 	d.handOver()
 }
+
+// pollsPerCheck is how many idle polls Poll makes for each reading of the clock.
+const pollsPerCheck = 16
 
 // handOver follows a caller's last poll, which sleepers may have relied on.
 func (d *Driver) handOver() {
@@ -153,8 +199,9 @@ func (d *Driver) handOver() {
 	}
 }
 
+// arm spares the next arrival the wait for the timer.
 func (d *Driver) arm() {
-	if !d.polling && !d.stopped && !d.fabric.Arm() {
+	if d.needsPoller() && !d.fabric.Arm() {
 		d.Wake()
 	}
 }
@@ -179,11 +226,16 @@ func (d *Driver) Roused() { d.roused = true }
 // yield lets other goroutines run and take the lock, and with process, other
 // processes too.
 func (d *Driver) yield(process bool) {
-	d.roused, d.mustYield = false, false
-	d.Unlock()
-	runtime.Gosched()
+	d.letGoroutinesRun()
 	if process {
 		host.Yield()
 	}
-	d.lock.take()
+	d.Lock()
+}
+
+// letGoroutinesRun releases the lock and the processor.
+func (d *Driver) letGoroutinesRun() {
+	d.roused, d.mustYield = false, false
+	d.Unlock()
+	runtime.Gosched()
 }

@@ -30,9 +30,14 @@ type mailbox struct {
 	armed  bool
 }
 
-func start(t *testing.T, pace progress.Pace) (*mailbox, *progress.Driver) {
-	m := &mailbox{driver: progress.New(pace)}
-	m.driver.Start(m)
+func start(t *testing.T, cfg progress.Config) (*mailbox, *progress.Driver) {
+	cfg.NewTimer = progress.NewSystemTimer
+	d, err := progress.New(cfg)
+	require.NoError(t, err)
+	m := &mailbox{driver: d}
+	d.Lock()
+	d.Start(m)
+	d.Unlock()
 	t.Cleanup(func() {
 		m.driver.Lock()
 		m.driver.Stop()
@@ -80,7 +85,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 	for _, crowd := range []progress.Crowd{progress.Alone, progress.Processes, progress.Goroutines} {
 		for _, spin := range []time.Duration{0, 20 * time.Microsecond} {
 			t.Run(fmt.Sprint(crowd, spin), func(t *testing.T) {
-				m, d := start(t, progress.Pace{Spin: spin, Crowd: crowd})
+				m, d := start(t, progress.Config{Spin: spin, Crowd: crowd})
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				var waiters sync.WaitGroup
@@ -106,7 +111,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 }
 
 func TestTheBackgroundTakesOverAndThenSleeps(t *testing.T) {
-	m, d := start(t, progress.Pace{Spin: time.Millisecond})
+	m, d := start(t, progress.Config{Spin: time.Millisecond})
 	for range 3 {
 		d.Lock()
 		d.Poll()
@@ -123,7 +128,7 @@ func TestTheBackgroundTakesOverAndThenSleeps(t *testing.T) {
 
 func TestWaitEndsWithItsContext(t *testing.T) {
 	for _, spin := range []time.Duration{0, time.Hour} {
-		_, d := start(t, progress.Pace{Spin: spin})
+		_, d := start(t, progress.Config{Spin: spin})
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 		d.Lock()
 		err := d.Wait(ctx, &d.Activity, func() bool { return false }, nil)
@@ -134,7 +139,7 @@ func TestWaitEndsWithItsContext(t *testing.T) {
 }
 
 func TestAnOwedPollIsMadeEvenWithNothingToWaitFor(t *testing.T) {
-	m, d := start(t, progress.Pace{})
+	m, d := start(t, progress.Config{})
 	d.Lock()
 	defer d.Unlock()
 	polled := false

@@ -16,7 +16,7 @@ type lock struct {
 // The parts of a lock's state.
 const (
 	held      = 1 << iota
-	dormant   // the background's timer is not set, which the next caller must mend
+	timerOff  // the driver is serving or armed, so Lock must start the timer
 	starving  // the next contender has waited long, so newcomers queue behind it
 	contender // the unit in which contenders are counted
 )
@@ -38,8 +38,9 @@ func (d *Driver) Lock() {
 }
 
 func (d *Driver) lockSlowly() {
-	if d.lock.take(); d.lock.state.Load()&dormant != 0 {
-		d.startTicking()
+	d.lock.take()
+	if d.lock.state.Load()&timerOff != 0 {
+		d.becomeTimed()
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 func TestLockExcludesAndWakes(t *testing.T) {
 	const goroutines, turns = 16, 2000
-	d := New(Pace{})
+	d := &Driver{lock: lock{freed: make(chan struct{}, 1)}}
 	count := 0
 	var wg sync.WaitGroup
 	for range goroutines {

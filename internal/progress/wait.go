@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/waits"
 )
 
@@ -76,8 +77,7 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about fun
 	}
 	// Most waits are short and have the rank to themselves. They end here, since
 	// all that follows the last poll adds to a message's latency.
-	if d.undisturbed() {
-		d.polls++
+	if fastpath.On && d.undisturbed() {
 		for polls := 0; polls < quickPolls && !d.lock.wanted(); polls++ {
 			if !d.fabric.Progress() {
 				continue
@@ -96,7 +96,7 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about fun
 // undisturbed reports whether a waiter may spin, and nobody else waits or wants to
 // run.
 func (d *Driver) undisturbed() bool {
-	return d.sleepers == 0 && !d.polling && !d.stopped && !d.roused && !d.mustYield && d.spinsFreely()
+	return d.sleepers == 0 && d.state == timed && !d.roused && !d.mustYield && d.spinsFreely()
 }
 
 // WaitOutside is Wait for what changes outside the fabric, as shared memory does.
@@ -108,7 +108,7 @@ func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about 
 
 func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
 	if d.Settle(); d.mustYield {
-		d.yield(false)
+		d.yield(d.spare.occupied)
 	}
 	if done() {
 		return nil
@@ -119,7 +119,7 @@ func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, abo
 		err      error
 	)
 	d.waiters++
-	for d.polling || d.stopped || !d.spin(ctx, &rest, done) {
+	for !d.pollUntil(ctx, &rest, done) {
 		if err = ctx.Err(); err != nil {
 			break
 		}
@@ -145,10 +145,13 @@ func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, abo
 	return err
 }
 
-// spin polls until done, which it reports, or until it is time to sleep.
-func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finished bool) {
-	d.polling, rest.count = true, 0
-	d.polls++
+// pollUntil polls until done, which it reports, or until it is time to sleep. That is at
+// once if another waiter polls.
+func (d *Driver) pollUntil(ctx context.Context, rest *pause, done func() bool) (finished bool) {
+	if !d.becomePolling() {
+		return false
+	}
+	rest.count = 0
 	for polls := 1; ; polls++ {
 		worked := d.step()
 		if finished = done(); finished {
@@ -166,14 +169,14 @@ func (d *Driver) spin(ctx context.Context, rest *pause, done func() bool) (finis
 			break
 		}
 	}
-	d.polling = false
+	d.stopPolling()
 	return finished
 }
 
 // spinsFreely reports whether polling in vain keeps nobody from running. Even on a
 // crowded host that is so while the other ranks sleep.
 func (d *Driver) spinsFreely() bool {
-	return d.pace.Crowd != Goroutines && d.core.free() && d.pace.Spin > 0
+	return d.crowd != Goroutines && d.core.free() && d.spin > 0
 }
 
 // A pause is what a waiter remembers of its pauses.
@@ -183,29 +186,25 @@ type pause struct {
 	count int           // of those
 }
 
-var epoch = time.Now()
-
-// clock is cheaper than time.Now, which reads two.
-func clock() time.Duration { return time.Since(epoch) }
-
 // pause lets others run between two polls, and reports whether polling on is
 // still worth it. Wanted is whether other goroutines have a claim.
 func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool {
 	now := clock()
+	d.postpone(now)
 	if p.count++; p.count == 1 {
 		if p.since = now; p.first == 0 {
 			p.first = now
 		}
 	}
 	idle := now - p.since
-	if ctx.Err() != nil || d.stopped || d.survey != nil ||
-		!worked && idle >= d.pace.Spin || d.pace.Crowd == Goroutines && p.count > goroutineYields {
+	if ctx.Err() != nil || d.state == stopped || d.survey != nil ||
+		!worked && idle >= d.spin || d.crowd == Goroutines && p.count > goroutineYields {
 		return false
 	}
-	if wanted || d.pace.Crowd == Goroutines || p.count%processYields == 0 {
+	if wanted || d.crowd == Goroutines || p.count%processYields == 0 {
 		d.yield(false)
 	}
-	if worked || d.pace.Crowd == Goroutines || d.spinsFreely() && idle < courtesy {
+	if worked || d.crowd == Goroutines || d.spinsFreely() && idle < courtesy {
 		return true
 	}
 	return d.core.offer()
@@ -213,12 +212,12 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 
 // sleep blocks in q until it is woken or the context ends.
 func (d *Driver) sleep(ctx context.Context, q *Queue) {
-	if len(d.spare) == 0 {
+	if len(d.idleSleepers) == 0 {
 		s := &sleeper{wake: make(chan struct{}, 1)}
-		d.spare, d.everySleeper = append(d.spare, s), append(d.everySleeper, s)
+		d.idleSleepers, d.everySleeper = append(d.idleSleepers, s), append(d.everySleeper, s)
 	}
-	s := d.spare[len(d.spare)-1]
-	d.spare = d.spare[:len(d.spare)-1]
+	s := d.idleSleepers[len(d.idleSleepers)-1]
+	d.idleSleepers = d.idleSleepers[:len(d.idleSleepers)-1]
 	if s.queue, s.next = q, q.first; s.next != nil {
 		s.next.prev = s
 	}
@@ -238,5 +237,5 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 			<-s.wake
 		}
 	}
-	d.spare = append(d.spare, s)
+	d.idleSleepers = append(d.idleSleepers, s)
 }

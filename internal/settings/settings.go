@@ -171,6 +171,9 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 // value returns what the user set, or the empty string.
 func (r setting) value() string { return strings.TrimSpace(os.Getenv(r.name)) }
 
+// Given reports whether the user has set a variable.
+func Given(name string) bool { return setting{name: name}.value() != "" }
+
 // Default returns the settings of an empty environment.
 func Default() Settings {
 	s := Settings{ScratchSize: -1, Rank: -1}

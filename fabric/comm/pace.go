@@ -1,0 +1,37 @@
+package comm
+
+// How a rank shares its cores with its program, and with the other ranks of its host.
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/settings"
+)
+
+// quotaSpin is about what it costs to sleep and be woken. Under a CPU quota a waiter may
+// have a core to itself, so yielding frees nothing, yet it spends its peers' time.
+const quotaSpin = 20 * time.Microsecond
+
+// processPace is for a rank that is a process, on a host with localRanks.
+func processPace(set settings.Settings, localRanks int) progress.Config {
+	pace := progress.Config{Spin: set.Spin, SpareProcessor: host.LacksProcessor(), NewTimer: progress.NewSystemTimer}
+	if host.Crowded(localRanks) {
+		pace.Crowd = progress.Processes
+	}
+	if host.OverQuota(localRanks) && !settings.Given("WEFT_SPIN") {
+		pace.Spin = quotaSpin
+	}
+	return pace
+}
+
+// goroutinePace is for ranks that share a process, which is not theirs to change.
+func goroutinePace(set settings.Settings, ranks int) progress.Config {
+	pace := progress.Config{Spin: set.Spin, NewTimer: progress.NewGoTimer}
+	if ranks > runtime.GOMAXPROCS(0) {
+		pace.Crowd = progress.Goroutines
+	}
+	return pace
+}
