@@ -170,7 +170,7 @@ func (j *Job) land(from int, w *window, code accessCode, memory []byte) {
 // advanceInflow adds a step, if any, and answers the flushes that have nothing
 // left in front of them.
 func (j *Job) advanceInflow(from int, step *inflowStep) {
-	if j.state == jobClosed || j.windows.inflows == nil {
+	if j.windows.inflows == nil {
 		return
 	}
 	in := j.windows.inflows[from]

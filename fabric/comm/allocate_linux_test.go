@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"runtime/debug"
 	"strings"
@@ -166,30 +165,16 @@ func TestWindowPastTheDataLimit(t *testing.T) {
 	})
 }
 
-// The rank runs in a mount namespace whose cgroup files are the test's own.
 func TestWindowPastTheCgroupsLimit(t *testing.T) {
-	const mounted = "WEFTTEST_OWN_CGROUP_FILES"
-	unshare := proctest.Need(t, "unshare")
-	switch {
-	case !proctest.IsRank():
-		if err := exec.CommandContext(t.Context(), unshare, "--mount", "true").Run(); err != nil {
-			require.NotEqual(t, "1", os.Getenv("WEFTTEST_REQUIRE"), "it needs root, to make a namespace: %v", err)
-			t.Skip("it needs root, to make a namespace:", err)
-		}
-		proctest.Run(t, 1)
-	case os.Getenv(mounted) == "":
-		const script = `mount -t tmpfs tmpfs /sys/fs/cgroup
-			(cd /sys/fs/cgroup; mkdir memory; echo 0 >memory.swap.max
-			echo 50000000 | tee memory.max memory/memory.limit_in_bytes >memory/memory.memsw.limit_in_bytes)
-			exec "$@"`
-		args := append([]string{"unshare", "--mount", "sh", "-ec", script, "sh"}, os.Args...)
-		require.NoError(t, syscall.Exec(unshare, args, append(os.Environ(), mounted+"=1")))
-	default:
-		runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
-			require.NoError(t, windowOf[byte](t, ctx, world, 40_000_000).Free(ctx))
-			requireExhausted(t, errorOf(comm.NewWindow[byte](ctx, world, 60_000_000)), "the cgroup's memory limit, which is 50000000")
-		})
+	const script = `mkdir memory; echo 0 >memory.swap.max
+		echo 50000000 | tee memory.max memory/memory.limit_in_bytes >memory/memory.memsw.limit_in_bytes`
+	if !inCgroup(t, 1, script) {
+		return
 	}
+	runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		require.NoError(t, windowOf[byte](t, ctx, world, 40_000_000).Free(ctx))
+		requireExhausted(t, errorOf(comm.NewWindow[byte](ctx, world, 60_000_000)), "the cgroup's memory limit, which is 50000000")
+	})
 }
 
 // A rank has room for its own array. Its peer's would just fit too, but leave the Go

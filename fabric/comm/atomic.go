@@ -75,7 +75,7 @@ var oneWord [8]byte
 func (w *window) fetch(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
 	if memory := w.enter(ctx, 1, rank, off); memory != nil {
 		old := word.Apply(memory[:w.elem], update)
-		w.gate.Leave()
+		w.afterRead(w.gate.LeaveCounted())
 		return old, nil
 	}
 	return w.fetchRemotely(ctx, rank, off, update)

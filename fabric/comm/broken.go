@@ -85,7 +85,7 @@ func (t *Team) stopCollectives() {
 // discardCollectives frees the members who are sending to a collective that
 // this rank will never run. It lasts as long as the job, as does the context.
 func (t *Team) discardCollectives() {
-	if c := &t.collectives; c.sink == nil && t.job.state != jobClosed {
+	if c := &t.collectives; c.sink == nil {
 		c.sink = t.job.discardAll(t.context, channelCollective, func(*operation) {})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/stamp"
 	"github.com/weft-hpc/weft/internal/waits"
 )
 
@@ -52,7 +53,7 @@ func (j *Job) Close(ctx context.Context) error {
 
 func (j *Job) close(ctx context.Context) error {
 	switch {
-	case j == nil || j.driver == nil:
+	case j.unset():
 		return invalidf("the job is nil")
 	case ctx == nil:
 		return errNilContext
@@ -182,9 +183,8 @@ func (j *Job) shut() {
 // part has failed, if it has.
 func (j *Job) stop(ctx context.Context, cause error) error {
 	j.state = jobClosed
-	j.driver.Stop()
+	closing := j.detachFabric()
 	j.stall.stop()
-	j.stats.Stats = j.fabric.Stats()
 	j.endLife()
 	if cause != nil {
 		ctx = j.lifetime
@@ -193,9 +193,9 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 	}
 	j.warnOfStuckPosts()
 
-	// The fabric may wait for peers here. Nothing else will call it now.
+	// The fabric may wait for peers here.
 	j.driver.Unlock()
-	err := j.fabric.Close(ctx)
+	err := closing.Close(ctx)
 	j.driver.Lock()
 
 	abandon := func(l *operationList) {
@@ -230,6 +230,15 @@ func (j *Job) stop(ctx context.Context, cause error) error {
 		return cause
 	}
 	return err
+}
+
+// detachFabric returns the fabric, and leaves the job no way to reach it or its memory.
+func (j *Job) detachFabric() fabric.Fabric {
+	f := j.fabric
+	closed := closedFabric{f.Info(), f.Stats()}
+	j.driver.Stop()
+	j.fabric, j.backEnd, j.forecast = closed, closed, new(stamp.Forecast)
+	return f
 }
 
 func messageOf(op *operation) fabric.Message {

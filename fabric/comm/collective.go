@@ -62,6 +62,9 @@ func (t *Team) admit(ctx context.Context, p *plan) (seq uint64, err error) {
 	if err := t.closed(); err != nil {
 		return 0, t.wrap(p.kind.String(), err)
 	}
+	if t.destroying { // which is the last collective, though handlers may still make other calls
+		return 0, t.wrap(p.kind.String(), errTeamClosed)
+	}
 	c := &t.collectives
 	seq = c.next
 	if c.next++; c.desertion != nil && seq >= c.desertion.from {

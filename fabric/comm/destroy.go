@@ -148,6 +148,7 @@ func (t *Team) shut() {
 		if m.status.Source != ProcNull {
 			j.closing.discarded(j, t, m.claim)
 		}
+		m.dropped = true
 		m.discard()
 	}
 	t.claimed = nil

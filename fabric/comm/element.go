@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"sync"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 // checkElement returns an error if T has pointers.
@@ -24,6 +26,9 @@ func checkElement[T any]() error {
 // It makes no call. A type that needs less alignment than a pointer holds none, which
 // the compiler works out for us.
 func number[T any]() bool {
+	if !fastpath.On {
+		return false
+	}
 	var x *T
 	if unsafe.Alignof(*x) < unsafe.Alignof(x) {
 		return true

@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
@@ -62,7 +63,7 @@ func (x *exchange) Send(to int, data []byte) {
 	op := j.idle
 	op.Buf, op.Flags = data, 0
 	done := x.team.sendOnFabric(op, to, x.tag, x.channel)
-	if done && op.Err == nil {
+	if fastpath.On && done && op.Err == nil {
 		op.Buf = nil
 		return
 	}

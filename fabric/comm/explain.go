@@ -99,9 +99,6 @@ const closeName = "job"
 // unmatched lists the program's messages that wait for a receive, those from some
 // ranks first.
 func (j *Job) unmatched(first []int) (list waits.List) {
-	if j.state == jobClosed {
-		return list
-	}
 	counts, examined := map[fabric.Message]int{}, 0
 	for m := range j.arrivals(first) {
 		if examined++; examined > maxExamined {

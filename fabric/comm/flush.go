@@ -3,6 +3,8 @@ package comm
 import (
 	"context"
 	"fmt"
+
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 // A ledger counts the operations that have gone to a target by one route, and
@@ -32,7 +34,7 @@ func (w *Window[T]) Flush(ctx context.Context, rank int) error { return w.core()
 
 func (w *window) flush(ctx context.Context, rank int) error {
 	// A store to mapped memory was fenced when it left the gate.
-	if w.maps(0, rank, 0) && !w.gate.Closed() && !w.anyDead() && usable(ctx) == nil {
+	if fastpath.On && w.maps(0, rank, 0) && !w.gate.Closed() && !w.anyDead() && usable(ctx) == nil {
 		return nil
 	}
 	return w.flushInFull(ctx, rank)

@@ -109,6 +109,10 @@ func (j *Job) Abort(code int) {
 		code = 1
 	}
 	err := fmt.Errorf("aborted with status %d", code)
+	if j.unset() {
+		fmt.Fprintln(os.Stderr, "weft:", err)
+		os.Exit(code)
+	}
 	if j.local != nil {
 		j.local.fail(j.rank, err)
 		runtime.Goexit()

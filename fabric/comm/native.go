@@ -15,7 +15,6 @@ import (
 const nativeBatch = 128
 
 type nativeState struct {
-	rma     fabric.RMA
 	region  fabric.Region // empty for a member with no elements
 	keys    [][]byte      // by member
 	remotes map[int]fabric.Remote
@@ -23,7 +22,7 @@ type nativeState struct {
 }
 
 func (w *window) allocateNative(rma fabric.RMA, size int) (key []byte, err error) {
-	n := &nativeState{rma: rma, remotes: make(map[int]fabric.Remote)}
+	n := &nativeState{remotes: make(map[int]fabric.Remote)}
 	n.atomics = (w.elem == 4 || w.elem == 8) && rma.Native(fabric.AtomicCompareSwap, w.elem)
 	if size > 0 {
 		err := host.Map(size, func() (err error) {
@@ -39,12 +38,15 @@ func (w *window) allocateNative(rma fabric.RMA, size int) (key []byte, err error
 	return n.region.Key, nil
 }
 
-func (n *nativeState) release() {
-	for _, r := range n.remotes {
-		n.rma.Detach(r)
+// rma is the fabric of a window that is native.
+func (w *window) rma() fabric.RMA { return w.team.job.backEnd.(fabric.RMA) }
+
+func (w *window) releaseNative() {
+	for _, r := range w.native.remotes {
+		w.rma().Detach(r)
 	}
-	if n.region.Bytes != nil {
-		n.rma.Free(n.region)
+	if region := w.native.region; region.Bytes != nil {
+		w.rma().Free(region)
 	}
 }
 
@@ -54,15 +56,11 @@ func (w *window) nativeAtomics() bool { return w.native != nil && w.native.atomi
 // fails op.
 func (a *access) attach(op *operation) (r fabric.Remote, ok bool) {
 	n := a.window.native
-	if a.team.job.state == jobClosed {
-		op.fail(errJobClosed)
-		return 0, false
-	}
 	op.Envelope = fabric.Envelope{Peer: a.owner()}
 	if r, ok = n.remotes[a.peer]; ok {
 		return r, true
 	}
-	r, err := n.rma.Attach(op.Peer, n.keys[a.peer])
+	r, err := a.window.rma().Attach(op.Peer, n.keys[a.peer])
 	if err != nil {
 		op.fail(err)
 		return 0, false
@@ -78,26 +76,26 @@ func (a *access) moveNatively(op *operation) {
 	}
 	w := a.window
 	if op.Buf = a.buf; a.verb == verbGet {
-		op.started(w.native.rma.Get(&op.Op, r, a.offset()), &w.active)
+		op.started(w.rma().Get(&op.Op, r, a.offset()), &w.active)
 		return
 	}
 	a.note(&a.target.byFabric)
-	op.started(w.native.rma.Put(&op.Op, r, a.offset()), &w.active)
+	op.started(w.rma().Put(&op.Op, r, a.offset()), &w.active)
 }
 
 func (a *access) flushNatively(op *operation) {
 	op.Envelope = fabric.Envelope{Peer: a.owner()}
-	op.started(a.window.native.rma.FlushRemote(&op.Op), &a.window.active)
+	op.started(a.window.rma().FlushRemote(&op.Op), &a.window.active)
 }
 
 // updateNatively begins an atomic, whose old value goes to op.Buf.
 func (a *access) updateNatively(op *operation, offset int, update fabric.Atomic) {
 	w := a.window
-	if !w.native.rma.Native(update.Kind, w.elem) {
+	if !w.rma().Native(update.Kind, w.elem) {
 		retry := *a
 		retry.compareAndSwapUntil(op, offset, update, 0)
 	} else if r, ok := a.attach(op); ok {
-		op.started(w.native.rma.Atomic(&op.Op, r, offset, update), &w.active)
+		op.started(w.rma().Atomic(&op.Op, r, offset, update), &w.active)
 	}
 }
 

@@ -24,10 +24,11 @@ type operation struct {
 	fabric.Op
 	job *Job
 	call
-	onFabric bool
-	finished bool
-	pooled   bool // it belongs to the job's receivers
-	held     bool // a send whose result waits for the end of Close
+	onFabric   bool
+	finished   bool
+	pooled     bool   // it belongs to the job's receivers
+	held       bool   // a send whose result waits for the end of Close
+	generation uint32 // see outcome
 
 	request    *Request
 	waiters    progress.Queue
@@ -130,6 +131,7 @@ func (op *operation) free() {
 	if op.Flags, op.onFabric, op.finished, op.status = 0, false, false, (Status{}); op.pooled {
 		op.job.receivers.put(op)
 	} else {
+		op.generation++
 		op.job.spare.Put(op)
 	}
 }
@@ -206,7 +208,7 @@ func (op *operation) takeBack() bool {
 		return !op.finished && op.cancel != nil && op.cancel()
 	}
 	// A one-sided operation is several messages, whose order is their identity.
-	if op.verb > verbProbe || op.held || op.job.state == jobClosed || !op.job.fabric.Cancel(&op.Op) {
+	if op.verb > verbProbe || op.held || !op.job.fabric.Cancel(&op.Op) {
 		return false
 	}
 	if op.onFabric = false; op.list != nil {

@@ -9,18 +9,27 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
-// An outcome is a Status, or else inOperation:
+// An outcome is a Status, or else says that the result is in the operation:
 //
 //	source:23 tag:25 bytes:16       (bits; the first two are signed)
+//	generation:48 ones:16
+//
+// An operation's generation changes when it is recycled. By then its request has the
+// Status, so only a copy of that request can find the generation wrong.
 type outcome int64
 
-// inOperation is the outcome of a request that is pending, or keeps its operation.
-const inOperation outcome = math.MaxUint16
+const ones = math.MaxUint16
 
 // brief reports whether the status of a message of this size fits an outcome.
-func brief(bytes int) bool { return bytes < int(inOperation) }
+func brief(bytes int) bool { return fastpath.On && bytes < ones }
+
+// inside returns the outcome of a request that is pending on op, or keeps it.
+func inside(op *operation) outcome { return outcome(op.generation)<<16 | ones }
+
+func (o outcome) inOperation() bool { return uint16(o) == ones }
 
 func outcomeOf(source, tag, bytes int) outcome {
 	return outcome(source)<<41 | outcome(tag&(1<<25-1))<<16 | outcome(bytes)
@@ -28,14 +37,22 @@ func outcomeOf(source, tag, bytes int) outcome {
 
 func (o outcome) status() Status { return Status{int(o >> 41), int(o << 23 >> 39), int(uint16(o))} }
 
-func (r *Request) pending() bool { return r.outcome == inOperation && !r.op.finished }
+// holdsOperation reports whether r.op is still the request's own.
+func (r *Request) holdsOperation() bool { return r.outcome.inOperation() && r.outcome == inside(r.op) }
+
+func (r *Request) pending() bool { return r.holdsOperation() && !r.op.finished }
+
+var errCopiedRequest = invalidf("the request is a copy, and its result has gone to the original")
 
 // result is that of a request that is complete.
 func (r *Request) result() (Status, error) {
-	if r.outcome == inOperation {
+	switch {
+	case !r.outcome.inOperation():
+		return r.outcome.status(), nil
+	case r.holdsOperation():
 		return r.op.status, r.op.Err
 	}
-	return r.outcome.status(), nil
+	return Status{}, errCopiedRequest
 }
 
 // finishedRequest returns a request that never reached a job.
@@ -44,11 +61,11 @@ func finishedRequest(s Status, err error) *Request {
 		return &Request{outcome: outcomeOf(s.Source, s.Tag, s.Bytes)}
 	}
 	both := &struct {
-		Request
-		operation
-	}{operation: operation{Op: fabric.Op{Err: err}, status: s, finished: true}}
-	both.Request = Request{&both.operation, inOperation}
-	return &both.Request
+		request Request
+		op      operation
+	}{op: operation{Op: fabric.Op{Err: err}, status: s, finished: true}}
+	both.request.op, both.request.outcome = &both.op, inside(&both.op)
+	return &both.request
 }
 
 func failedRequest(err error) *Request { return finishedRequest(Status{}, err) }
@@ -75,7 +92,7 @@ func (op *operation) newRequest() *Request {
 	if op.job.slabLeft == 0 {
 		op.job.newSlab()
 	}
-	r := op.job.nextRequest(op, inOperation)
+	r := op.job.nextRequest(op, inside(op))
 	r.own()
 	return r
 }

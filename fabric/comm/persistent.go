@@ -34,7 +34,8 @@ func RecvInit[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Persistent {
 func newPersistent[T any](c call, buf []T, opts []Opt) *Persistent {
 	p := &Persistent{transfer: transfer{call: c}}
 	if describe(&p.transfer, buf, opts); p.transfer.err != nil {
-		p.request = *failedRequest(c.wrap(p.transfer.err))
+		failed := failedRequest(c.wrap(p.transfer.err))
+		p.request.op, p.request.outcome = failed.op, failed.outcome
 	} else {
 		p.job = c.team.job
 	}
@@ -57,10 +58,10 @@ func (p *Persistent) Start() error {
 	// Starting may release the lock, so the last result is kept until after it.
 	p.active = true
 	r, op := &p.request, p.transfer.start(fabric.More)
-	if r.outcome == inOperation && !r.pending() {
+	if r.holdsOperation() && !r.pending() {
 		r.op.free()
 	}
-	r.op, r.outcome = op, inOperation
+	r.op, r.outcome = op, inside(op)
 	if r.own(); r.pending() {
 		p.active = true
 		return nil

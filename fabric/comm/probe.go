@@ -115,9 +115,11 @@ func (p *prober) look() bool {
 // A Message has been claimed by [Mprobe] or [Improbe]. It is to be received or
 // discarded once; a second attempt gives [ErrInvalid].
 type Message struct {
-	team   *Team
-	status Status
-	claim  fabric.Message
+	_       noCopy
+	team    *Team
+	status  Status
+	claim   fabric.Message
+	dropped bool // by a Destroy, which may since have failed
 }
 
 // Status describes the message.
@@ -197,6 +199,9 @@ func (m *Message) take() error {
 	t := m.team
 	if err := t.closed(); err != nil {
 		return err
+	}
+	if m.dropped {
+		return errTeamClosed
 	}
 	if _, ok := t.claimed[m]; !ok {
 		return invalidf("the message has already been received or discarded")

@@ -26,33 +26,48 @@ func (w *Window[T]) Iget(dst []T, rank, off int) *Request {
 	return w.core().startCopy(verbGet, bytesOf(dst), len(dst), rank, off)
 }
 
-// copy is a put or a get of count elements. It has enter written out, to save a call.
+// copy is a put or a get of count elements.
 func (w *window) copy(ctx context.Context, v verb, buf []byte, count, rank, off int) error {
-	if usable(ctx) != nil || !w.maps(count, rank, off) || w.anyDead() && w.isDead(rank) || !w.gate.Enter() {
+	memory := w.enter(ctx, count, rank, off)
+	if memory == nil {
 		a := w.access(v, buf, count, rank, off)
 		return a.run(ctx)
 	}
-	copyMapped(v, buf, w.targets[rank].memory[off*w.elem:])
-	w.gate.Leave()
+	if v == verbPut {
+		copy(memory, buf)
+		w.gate.Leave()
+	} else {
+		copy(buf, memory)
+		w.afterRead(w.gate.LeaveCounted())
+	}
 	return nil
 }
 
 func (w *window) startCopy(v verb, buf []byte, count, rank, off int) *Request {
-	memory := w.enter(context.Background(), count, rank, off)
-	if memory == nil {
+	if !w.maps(count, rank, off) {
 		a := w.access(v, buf, count, rank, off)
 		return a.launch()
 	}
-	copyMapped(v, buf, memory)
-	w.gate.Leave()
-	return finishedRequest(Status{Source: rank, Bytes: len(buf)}, nil)
+	// Mapped memory is copied or refused at once.
+	return finishedRequest(Status{Source: rank, Bytes: len(buf)}, w.copy(context.Background(), v, buf, count, rank, off))
 }
 
-func copyMapped(v verb, buf, memory []byte) {
-	if v == verbGet {
-		buf, memory = memory, buf
+// readsPerPoll is how many gets and atomics that complete within their call are made for
+// each poll of the fabric. The program may be repeating one until a peer changes the
+// word, and that peer may need this rank to serve its access, or to yield the core.
+const readsPerPoll = 128
+
+// afterRead follows a get or an atomic on mapped memory, given the count of those.
+func (w *window) afterRead(reads uint32) {
+	if reads%readsPerPoll == 0 {
+		w.team.job.poll()
 	}
-	copy(memory, buf)
+}
+
+func (j *Job) poll() {
+	j.driver.Lock()
+	defer j.driver.Unlock()
+	j.driver.Poll()
 }
 
 // An access is the arguments of a one-sided operation. Its tag is the offset.
@@ -157,8 +172,15 @@ func (a *access) start(begin func(*operation)) *operation {
 	}
 	if err != nil || a.target == nil || len(a.buf) == 0 {
 		op.fail(err)
-	} else {
-		begin(op)
+		return op
+	}
+	begin(op)
+	if op.finished && (a.verb == verbGet || a.verb == verbAtomic) {
+		j := a.team.job
+		j.nativeReads++
+		if j.nativeReads%readsPerPoll == 0 {
+			j.driver.Poll()
+		}
 	}
 	return op
 }

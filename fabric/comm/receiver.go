@@ -63,6 +63,7 @@ func (p *receiverPool) take(t *Team, buf []byte, src, tag int) *operation {
 func (p *receiverPool) put(op *operation) {
 	op.Buf, op.request, op.next, p.free = nil, nil, p.free, op
 	op.onFabric = false
+	op.generation++
 }
 
 // retire lets a request keep an operation.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 // Recv receives into buf the first message from rank src of the team with this
@@ -12,7 +13,7 @@ import (
 // gives its length. A longer one is consumed, gives [ErrTruncated], and leaves
 // the contents of buf unspecified.
 func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Opt) (Status, error) {
-	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
+	if fastpath.On && len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.recv(ctx, bytesOf(buf), src, tag)
 	}
 	return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, opts)
@@ -20,7 +21,7 @@ func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Op
 
 // Irecv starts a [Recv].
 func Irecv[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Request {
-	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
+	if fastpath.On && len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.irecv(bytesOf(buf), src, tag)
 	}
 	return launchTransfer(call{verbRecv, t, src, tag}, buf, opts)
@@ -71,7 +72,7 @@ func (t *Team) irecv(buf []byte, src, tag int) *Request {
 	if j.slabLeft == 0 {
 		j.newSlab()
 	}
-	r := j.nextRequest(op, inOperation)
+	r := j.nextRequest(op, inside(op))
 	op.request = r
 	if j.fabric.Recv(&op.Op) {
 		received(&op.Op)

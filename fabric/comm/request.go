@@ -30,7 +30,12 @@ func Count[T any](s Status) int {
 // A Request is an operation that was started without waiting. Its buffers are
 // the library's until it completes. A request that could not start is complete
 // from the first, with the error. A Request need not be waited for or freed.
+//
+// Keep the pointer. A Request that is copied while it is pending may miss its result,
+// and then gives [ErrInvalid].
 type Request struct {
+	_ noCopy
+
 	// op is what it was started with, which names its job, even once it has been
 	// recycled. Only a Persistent's changes.
 	op      *operation
@@ -171,7 +176,7 @@ type waitingForAll struct {
 //go:noinline
 func (w *waitingForAll) next(reqs []*Request, i int) int {
 	for locked := w.locked; uint(i) < uint(len(reqs)); i++ {
-		if r := reqs[i]; r != nil && (r.job() != locked || r.outcome == inOperation) {
+		if r := reqs[i]; r != nil && (r.job() != locked || r.outcome.inOperation()) {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 // Special ranks and tags.
@@ -31,7 +32,7 @@ var nullStatus = Status{ProcNull, AnyTag, 0}
 // send before they receive can deadlock: use [Sendrecv] or [Isend]. If the context
 // ends first, either nothing was sent or the error is an [*InFlightError].
 func Send[T any](ctx context.Context, t *Team, buf []T, dst, tag int, opts ...Opt) error {
-	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
+	if fastpath.On && len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.send(ctx, bytesOf(buf), dst, tag)
 	}
 	_, err := runTransfer(ctx, call{verbSend, t, dst, tag}, buf, opts)
@@ -40,7 +41,7 @@ func Send[T any](ctx context.Context, t *Team, buf []T, dst, tag int, opts ...Op
 
 // Isend starts a [Send], and never waits.
 func Isend[T any](t *Team, buf []T, dst, tag int, opts ...Opt) *Request {
-	if len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
+	if fastpath.On && len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
 		return t.isend(bytesOf(buf), dst, tag)
 	}
 	return launchTransfer(call{verbSend, t, dst, tag}, buf, opts)

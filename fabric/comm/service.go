@@ -186,7 +186,7 @@ func (j *Job) sendOwned(env fabric.Envelope, buf *bufpool.Buffer, flags fabric.F
 func (j *Job) keepReceiving(want fabric.Envelope, buf []byte, got func(*operation)) *operation {
 	op := j.newOperation(call{})
 	post := func() {
-		for {
+		for j.state != jobClosed {
 			op.Envelope, op.Buf, op.finished = want, buf, false
 			if !j.fabric.Recv(&op.Op) {
 				op.started(false, &j.service.ops)

@@ -18,11 +18,12 @@ type Stats struct {
 
 // Stats returns the rank's counters. It may be called after Close.
 func (j *Job) Stats() Stats {
+	if j.unset() {
+		return Stats{}
+	}
 	j.driver.Lock()
 	defer j.driver.Unlock()
 	stats := j.stats
-	if j.state != jobClosed {
-		stats.Stats = j.fabric.Stats()
-	}
+	stats.Stats = j.fabric.Stats()
 	return stats
 }

@@ -10,6 +10,8 @@ import (
 // A Team is an ordered set of ranks, with a space of messages and collectives
 // of its own. It is MPI's communicator.
 type Team struct {
+	_ noCopy
+
 	// These do not change once the team is formed.
 	job      *Job
 	id       teamID

@@ -290,8 +290,8 @@ func (w *window) release() {
 	for _, m := range w.mappings {
 		m.Close()
 	}
-	if w.native != nil && w.team.job.state != jobClosed {
-		w.native.release()
+	if w.native != nil {
+		w.releaseNative()
 	}
 	w.mappings = nil
 	delete(w.team.job.windows.all, w.id)

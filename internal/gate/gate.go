@@ -10,31 +10,44 @@ import (
 
 // A Gate counts users. Its zero value is open.
 type Gate struct {
-	state atomic.Int64 // the count, and the sign bit once closed
+	// One word, so that counting a visit costs nothing:
+	//
+	//	visits:32 closed:1 users:31       (bits)
+	state atomic.Uint64
 }
 
-// Enter reports whether the gate is open. If so, the caller must Leave, and
+const (
+	closed = 1 << 31
+	users  = closed - 1
+	visit  = 1 << 32
+)
+
+// Enter reports whether the gate is open. If so, the caller must leave, and
 // must not block before it does.
 func (g *Gate) Enter() bool {
-	if g.state.Add(1) > 0 {
+	if g.state.Add(1)&closed == 0 {
 		return true
 	}
-	g.state.Add(-1)
+	g.Leave()
 	return false
 }
 
 // Leave ends an Enter. It is also a memory fence.
-func (g *Gate) Leave() { g.state.Add(-1) }
+func (g *Gate) Leave() { g.state.Add(math.MaxUint64) }
+
+// LeaveCounted is Leave, and returns how often it has been called.
+func (g *Gate) LeaveCounted() uint32 { return uint32(g.state.Add(visit-1) / visit) }
 
 // Closed reports whether Close has been called.
-func (g *Gate) Closed() bool { return g.state.Load() < 0 }
+func (g *Gate) Closed() bool { return g.state.Load()&closed != 0 }
 
 // Close refuses new users.
-func (g *Gate) Close() { g.state.Or(math.MinInt64) }
+func (g *Gate) Close() { g.state.Or(closed) }
 
 // Drain closes the gate and waits for its users to leave.
 func (g *Gate) Drain() {
-	for g.Close(); g.state.Load() != math.MinInt64; {
+	g.Close()
+	for g.state.Load()&users != 0 {
 		time.Sleep(time.Microsecond)
 	}
 }
