@@ -54,6 +54,14 @@ var All = []Benchmark{
 	{Name: "blocked", Unit: "%", About: "of a core used by a rank that waits in Recv", sizes: []int{0}, run: blocked},
 	{Name: "goroutines", Unit: "M/s", About: "messages in all, 64 in flight for each goroutine", sizes: []int{word}, elem: 1, goroutines: []int{1, 8, 64}, run: sharedRate},
 	{Name: "overlap", Unit: "%", About: "of an Isend's time hidden behind computing", sizes: []int{16 << 20}, run: overlap},
+	{Name: "turns", Unit: "µs", About: "a turn, of two ranks that each poll a word with FetchAdd", sizes: []int{word}, run: turns, everyone: true},
+	{Name: "busyget", Unit: "µs", About: "median Get from a rank that computes", sizes: []int{word}, run: busyGet, everyone: true},
+	{Name: "busypost", Unit: "µs", About: "median Post to a rank that computes, and its handler's reply", sizes: []int{word}, run: busyPost},
+	{Name: "busysync", Unit: "µs", About: "median Sync send to a rank that computes", sizes: []int{word}, run: busySync},
+	{Name: "busyhalo", Unit: "µs", About: "median arrival of the last of 26 Isends, whose sender computes", sizes: []int{word}, run: busyHalo},
+	{Name: "busyreduce", Unit: "×", About: "an Iallreduce behind computing, against Allreduce", sizes: []int{16 << 20}, run: busyAllreduce, everyone: true},
+	{Name: "busyswap", Unit: "µs", About: "Sendrecv beside a goroutine that computes", sizes: []int{word}, run: busyExchange},
+	{Name: "busyloss", Unit: "%", About: "of its time lost by a rank that computes with nothing under way", sizes: []int{0}, run: busyLoss},
 	{Name: "idle", Unit: "µs", About: "latency while the other ranks, all connected, wait", sizes: []int{word}, elem: 1, crowd: true, run: idle, everyone: true},
 }
 

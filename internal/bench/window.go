@@ -1,12 +1,13 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
-// In these rank 0 works alone on the window of rank 1, which waits in a Fence.
+// In put and fetchAdd, rank 0 works alone on the window of rank 1, which waits in a Fence.
 
 func put(r *rank, f Figure) (float64, error) {
 	size := 0
@@ -68,4 +69,40 @@ func fetchAdd(r *rank, _ Figure) (float64, error) {
 		return 0, err
 	}
 	return mean, w.Free(r.ctx)
+}
+
+// turns has two ranks poll a word each in their own windows, and add to the other's.
+func turns(r *rank, _ Figure) (float64, error) {
+	w, err := comm.NewWindow[int64](r.ctx, r.world, 1)
+	if err != nil {
+		return 0, err
+	}
+	var taken int64
+	pass := func() error {
+		_, err := comm.FetchAdd(r.ctx, w, r.other(), 0, 1)
+		return err
+	}
+	await := func() (err error) {
+		taken++
+		for seen := int64(0); seen < taken && err == nil; {
+			seen, err = comm.FetchAdd(r.ctx, w, r.id, 0, 0)
+		}
+		return err
+	}
+	first, second := pass, await
+	if r.id == 1 {
+		first, second = await, pass
+	}
+	round, err := r.measure(2, whole(func(n int) error {
+		for range n {
+			if err := errors.Join(first(), second()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	if err != nil {
+		return 0, err
+	}
+	return round / 2, w.Free(r.ctx)
 }
