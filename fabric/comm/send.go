@@ -79,8 +79,7 @@ func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
 	if j.driver.Lock(); t.state >= teamShut {
 		return failedRequest(t.unlockRefusing(call{verbSend, t, dst, tag}, nil))
 	}
-	j.driver.Owe()
-	op := t.idleSend(buf, fabric.More)
+	op := t.idleSend(buf, j.driver.Owe())
 	t.address(op, dst, tag)
 	if done := j.fabric.Send(&op.Op); done && op.Err == nil && brief(len(op.Buf)) {
 		if j.slabLeft == 0 {
@@ -218,10 +217,15 @@ func (op *operation) stage(v *view) {
 
 func (t *Team) postSend(op *operation) {
 	op.status = Status{t.rank, op.tag, len(op.Buf)}
-	if op.Flags&fabric.More != 0 {
-		t.job.driver.Owe()
-	}
+	t.job.owe(op)
 	op.started(t.sendOnFabric(op, op.peer, op.tag, channelUser), &t.active)
+}
+
+// owe lets the driver decide whether a send that has the flag More keeps it.
+func (j *Job) owe(op *operation) {
+	if op.Flags&fabric.More != 0 {
+		op.Flags = op.Flags&^fabric.More | j.driver.Owe()
+	}
 }
 
 // bufferedCost is what a copy counts against the limit. Even an empty one takes

@@ -175,9 +175,7 @@ func (j *Job) sendOwned(env fabric.Envelope, buf *bufpool.Buffer, flags fabric.F
 	if op.staging = buf; buf != nil {
 		op.Buf = buf.Bytes
 	}
-	if flags&fabric.More != 0 {
-		j.driver.Owe()
-	}
+	j.owe(op)
 	op.started(j.fabric.Send(&op.Op), &j.service.ops)
 }
 

@@ -2,6 +2,8 @@
 
 package host
 
+import "time"
+
 func networkID() string { return "" }
 
 // launcherCores is unknown here, where launchers do not bind ranks.
@@ -15,6 +17,9 @@ const Yields = false
 
 // Yield does nothing here: a waiter gives up its core when it sleeps.
 func Yield() {}
+
+// SetTimeSlice does nothing here.
+func SetTimeSlice(time.Duration) time.Duration { return 0 }
 
 // Move does nothing here.
 func Move() {}

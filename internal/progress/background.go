@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,7 @@ func (d *Driver) attend() {
 		expired := d.expired.Swap(false)
 		if expired {
 			d.spare.timerExpired(clock())
+			d.leftToTheTimer()
 		}
 		d.becomeServing(expired)
 		d.serve()
@@ -88,6 +90,8 @@ func (d *Driver) serve() {
 }
 
 func (d *Driver) yieldInBackground() {
-	d.letGoroutinesRun()
+	d.roused, d.mustYield = false, false
+	d.Unlock()
+	runtime.Gosched()
 	d.lock.take()
 }

@@ -57,14 +57,14 @@ type Driver struct {
 	state        state
 	roused       bool   // a goroutine has been made runnable since the poller last yielded
 	mustYield    bool   // the next Wait does
-	owed         bool   // the fabric has been promised a poll
 	oneProcessor bool   // other goroutines run only if the poller yields
 	sleepers     int    // goroutines that depend on someone else's polling
 	work         uint64 // polls that have done something, and waits that have finished
 	nextCheck    uint64 // the work after which the clock is read
-	core         core
-	idlePolls    int // by Poll, since one did something
-	allocations  uint
+	burst
+	core        core
+	idlePolls   int // by Poll, since one did something
+	allocations uint
 
 	timer    Timer
 	timerSet time.Duration // the clock when it was last set
@@ -115,26 +115,10 @@ func (d *Driver) Join() {
 	d.spare.remove()
 }
 
-// Owe notes that a send was made with [fabric.More]. The next Wait polls even
-// if it has nothing to wait for.
-func (d *Driver) Owe() { d.owed = true }
-
-// Settle makes the poll that is owed, if any.
-func (d *Driver) Settle() {
-	if d.owed {
-		d.settle()
-	}
-}
-
-func (d *Driver) settle() {
-	d.step()
-	d.handOver()
-}
-
 // Leave is Settle for a goroutine of the library's that is about to end. The program
 // may well be computing, so the fabric is armed without waiting for the timer.
 func (d *Driver) Leave() {
-	if d.owed {
+	if d.owed > 0 {
 		d.step()
 	}
 	d.arm()
@@ -163,7 +147,7 @@ func (d *Driver) step() bool {
 
 // progress polls once.
 func (d *Driver) progress() bool {
-	d.owed = false
+	d.owed = 0
 	if d.state == stopped || !d.fabric.Progress() {
 		return false
 	}
@@ -226,16 +210,18 @@ func (d *Driver) Roused() { d.roused = true }
 // yield lets other goroutines run and take the lock, and with process, other
 // processes too.
 func (d *Driver) yield(process bool) {
-	d.letGoroutinesRun()
+	// A free spare processor runs the others, unless one is known to be waiting for us.
+	switches := d.roused || d.lock.wanted() || !d.spare.free()
+	d.roused, d.mustYield = false, false
+	d.Unlock()
+	if switches {
+		runtime.Gosched()
+	}
 	if process {
 		host.Yield()
 	}
 	d.Lock()
-}
-
-// letGoroutinesRun releases the lock and the processor.
-func (d *Driver) letGoroutinesRun() {
-	d.roused, d.mustYield = false, false
-	d.Unlock()
-	runtime.Gosched()
+	if switches {
+		d.letThreadPark()
+	}
 }

@@ -12,14 +12,25 @@ package progress
 import (
 	"runtime"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 const (
+	// timeSlice is what the rank's threads ask of the kernel. A thread that wakes within
+	// another's slice waits for the next tick, and a slice is otherwise 1 to 3 ms.
+	timeSlice = 200 * time.Microsecond
+
 	// The program must poll for leastSteady before the processor is occupied. That
 	// time doubles, up to mostSteady, whenever the timer then expires before it has been
 	// set back worthwhile times: some goroutine computes, and needs the processor.
 	leastSteady, mostSteady = 2 * time.Millisecond, 256 * time.Millisecond
 	worthwhile              = 4
+
+	// parkTime is more than a thread takes to find that it has nothing to do. After a
+	// yield that takes longer, between leastSkipped and mostSkipped are left out.
+	parkTime                  = 200 * time.Microsecond
+	leastSkipped, mostSkipped = 4, 1024
 )
 
 // An occupier is a Timer that can keep one of Go's processors until it next expires.
@@ -29,27 +40,36 @@ type occupier interface {
 
 // A spareProcessor is the one that the driver has added. The zero value is none.
 type spareProcessor struct {
-	added bool
-	timer occupier // nil if the processor cannot be occupied
+	added    bool
+	oldSlice time.Duration // the threads', if that has been changed
+	timer    occupier      // nil if the processor cannot be occupied
 
 	since     time.Duration // the clock when the program began to poll steadily
 	steady    time.Duration // how long it must do so
 	occupied  bool
 	postponed int // how often the timer has been set back while it is occupied
+
+	skip, skipped int // calls of letThreadPark that are to do nothing, and how many last did
 }
 
 func addSpareProcessor(t Timer) spareProcessor {
+	s := spareProcessor{added: true, oldSlice: host.SetTimeSlice(timeSlice), steady: leastSteady}
+	s.timer, _ = t.(occupier)
 	runtime.GOMAXPROCS(2)
-	timer, _ := t.(occupier)
-	return spareProcessor{added: true, timer: timer, steady: leastSteady}
+	return s
 }
 
 // present is false once the program has set GOMAXPROCS to something else.
 func (s *spareProcessor) present() bool { return s.added && runtime.GOMAXPROCS(0) == 2 }
 
+func (s *spareProcessor) free() bool { return s.added && !s.occupied }
+
 func (s *spareProcessor) remove() {
 	if s.present() {
 		runtime.GOMAXPROCS(1)
+	}
+	if s.oldSlice > 0 {
+		host.SetTimeSlice(s.oldSlice)
 	}
 }
 
@@ -75,4 +95,31 @@ func (s *spareProcessor) timerExpired(now time.Duration) {
 		s.steady = leastSteady
 	}
 	s.occupied, s.since = false, now
+}
+
+// letThreadPark follows a caller's sleep or Gosched, either of which has Go wake a thread
+// for the spare processor. Until that thread has run, it holds the processor, and perhaps
+// none watches the timer. If the program now computes, that lasts until the kernel's next
+// tick. So the thread gets the core first.
+func (d *Driver) letThreadPark() {
+	s := &d.spare
+	if !s.free() || d.crowd != Alone {
+		return
+	}
+	if s.skip > 0 {
+		s.skip--
+		return
+	}
+	d.Unlock()
+	before := clock()
+	host.Yield()
+	took := clock() - before
+	d.Lock()
+	if took < parkTime {
+		s.skipped = 0
+		return
+	}
+	// Something computes on this core.
+	s.skipped = min(max(4*s.skipped, leastSkipped), mostSkipped)
+	s.skip = s.skipped
 }

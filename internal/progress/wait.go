@@ -238,4 +238,5 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 		}
 	}
 	d.idleSleepers = append(d.idleSleepers, s)
+	d.letThreadPark()
 }
