@@ -55,11 +55,11 @@ func (d *Driver) attend() {
 	}
 }
 
-// serve polls until the fabric is idle and armed, or a waiter takes over.
+// serve polls until the fabric is idle and armed, or the program takes over.
 func (d *Driver) serve() {
 	lingers := d.crowd != Goroutines && clock()-d.lastServed < linger
 	d.roused = false
-	for d.needsPoller() {
+	for d.needsBackground() {
 		worked := d.progress()
 		if worked {
 			d.work++

@@ -55,6 +55,7 @@ type Driver struct {
 	Activity Queue
 
 	state        state
+	polled       bool   // a caller has, since the fabric was last armed
 	roused       bool   // a goroutine has been made runnable since the poller last yielded
 	mustYield    bool   // the next Wait does
 	oneProcessor bool   // other goroutines run only if the poller yields
@@ -138,6 +139,7 @@ const allocationsPerYield = 4
 
 // step polls once, for a caller.
 func (d *Driver) step() bool {
+	d.polled = true
 	worked := d.progress()
 	if worked {
 		d.noteWork()
@@ -185,7 +187,11 @@ func (d *Driver) handOver() {
 
 // arm spares the next arrival the wait for the timer.
 func (d *Driver) arm() {
-	if d.needsPoller() && !d.fabric.Arm() {
+	if !d.needsPoller() {
+		return
+	}
+	d.polled = false
+	if !d.fabric.Arm() {
 		d.Wake()
 	}
 }

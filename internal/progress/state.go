@@ -86,6 +86,7 @@ func (d *Driver) becomeArmed() bool {
 	if !d.fabric.Arm() {
 		return false
 	}
+	d.polled = false
 	if d.state == serving { // or a caller has started the timer
 		d.state = armed
 	}
@@ -101,3 +102,10 @@ func (d *Driver) Stop() {
 
 // needsPoller reports whether the fabric is in use and no waiter polls it.
 func (d *Driver) needsPoller() bool { return d.state != polling && d.state != stopped }
+
+// needsBackground is needsPoller, unless the program is polling for itself under the
+// timer. Arming the fabric then would only have its next message wake the background
+// goroutine again.
+func (d *Driver) needsBackground() bool {
+	return d.needsPoller() && (d.state != timed || !d.polled || d.sleepers > 0)
+}

@@ -78,6 +78,7 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about fun
 	// Most waits are short and have the rank to themselves. They end here, since
 	// all that follows the last poll adds to a message's latency.
 	if fastpath.On && d.undisturbed() {
+		d.polled = true
 		for polls := 0; polls < quickPolls && !d.lock.wanted(); polls++ {
 			if !d.fabric.Progress() {
 				continue
