@@ -197,7 +197,7 @@ func (immediateRMA) Get(*fabric.Op, fabric.Remote, int) bool { return true }
 func (immediateRMA) Atomic(*fabric.Op, fabric.Remote, int, fabric.Atomic) bool { return true }
 
 func TestPollingAWindowPollsTheFabric(t *testing.T) {
-	const reads, readsPerPoll = 20_000, 200
+	const reads, readsPerPoll = 40_000, 400
 	var polls atomic.Int64
 	routes := map[string]func(fabric.Fabric, fabric.Config) fabric.Fabric{
 		"mapped": func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return pollCounter{f, &polls} },

@@ -26,13 +26,13 @@ func (w *Window[T]) Iget(dst []T, rank, off int) *Request {
 	return w.core().startCopy(verbGet, bytesOf(dst), len(dst), rank, off)
 }
 
-// copy is a put or a get of count elements.
+// copy is a put or a get of count elements. It has enter written out, to save a call.
 func (w *window) copy(ctx context.Context, v verb, buf []byte, count, rank, off int) error {
-	memory := w.enter(ctx, count, rank, off)
-	if memory == nil {
+	if usable(ctx) != nil || !w.maps(count, rank, off) || w.anyDead() && w.isDead(rank) || !w.gate.Enter() {
 		a := w.access(v, buf, count, rank, off)
 		return a.run(ctx)
 	}
+	memory := w.targets[rank].memory[off*w.elem:]
 	if v == verbPut {
 		copy(memory, buf)
 		w.gate.Leave()
@@ -55,7 +55,7 @@ func (w *window) startCopy(v verb, buf []byte, count, rank, off int) *Request {
 // readsPerPoll is how many gets and atomics that complete within their call are made for
 // each poll of the fabric. The program may be repeating one until a peer changes the
 // word, and that peer may need this rank to serve its access, or to yield the core.
-const readsPerPoll = 128
+const readsPerPoll = 256
 
 // afterRead follows a get or an atomic on mapped memory, given the count of those.
 func (w *window) afterRead(reads uint32) {

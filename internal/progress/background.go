@@ -60,11 +60,7 @@ func (d *Driver) serve() {
 	lingers := d.crowd != Goroutines && clock()-d.lastServed < linger
 	d.roused = false
 	for d.needsBackground() {
-		worked := d.progress()
-		if worked {
-			d.work++
-			d.lastServed = clock()
-		}
+		worked := d.stepInBackground()
 		switch {
 		case d.roused:
 			// That goroutine may need this processor, and will poll for itself.
@@ -87,6 +83,18 @@ func (d *Driver) serve() {
 			d.yieldInBackground()
 		}
 	}
+}
+
+// stepInBackground is step, but does not count as the program's polling.
+func (d *Driver) stepInBackground() bool {
+	d.owed = 0
+	if !d.fabric.Progress() {
+		return false
+	}
+	d.work++
+	d.lastServed = clock()
+	d.Broadcast(&d.Activity)
+	return true
 }
 
 func (d *Driver) yieldInBackground() {

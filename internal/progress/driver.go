@@ -101,7 +101,7 @@ func New(cfg Config) (*Driver, error) {
 // Start begins to drive a fabric.
 func (d *Driver) Start(f fabric.Fabric) {
 	if d.addSpare {
-		d.spare = addSpareProcessor(d.timer)
+		d.spare = addSpareProcessor(d.timer, d.crowd)
 	}
 	d.fabric, d.oneProcessor = f, runtime.GOMAXPROCS(0) == 1
 	d.becomeTimed()
@@ -137,22 +137,13 @@ func (d *Driver) Allocated() {
 
 const allocationsPerYield = 4
 
-// step polls once, for a caller.
+// step polls once.
 func (d *Driver) step() bool {
-	d.polled = true
-	worked := d.progress()
-	if worked {
-		d.noteWork()
-	}
-	return worked
-}
-
-// progress polls once.
-func (d *Driver) progress() bool {
-	d.owed = 0
+	d.owed, d.polled = 0, true
 	if d.state == stopped || !d.fabric.Progress() {
 		return false
 	}
+	d.noteWork()
 	d.Broadcast(&d.Activity)
 	return true
 }

@@ -27,6 +27,11 @@ const (
 	leastSteady, mostSteady = 2 * time.Millisecond, 256 * time.Millisecond
 	worthwhile              = 4
 
+	// With two threads on one core a collection takes some thirty switches more, which
+	// doubles the cost of a small one. Ballast is heap that is never touched, and has a
+	// program with a small heap collect a third as often.
+	ballastSize = 8 << 20
+
 	// parkTime is more than a thread takes to find that it has nothing to do. After a
 	// yield that takes longer, between leastSkipped and mostSkipped are left out.
 	parkTime                  = 200 * time.Microsecond
@@ -40,6 +45,7 @@ type occupier interface {
 
 // A spareProcessor is the one that the driver has added. The zero value is none.
 type spareProcessor struct {
+	ballast  []byte
 	added    bool
 	oldSlice time.Duration // the threads', if that has been changed
 	timer    occupier      // nil if the processor cannot be occupied
@@ -52,9 +58,12 @@ type spareProcessor struct {
 	skip, skipped int // calls of letThreadPark that are to do nothing, and how many last did
 }
 
-func addSpareProcessor(t Timer) spareProcessor {
+func addSpareProcessor(t Timer, crowd Crowd) spareProcessor {
 	s := spareProcessor{added: true, oldSlice: host.SetTimeSlice(timeSlice), steady: leastSteady}
 	s.timer, _ = t.(occupier)
+	if crowd == Alone { // on a crowded host, switches of process cost far more
+		s.ballast = make([]byte, ballastSize)
+	}
 	runtime.GOMAXPROCS(2)
 	return s
 }
@@ -68,6 +77,7 @@ func (s *spareProcessor) remove() {
 	if s.present() {
 		runtime.GOMAXPROCS(1)
 	}
+	s.ballast = nil
 	if s.oldSlice > 0 {
 		host.SetTimeSlice(s.oldSlice)
 	}

@@ -51,8 +51,8 @@ func (d *Driver) postpone(now time.Duration) {
 	d.mustYield = d.mustYield || d.oneProcessor
 }
 
-// noteWork counts a caller's poll that has done something, and now and then reads the
-// clock.
+// noteWork counts a caller's poll that has done something, or a wait that has finished,
+// and now and then reads the clock.
 func (d *Driver) noteWork() {
 	d.work++
 	if d.work > d.nextCheck {

@@ -140,7 +140,7 @@ func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, abo
 	}
 	d.waiters--
 	if err == nil {
-		d.work++
+		d.noteWork()
 	}
 	d.handOver()
 	return err
