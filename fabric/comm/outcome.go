@@ -71,8 +71,8 @@ func finishedRequest(s Status, err error) *Request {
 func failedRequest(err error) *Request { return finishedRequest(Status{}, err) }
 
 // slabSize is how many requests are allocated at once. With the allocator's header
-// they fill 4 KiB.
-const slabSize = 255
+// they fill a size class that takes a new span only for every seventh slab.
+const slabSize = 431
 
 func (j *Job) newSlab() {
 	j.slab, j.slabLeft = new([slabSize]Request), slabSize

@@ -13,10 +13,11 @@ import (
 // A Timer is the kernel's, since Go's own round an idle program's sleep up to a
 // millisecond, which is many round trips.
 type Timer struct {
-	fd      int
-	file    *os.File // owns fd
-	closing atomic.Bool
-	ended   chan struct{}
+	fd          int
+	file        *os.File // owns fd
+	closing     atomic.Bool
+	interrupted atomic.Bool
+	ended       chan struct{}
 }
 
 // NewTimer returns a Timer that is not set. It calls wake from a goroutine of its own.
@@ -58,6 +59,9 @@ func (t *Timer) Set(d time.Duration) {
 // no core meanwhile.
 func (t *Timer) Occupy() { _ = t.file.SetReadDeadline(time.Unix(1, 0)) }
 
+// Interrupted reports whether the runtime has asked for that processor since the last call.
+func (t *Timer) Interrupted() bool { return t.interrupted.Load() && t.interrupted.Swap(false) }
+
 // timeSlice is how long Go lets a goroutine keep its processor.
 const timeSlice = 10 * time.Millisecond
 
@@ -67,7 +71,10 @@ const timeSlice = 10 * time.Millisecond
 func (t *Timer) waitOnProcessor() {
 	for t.isSet() {
 		fd, timeout := unix.PollFd{Fd: int32(t.fd), Events: unix.POLLIN}, unix.NsecToTimespec(int64(timeSlice))
-		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+		_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+		if errno == unix.EINTR {
+			t.interrupted.Store(true)
+		}
 	}
 }
 

@@ -48,8 +48,9 @@ const firstID = math.MaxUint64 - 100
 // endpointTable finds an endpoint by rank in two steps, so that its memory
 // follows the peers in use rather than the size of the job.
 type endpointTable struct {
-	pages []*[pageSize]*endpoint
-	all   []*endpoint
+	pages  []*[pageSize]*endpoint
+	all    []*endpoint
+	latest *endpoint // to which a message has been sent
 }
 
 const pageSize = 64

@@ -47,7 +47,11 @@ type outbound struct {
 // Send implements [fabric.Fabric].
 func (e *Engine) Send(op *fabric.Op) bool {
 	// A payload that the link copies needs no record.
-	ep, n := e.endpoints.get(op.Peer), len(op.Buf)
+	ep, n := e.endpoints.latest, len(op.Buf)
+	if ep == nil || ep.peer != op.Peer {
+		ep = e.endpoints.get(op.Peer)
+		e.endpoints.latest = ep
+	}
 	if !fastpath.On || ep == nil || n > ep.copied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
 		return e.sendWithRecord(op)
 	}

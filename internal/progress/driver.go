@@ -135,7 +135,7 @@ func (d *Driver) Allocated() {
 	d.mustYield = d.mustYield || d.oneProcessor && d.allocations%allocationsPerYield == 0
 }
 
-const allocationsPerYield = 4
+const allocationsPerYield = 3
 
 // step polls once.
 func (d *Driver) step() bool {

@@ -32,6 +32,9 @@ const (
 	// program with a small heap collect a third as often.
 	ballastSize = 8 << 20
 
+	// collectionYields outlast the marking of a small heap, in a stream of messages.
+	collectionYields = 20
+
 	// parkTime is more than a thread takes to find that it has nothing to do. After a
 	// yield that takes longer, between leastSkipped and mostSkipped are left out.
 	parkTime                  = 200 * time.Microsecond
@@ -41,6 +44,7 @@ const (
 // An occupier is a Timer that can keep one of Go's processors until it next expires.
 type occupier interface {
 	Occupy()
+	Interrupted() bool
 }
 
 // A spareProcessor is the one that the driver has added. The zero value is none.
@@ -50,10 +54,11 @@ type spareProcessor struct {
 	oldSlice time.Duration // the threads', if that has been changed
 	timer    occupier      // nil if the processor cannot be occupied
 
-	since     time.Duration // the clock when the program began to poll steadily
-	steady    time.Duration // how long it must do so
-	occupied  bool
-	postponed int // how often the timer has been set back while it is occupied
+	since      time.Duration // the clock when the program began to poll steadily
+	steady     time.Duration // how long it must do so
+	occupied   bool
+	postponed  int // how often the timer has been set back while it is occupied
+	collecting int // yields that are to give up the core too
 
 	skip, skipped int // calls of letThreadPark that are to do nothing, and how many last did
 }
@@ -105,6 +110,19 @@ func (s *spareProcessor) timerExpired(now time.Duration) {
 		s.steady = leastSteady
 	}
 	s.occupied, s.since = false, now
+}
+
+// mayBeCollecting reports whether a yield should let another thread have the core. A
+// collection starts by taking the processor from the timer, and marks on that thread.
+func (s *spareProcessor) mayBeCollecting() bool {
+	if !s.occupied {
+		return false
+	}
+	if s.timer.Interrupted() {
+		s.collecting = collectionYields
+	}
+	s.collecting = max(s.collecting-1, 0)
+	return s.collecting > 0
 }
 
 // letThreadPark follows a caller's sleep or Gosched, either of which has Go wake a thread

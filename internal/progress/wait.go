@@ -109,7 +109,7 @@ func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about 
 
 func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
 	if d.Settle(); d.mustYield {
-		d.yield(d.spare.occupied)
+		d.yield(d.spare.mayBeCollecting())
 	}
 	if done() {
 		return nil
