@@ -72,13 +72,14 @@ func (j *Job) letOthersRun() {
 // oneWord stands for an atomic's buffer, which the caller does not have.
 var oneWord [8]byte
 
+// fetch has enter written out, to save a call.
 func (w *window) fetch(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
-	if memory := w.enter(ctx, 1, rank, off); memory != nil {
-		old := word.Apply(memory[:w.elem], update)
-		w.afterRead(w.gate.LeaveCounted())
-		return old, nil
+	if usable(ctx) != nil || !w.maps(1, rank, off) || w.anyDead() && w.isDead(rank) || !w.gate.Enter() {
+		return w.fetchRemotely(ctx, rank, off, update)
 	}
-	return w.fetchRemotely(ctx, rank, off, update)
+	old := word.Apply(w.targets[rank].memory[off*w.elem:][:w.elem], update)
+	w.afterRead(w.gate.LeaveCounted())
+	return old, nil
 }
 
 func (w *window) fetchRemotely(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {

@@ -68,6 +68,7 @@ type Driver struct {
 	allocations uint
 
 	timer    Timer
+	takeover time.Duration // what it is set to
 	timerSet time.Duration // the clock when it was last set
 	interval checkInterval
 	spare    spareProcessor
@@ -92,6 +93,10 @@ func New(cfg Config) (*Driver, error) {
 		lock: lock{freed: make(chan struct{}, 1)},
 		spin: cfg.Spin, crowd: cfg.Crowd, core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor,
 		background: background{wake: make(chan struct{}, 1)},
+	}
+	d.takeover = takeover
+	if cfg.Crowd == Processes {
+		d.takeover = crowdedTakeover
 	}
 	var err error
 	d.timer, err = cfg.NewTimer(d.expire)

@@ -64,9 +64,10 @@ type spareProcessor struct {
 }
 
 func addSpareProcessor(t Timer, crowd Crowd) spareProcessor {
-	s := spareProcessor{added: true, oldSlice: host.SetTimeSlice(timeSlice), steady: leastSteady}
+	s := spareProcessor{added: true, steady: leastSteady}
 	s.timer, _ = t.(occupier)
-	if crowd == Alone { // on a crowded host, switches of process cost far more
+	if crowd == Alone { // on a crowded host, the switches between ranks cost far more
+		s.oldSlice = host.SetTimeSlice(timeSlice)
 		s.ballast = make([]byte, ballastSize)
 	}
 	runtime.GOMAXPROCS(2)

@@ -32,13 +32,13 @@ func (t goTimer) Close()              { t.Stop() }
 
 func (d *Driver) setTimer(now time.Duration) {
 	d.timerSet = now
-	d.timer.Set(takeover)
+	d.timer.Set(d.takeover)
 }
 
 // postpone follows a caller's poll. It sets the timer back if that is half way to
 // expiring.
 func (d *Driver) postpone(now time.Duration) {
-	if now-d.timerSet < takeover/2 || d.state != timed && d.state != polling {
+	if now-d.timerSet < d.takeover/2 || d.state != timed && d.state != polling {
 		return
 	}
 	d.setTimer(now)
