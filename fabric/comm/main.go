@@ -25,7 +25,7 @@ type Body = func(ctx context.Context, world *Team) error
 func Main(body Body, opts ...Option) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	job, err := Init(ctx, opts...)
+	job, err := Init(ctx, append(slices.Clip(opts), func(c *jobConfig) { c.exits = true })...)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "weft: %v\n", err)
 		os.Exit(1) //nolint:gocritic // nothing is left that the context could stop

@@ -46,6 +46,7 @@ type jobConfig struct {
 	open     fabric.Opener
 	custom   bool
 	logger   *slog.Logger
+	exits    bool // the process ends with the job
 }
 
 // configure reads the settings and options. With no choice of fabric it takes

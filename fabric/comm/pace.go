@@ -16,8 +16,11 @@ import (
 const quotaSpin = 20 * time.Microsecond
 
 // processPace is for a rank that is a process, on a host with localRanks.
-func processPace(set settings.Settings, localRanks int) progress.Config {
-	pace := progress.Config{Spin: set.Spin, SpareProcessor: host.LacksProcessor(), NewTimer: progress.NewSystemTimer}
+func processPace(cfg jobConfig, localRanks int) progress.Config {
+	pace := progress.Config{
+		Spin: cfg.settings.Spin, NewTimer: progress.NewSystemTimer,
+		SpareProcessor: host.LacksProcessor(), Exits: cfg.exits,
+	}
 	if host.Crowded(localRanks) {
 		pace.Crowd = progress.Processes
 	}

@@ -16,12 +16,17 @@ func cgroupQuota(root fs.FS) float64 {
 	cores := math.Inf(1)
 	for dir := range cgroups(root, "cpu") {
 		// Version 2 has both numbers in one file. No limit is "max" there, and -1 in version 1.
-		text := cgroupFile(root, dir, "cpu.max")
-		if text == "" {
-			text = cgroupFile(root, dir, "cpu.cfs_quota_us") + " " + cgroupFile(root, dir, "cpu.cfs_period_us")
+		text := cgroupFile(root, dir, "cpu.cfs_quota_us")
+		switch text {
+		case "-1":
+			continue
+		case "":
+			text = cgroupFile(root, dir, "cpu.max")
+		default:
+			text += " " + cgroupFile(root, dir, "cpu.cfs_period_us")
 		}
 		var quota, period float64
-		if _, err := fmt.Sscan(text, &quota, &period); err == nil && quota > 0 {
+		if _, err := fmt.Sscan(text, &quota, &period); err == nil {
 			cores = min(cores, quota/period)
 		}
 	}

@@ -25,6 +25,8 @@ type Config struct {
 	Crowd Crowd
 	// SpareProcessor raises GOMAXPROCS from 1 to 2, from Start until Join.
 	SpareProcessor bool
+	// Exits says that the process ends after Join, which then need not undo that.
+	Exits bool
 	// NewTimer is [NewGoTimer] or [NewSystemTimer].
 	NewTimer func(expire func()) (Timer, error)
 }
@@ -67,12 +69,13 @@ type Driver struct {
 	idlePolls   int // by Poll, since one did something
 	allocations uint
 
-	timer    Timer
-	takeover time.Duration // what it is set to
-	timerSet time.Duration // the clock when it was last set
-	interval checkInterval
-	spare    spareProcessor
-	addSpare bool // at Start
+	timer     Timer
+	takeover  time.Duration // what it is set to
+	timerSet  time.Duration // the clock when it was last set
+	interval  checkInterval
+	spare     spareProcessor
+	addSpare  bool // at Start
+	keepSpare bool // at Join
 
 	workSeen     uint64 // by Stalled
 	waiters      int    // goroutines in Wait
@@ -91,7 +94,7 @@ func New(cfg Config) (*Driver, error) {
 	}
 	d := &Driver{
 		lock: lock{freed: make(chan struct{}, 1)},
-		spin: cfg.Spin, crowd: cfg.Crowd, core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor,
+		spin: cfg.Spin, crowd: cfg.Crowd, core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor, keepSpare: cfg.Exits,
 		background: background{wake: make(chan struct{}, 1)},
 	}
 	d.takeover = takeover
@@ -118,7 +121,9 @@ func (d *Driver) Start(f fabric.Fabric) {
 func (d *Driver) Join() {
 	d.running.Wait()
 	d.timer.Close()
-	d.spare.remove()
+	if !d.keepSpare {
+		d.spare.remove()
+	}
 }
 
 // Leave is Settle for a goroutine of the library's that is about to end. The program

@@ -77,7 +77,12 @@ func addSpareProcessor(t Timer, crowd Crowd) spareProcessor {
 // present is false once the program has set GOMAXPROCS to something else.
 func (s *spareProcessor) present() bool { return s.added && runtime.GOMAXPROCS(0) == 2 }
 
-func (s *spareProcessor) free() bool { return s.added && !s.occupied }
+// taken is true from the second setting of the timer after Occupy. The time between is
+// for another thread to pick the timer's goroutine up. A Gosched would run it on the
+// caller's, and move the caller to a thread that may be on any core.
+func (s *spareProcessor) taken() bool { return s.occupied && s.postponed > 0 }
+
+func (s *spareProcessor) free() bool { return s.added && !s.taken() }
 
 func (s *spareProcessor) remove() {
 	if s.present() {
@@ -116,7 +121,7 @@ func (s *spareProcessor) timerExpired(now time.Duration) {
 // mayBeCollecting reports whether a yield should let another thread have the core. A
 // collection starts by taking the processor from the timer, and marks on that thread.
 func (s *spareProcessor) mayBeCollecting() bool {
-	if !s.occupied {
+	if !s.taken() {
 		return false
 	}
 	if s.timer.Interrupted() {

@@ -47,7 +47,7 @@ func (d *Driver) postpone(now time.Duration) {
 	// Go's monitor preempts a goroutine that has run for 10 ms. If that is then inside
 	// C, the monitor takes its processor away, and goes back to waking every 20 µs for
 	// a while, on a core that a rank wants. On UCX that takes a tenth of the speed.
-	d.oneProcessor = d.spare.occupied || runtime.GOMAXPROCS(0) == 1
+	d.oneProcessor = d.spare.taken() || runtime.GOMAXPROCS(0) == 1
 	d.mustYield = d.mustYield || d.oneProcessor
 }
 
