@@ -61,9 +61,12 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if !slices.Contains([]string{"loopback", "shm", "tcp", "fallback"}, cfg.Name) {
 		return nil, fmt.Errorf("package fallback has no fabric %q", cfg.Name)
 	}
-	oneHost, err := survey.OneHost(ctx, cfg, host.ID())
-	if err != nil {
-		return nil, err
+	oneHost := true // or the ranks find that they cannot reach each other
+	if cfg.Name == "tcp" || cfg.Name == "fallback" {
+		oneHost, err = survey.OneHost(ctx, cfg, host.ID())
+		if err != nil {
+			return nil, err
+		}
 	}
 	r := &rank{cfg: cfg}
 	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
