@@ -55,6 +55,9 @@ func (t *Timer) Set(d time.Duration) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(t.fd), 0, uintptr(unsafe.Pointer(&spec)), 0, 0, 0)
 }
 
+// Stop undoes Set, for a Timer that occupies no processor.
+func (t *Timer) Stop() { t.Set(0) }
+
 // Occupy has a Timer that is set keep one of Go's processors until it fires. It uses
 // no core meanwhile.
 func (t *Timer) Occupy() { _ = t.file.SetReadDeadline(time.Unix(1, 0)) }

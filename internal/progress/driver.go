@@ -186,15 +186,18 @@ func (d *Driver) handOver() {
 	}
 }
 
-// arm spares the next arrival the wait for the timer.
-func (d *Driver) arm() {
+// arm spares the next arrival the wait for the timer. It reports whether it has armed the
+// fabric, and otherwise leaves that to whoever polls.
+func (d *Driver) arm() bool {
 	if !d.needsPoller() {
-		return
+		return false
 	}
 	d.polled = false
-	if !d.fabric.Arm() {
-		d.Wake()
+	if d.fabric.Arm() {
+		return true
 	}
+	d.Wake()
+	return false
 }
 
 // Listen notes a goroutine that waits for the fabric by other means than Wait,

@@ -4,15 +4,20 @@ package progress
 // goroutine is polling, the timer is running, or the fabric is armed. So whatever
 // arrives is served, whether or not the program calls again.
 //
-//	           a waiter spins                the timer expires           Arm succeeds
-//	polling  <----------------  timed  ------------------------>  serving  ------->  armed
-//	         ---------------->         <------------------------           <-------
-//	           it stops                 Lock, also from armed               Wake
+//	From            To        When
+//	timed           polling   a waiter starts to spin
+//	polling         timed     it stops
+//	timed           serving   the timer expires
+//	serving         armed     the background goroutine has armed the fabric
+//	timed           armed     a lone waiter has, and goes to sleep
+//	armed           serving   the fabric calls Wake
+//	serving, armed  timed     Lock
+//	any             stopped   Stop
 //
 // Starting an Op or polling may disarm the fabric, and any holder of the lock may
 // do either. So every goroutine but the background one takes the lock by Lock,
-// also after a yield or a sleep, and Lock starts the timer if it is off. Stop
-// leads from any state to stopped. The functions here make every transition.
+// also after a yield or a sleep, and Lock starts the timer if it is off. The
+// functions here make every transition.
 
 import "time"
 
@@ -48,9 +53,25 @@ func (d *Driver) becomeTimed() {
 	d.state = timed
 	d.lock.state.And(^timerOff)
 	now := clock()
+	if now-d.timerSet > d.takeover {
+		d.spare.pollingBegan(now)
+	}
 	d.setTimer(now)
-	d.spare.pollingBegan(now)
 	d.interval, d.nextCheck = checkInterval{last: now}, d.work
+}
+
+// becomeIdle is a lone waiter's going to sleep. It arms the fabric itself, which spares
+// the rank being woken by the timer only to do that.
+func (d *Driver) becomeIdle() {
+	if d.state != timed || d.spare.occupied {
+		d.arm()
+		return
+	}
+	if d.arm() {
+		d.state = armed
+		d.lock.state.Or(timerOff)
+		d.timer.Stop()
+	}
 }
 
 // becomePolling reports whether the caller, a waiter, is now the one that polls.

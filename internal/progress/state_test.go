@@ -90,6 +90,12 @@ func (s *simulation) Set(time.Duration) {
 	s.timerSet = true
 }
 
+func (s *simulation) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timerSet = false
+}
+
 type simulatedTimer struct{ *simulation }
 
 func (simulatedTimer) Close() {}

@@ -13,6 +13,8 @@ import (
 type Timer interface {
 	// Set has the Timer expire once, after d, in place of any earlier setting.
 	Set(d time.Duration)
+	// Stop undoes Set. An expiry that is under way may still come.
+	Stop()
 	// Close releases the Timer.
 	Close()
 }
@@ -25,10 +27,11 @@ func NewGoTimer(expire func()) (Timer, error) {
 	return goTimer{t}, nil
 }
 
-type goTimer struct{ *time.Timer }
+type goTimer struct{ timer *time.Timer }
 
-func (t goTimer) Set(d time.Duration) { t.Reset(d) }
-func (t goTimer) Close()              { t.Stop() }
+func (t goTimer) Set(d time.Duration) { t.timer.Reset(d) }
+func (t goTimer) Stop()               { t.timer.Stop() }
+func (t goTimer) Close()              { t.timer.Stop() }
 
 func (d *Driver) setTimer(now time.Duration) {
 	d.timerSet = now

@@ -223,7 +223,12 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 		s.next.prev = s
 	}
 	q.first = s
-	d.Listen()
+	d.sleepers++
+	if d.sleepers == 1 {
+		d.becomeIdle()
+	} else {
+		d.arm()
+	}
 
 	d.Unlock()
 	select {
