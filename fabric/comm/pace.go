@@ -15,14 +15,18 @@ import (
 // have a core to itself, so yielding frees nothing, yet it spends its peers' time.
 const quotaSpin = 20 * time.Microsecond
 
+// mostPerCore is the most ranks to a core that get a spare processor. Past it a round of
+// the kernel's time slices is longer than Go's wait to preempt, and the spare threads are
+// a tenth of the cost of starting the job.
+const mostPerCore = 8
+
 // processPace is for a rank that is a process, on a host with localRanks.
 func processPace(cfg jobConfig, localRanks int) progress.Config {
-	pace := progress.Config{
-		Spin: cfg.settings.Spin, NewTimer: progress.NewSystemTimer,
-		SpareProcessor: host.LacksProcessor(), Exits: cfg.exits,
-	}
+	pace := progress.Config{Spin: cfg.settings.Spin, NewTimer: progress.NewSystemTimer, Exits: cfg.exits}
+	pace.SpareProcessor = host.LacksProcessor()
 	if host.Crowded(localRanks) {
 		pace.Crowd = progress.Processes
+		pace.SpareProcessor = pace.SpareProcessor && !host.Crowded((localRanks+mostPerCore-1)/mostPerCore)
 	}
 	if host.OverQuota(localRanks) && !settings.Given("WEFT_SPIN") {
 		pace.Spin = quotaSpin

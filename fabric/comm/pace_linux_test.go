@@ -43,8 +43,10 @@ func inCgroup(t *testing.T, n int, script string) bool {
 	return false
 }
 
+// oneCPU makes the files of "docker run --cpus=1", in both versions.
+const oneCPU = `mkdir cpu; echo 100000 100000 >cpu.max; echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us`
+
 func TestRanksPastTheirCPUQuotaHardlySpin(t *testing.T) {
-	const oneCPU = `mkdir cpu; echo 100000 100000 >cpu.max; echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us`
 	if !inCgroup(t, 2, oneCPU) {
 		return
 	}
@@ -64,6 +66,20 @@ func TestRanksPastTheirCPUQuotaHardlySpin(t *testing.T) {
 		// No poll takes under 5 ns, and load on the machine can only lower this.
 		require.Less(t, (polls.Load()-before)/waits, int64(5000))
 	}, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return pollCounter{f, &polls} }))
+}
+
+func TestNineRanksToACoreGetNoSpareProcessor(t *testing.T) {
+	t.Setenv("GOMAXPROCS", "1")
+	t.Setenv("WEFTRUN_GOMAXPROCS", "1")
+	for ranks, processors := range map[int]int{8: 2, 9: 1} {
+		t.Run(strconv.Itoa(ranks), func(t *testing.T) {
+			if inCgroup(t, ranks, oneCPU) {
+				runProcesses(t, "shm", ranks, func(t testing.TB, _ context.Context, _ *comm.Team) {
+					require.Equal(t, processors, runtime.GOMAXPROCS(0))
+				})
+			}
+		})
+	}
 }
 
 func TestARankThatItsLauncherBindsGetsASpareProcessor(t *testing.T) {
