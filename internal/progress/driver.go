@@ -72,6 +72,7 @@ type Driver struct {
 	timer     Timer
 	takeover  time.Duration // what it is set to
 	timerSet  time.Duration // the clock when it was last set
+	lastPoll  time.Duration // and at the last postpone
 	interval  checkInterval
 	spare     spareProcessor
 	addSpare  bool // at Start

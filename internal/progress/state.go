@@ -46,7 +46,7 @@ func (s state) String() string {
 // takeover is the longest that the fabric goes unpolled and unarmed. It is not armed
 // sooner, because an armed fabric costs a sender a system call.
 // On a crowded host ranks wait longer than that for a core, and all pay for each one's timer.
-const takeover, crowdedTakeover = time.Millisecond, 4 * time.Millisecond
+const takeover, crowdedTakeover = 1250 * time.Microsecond, 4 * time.Millisecond
 
 // becomeTimed is a caller's taking the lock while the timer is off.
 func (d *Driver) becomeTimed() {

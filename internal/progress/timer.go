@@ -38,10 +38,12 @@ func (d *Driver) setTimer(now time.Duration) {
 	d.timer.Set(d.takeover)
 }
 
-// postpone follows a caller's poll. It sets the timer back if that is half way to
-// expiring.
+// postpone follows a caller's poll. It sets the timer back if that might expire before the
+// next two. Setting it costs a virtual machine several microseconds.
 func (d *Driver) postpone(now time.Duration) {
-	if now-d.timerSet < d.takeover/2 || d.state != timed && d.state != polling {
+	margin := min(2*max(now-d.lastPoll, checkTime), d.takeover/2)
+	d.lastPoll = now
+	if now-d.timerSet < d.takeover-margin || d.state != timed && d.state != polling {
 		return
 	}
 	d.setTimer(now)
@@ -78,7 +80,7 @@ type checkInterval struct {
 }
 
 const (
-	checkTime     = takeover / 10
+	checkTime     = 100 * time.Microsecond
 	maxCheckPolls = 256
 )
 

@@ -104,6 +104,16 @@ func (d *Driver) undisturbed() bool {
 // Before each sleep it calls doze, which arranges for the change to be followed
 // by a message, and then reports done.
 func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about func() waits.Wait) error {
+	d.Settle()
+	if fastpath.On && d.undisturbed() {
+		for polls := 0; polls < quickPolls && !d.roused && !d.lock.wanted(); polls++ {
+			d.step()
+			if done() {
+				d.noteWork()
+				return nil
+			}
+		}
+	}
 	return d.wait(ctx, &d.Activity, done, doze, about)
 }
 
