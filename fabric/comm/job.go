@@ -104,7 +104,7 @@ func initJob(ctx context.Context, opts []Option) (*Job, error) {
 	if id.Rank == 0 && id.Launcher != bootstrap.WeftRun { // which has warned already
 		cfg.warnOfUnknownSettings()
 	}
-	j, err := openJob(ctx, cfg, session, processPace(cfg, id.LocalSize), nil)
+	j, err := openJob(ctx, cfg, session, processPace(cfg, id), nil)
 	if err != nil {
 		return nil, err
 	}

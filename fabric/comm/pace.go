@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/settings"
@@ -20,12 +21,13 @@ const quotaSpin = 20 * time.Microsecond
 // a tenth of the cost of starting the job.
 const mostPerCore = 8
 
-// processPace is for a rank that is a process, on a host with localRanks.
-func processPace(cfg jobConfig, localRanks int) progress.Config {
+// processPace is for a rank that is a process.
+func processPace(cfg jobConfig, id bootstrap.Identity) progress.Config {
+	localRanks := id.LocalSize
 	pace := progress.Config{Spin: cfg.settings.Spin, NewTimer: progress.NewSystemTimer, Exits: cfg.exits}
 	pace.SpareProcessor = host.LacksProcessor()
 	if host.Crowded(localRanks) {
-		pace.Crowd = progress.Processes
+		pace.Crowd, pace.Spread, pace.Rank = progress.Processes, localRanks == id.Size, id.Rank
 		pace.SpareProcessor = pace.SpareProcessor && !host.Crowded((localRanks+mostPerCore-1)/mostPerCore)
 	}
 	if host.OverQuota(localRanks) && !settings.Given("WEFT_SPIN") {

@@ -75,6 +75,30 @@ func Move() {
 	}
 }
 
+// MoveTo puts this thread on the nth of the cores that it may use, counting round, and
+// leaves it free to use them all.
+func MoveTo(n int) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed, one unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil {
+		return
+	}
+	n %= allowed.Count()
+	for core := 0; one.Count() == 0; core++ {
+		switch {
+		case !allowed.IsSet(core):
+		case n == 0:
+			one.Set(core)
+		default:
+			n--
+		}
+	}
+	if unix.SchedSetaffinity(0, &one) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // it was allowed a moment ago
+	}
+}
+
 // CoreToSpare reports whether no more threads want to run now than this process has
 // cores. If two of them then share one, another is idle. Waiters call it, so it
 // allocates nothing, which package os would.

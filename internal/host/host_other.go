@@ -24,5 +24,8 @@ func SetTimeSlice(time.Duration) time.Duration { return 0 }
 // Move does nothing here.
 func Move() {}
 
+// MoveTo does nothing here.
+func MoveTo(int) {}
+
 // CoreToSpare is unknown here.
 func CoreToSpare() bool { return false }

@@ -23,6 +23,9 @@ type Config struct {
 	Spin time.Duration
 	// Crowd says whom a waiter keeps from running.
 	Crowd Crowd
+	// Spread says that a crowded host has every rank, so that Rank can choose a core.
+	Spread bool
+	Rank   int
 	// SpareProcessor raises GOMAXPROCS from 1 to 2, from Start until Join.
 	SpareProcessor bool
 	// Exits says that the process ends after Join, which then need not undo that.
@@ -52,6 +55,8 @@ type Driver struct {
 	fabric fabric.Fabric
 	spin   time.Duration
 	crowd  Crowd
+	spread bool
+	rank   int
 
 	// Activity is woken after every poll that does something.
 	Activity Queue
@@ -95,7 +100,8 @@ func New(cfg Config) (*Driver, error) {
 	}
 	d := &Driver{
 		lock: lock{freed: make(chan struct{}, 1)},
-		spin: cfg.Spin, crowd: cfg.Crowd, core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor, keepSpare: cfg.Exits,
+		spin: cfg.Spin, crowd: cfg.Crowd, spread: cfg.Spread, rank: cfg.Rank,
+		core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor, keepSpare: cfg.Exits,
 		background: background{wake: make(chan struct{}, 1)},
 	}
 	d.takeover = takeover

@@ -82,6 +82,8 @@ func (s *spareProcessor) present() bool { return s.added && runtime.GOMAXPROCS(0
 // caller's, and move the caller to a thread that may be on any core.
 func (s *spareProcessor) taken() bool { return s.occupied && s.postponed > 0 }
 
+func (s *spareProcessor) justTaken() bool { return s.occupied && s.postponed == 1 }
+
 func (s *spareProcessor) free() bool { return s.added && !s.taken() }
 
 func (s *spareProcessor) remove() {

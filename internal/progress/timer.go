@@ -7,6 +7,8 @@ package progress
 import (
 	"runtime"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // A Timer calls the function that it was made with when it expires.
@@ -48,6 +50,11 @@ func (d *Driver) postpone(now time.Duration) {
 	}
 	d.setTimer(now)
 	d.spare.pollingGoesOn(now)
+	if d.spread && d.spare.justTaken() {
+		// The caller may have changed thread at each sleep, and now keeps this one. The
+		// kernel is slow to even out processes that keep yielding to each other.
+		host.MoveTo(d.rank)
+	}
 
 	// Go's monitor preempts a goroutine that has run for 10 ms. If that is then inside
 	// C, the monitor takes its processor away, and goes back to waking every 20 µs for
