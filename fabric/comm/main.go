@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/bootstrap"
 )
 
 // A Body is what each rank of a job runs.
@@ -60,7 +62,7 @@ func (j *Job) closeAfterSuccess(ctx context.Context) error {
 	j.driver.Unlock()
 
 	err := j.Close(ctx)
-	hasLauncher := j.session.Identity().Launcher != noLauncher
+	hasLauncher := j.session.Identity().Launcher != bootstrap.NoLauncher
 	switch {
 	case hasLauncher && errors.Is(err, ErrPeerFailed):
 		return nil // the launcher reports a death, and peerFailed has warned of anything else
@@ -69,9 +71,6 @@ func (j *Job) closeAfterSuccess(ctx context.Context) error {
 	}
 	return err
 }
-
-// noLauncher is the name of the session of ranks that meet at WEFT_ADDR.
-const noLauncher = "rendezvous"
 
 // isOnlyPeerFailure reports whether each of the errors that err joins is a peer's
 // failure. Close joins the fabric's error with the session's, such as an abort.

@@ -11,6 +11,9 @@ import (
 // WeftRun is the [Identity.Launcher] of a rank that "weft run" started.
 const WeftRun = "weft run"
 
+// NoLauncher is that of ranks that meet at WEFT_ADDR.
+const NoLauncher = "rendezvous"
+
 // claimed is set once Open has taken the process's one connection to its
 // launcher.
 var claimed atomic.Bool

@@ -91,7 +91,7 @@ func openRendezvous(ctx context.Context, set settings.Settings, rank, size int) 
 	if err != nil {
 		return nil, err
 	}
-	id := Identity{Launcher: "rendezvous", Rank: rank, Size: size, LocalSize: client.LocalSize, Secret: client.Secret}
+	id := Identity{Launcher: NoLauncher, Rank: rank, Size: size, LocalSize: client.LocalSize, Secret: client.Secret}
 	return &storeSession{store: client, id: id}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -27,7 +28,14 @@ func messagesIn(bundle []byte) (headers []link.Header, left int) {
 	return headers, len(bundle)
 }
 
+func needBundles(t *testing.T) {
+	if !fastpath.On {
+		t.Skip("only the fast path of Send makes bundles")
+	}
+}
+
 func TestOnlyTheTailOfABurstIsHeld(t *testing.T) {
+	needBundles(t)
 	net, a, b := newPair(t, false)
 	burst := func(n int) (frames int) {
 		for tag := range n {
@@ -48,6 +56,7 @@ func TestOnlyTheTailOfABurstIsHeld(t *testing.T) {
 }
 
 func TestNothingOvertakesABundle(t *testing.T) {
+	needBundles(t)
 	net, a, b := newPair(t, false)
 	const burst = promptSends + 2
 	for tag := range burst {

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/link"
 )
 
@@ -419,7 +420,9 @@ func TestAgainstModel(t *testing.T) {
 		assert.Positive(t, protocolsSeen[name], "messages by %s", name)
 	}
 	for k := kindEager; k < kindBye; k++ {
-		assert.Positive(t, kindsSeen[k], "frames of kind %d", k)
+		if fastpath.On || k != kindBundle {
+			assert.Positive(t, kindsSeen[k], "frames of kind %d", k)
+		}
 	}
 	assert.Positive(t, cancelled, "cancelled sends")
 	assert.Positive(t, truncated, "truncated receives")

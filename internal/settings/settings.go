@@ -106,7 +106,7 @@ func table(s *Settings) []setting {
 		},
 		{
 			name: "WEFT_CONNECT_TIMEOUT", def: "30s",
-			help:  "how long reaching a peer's port may take",
+			help:  "how long reaching a peer's port, or waiting for a free descriptor, may take",
 			parse: into(&s.ConnectTimeout, parsePositiveDuration),
 		},
 		{
