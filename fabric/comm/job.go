@@ -80,6 +80,11 @@ const (
 // The default fabric is the first of ugni, ucx, mxm and fallback that is built
 // in. A rank that exits without [Job.Close] has failed. Until Close, SIGQUIT
 // prints what the rank waits for, and does not end the process.
+//
+// If Go has one processor, as on a rank with one core, Init raises GOMAXPROCS to 2
+// until Close, so that the rank can serve its peers while it computes. It does not
+// if the user has set GOMAXPROCS. To size a pool of workers, read
+// [runtime.GOMAXPROCS] before Init or [Main].
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	j, err := initJob(ctx, opts)
 	if err != nil {

@@ -23,14 +23,14 @@ const mostPerCore = 8
 
 // processPace is for a rank that is a process.
 func processPace(cfg jobConfig, id bootstrap.Identity) progress.Config {
-	localRanks := id.LocalSize
 	pace := progress.Config{Spin: cfg.settings.Spin, NewTimer: progress.NewSystemTimer, Exits: cfg.exits}
 	pace.SpareProcessor = host.LacksProcessor()
-	if host.Crowded(localRanks) {
-		pace.Crowd, pace.Spread, pace.Rank = progress.Processes, localRanks == id.Size, id.Rank
-		pace.SpareProcessor = pace.SpareProcessor && !host.Crowded((localRanks+mostPerCore-1)/mostPerCore)
+	if host.Crowded(id.LocalSize) {
+		pace.Crowd, pace.Spread, pace.Rank = progress.Processes, id.LocalSize == id.Size, id.Rank
+		coresNeeded := (id.LocalSize + mostPerCore - 1) / mostPerCore
+		pace.SpareProcessor = pace.SpareProcessor && !host.Crowded(coresNeeded)
 	}
-	if host.OverQuota(localRanks) && !settings.Given("WEFT_SPIN") {
+	if host.OverQuota(id.LocalSize) && !settings.Given("WEFT_SPIN") {
 		pace.Spin = quotaSpin
 	}
 	return pace

@@ -45,7 +45,7 @@ func (d *Driver) attend() {
 		d.lock.take()
 		expired := d.expired.Swap(false)
 		if expired {
-			d.spare.timerExpired(clock())
+			d.pollingEnded(clock())
 			d.leftToTheTimer()
 		}
 		d.becomeServing(expired)
@@ -57,7 +57,7 @@ func (d *Driver) attend() {
 
 // serve polls until the fabric is idle and armed, or the program takes over.
 func (d *Driver) serve() {
-	lingers := d.crowd != Goroutines && clock()-d.lastServed < linger
+	lingers := d.cfg.Crowd != Goroutines && clock()-d.lastServed < linger
 	d.roused = false
 	for d.needsBackground() {
 		worked := d.stepInBackground()
@@ -70,10 +70,10 @@ func (d *Driver) serve() {
 			lingers = false
 			d.yieldInBackground()
 		case worked:
-		case lingers && clock()-d.lastServed < min(linger, d.spin) && !d.lock.wanted():
+		case lingers && clock()-d.lastServed < min(linger, d.cfg.Spin) && !d.lock.wanted():
 			// Yielding to goroutines would lose the processor to the
 			// program's computing for a whole time slice.
-			if d.crowd == Processes {
+			if d.cfg.Crowd == Processes {
 				host.Yield()
 			}
 		case d.becomeArmed():
@@ -102,4 +102,5 @@ func (d *Driver) yieldInBackground() {
 	d.Unlock()
 	runtime.Gosched()
 	d.lock.take()
+	d.becomeServing(false) // a waiter may have armed the fabric meanwhile
 }

@@ -53,10 +53,7 @@ type Driver struct {
 	lock lock // guards the rest
 
 	fabric fabric.Fabric
-	spin   time.Duration
-	crowd  Crowd
-	spread bool
-	rank   int
+	cfg    Config
 
 	// Activity is woken after every poll that does something.
 	Activity Queue
@@ -74,14 +71,13 @@ type Driver struct {
 	idlePolls   int // by Poll, since one did something
 	allocations uint
 
-	timer     Timer
-	takeover  time.Duration // what it is set to
-	timerSet  time.Duration // the clock when it was last set
-	lastPoll  time.Duration // and at the last postpone
-	interval  checkInterval
-	spare     spareProcessor
-	addSpare  bool // at Start
-	keepSpare bool // at Join
+	timer    Timer
+	takeover time.Duration // what it is set to
+	timerSet time.Duration // the clock when it was last set
+	lastPoll time.Duration // and at the last postpone
+	interval checkInterval
+	spare    spareProcessor
+	yields   threadYields
 
 	workSeen     uint64 // by Stalled
 	waiters      int    // goroutines in Wait
@@ -100,11 +96,9 @@ func New(cfg Config) (*Driver, error) {
 	}
 	d := &Driver{
 		lock: lock{freed: make(chan struct{}, 1)},
-		spin: cfg.Spin, crowd: cfg.Crowd, spread: cfg.Spread, rank: cfg.Rank,
-		core: newCore(cfg.Crowd), addSpare: cfg.SpareProcessor, keepSpare: cfg.Exits,
+		cfg:  cfg, core: newCore(cfg.Crowd), takeover: takeover,
 		background: background{wake: make(chan struct{}, 1)},
 	}
-	d.takeover = takeover
 	if cfg.Crowd == Processes {
 		d.takeover = crowdedTakeover
 	}
@@ -115,10 +109,11 @@ func New(cfg Config) (*Driver, error) {
 
 // Start begins to drive a fabric.
 func (d *Driver) Start(f fabric.Fabric) {
-	if d.addSpare {
-		d.spare = addSpareProcessor(d.timer, d.crowd)
+	if d.cfg.SpareProcessor {
+		d.spare = addSpareProcessor(d.timer, d.cfg.Crowd)
 	}
-	d.fabric, d.oneProcessor = f, runtime.GOMAXPROCS(0) == 1
+	d.fabric = f
+	d.countProcessors()
 	d.becomeTimed()
 	d.running.Go(d.attend)
 }
@@ -128,7 +123,7 @@ func (d *Driver) Start(f fabric.Fabric) {
 func (d *Driver) Join() {
 	d.running.Wait()
 	d.timer.Close()
-	if !d.keepSpare {
+	if !d.cfg.Exits {
 		d.spare.remove()
 	}
 }
@@ -177,8 +172,8 @@ func (d *Driver) Poll() {
 	if d.idlePolls%pollsPerCheck == 0 {
 		d.postpone(clock())
 	}
-	if d.crowd != Alone || d.idlePolls%pollsPerYield == 0 {
-		d.yield(d.crowd == Processes)
+	if d.cfg.Crowd != Alone || d.idlePolls%pollsPerYield == 0 {
+		d.yield(d.cfg.Crowd == Processes)
 	}
 	d.handOver()
 }
@@ -228,7 +223,7 @@ func (d *Driver) Roused() { d.roused = true }
 // processes too.
 func (d *Driver) yield(process bool) {
 	// A free spare processor runs the others, unless one is known to be waiting for us.
-	switches := d.roused || d.lock.wanted() || !d.spare.free()
+	switches := d.roused || d.lock.wanted() || !d.spareIsFree()
 	d.roused, d.mustYield = false, false
 	d.Unlock()
 	if switches {

@@ -31,14 +31,6 @@ const (
 	// doubles the cost of a small one. Ballast is heap that is never touched, and has a
 	// program with a small heap collect a third as often.
 	ballastSize = 8 << 20
-
-	// collectionYields outlast the marking of a small heap, in a stream of messages.
-	collectionYields = 20
-
-	// parkTime is more than a thread takes to find that it has nothing to do. After a
-	// yield that takes longer, between leastSkipped and mostSkipped are left out.
-	parkTime                  = 200 * time.Microsecond
-	leastSkipped, mostSkipped = 4, 1024
 )
 
 // An occupier is a Timer that can keep one of Go's processors until it next expires.
@@ -49,18 +41,15 @@ type occupier interface {
 
 // A spareProcessor is the one that the driver has added. The zero value is none.
 type spareProcessor struct {
-	ballast  []byte
 	added    bool
-	oldSlice time.Duration // the threads', if that has been changed
+	ballast  []byte
+	oldSlice time.Duration // the threads' time slice, if that has been changed
 	timer    occupier      // nil if the processor cannot be occupied
 
-	since      time.Duration // the clock when the program began to poll steadily
-	steady     time.Duration // how long it must do so
-	occupied   bool
-	postponed  int // how often the timer has been set back while it is occupied
-	collecting int // yields that are to give up the core too
-
-	skip, skipped int // calls of letThreadPark that are to do nothing, and how many last did
+	since     time.Duration // the clock when the program began to poll steadily
+	steady    time.Duration // how long it must do so
+	occupied  bool          // the timer has been told to occupy the processor
+	postponed int           // how often the timer has been set back since
 }
 
 func addSpareProcessor(t Timer, crowd Crowd) spareProcessor {
@@ -77,15 +66,6 @@ func addSpareProcessor(t Timer, crowd Crowd) spareProcessor {
 // present is false once the program has set GOMAXPROCS to something else.
 func (s *spareProcessor) present() bool { return s.added && runtime.GOMAXPROCS(0) == 2 }
 
-// taken is true from the second setting of the timer after Occupy. The time between is
-// for another thread to pick the timer's goroutine up. A Gosched would run it on the
-// caller's, and move the caller to a thread that may be on any core.
-func (s *spareProcessor) taken() bool { return s.occupied && s.postponed > 0 }
-
-func (s *spareProcessor) justTaken() bool { return s.occupied && s.postponed == 1 }
-
-func (s *spareProcessor) free() bool { return s.added && !s.taken() }
-
 func (s *spareProcessor) remove() {
 	if s.present() {
 		runtime.GOMAXPROCS(1)
@@ -96,66 +76,46 @@ func (s *spareProcessor) remove() {
 	}
 }
 
-func (s *spareProcessor) pollingBegan(now time.Duration) { s.since = now }
+// taken is true from the first setting back of the timer after Occupy. The time between is
+// for another thread to pick the timer's goroutine up. A Gosched would run it on the
+// caller's, and move the caller to a thread that may be on any core.
+func (s *spareProcessor) taken() bool { return s.occupied && s.postponed > 0 }
+
+// countProcessors follows each change of taken, and notices the program's own settings.
+func (d *Driver) countProcessors() { d.oneProcessor = d.spare.taken() || runtime.GOMAXPROCS(0) == 1 }
+
+func (d *Driver) spareIsFree() bool { return d.spare.added && !d.oneProcessor }
 
 // pollingGoesOn follows each setting back of the timer.
-func (s *spareProcessor) pollingGoesOn(now time.Duration) {
+func (d *Driver) pollingGoesOn(now time.Duration) {
+	s := &d.spare
 	switch {
 	case s.occupied:
 		s.postponed++
+		if s.postponed == 1 && d.cfg.Spread {
+			// The caller may have changed thread at each sleep, and now keeps this one. The
+			// kernel is slow to even out processes that keep yielding to each other.
+			host.MoveTo(d.cfg.Rank)
+		}
 	case s.timer != nil && now-s.since >= s.steady && s.present():
 		s.occupied, s.postponed = true, 0
 		s.timer.Occupy()
 	}
+	d.countProcessors()
 }
 
-func (s *spareProcessor) timerExpired(now time.Duration) {
-	switch {
-	case !s.occupied:
-	case s.postponed < worthwhile:
+// pollingEnded follows the timer's expiry, which frees the processor.
+func (d *Driver) pollingEnded(now time.Duration) {
+	s := &d.spare
+	s.since = now
+	if !s.occupied {
+		return
+	}
+	if s.postponed < worthwhile {
 		s.steady = min(2*s.steady, mostSteady)
-	default:
+	} else {
 		s.steady = leastSteady
 	}
-	s.occupied, s.since = false, now
-}
-
-// mayBeCollecting reports whether a yield should let another thread have the core. A
-// collection starts by taking the processor from the timer, and marks on that thread.
-func (s *spareProcessor) mayBeCollecting() bool {
-	if !s.taken() {
-		return false
-	}
-	if s.timer.Interrupted() {
-		s.collecting = collectionYields
-	}
-	s.collecting = max(s.collecting-1, 0)
-	return s.collecting > 0
-}
-
-// letThreadPark follows a caller's sleep or Gosched, either of which has Go wake a thread
-// for the spare processor. Until that thread has run, it holds the processor, and perhaps
-// none watches the timer. If the program now computes, that lasts until the kernel's next
-// tick. So the thread gets the core first.
-func (d *Driver) letThreadPark() {
-	s := &d.spare
-	if !s.free() || d.crowd != Alone {
-		return
-	}
-	if s.skip > 0 {
-		s.skip--
-		return
-	}
-	d.Unlock()
-	before := clock()
-	host.Yield()
-	took := clock() - before
-	d.Lock()
-	if took < parkTime {
-		s.skipped = 0
-		return
-	}
-	// Something computes on this core.
-	s.skipped = min(max(4*s.skipped, leastSkipped), mostSkipped)
-	s.skip = s.skipped
+	s.occupied = false
+	d.countProcessors()
 }

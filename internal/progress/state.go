@@ -44,8 +44,8 @@ func (s state) String() string {
 }
 
 // takeover is the longest that the fabric goes unpolled and unarmed. It is not armed
-// sooner, because an armed fabric costs a sender a system call.
-// On a crowded host ranks wait longer than that for a core, and all pay for each one's timer.
+// sooner, because an armed fabric costs a sender a system call. On a crowded host ranks
+// wait longer than that for a core, and all of them pay for each one's timer.
 const takeover, crowdedTakeover = 1250 * time.Microsecond, 4 * time.Millisecond
 
 // becomeTimed is a caller's taking the lock while the timer is off.
@@ -54,7 +54,7 @@ func (d *Driver) becomeTimed() {
 	d.lock.state.And(^timerOff)
 	now := clock()
 	if now-d.timerSet > d.takeover {
-		d.spare.pollingBegan(now)
+		d.spare.since = now
 	}
 	d.setTimer(now)
 	d.interval, d.nextCheck = checkInterval{last: now}, d.work
@@ -90,8 +90,8 @@ func (d *Driver) stopPolling() {
 	}
 }
 
-// becomeServing is the background goroutine's waking, because the timer has expired
-// or else for Wake. A timer that still runs is left to do so.
+// becomeServing is the background goroutine's taking the lock, perhaps because the timer
+// has expired. A timer that still runs is left to do so.
 func (d *Driver) becomeServing(expired bool) {
 	switch {
 	case d.state == polling && expired:

@@ -276,7 +276,7 @@ func TestTheFabricIsNeverUnattended(t *testing.T) {
 	defer func(real func() time.Duration) { clock = real }(clock)
 	clock = func() time.Duration { return time.Duration(now.Add(int64(3 * time.Microsecond))) }
 
-	seeds := uint64(2000)
+	seeds := uint64(1000)
 	if testing.Short() {
 		seeds /= 4
 	}

@@ -4,12 +4,7 @@ package progress
 // polls keeps setting it back. A timer that ticked would take a core from such a rank
 // every time.
 
-import (
-	"runtime"
-	"time"
-
-	"github.com/weft-hpc/weft/internal/host"
-)
+import "time"
 
 // A Timer calls the function that it was made with when it expires.
 type Timer interface {
@@ -49,17 +44,11 @@ func (d *Driver) postpone(now time.Duration) {
 		return
 	}
 	d.setTimer(now)
-	d.spare.pollingGoesOn(now)
-	if d.spread && d.spare.justTaken() {
-		// The caller may have changed thread at each sleep, and now keeps this one. The
-		// kernel is slow to even out processes that keep yielding to each other.
-		host.MoveTo(d.rank)
-	}
+	d.pollingGoesOn(now)
 
 	// Go's monitor preempts a goroutine that has run for 10 ms. If that is then inside
 	// C, the monitor takes its processor away, and goes back to waking every 20 µs for
 	// a while, on a core that a rank wants. On UCX that takes a tenth of the speed.
-	d.oneProcessor = d.spare.taken() || runtime.GOMAXPROCS(0) == 1
 	d.mustYield = d.mustYield || d.oneProcessor
 }
 

@@ -119,7 +119,7 @@ func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about 
 
 func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
 	if d.Settle(); d.mustYield {
-		d.yield(d.spare.mayBeCollecting())
+		d.yield(d.mayBeCollecting())
 	}
 	if done() {
 		return nil
@@ -187,7 +187,7 @@ func (d *Driver) pollUntil(ctx context.Context, rest *pause, done func() bool) (
 // spinsFreely reports whether polling in vain keeps nobody from running. Even on a
 // crowded host that is so while the other ranks sleep.
 func (d *Driver) spinsFreely() bool {
-	return d.crowd != Goroutines && d.core.free() && d.spin > 0
+	return d.cfg.Crowd != Goroutines && d.core.free() && d.cfg.Spin > 0
 }
 
 // A pause is what a waiter remembers of its pauses.
@@ -209,13 +209,13 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 	}
 	idle := now - p.since
 	if ctx.Err() != nil || d.state == stopped || d.survey != nil ||
-		!worked && idle >= d.spin || d.crowd == Goroutines && p.count > goroutineYields {
+		!worked && idle >= d.cfg.Spin || d.cfg.Crowd == Goroutines && p.count > goroutineYields {
 		return false
 	}
-	if wanted || d.crowd == Goroutines || p.count%processYields == 0 {
+	if wanted || d.cfg.Crowd == Goroutines || p.count%processYields == 0 {
 		d.yield(false)
 	}
-	if worked || d.crowd == Goroutines || d.spinsFreely() && idle < courtesy {
+	if worked || d.cfg.Crowd == Goroutines || d.spinsFreely() && idle < courtesy {
 		return true
 	}
 	return d.core.offer()

@@ -1,0 +1,35 @@
+package progress
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+func TestAShortBurstThatWasLeftToTheTimerIsNotHeldAgain(t *testing.T) {
+	d := &Driver{state: stopped} // whose polls only end the burst
+	sentAtOnce := func(sends int) (n int) {
+		for range sends {
+			if d.Owe() != fabric.More {
+				n++
+			}
+		}
+		return n
+	}
+	compute := func() {
+		d.leftToTheTimer()
+		d.step()
+	}
+
+	require.Zero(t, sentAtOnce(shortBurst+1))
+	compute()
+	require.Zero(t, sentAtOnce(26), "after a long burst")
+	compute()
+	require.Equal(t, 26, sentAtOnce(26))
+	compute()
+	require.Equal(t, shortBurst, sentAtOnce(100))
+	d.Settle()
+	require.Zero(t, sentAtOnce(26), "after one that the program waited for")
+}
