@@ -83,7 +83,7 @@ const (
 //
 // If Go has one processor, as on a rank with one core, Init raises GOMAXPROCS to 2
 // until Close, so that the rank can serve its peers while it computes. It does not
-// if the user has set GOMAXPROCS. To size a pool of workers, read
+// if the user has set that in the environment, or has lowered it to 1. To size a pool of workers, read
 // [runtime.GOMAXPROCS] before Init or [Main].
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	j, err := initJob(ctx, opts)

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"strings"
@@ -20,9 +21,13 @@ var ID = sync.OnceValue(func() string {
 // interfaces, even under different host names. It is empty if that is unknown.
 var Network = sync.OnceValue(networkID)
 
+// OverQuota reports whether this many ranks outnumber the cores' worth of time that
+// their cgroup may use.
+func OverQuota(ranks int) bool { return float64(ranks) > quota() }
+
 // Crowded reports whether this many ranks on the host outnumber the cores that
 // they share. A launcher may have bound each rank to a part of those, and a cgroup
 // may allow them the time of fewer.
 func Crowded(ranks int) bool {
-	return ranks > runtime.NumCPU() && ranks > launcherCores() || OverQuota(ranks)
+	return ranks > runtime.NumCPU() && ranks > launcherCores() || float64(ranks) > math.Ceil(quota())
 }

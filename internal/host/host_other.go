@@ -2,15 +2,18 @@
 
 package host
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 func networkID() string { return "" }
 
 // launcherCores is unknown here, where launchers do not bind ranks.
 func launcherCores() int { return 0 }
 
-// OverQuota is false here, where there are no cgroups.
-func OverQuota(int) bool { return false }
+// quota is infinite here, where there are no cgroups.
+func quota() float64 { return math.Inf(1) }
 
 // Yields reports whether Yield does anything on this system.
 const Yields = false

@@ -12,7 +12,8 @@ const ShareVariable = "WEFTRUN_GOMAXPROCS"
 var processorsAtStart = runtime.GOMAXPROCS(0)
 
 // LacksProcessor reports whether Go has only one processor, and the user has not asked
-// for that, in the environment or by a call.
+// for that, in the environment or by a call that lowered it. A call that changed nothing
+// leaves no trace.
 func LacksProcessor() bool {
 	setting := os.Getenv("GOMAXPROCS")
 	chosen := setting != "" && setting != os.Getenv(ShareVariable) || processorsAtStart != 1

@@ -8,7 +8,8 @@ import (
 	"sync"
 )
 
-var ownQuota = sync.OnceValue(func() float64 { return cgroupQuota(os.DirFS("/")) })
+// quota is the cgroupQuota of this process.
+var quota = sync.OnceValue(func() float64 { return cgroupQuota(os.DirFS("/")) })
 
 // cgroupQuota returns how many cores' worth of time the process's cgroup may use, as set
 // by "docker run --cpus". It is infinite if there is no limit.
@@ -25,14 +26,10 @@ func cgroupQuota(root fs.FS) float64 {
 		default:
 			text += " " + cgroupFile(root, dir, "cpu.cfs_period_us")
 		}
-		var quota, period float64
-		if _, err := fmt.Sscan(text, &quota, &period); err == nil {
-			cores = min(cores, quota/period)
+		var allowed, period float64
+		if _, err := fmt.Sscan(text, &allowed, &period); err == nil {
+			cores = min(cores, allowed/period)
 		}
 	}
 	return cores
 }
-
-// OverQuota reports whether this many ranks outnumber the cores' worth of time that
-// their cgroup may use.
-func OverQuota(ranks int) bool { return float64(ranks) > ownQuota() }

@@ -97,7 +97,7 @@ func (d *Driver) pollingGoesOn(now time.Duration) {
 			// kernel is slow to even out processes that keep yielding to each other.
 			host.MoveTo(d.cfg.Rank)
 		}
-	case s.timer != nil && now-s.since >= s.steady && s.present():
+	case s.timer != nil && now-s.since >= s.steady && !d.expired.Load() && s.present():
 		s.occupied, s.postponed = true, 0
 		s.timer.Occupy()
 	}

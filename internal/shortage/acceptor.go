@@ -48,6 +48,7 @@ func (a *Acceptor) Accept() (net.Conn, error) {
 		case a.since.IsZero():
 			a.since = time.Now()
 		case time.Since(a.since) > a.timeout:
+			// The time is not started again, or k dialers would wait for k timeouts.
 			return a.acceptWithReserve(), lasted(a.timeout, err)
 		}
 		time.Sleep(retryPause)

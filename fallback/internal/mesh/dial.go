@@ -20,9 +20,9 @@ const (
 	retryPause = 50 * time.Millisecond
 	// stagger is the head start that each address has over the next.
 	stagger = 250 * time.Millisecond
-	// unboundDelay is the head start of a socket that is bound to the chosen
-	// interface. It is more than ARP takes to give up.
-	unboundDelay = 5 * time.Second
+	// lastResortDelay is the head start that the others have over link-local addresses and
+	// unbound sockets. It is more than ARP takes to give up.
+	lastResortDelay = 5 * time.Second
 )
 
 // errCrossed ends an attempt that the peer's own connection has made needless.
@@ -54,15 +54,18 @@ type race struct {
 	began   time.Time
 	running int          // attempts that have started and not ended
 	reached atomic.Int32 // those of them that have found a listener
+
+	searching bool // the attempts on link-local addresses have begun
 }
 
 // mayStart holds back a last resort while a better attempt may yet succeed.
 func (r *race) mayStart(t network.Target) bool {
+	outwaited := r.reached.Load() == 0 && time.Since(r.began) > lastResortDelay
 	switch t.Kind {
 	case network.LinkLocal:
-		return r.reached.Load() == 0
+		return r.running == 0 || outwaited || r.searching && r.reached.Load() == 0
 	case network.Unbound:
-		return r.running == 0 || r.reached.Load() == 0 && time.Since(r.began) > unboundDelay
+		return r.running == 0 || outwaited
 	}
 	return true
 }
@@ -86,6 +89,7 @@ func (m *Mesh) dial(peer int) error {
 			m.tasks.Go(func() { results <- m.dialTarget(ctx, r, target) })
 			waiting = waiting[1:]
 			r.running++
+			r.searching = r.searching || target.Kind == network.LinkLocal
 		}
 		var next <-chan time.Time
 		if len(waiting) > 0 {
