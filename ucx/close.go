@@ -39,12 +39,19 @@ func (r *rank) farewell(ctx context.Context) (lifeline.Parting, error) {
 		return lifeline.Quit, err
 	}
 	// Nobody can be past the barrier yet, so whoever has gone will never be.
-	for _, p := range r.peers {
-		if p.err != nil {
-			return lifeline.Left, nil //nolint:nilerr // the caller has been told, or no longer cares
-		}
+	if r.anyGone() { // the caller has been told, or no longer cares
+		return lifeline.Left, nil
 	}
 	return r.barrier(ctx)
+}
+
+func (r *rank) anyGone() bool {
+	for _, p := range r.peers {
+		if p.err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *rank) flushEndpoints(ctx context.Context) error {

@@ -24,8 +24,8 @@ type collectiveState struct {
 
 	brokenFrom uint64 // the first collective that cannot finish
 	whyBroken  error
-	sink       *operation // discards those collectives' messages
-	desertion  *desertion // nil until some member closes the job
+	sink       *standingReceive // discards those collectives' messages
+	desertion  *desertion       // nil until some member closes the job
 
 	limit        int // on scratch; the same on every member
 	keepsScratch bool

@@ -162,7 +162,7 @@ func (t *Team) shut() {
 // reopen undoes the start of a Destroy that the other members did not call.
 func (t *Team) reopen() {
 	if t.sink != nil {
-		t.sink.stopReceiving()
+		t.sink.stop()
 	}
 	t.state, t.destroying, t.sink = teamOpen, false, nil
 }
@@ -170,7 +170,7 @@ func (t *Team) reopen() {
 // dispose frees a team that is shut. A retired context goes on discarding.
 func (t *Team) dispose(f fate) {
 	if f != fateRetired {
-		t.sink.stopReceiving()
+		t.sink.stop()
 	}
 	// What is still under way must outlive the team, for Close to find.
 	t.active.moveTo(&t.job.service.ops)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
@@ -118,4 +119,55 @@ func TestReleaseWaitsForNobody(t *testing.T) {
 			require.ErrorIs(t, comm.Barrier(ctx, busy), comm.ErrTeamBroken)
 		}
 	})
+}
+
+// A slowDiscarder completes the first receive that discards a message only once its caller
+// has tried to cancel it, as UCX may when that has just matched.
+type slowDiscarder struct {
+	fabric.Fabric
+	held, due *fabric.Op
+	used      bool
+}
+
+func (f *slowDiscarder) Recv(op *fabric.Op) bool {
+	done := f.Fabric.Recv(op)
+	if done && !f.used && op.Buf == nil && op.Size > 0 {
+		f.held, f.used = op, true
+		return false
+	}
+	return done
+}
+
+func (f *slowDiscarder) Cancel(op *fabric.Op) bool {
+	if op != f.held {
+		return f.Fabric.Cancel(op)
+	}
+	f.held, f.due = nil, op
+	return false
+}
+
+func (f *slowDiscarder) Arm() bool { return f.due == nil && f.Fabric.Arm() }
+
+func (f *slowDiscarder) Progress() bool {
+	op := f.due
+	if op == nil {
+		return f.Fabric.Progress()
+	}
+	f.due = nil
+	op.Done(op)
+	return true
+}
+
+func TestAMismatchedDestroyCountsWhatItWasDiscarding(t *testing.T) {
+	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		if team.Rank() == 0 {
+			require.NoError(t, errorOf(comm.Probe(ctx, team, 1, 0)))
+			require.ErrorIs(t, team.Destroy(ctx), comm.ErrMismatch)
+		} else {
+			require.NoError(t, comm.Send(ctx, team, []int{1}, 0, 0))
+			require.ErrorIs(t, comm.Barrier(ctx, team), comm.ErrMismatch)
+		}
+		require.NoError(t, team.Destroy(ctx))
+	}, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return &slowDiscarder{Fabric: f} }))
 }

@@ -179,10 +179,16 @@ func (j *Job) sendOwned(env fabric.Envelope, buf *bufpool.Buffer, flags fabric.F
 	op.started(j.fabric.Send(&op.Op), &j.service.ops)
 }
 
-// keepReceiving keeps a receive posted, and calls got for each message, until
-// the operation that it returns is given to stopReceiving.
-func (j *Job) keepReceiving(want fabric.Envelope, buf []byte, got func(*operation)) *operation {
+// A standingReceive is one that is posted again after each message.
+type standingReceive struct {
+	op      *operation
+	stopped bool
+}
+
+// keepReceiving keeps a receive posted, and calls got for each message.
+func (j *Job) keepReceiving(want fabric.Envelope, buf []byte, got func(*operation)) *standingReceive {
 	op := j.newOperation(call{})
+	r := &standingReceive{op: op}
 	post := func() {
 		for j.state != jobClosed {
 			op.Envelope, op.Buf, op.finished = want, buf, false
@@ -194,23 +200,30 @@ func (j *Job) keepReceiving(want fabric.Envelope, buf []byte, got func(*operatio
 		}
 	}
 	op.then = func(op *operation) {
-		if j.state != jobClosed {
-			got(op)
+		if j.state == jobClosed {
+			return
+		}
+		got(op)
+		if r.stopped {
+			op.free()
+		} else {
 			post()
 		}
 	}
 	post()
-	return op
+	return r
 }
 
-// stopReceiving ends a keepReceiving. A message that it has matched is dropped.
-func (op *operation) stopReceiving() {
-	op.then = (*operation).free
-	op.withdraw(ErrCanceled)
+// stop ends the receive. A message that it has already matched is still passed on.
+func (r *standingReceive) stop() {
+	r.stopped = true
+	if r.op.takeBack() {
+		r.op.free()
+	}
 }
 
 // discardAll starts to discard every message for a context's channel.
-func (j *Job) discardAll(context uint16, channel uint8, got func(*operation)) *operation {
+func (j *Job) discardAll(context uint16, channel uint8, got func(*operation)) *standingReceive {
 	return j.keepReceiving(fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: context, Channel: channel}, nil, got)
 }
 

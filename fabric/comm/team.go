@@ -28,7 +28,7 @@ type Team struct {
 	active     operationList         // the program's sends and receives
 	claimed    map[*Message]struct{} // not yet received
 	inTransit  int64                 // messages sent, less messages received
-	sink       *operation            // discards the program's messages once it is shut
+	sink       *standingReceive      // discards the program's messages once it is shut
 	early      []func()              // what arrived while it was forming
 	windows    int
 

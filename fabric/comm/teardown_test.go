@@ -93,7 +93,12 @@ func raceWithClose(t testing.TB, ctx context.Context, world *comm.Team, seed int
 			p.team = dupOf(t, ctx, world)
 		}
 	}, comm.ErrClosed, comm.ErrTeamBroken, comm.ErrPeerFailed)
-	require.NoError(t, comm.Barrier(ctx, world))
+	// Rank 0 may leave abruptly, so rank 1 must need nothing more of it.
+	if readyTag := len(all); world.Rank() == 0 {
+		require.NoError(t, errorOf(comm.Recv[byte](ctx, world, nil, 1, readyTag)))
+	} else {
+		comm.Isend[byte](world, nil, 0, readyTag)
+	}
 	c.awaitSome(len(all))
 
 	switch job := world.Job(); {
