@@ -144,6 +144,9 @@ func TestEveryCallRacesWithDestroy(t *testing.T) {
 			c.length = min(c.length, fullOr(longLength, 600))
 			all := maps.Clone(teamCalls)
 			all[name] = collectiveCalls[name]
+			if name == "Quiesce" { // which would report a post that has come before its Handle
+				require.NoError(t, team.Handle(slices.Index(slices.Sorted(maps.Keys(all)), "Post"), ignorePost))
+			}
 			c.start(ctx, world, all, func(_ string, p *pair) { p.team = team }, comm.ErrClosed, comm.ErrTeamBroken, comm.ErrMismatch)
 			c.awaitSome(len(teamCalls))
 

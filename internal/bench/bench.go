@@ -61,7 +61,7 @@ var All = []Benchmark{
 	{Name: "busyhalo", Unit: "µs", About: "median arrival of the last of 26 Isends, whose sender computes", sizes: []int{word}, run: busyHalo},
 	{Name: "busyreduce", Unit: "×", About: "an Iallreduce behind computing, against Allreduce", sizes: []int{16 << 20}, run: busyAllreduce, everyone: true},
 	{Name: "busyswap", Unit: "µs", About: "Sendrecv beside a goroutine that computes", sizes: []int{word}, run: busyExchange},
-	{Name: "busyloss", Unit: "%", About: "of its time lost by a rank that computes with nothing under way", sizes: []int{0}, run: busyLoss},
+	{Name: "busyloss", Unit: "%", About: "of a core used by other threads, while a rank computes with nothing under way", sizes: []int{0}, run: busyLoss},
 	{Name: "idle", Unit: "µs", About: "latency while the other ranks, all connected, wait", sizes: []int{word}, elem: 1, crowd: true, run: idle, everyone: true},
 }
 

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -234,25 +236,32 @@ func busyExchange(r *rank, f Figure) (float64, error) {
 	return mean, verify(r.other(), in)
 }
 
-// interruption is the least gap between two readings of the clock that counts as lost.
-const interruption = time.Microsecond
-
-// busyLoss is the share of its time that rank 0 loses to anything, the kernel included,
+// busyLoss is the share of a core that rank 0's other threads use, Go's own among them,
 // while it computes with nothing under way.
 func busyLoss(r *rank, _ Figure) (float64, error) {
 	if r.id == 1 {
 		return 0, errors.Join(r.signal(0), r.await(0))
 	}
+	debug.FreeOSMemory() // or the runtime does it meanwhile
 	if err := r.await(1); err != nil {
 		return 0, err
 	}
-	var lost, last time.Duration
-	for start := time.Now(); last < 5*r.budget; {
-		now := time.Since(start)
-		if gap := now - last; gap > interruption {
-			lost += gap
-		}
-		last = now
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	others := func() (time.Duration, error) {
+		own, threadErr := threadTime()
+		all, err := cpuTime()
+		return all - own, errors.Join(threadErr, err)
 	}
-	return 100 * float64(lost) / float64(last), r.signal(1)
+	start := time.Now()
+	before, err := others()
+	if err != nil {
+		return 0, err
+	}
+	computeUntil(func() bool { return time.Since(start) > 5*r.budget })
+	after, err := others()
+	if err != nil {
+		return 0, err
+	}
+	return 100 * float64(max(after-before, 0)) / float64(time.Since(start)), r.signal(1)
 }
