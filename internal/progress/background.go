@@ -55,7 +55,9 @@ func (d *Driver) attend() {
 	}
 }
 
-// serve polls until the fabric is idle and armed, or the program takes over.
+// serve polls until the fabric is idle and armed, or the program takes over. Unless it
+// lingers, it tries to arm after every poll: shm would otherwise have it help to copy a
+// large message, which the receiver can do alone, on the program's time.
 func (d *Driver) serve() {
 	lingers := d.cfg.Crowd != Goroutines && clock()-d.lastServed < linger
 	d.roused = false
@@ -69,7 +71,7 @@ func (d *Driver) serve() {
 			}
 			lingers = false
 			d.yieldInBackground()
-		case worked:
+		case worked && lingers:
 		case lingers && clock()-d.lastServed < min(linger, d.cfg.Spin) && !d.lock.wanted():
 			// Yielding to goroutines would lose the processor to the
 			// program's computing for a whole time slice.
