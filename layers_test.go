@@ -20,8 +20,8 @@ import (
 // just above "fabric". A package imports nothing from a higher layer.
 var layers = [][]string{
 	{"fabric"},
-	{"internal/link"},
-	{"internal/engine", "internal/progress", "internal/coll", "internal/bootstrap", "internal/launch"},
+	{"internal/engine/link"},
+	{"internal/engine", "fabric/comm/internal/progress", "fabric/comm/internal/coll", "internal/bootstrap", "internal/launch"},
 	{"fabric/fabrictest"},
 	{"fallback", "ucx", "ugni", "mxm"},
 	{"internal/backend"},

@@ -8,8 +8,8 @@ import (
 
 	"github.com/weft-hpc/weft/fabric/fabrictest"
 	"github.com/weft-hpc/weft/fallback"
-	"github.com/weft-hpc/weft/fallback/internal/shm"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/engine/shm"
 	"github.com/weft-hpc/weft/internal/proctest"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback/internal/loopback"
-	"github.com/weft-hpc/weft/fallback/internal/shm"
+	"github.com/weft-hpc/weft/internal/engine/shm"
 	"github.com/weft-hpc/weft/internal/host"
 )
 

@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 // discardInterval spaces the searches for unwanted messages, which visit every
@@ -38,19 +38,19 @@ func (r *rank) Close(ctx context.Context) error {
 	r.closing = true
 	select {
 	case <-ctx.Done():
-		r.abandon(lifeline.Quit)
+		r.abandon(liveness.Quit)
 		return nil
 	default:
 	}
 	switch err := r.farewell(ctx); {
 	case errors.Is(err, errPeerGone):
-		r.abandon(lifeline.Left)
+		r.abandon(liveness.Left)
 		return nil
 	case err != nil:
-		r.abandon(lifeline.Quit)
+		r.abandon(liveness.Quit)
 		return err
 	}
-	r.part(func(int) lifeline.Parting { return lifeline.Finished })
+	r.part(func(int) liveness.Parting { return liveness.Finished })
 	for handle := range r.regions {
 		r.free(handle)
 	}
@@ -176,7 +176,7 @@ func (r *rank) disconnect(ctx context.Context) error {
 // abandon takes back what buffers it can, and leaves without waiting for any
 // peer's MXM. With no request pending, as while disconnecting, it does not call
 // the library.
-func (r *rank) abandon(how lifeline.Parting) {
+func (r *rank) abandon(how liveness.Parting) {
 	r.closing = true
 	r.cancelReceives()
 	for _, q := range r.requests[1:] {
@@ -192,13 +192,13 @@ func (r *rank) abandon(how lifeline.Parting) {
 
 	offered := map[int]bool{}
 	for _, q := range r.requests[1:] {
-		if q.kind == kindSend && q.slot.Lent() && how == lifeline.Quit {
+		if q.kind == kindSend && q.slot.Lent() && how == liveness.Quit {
 			offered[q.peer.rank] = true
 		}
 	}
-	r.part(func(id int) lifeline.Parting {
+	r.part(func(id int) liveness.Parting {
 		if offered[id] {
-			return lifeline.Abandoned
+			return liveness.Abandoned
 		}
 		return how
 	})
@@ -207,7 +207,7 @@ func (r *rank) abandon(how lifeline.Parting) {
 }
 
 // part tells the peers on this host, and ends the rank's goroutines.
-func (r *rank) part(how func(peer int) lifeline.Parting) {
+func (r *rank) part(how func(peer int) liveness.Parting) {
 	r.lifelines.Close(how)
 	r.alarm.close()
 	r.requests, r.spare = nil, nil

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 )
 
 const (
@@ -51,11 +51,11 @@ type losses struct {
 
 type parting struct {
 	rank int
-	how  lifeline.Parting
+	how  liveness.Parting
 }
 
 // parted takes a lifeline's report, on its goroutine.
-func (r *rank) parted(id int, how lifeline.Parting) {
+func (r *rank) parted(id int, how liveness.Parting) {
 	r.newsMu.Lock()
 	r.news = append(r.news, parting{id, how})
 	r.hasNews.Store(true)
@@ -71,7 +71,7 @@ func (r *rank) readNews() {
 	defer r.newsMu.Unlock()
 	for _, n := range r.news {
 		p := &r.peers[n.rank]
-		p.orderly, p.finished, p.abandoned = !n.how.Failed(), n.how == lifeline.Finished, n.how == lifeline.Abandoned
+		p.orderly, p.finished, p.abandoned = !n.how.Failed(), n.how == liveness.Finished, n.how == liveness.Abandoned
 		_ = r.lose(p, r.lifelines.Cause(n.rank)) // no Op is at hand to be given it
 	}
 	r.news = nil

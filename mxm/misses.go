@@ -5,7 +5,7 @@ package mxm
 import (
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 // misses are the probes that have found nothing since Progress last reported

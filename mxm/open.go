@@ -12,8 +12,8 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 const addressKey = "mxm"
@@ -22,7 +22,7 @@ const addressKey = "mxm"
 type address struct {
 	Version   string
 	Endpoints [libmxm.Endpoints][]byte
-	Lifeline  lifeline.Address
+	Lifeline  liveness.Address
 }
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
@@ -40,7 +40,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	}
 	accessible, err := r.connect(ctx, own)
 	if err != nil {
-		r.abandon(lifeline.Quit)
+		r.abandon(liveness.Quit)
 		return nil, err
 	}
 	if !accessible {
@@ -67,7 +67,7 @@ func (r *rank) start() (own address, err error) {
 	if r.alarm, err = newAlarm(r.cfg.Wake); err != nil {
 		return own, err
 	}
-	if r.lifelines, err = lifeline.Listen(r.cfg.Rank, r.cfg.Size, r.parted); err != nil {
+	if r.lifelines, err = liveness.Listen(r.cfg.Rank, r.cfg.Size, r.parted); err != nil {
 		r.alarm.close()
 		return own, err
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 func TestInitSaysWhatIsMissing(t *testing.T) {

@@ -4,8 +4,8 @@ package mxm
 
 import (
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 // A rank is one rank's Fabric. Its caller's lock guards all of it but the alarm
@@ -13,7 +13,7 @@ import (
 type rank struct {
 	cfg       fabric.Config
 	lib       *libmxm.Context
-	lifelines *lifeline.Set
+	lifelines *liveness.Set
 	alarm     *alarmClock
 
 	peers    []peer

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 type kind uint8

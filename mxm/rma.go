@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 // oneSided is the Fabric of a job whose ranks all have an endpoint for accesses.

@@ -10,7 +10,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
 // isFrom reports whether a message names the peer that was asked for, or any rank if

@@ -8,7 +8,7 @@ package ucx
 // addresses that list network transports alone. UCX then offers the peer only those
 // that it has chosen.
 
-import "github.com/weft-hpc/weft/internal/lifeline"
+import "github.com/weft-hpc/weft/internal/oob/liveness"
 
 const addressKey = "ucx"
 
@@ -18,7 +18,7 @@ type address struct {
 	Worker   []byte
 	Network  []byte `json:",omitempty"` // Worker without shared memory, if the job spans hosts and the rank has a network
 	Adapter  bool   // it can use an RDMA adapter
-	Lifeline lifeline.Address
+	Lifeline liveness.Address
 }
 
 // workerAddress returns what the endpoint to a peer is made from. The peer chooses

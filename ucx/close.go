@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 )
 
 // barrierGrace is how long the barrier may still take once UCX has reported a
@@ -25,7 +25,7 @@ func (r *rank) Close(ctx context.Context) error {
 		return nil
 	}
 	r.closing = true
-	how, err := lifeline.Quit, error(nil)
+	how, err := liveness.Quit, error(nil)
 	if ctx.Err() == nil {
 		how, err = r.farewell(ctx)
 	}
@@ -34,13 +34,13 @@ func (r *rank) Close(ctx context.Context) error {
 }
 
 // farewell returns what peers are to be told.
-func (r *rank) farewell(ctx context.Context) (lifeline.Parting, error) {
+func (r *rank) farewell(ctx context.Context) (liveness.Parting, error) {
 	if err := r.flushEndpoints(ctx); err != nil {
-		return lifeline.Quit, err
+		return liveness.Quit, err
 	}
 	// Nobody can be past the barrier yet, so whoever has gone will never be.
 	if r.anyGone() { // the caller has been told, or no longer cares
-		return lifeline.Left, nil
+		return liveness.Left, nil
 	}
 	return r.barrier(ctx)
 }
@@ -74,7 +74,7 @@ func (r *rank) flushEndpoints(ctx context.Context) error {
 	return r.driveUntil(ctx, func() bool { return whole.parts == 1 })
 }
 
-func (r *rank) barrier(ctx context.Context) (lifeline.Parting, error) {
+func (r *rank) barrier(ctx context.Context) (liveness.Parting, error) {
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	result := make(chan error, 1)
@@ -102,13 +102,13 @@ func (r *rank) barrier(ctx context.Context) (lifeline.Parting, error) {
 	}
 	switch err := <-result; {
 	case err == nil:
-		return lifeline.Finished, nil
+		return liveness.Finished, nil
 	case ctx.Err() != nil:
-		return lifeline.Quit, err
+		return liveness.Quit, err
 	case waiting.Err() != nil:
-		return lifeline.Left, broken
+		return liveness.Left, broken
 	default:
-		return lifeline.Left, err
+		return liveness.Left, err
 	}
 }
 
@@ -133,13 +133,13 @@ func (r *rank) driveUntil(ctx context.Context, done func() bool) error {
 }
 
 // release frees everything, without waiting for any peer's UCX.
-func (r *rank) release(how lifeline.Parting) {
+func (r *rank) release(how liveness.Parting) {
 	r.lookups.cancel()
 	r.lookups.running.Wait()
 	r.lastPolls()
-	parting := func(rank int) lifeline.Parting {
-		if p := r.peers[rank]; how == lifeline.Quit && p != nil && p.unfinished.first != nil {
-			return lifeline.Abandoned
+	parting := func(rank int) liveness.Parting {
+		if p := r.peers[rank]; how == liveness.Quit && p != nil && p.unfinished.first != nil {
+			return liveness.Abandoned
 		}
 		return how
 	}

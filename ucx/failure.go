@@ -10,8 +10,8 @@ import (
 	"errors"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/lifeline"
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 // A fate is what is known of how a peer went.
@@ -47,7 +47,7 @@ func (r *rank) readPartings() {
 	for _, news := range r.inbox.takePartings() {
 		p := r.record(news.rank) // there is no point in calling back
 		p.parted, p.orderly = true, !news.how.Failed()
-		p.finished, p.abandoned = news.how == lifeline.Finished, news.how == lifeline.Abandoned
+		p.finished, p.abandoned = news.how == liveness.Finished, news.how == liveness.Abandoned
 		if p.err != nil {
 			r.lost = append(r.lost, p) // it may have written to our queue since
 		}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 )
 
 // An inbox carries news from other goroutines to the one that drives the rank.
@@ -31,7 +31,7 @@ type lookup struct {
 // A parting is a lifeline's report.
 type parting struct {
 	rank int
-	how  lifeline.Parting
+	how  liveness.Parting
 }
 
 func (in *inbox) init(wake func()) {

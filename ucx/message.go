@@ -5,7 +5,7 @@ package ucx
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 // UCX's tag is the envelope: context, channel, source and tag, from the top.

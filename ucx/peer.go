@@ -25,7 +25,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 // A peer is a rank, perhaps this one, that this rank has dealt with.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/survey"
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 // A rank is one rank's Fabric. Its caller's lock guards all of it but the inbox,
@@ -21,7 +21,7 @@ import (
 type rank struct {
 	cfg       fabric.Config
 	worker    *ucp.Worker
-	lifelines *lifeline.Set
+	lifelines *liveness.Set
 	inbox     inbox
 	address   address // never changes after Open
 	published []byte  // the address, encoded
@@ -73,7 +73,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if r.worker.Warnings != "" {
 		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
-	r.lifelines, err = lifeline.Listen(cfg.Rank, cfg.Size, func(id int, how lifeline.Parting) {
+	r.lifelines, err = liveness.Listen(cfg.Rank, cfg.Size, func(id int, how liveness.Parting) {
 		r.inbox.postParting(parting{id, how})
 	})
 	if err != nil {
@@ -83,7 +83,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	r.lifelines.OnNote(func(id int, text []byte) { r.inbox.postNote(note{id, text}) })
 	r.lookups.ctx, r.lookups.cancel = context.WithCancel(context.Background())
 	if err := r.publish(ctx, set); err != nil {
-		r.release(lifeline.Quit)
+		r.release(liveness.Quit)
 		return nil, fmt.Errorf("publishing the UCX address: %w", err)
 	}
 	if !r.oneSided.Usable {

@@ -24,8 +24,8 @@ import (
 	"github.com/weft-hpc/weft/fabric/fabrictest"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/proctest"
-	"github.com/weft-hpc/weft/internal/ucp"
 	"github.com/weft-hpc/weft/ucx"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 // A pair is a job of two ranks that one goroutine drives.

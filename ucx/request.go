@@ -4,7 +4,7 @@ package ucx
 
 import (
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 type kind uint8

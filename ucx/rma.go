@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 var _ fabric.RMA = (*rank)(nil)

@@ -15,7 +15,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 type rollCall struct {

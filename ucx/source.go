@@ -10,7 +10,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/ucp"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 func (r *rank) namesARank(tag uint64) bool { return unpackTag(tag).Peer < r.cfg.Size }

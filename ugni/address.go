@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const addressKey = "ugni"

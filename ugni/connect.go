@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 // listenerID is no rank, and the other endpoints have their peer's rank as id.

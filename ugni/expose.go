@@ -5,8 +5,8 @@ package ugni
 import (
 	"cmp"
 
-	"github.com/weft-hpc/weft/internal/gni"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 // assumedLocalSize stands in when the launcher does not say.

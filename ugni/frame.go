@@ -11,8 +11,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weft-hpc/weft/internal/gni"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const (

@@ -5,7 +5,7 @@ package ugni
 import (
 	"encoding/binary"
 
-	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const (

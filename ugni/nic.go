@@ -8,10 +8,10 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/alarm"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
-	"github.com/weft-hpc/weft/internal/gni"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const (

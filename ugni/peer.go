@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
-	"github.com/weft-hpc/weft/internal/gni"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 var errClosed = errors.New("the connection to it was closed")

@@ -5,7 +5,7 @@ package ugni
 import (
 	"fmt"
 
-	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/gni"
 	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const eagerLimit = 256 << 10

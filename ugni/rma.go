@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 var _ fabric.RMA = (*rank)(nil)

@@ -4,7 +4,7 @@ package ugni
 
 import (
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/gni"
+	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 // A transfer is one access to a peer's memory, of any size and alignment. It is

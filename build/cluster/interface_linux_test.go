@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/internal/lifeline"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/internal/settings"
 )
@@ -116,11 +116,11 @@ func lifelines(ctx context.Context, job *comm.Job) error {
 	if err != nil {
 		return err
 	}
-	lines, err := lifeline.Listen(world.Rank(), world.Size(), func(int, lifeline.Parting) {})
+	lines, err := liveness.Listen(world.Rank(), world.Size(), func(int, liveness.Parting) {})
 	if err != nil {
 		return err
 	}
-	defer lines.Close(func(int) lifeline.Parting { return lifeline.Finished })
+	defer lines.Close(func(int) liveness.Parting { return liveness.Finished })
 	if err := lines.SpanHosts(set); err != nil {
 		return err
 	}
@@ -133,9 +133,9 @@ func lifelines(ctx context.Context, job *comm.Job) error {
 	return comm.Barrier(ctx, world)
 }
 
-func watchAll(ctx context.Context, world *comm.Team, lines *lifeline.Set) error {
+func watchAll(ctx context.Context, world *comm.Team, lines *liveness.Set) error {
 	for peer := 1; peer < world.Size(); peer++ {
-		address, _, err := comm.RecvValue[lifeline.Address](ctx, world, peer, 0)
+		address, _, err := comm.RecvValue[liveness.Address](ctx, world, peer, 0)
 		if err != nil {
 			return err
 		}

@@ -99,7 +99,7 @@ func writeFabrics(w io.Writer, asked string) error {
 			state = "compiled in: choose it with WEFT_FABRIC=" + b.Name
 		}
 		fmt.Fprintf(w, "  %s\t%s\n", b.Name, state)
-		if b.Describe != nil {
+		if b.Built() {
 			text, err := b.Describe()
 			if err != nil {
 				text = "cannot start: " + err.Error()

@@ -6,9 +6,9 @@ import (
 	"runtime"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/word"
 )
 

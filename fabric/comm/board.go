@@ -8,7 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
 )
 
 const (

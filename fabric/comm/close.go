@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/report/waits"
 	"github.com/weft-hpc/weft/internal/stamp"
-	"github.com/weft-hpc/weft/internal/waits"
 )
 
 // maxNamedDiscards is how many discarded messages a closing rank reports to

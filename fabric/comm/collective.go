@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/weft-hpc/weft/internal/progress"
-	"github.com/weft-hpc/weft/internal/waits"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 type collectiveState struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/weft-hpc/weft/internal/waits"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // Destroy frees the team. It is collective, and works on a broken team too. It

@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/bufpool"
-	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // An exchange carries the messages of one collective at a time, as the

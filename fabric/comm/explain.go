@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/progress"
-	"github.com/weft-hpc/weft/internal/waits"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // maxExamined bounds the messages and teams that an explanation looks at.

@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
 )
 
 // Gatherv returns, at the root, every member's src, whatever its length. It

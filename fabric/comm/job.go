@@ -7,14 +7,14 @@ import (
 	"log/slog"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/freelist"
-	"github.com/weft-hpc/weft/internal/progress"
-	"github.com/weft-hpc/weft/internal/rankmap"
+	"github.com/weft-hpc/weft/internal/report/trace"
 	"github.com/weft-hpc/weft/internal/rules"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/stamp"
-	"github.com/weft-hpc/weft/internal/trace"
 )
 
 // A Job is one rank's hold on the parallel job that it belongs to.

@@ -3,7 +3,7 @@ package comm
 import (
 	"cmp"
 
-	"github.com/weft-hpc/weft/internal/vector"
+	"github.com/weft-hpc/weft/fabric/comm/internal/vector"
 )
 
 // An Op is a reduction. It sets acc[i] to acc[i] op in[i] for every i, where acc

@@ -7,9 +7,9 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/bufpool"
-	"github.com/weft-hpc/weft/internal/progress"
-	"github.com/weft-hpc/weft/internal/waits"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // An operation is work in progress: usually one fabric Op, and otherwise

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 

@@ -1,6 +1,6 @@
 package comm
 
-import "github.com/weft-hpc/weft/internal/coll"
+import "github.com/weft-hpc/weft/fabric/comm/internal/coll"
 
 // newPlan starts the plan of a collective that has no root or length.
 func newPlan(k kind) plan { return plan{signature: signature{kind: k, root: noRoot, length: noLength}} }

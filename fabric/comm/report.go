@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
-	"github.com/weft-hpc/weft/internal/waits"
-	"github.com/weft-hpc/weft/internal/watch"
+	"github.com/weft-hpc/weft/internal/report/waits"
+	"github.com/weft-hpc/weft/internal/report/watch"
 )
 
 // report returns what the rank is doing. It releases the lock meanwhile.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/weft-hpc/weft/internal/waits"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // A Status describes a message. Source is a rank in the team, and Bytes is the

@@ -10,9 +10,9 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/rankmap"
 )
 
 // NoColor is the color of a member that joins no team in a [Team.Split].

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/rankmap"
+	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 )
 
 // A Team is an ordered set of ranks, with a space of messages and collectives

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/trace"
-	"github.com/weft-hpc/weft/internal/watch"
+	"github.com/weft-hpc/weft/internal/report/trace"
+	"github.com/weft-hpc/weft/internal/report/watch"
 )
 
 // tracePeriod is how much of its timeline a rank that is killed may lose.

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/coll"
-	"github.com/weft-hpc/weft/internal/gate"
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/gate"
 	"github.com/weft-hpc/weft/internal/host"
 )
 

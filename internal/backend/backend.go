@@ -9,36 +9,39 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback"
+	"github.com/weft-hpc/weft/internal/linked"
+	"github.com/weft-hpc/weft/mxm"
+	"github.com/weft-hpc/weft/ucx"
+	"github.com/weft-hpc/weft/ugni"
 )
 
 // A Backend is one fabric name.
 type Backend struct {
 	Name string
-	Tag  string        // the build tag that it needs, if any
-	Open fabric.Opener // nil if it is not in this build
-
-	// Describe, if not nil, reports the vendor library's version and devices.
-	Describe func() (string, error)
+	Tag  string // the build tag that it needs, if any
+	Open fabric.Opener
 }
 
 // Built reports whether this build has the fabric.
-func (b Backend) Built() bool { return b.Open != nil }
+func (b Backend) Built() bool { return b.Tag == "" || linked.Libraries[b.Tag] != nil }
+
+// Describe reports the version and devices of a built fabric's vendor library, if it has one.
+func (b Backend) Describe() (string, error) {
+	if b.Tag == "" {
+		return "", nil
+	}
+	return linked.Libraries[b.Tag]()
+}
 
 // backends is in order of preference.
 var backends = []Backend{
-	{Name: "ugni", Tag: "ugni"},
-	{Name: "ucx", Tag: "ucx"},
-	{Name: "mxm", Tag: "mxm"},
+	{Name: "ugni", Tag: "ugni", Open: ugni.Open},
+	{Name: "ucx", Tag: "ucx", Open: ucx.Open},
+	{Name: "mxm", Tag: "mxm", Open: mxm.Open},
 	{Name: "fallback", Open: fallback.Open},
 	{Name: "shm", Open: fallback.Open},
 	{Name: "tcp", Open: fallback.Open},
 	{Name: "loopback", Open: fallback.Open},
-}
-
-// Provide fills in a row. The one file for each build tag calls it from init.
-func Provide(name string, open fabric.Opener, describe func() (string, error)) {
-	b := &backends[slices.IndexFunc(backends, func(b Backend) bool { return b.Name == name })]
-	b.Open, b.Describe = open, describe
 }
 
 // All returns every fabric, in order of preference.

@@ -5,7 +5,7 @@ package bootstrap
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/pmi2"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi2"
 )
 
 func init() {

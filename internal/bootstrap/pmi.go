@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/pmi"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
 )
 
 // A value travels as base64, in pieces that the launcher can hold. Piece i of

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/weft-hpc/weft/internal/pmix"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmix"
 )
 
 func init() {

@@ -8,8 +8,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/weft-hpc/weft/internal/bootstrap/tcpstore"
 	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/rendezvous"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
@@ -79,7 +79,7 @@ func openRendezvous(ctx context.Context, set settings.Settings, rank, size int) 
 	if err != nil {
 		return nil, err
 	}
-	client, err := rendezvous.Join(ctx, rendezvous.Config{
+	client, err := tcpstore.Join(ctx, tcpstore.Config{
 		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
 		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout,
 		Ended: func(status int, cause error) {

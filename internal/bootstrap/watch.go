@@ -3,7 +3,7 @@ package bootstrap
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/pmi"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
 )
 
 // A Watcher is a launcher that takes reports and traces. See [pmi.Client].

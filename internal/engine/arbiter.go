@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // In one turn an endpoint sends at most this many envelopes, and this many

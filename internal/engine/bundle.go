@@ -13,7 +13,7 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 const (

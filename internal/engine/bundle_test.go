@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 // bundledSize is the largest message that the tiny link bundles.

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 // An endpoint is everything that the Engine knows about one peer. It is made

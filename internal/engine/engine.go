@@ -11,9 +11,9 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 // Config is what an Engine is made from.

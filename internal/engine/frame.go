@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // A frame's header is two words. The top byte of Word is the kind. In the two

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // A step is a frame that a broken peer sends, in the form that the fuzzer

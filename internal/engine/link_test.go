@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // A whim is a liberty that the link contract allows.

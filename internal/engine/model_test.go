@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 // A model matches as MPI defines it, by searching lists. All that it learns

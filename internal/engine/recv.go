@@ -3,8 +3,8 @@ package engine
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 // Recv implements [fabric.Fabric].

@@ -19,7 +19,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // An inbound is an arriving message whose sender is still involved. It has a

@@ -20,8 +20,8 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 // An outbound is a send that did not complete at once. It lasts until neither

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/pmi"
-	"github.com/weft-hpc/weft/internal/trace"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
+	"github.com/weft-hpc/weft/internal/report/trace"
 )
 
 // A job ends in steps, which together take well under a second:

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/weft-hpc/weft/internal/pmi"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
 )
 
 // A port is where ranks that inherit no socket reach the PMI server. Other users

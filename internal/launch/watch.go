@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/pmi"
-	"github.com/weft-hpc/weft/internal/trace"
-	"github.com/weft-hpc/weft/internal/waits"
-	"github.com/weft-hpc/weft/internal/watch"
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
+	"github.com/weft-hpc/weft/internal/report/trace"
+	"github.com/weft-hpc/weft/internal/report/waits"
+	"github.com/weft-hpc/weft/internal/report/watch"
 )
 
 // answerTime is how long a report waits after the latest answer, for the ranks

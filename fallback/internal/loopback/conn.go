@@ -1,6 +1,6 @@
 package loopback
 
-import "github.com/weft-hpc/weft/internal/link"
+import "github.com/weft-hpc/weft/internal/engine/link"
 
 // A conn belongs to the goroutine that drives its link.
 type conn struct {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // getChunk is the most that one poll copies.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
-	"github.com/weft-hpc/weft/internal/link"
 )
 
 const (

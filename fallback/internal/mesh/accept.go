@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/shortage"
 )
@@ -19,7 +20,7 @@ const (
 )
 
 // Serve accepts connections for a carrier until Close, which closes l.
-func (m *Mesh) Serve(l net.Listener, carrier Carrier) {
+func (m *Mesh) Serve(l net.Listener, carrier link.Carrier) {
 	m.tasks.Go(func() {
 		<-m.ctx.Done()
 		l.Close()
@@ -69,7 +70,7 @@ func (m *Mesh) admit(c net.Conn) *list.Element {
 
 // answer shakes hands on a connection that came to us, and then owns it. With a
 // refusal, it only learns who the dialer is, and fails that rank with this cause.
-func (m *Mesh) answer(c net.Conn, place *list.Element, carrier Carrier, refusal error) {
+func (m *Mesh) answer(c net.Conn, place *list.Element, carrier link.Carrier, refusal error) {
 	stop := context.AfterFunc(m.ctx, func() { c.Close() })
 	_ = c.SetReadDeadline(time.Now().Add(strangerTimeout)) // if c is closed, the read says so
 	m.probe(c)

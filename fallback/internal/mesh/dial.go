@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/shortage"
@@ -50,7 +51,7 @@ func (m *Mesh) Connect(peer int) {
 // A race is the attempts to reach one peer by its several targets.
 type race struct {
 	peer    int
-	carrier Carrier
+	carrier link.Carrier
 	began   time.Time
 	running int          // attempts that have started and not ended
 	reached atomic.Int32 // those of them that have found a listener
@@ -169,7 +170,7 @@ func (m *Mesh) warnOfUnbound(target network.Target) {
 
 // offer shakes hands on a connection that we made, and then owns it. Only
 // Close interrupts it: the peer may be accepting this very connection.
-func (m *Mesh) offer(c net.Conn, carrier Carrier, peer int) error {
+func (m *Mesh) offer(c net.Conn, carrier link.Carrier, peer int) error {
 	stop := context.AfterFunc(m.ctx, func() { c.Close() })
 	m.probe(c)
 	v, err := m.id.Greet(c, peer)

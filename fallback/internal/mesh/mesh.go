@@ -12,24 +12,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/keepalive"
-	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/network"
 )
 
-// A Carrier is a link that starts from a stream connection.
-type Carrier interface {
-	// Adopt takes over the connection to a peer. It runs on a goroutine of
-	// its own and may block, but not past the end of ctx. Unless it fails,
-	// it leads to [link.Host.Connected]. It waits out a shortage of
-	// descriptors or memory for up to timeout.
-	Adopt(ctx context.Context, peer int, c net.Conn, timeout time.Duration) error
-}
-
 // A Route says how to reach a peer.
 type Route struct {
-	Carrier Carrier
+	Carrier link.Carrier
 	Targets []network.Target // the likeliest first
 }
 
@@ -110,7 +101,7 @@ func (m *Mesh) isSettled(peer int) bool {
 }
 
 // adopt hands a peer's one connection to its carrier.
-func (m *Mesh) adopt(carrier Carrier, peer int, c net.Conn) {
+func (m *Mesh) adopt(carrier link.Carrier, peer int, c net.Conn) {
 	if err := carrier.Adopt(m.ctx, peer, c, m.cfg.Timeout); err != nil {
 		c.Close()
 		m.fail(peer, err)

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/handshake"
-	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/network"
 )
 

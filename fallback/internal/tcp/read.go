@@ -8,7 +8,7 @@ import (
 	"io"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/network"
 )
 

@@ -14,8 +14,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/keepalive"
-	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/shortage"
 )

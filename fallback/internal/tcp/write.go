@@ -3,7 +3,7 @@ package tcp
 import (
 	"encoding/binary"
 
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 const (

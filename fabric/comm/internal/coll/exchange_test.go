@@ -1,0 +1,179 @@
+package coll_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+)
+
+// A network is the least that an Exchange may be. Nothing is buffered: bytes move
+// when a send meets its receive, so an algorithm that counts on buffering
+// deadlocks, and one that reuses a buffer early sends the wrong bytes.
+type network struct {
+	mu       sync.Mutex // guards the rest, and each port's pending
+	ports    []*port
+	unmet    map[route][]transfer // all sends or all receives, oldest first
+	running  int                  // members that have not returned and can go on
+	failures []string
+}
+
+type route struct{ from, to int }
+
+type transfer struct {
+	buf  []byte
+	send bool
+}
+
+// A port is one member's Exchange.
+type port struct {
+	net     *network
+	member  coll.Member
+	combine func(acc, in uint64) uint64
+	wake    sync.Cond
+	pending int
+	waiting bool
+
+	messages, bytes, rounds int
+}
+
+func (n *network) failf(format string, args ...any) {
+	n.failures = append(n.failures, fmt.Sprintf(format, args...))
+	for _, p := range n.ports {
+		p.wake.Signal()
+	}
+}
+
+func (p *port) Send(to int, data []byte) {
+	p.messages++
+	p.bytes += len(data)
+	p.start(route{p.member.Rank, to}, transfer{data, true})
+}
+
+func (p *port) Recv(from int, buf []byte) { p.start(route{from, p.member.Rank}, transfer{buf, false}) }
+
+func (p *port) start(r route, mine transfer) {
+	n := p.net
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	queue := n.unmet[r]
+	if len(queue) == 0 || queue[0].send == mine.send {
+		n.unmet[r] = append(queue, mine)
+		p.pending++
+		return
+	}
+	n.unmet[r] = queue[1:]
+	dst, src, peer := mine.buf, queue[0].buf, n.ports[r.from]
+	if mine.send {
+		dst, src, peer = src, dst, n.ports[r.to]
+	}
+	if copy(dst, src); len(dst) != len(src) {
+		n.failf("%d sent %d bytes, and %d expected %d", r.from, len(src), r.to, len(dst))
+	}
+	if peer.pending--; peer.pending == 0 && peer.waiting {
+		peer.waiting = false
+		n.running++
+		peer.wake.Signal()
+	}
+}
+
+func (p *port) Wait() bool {
+	n := p.net
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p.rounds++
+	if p.pending > 0 && n.failures == nil {
+		p.waiting = true
+		n.stop()
+	}
+	for p.waiting && n.failures == nil {
+		p.wake.Wait()
+	}
+	return n.failures == nil
+}
+
+// stop notes that a member waits or has returned.
+func (n *network) stop() {
+	if n.running--; n.running > 0 || n.failures != nil {
+		return
+	}
+	for _, p := range n.ports {
+		if p.pending > 0 {
+			n.failf("deadlock: member %d has %d transfers that nobody will meet", p.member.Rank, p.pending)
+		}
+	}
+}
+
+func (p *port) Scratch(size int) []byte {
+	// A reduction may need two elements for each level of the tree.
+	if limit := max(p.member.Limit, 16*p.member.Elem); size > limit {
+		p.net.mu.Lock()
+		defer p.net.mu.Unlock()
+		p.net.failf("member %d asked for %d bytes of scratch, over the limit of %d", p.member.Rank, size, limit)
+	}
+	return junk(size)
+}
+
+func (p *port) Combine(acc, in []byte) {
+	if len(acc) != len(in) || len(acc)%p.member.Elem != 0 {
+		panic(fmt.Sprintf("combining %d bytes with %d, in elements of %d", len(acc), len(in), p.member.Elem))
+	}
+	combineWords(acc, in, p.combine)
+}
+
+// A team describes the members of one run.
+type team struct {
+	size, limit, elem int
+	combine           func(acc, in uint64) uint64
+}
+
+// run calls f as every member, and returns their ports.
+func (tm team) run(t *testing.T, what string, f func(m *coll.Member) (got, want []byte)) []*port {
+	t.Helper()
+	n := &network{unmet: make(map[route][]transfer), running: tm.size}
+	for rank := range tm.size {
+		p := &port{net: n, combine: tm.combine, wake: sync.Cond{L: &n.mu}}
+		p.member = coll.Member{Exchange: p, Rank: rank, Size: tm.size, Limit: tm.limit, Elem: max(tm.elem, 1)}
+		n.ports = append(n.ports, p)
+	}
+	var members sync.WaitGroup
+	for rank, p := range n.ports {
+		members.Go(func() {
+			got, want := f(&p.member)
+			right := bytes.Equal(got, want)
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			if n.failures == nil && (!right || p.pending > 0) {
+				n.failf("member %d returned with %d transfers pending; result right: %v", rank, p.pending, right)
+			}
+			n.stop()
+		})
+	}
+	members.Wait()
+	if n.failures != nil {
+		t.Fatalf("%s among %d members with a limit of %d: %s", what, tm.size, tm.limit, n.failures[0])
+	}
+	return n.ports
+}
+
+func combineWords(acc, in []byte, f func(acc, in uint64) uint64) {
+	le := binary.LittleEndian
+	for i := 0; i < len(acc); i += 8 {
+		le.PutUint64(acc[i:], f(le.Uint64(acc[i:]), le.Uint64(in[i:])))
+	}
+}
+
+func junk(n int) []byte { return bytes.Repeat([]byte{0xa5}, n) }
+
+var noise = func() []byte {
+	b := make([]byte, 4<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
+	return b
+}()
+
+// input returns n bytes that are a rank's own, and are not to be changed.
+func input(rank, n int) []byte { return noise[rank*1009:][:n:n] }

@@ -1,0 +1,60 @@
+package coll_test
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+)
+
+// divisions returns equal blocks and ragged ones, some of them empty, and the
+// length of each whole.
+func divisions(size, block int) ([2]coll.Blocks, [2]int) {
+	offsets := []int{0}
+	for i := range size {
+		offsets = append(offsets, offsets[i]+(i+size)%3*block)
+	}
+	return [2]coll.Blocks{coll.Equal(block), coll.Offsets(offsets)}, [2]int{size * block, offsets[size]}
+}
+
+func split(buf []byte, blocks coll.Blocks, size int) (parts [][]byte) {
+	for i := range size {
+		parts = append(parts, blocks.Of(buf, i))
+	}
+	return parts
+}
+
+func TestGatherAndScatter(t *testing.T) {
+	eachShape(func(tm team, block int) {
+		each, lengths := divisions(tm.size, block)
+		for i, blocks := range each {
+			all := input(0, lengths[i])
+			for _, root := range roots(tm, block) {
+				tm.run(t, "gather", func(m *coll.Member) (_, _ []byte) {
+					if m.Rank != root {
+						m.Gather(nil, blocks.Of(all, m.Rank), blocks, root)
+						return nil, nil
+					}
+					dst := junk(len(all))
+					m.Gather(dst, dst[:copy(dst, blocks.Of(all, root))], blocks, root)
+					return dst, all
+				})
+				tm.run(t, "scatter", func(m *coll.Member) (_, _ []byte) {
+					want := blocks.Of(all, m.Rank)
+					dst := junk(len(want))
+					switch {
+					case m.Rank != root:
+						m.Scatter(dst, nil, blocks, root)
+					case i == 0:
+						src := bytes.Clone(all)
+						dst = src[:len(dst)]
+						m.Scatter(dst, src, blocks, root)
+					default:
+						m.ScatterFrom(dst, split(all, blocks, tm.size), blocks, root)
+					}
+					return dst, want
+				})
+			}
+		}
+	})
+}

@@ -1,0 +1,150 @@
+package progress_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A mailbox is a fabric whose events are functions. It wakes its driver only
+// when armed, and any poll disarms it.
+type mailbox struct {
+	fabric.Fabric
+	driver *progress.Driver
+	polls  atomic.Int64
+
+	mu     sync.Mutex // guards the rest
+	events []func()
+	armed  bool
+}
+
+func start(t *testing.T, cfg progress.Config) (*mailbox, *progress.Driver) {
+	cfg.NewTimer = progress.NewSystemTimer
+	d, err := progress.New(cfg)
+	require.NoError(t, err)
+	m := &mailbox{driver: d}
+	d.Lock()
+	d.Start(m)
+	d.Unlock()
+	t.Cleanup(func() {
+		m.driver.Lock()
+		m.driver.Stop()
+		m.driver.Unlock()
+		m.driver.Join()
+	})
+	return m, m.driver
+}
+
+func (m *mailbox) put(event func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.events = append(m.events, event); m.armed {
+		m.armed = false
+		m.driver.Wake()
+	}
+}
+
+func (m *mailbox) Progress() bool {
+	m.polls.Add(1)
+	m.mu.Lock()
+	events := m.events
+	m.events, m.armed = nil, false
+	m.mu.Unlock()
+	for _, event := range events {
+		event()
+	}
+	return len(events) > 0
+}
+
+func (m *mailbox) Arm() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.armed = len(m.events) == 0
+	return m.armed
+}
+
+func (m *mailbox) isArmed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.armed
+}
+
+func TestNoWakeUpIsLost(t *testing.T) {
+	for _, crowd := range []progress.Crowd{progress.Alone, progress.Processes, progress.Goroutines} {
+		for _, spin := range []time.Duration{0, 20 * time.Microsecond} {
+			t.Run(fmt.Sprint(crowd, spin), func(t *testing.T) {
+				m, d := start(t, progress.Config{Spin: spin, Crowd: crowd})
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				var waiters sync.WaitGroup
+				for range 4 {
+					waiters.Go(func() {
+						for i := range 500 {
+							var q progress.Queue
+							done := false
+							go m.put(func() { done = true; d.Broadcast(&q) })
+							d.Lock()
+							if i%3 == 0 {
+								d.Poll()
+							}
+							assert.NoError(t, d.Wait(ctx, &q, func() bool { return done }, nil))
+							d.Unlock()
+						}
+					})
+				}
+				waiters.Wait()
+			})
+		}
+	}
+}
+
+func TestTheBackgroundTakesOverAndThenSleeps(t *testing.T) {
+	m, d := start(t, progress.Config{Spin: time.Millisecond})
+	for range 3 {
+		d.Lock()
+		d.Poll()
+		d.Unlock()
+		served := make(chan struct{})
+		m.put(func() { close(served) })
+		<-served
+	}
+	require.Eventually(t, m.isArmed, time.Minute, time.Millisecond)
+	before := m.polls.Load()
+	time.Sleep(100 * time.Millisecond)
+	assert.Less(t, m.polls.Load()-before, int64(5), "an idle rank is still polled")
+}
+
+func TestWaitEndsWithItsContext(t *testing.T) {
+	for _, spin := range []time.Duration{0, time.Hour} {
+		_, d := start(t, progress.Config{Spin: spin})
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+		d.Lock()
+		err := d.Wait(ctx, &d.Activity, func() bool { return false }, nil)
+		d.Unlock()
+		cancel()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+	}
+}
+
+func TestAnOwedPollIsMadeEvenWithNothingToWaitFor(t *testing.T) {
+	m, d := start(t, progress.Config{})
+	d.Lock()
+	defer d.Unlock()
+	polled := false
+	m.put(func() { polled = true })
+	d.Owe()
+	require.NoError(t, d.Wait(t.Context(), &d.Activity, func() bool { return true }, nil))
+	assert.True(t, polled)
+}

@@ -1,0 +1,205 @@
+package tcpstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// A Client is one rank's connection to rank 0. It is safe for concurrent use.
+type Client struct {
+	LocalSize int    // ranks on this host
+	Secret    []byte // 32 bytes that only the ranks of this job know
+
+	cfg     Config
+	conn    *conn
+	server  *server       // on rank 0 alone
+	barrier chan struct{} // full while the rank is in one
+	over    chan struct{} // closed once the connection has ended, and cause is set
+	cause   error
+
+	mu      sync.Mutex // guards the fields below
+	number  int32      // of the latest request
+	pending map[int32]func(reply message)
+	leaving bool
+}
+
+// ErrMissing is the error of a Get whose key no barrier has published.
+var ErrMissing = errors.New("no such key was put before a barrier")
+
+var errClosed = errors.New("this rank has left the job")
+
+func newClient(cfg Config, nc net.Conn, start message) *Client {
+	return &Client{
+		LocalSize: int(start.number), Secret: jobSecret(cfg.Secret, start.body),
+		cfg: cfg, conn: &conn{Conn: nc}, barrier: make(chan struct{}, 1), over: make(chan struct{}),
+		pending: make(map[int32]func(message)),
+	}
+}
+
+// listen reads the connection to its end. It reports the end of the job before
+// it fails any call, so that the rank exits with the job's status, and not with
+// that of an error which followed from it.
+func (c *Client) listen() {
+	defer close(c.over)
+	last := c.readReplies()
+	c.conn.Close()
+	c.mu.Lock()
+	leaving := c.leaving
+	c.mu.Unlock()
+	if leaving && last.kind != kindEnd {
+		c.cause = errClosed
+		return
+	}
+	c.cause = errors.New(string(last.body))
+	if c.server != nil {
+		c.server.linger()
+	}
+	if last.rank != c.cfg.Rank {
+		c.cfg.Ended(int(last.number), c.cause)
+	}
+}
+
+// readReplies returns the message that ends the job, or makes one.
+func (c *Client) readReplies() message {
+	for {
+		m, err := read(c.conn)
+		if err != nil {
+			return message{number: 1, rank: -1, body: fmt.Append(nil, "the connection to rank 0 was lost: ", c.cfg.network.PathOf(c.conn).Blame(err))}
+		}
+		if m.kind == kindEnd {
+			return m
+		}
+		c.mu.Lock()
+		deliver := c.pending[m.number]
+		delete(c.pending, m.number)
+		c.mu.Unlock()
+		if deliver != nil {
+			deliver(m)
+		}
+	}
+}
+
+// call makes a request. When its reply comes, even after ctx has ended, then is
+// called unless it is nil.
+func (c *Client) call(ctx context.Context, request message, then func()) (message, error) {
+	replies := make(chan message, 1)
+	c.mu.Lock()
+	c.number++
+	request.number = c.number
+	c.pending[c.number] = func(reply message) {
+		if then != nil {
+			then()
+		}
+		replies <- reply
+	}
+	c.mu.Unlock()
+	c.conn.send(request)
+
+	select {
+	case reply := <-replies:
+		return reply, nil
+	case <-ctx.Done():
+		return message{}, ctx.Err()
+	case <-c.over:
+		if len(replies) > 0 {
+			return <-replies, nil
+		}
+		return message{}, c.cause
+	}
+}
+
+func (c *Client) usable(ctx context.Context) error {
+	select {
+	case <-c.over:
+		return c.cause
+	default:
+		return ctx.Err()
+	}
+}
+
+// Put publishes a value under this rank and a key, at the next barrier.
+func (c *Client) Put(ctx context.Context, key string, value []byte) error {
+	if err := c.usable(ctx); err != nil {
+		return err
+	}
+	if len(key) > maxKey || len(value) > maxBody {
+		return fmt.Errorf("a key of %d bytes and a value of %d; the limits are %d and %d", len(key), len(value), maxKey, maxBody)
+	}
+	c.conn.send(message{kind: kindPut, key: key, body: bytes.Clone(value)})
+	return nil
+}
+
+// Get returns what a rank has published under a key.
+func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
+	if err := c.usable(ctx); err != nil {
+		return nil, err
+	}
+	if len(key) > maxKey {
+		return nil, ErrMissing
+	}
+	reply, err := c.call(ctx, message{kind: kindGet, rank: rank, key: key}, nil)
+	if reply.kind == kindMissing {
+		return nil, ErrMissing
+	}
+	return reply.body, err
+}
+
+// Barrier waits for all ranks. If it is interrupted the rank stays in the
+// barrier, and the next call waits for that one before it enters another.
+func (c *Client) Barrier(ctx context.Context) error {
+	if err := c.usable(ctx); err != nil {
+		return err
+	}
+	select {
+	case c.barrier <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-c.over:
+		return c.cause
+	}
+	reply, err := c.call(ctx, message{kind: kindBarrier}, func() { <-c.barrier })
+	switch {
+	case reply.kind != kindLeft:
+		return err
+	case reply.rank < 0 || reply.rank >= c.cfg.Size:
+		return fmt.Errorf("protocol error: rank 0 says that rank %d of %d has left the job", reply.rank, c.cfg.Size)
+	}
+	return &fabric.PeerError{Rank: reply.rank, Err: errors.New("it has left the job")}
+}
+
+// Abort ends the other ranks with a status, and waits a while for that to be
+// under way.
+func (c *Client) Abort(status int) {
+	c.conn.send(message{kind: kindAbort, number: int32(status)})
+	select {
+	case <-c.over:
+	case <-time.After(2 * grace):
+	}
+}
+
+// Close leaves the job in good order. On rank 0 it serves the others until they
+// have left too; if ctx ends first, they see the loss of rank 0. Call it once.
+func (c *Client) Close(ctx context.Context) error {
+	c.mu.Lock()
+	c.leaving = true
+	c.mu.Unlock()
+	_, err := c.call(ctx, message{kind: kindLeave}, nil)
+	if errors.Is(err, errClosed) {
+		err = errors.New("the connection to rank 0 was lost before it had answered")
+	}
+	c.conn.Close()
+	<-c.over
+	if c.server != nil {
+		if cause := c.server.wait(ctx); cause != nil {
+			return cause
+		}
+	}
+	return err
+}

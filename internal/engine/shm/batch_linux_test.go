@@ -1,0 +1,85 @@
+package shm
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"net"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/engine/link"
+)
+
+// A tap is the engine at one end of a conn.
+type tap struct {
+	link.Receiver
+	link.Host
+	headers  []link.Header
+	payloads [][]byte
+	failure  error
+}
+
+func (t *tap) Deliver(h link.Header, payload []byte) bool {
+	t.headers, t.payloads = append(t.headers, h), append(t.payloads, bytes.Clone(payload))
+	return true
+}
+
+func (t *tap) Failed(_ int, cause error) { t.failure = cause }
+
+// newConn returns a conn to itself.
+func newConn(t *testing.T) (*conn, *tap) {
+	got := new(tap)
+	l := &Link{host: got, home: new(home)}
+	c := &conn{link: l, receiver: got, peerHome: l.home, socket: new(net.UnixConn)}
+	c.out, c.in = newRings(t)
+	l.hot = []*conn{c}
+	return c, got
+}
+
+func TestBurstsKeepTheirOrder(t *testing.T) {
+	c, got := newConn(t)
+	random := rand.New(rand.NewPCG(5, 6))
+	sizes := []int{100, 100, 0, shortPayload, shortPayload + 1, minStreamed, minStreamed + 1, frameSize}
+	for range 500 {
+		var want tap
+		for range random.IntN(100) {
+			h := link.Header{Word: random.Uint64(), ID: random.Uint64()}
+			payload := bytes.Repeat([]byte{byte(h.ID)}, sizes[random.IntN(1+random.IntN(len(sizes)))])
+			if c.Send(h, payload, random.IntN(20) > 0) == link.Sent {
+				want.Deliver(h, payload)
+			}
+		}
+		require.Equal(t, len(want.headers) == 0, c.link.Arm(), "a link with frames to send or read must not sleep")
+		for c.link.Poll() {
+		}
+		require.True(t, c.Drained())
+		require.Equal(t, want, *got)
+		*got = tap{}
+	}
+}
+
+func TestOnlyTheTailOfABurstIsHeld(t *testing.T) {
+	c, got := newConn(t)
+	for range promptFrames + 1 {
+		require.True(t, c.Drained())
+		require.Equal(t, link.Sent, c.Send(link.Header{}, make([]byte, 100), true))
+	}
+	require.False(t, c.Drained())
+	c.receive()
+	require.Len(t, got.headers, promptFrames)
+	require.False(t, c.link.Arm())
+
+	c.out.control.cold.Store(true)
+	c.link.endBatches()
+	require.NotZero(t, c.peerHome.bell.Load(), "the receiver has not been told")
+	c.receive()
+	require.Len(t, got.headers, promptFrames+1)
+}
+
+func TestAnImpossibleLengthFailsThePeer(t *testing.T) {
+	c, got := newConn(t)
+	c.out.at(c.out.next).stamp.Store((frameSize+1)<<32 | firstPosition)
+	c.link.Poll()
+	require.ErrorIs(t, got.failure, errTooLong)
+}

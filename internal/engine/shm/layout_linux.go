@@ -1,0 +1,100 @@
+package shm
+
+// What lies in shared memory. The casts here are sound because the memory is
+// mapped outside Go's heap, page-aligned and at least as large as each type,
+// and because the types hold no pointers.
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/engine/link"
+)
+
+const (
+	lineSize = 64
+	pageSize = 4 << 10
+
+	frameSize = 8 << 10
+
+	// Rings shrink as ranks on the host grow, to keep the rings into one
+	// rank within ringBudget for as long as they can.
+	maxRingSize = 256 << 10
+	minRingSize = 64 << 10
+	ringBudget  = 4 << 20
+
+	homeSize = pageSize
+)
+
+// apart keeps fields that different sides write out of one pair of cache
+// lines, which processors fetch together.
+type apart [2 * lineSize]byte
+
+// A home is a rank's own page, which all its peers map.
+type home struct {
+	bell   atomic.Uint64 // a sender sets its bit when it fills a cold ring
+	_      apart
+	asleep atomic.Bool // whoever clears it must wake the rank
+}
+
+// A ringControl is the page in front of a ring.
+type ringControl struct {
+	tail      atomic.Uint32 // the receiver has finished with the lines before this
+	wantsRoom atomic.Bool   // the sender is to be woken when tail moves
+	_         apart
+	cold      atomic.Bool // the receiver is not polling the ring
+	closed    atomic.Bool // the sender's buffers are no longer to be trusted
+	_         apart
+	copy      sharedCopy
+}
+
+// A record starts on a line. A short payload shares that line. A longer one
+// starts on the next, where it copies faster.
+type record struct {
+	// stamp is the payload's length in the high half and the record's
+	// position in the low. It is stored last, so a reader never sees half a
+	// frame.
+	stamp  atomic.Uint64
+	header link.Header
+	short  [shortPayload]byte
+	long   [frameSize]byte // it overlays the records that would follow
+}
+
+const shortPayload = lineSize - 24
+
+func (r *record) address() uintptr { return uintptr(unsafe.Pointer(r)) }
+
+// disown makes sure that the line does not pass for the record at a position.
+func (r *record) disown(position uint32) {
+	if uint32(r.stamp.Load()) == position {
+		r.stamp.Store(uint64(^position))
+	}
+}
+
+// payload returns where the record keeps n bytes.
+func (r *record) payload(n int) []byte {
+	if n <= shortPayload {
+		return r.short[:n]
+	}
+	return r.long[:n]
+}
+
+// records is the start of a ring's lines.
+type records struct{ first unsafe.Pointer }
+
+// at returns the record that starts on a line of the ring.
+func (r records) at(line uint32) *record {
+	return (*record)(unsafe.Add(r.first, uintptr(line)*lineSize))
+}
+
+// segmentSize returns the memory for a ring. A record that starts near the end
+// runs on into an overhang rather than wrapping.
+func segmentSize(ringSize int) int { return pageSize + ringSize + frameSize }
+
+func homeIn(s segment) *home           { return (*home)(unsafe.Pointer(&s[0])) }
+func controlIn(s segment) *ringControl { return (*ringControl)(unsafe.Pointer(&s[0])) }
+func recordsIn(s segment) records      { return records{unsafe.Pointer(&s[pageSize])} }
+
+// addressOf returns where buf is, for another process. Buffers that reach a
+// link are on the heap, which does not move.
+func addressOf(buf []byte) uint64 { return uint64(uintptr(unsafe.Pointer(&buf[0]))) }

@@ -1,0 +1,125 @@
+package shm
+
+import (
+	"math"
+
+	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/stamp"
+)
+
+// firstPosition is just below the wrap, so that every run crosses it.
+const firstPosition = math.MaxUint32 - 1000
+
+// A line that was never written passes for the stamp of position 0. So that must
+// come in the first lap, while advance still looks at each next line.
+const _ = uint(minRingSize/lineSize - 1 - (1<<32 - firstPosition))
+
+// A ring is one side's view of a single-sender, single-receiver queue of
+// records. Positions count lines. The receiver finds a record by its stamp
+// alone, so a small frame moves one cache line between the cores.
+type ring struct {
+	control *ringControl
+	records records
+	mask    uint32 // one less than the number of lines, a power of two
+	next    uint32 // the position to write or read
+	tail    uint32 // control.tail, as last read or written
+	longEnd uint32 // where the sender's last record of several lines ended
+}
+
+func ringIn(s segment, size int) ring {
+	return ring{control: controlIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition, longEnd: firstPosition}
+}
+
+func (r *ring) at(position uint32) *record { return r.records.at(position & r.mask) }
+
+// linesFor returns how many lines a record takes.
+func linesFor(payload int) uint32 {
+	if payload <= shortPayload {
+		return 1
+	}
+	return 1 + uint32(payload+lineSize-1)/lineSize
+}
+
+// hasRoom reports whether a record fits. The line after it must be free too.
+func (r *ring) hasRoom(payload int) bool {
+	end := r.next + linesFor(payload)
+	if end-r.tail > r.mask {
+		r.tail = r.control.tail.Load()
+	}
+	return end-r.tail <= r.mask
+}
+
+// A draft is a record that lacks only its header and stamp.
+type draft struct {
+	record *record
+	header link.Header
+	stamp  uint64
+}
+
+func (d draft) position() uint32 { return uint32(d.stamp) }
+
+// publish lets the receiver have the record. Only a fence orders it before later loads.
+func (d draft) publish() {
+	d.record.header = d.header
+	stamp.Store(&d.record.stamp, d.stamp)
+}
+
+// advance moves past a record that the ring has room for.
+func (r *ring) advance(lines uint32) {
+	// The receiver will look at that line next. If the last lap left payload
+	// there, it must not pass for a stamp.
+	if r.next += lines; r.next-r.longEnd <= r.mask {
+		r.at(r.next).disown(r.next)
+	}
+}
+
+// draftShort fills the next record with a short payload.
+func (r *ring) draftShort(h link.Header, payload []byte) draft {
+	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
+	r.advance(1)
+	copy(d.record.short[:], payload)
+	return d
+}
+
+// draftLong is draftShort for any other payload.
+func (r *ring) draftLong(h link.Header, payload []byte, streamed bool) draft {
+	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
+	r.advance(linesFor(len(payload)))
+	if r.longEnd = r.next; streamed {
+		stream(d.record.long[:], payload)
+	} else {
+		copy(d.record.long[:], payload)
+	}
+	return d
+}
+
+// upcoming returns where the next record will start.
+func (r *ring) upcoming() uintptr { return r.at(r.next).address() }
+
+// tailMoved reports whether the receiver has made room since hasRoom last looked.
+func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
+
+// ready reports whether there is a frame to read.
+func (r *ring) ready() bool { return uint32(r.at(r.next).stamp.Load()) == r.next }
+
+// read takes the frame that is ready, and returns it with the length that its sender
+// has given. It is valid until release.
+func (r *ring) read() (*record, int) {
+	rec := r.at(r.next)
+	n := int(rec.stamp.Load() >> 32)
+	r.next += linesFor(n)
+	return rec, n
+}
+
+// mustRelease reports whether an eighth of the ring has been read and not given
+// back. A sender is short of room only with over half of it unread, so it never
+// waits for less.
+func (r *ring) mustRelease() bool { return r.next-r.tail > r.mask/8 }
+
+// release gives back what has been read, and reports whether the sender has
+// asked to be woken for it.
+func (r *ring) release() (wake bool) {
+	r.tail = r.next
+	r.control.tail.Store(r.tail)
+	return r.control.wantsRoom.Load() && r.control.wantsRoom.Swap(false)
+}

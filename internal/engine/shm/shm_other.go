@@ -1,0 +1,35 @@
+//go:build !linux
+
+package shm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/stamp"
+)
+
+// Supported reports whether New can succeed on this system.
+const Supported = false
+
+// A Link cannot be made on this system.
+type Link struct {
+	link.Link
+	link.Carrier
+	stamp.Forecaster
+}
+
+var errUnsupported = fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.ErrUnsupported)
+
+// New fails.
+func New(link.Host, int, bool) (*Link, error) { return nil, errUnsupported }
+
+// Share fails.
+func Share(int) (fabric.Shared, error) { return nil, errUnsupported }
+
+// Map fails.
+func Map(context.Context, []byte) (fabric.Mapping, error) { return nil, errUnsupported }

@@ -1,0 +1,92 @@
+//go:build ucx && linux && cgo
+
+package ucp
+
+// #cgo pkg-config: ucx
+// #include "binding.h"
+import "C"
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weft-hpc/weft/internal/linked"
+)
+
+// A Status is a result code of UCX. One that is neither OK nor InProgress is an
+// error.
+type Status int8
+
+// The statuses that callers tell apart.
+const (
+	OK         Status = C.UCS_OK
+	InProgress Status = C.UCS_INPROGRESS
+	Truncated  Status = C.UCS_ERR_MESSAGE_TRUNCATED
+)
+
+func (s Status) Error() string {
+	return "UCX: " + C.GoString(C.ucs_status_string(C.ucs_status_t(s)))
+}
+
+// Local reports whether an error is this process's own, and so says nothing
+// about the peer.
+func (s Status) Local() bool {
+	switch s {
+	case C.UCS_ERR_NO_MEMORY, C.UCS_ERR_INVALID_PARAM, C.UCS_ERR_INVALID_ADDR, C.UCS_ERR_UNSUPPORTED, C.UCS_ERR_EXCEEDS_LIMIT:
+		return true
+	}
+	return false
+}
+
+// A callLog is what UCX logged during one call.
+type callLog struct{ c C.struct_weft_log }
+
+func (l *callLog) String() string { return C.GoString(&l.c.text[0]) }
+
+// explain returns a status as an error, with the library's own reason.
+func (l *callLog) explain(status C.ucs_status_t) error {
+	switch {
+	case status == C.UCS_OK:
+		return nil
+	case l.c.text[0] == 0:
+		return Status(status)
+	}
+	return fmt.Errorf("%w: %s", Status(status), l)
+}
+
+// An account is what UCX prints about a context: its settings, as NAME=value,
+// and its resources, as "# resource 1 : md 1 dev 1 flags -- tcp/lo".
+type account string
+
+func (a account) transports() (names []string) {
+	for line := range strings.Lines(string(a)) {
+		if f := strings.Fields(line); len(f) > 2 && f[1] == "resource" {
+			names = append(names, f[len(f)-1])
+		}
+	}
+	return names
+}
+
+func (a account) has(prefixes ...string) bool {
+	return slices.ContainsFunc(a.transports(), func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
+	})
+}
+
+func init() { linked.Libraries["ucx"] = Describe }
+
+// Describe starts the library, and returns its version and the transports and
+// devices that the UCX_* settings leave it.
+func Describe() (string, error) {
+	w, err := Open(0, 0, func() {})
+	if err != nil {
+		return "", err
+	}
+	defer w.Close()
+	text := fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(w.account.transports(), " "))
+	if w.Warnings != "" {
+		text += "; it warns: " + w.Warnings
+	}
+	return text, nil
+}
