@@ -50,7 +50,7 @@ func (r *rank) Close(ctx context.Context) error {
 		r.abandon(liveness.Quit)
 		return err
 	}
-	r.part(func(int) liveness.Parting { return liveness.Finished })
+	r.part(func(int) liveness.Reason { return liveness.Finished })
 	for handle := range r.regions {
 		r.free(handle)
 	}
@@ -176,7 +176,7 @@ func (r *rank) disconnect(ctx context.Context) error {
 // abandon takes back what buffers it can, and leaves without waiting for any
 // peer's MXM. With no request pending, as while disconnecting, it does not call
 // the library.
-func (r *rank) abandon(how liveness.Parting) {
+func (r *rank) abandon(how liveness.Reason) {
 	r.closing = true
 	r.cancelReceives()
 	for _, q := range r.requests[1:] {
@@ -196,7 +196,7 @@ func (r *rank) abandon(how liveness.Parting) {
 			offered[q.peer.rank] = true
 		}
 	}
-	r.part(func(id int) liveness.Parting {
+	r.part(func(id int) liveness.Reason {
 		if offered[id] {
 			return liveness.Abandoned
 		}
@@ -207,8 +207,8 @@ func (r *rank) abandon(how liveness.Parting) {
 }
 
 // part tells the peers on this host, and ends the rank's goroutines.
-func (r *rank) part(how func(peer int) liveness.Parting) {
-	r.lifelines.Close(how)
+func (r *rank) part(how func(peer int) liveness.Reason) {
+	r.monitor.Close(how)
 	r.alarm.close()
 	r.requests, r.spare = nil, nil
 }

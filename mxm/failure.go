@@ -51,11 +51,11 @@ type losses struct {
 
 type parting struct {
 	rank int
-	how  liveness.Parting
+	how  liveness.Reason
 }
 
 // parted takes a lifeline's report, on its goroutine.
-func (r *rank) parted(id int, how liveness.Parting) {
+func (r *rank) parted(id int, how liveness.Reason) {
 	r.newsMu.Lock()
 	r.news = append(r.news, parting{id, how})
 	r.hasNews.Store(true)
@@ -72,7 +72,7 @@ func (r *rank) readNews() {
 	for _, n := range r.news {
 		p := &r.peers[n.rank]
 		p.orderly, p.finished, p.abandoned = !n.how.Failed(), n.how == liveness.Finished, n.how == liveness.Abandoned
-		_ = r.lose(p, r.lifelines.Cause(n.rank)) // no Op is at hand to be given it
+		_ = r.lose(p, r.monitor.Cause(n.rank)) // no Op is at hand to be given it
 	}
 	r.news = nil
 	r.hasNews.Store(false)

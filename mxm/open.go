@@ -22,7 +22,7 @@ const addressKey = "mxm"
 type address struct {
 	Version   string
 	Endpoints [libmxm.Endpoints][]byte
-	Lifeline  liveness.Address
+	Liveness  liveness.Address
 }
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
@@ -67,11 +67,11 @@ func (r *rank) start() (own address, err error) {
 	if r.alarm, err = newAlarm(r.cfg.Wake); err != nil {
 		return own, err
 	}
-	if r.lifelines, err = liveness.Listen(r.cfg.Rank, r.cfg.Size, r.parted); err != nil {
+	if r.monitor, err = liveness.Listen(r.cfg.Rank, r.cfg.Size, r.parted); err != nil {
 		r.alarm.close()
 		return own, err
 	}
-	own.Version, own.Lifeline = libmxm.Version(), r.lifelines.Address()
+	own.Version, own.Liveness = libmxm.Version(), r.monitor.Address()
 	return own, nil
 }
 
@@ -123,5 +123,5 @@ func (r *rank) connectTo(ctx context.Context, p *peer, own address) error {
 	if p.rank < r.cfg.Rank {
 		return nil // its lifeline serves both
 	}
-	return r.lifelines.Watch(ctx, p.rank, a.Lifeline)
+	return r.monitor.Watch(ctx, p.rank, a.Liveness)
 }

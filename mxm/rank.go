@@ -11,10 +11,10 @@ import (
 // A rank is one rank's Fabric. Its caller's lock guards all of it but the alarm
 // and the news, through which other goroutines reach it.
 type rank struct {
-	cfg       fabric.Config
-	lib       *libmxm.Context
-	lifelines *liveness.Set
-	alarm     *alarmClock
+	cfg     fabric.Config
+	lib     *libmxm.Context
+	monitor *liveness.Monitor
+	alarm   *alarmClock
 
 	peers    []peer
 	sources  map[libmxm.Conn]*peer // by their connection for messages

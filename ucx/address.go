@@ -18,14 +18,14 @@ type address struct {
 	Worker   []byte
 	Network  []byte `json:",omitempty"` // Worker without shared memory, if the job spans hosts and the rank has a network
 	Adapter  bool   // it can use an RDMA adapter
-	Lifeline liveness.Address
+	Liveness liveness.Address
 }
 
 // workerAddress returns what the endpoint to a peer is made from. The peer chooses
 // alike.
 func (r *rank) workerAddress(peer address) []byte {
 	switch {
-	case peer.Lifeline.Host == r.address.Lifeline.Host:
+	case peer.Liveness.Host == r.address.Liveness.Host:
 	case peer.Network != nil && r.address.Network != nil:
 		return peer.Network
 	default: // only shared memory can join the two

@@ -34,7 +34,7 @@ func (r *rank) Close(ctx context.Context) error {
 }
 
 // farewell returns what peers are to be told.
-func (r *rank) farewell(ctx context.Context) (liveness.Parting, error) {
+func (r *rank) farewell(ctx context.Context) (liveness.Reason, error) {
 	if err := r.flushEndpoints(ctx); err != nil {
 		return liveness.Quit, err
 	}
@@ -74,7 +74,7 @@ func (r *rank) flushEndpoints(ctx context.Context) error {
 	return r.driveUntil(ctx, func() bool { return whole.parts == 1 })
 }
 
-func (r *rank) barrier(ctx context.Context) (liveness.Parting, error) {
+func (r *rank) barrier(ctx context.Context) (liveness.Reason, error) {
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	result := make(chan error, 1)
@@ -133,11 +133,11 @@ func (r *rank) driveUntil(ctx context.Context, done func() bool) error {
 }
 
 // release frees everything, without waiting for any peer's UCX.
-func (r *rank) release(how liveness.Parting) {
+func (r *rank) release(how liveness.Reason) {
 	r.lookups.cancel()
 	r.lookups.running.Wait()
 	r.lastPolls()
-	parting := func(rank int) liveness.Parting {
+	parting := func(rank int) liveness.Reason {
 		if p := r.peers[rank]; how == liveness.Quit && p != nil && p.unfinished.first != nil {
 			return liveness.Abandoned
 		}
@@ -147,10 +147,10 @@ func (r *rank) release(how liveness.Parting) {
 		// A peer that is told drops its endpoint. If that is still sending when
 		// our own end of it closes, UCX's TCP transport uses freed memory.
 		r.destroy()
-		r.lifelines.Close(parting)
+		r.monitor.Close(parting)
 	} else {
 		// A peer that is not told takes a closed connection for a failure.
-		r.lifelines.Close(parting)
+		r.monitor.Close(parting)
 		r.destroy()
 	}
 }

@@ -51,7 +51,7 @@ func (r *rank) readPartings() {
 		if p.err != nil {
 			r.lost = append(r.lost, p) // it may have written to our queue since
 		}
-		_ = r.lose(p, r.lifelines.Cause(news.rank))
+		_ = r.lose(p, r.monitor.Cause(news.rank))
 		delete(r.roll.absent, p.rank)
 	}
 }

@@ -31,7 +31,7 @@ type lookup struct {
 // A parting is a lifeline's report.
 type parting struct {
 	rank int
-	how  liveness.Parting
+	how  liveness.Reason
 }
 
 func (in *inbox) init(wake func()) {

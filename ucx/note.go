@@ -20,7 +20,7 @@ const (
 )
 
 func (r *rank) sendNote(rank int, subject byte, body []byte) {
-	r.lifelines.Tell(rank, append([]byte{subject}, body...))
+	r.monitor.Send(rank, append([]byte{subject}, body...))
 }
 
 func (r *rank) readNotes() {

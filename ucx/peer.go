@@ -91,7 +91,7 @@ func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
 	if err != nil {
 		return a, fmt.Errorf("fetching its UCX address: %w", err)
 	}
-	err = r.lifelines.Watch(ctx, rank, a.Lifeline)
+	err = r.monitor.Watch(ctx, rank, a.Liveness)
 	if err != nil && ctx.Err() == nil && !guard(r.address, a) { // an adapter needs no IP
 		r.cfg.Logger.Warn("a peer's death may go unnoticed", "peer", rank, "error", err)
 		return a, nil
@@ -133,7 +133,7 @@ func (r *rank) accept(p *peer, published []byte) {
 // up zero-copy rendezvous, or make a revocable key for each message. Tests
 // replace it.
 var guard = func(a, b address) bool {
-	return a.Lifeline.Host == b.Lifeline.Host || !a.Adapter || !b.Adapter
+	return a.Liveness.Host == b.Liveness.Host || !a.Adapter || !b.Adapter
 }
 
 func (r *rank) newEndpoint(p *peer, guarded bool) (ucp.Endpoint, error) {

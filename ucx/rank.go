@@ -21,7 +21,7 @@ import (
 type rank struct {
 	cfg       fabric.Config
 	worker    *ucp.Worker
-	lifelines *liveness.Set
+	monitor   *liveness.Monitor
 	inbox     inbox
 	address   address // never changes after Open
 	published []byte  // the address, encoded
@@ -73,14 +73,14 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if r.worker.Warnings != "" {
 		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
-	r.lifelines, err = liveness.Listen(cfg.Rank, cfg.Size, func(id int, how liveness.Parting) {
+	r.monitor, err = liveness.Listen(cfg.Rank, cfg.Size, func(id int, how liveness.Reason) {
 		r.inbox.postParting(parting{id, how})
 	})
 	if err != nil {
 		r.worker.Close()
 		return nil, err
 	}
-	r.lifelines.OnNote(func(id int, text []byte) { r.inbox.postNote(note{id, text}) })
+	r.monitor.OnMessage(func(id int, text []byte) { r.inbox.postNote(note{id, text}) })
 	r.lookups.ctx, r.lookups.cancel = context.WithCancel(context.Background())
 	if err := r.publish(ctx, set); err != nil {
 		r.release(liveness.Quit)
@@ -98,13 +98,13 @@ type messagesOnly struct{ fabric.Fabric }
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 	oneHost, err := survey.OneHost(ctx, r.cfg, host.ID())
 	if err == nil && !oneHost {
-		err = r.lifelines.SpanHosts(set)
+		err = r.monitor.SpanHosts(set)
 	}
 	if err != nil {
 		return err
 	}
 	r.oneSided = r.worker.OneSided(oneHost)
-	r.address = address{Worker: r.worker.Address(), Adapter: r.worker.HasAdapter(), Lifeline: r.lifelines.Address()}
+	r.address = address{Worker: r.worker.Address(), Adapter: r.worker.HasAdapter(), Liveness: r.monitor.Address()}
 	if !oneHost {
 		r.address.Network = r.worker.NetworkAddress()
 	}

@@ -42,7 +42,7 @@ func (r *rank) callRoll() {
 	if r.lost = nil; len(r.roll.gaps) == 0 {
 		return
 	}
-	for _, rank := range r.lifelines.Peers() {
+	for _, rank := range r.monitor.Peers() {
 		r.roll.absent[rank] = true
 		r.sendNote(rank, noteRoll, r.roll.name())
 	}

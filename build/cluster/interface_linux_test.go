@@ -52,7 +52,7 @@ func TestLinkLocalAddressesAlone(t *testing.T) {
 				h.ip("link set eth0 down\naddr flush dev eth0\nlink set eth0 name Link%d addrgenmode none\nlink set Link%[1]d up", i)
 				h.addAddress(fmt.Sprint("Link", i), fmt.Sprintf(c.address, i+1))
 			}
-			assertPairs(t, meet(twice(hosts), c.env, rank(t, "exchange", "lifelines")...).succeed(), 4)
+			assertPairs(t, meet(twice(hosts), c.env, rank(t, "exchange", "liveness")...).succeed(), 4)
 		})
 	}
 }
@@ -109,37 +109,37 @@ func assertSentByE1(t *testing.T, hosts []*host) {
 	}
 }
 
-// lifelines has rank 0 watch every other, as a vendor's fabric does.
-func lifelines(ctx context.Context, job *comm.Job) error {
+// watchEveryRank has rank 0 watch every other, as a vendor's fabric does.
+func watchEveryRank(ctx context.Context, job *comm.Job) error {
 	world := job.World()
 	set, err := settings.Load()
 	if err != nil {
 		return err
 	}
-	lines, err := liveness.Listen(world.Rank(), world.Size(), func(int, liveness.Parting) {})
+	monitor, err := liveness.Listen(world.Rank(), world.Size(), func(int, liveness.Reason) {})
 	if err != nil {
 		return err
 	}
-	defer lines.Close(func(int) liveness.Parting { return liveness.Finished })
-	if err := lines.SpanHosts(set); err != nil {
+	defer monitor.Close(func(int) liveness.Reason { return liveness.Finished })
+	if err := monitor.SpanHosts(set); err != nil {
 		return err
 	}
 	if world.Rank() == 0 {
-		return watchAll(ctx, world, lines)
+		return watchAll(ctx, world, monitor)
 	}
-	if err := comm.SendValue(ctx, world, lines.Address(), 0, 0); err != nil {
+	if err := comm.SendValue(ctx, world, monitor.Address(), 0, 0); err != nil {
 		return err
 	}
 	return comm.Barrier(ctx, world)
 }
 
-func watchAll(ctx context.Context, world *comm.Team, lines *liveness.Set) error {
+func watchAll(ctx context.Context, world *comm.Team, monitor *liveness.Monitor) error {
 	for peer := 1; peer < world.Size(); peer++ {
 		address, _, err := comm.RecvValue[liveness.Address](ctx, world, peer, 0)
 		if err != nil {
 			return err
 		}
-		if err := lines.Watch(ctx, peer, address); err != nil {
+		if err := monitor.Watch(ctx, peer, address); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // startAccepting serves a listener's calls until it is closed.
-func (s *Set) startAccepting(l net.Listener, prepare func(net.Conn)) {
+func (s *Monitor) startAccepting(l net.Listener, prepare func(net.Conn)) {
 	acceptor := shortage.NewAcceptor(l, s.connectTimeout)
 	s.running.Go(func() {
 		defer acceptor.Close()
@@ -35,7 +35,7 @@ func (s *Set) startAccepting(l net.Listener, prepare func(net.Conn)) {
 }
 
 // refuse reports a caller as gone, since this rank cannot keep its line.
-func (s *Set) refuse(c net.Conn, cause error) {
+func (s *Monitor) refuse(c net.Conn, cause error) {
 	if !s.add(c, unknown, false) {
 		c.Close()
 		return
@@ -49,7 +49,7 @@ func (s *Set) refuse(c net.Conn, cause error) {
 
 // reportUnconnected is for a caller that cannot be accepted at all, and so may be any
 // rank that has no line yet.
-func (s *Set) reportUnconnected(cause error) {
+func (s *Monitor) reportUnconnected(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for peer := range s.size {
@@ -61,7 +61,7 @@ func (s *Set) reportUnconnected(cause error) {
 
 // greeting returns the caller's rank, or unknown for one that is not another rank
 // of the job.
-func (s *Set) greeting(c net.Conn) int {
+func (s *Monitor) greeting(c net.Conn) int {
 	timeout := time.AfterFunc(greetingTimeout, func() { c.Close() })
 	defer timeout.Stop()
 	var b [tokenSize + 4]byte

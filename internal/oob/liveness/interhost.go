@@ -21,20 +21,20 @@ import (
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 
-// An interHost is the part of a Set that reaches other hosts.
+// An interHost is the part of a Monitor that reaches other hosts.
 type interHost struct {
 	host      network.Host
 	timeout   time.Duration
 	listeners []net.Listener
 }
 
-// SpanHosts has the Set watch peers on other hosts too, within the settings for
+// SpanHosts has the Monitor watch peers on other hosts too, within the settings for
 // interfaces, ports and time. Call it before Address and Watch, on every rank.
-func (s *Set) SpanHosts(set settings.Settings) error {
+func (s *Monitor) SpanHosts(set settings.Settings) error {
 	return shortage.Retry(context.Background(), s.connectTimeout, func() error { return s.listenForHosts(set) })
 }
 
-func (s *Set) listenForHosts(set settings.Settings) error {
+func (s *Monitor) listenForHosts(set settings.Settings) error {
 	host, err := network.Read(set.Interfaces)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (h *interHost) callAll(ctx context.Context, targets []network.Target, greet
 }
 
 // blame adds the path of a line between hosts to an error.
-func (s *Set) blame(c net.Conn, err error) error {
+func (s *Monitor) blame(c net.Conn, err error) error {
 	if _, isTCP := c.(*net.TCPConn); !isTCP {
 		return err
 	}

@@ -22,7 +22,7 @@ const jobSize = 8
 
 func TestMain(m *testing.M) {
 	if os.Getenv("WEFTTEST_LIFELINE_PEER") != "" {
-		s, err := liveness.Listen(1, jobSize, func(int, liveness.Parting) {})
+		s, err := liveness.Listen(1, jobSize, func(int, liveness.Reason) {})
 		if err != nil || json.NewEncoder(os.Stdout).Encode(s.Address()) != nil {
 			os.Exit(1)
 		}
@@ -34,19 +34,19 @@ func TestMain(m *testing.M) {
 
 type news struct {
 	peer int
-	how  liveness.Parting
+	how  liveness.Reason
 }
 
-func listen(t *testing.T, rank int) (*liveness.Set, chan news) {
+func listen(t *testing.T, rank int) (*liveness.Monitor, chan news) {
 	heard := make(chan news, jobSize)
-	s, err := liveness.Listen(rank, jobSize, func(peer int, how liveness.Parting) { heard <- news{peer, how} })
+	s, err := liveness.Listen(rank, jobSize, func(peer int, how liveness.Reason) { heard <- news{peer, how} })
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close(always(liveness.Finished)) })
 	return s, heard
 }
 
-func always(p liveness.Parting) func(int) liveness.Parting {
-	return func(int) liveness.Parting { return p }
+func always(p liveness.Reason) func(int) liveness.Reason {
+	return func(int) liveness.Reason { return p }
 }
 
 func TestPartingReachesAPeerThatDidNotWatch(t *testing.T) {
@@ -78,18 +78,18 @@ func TestNotes(t *testing.T) {
 	a, _ := listen(t, 0)
 	b, gone := listen(t, 1)
 	notes := make(chan string, 1)
-	for _, s := range []*liveness.Set{a, b} {
-		s.OnNote(func(peer int, note []byte) { notes <- fmt.Sprintf("%d: %s", peer, note) })
+	for _, s := range []*liveness.Monitor{a, b} {
+		s.OnMessage(func(peer int, note []byte) { notes <- fmt.Sprintf("%d: %s", peer, note) })
 	}
 	require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
 	assert.Equal(t, []int{0}, b.Peers())
-	b.Tell(0, []byte("brief"))
+	b.Send(0, []byte("brief"))
 	assert.Equal(t, "1: brief", <-notes)
 	long := strings.Repeat("x", 1<<20)
-	a.Tell(1, []byte(long))
+	a.Send(1, []byte(long))
 	assert.Equal(t, "0: "+long, <-notes)
 
-	a.Tell(1, []byte(long+"x"))
+	a.Send(1, []byte(long+"x"))
 	assert.Equal(t, news{0, liveness.Died}, <-gone)
 	assert.Empty(t, b.Peers())
 }

@@ -69,12 +69,12 @@ const (
 	retryPause = 10 * time.Millisecond
 )
 
-// A Set is one rank's lifelines. It is safe for concurrent use.
-type Set struct {
+// A Monitor is one rank's lifelines. It is safe for concurrent use.
+type Monitor struct {
 	rank, size     int
 	connectTimeout time.Duration // bounds a wait for a descriptor
 	address        Address
-	gone           func(peer int, how Parting)
+	gone           func(peer int, how Reason)
 	listener       net.Listener
 	interHost      *interHost // nil unless SpanHosts has been called
 	running        sync.WaitGroup
@@ -84,20 +84,20 @@ type Set struct {
 	lines   map[net.Conn]int // to the peer's rank, or unknown
 	peers   map[int]net.Conn // a line to each that has had one; nil once reported
 	heard   func(peer int, note []byte)
-	parting func(peer int) Parting // nil until Close
+	parting func(peer int) Reason // nil until Close
 }
 
 const unknown = -1
 
-// Listen starts a rank's Set. It calls gone, from a goroutine of its own, once
+// Listen starts a rank's Monitor. It calls gone, from a goroutine of its own, once
 // for each peer that goes after either of the two has called Watch. A peer's
 // Close waits for that call, so it must not block.
-func Listen(rank, size int, gone func(peer int, how Parting)) (*Set, error) {
+func Listen(rank, size int, gone func(peer int, how Reason)) (*Monitor, error) {
 	set, err := settings.Load()
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{
+	s := &Monitor{
 		rank: rank, size: size, connectTimeout: set.ConnectTimeout, gone: gone, lines: map[net.Conn]int{}, peers: map[int]net.Conn{},
 		address: Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text(), Token: rand.Text()[:tokenSize]},
 	}
@@ -113,24 +113,24 @@ func Listen(rank, size int, gone func(peer int, how Parting)) (*Set, error) {
 }
 
 // Cause says why a peer has been reported gone, for its fabric.PeerError. It takes
-// no lock that the Set holds while it reports.
-func (s *Set) Cause(peer int) error {
+// no lock that the Monitor holds while it reports.
+func (s *Monitor) Cause(peer int) error {
 	cause, _ := s.causes.Load(peer)
 	err, _ := cause.(error)
 	return err
 }
 
 // Address returns what peers pass to Watch.
-func (s *Set) Address() Address { return s.address }
+func (s *Monitor) Address() Address { return s.address }
 
-// Watch makes a lifeline to a peer, and waits until the peer's Set has it too. A
-// peer on another host is passed over, unless this Set spans hosts. An error
+// Watch makes a lifeline to a peer, and waits until the peer's Monitor has it too. A
+// peer on another host is passed over, unless this Monitor spans hosts. An error
 // means that the peer cannot be watched, as when it has gone already.
-func (s *Set) Watch(ctx context.Context, peer int, a Address) error {
+func (s *Monitor) Watch(ctx context.Context, peer int, a Address) error {
 	return shortage.Retry(ctx, s.connectTimeout, func() error { return s.call(ctx, peer, a) })
 }
 
-func (s *Set) call(ctx context.Context, peer int, a Address) error {
+func (s *Monitor) call(ctx context.Context, peer int, a Address) error {
 	switch {
 	case peer == s.rank:
 		return nil
@@ -159,7 +159,7 @@ func dial(ctx context.Context, socket string) (net.Conn, error) {
 
 // greet makes a line of a call, or closes it. There is no time limit, since the
 // peer may be stopped.
-func (s *Set) greet(ctx context.Context, c net.Conn, peer int, token string) error {
+func (s *Monitor) greet(ctx context.Context, c net.Conn, peer int, token string) error {
 	// If this fails the peer has gone, and reading tells how.
 	_, _ = c.Write(binary.BigEndian.AppendUint32([]byte(token), uint32(s.rank)))
 	stop := context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })
@@ -176,8 +176,8 @@ func (s *Set) greet(ctx context.Context, c net.Conn, peer int, token string) err
 		return fmt.Errorf("it has not answered a call: %w", err)
 	case word[0] == wordWelcome:
 		s.serve(c, peer)
-	case Parting(word[0]) <= Finished:
-		s.report(peer, Parting(word[0]), s.blame(c, Parting(word[0])))
+	case Reason(word[0]) <= Finished:
+		s.report(peer, Reason(word[0]), s.blame(c, Reason(word[0])))
 		c.Close()
 	case word[0] == wordBadRank:
 		c.Close()
@@ -193,7 +193,7 @@ func (s *Set) greet(ctx context.Context, c net.Conn, peer int, token string) err
 }
 
 // serve follows a line to its end.
-func (s *Set) serve(c net.Conn, peer int) {
+func (s *Monitor) serve(c net.Conn, peer int) {
 	if !s.add(c, peer, false) {
 		c.Close()
 		return
@@ -211,7 +211,7 @@ func (s *Set) serve(c net.Conn, peer int) {
 }
 
 // follow passes on the notes of a line, and returns how it ends, and why.
-func (s *Set) follow(c net.Conn, peer int) (how Parting, cause error) {
+func (s *Monitor) follow(c net.Conn, peer int) (how Reason, cause error) {
 	for {
 		var word [1]byte
 		_, err := c.Read(word[:])
@@ -219,8 +219,8 @@ func (s *Set) follow(c net.Conn, peer int) (how Parting, cause error) {
 		case err != nil, word[0] == wordWelcome:
 		case word[0] == wordNote:
 			err = s.readNote(c, peer)
-		case Parting(word[0]) <= Finished:
-			return Parting(word[0]), Parting(word[0])
+		case Reason(word[0]) <= Finished:
+			return Reason(word[0]), Reason(word[0])
 		default:
 			err = fmt.Errorf("%w: the word %#x on a lifeline", errProtocol, word[0])
 		}
@@ -235,9 +235,9 @@ func (s *Set) follow(c net.Conn, peer int) (how Parting, cause error) {
 	}
 }
 
-// add records a line, or says the parting on it if the Set is closing. A write
+// add records a line, or says the parting on it if the Monitor is closing. A write
 // fails only if the peer has gone too.
-func (s *Set) add(c net.Conn, peer int, welcome bool) bool {
+func (s *Monitor) add(c net.Conn, peer int, welcome bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.parting != nil {
@@ -254,7 +254,7 @@ func (s *Set) add(c net.Conn, peer int, welcome bool) bool {
 	return true
 }
 
-func (s *Set) remove(c net.Conn) {
+func (s *Monitor) remove(c net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.lines, c)
@@ -263,13 +263,13 @@ func (s *Set) remove(c net.Conn) {
 
 // report holds the lock while it tells, so that of two lines to one peer,
 // neither closes before the news is out.
-func (s *Set) report(peer int, how Parting, cause error) {
+func (s *Monitor) report(peer int, how Reason, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.reportLocked(peer, how, cause)
 }
 
-func (s *Set) reportLocked(peer int, how Parting, cause error) {
+func (s *Monitor) reportLocked(peer int, how Reason, cause error) {
 	if c, known := s.peers[peer]; s.parting == nil && (c != nil || !known) {
 		s.peers[peer] = nil
 		s.causes.Store(peer, cause)
@@ -279,7 +279,7 @@ func (s *Set) reportLocked(peer int, how Parting, cause error) {
 
 // stopListening first answers the backlog, where a caller would take its end
 // for a death. Calls are answered in order, so once our own is, there is none.
-func (s *Set) stopListening(deadline time.Time) {
+func (s *Monitor) stopListening(deadline time.Time) {
 	if c, err := net.Dial("unix", s.address.Socket); err == nil {
 		_ = c.SetDeadline(deadline)
 		_, _ = c.Read(make([]byte, 1))
@@ -295,7 +295,7 @@ func (s *Set) stopListening(deadline time.Time) {
 // heard. After an orderly parting, close the library's connections only then, so
 // that peers have the explanation first. The function is given -1 for a caller
 // that has not yet named itself.
-func (s *Set) Close(parting func(peer int) Parting) {
+func (s *Monitor) Close(parting func(peer int) Reason) {
 	deadline := time.Now().Add(partingTimeout)
 	s.mu.Lock()
 	s.parting = parting

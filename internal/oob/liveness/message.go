@@ -7,17 +7,17 @@ import (
 	"net"
 )
 
-// OnNote names the function that takes what peers Tell. It is called from the
-// Set's goroutines, and must not block. Call OnNote before publishing the Address.
-func (s *Set) OnNote(heard func(peer int, note []byte)) {
+// OnMessage names the function that takes what peers Send. It is called from the
+// Monitor's goroutines, and must not block. Call OnMessage before publishing the Address.
+func (s *Monitor) OnMessage(heard func(peer int, note []byte)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.heard = heard
 }
 
-// Tell sends a note of up to 1 MiB to a peer, if that is one of Peers. It does
+// Send sends a note of up to 1 MiB to a peer, if that is one of Peers. It does
 // not block, and notes may overtake each other.
-func (s *Set) Tell(peer int, note []byte) {
+func (s *Monitor) Send(peer int, note []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.peers[peer]; c != nil && s.parting == nil {
@@ -27,7 +27,7 @@ func (s *Set) Tell(peer int, note []byte) {
 }
 
 // Peers returns the ranks that have a lifeline, and have not been reported gone.
-func (s *Set) Peers() (ranks []int) {
+func (s *Monitor) Peers() (ranks []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for rank, c := range s.peers {
@@ -38,7 +38,7 @@ func (s *Set) Peers() (ranks []int) {
 	return ranks
 }
 
-func (s *Set) readNote(c net.Conn, peer int) error {
+func (s *Monitor) readNote(c net.Conn, peer int) error {
 	var length uint32
 	if err := binary.Read(c, binary.BigEndian, &length); err != nil {
 		return err
