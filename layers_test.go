@@ -21,7 +21,7 @@ import (
 var layers = [][]string{
 	{"fabric"},
 	{"internal/engine/link"},
-	{"internal/engine", "fabric/comm/internal/progress", "fabric/comm/internal/coll", "internal/bootstrap", "internal/launch"},
+	{"internal/engine", "fabric/comm/internal/progress", "fabric/comm/internal/algorithm", "internal/bootstrap", "internal/launch"},
 	{"fabric/fabrictest"},
 	{"fallback", "ucx", "ugni", "mxm"},
 	{"internal/backend"},

@@ -49,7 +49,7 @@ func (a *access) sendData(op *operation, action accessAction, kind fabric.Atomic
 	a.note(&a.target.byMessage)
 	if len(a.buf) <= maxInline {
 		op.staging = n.encode(a.buf)
-		op.Envelope, op.Buf, op.Flags = noticeTo(a.owner(), noticeAccess), op.staging.Bytes, j.driver.Owe()
+		op.Envelope, op.Buf, op.Flags = noticeTo(a.owner(), noticeAccess), op.staging.Bytes, j.driver.DeferFlush()
 	} else {
 		j.notify(a.owner(), noticeAccess, n, nil, 0)
 		op.Envelope, op.Buf = fabric.Envelope{Peer: a.owner(), Channel: channelPayload}, a.buf

@@ -62,9 +62,9 @@ func CompareAndSwap[T Word](ctx context.Context, w *Window[T], rank, off int, ol
 // on a lock, whose holder may be waiting for this core.
 func (j *Job) letOthersRun() {
 	switch j.crowd {
-	case progress.Goroutines:
+	case progress.OversubscribedProcess:
 		runtime.Gosched()
-	case progress.Processes:
+	case progress.OversubscribedHost:
 		host.Yield()
 	}
 }
@@ -178,6 +178,6 @@ func (a *access) accumulate(ctx context.Context, how Accum, float bool) error {
 			a.sendData(op, accessAccumulate, kind)
 		}
 	}).await(ctx)
-	d.Settle()
+	d.FlushDeferred()
 	return err
 }

@@ -1,6 +1,6 @@
 package comm
 
-// A team whose members can all map one piece of memory gets a [coll.Board], on
+// A team whose members can all map one piece of memory gets a [algorithm.Segment], on
 // which its barriers and allreduces then run. Setting one up costs about a
 // millisecond, so any team but the world must first show that it will be used.
 
@@ -8,7 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 const (
@@ -39,8 +39,8 @@ func (x *exchange) considerBoard() {
 		b.uses = boardAfter
 	}
 	mapper, ok := t.job.backEnd.(fabric.Mapper)
-	if ok && b.uses == boardAfter && !t.job.settings.Check && t.Size() > 1 && t.Size() <= coll.MaxBoardMembers {
-		op, elem := x.combiner, x.member.Elem
+	if ok && b.uses == boardAfter && !t.job.settings.Check && t.Size() > 1 && t.Size() <= algorithm.MaxSegmentMembers {
+		op, elem := x.combiner, x.member.ElemSize
 		x.setUpBoard(mapper)
 		x.reduceWith(op, elem)
 	}
@@ -48,7 +48,7 @@ func (x *exchange) considerBoard() {
 
 func (x *exchange) setUpBoard(mapper fabric.Mapper) {
 	t, j := x.team, x.team.job
-	size, room := coll.BoardSize(t.Size(), x.member.Limit), j.boards < maxBoards && t.collectives.keepsScratch
+	size, room := algorithm.SegmentSize(t.Size(), x.member.ScratchLimit), j.boards < maxBoards && t.collectives.keepsScratch
 	var (
 		key     boardKey
 		mapping fabric.Mapping
@@ -72,7 +72,7 @@ func (x *exchange) setUpBoard(mapper fabric.Mapper) {
 		if allreduce(x, &all, And) && all {
 			j.boards++
 			t.collectives.board.mapping = mapping
-			x.member.Board, x.member.Meeting = coll.NewBoard(mapping.Bytes(), t.rank, t.Size(), x.member.Limit), x
+			x.member.Segment, x.member.RoundRunner = algorithm.NewSegment(mapping.Bytes(), t.rank, t.Size(), x.member.ScratchLimit), x
 			j.logger.Debug("collectives use shared memory", "team", t)
 			return
 		}
@@ -86,35 +86,35 @@ func (x *exchange) setUpBoard(mapper fabric.Mapper) {
 func (t *Team) dropBoard() {
 	if c := &t.collectives; c.board.mapping != nil && !c.board.busy {
 		c.board.mapping.Close()
-		c.board.mapping, c.exchange.member.Board = nil, nil
+		c.board.mapping, c.exchange.member.Segment = nil, nil
 		t.job.boards--
 	}
 }
 
-// Meet implements [coll.Meeting]. A member that has gone to sleep is woken by a
+// RunRound implements [algorithm.RoundRunner]. A member that has gone to sleep is woken by a
 // notice, since that is what its fabric sleeps on.
-func (x *exchange) Meet(data []byte) bool {
+func (x *exchange) RunRound(data []byte) bool {
 	if x.err != nil {
 		return false
 	}
-	t, b := x.team, x.member.Board
+	t, b := x.team, x.member.Segment
 	j := t.job
-	b.Show(x.tag, data)
-	if j.driver.Settle(); !b.Settled() {
+	b.Publish(x.tag, data)
+	if j.driver.FlushDeferred(); !b.RoundOver() {
 		done := func() bool {
 			// A dead member fails the round even if it had come, since it may have
 			// been the one to wake us.
-			dead, settled := t.dead, b.Settled()
+			dead, settled := t.dead, b.RoundOver()
 			if dead != nil && !settled {
 				x.abort(dead)
 			}
 			return settled || x.err != nil
 		}
 		doze := func() bool {
-			b.Doze()
+			b.RequestWakeUp()
 			// Nobody can have gone on to the next collective while we wait.
 			m, found := j.fabric.Probe(t.from(AnySource, AnyTag, x.channel))
-			if found && !b.Settled() {
+			if found && !b.RoundOver() {
 				x.abort(x.mismatch(t.statusOf(m.Envelope, 0).Source, m.Tag, ""))
 			}
 			return done()
@@ -126,10 +126,10 @@ func (x *exchange) Meet(data []byte) bool {
 			return false
 		}
 	}
-	for sleepers := b.TakeSleepers(); sleepers != 0; sleepers &= sleepers - 1 {
+	for sleepers := b.TakeWakeUpRequests(); sleepers != 0; sleepers &= sleepers - 1 {
 		j.notify(t.members.JobRank(bits.TrailingZeros64(sleepers)), noticeHello, notice{}, nil, 0)
 	}
-	if rank, tag, found := b.Dissenter(); found {
+	if rank, tag, found := b.MismatchedRank(); found {
 		x.abort(x.mismatch(rank, tag, ""))
 	}
 	return x.err == nil

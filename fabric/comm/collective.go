@@ -144,8 +144,8 @@ func (t *Team) execute(ctx context.Context, seq uint64, p *plan, body func(*exch
 		c.exchange = newExchange(t, channelCollective)
 	}
 	x := c.exchange
-	if b := x.member.Board; b != nil {
-		b.Prepare()
+	if b := x.member.Segment; b != nil {
+		b.PrefetchSlot()
 	}
 	x.ctx, x.signature, x.seq, c.board.busy = ctx, p.signature, seq, true
 	defer func() {

@@ -6,20 +6,20 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 // An exchange carries the messages of one collective at a time, as the
-// [coll.Exchange] of its member. It is used under the job's lock, which it
+// [algorithm.Exchange] of its member. It is used under the job's lock, which it
 // releases to wait and to call the program's Op.
 //
 // Collectives on a team run in order, so a receive takes whatever its peer sends
 // next. The tag then shows, at no cost, whether the peer is in the same one.
 type exchange struct {
-	member  coll.Member
+	member  algorithm.Member
 	team    *Team
 	channel uint8
 
@@ -49,12 +49,12 @@ type combiner interface {
 
 func newExchange(t *Team, channel uint8) *exchange {
 	x := &exchange{team: t, channel: channel}
-	x.member = coll.Member{Exchange: x, Rank: t.rank, Size: t.Size(), Limit: t.collectives.limit, Elem: 1}
+	x.member = algorithm.Member{Exchange: x, Rank: t.rank, Size: t.Size(), ScratchLimit: t.collectives.limit, ElemSize: 1}
 	x.onSend, x.onRecv = x.settle, x.received
 	return x
 }
 
-// Send implements [coll.Exchange].
+// Send implements [algorithm.Exchange].
 func (x *exchange) Send(to int, data []byte) {
 	if x.err != nil {
 		return
@@ -71,7 +71,7 @@ func (x *exchange) Send(to int, data []byte) {
 	op.started(done, &x.active)
 }
 
-// Recv implements [coll.Exchange].
+// Recv implements [algorithm.Exchange].
 func (x *exchange) Recv(from int, buf []byte) {
 	if x.err != nil {
 		return
@@ -139,7 +139,7 @@ func (x *exchange) abort(err error) {
 	d.Broadcast(&d.Activity)
 }
 
-// Wait implements [coll.Exchange].
+// Wait implements [algorithm.Exchange].
 func (x *exchange) Wait() bool {
 	return x.waitUntil(&x.waiters, func() bool { return x.active.first == nil })
 }
@@ -152,7 +152,7 @@ func (x *exchange) waitUntil(q *progress.Queue, done func() bool) bool {
 	return x.err == nil
 }
 
-// Scratch implements [coll.Exchange].
+// Scratch implements [algorithm.Exchange].
 func (x *exchange) Scratch(n int) []byte {
 	c := &x.team.collectives
 	if c.keepsScratch && n <= c.limit && x.channel == channelCollective {
@@ -169,7 +169,7 @@ func (x *exchange) Scratch(n int) []byte {
 	return x.borrowed.Bytes[:n:n]
 }
 
-// Combine implements [coll.Exchange].
+// Combine implements [algorithm.Exchange].
 func (x *exchange) Combine(acc, in []byte) {
 	if len(acc) == 0 {
 		return
@@ -188,7 +188,9 @@ func (x *exchange) withoutLock(f func()) {
 }
 
 // reduceWith sets the reduction for the algorithms that follow.
-func (x *exchange) reduceWith(op combiner, elem int) { x.combiner, x.member.Elem = op, max(elem, 1) }
+func (x *exchange) reduceWith(op combiner, elem int) {
+	x.combiner, x.member.ElemSize = op, max(elem, 1)
+}
 
 // allreduce combines one value over the team, in place.
 func allreduce[T any](x *exchange, v *T, op Op[T]) bool {

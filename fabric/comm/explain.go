@@ -83,8 +83,8 @@ func (x *exchange) awaited() waits.Wait {
 			w.Peers = append(w.Peers, op.Peer)
 		}
 	})
-	if b := x.member.Board; b != nil {
-		for _, rank := range b.Absent() {
+	if b := x.member.Segment; b != nil {
+		for _, rank := range b.MissingRanks() {
 			w.Peers = append(w.Peers, t.members.JobRank(rank))
 		}
 	}

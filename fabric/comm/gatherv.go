@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 // Gatherv returns, at the root, every member's src, whatever its length. It
@@ -126,7 +126,7 @@ func AllgathervInto[T any](ctx context.Context, t *Team, dst [][]T, src []T) err
 		for i, block := range blocks {
 			c.offsets = append(c.offsets, c.offsets[i]+len(block))
 		}
-		x.member.AllgatherInto(blocks, p.src, coll.Offsets(c.offsets))
+		x.member.AllgatherInto(blocks, p.src, algorithm.BlocksAt(c.offsets))
 	})
 }
 
@@ -170,17 +170,17 @@ func (p *plan) onePerRank(t *Team, name string, slices int) {
 
 func allgatherCounts(x *exchange, mine int) []int {
 	counts := make([]int, x.member.Size)
-	x.member.Allgather(bytesOf(counts), bytesOfValue(&mine), coll.Equal(sizeOf[int]()))
+	x.member.Allgather(bytesOf(counts), bytesOfValue(&mine), algorithm.EqualBlocks(sizeOf[int]()))
 	return counts
 }
 
-func (x *exchange) blocksOf(counts []int, elem int) coll.Blocks {
+func (x *exchange) blocksOf(counts []int, elem int) algorithm.Blocks {
 	c := &x.team.collectives
 	c.offsets = append(c.offsets[:0], 0)
 	for i, n := range counts {
 		c.offsets = append(c.offsets, c.offsets[i]+n*elem)
 	}
-	return coll.Offsets(c.offsets)
+	return algorithm.BlocksAt(c.offsets)
 }
 
 func lengths[T any](blocks [][]T) []int {

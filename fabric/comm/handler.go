@@ -194,7 +194,7 @@ func (t *Team) runHandlers() {
 		s.running = false
 		j.posts.running--
 		j.driver.Broadcast(&j.driver.Activity)
-		j.driver.Leave()
+		j.driver.FlushAndArm()
 		j.driver.Unlock()
 	}()
 	for s.ready.Len() > 0 && t.state != teamGone && j.state != jobClosed {

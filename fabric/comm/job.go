@@ -23,7 +23,7 @@ type Job struct {
 	rank, size int
 	name       string // the fabric's
 	settings   settings.Settings
-	crowd      progress.Crowd
+	crowd      progress.Sharing
 	logger     *slog.Logger
 	session    bootstrap.Session
 	local      *localRun // nil unless the job runs under Local
@@ -132,7 +132,7 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, pace
 		return nil, err
 	}
 	j := &Job{
-		rank: id.Rank, size: id.Size, settings: cfg.settings, session: session, local: local, crowd: pace.Crowd,
+		rank: id.Rank, size: id.Size, settings: cfg.settings, session: session, local: local, crowd: pace.Sharing,
 		left:   make(chan struct{}),
 		logger: cfg.logger.With("rank", id.Rank),
 		driver: driver,
@@ -200,7 +200,7 @@ func (j *Job) unset() bool { return j == nil || j.driver == nil }
 // and f takes it for itself.
 func (j *Job) spawn(f func()) {
 	j.tasks++
-	j.driver.Roused()
+	j.driver.NoteRunnable()
 	go func() {
 		defer func() {
 			j.driver.Lock()

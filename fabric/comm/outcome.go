@@ -76,7 +76,7 @@ const slabSize = 431
 
 func (j *Job) newSlab() {
 	j.slab, j.slabLeft = new([slabSize]Request), slabSize
-	j.driver.Allocated()
+	j.driver.NoteAllocation()
 }
 
 // nextRequest takes a request from a slab that has some left.
@@ -108,7 +108,7 @@ func (op *operation) deliver() {
 	j := op.job
 	if op.done != nil {
 		close(op.done)
-		j.driver.Unlisten()
+		j.driver.RemoveSleeper()
 	}
 	j.driver.Broadcast(&j.driver.Activity)
 	if s := op.status; op.Err == nil && brief(s.Bytes) {

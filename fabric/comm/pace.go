@@ -26,7 +26,7 @@ func processPace(cfg jobConfig, id bootstrap.Identity) progress.Config {
 	pace := progress.Config{Spin: cfg.settings.Spin, NewTimer: progress.NewSystemTimer, Exits: cfg.exits}
 	pace.SpareProcessor = host.LacksProcessor()
 	if host.Crowded(id.LocalSize) {
-		pace.Crowd, pace.Spread, pace.Rank = progress.Processes, id.LocalSize == id.Size, id.Rank
+		pace.Sharing, pace.Spread, pace.Rank = progress.OversubscribedHost, id.LocalSize == id.Size, id.Rank
 		coresNeeded := (id.LocalSize + mostPerCore - 1) / mostPerCore
 		pace.SpareProcessor = pace.SpareProcessor && !host.Crowded(coresNeeded)
 	}
@@ -40,7 +40,7 @@ func processPace(cfg jobConfig, id bootstrap.Identity) progress.Config {
 func goroutinePace(set settings.Settings, ranks int) progress.Config {
 	pace := progress.Config{Spin: set.Spin, NewTimer: progress.NewGoTimer}
 	if ranks > runtime.GOMAXPROCS(0) {
-		pace.Crowd = progress.Goroutines
+		pace.Sharing = progress.OversubscribedProcess
 	}
 	return pace
 }

@@ -1,6 +1,6 @@
 package comm
 
-import "github.com/weft-hpc/weft/fabric/comm/internal/coll"
+import "github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 
 // newPlan starts the plan of a collective that has no root or length.
 func newPlan(k kind) plan { return plan{signature: signature{kind: k, root: noRoot, length: noLength}} }
@@ -72,11 +72,11 @@ func (p *plan) run(x *exchange) {
 	case kindScan, kindExscan:
 		m.Scan(p.dst, p.src, p.kind == kindScan)
 	case kindGather:
-		m.Gather(p.dst, p.src, coll.Equal(p.length), p.root)
+		m.Gather(p.dst, p.src, algorithm.EqualBlocks(p.length), p.root)
 	case kindScatter:
-		m.Scatter(p.dst, p.src, coll.Equal(p.length), p.root)
+		m.Scatter(p.dst, p.src, algorithm.EqualBlocks(p.length), p.root)
 	case kindAllgather:
-		m.Allgather(p.dst, p.src, coll.Equal(p.length))
+		m.Allgather(p.dst, p.src, algorithm.EqualBlocks(p.length))
 	case kindAlltoall:
 		m.Alltoall(p.dst, p.src)
 	}

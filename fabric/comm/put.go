@@ -145,7 +145,7 @@ func (a *access) run(ctx context.Context) error {
 	d.Lock()
 	defer d.Unlock()
 	_, err := a.start(a.move).await(ctx)
-	d.Settle()
+	d.FlushDeferred()
 	return err
 }
 

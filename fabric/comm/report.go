@@ -18,7 +18,7 @@ import (
 
 // report returns what the rank is doing. It releases the lock meanwhile.
 func (j *Job) report() *waits.Rank {
-	r := &waits.Rank{Waits: j.driver.Survey(), Otherwise: "is not waiting in Weft"}
+	r := &waits.Rank{Waits: j.driver.ListWaits(), Otherwise: "is not waiting in Weft"}
 	r.Called = map[string]uint64{closeName: uint64(boolCount(j.state > jobOpen))}
 	if j.state == jobClosed {
 		r.Otherwise = "is at the end of Close"

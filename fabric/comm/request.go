@@ -75,7 +75,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 // wait returns an error only if the context ends first.
 func (r *Request) wait(ctx context.Context, j *Job) error {
 	if !r.pending() {
-		j.driver.Settle()
+		j.driver.FlushDeferred()
 		return nil
 	}
 	// A persistent request may be started again before this goroutine wakes.
@@ -124,12 +124,12 @@ func (r *Request) done(j *Job) <-chan struct{} {
 	d := j.driver
 	d.Lock()
 	defer d.Unlock()
-	if d.Settle(); !r.pending() {
+	if d.FlushDeferred(); !r.pending() {
 		return closedChannel
 	}
 	if r.op.done == nil {
 		r.op.done = make(chan struct{})
-		d.Listen()
+		d.AddSleeper()
 	}
 	return r.op.done
 }

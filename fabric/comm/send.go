@@ -79,7 +79,7 @@ func (t *Team) isend(buf []byte, dst, tag int) (r *Request) {
 	if j.driver.Lock(); t.state >= teamShut {
 		return failedRequest(t.unlockRefusing(call{verbSend, t, dst, tag}, nil))
 	}
-	op := t.idleSend(buf, j.driver.Owe())
+	op := t.idleSend(buf, j.driver.DeferFlush())
 	t.address(op, dst, tag)
 	if done := j.fabric.Send(&op.Op); done && op.Err == nil && brief(len(op.Buf)) {
 		if j.slabLeft == 0 {
@@ -224,7 +224,7 @@ func (t *Team) postSend(op *operation) {
 // owe lets the driver decide whether a send that has the flag More keeps it.
 func (j *Job) owe(op *operation) {
 	if op.Flags&fabric.More != 0 {
-		op.Flags = op.Flags&^fabric.More | j.driver.Owe()
+		op.Flags = op.Flags&^fabric.More | j.driver.DeferFlush()
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/host"
 )
@@ -160,7 +160,7 @@ func (t *Team) makeTeam(ctx context.Context, p *plan, cfg teamConfig, mine entry
 			}
 		}
 		entries := make([]entry, t.Size())
-		x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), coll.Equal(sizeOf[entry]()))
+		x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), algorithm.EqualBlocks(sizeOf[entry]()))
 		if x.proceeds(checkContexts(entries, j.contexts.limit)) && p.kind == kindCreate {
 			if err := checkLists(entries, t.rank, cfg.list); err != nil {
 				x.abort(err)

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/gate"
 	"github.com/weft-hpc/weft/internal/host"
 )
@@ -115,7 +115,7 @@ func (w *window) open(x *exchange, n int) {
 	}
 
 	mine, entries := windowEntry{n, len(key), w.id}, make([]windowEntry, t.Size())
-	x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), coll.Equal(sizeOf[windowEntry]()))
+	x.member.Allgather(bytesOf(entries), bytesOfValue(&mine), algorithm.EqualBlocks(sizeOf[windowEntry]()))
 	if refusal != nil {
 		// Every member has now tried to allocate. Each that failed reports its own
 		// cause, even if another has already broken the team.

@@ -59,7 +59,7 @@ func (d *Driver) attend() {
 // lingers, it tries to arm after every poll: shm would otherwise have it help to copy a
 // large message, which the receiver can do alone, on the program's time.
 func (d *Driver) serve() {
-	lingers := d.cfg.Crowd != Goroutines && clock()-d.lastServed < linger
+	lingers := d.cfg.Sharing != OversubscribedProcess && clock()-d.lastServed < linger
 	d.roused = false
 	for d.needsBackground() {
 		worked := d.stepInBackground()
@@ -75,7 +75,7 @@ func (d *Driver) serve() {
 		case lingers && clock()-d.lastServed < min(linger, d.cfg.Spin) && !d.lock.wanted():
 			// Yielding to goroutines would lose the processor to the
 			// program's computing for a whole time slice.
-			if d.cfg.Crowd == Processes {
+			if d.cfg.Sharing == OversubscribedHost {
 				host.Yield()
 			}
 		case d.becomeArmed():

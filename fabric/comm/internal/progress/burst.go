@@ -16,9 +16,9 @@ type burst struct {
 	prompt int // how many of a burst go at once, whatever the fabric would choose
 }
 
-// Owe notes a send that the caller does not wait for, and returns its flags. The next
+// DeferFlush notes a send that the caller does not wait for, and returns its flags. The next
 // Wait polls even if it has nothing to wait for.
-func (d *Driver) Owe() fabric.Flags {
+func (d *Driver) DeferFlush() fabric.Flags {
 	d.owed++
 	if d.owed <= d.prompt {
 		return 0
@@ -26,8 +26,8 @@ func (d *Driver) Owe() fabric.Flags {
 	return fabric.More
 }
 
-// Settle makes the poll that is owed, if any.
-func (d *Driver) Settle() {
+// FlushDeferred makes the poll that is owed, if any.
+func (d *Driver) FlushDeferred() {
 	if d.owed > 0 {
 		d.settle()
 	}

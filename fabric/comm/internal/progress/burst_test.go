@@ -12,7 +12,7 @@ func TestAShortBurstThatWasLeftToTheTimerIsNotHeldAgain(t *testing.T) {
 	d := &Driver{state: stopped} // whose polls only end the burst
 	sentAtOnce := func(sends int) (n int) {
 		for range sends {
-			if d.Owe() != fabric.More {
+			if d.DeferFlush() != fabric.More {
 				n++
 			}
 		}
@@ -30,6 +30,6 @@ func TestAShortBurstThatWasLeftToTheTimerIsNotHeldAgain(t *testing.T) {
 	require.Equal(t, 26, sentAtOnce(26))
 	compute()
 	require.Equal(t, shortBurst, sentAtOnce(100))
-	d.Settle()
+	d.FlushDeferred()
 	require.Zero(t, sentAtOnce(26), "after one that the program waited for")
 }

@@ -42,8 +42,8 @@ type core struct {
 	settle time.Duration // how long after that the next may be
 }
 
-func newCore(crowd Crowd) core {
-	if crowd == Processes {
+func newCore(crowd Sharing) core {
+	if crowd == OversubscribedHost {
 		return core{crowded: true, doubt: crowdedYields, sharing: crowdedYields}
 	}
 	return core{doubt: sharedYields}

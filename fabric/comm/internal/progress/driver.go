@@ -21,8 +21,8 @@ import (
 type Config struct {
 	// Spin is how long a waiter polls in vain before it sleeps.
 	Spin time.Duration
-	// Crowd says whom a waiter keeps from running.
-	Crowd Crowd
+	// Sharing says whom a waiter keeps from running.
+	Sharing Sharing
 	// Spread says that a crowded host has every rank, so that Rank can choose a core.
 	Spread bool
 	Rank   int
@@ -34,16 +34,16 @@ type Config struct {
 	NewTimer func(expire func()) (Timer, error)
 }
 
-// A Crowd is what competes with a rank for its core.
-type Crowd uint8
+// A Sharing is what competes with a rank for its core.
+type Sharing uint8
 
 const (
-	// Alone is a rank with a core to itself.
-	Alone Crowd = iota
-	// Processes is a host with more ranks than cores.
-	Processes
-	// Goroutines is a process with more ranks than processors.
-	Goroutines
+	// Dedicated is a rank with a core to itself.
+	Dedicated Sharing = iota
+	// OversubscribedHost is a host with more ranks than cores.
+	OversubscribedHost
+	// OversubscribedProcess is a process with more ranks than processors.
+	OversubscribedProcess
 )
 
 // A Driver holds the one lock under which a fabric is called, and under which
@@ -91,15 +91,15 @@ type Driver struct {
 // New returns a Driver whose Wake can be given to a fabric. The caller ends with
 // Join, whether or not it has called Start.
 func New(cfg Config) (*Driver, error) {
-	if cfg.Crowd == Processes && !host.Yields {
+	if cfg.Sharing == OversubscribedHost && !host.Yields {
 		cfg.Spin = 0 // sleeping is the only way to let the peer run
 	}
 	d := &Driver{
 		lock: lock{freed: make(chan struct{}, 1)},
-		cfg:  cfg, core: newCore(cfg.Crowd), takeover: takeover,
+		cfg:  cfg, core: newCore(cfg.Sharing), takeover: takeover,
 		background: background{wake: make(chan struct{}, 1)},
 	}
-	if cfg.Crowd == Processes {
+	if cfg.Sharing == OversubscribedHost {
 		d.takeover = crowdedTakeover
 	}
 	var err error
@@ -110,7 +110,7 @@ func New(cfg Config) (*Driver, error) {
 // Start begins to drive a fabric.
 func (d *Driver) Start(f fabric.Fabric) {
 	if d.cfg.SpareProcessor {
-		d.spare = addSpareProcessor(d.timer, d.cfg.Crowd)
+		d.spare = addSpareProcessor(d.timer, d.cfg.Sharing)
 	}
 	d.fabric = f
 	d.countProcessors()
@@ -128,21 +128,21 @@ func (d *Driver) Join() {
 	}
 }
 
-// Leave is Settle for a goroutine of the library's that is about to end. The program
+// FlushAndArm is FlushDeferred for a goroutine of the library's that is about to end. The program
 // may well be computing, so the fabric is armed without waiting for the timer.
-func (d *Driver) Leave() {
+func (d *Driver) FlushAndArm() {
 	if d.owed > 0 {
 		d.step()
 	}
 	d.arm()
 }
 
-// Allocated notes that the caller has allocated memory for requests.
+// NoteAllocation notes that the caller has allocated memory for requests.
 //
 // With one processor, the collector marks only when this goroutine yields, and a
 // stream of messages need never do so. Every pointer store then pays the write
 // barrier for a third of the time.
-func (d *Driver) Allocated() {
+func (d *Driver) NoteAllocation() {
 	d.allocations++
 	d.mustYield = d.mustYield || d.oneProcessor && d.allocations%allocationsPerYield == 0
 }
@@ -172,8 +172,8 @@ func (d *Driver) Poll() {
 	if d.idlePolls%pollsPerCheck == 0 {
 		d.postpone(clock())
 	}
-	if d.cfg.Crowd != Alone || d.idlePolls%pollsPerYield == 0 {
-		d.yield(d.cfg.Crowd == Processes)
+	if d.cfg.Sharing != Dedicated || d.idlePolls%pollsPerYield == 0 {
+		d.yield(d.cfg.Sharing == OversubscribedHost)
 	}
 	d.handOver()
 }
@@ -202,22 +202,22 @@ func (d *Driver) arm() bool {
 	return false
 }
 
-// Listen notes a goroutine that waits for the fabric by other means than Wait,
-// until Unlisten. The fabric is then never left unattended.
-func (d *Driver) Listen() {
+// AddSleeper notes a goroutine that waits for the fabric by other means than Wait,
+// until RemoveSleeper. The fabric is then never left unattended.
+func (d *Driver) AddSleeper() {
 	d.sleepers++
 	d.handOver()
 }
 
-// Unlisten ends a Listen, for a goroutine that has just been woken.
-func (d *Driver) Unlisten() {
+// RemoveSleeper ends a AddSleeper, for a goroutine that has just been woken.
+func (d *Driver) RemoveSleeper() {
 	d.sleepers--
-	d.Roused()
+	d.NoteRunnable()
 }
 
-// Roused notes that a goroutine has been started or woken, so that the poller
+// NoteRunnable notes that a goroutine has been started or woken, so that the poller
 // lets it run.
-func (d *Driver) Roused() { d.roused = true }
+func (d *Driver) NoteRunnable() { d.roused = true }
 
 // yield lets other goroutines run and take the lock, and with process, other
 // processes too.

@@ -82,10 +82,10 @@ func (m *mailbox) isArmed() bool {
 }
 
 func TestNoWakeUpIsLost(t *testing.T) {
-	for _, crowd := range []progress.Crowd{progress.Alone, progress.Processes, progress.Goroutines} {
+	for _, crowd := range []progress.Sharing{progress.Dedicated, progress.OversubscribedHost, progress.OversubscribedProcess} {
 		for _, spin := range []time.Duration{0, 20 * time.Microsecond} {
 			t.Run(fmt.Sprint(crowd, spin), func(t *testing.T) {
-				m, d := start(t, progress.Config{Spin: spin, Crowd: crowd})
+				m, d := start(t, progress.Config{Spin: spin, Sharing: crowd})
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				var waiters sync.WaitGroup
@@ -144,7 +144,7 @@ func TestAnOwedPollIsMadeEvenWithNothingToWaitFor(t *testing.T) {
 	defer d.Unlock()
 	polled := false
 	m.put(func() { polled = true })
-	d.Owe()
+	d.DeferFlush()
 	require.NoError(t, d.Wait(t.Context(), &d.Activity, func() bool { return true }, nil))
 	assert.True(t, polled)
 }

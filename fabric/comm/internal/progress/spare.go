@@ -52,10 +52,10 @@ type spareProcessor struct {
 	postponed int           // how often the timer has been set back since
 }
 
-func addSpareProcessor(t Timer, crowd Crowd) spareProcessor {
+func addSpareProcessor(t Timer, crowd Sharing) spareProcessor {
 	s := spareProcessor{added: true, steady: leastSteady}
 	s.timer, _ = t.(occupier)
-	if crowd == Alone { // on a crowded host, the switches between ranks cost far more
+	if crowd == Dedicated { // on a crowded host, the switches between ranks cost far more
 		s.oldSlice = host.SetTimeSlice(timeSlice)
 		s.ballast = make([]byte, ballastSize)
 	}

@@ -144,7 +144,7 @@ func (s *simulation) expect(inFlight chan<- func()) *message {
 		d.Broadcast(&m.waiters)
 		if m.listener != nil {
 			close(m.listener)
-			d.Unlisten()
+			d.RemoveSleeper()
 		}
 	}
 	return m
@@ -159,21 +159,21 @@ func (s *simulation) call(inFlight chan<- func()) {
 	s.startOp()
 	switch s.draw(10) {
 	case 0: // a send that is held, and never waited for
-		d.Owe()
+		d.DeferFlush()
 	case 1:
-		d.Owe()
-		d.Settle()
+		d.DeferFlush()
+		d.FlushDeferred()
 	case 2:
 		for range 1 + s.draw(2*pollsPerYield) {
 			d.Poll()
 		}
 	case 3:
-		d.Roused()
-		d.Leave()
+		d.NoteRunnable()
+		d.FlushAndArm()
 	case 4: // Request.Done
 		if !m.received {
 			m.listener = make(chan struct{})
-			d.Listen()
+			d.AddSleeper()
 			d.Unlock()
 			<-m.listener
 			d.Lock()
@@ -196,7 +196,7 @@ func (s *simulation) call(inFlight chan<- func()) {
 func simulate(t *testing.T, seed uint64) {
 	s := &simulation{t: t, random: rand.New(rand.NewPCG(seed, 0))}
 	d, err := New(Config{
-		Spin: time.Duration(s.draw(3)) * 10 * time.Microsecond, Crowd: Crowd(s.draw(3)),
+		Spin: time.Duration(s.draw(3)) * 10 * time.Microsecond, Sharing: Sharing(s.draw(3)),
 		NewTimer: func(expire func()) (Timer, error) {
 			s.expire = expire
 			return simulatedTimer{s}, nil

@@ -22,9 +22,9 @@ type survey struct {
 	answers []waits.Wait
 }
 
-// Survey returns the waits that are under way, longest first. It releases the
+// ListWaits returns the waits that are under way, longest first. It releases the
 // lock meanwhile.
-func (d *Driver) Survey() []waits.Wait {
+func (d *Driver) ListWaits() []waits.Wait {
 	for d.survey != nil {
 		d.nap()
 	}

@@ -46,7 +46,7 @@ func (d *Driver) mayBeCollecting() bool {
 // The lock is released meanwhile.
 func (d *Driver) letThreadPark() {
 	y := &d.yields
-	if !d.spareIsFree() || d.cfg.Crowd != Alone {
+	if !d.spareIsFree() || d.cfg.Sharing != Dedicated {
 		return
 	}
 	if y.skip > 0 {

@@ -52,7 +52,7 @@ func (d *Driver) wakeAll(q *Queue) {
 	for s := q.first; s != nil; s = q.first {
 		s.leave()
 		s.wake <- struct{}{}
-		d.Unlisten()
+		d.RemoveSleeper()
 	}
 }
 
@@ -70,9 +70,9 @@ func (s *sleeper) leave() {
 
 // Wait returns nil once done reports true, or the context's error if that ends
 // first. It calls done under the lock, which it may release in between. Whoever
-// makes done true must Broadcast q. About describes the wait to a Survey.
+// makes done true must Broadcast q. About describes the wait to a ListWaits.
 func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about func() waits.Wait) error {
-	if d.Settle(); done() && !d.mustYield {
+	if d.FlushDeferred(); done() && !d.mustYield {
 		return nil
 	}
 	// Most waits are short and have the rank to themselves. They end here, since
@@ -104,7 +104,7 @@ func (d *Driver) undisturbed() bool {
 // Before each sleep it calls doze, which arranges for the change to be followed
 // by a message, and then reports done.
 func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about func() waits.Wait) error {
-	d.Settle()
+	d.FlushDeferred()
 	if fastpath.On && d.undisturbed() {
 		for polls := 0; polls < quickPolls && !d.roused && !d.lock.wanted(); polls++ {
 			d.step()
@@ -118,7 +118,7 @@ func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about 
 }
 
 func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
-	if d.Settle(); d.mustYield {
+	if d.FlushDeferred(); d.mustYield {
 		d.yield(d.mayBeCollecting())
 	}
 	if done() {
@@ -187,7 +187,7 @@ func (d *Driver) pollUntil(ctx context.Context, rest *pause, done func() bool) (
 // spinsFreely reports whether polling in vain keeps nobody from running. Even on a
 // crowded host that is so while the other ranks sleep.
 func (d *Driver) spinsFreely() bool {
-	return d.cfg.Crowd != Goroutines && d.core.free() && d.cfg.Spin > 0
+	return d.cfg.Sharing != OversubscribedProcess && d.core.free() && d.cfg.Spin > 0
 }
 
 // A pause is what a waiter remembers of its pauses.
@@ -209,13 +209,13 @@ func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool 
 	}
 	idle := now - p.since
 	if ctx.Err() != nil || d.state == stopped || d.survey != nil ||
-		!worked && idle >= d.cfg.Spin || d.cfg.Crowd == Goroutines && p.count > goroutineYields {
+		!worked && idle >= d.cfg.Spin || d.cfg.Sharing == OversubscribedProcess && p.count > goroutineYields {
 		return false
 	}
-	if wanted || d.cfg.Crowd == Goroutines || p.count%processYields == 0 {
+	if wanted || d.cfg.Sharing == OversubscribedProcess || p.count%processYields == 0 {
 		d.yield(false)
 	}
-	if worked || d.cfg.Crowd == Goroutines || d.spinsFreely() && idle < courtesy {
+	if worked || d.cfg.Sharing == OversubscribedProcess || d.spinsFreely() && idle < courtesy {
 		return true
 	}
 	return d.core.offer()

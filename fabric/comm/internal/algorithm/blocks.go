@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // Blocks divides a buffer into one consecutive block for each member.
 type Blocks struct {
@@ -7,11 +7,11 @@ type Blocks struct {
 	elem        int
 }
 
-// Equal returns blocks of n bytes each.
-func Equal(n int) Blocks { return Blocks{each: n, elem: 1} }
+// EqualBlocks returns blocks of n bytes each.
+func EqualBlocks(n int) Blocks { return Blocks{each: n, elem: 1} }
 
-// Offsets returns blocks that run from each offset to the next. The first is 0.
-func Offsets(offsets []int) Blocks { return Blocks{offsets: offsets} }
+// BlocksAt returns blocks that run from each offset to the next. The first is 0.
+func BlocksAt(offsets []int) Blocks { return Blocks{offsets: offsets} }
 
 // share divides n bytes as evenly as whole elements allow.
 func share(n, elem, members int) Blocks {

@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // The reduction tree. Every reduction but the scans combines each element along
 // this one tree, which depends on the team's size alone, so the algorithm and

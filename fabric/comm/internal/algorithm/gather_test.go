@@ -1,23 +1,23 @@
-package coll_test
+package algorithm_test
 
 import (
 	"bytes"
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 // divisions returns equal blocks and ragged ones, some of them empty, and the
 // length of each whole.
-func divisions(size, block int) ([2]coll.Blocks, [2]int) {
+func divisions(size, block int) ([2]algorithm.Blocks, [2]int) {
 	offsets := []int{0}
 	for i := range size {
 		offsets = append(offsets, offsets[i]+(i+size)%3*block)
 	}
-	return [2]coll.Blocks{coll.Equal(block), coll.Offsets(offsets)}, [2]int{size * block, offsets[size]}
+	return [2]algorithm.Blocks{algorithm.EqualBlocks(block), algorithm.BlocksAt(offsets)}, [2]int{size * block, offsets[size]}
 }
 
-func split(buf []byte, blocks coll.Blocks, size int) (parts [][]byte) {
+func split(buf []byte, blocks algorithm.Blocks, size int) (parts [][]byte) {
 	for i := range size {
 		parts = append(parts, blocks.Of(buf, i))
 	}
@@ -30,7 +30,7 @@ func TestGatherAndScatter(t *testing.T) {
 		for i, blocks := range each {
 			all := input(0, lengths[i])
 			for _, root := range roots(tm, block) {
-				tm.run(t, "gather", func(m *coll.Member) (_, _ []byte) {
+				tm.run(t, "gather", func(m *algorithm.Member) (_, _ []byte) {
 					if m.Rank != root {
 						m.Gather(nil, blocks.Of(all, m.Rank), blocks, root)
 						return nil, nil
@@ -39,7 +39,7 @@ func TestGatherAndScatter(t *testing.T) {
 					m.Gather(dst, dst[:copy(dst, blocks.Of(all, root))], blocks, root)
 					return dst, all
 				})
-				tm.run(t, "scatter", func(m *coll.Member) (_, _ []byte) {
+				tm.run(t, "scatter", func(m *algorithm.Member) (_, _ []byte) {
 					want := blocks.Of(all, m.Rank)
 					dst := junk(len(want))
 					switch {

@@ -1,4 +1,4 @@
-package coll_test
+package algorithm_test
 
 import (
 	"runtime"
@@ -7,32 +7,32 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 // A spinner waits at a board.
-type spinner struct{ *coll.Board }
+type spinner struct{ *algorithm.Segment }
 
-func (s spinner) Meet(data []byte) bool {
-	for s.Show(7, data); !s.Settled(); {
+func (s spinner) RunRound(data []byte) bool {
+	for s.Publish(7, data); !s.RoundOver(); {
 		runtime.Gosched()
 	}
-	_, _, dissent := s.Dissenter()
+	_, _, dissent := s.MismatchedRank()
 	return !dissent
 }
 
 // boards returns every member's view of one new board.
-func boards(size, limit int) (views []*coll.Board) {
-	memory := make([]byte, coll.BoardSize(size, limit))
+func boards(size, limit int) (views []*algorithm.Segment) {
+	memory := make([]byte, algorithm.SegmentSize(size, limit))
 	for rank := range size {
-		views = append(views, coll.NewBoard(memory, rank, size, limit))
+		views = append(views, algorithm.NewSegment(memory, rank, size, limit))
 	}
 	return views
 }
 
 func TestABoardKeepsTheTree(t *testing.T) {
 	const limit = 16 << 10
-	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, coll.MaxBoardMembers} {
+	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, algorithm.MaxSegmentMembers} {
 		for _, elem := range []int{8, 24, 8 << 10} { // the last goes by messages
 			tm, views := team{size: size, limit: limit, elem: elem, combine: fingerprint}, boards(size, limit)
 			for _, n := range []int{0, 1, 20, 21, 22, 63, 64, 1000, 3001} {
@@ -40,8 +40,8 @@ func TestABoardKeepsTheTree(t *testing.T) {
 					continue
 				}
 				want := onTree(size, n)
-				ports := tm.run(t, "allreduce", func(m *coll.Member) (_, _ []byte) {
-					m.Board, m.Meeting = views[m.Rank], spinner{views[m.Rank]}
+				ports := tm.run(t, "allreduce", func(m *algorithm.Member) (_, _ []byte) {
+					m.Segment, m.RoundRunner = views[m.Rank], spinner{views[m.Rank]}
 					dst, src := buffers(input(m.Rank, n), m.Rank%2 == n%16/8)
 					m.Allreduce(dst, src)
 					return dst, want
@@ -56,8 +56,8 @@ func TestABarrierOnABoard(t *testing.T) {
 	const size, rounds = 5, 200
 	views := boards(size, roomy)
 	var arrivals atomic.Int32
-	team{size: size}.run(t, "barrier", func(m *coll.Member) (early, _ []byte) {
-		m.Board, m.Meeting = views[m.Rank], spinner{views[m.Rank]}
+	team{size: size}.run(t, "barrier", func(m *algorithm.Member) (early, _ []byte) {
+		m.Segment, m.RoundRunner = views[m.Rank], spinner{views[m.Rank]}
 		for round := range int32(rounds) {
 			arrivals.Add(1)
 			if m.Barrier(); arrivals.Load() < (round+1)*size {
@@ -70,20 +70,20 @@ func TestABarrierOnABoard(t *testing.T) {
 
 func TestABoardShowsWhoIsAbsentAsleepOrElsewhere(t *testing.T) {
 	b := boards(3, roomy)
-	b[0].Show(1, nil)
-	b[0].Doze()
-	require.False(t, b[0].Settled())
-	require.Equal(t, []int{1, 2}, b[0].Absent())
+	b[0].Publish(1, nil)
+	b[0].RequestWakeUp()
+	require.False(t, b[0].RoundOver())
+	require.Equal(t, []int{1, 2}, b[0].MissingRanks())
 
-	b[1].Show(2, nil)
-	b[1].Doze()
-	require.True(t, b[1].Settled())
-	rank, tag, found := b[1].Dissenter()
+	b[1].Publish(2, nil)
+	b[1].RequestWakeUp()
+	require.True(t, b[1].RoundOver())
+	rank, tag, found := b[1].MismatchedRank()
 	require.True(t, found)
 	require.Equal(t, [2]int{0, 1}, [2]int{rank, tag})
-	require.Equal(t, uint64(1), b[1].TakeSleepers())
-	require.Zero(t, b[2].TakeSleepers())
-	b[1].Doze()
-	b[2].Doze()
-	require.Equal(t, uint64(0b110), b[0].TakeSleepers())
+	require.Equal(t, uint64(1), b[1].TakeWakeUpRequests())
+	require.Zero(t, b[2].TakeWakeUpRequests())
+	b[1].RequestWakeUp()
+	b[2].RequestWakeUp()
+	require.Equal(t, uint64(0b110), b[0].TakeWakeUpRequests())
 }

@@ -1,14 +1,14 @@
-package coll_test
+package algorithm_test
 
 import (
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 func TestBcast(t *testing.T) {
 	bcast := func(tm team, n, root int) {
-		tm.run(t, "bcast", func(m *coll.Member) (_, _ []byte) {
+		tm.run(t, "bcast", func(m *algorithm.Member) (_, _ []byte) {
 			buf, _ := buffers(input(root, n), m.Rank == root)
 			m.Bcast(buf, root)
 			return buf, input(root, n)

@@ -1,10 +1,10 @@
-package coll_test
+package algorithm_test
 
 import (
 	"bytes"
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 func TestAlltoall(t *testing.T) {
@@ -16,7 +16,7 @@ func TestAlltoall(t *testing.T) {
 
 func alltoall(t *testing.T, tm team, block int) {
 	n := tm.size * block
-	tm.run(t, "alltoall", func(m *coll.Member) (_, want []byte) {
+	tm.run(t, "alltoall", func(m *algorithm.Member) (_, want []byte) {
 		dst, src := buffers(input(m.Rank, n), m.Rank%3 == 0)
 		m.Alltoall(dst, src)
 		for from := range tm.size {
@@ -30,7 +30,7 @@ func TestAlltoallInto(t *testing.T) {
 	between := func(from, to, block int) []byte { return input(from*40+to, (from+to)%3*block/2) }
 	eachShape(func(tm team, block int) {
 		tm.limit = max(tm.limit, block) // a block that is exchanged in place is copied whole
-		tm.run(t, "alltoall into", func(m *coll.Member) (_, want []byte) {
+		tm.run(t, "alltoall into", func(m *algorithm.Member) (_, want []byte) {
 			dst, src := make([][]byte, tm.size), make([][]byte, tm.size)
 			for peer := range tm.size {
 				dst[peer], src[peer] = buffers(between(m.Rank, peer, block), m.Rank%4 == 1)

@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 const noRoot = -1
 
@@ -61,4 +61,4 @@ func (m *Member) AllgatherInto(dst [][]byte, src []byte, blocks Blocks) {
 
 // short reports whether blocks of this total length are best forwarded through
 // scratch.
-func (m *Member) short(total int) bool { return total <= min(m.Limit, m.Size*shortBlock) }
+func (m *Member) short(total int) bool { return total <= min(m.ScratchLimit, m.Size*shortBlock) }

@@ -1,11 +1,11 @@
-// Package coll holds the collective algorithms, written over bytes and a small
+// Package algorithm holds the collective algorithms, written over bytes and a small
 // interface. It imports only the standard library and stamp.
 //
 // Every member picks the same algorithm, because the choice depends only on
 // what they agree on: the team's size, the lengths, the root and the scratch
 // limit. Each algorithm returns as soon as a Wait fails; the Exchange keeps
 // the reason.
-package coll
+package algorithm
 
 // An Exchange carries one collective's messages. Those between a pair of
 // members match in order.
@@ -30,16 +30,16 @@ type Member struct {
 	Exchange
 	Rank, Size int
 
-	// Limit is the most scratch that an algorithm asks for, unless that would
+	// ScratchLimit is the most scratch that an algorithm asks for, unless that would
 	// not hold the few elements that it needs at once.
-	Limit int
+	ScratchLimit int
 
-	// Elem is the size of the elements being reduced, which are never split.
-	Elem int
+	// ElemSize is the size of the elements being reduced, which are never split.
+	ElemSize int
 
 	// These are set on all members or none.
-	Board *Board
-	Meeting
+	Segment *Segment
+	RoundRunner
 }
 
 // Sizes in bytes at which the algorithms change.
@@ -53,7 +53,7 @@ const (
 )
 
 // piece returns the size of each of n buffers that share the scratch.
-func (m *Member) piece(n int) int { return max(m.Limit/n/m.Elem, 1) * m.Elem }
+func (m *Member) piece(n int) int { return max(m.ScratchLimit/n/m.ElemSize, 1) * m.ElemSize }
 
 // wrap returns a rank modulo the team's size. It is within one size of range.
 func (m *Member) wrap(rank int) int {
@@ -95,8 +95,8 @@ func same(a, b []byte) bool { return len(a) > 0 && len(b) > 0 && &a[0] == &b[0] 
 // Barrier is, by messages, a dissemination barrier: in round k each member tells the one 2^k
 // ahead that it has heard from all of the 2^k behind.
 func (m *Member) Barrier() {
-	if m.Board != nil {
-		m.Meet(nil)
+	if m.Segment != nil {
+		m.RunRound(nil)
 		return
 	}
 	for d := 1; d < m.Size && m.swap(m.wrap(m.Rank+d), nil, m.wrap(m.Rank-d), nil); d *= 2 {

@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // Reduce combines every member's src into the root's dst, which is src or does
 // not overlap it.
@@ -62,7 +62,7 @@ func (m *Member) reduceOnTree(acc, src, tmp []byte, root int) bool {
 
 // reduceByBlocks has each member reduce one block and send it to the root.
 func (m *Member) reduceByBlocks(dst, src []byte, root int) {
-	blocks := share(len(src), m.Elem, m.Size)
+	blocks := share(len(src), m.ElemSize, m.Size)
 	step := m.blockStep()
 	for at := 0; at < blocks.start(1); at += step {
 		result, ok := m.reduceWindow(src, blocks, at, step)
@@ -88,7 +88,7 @@ func (m *Member) reduceByBlocks(dst, src []byte, root int) {
 // src. Dst may be the first block of src, or this member's.
 func (m *Member) ReduceScatter(dst, src []byte) {
 	if m.Size == 1 || len(dst) >= shortBlock {
-		m.reduceBlocks(dst, src, Equal(len(dst)))
+		m.reduceBlocks(dst, src, EqualBlocks(len(dst)))
 		return
 	}
 	// Blocks this short are not worth a message each, so all reduce them all.

@@ -1,5 +1,5 @@
 //go:build race
 
-package coll_test
+package algorithm_test
 
 const raceEnabled = true

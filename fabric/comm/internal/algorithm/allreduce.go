@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // Allreduce combines every member's src into every member's dst, which is src
 // or does not overlap it.
@@ -7,7 +7,7 @@ func (m *Member) Allreduce(dst, src []byte) {
 		copy(dst, src)
 		return
 	}
-	if m.Board != nil && m.allreduceShared(dst, src) {
+	if m.Segment != nil && m.allreduceShared(dst, src) {
 		return
 	}
 	t := treeOf(m.Size)
@@ -15,7 +15,7 @@ func (m *Member) Allreduce(dst, src []byte) {
 		m.allreduceByBlocks(dst, src)
 		return
 	}
-	if len(src) <= m.Limit {
+	if len(src) <= m.ScratchLimit {
 		m.allreduceOnTree(t, dst, src, m.Scratch(len(src)))
 		return
 	}
@@ -62,7 +62,7 @@ func (m *Member) combineInto(dst, lower, upper []byte) {
 	}
 	step := len(dst)
 	if step > strip {
-		step = max(strip/m.Elem, 1) * m.Elem
+		step = max(strip/m.ElemSize, 1) * m.ElemSize
 	}
 	for at := 0; at < len(dst); at += step {
 		part := window(dst, at, step)
@@ -111,7 +111,7 @@ func (m *Member) halving(t tree, d int, dst, src, tmp []byte) bool {
 	if d == t.seats {
 		return true
 	}
-	seat, halves := t.seatOf(m.Rank), share(len(src), m.Elem, 2)
+	seat, halves := t.seatOf(m.Rank), share(len(src), m.ElemSize, 2)
 	peer, keep := t.rankAt(seat^d), min(seat&d, 1)
 	kept := halves.Of(dst, keep)
 	return m.trade(t, d, halves.Of(src, 1-keep), kept, halves.Of(src, keep), tmp) &&
@@ -122,7 +122,7 @@ func (m *Member) halving(t tree, d int, dst, src, tmp []byte) bool {
 // allreduceByBlocks is for long vectors when the size is no power of two, where
 // pairing off would send the whole vector twice more.
 func (m *Member) allreduceByBlocks(dst, src []byte) {
-	blocks := share(len(src), m.Elem, m.Size)
+	blocks := share(len(src), m.ElemSize, m.Size)
 	if m.reduceBlocks(blocks.Of(dst, m.Rank), src, blocks) {
 		m.allgather(dst, blocks, noRoot)
 	}

@@ -1,11 +1,11 @@
-package coll_test
+package algorithm_test
 
 import (
 	"bytes"
 	"math/bits"
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 // fingerprint is neither commutative nor associative, so its result shows both
@@ -38,14 +38,14 @@ func TestReductionsShareOneTree(t *testing.T) {
 		n := tm.size*block + block%5*tm.elem // which seldom divides evenly
 		want := onTree(tm.size, n)
 		for parity := range 2 { // members need not agree on working in place
-			tm.run(t, "allreduce", func(m *coll.Member) (_, _ []byte) {
+			tm.run(t, "allreduce", func(m *algorithm.Member) (_, _ []byte) {
 				dst, src := buffers(input(m.Rank, n), m.Rank%2 == parity)
 				m.Allreduce(dst, src)
 				return dst, want
 			})
 		}
 		for i, root := range roots(tm, block) {
-			tm.run(t, "reduce", func(m *coll.Member) (_, _ []byte) {
+			tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
 				dst, src := buffers(input(m.Rank, n), i%2 == 0)
 				if m.Rank != root {
 					m.Reduce(nil, src, root)
@@ -55,7 +55,7 @@ func TestReductionsShareOneTree(t *testing.T) {
 				return dst, want
 			})
 		}
-		tm.run(t, "reduce-scatter", func(m *coll.Member) (_, _ []byte) {
+		tm.run(t, "reduce-scatter", func(m *algorithm.Member) (_, _ []byte) {
 			src := bytes.Clone(input(m.Rank, tm.size*block))
 			dst := [][]byte{src[m.Rank*block:], src, junk(block)}[m.Rank%3][:block]
 			m.ReduceScatter(dst, src)
@@ -68,12 +68,12 @@ func TestElementsLargerThanScratch(t *testing.T) {
 	const elem, n = 40 << 10, 7 * 40 << 10
 	for _, size := range []int{2, 3, 8, 11} {
 		tm, want := team{size: size, limit: 512, elem: elem, combine: fingerprint}, onTree(size, n)
-		tm.run(t, "allreduce", func(m *coll.Member) (_, _ []byte) {
+		tm.run(t, "allreduce", func(m *algorithm.Member) (_, _ []byte) {
 			dst := junk(n)
 			m.Allreduce(dst, input(m.Rank, n))
 			return dst, want
 		})
-		tm.run(t, "reduce", func(m *coll.Member) (_, _ []byte) {
+		tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
 			dst := junk(n)
 			if m.Reduce(dst, input(m.Rank, n), 1); m.Rank != 1 {
 				return dst, junk(n)

@@ -1,10 +1,10 @@
-package coll_test
+package algorithm_test
 
 import (
 	"bytes"
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 // compose chains two maps x → ax+b with a odd. It is associative and not
@@ -23,12 +23,12 @@ func TestScan(t *testing.T) {
 			upTo = append(upTo, bytes.Clone(upTo[rank-1]))
 			combineWords(upTo[rank], input(rank, n), compose)
 		}
-		tm.run(t, "scan", func(m *coll.Member) (_, _ []byte) {
+		tm.run(t, "scan", func(m *algorithm.Member) (_, _ []byte) {
 			dst, src := buffers(input(m.Rank, n), (m.Rank+tm.size)%2 == 0)
 			m.Scan(dst, src, true)
 			return dst, upTo[m.Rank]
 		})
-		tm.run(t, "exscan", func(m *coll.Member) (_, _ []byte) {
+		tm.run(t, "exscan", func(m *algorithm.Member) (_, _ []byte) {
 			dst, src := buffers(input(m.Rank, n), (m.Rank+tm.size)%2 == 0)
 			want := bytes.Clone(dst)
 			if m.Rank > 0 {

@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 import "math/bits"
 

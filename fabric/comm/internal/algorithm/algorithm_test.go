@@ -1,4 +1,4 @@
-package coll_test
+package algorithm_test
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 const roomy = 8 << 20
@@ -64,7 +64,7 @@ func buffers(data []byte, inPlace bool) (dst, src []byte) {
 func TestBarrier(t *testing.T) {
 	for size := 1; size <= 40; size++ {
 		var arrived atomic.Int32
-		team{size: size}.run(t, "barrier", func(m *coll.Member) (got, want []byte) {
+		team{size: size}.run(t, "barrier", func(m *algorithm.Member) (got, want []byte) {
 			arrived.Add(1)
 			m.Barrier()
 			return []byte{byte(arrived.Load())}, []byte{byte(size)}
@@ -73,46 +73,52 @@ func TestBarrier(t *testing.T) {
 }
 
 func TestCost(t *testing.T) {
-	allreduce := func(m *coll.Member, n int) { m.Allreduce(make([]byte, n), input(0, n)) }
-	bcast := func(m *coll.Member, n int) { m.Bcast(make([]byte, n), 3) }
-	reduce := func(m *coll.Member, n int) { m.Reduce(make([]byte, n), input(0, n), 3) }
-	scan := func(m *coll.Member, n int) { m.Scan(make([]byte, n), input(0, n), true) }
-	allgather := func(m *coll.Member, n int) { m.Allgather(make([]byte, n), input(0, n/m.Size), coll.Equal(n/m.Size)) }
-	gather := func(m *coll.Member, n int) { m.Gather(make([]byte, n), input(0, n/m.Size), coll.Equal(n/m.Size), 3) }
-	scatter := func(m *coll.Member, n int) { m.Scatter(make([]byte, n/m.Size), input(0, n), coll.Equal(n/m.Size), 3) }
-	alltoall := func(m *coll.Member, n int) { m.Alltoall(make([]byte, n), input(0, n)) }
-	reduceScatter := func(m *coll.Member, n int) { m.ReduceScatter(make([]byte, n/m.Size), input(0, n)) }
+	allreduce := func(m *algorithm.Member, n int) { m.Allreduce(make([]byte, n), input(0, n)) }
+	bcast := func(m *algorithm.Member, n int) { m.Bcast(make([]byte, n), 3) }
+	reduce := func(m *algorithm.Member, n int) { m.Reduce(make([]byte, n), input(0, n), 3) }
+	scan := func(m *algorithm.Member, n int) { m.Scan(make([]byte, n), input(0, n), true) }
+	allgather := func(m *algorithm.Member, n int) {
+		m.Allgather(make([]byte, n), input(0, n/m.Size), algorithm.EqualBlocks(n/m.Size))
+	}
+	gather := func(m *algorithm.Member, n int) {
+		m.Gather(make([]byte, n), input(0, n/m.Size), algorithm.EqualBlocks(n/m.Size), 3)
+	}
+	scatter := func(m *algorithm.Member, n int) {
+		m.Scatter(make([]byte, n/m.Size), input(0, n), algorithm.EqualBlocks(n/m.Size), 3)
+	}
+	alltoall := func(m *algorithm.Member, n int) { m.Alltoall(make([]byte, n), input(0, n)) }
+	reduceScatter := func(m *algorithm.Member, n int) { m.ReduceScatter(make([]byte, n/m.Size), input(0, n)) }
 	algorithms := []struct {
 		name  string
-		run   func(m *coll.Member, n int)
+		run   func(m *algorithm.Member, n int)
 		times int // the most that a member sends of a long buffer
 	}{
 		{"allreduce", allreduce, 2}, {"bcast", bcast, 2}, {"reduce", reduce, 1}, {"scan", scan, 1},
 		{"allgather", allgather, 1}, {"gather", gather, 1}, {"scatter", scatter, 1}, {"alltoall", alltoall, 1},
 		{"reduce-scatter", reduceScatter, 1},
 	}
-	most := func(size int, what string, f func(*coll.Member)) (rounds, messages, sent int) {
+	most := func(size int, what string, f func(*algorithm.Member)) (rounds, messages, sent int) {
 		tm := team{size: size, limit: roomy, elem: 8, combine: func(a, _ uint64) uint64 { return a }}
-		for _, p := range tm.run(t, what, func(m *coll.Member) (_, _ []byte) { f(m); return nil, nil }) {
+		for _, p := range tm.run(t, what, func(m *algorithm.Member) (_, _ []byte) { f(m); return nil, nil }) {
 			rounds, messages, sent = max(rounds, p.rounds), max(messages, p.messages), max(sent, p.bytes)
 		}
 		return rounds, messages, sent
 	}
 
 	for _, size := range []int{64, 1000, 1024} {
-		_, messages, _ := most(size, "barrier", (*coll.Member).Barrier)
+		_, messages, _ := most(size, "barrier", (*algorithm.Member).Barrier)
 		require.Equal(t, bits.Len(uint(size-1)), messages)
 	}
 	for _, a := range algorithms {
 		for _, size := range []int{64, 100} {
 			what := fmt.Sprint(a.name, " among ", size)
-			rounds, messages, _ := most(size, what, func(m *coll.Member) { a.run(m, 8*size) })
+			rounds, messages, _ := most(size, what, func(m *algorithm.Member) { a.run(m, 8*size) })
 			require.LessOrEqual(t, rounds, bits.Len(uint(size-1))+1, what)
 			require.LessOrEqual(t, messages, 2*bits.Len(uint(size-1)), what)
 		}
 		for _, size := range []int{8, 11} {
 			what, n := fmt.Sprint(a.name, " among ", size), size*32<<10
-			_, _, sent := most(size, what, func(m *coll.Member) { a.run(m, n) })
+			_, _, sent := most(size, what, func(m *algorithm.Member) { a.run(m, n) })
 			require.LessOrEqual(t, sent, a.times*n, what)
 		}
 	}

@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // Bruck's algorithm sends each byte about log2(size)/2 times, which pays for
 // blocks up to this long, in a team of at least this many.
@@ -11,14 +11,14 @@ const (
 // Dst is src or does not overlap it.
 func (m *Member) Alltoall(dst, src []byte) {
 	n := len(src) / m.Size
-	if m.Size >= bruckSize && n <= bruckBlock && 2*len(src) <= m.Limit {
+	if m.Size >= bruckSize && n <= bruckBlock && 2*len(src) <= m.ScratchLimit {
 		m.bruck(dst, src, n)
 		return
 	}
 	// Members need not agree on working in place, so long blocks always go in
 	// pieces that the scratch can hold.
-	blocks, step := Equal(n), min(n, m.Limit)
-	width := min(batch, m.Limit/max(step, 1))
+	blocks, step := EqualBlocks(n), min(n, m.ScratchLimit)
+	width := min(batch, m.ScratchLimit/max(step, 1))
 	var staging []byte
 	if same(dst, src) {
 		staging = m.Scratch(min(width, m.Size) * step)
@@ -79,7 +79,7 @@ func (m *Member) AlltoallInto(dst, src [][]byte, skipEmpty bool) {
 // bruck indexes blocks by how far they have to go, and at step d forwards by d
 // all whose index has that bit.
 func (m *Member) bruck(dst, src []byte, n int) {
-	scratch, blocks := m.Scratch(2*len(src)), Equal(n)
+	scratch, blocks := m.Scratch(2*len(src)), EqualBlocks(n)
 	held, out, in := scratch[:len(src)], scratch[len(src):], scratch[len(src)+m.Size/2*n:]
 	copy(held[copy(held, src[m.Rank*n:]):], src)
 	for d := 1; d < m.Size; d *= 2 {

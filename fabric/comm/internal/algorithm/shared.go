@@ -1,26 +1,26 @@
-package coll
+package algorithm
 
 // The algorithms for a team that has a board.
 
 import "encoding/binary"
 
-// A Meeting is the means to wait at a [Board].
-type Meeting interface {
-	// Meet shows data in a new round, waits for the other members, and reports
+// A RoundRunner is the means to wait at a [Segment].
+type RoundRunner interface {
+	// RunRound shows data in a new round, waits for the other members, and reports
 	// whether the collective can go on.
-	Meet(data []byte) bool
+	RunRound(data []byte) bool
 }
 
 // allreduceShared reports false, on every member, if the board cannot take the
 // vector: its elements are too large, or not of one size everywhere.
 func (m *Member) allreduceShared(dst, src []byte) bool {
-	b := m.Board
+	b := m.Segment
 	if len(src) <= len(card{}.data) && len(src)*m.Size <= b.tray {
 		m.allreduceOnCards(dst, src)
 		return true
 	}
-	piece := b.tray / m.Size &^ (lineSize - 1) / m.Elem * m.Elem * m.Size
-	binary.NativeEndian.PutUint64(b.elem[:], uint64(m.Elem))
+	piece := b.tray / m.Size &^ (lineSize - 1) / m.ElemSize * m.ElemSize * m.Size
+	binary.NativeEndian.PutUint64(b.elem[:], uint64(m.ElemSize))
 	for at := 0; at < len(src); at += piece {
 		if !m.layOut(window(src, at, piece)) {
 			break
@@ -37,10 +37,10 @@ func (m *Member) allreduceShared(dst, src []byte) bool {
 
 // allreduceOnCards has every member reduce the whole of a short vector.
 func (m *Member) allreduceOnCards(dst, src []byte) {
-	if !m.Meet(src) {
+	if !m.RunRound(src) {
 		return
 	}
-	n, cards := len(src), m.Board.current
+	n, cards := len(src), m.Segment.current
 	copies := m.Scratch(n * m.Size)
 	if m.Rank > 0 && same(dst, src) {
 		src = append(copies[:0], src...) // where rank 0 has no copy
@@ -64,18 +64,18 @@ func (m *Member) allreduceOnCards(dst, src []byte) {
 
 // ownBlock returns the part of a piece that this member reduces.
 func (m *Member) ownBlock(piece []byte) (from, to int) {
-	blocks := share(len(piece), m.Elem, m.Size)
+	blocks := share(len(piece), m.ElemSize, m.Size)
 	return blocks.start(m.Rank), blocks.start(m.Rank + 1)
 }
 
 // layOut puts the other members' blocks of a piece on a fresh tray.
 func (m *Member) layOut(src []byte) bool {
-	m.Board.pieces++
+	m.Segment.pieces++
 	from, to := m.ownBlock(src)
-	tray := m.Board.trayOf(m.Rank)
+	tray := m.Segment.trayOf(m.Rank)
 	copy(tray, src[:from])
 	copy(tray[to:], src[to:])
-	return m.Meet(m.Board.elem[:])
+	return m.RunRound(m.Segment.elem[:])
 }
 
 // allreduceOnTrays reduces this member's block of a piece where the operands lie,
@@ -85,7 +85,7 @@ func (m *Member) layOut(src []byte) bool {
 // cache already. That is rank 0's operand, or for rank 0's own block, rank 1's.
 func (m *Member) allreduceOnTrays(dst, src []byte) bool {
 	from, to := m.ownBlock(src)
-	tray := m.Board.trayOf
+	tray := m.Segment.trayOf
 	m.fold(func(rank int, written bool) []byte {
 		if rank != m.Rank {
 			return tray(rank)[from:to]
@@ -99,10 +99,10 @@ func (m *Member) allreduceOnTrays(dst, src []byte) bool {
 	if m.Rank == 0 {
 		copy(tray(1), dst[:to])
 	}
-	if !m.Meet(nil) {
+	if !m.RunRound(nil) {
 		return false
 	}
-	blocks := share(len(src), m.Elem, m.Size)
+	blocks := share(len(src), m.ElemSize, m.Size)
 	first := blocks.start(1)
 	if copy(dst[first:], tray(0)[first:]); m.Rank > 0 {
 		copy(dst[:first], tray(1))

@@ -1,9 +1,9 @@
-package coll_test
+package algorithm_test
 
 import (
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 func TestAllgather(t *testing.T) {
@@ -11,12 +11,12 @@ func TestAllgather(t *testing.T) {
 		each, lengths := divisions(tm.size, block)
 		for i, blocks := range each {
 			all := input(0, lengths[i])
-			tm.run(t, "allgather", func(m *coll.Member) (_, _ []byte) {
+			tm.run(t, "allgather", func(m *algorithm.Member) (_, _ []byte) {
 				dst := junk(len(all))
 				m.Allgather(dst, dst[:copy(dst, blocks.Of(all, m.Rank))], blocks)
 				return dst, all
 			})
-			tm.run(t, "allgather into", func(m *coll.Member) (_, _ []byte) {
+			tm.run(t, "allgather into", func(m *algorithm.Member) (_, _ []byte) {
 				dst := junk(len(all))
 				m.AllgatherInto(split(dst, blocks, tm.size), blocks.Of(all, m.Rank), blocks)
 				return dst, all

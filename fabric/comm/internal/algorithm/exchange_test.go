@@ -1,4 +1,4 @@
-package coll_test
+package algorithm_test
 
 import (
 	"bytes"
@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/coll"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
 // A network is the least that an Exchange may be. Nothing is buffered: bytes move
@@ -32,7 +32,7 @@ type transfer struct {
 // A port is one member's Exchange.
 type port struct {
 	net     *network
-	member  coll.Member
+	member  algorithm.Member
 	combine func(acc, in uint64) uint64
 	wake    sync.Cond
 	pending int
@@ -110,7 +110,7 @@ func (n *network) stop() {
 
 func (p *port) Scratch(size int) []byte {
 	// A reduction may need two elements for each level of the tree.
-	if limit := max(p.member.Limit, 16*p.member.Elem); size > limit {
+	if limit := max(p.member.ScratchLimit, 16*p.member.ElemSize); size > limit {
 		p.net.mu.Lock()
 		defer p.net.mu.Unlock()
 		p.net.failf("member %d asked for %d bytes of scratch, over the limit of %d", p.member.Rank, size, limit)
@@ -119,8 +119,8 @@ func (p *port) Scratch(size int) []byte {
 }
 
 func (p *port) Combine(acc, in []byte) {
-	if len(acc) != len(in) || len(acc)%p.member.Elem != 0 {
-		panic(fmt.Sprintf("combining %d bytes with %d, in elements of %d", len(acc), len(in), p.member.Elem))
+	if len(acc) != len(in) || len(acc)%p.member.ElemSize != 0 {
+		panic(fmt.Sprintf("combining %d bytes with %d, in elements of %d", len(acc), len(in), p.member.ElemSize))
 	}
 	combineWords(acc, in, p.combine)
 }
@@ -132,12 +132,12 @@ type team struct {
 }
 
 // run calls f as every member, and returns their ports.
-func (tm team) run(t *testing.T, what string, f func(m *coll.Member) (got, want []byte)) []*port {
+func (tm team) run(t *testing.T, what string, f func(m *algorithm.Member) (got, want []byte)) []*port {
 	t.Helper()
 	n := &network{unmet: make(map[route][]transfer), running: tm.size}
 	for rank := range tm.size {
 		p := &port{net: n, combine: tm.combine, wake: sync.Cond{L: &n.mu}}
-		p.member = coll.Member{Exchange: p, Rank: rank, Size: tm.size, Limit: tm.limit, Elem: max(tm.elem, 1)}
+		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1)}
 		n.ports = append(n.ports, p)
 	}
 	var members sync.WaitGroup

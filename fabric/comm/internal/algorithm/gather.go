@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // Short blocks travel along the binomial tree, packed in order of place. Long
 // ones go straight between the root and each member, so that every byte moves

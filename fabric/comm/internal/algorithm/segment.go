@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // A board is memory that all members of a team share. They meet there in rounds:
 //
@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// MaxBoardMembers is as many as one word has bits for.
-	MaxBoardMembers = 64
+	// MaxSegmentMembers is as many as one word has bits for.
+	MaxSegmentMembers = 64
 
 	lineSize = 64
 	cardSize = 512
@@ -37,8 +37,8 @@ type card struct {
 	data  [cardSize - 8]byte
 }
 
-// A Board is one member's view of the memory.
-type Board struct {
+// A Segment is one member's view of the memory.
+type Segment struct {
 	rank, size int
 	sleepers   *atomic.Uint64 // a bit for each member that must be woken
 	neighbours uint64
@@ -57,29 +57,29 @@ type Board struct {
 // traySize keeps a member's share of the board no larger than its limit on scratch.
 func traySize(limit int) int { return min(limit/2-2*cardSize, maxTray) &^ (lineSize - 1) }
 
-// BoardSize returns the memory for a board, given each member's [Member.Limit].
-func BoardSize(members, limit int) int { return cardSize + 2*members*(cardSize+traySize(limit)) }
+// SegmentSize returns the memory for a board, given each member's [Member.ScratchLimit].
+func SegmentSize(members, limit int) int { return cardSize + 2*members*(cardSize+traySize(limit)) }
 
-// NewBoard returns a member's view of BoardSize bytes, which start out zeroed and
+// NewSegment returns a member's view of SegmentSize bytes, which start out zeroed and
 // aligned for a word. The casts are sound because nothing there is a pointer.
-func NewBoard(memory []byte, rank, members, limit int) *Board {
+func NewSegment(memory []byte, rank, members, limit int) *Segment {
 	trays := cardSize + 2*members*cardSize
-	return &Board{
+	return &Segment{
 		rank: rank, size: members, neighbours: treeOf(members).neighbours(rank),
 		sleepers: (*atomic.Uint64)(unsafe.Pointer(&memory[0])),
 		cards:    unsafe.Slice((*card)(unsafe.Pointer(&memory[cardSize:trays][0])), 2*members),
-		trays:    memory[trays:BoardSize(members, limit)],
+		trays:    memory[trays:SegmentSize(members, limit)],
 		tray:     traySize(limit),
 	}
 }
 
-// Prepare starts to take the line of the card that Show will write next.
-func (b *Board) Prepare() {
+// PrefetchSlot starts to take the line of the card that Publish will write next.
+func (b *Segment) PrefetchSlot() {
 	stamp.Claim(uintptr(unsafe.Pointer(&b.cards[int((b.stamp>>tagBits+1)%2)*b.size+b.rank])), 1)
 }
 
-// Show starts a round of the collective with this tag, and puts data on the card.
-func (b *Board) Show(tag int, data []byte) {
+// Publish starts a round of the collective with this tag, and puts data on the card.
+func (b *Segment) Publish(tag int, data []byte) {
 	round := b.stamp>>tagBits + 1
 	b.stamp, b.seen = round<<tagBits|uint64(tag), 0
 	b.current = b.cards[int(round%2)*b.size:][:b.size]
@@ -88,9 +88,9 @@ func (b *Board) Show(tag int, data []byte) {
 	stamp.Store(&mine.stamp, b.stamp)
 }
 
-// Settled reports whether the round is complete, or never will be because of a
-// [Board.Dissenter].
-func (b *Board) Settled() bool {
+// RoundOver reports whether the round is complete, or never will be because of a
+// [Segment.MismatchedRank].
+func (b *Segment) RoundOver() bool {
 	for ; b.seen < len(b.current); b.seen++ {
 		if b.seen == b.rank {
 			continue // a reader may have taken our line away
@@ -102,17 +102,17 @@ func (b *Board) Settled() bool {
 	return true
 }
 
-// Dissenter returns a member that is in another collective, and its tag, if a
+// MismatchedRank returns a member that is in another collective, and its tag, if a
 // settled round has one.
-func (b *Board) Dissenter() (rank, tag int, found bool) {
+func (b *Segment) MismatchedRank() (rank, tag int, found bool) {
 	if b.seen == len(b.current) {
 		return 0, 0, false
 	}
 	return b.seen, int(b.current[b.seen].stamp.Load() % (1 << tagBits)), true
 }
 
-// Absent returns the members that have not come to the round.
-func (b *Board) Absent() (ranks []int) {
+// MissingRanks returns the members that have not come to the round.
+func (b *Segment) MissingRanks() (ranks []int) {
 	for rank := range b.current {
 		if b.current[rank].stamp.Load()>>tagBits != b.stamp>>tagBits {
 			ranks = append(ranks, rank)
@@ -122,7 +122,7 @@ func (b *Board) Absent() (ranks []int) {
 }
 
 // unanimous reports whether the others have shown data too, in a complete round.
-func (b *Board) unanimous(data []byte) bool {
+func (b *Segment) unanimous(data []byte) bool {
 	for rank := range b.current {
 		if rank != b.rank && !bytes.HasPrefix(b.current[rank].data[:], data) {
 			return false
@@ -132,19 +132,19 @@ func (b *Board) unanimous(data []byte) bool {
 }
 
 // trayOf returns a member's tray for the current piece.
-func (b *Board) trayOf(rank int) []byte { return b.trays[(b.pieces%2*b.size+rank)*b.tray:][:b.tray] }
+func (b *Segment) trayOf(rank int) []byte { return b.trays[(b.pieces%2*b.size+rank)*b.tray:][:b.tray] }
 
-// Doze asks to be woken by a member that finds the round settled. The caller
+// RequestWakeUp asks to be woken by a member that finds the round settled. The caller
 // looks once more before it sleeps.
-func (b *Board) Doze() { b.sleepers.Or(1 << b.rank) }
+func (b *Segment) RequestWakeUp() { b.sleepers.Or(1 << b.rank) }
 
-// TakeSleepers follows a settled round, and returns a bit for each member that the
+// TakeWakeUpRequests follows a settled round, and returns a bit for each member that the
 // caller must wake. A sleeper sets its bit and then reads the stamps, and we do
 // the reverse, so one of us sees the other.
 //
 // A member wakes only its neighbours in the tree, who do the same in their turn.
 // It has connections to those already.
-func (b *Board) TakeSleepers() uint64 {
+func (b *Segment) TakeWakeUpRequests() uint64 {
 	ours := b.neighbours | 1<<b.rank
 	if b.fence.Pass(); b.sleepers.Load()&ours == 0 {
 		return 0

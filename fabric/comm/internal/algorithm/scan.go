@@ -1,4 +1,4 @@
-package coll
+package algorithm
 
 // chainPiece is how much of a long scan moves from one member to the next at
 // a time.
@@ -13,7 +13,7 @@ const chainPiece = 32 << 10
 func (m *Member) Scan(dst, src []byte, inclusive bool) {
 	scan, step := m.scanByDoubling, min(m.piece(3), len(src))
 	if len(src) >= m.Size*longBlock {
-		scan, step = m.scanByChain, min(step, max(chainPiece/m.Elem, 1)*m.Elem)
+		scan, step = m.scanByChain, min(step, max(chainPiece/m.ElemSize, 1)*m.ElemSize)
 	}
 	scratch := m.Scratch(3 * step)
 	for at := 0; ; {
