@@ -8,8 +8,7 @@
 //     and tcp otherwise.
 //
 // Programs choose among them with comm.WithFabric or WEFT_FABRIC, and need not
-// import this package. It imports fabric, the engine and its own links, with host,
-// link, network, settings, shortage, stamp and survey.
+// import this package.
 package fallback
 
 import (
@@ -30,7 +29,6 @@ import (
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/shortage"
-	"github.com/weft-hpc/weft/internal/stamp"
 	"github.com/weft-hpc/weft/internal/survey"
 )
 
@@ -158,14 +156,6 @@ func (r *rank) connect(peer int) {
 			r.loopback.Connect(peer, a.Loopback)
 		}
 	}
-}
-
-// Forecast implements [stamp.Forecaster].
-func (r *rank) Forecast() *stamp.Forecast {
-	if r.shm == nil {
-		return new(stamp.Forecast)
-	}
-	return r.shm.Forecast()
 }
 
 // Close implements [fabric.Fabric].

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/report/waits"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // maxNamedDiscards is how many discarded messages a closing rank reports to
@@ -237,7 +237,7 @@ func (j *Job) detachFabric() fabric.Fabric {
 	f := j.fabric
 	closed := closedFabric{f.Info(), f.Stats()}
 	j.driver.Stop()
-	j.fabric, j.backEnd, j.forecast = closed, closed, new(stamp.Forecast)
+	j.fabric, j.backEnd, j.prefetchHint = closed, closed, new(link.PrefetchHint)
 	return f
 }
 

@@ -10,11 +10,11 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/report/trace"
 	"github.com/weft-hpc/weft/internal/rules"
 	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // A Job is one rank's hold on the parallel job that it belongs to.
@@ -35,12 +35,12 @@ type Job struct {
 
 	// The driver's lock guards the fabric, every field below, and all that
 	// changes in the job's teams, requests, messages and windows.
-	driver   *progress.Driver
-	forecast *stamp.Forecast // the fabric's, or one that names nothing
-	backEnd  fabric.Fabric   // for its optional interfaces; a closedFabric once the job is closed
-	fabric   fabric.Fabric   // backEnd, or a tracer around it
-	trace    *trace.Recorder // nil unless the job is traced
-	stall    stallWatch
+	driver       *progress.Driver
+	prefetchHint *link.PrefetchHint // the fabric's, or one that names nothing
+	backEnd      fabric.Fabric      // for its optional interfaces; a closedFabric once the job is closed
+	fabric       fabric.Fabric      // backEnd, or a tracer around it
+	trace        *trace.Recorder    // nil unless the job is traced
+	stall        stallWatch
 
 	state       jobState
 	contexts    contextTable
@@ -157,9 +157,9 @@ func openJob(ctx context.Context, cfg jobConfig, session bootstrap.Session, pace
 	if j.backEnd = j.fabric; cfg.settings.SyncSends {
 		j.sendFlags = fabric.Sync
 	}
-	j.forecast = new(stamp.Forecast)
-	if f, ok := j.backEnd.(stamp.Forecaster); ok {
-		j.forecast = f.Forecast()
+	j.prefetchHint = new(link.PrefetchHint)
+	if f, ok := j.backEnd.(link.Prefetcher); ok {
+		j.prefetchHint = f.PrefetchHint()
 	}
 	info := j.fabric.Info()
 	j.name, j.contexts = info.Name, newContextTable(info.Contexts)

@@ -56,7 +56,7 @@ func (t *Team) send(ctx context.Context, buf []byte, dst, tag int) (err error) {
 	}
 	j := t.job
 	j.driver.Lock()
-	j.forecast.Claim(t.members.JobRank(dst))
+	j.prefetchHint.Prefetch(t.members.JobRank(dst))
 	if err := usable(ctx); err != nil || t.state >= teamShut {
 		return t.unlockRefusing(call{verbSend, t, dst, tag}, err)
 	}

@@ -79,6 +79,17 @@ func (e *Engine) Start(connect func(peer int), links ...link.Link) {
 // Add gives the Engine a link that it has not needed to poll so far.
 func (e *Engine) Add(l link.Link) { e.links = append(e.links, l) }
 
+// PrefetchHint implements [link.Prefetcher]. It passes on the hint of the first link
+// given to Start that keeps one, and otherwise returns a hint that names nothing.
+func (e *Engine) PrefetchHint() *link.PrefetchHint {
+	for _, l := range e.links {
+		if p, ok := l.(link.Prefetcher); ok {
+			return p.PrefetchHint()
+		}
+	}
+	return new(link.PrefetchHint)
+}
+
 // Info implements [fabric.Fabric].
 func (e *Engine) Info() fabric.Info {
 	// A receiver never has room for a message near its whole unmatched limit.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // TestMain makes the property tests repeatable. Flags still override this.
@@ -158,4 +159,22 @@ func TestArmRefusesWhileThereIsWork(t *testing.T) {
 	require.False(t, a.Arm(), "a failure is unreported")
 	require.True(t, a.Progress())
 	require.True(t, a.Arm())
+}
+
+type prefetchingLink struct {
+	link.Link
+	hint link.PrefetchHint
+}
+
+func (l *prefetchingLink) PrefetchHint() *link.PrefetchHint { return &l.hint }
+
+func TestALinksPrefetchHintIsPassedUp(t *testing.T) {
+	e := New(Config{Config: fabric.Config{Size: 1}})
+	var plain struct{ link.Link }
+	e.Start(nil, plain)
+	require.Equal(t, new(link.PrefetchHint), e.PrefetchHint(), "no link keeps one")
+
+	prefetching := new(prefetchingLink)
+	e.Start(nil, plain, prefetching)
+	require.Same(t, &prefetching.hint, e.PrefetchHint())
 }

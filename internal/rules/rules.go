@@ -1,6 +1,6 @@
 // Package rules wraps a fabric, and panics when its caller breaks the calling rules
 // that package fabric states. A real fabric trusts its caller, so there such a fault is
-// a rare crash in C, if it shows at all. It imports fabric and stamp.
+// a rare crash in C, if it shows at all.
 //
 // The wrapper takes no lock and uses no atomics. So it orders nothing for the race
 // detector, which reports two calls that could have overlapped.
@@ -12,7 +12,7 @@ import (
 	"iter"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/stamp"
+	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
 // Enforced has every job of this process use [Enforce]. Only tests set it, before
@@ -271,12 +271,12 @@ func (c *checker) Close(ctx context.Context) error {
 	return c.fabric.Close(ctx)
 }
 
-// Forecast implements [stamp.Forecaster].
-func (c *checker) Forecast() *stamp.Forecast {
-	if f, ok := c.fabric.(stamp.Forecaster); ok {
-		return f.Forecast()
+// PrefetchHint implements [link.Prefetcher].
+func (c *checker) PrefetchHint() *link.PrefetchHint {
+	if f, ok := c.fabric.(link.Prefetcher); ok {
+		return f.PrefetchHint()
 	}
-	return new(stamp.Forecast)
+	return new(link.PrefetchHint)
 }
 
 type lister struct{ c *checker }

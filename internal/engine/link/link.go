@@ -1,6 +1,6 @@
 // Package link is the contract between the engine and the links under it. A link
 // moves bounded frames to a peer, reliably and in order, and knows nothing of tags
-// or matching. It imports only the standard library.
+// or matching.
 //
 // Every method here is called by one goroutine at a time, the one that drives
 // the fabric, and never blocks. [Host.Post] and [Host.Wake] are the way in for

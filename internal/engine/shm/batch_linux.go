@@ -49,7 +49,7 @@ func (l *Link) endBatches() {
 	for _, c := range l.holding {
 		if c.holding = false; c.first.record != nil && !c.closed {
 			c.endBatch()
-			c.fence.Pass()
+			c.fence.StoreLoad()
 			c.announce()
 		}
 	}

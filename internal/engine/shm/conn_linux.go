@@ -4,8 +4,8 @@ import (
 	"errors"
 	"net"
 
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 var (
@@ -33,7 +33,7 @@ type conn struct {
 	touched byte // keeps the compiler from dropping a read
 	closed  bool
 
-	fence stamp.Fence
+	fence cacheline.Fence
 	batch
 	distance
 	copier
@@ -62,7 +62,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	case more:
 		c.endBatch()
 		c.out.draftShort(h, payload).publish()
-		c.fence.Pass()
+		c.fence.StoreLoad()
 		c.answer = -1
 	default:
 		c.endBatch()
@@ -70,11 +70,11 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 			c.timeShort(h, payload)
 		} else {
 			c.out.draftShort(h, payload).publish()
-			c.fence.Pass()
+			c.fence.StoreLoad()
 		}
 		c.answer = len(payload)
 	}
-	c.link.forecast.Set(c.peer, c.out.upcoming(), c.answerLines())
+	c.link.prefetchHint.Set(c.peer, c.out.upcoming(), c.answerLines())
 	c.announce()
 	return link.Sent
 }

@@ -11,8 +11,8 @@ package shm
 import (
 	"time"
 
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 const (
@@ -85,7 +85,7 @@ var epoch = time.Now()
 func (c *conn) timeShort(h link.Header, payload []byte) {
 	start := time.Since(epoch)
 	c.out.draftShort(h, payload).publish()
-	c.fence.Pass()
+	c.fence.StoreLoad()
 	c.far.vote(time.Since(epoch)-start > farWrite)
 }
 
@@ -107,7 +107,7 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 		c.endBatch()
 	}
 	if !held || trial {
-		c.fence.Pass()
+		c.fence.StoreLoad()
 	}
 	if trial {
 		c.stores.record(streamed, len(payload), time.Since(epoch)-start)
@@ -115,9 +115,9 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	switch c.answer = -1; {
 	case len(payload) >= minStreamed && c.stores.streaming.holds():
 	case batched: // the next stamp may be polled, but the one after it is not
-		stamp.Claim(c.out.upcoming()+lineSize, int(linesFor(len(payload))))
+		cacheline.PrefetchForWrite(c.out.upcoming()+lineSize, int(linesFor(len(payload))))
 	case more: // the receiver is busy with this frame, so even the next stamp is free
-		stamp.Claim(c.out.upcoming(), int(linesFor(len(payload))))
+		cacheline.PrefetchForWrite(c.out.upcoming(), int(linesFor(len(payload))))
 	default:
 		c.answer = len(payload)
 	}
@@ -131,7 +131,7 @@ func (d *distance) answerLines() int { return int(linesFor(min(d.answer, maxPrep
 // one probably will be, and the lines can cross while the program is making the answer.
 func (c *conn) expectAnswer() {
 	if (c.shorts+1)%shortPeriod != 0 || c.answer > shortPayload { // a trial has no head start
-		stamp.Claim(c.out.upcoming(), c.answerLines())
+		cacheline.PrefetchForWrite(c.out.upcoming(), c.answerLines())
 	}
 	c.answer = -1
 }

@@ -3,8 +3,8 @@ package shm
 import (
 	"math"
 
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // firstPosition is just below the wrap, so that every run crosses it.
@@ -61,7 +61,7 @@ func (d draft) position() uint32 { return uint32(d.stamp) }
 // publish lets the receiver have the record. Only a fence orders it before later loads.
 func (d draft) publish() {
 	d.record.header = d.header
-	stamp.Store(&d.record.stamp, d.stamp)
+	cacheline.StoreFlag(&d.record.stamp, d.stamp)
 }
 
 // advance moves past a record that the ring has room for.

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // Supported reports whether New can succeed on this system.
@@ -34,16 +33,16 @@ type Link struct {
 	bells     atomic.Uint32 // how many have been handed out
 	watchers  sync.WaitGroup
 
-	byBell   [64][]*conn // every open conn
-	hot      []*conn     // those whose rings are polled
-	refused  []*conn     // those that have been Busy since the last Arm
-	fetching []*conn     // those with gets
-	exposing []*conn     // those whose peer may be getting from us
-	holding  []*conn     // those that have begun a batch since the last poll
-	forecast stamp.Forecast
-	polls    uint64
-	armed    bool
-	closed   bool
+	byBell       [64][]*conn // every open conn
+	hot          []*conn     // those whose rings are polled
+	refused      []*conn     // those that have been Busy since the last Arm
+	fetching     []*conn     // those with gets
+	exposing     []*conn     // those whose peer may be getting from us
+	holding      []*conn     // those that have begun a batch since the last poll
+	prefetchHint link.PrefetchHint
+	polls        uint64
+	armed        bool
+	closed       bool
 }
 
 // New returns a Link for a host with localRanks ranks. With crossCopy, it lets
@@ -64,8 +63,8 @@ func New(host link.Host, localRanks int, crossCopy bool) (*Link, error) {
 	return l, nil
 }
 
-// Forecast implements [stamp.Forecaster].
-func (l *Link) Forecast() *stamp.Forecast { return &l.forecast }
+// PrefetchHint implements [link.Prefetcher].
+func (l *Link) PrefetchHint() *link.PrefetchHint { return &l.prefetchHint }
 
 // Poll implements [link.Link].
 func (l *Link) Poll() (worked bool) {

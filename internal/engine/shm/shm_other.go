@@ -10,7 +10,6 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/stamp"
 )
 
 // Supported reports whether New can succeed on this system.
@@ -20,7 +19,6 @@ const Supported = false
 type Link struct {
 	link.Link
 	link.Carrier
-	stamp.Forecaster
 }
 
 var errUnsupported = fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.ErrUnsupported)

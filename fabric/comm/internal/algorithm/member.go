@@ -1,5 +1,5 @@
 // Package algorithm holds the collective algorithms, written over bytes and a small
-// interface. It imports only the standard library and stamp.
+// interface. It imports only the standard library and cacheline.
 //
 // Every member picks the same algorithm, because the choice depends only on
 // what they agree on: the team's size, the lengths, the root and the scratch

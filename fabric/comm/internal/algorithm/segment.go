@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/stamp"
+	"github.com/weft-hpc/weft/internal/cacheline"
 )
 
 const (
@@ -51,7 +51,7 @@ type Segment struct {
 	seen    int     // the cards before this one have the stamp
 	pieces  int     // how many times the trays have been used
 	elem    [8]byte // the size of an element, as a card shows it
-	fence   stamp.Fence
+	fence   cacheline.Fence
 }
 
 // traySize keeps a member's share of the board no larger than its limit on scratch.
@@ -75,7 +75,7 @@ func NewSegment(memory []byte, rank, members, limit int) *Segment {
 
 // PrefetchSlot starts to take the line of the card that Publish will write next.
 func (b *Segment) PrefetchSlot() {
-	stamp.Claim(uintptr(unsafe.Pointer(&b.cards[int((b.stamp>>tagBits+1)%2)*b.size+b.rank])), 1)
+	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(&b.cards[int((b.stamp>>tagBits+1)%2)*b.size+b.rank])), 1)
 }
 
 // Publish starts a round of the collective with this tag, and puts data on the card.
@@ -85,7 +85,7 @@ func (b *Segment) Publish(tag int, data []byte) {
 	b.current = b.cards[int(round%2)*b.size:][:b.size]
 	mine := &b.current[b.rank]
 	copy(mine.data[:], data)
-	stamp.Store(&mine.stamp, b.stamp)
+	cacheline.StoreFlag(&mine.stamp, b.stamp)
 }
 
 // RoundOver reports whether the round is complete, or never will be because of a
@@ -146,7 +146,7 @@ func (b *Segment) RequestWakeUp() { b.sleepers.Or(1 << b.rank) }
 // It has connections to those already.
 func (b *Segment) TakeWakeUpRequests() uint64 {
 	ours := b.neighbours | 1<<b.rank
-	if b.fence.Pass(); b.sleepers.Load()&ours == 0 {
+	if b.fence.StoreLoad(); b.sleepers.Load()&ours == 0 {
 		return 0
 	}
 	return b.sleepers.And(^ours) & b.neighbours

@@ -1,10 +1,10 @@
 #include "textflag.h"
 
-// func Claim(first uintptr, lines int)
+// func PrefetchForWrite(first uintptr, lines int)
 //
 // The assembler has no name for PREFETCHW, which every amd64 processor either
 // runs or ignores.
-TEXT ·Claim(SB), NOSPLIT, $0-16
+TEXT ·PrefetchForWrite(SB), NOSPLIT, $0-16
 	MOVQ first+0(FP), AX
 	MOVQ lines+8(FP), CX
 

@@ -1,0 +1,5 @@
+package cacheline
+
+// PrefetchForWrite starts to take ownership of one or more cache lines, from the address
+// first on. It is only a hint to the processor, and never faults.
+func PrefetchForWrite(first uintptr, lines int)

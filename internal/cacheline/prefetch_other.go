@@ -1,0 +1,6 @@
+//go:build !amd64
+
+package cacheline
+
+// PrefetchForWrite does nothing on this architecture.
+func PrefetchForWrite(uintptr, int) {}
