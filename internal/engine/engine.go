@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/internal/freelist"
 )
 
@@ -54,6 +55,7 @@ type Engine struct {
 	stats counters
 
 	spareSends    freelist.List[outbound]
+	flushCalls    flush.Pool
 	spareRecvs    freelist.List[inbound]
 	spareMessages freelist.List[message]
 	scratch       [offerSize]byte

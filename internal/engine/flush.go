@@ -1,82 +1,62 @@
 package engine
 
-// Flush groups. Each send that does not complete at once joins its endpoint's
-// open group, and a flush closes that group. When a group and all before it
-// have emptied:
+// Flushing. When the sends before a flush have ended, the endpoint asks its peer:
 //
 //	flush  →
 //	       ←  flushed
 //
-// The answer shows that the link holds nothing that was sent before.
+// Frames arrive in order, so the answer shows that the link holds nothing sent before.
 
 import (
 	"errors"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/flush"
 )
 
+// flushState holds an endpoint's pending flushes.
 type flushState struct {
-	open   *flushGroup
-	closed fifo.Queue[*flushGroup] // wait for their sends
-	asked  fifo.Queue[*flushGroup] // wait for the answer
-}
-
-type flushGroup struct {
-	sends int
-	flush *flush // nil while the group is open
-}
-
-// A flush is one Op, which may wait for a group on each of several endpoints.
-type flush struct {
-	op     *fabric.Op
-	groups int
-	err    error
+	flush.Queue[*flush.Call]                         // those that wait for earlier sends
+	asked                    fifo.Queue[*flush.Call] // those that wait for the peer's answer
 }
 
 // Flush implements [fabric.Fabric].
 func (e *Engine) Flush(op *fabric.Op) bool {
-	f := &flush{op: op}
-	op.Handle, op.Err = handleFixed, nil
+	op.Handle = handleFixed
+	call := e.flushCalls.Begin(op)
 	if op.Peer == fabric.AllPeers {
 		for _, ep := range e.endpoints.all {
 			if ep.err == nil {
-				ep.closeGroup(f)
+				ep.startFlush(call)
 			}
 		}
 	} else if ep := e.endpoints.get(op.Peer); ep != nil {
 		if ep.err == nil {
-			ep.closeGroup(f)
+			ep.startFlush(call)
 		} else if !ep.heardBye {
 			op.Err = ep.err
 		}
 	}
-	return f.groups == 0
+	return call.End(nil) != nil
 }
 
-// join counts a send in the open group.
-func (s *flushState) join() *flushGroup {
-	if s.open == nil {
-		s.open = new(flushGroup)
-	}
-	s.open.sends++
-	return s.open
+func (ep *endpoint) startFlush(call *flush.Call) {
+	call.Add()
+	ep.flushes.Push(call)
+	ep.askFlushes()
 }
 
-func (ep *endpoint) closeGroup(f *flush) {
-	g := ep.flushes.join()
-	ep.flushes.open = nil
-	g.flush = f
-	f.groups++
-	ep.flushes.closed.Push(g)
-	ep.leaveGroup(g)
+// leaveGroup counts a send as ended, for the flushes that wait for it.
+func (ep *endpoint) leaveGroup(g flush.Group) {
+	ep.flushes.Leave(g)
+	ep.askFlushes()
 }
 
-func (ep *endpoint) leaveGroup(g *flushGroup) {
-	g.sends--
-	s := &ep.flushes
-	for s.closed.Len() > 0 && s.closed.Front().sends == 0 {
-		s.asked.Push(s.closed.Pop())
+// askFlushes sends a frame for each flush that no longer waits for a send.
+func (ep *endpoint) askFlushes() {
+	for ep.flushes.Ready() {
+		ep.flushes.asked.Push(ep.flushes.Pop())
 		ep.sendControl(kindFlush, 0, 0)
 	}
 }
@@ -85,28 +65,28 @@ func (ep *endpoint) onFlushed() error {
 	if ep.flushes.asked.Len() == 0 {
 		return errors.New("an answer to a flush that was not asked")
 	}
-	ep.finishGroup(ep.flushes.asked.Pop())
+	ep.endFlush(ep.flushes.asked.Pop(), nil)
 	return nil
 }
 
-func (ep *endpoint) finishGroup(g *flushGroup) {
-	f := g.flush
-	if f.groups--; f.groups == 0 {
-		ep.engine.complete(f.op, f.err)
+func (ep *endpoint) endFlush(call *flush.Call, err error) {
+	if op := call.End(err); op != nil {
+		ep.engine.complete(op, op.Err)
 	}
 }
 
-// purgeFlushes ends the endpoint's groups, with its error if failed. They
-// succeed when a peer says bye with nothing outstanding, as it then needs no
-// more from us.
+// purgeFlushes ends the endpoint's flushes, with its error if failed. They succeed when
+// the peer says bye with no send outstanding, since it then needs nothing more from us.
 func (ep *endpoint) purgeFlushes(failed bool) {
-	for _, q := range []*fifo.Queue[*flushGroup]{&ep.flushes.asked, &ep.flushes.closed} {
-		for q.Len() > 0 {
-			g := q.Pop()
-			if failed {
-				g.flush.err = ep.err
-			}
-			ep.finishGroup(g)
-		}
+	var err error
+	if failed {
+		err = ep.err
+	}
+	for ep.flushes.asked.Len() > 0 {
+		ep.endFlush(ep.flushes.asked.Pop(), err)
+	}
+	ep.flushes.LeaveAll()
+	for ep.flushes.Ready() {
+		ep.endFlush(ep.flushes.Pop(), err)
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/flush"
 )
 
 // An outbound is a send that did not complete at once. It lasts until neither
@@ -29,7 +30,7 @@ import (
 type outbound struct {
 	op    *fabric.Op
 	id    uint64
-	group *flushGroup
+	group flush.Group
 
 	awaitsPeer bool // a finish or a clear is still to come
 	pushed     bool // its data goes unasked
@@ -101,7 +102,7 @@ func (e *Engine) sendWithRecord(op *fabric.Op) bool {
 		return true
 	}
 	s := e.spareSends.Get()
-	*s = outbound{op: op, id: ep.nextID, group: ep.flushes.join()}
+	*s = outbound{op: op, id: ep.nextID, group: ep.flushes.Join()}
 	ep.nextID++
 	if !ep.open() || !ep.sendEnvelope(s, op.Flags&fabric.More != 0) {
 		op.Handle = handlePending
@@ -217,7 +218,7 @@ func (ep *endpoint) freeSend(s *outbound) {
 		ep.getter.Withdraw(s.key)
 	}
 	ep.leaveGroup(s.group)
-	s.op, s.group = nil, nil
+	s.op = nil
 	ep.engine.spareSends.Put(s)
 }
 
