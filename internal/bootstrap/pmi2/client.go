@@ -14,7 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 // A Client is this process's one session with the library. It is safe for
@@ -66,7 +66,7 @@ func Open(ctx context.Context) (*Client, error) {
 
 func (c *Client) init() error {
 	var spawned, size, rank, appnum, status C.int
-	native.KeepSignals(func() { status = C.PMI2_Init(&spawned, &size, &rank, &appnum) })
+	cgosupport.KeepSignals(func() { status = C.PMI2_Init(&spawned, &size, &rank, &appnum) })
 	if err := check("PMI2_Init", status); err != nil {
 		return err
 	}

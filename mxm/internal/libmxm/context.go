@@ -12,7 +12,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 // Queues is how many matching queues a Context has. Their ids count from zero.
@@ -51,7 +51,7 @@ func Open() (*Context, error) {
 		return nil, Status(C.MXM_ERR_NO_MEMORY)
 	}
 	var status C.int
-	native.KeepSignals(func() { status = C.weft_mxm_open(c.c) })
+	cgosupport.KeepSignals(func() { status = C.weft_mxm_open(c.c) })
 	if status == C.MXM_OK {
 		return c, nil
 	}
@@ -156,7 +156,7 @@ func (c *Context) Disconnect() error {
 // Close frees a Context that has no Memory left. If peers know its addresses,
 // all of them must have returned from Disconnect.
 func (c *Context) Close() {
-	native.KeepSignals(func() { C.weft_mxm_close(c.c) })
+	cgosupport.KeepSignals(func() { C.weft_mxm_close(c.c) })
 	for _, chunk := range c.chunks {
 		C.free(unsafe.Pointer(chunk))
 	}
@@ -166,7 +166,7 @@ func (c *Context) Close() {
 
 var abandoned struct {
 	sync.Mutex
-	pins []native.Pin
+	pins []cgosupport.Pin
 }
 
 // Abandon leaves a Context to the end of the process, for MXM has no way to close

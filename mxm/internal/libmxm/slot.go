@@ -9,7 +9,7 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 // InlineSize is the longest buffer that is copied through its slot. A longer one
@@ -23,7 +23,7 @@ const InlineSize = C.WEFT_MXM_INLINE
 // operation with Release.
 type Slot struct {
 	c    *C.struct_weft_mxm_slot // in C's memory, since MXM keeps its address
-	pin  native.Pin
+	pin  cgosupport.Pin
 	lent bool
 }
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 // InlineSize is the longest buffer that is copied through its slot. A longer
@@ -24,7 +24,7 @@ const InlineSize = C.WEFT_INLINE
 // Either way, the caller ends the operation with Release.
 type Slot struct {
 	c         *C.struct_weft_slot // in C's memory, since UCX keeps its address
-	pin       native.Pin
+	pin       cgosupport.Pin
 	receiving bool // the pin holds the buffer of a receive
 }
 
@@ -76,14 +76,14 @@ func (s *Slot) Release() {
 // one directly, and nothing can withdraw that, so Go must not reuse the memory.
 var stranded struct {
 	sync.Mutex
-	pins []native.Pin
+	pins []cgosupport.Pin
 }
 
 func (s *Slot) strand() {
 	stranded.Lock()
 	defer stranded.Unlock()
 	stranded.pins = append(stranded.pins, s.pin)
-	s.pin = native.Pin{}
+	s.pin = cgosupport.Pin{}
 }
 
 func (s *Slot) data() *[InlineSize]byte { return (*[InlineSize]byte)(unsafe.Pointer(&s.c.data)) }

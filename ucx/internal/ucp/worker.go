@@ -15,8 +15,8 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/alarm"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/native"
 )
 
 // A Worker is a UCP context with one worker. One goroutine at a time may use it
@@ -64,7 +64,7 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		log    callLog
 		status C.ucs_status_t
 	)
-	native.KeepSignals(func() { // which also lets one worker open at a time
+	cgosupport.KeepSignals(func() { // which also lets one worker open at a time
 		w.queues = queuesMadeBy(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
 	})
 	w.account = account(C.GoString(w.c.account))

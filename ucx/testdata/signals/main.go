@@ -22,14 +22,14 @@ import (
 	"syscall"
 
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 var nowhere *int
 
 func main() {
 	comm.Main(func(context.Context, *comm.Team) error {
-		native.KeepSignals(func() { C.take_signals() })
+		cgosupport.KeepSignals(func() { C.take_signals() })
 		switch os.Args[1] {
 		case "nil":
 			defer func() { fmt.Println("recovered:", recover()) }()

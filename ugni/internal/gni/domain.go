@@ -11,8 +11,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/cgosupport"
 	"github.com/weft-hpc/weft/internal/freelist"
-	"github.com/weft-hpc/weft/internal/native"
 )
 
 // How many operations may be outstanding. Together they leave most of the local
@@ -81,7 +81,7 @@ func Open(shape Shape) (*Domain, error) {
 		endpoints:   map[uint32]*Endpoint{}, memory: map[*Memory]struct{}{},
 	}
 	d.c.descriptors = &d.descriptors[0]
-	native.KeepSignals(func() { err = d.attach(cred) })
+	cgosupport.KeepSignals(func() { err = d.attach(cred) })
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}

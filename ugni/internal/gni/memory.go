@@ -11,7 +11,7 @@ import (
 	"os"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 // A Key is the handle of a registration, which peers may use too.
@@ -36,7 +36,7 @@ type Memory struct {
 	Place Place // of Bytes
 
 	domain    *Domain
-	pin       native.Pin
+	pin       cgosupport.Pin
 	allocated bool // Bytes is C memory of its own
 }
 

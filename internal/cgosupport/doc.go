@@ -1,4 +1,4 @@
-// Package native holds what every back end that calls a vendor's C library
+// Package cgosupport holds what every back end that calls a vendor's C library
 // needs. It imports only the standard library.
 //
 // A back end's cgo files import it, under that back end's build tag, and get:
@@ -15,4 +15,4 @@
 //     programs that import another, such as cgosymbolizer.
 //
 // All but Pin need Linux, cgo, and one of the tags ucx, ugni and mxm.
-package native
+package cgosupport

@@ -1,4 +1,4 @@
-package native_test
+package cgosupport_test
 
 import (
 	"runtime"
@@ -8,11 +8,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 func TestPinKeepsABufferAliveUntilRelease(t *testing.T) {
-	var pin native.Pin
+	var pin cgosupport.Pin
 	buf := make([]byte, 1024)
 	alive := weak.Make(&buf[0])
 	assert.True(t, pin.Hold(buf[8:]) == unsafe.Pointer(&buf[8]))
@@ -24,14 +24,14 @@ func TestPinKeepsABufferAliveUntilRelease(t *testing.T) {
 }
 
 func TestPinOfNothing(t *testing.T) {
-	var pin native.Pin
+	var pin cgosupport.Pin
 	assert.Nil(t, pin.Hold(nil))
 	assert.Nil(t, pin.Hold(make([]byte, 0, 8)))
 	assert.NotPanics(t, pin.Release)
 }
 
 func TestPinAllocatesNothing(t *testing.T) {
-	var pin native.Pin
+	var pin cgosupport.Pin
 	buf := make([]byte, 1024)
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		pin.Hold(buf)

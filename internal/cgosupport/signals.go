@@ -1,6 +1,6 @@
 //go:build linux && (ucx || ugni || mxm)
 
-package native
+package cgosupport
 
 // #cgo LDFLAGS: -ldl
 // void weft_save_signals(void);

@@ -1,6 +1,6 @@
 //go:build linux && (ucx || ugni || mxm) && !nocgotraceback
 
-package native
+package cgosupport
 
 // void weft_traceback(void *);
 // void weft_symbolize(void *);
