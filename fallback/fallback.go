@@ -26,10 +26,10 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/engine/shm"
 	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/locality"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/shortage"
-	"github.com/weft-hpc/weft/internal/survey"
 )
 
 const eagerLimit = 256 << 10
@@ -61,7 +61,7 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	}
 	oneHost := true // or the ranks find that they cannot reach each other
 	if cfg.Name == "tcp" || cfg.Name == "fallback" {
-		oneHost, err = survey.OneHost(ctx, cfg, host.ID())
+		oneHost, err = locality.OneHost(ctx, cfg, host.ID())
 		if err != nil {
 			return nil, err
 		}

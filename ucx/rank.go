@@ -10,9 +10,9 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/locality"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/survey"
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
@@ -96,7 +96,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 type messagesOnly struct{ fabric.Fabric }
 
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {
-	oneHost, err := survey.OneHost(ctx, r.cfg, host.ID())
+	oneHost, err := locality.OneHost(ctx, r.cfg, host.ID())
 	if err == nil && !oneHost {
 		err = r.monitor.SpanHosts(set)
 	}

@@ -1,4 +1,4 @@
-package survey
+package locality
 
 import (
 	"context"
@@ -23,7 +23,7 @@ func (s countingStore) Get(ctx context.Context, rank int, key string) ([]byte, e
 	return s.Bootstrap.Get(ctx, rank, key)
 }
 
-func TestSurveyIsRightAndLinear(t *testing.T) {
+func TestOneHostIsRightAndLinear(t *testing.T) {
 	const n = 200
 	for _, odd := range []int{-1, 0, 1, n - 1} { // the rank that is on another host
 		var gets atomic.Int64
