@@ -21,6 +21,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
@@ -32,25 +33,29 @@ var errPeerGone = errors.New("a peer will not be at the barrier")
 
 // Close implements [fabric.Fabric].
 func (r *rank) Close(ctx context.Context) error {
-	if r.closing {
+	if r.Closing {
 		return nil
 	}
-	r.closing = true
-	select {
-	case <-ctx.Done():
+	r.Closing = true
+	if ctx.Err() != nil {
 		r.abandon(liveness.Quit)
 		return nil
-	default:
 	}
-	switch err := r.farewell(ctx); {
-	case errors.Is(err, errPeerGone):
+	if r.peerMissing() {
+		r.abandon(liveness.Left)
+		return nil
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	switch err := r.closeInOrder(ctx, stop); {
+	case err != nil && errors.Is(context.Cause(ctx), errPeerGone):
 		r.abandon(liveness.Left)
 		return nil
 	case err != nil:
 		r.abandon(liveness.Quit)
 		return err
 	}
-	r.part(func(int) liveness.Reason { return liveness.Finished })
+	r.leave(func(int) liveness.Reason { return liveness.Finished })
 	for handle := range r.regions {
 		r.free(handle)
 	}
@@ -58,19 +63,20 @@ func (r *rank) Close(ctx context.Context) error {
 	return nil
 }
 
-func (r *rank) farewell(ctx context.Context) error {
-	if r.deserted() {
-		return errPeerGone
+// closeInOrder takes the four steps. As soon as a peer is missing, it calls stop with errPeerGone.
+func (r *rank) closeInOrder(ctx context.Context, stop context.CancelCauseFunc) error {
+	disconnecting := false // another goroutine has the library
+	progress := func() bool {
+		if r.peerMissing() {
+			stop(errPeerGone)
+		}
+		return !disconnecting && r.Progress()
 	}
 	r.cancelReceives()
 	for _, m := range r.claimed {
 		r.discard(m)
 	}
-	for id := range r.peers {
-		p := &r.peers[id]
-		l := &p.lanes[libmxm.Accesses]
-		r.fence(new(fabric.Op), p, l, l.started) // which hurries the lazy puts
-	}
+	r.flush(libmxm.Accesses, &fabric.Op{Envelope: fabric.Envelope{Peer: fabric.AllPeers}}) // which hurries the lazy puts
 
 	searched := time.Now()
 	discarding := func() bool {
@@ -78,31 +84,33 @@ func (r *rank) farewell(ctx context.Context) error {
 			r.discardAll()
 			searched = time.Now()
 		}
-		return r.Progress()
+		return progress()
 	}
-	if err := r.await(ctx, discarding, r.idle); err != nil {
+	if err := r.DriveUntil(ctx, discarding, r.Arm, r.requests.Idle); err != nil {
 		return err
 	}
-	if err := r.during(ctx, discarding, r.cfg.Bootstrap.Barrier); err != nil {
+	if err := r.DriveBarrier(ctx, discarding, r.Arm); err != nil {
 		return err
 	}
-	if err := r.await(ctx, r.Progress, r.idle); err != nil { // for the last discards
+	if err := r.DriveUntil(ctx, progress, r.Arm, r.requests.Idle); err != nil { // for the last discards
 		return err
 	}
-	if err := r.disconnect(ctx); err != nil {
+	disconnecting = true
+	if err := r.DriveDuring(ctx, progress, r.Arm, r.lib.Disconnect); err != nil { // which a peer's death leaves blocked
 		return err
 	}
-	return r.during(ctx, r.Progress, r.cfg.Bootstrap.Barrier)
+	disconnecting = false
+	return r.DriveBarrier(ctx, progress, r.Arm)
 }
 
-// deserted reports whether a peer has gone without passing the last barrier.
-func (r *rank) deserted() bool {
-	r.readNews()
-	return slices.ContainsFunc(r.gone, func(p *peer) bool { return !p.finished })
+// peerMissing reports whether a peer has gone without passing the last barrier.
+func (r *rank) peerMissing() bool {
+	r.ReadDisconnects()
+	return slices.ContainsFunc(r.FailedPeers, func(p *scaffold.Peer) bool { return p.Reason != liveness.Finished })
 }
 
 func (r *rank) cancelReceives() {
-	for _, q := range r.requests[1:] {
+	for _, q := range r.requests.All {
 		if q.kind == kindRecv && q.slot.CancelRecv() {
 			r.recycle(q)
 		}
@@ -118,97 +126,47 @@ func (r *rank) discardAll() {
 		if r.isFrom(m, nil) {
 			r.discard(fabric.Message{Envelope: envelopeOf(m), Handle: m.Handle})
 		} else {
-			r.drop(m, nil)
+			r.discardFrom(m, nil)
 		}
 	}
-}
-
-// await calls step until done, sleeping while that has nothing to do.
-func (r *rank) await(ctx context.Context, step, done func() bool) error {
-	for !done() {
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case r.deserted():
-			return errPeerGone
-		case !step():
-			r.alarm.set()
-			select {
-			case <-r.alarm.wakeClose:
-			case <-ctx.Done():
-			}
-		}
-	}
-	return nil
-}
-
-// during calls step while f, which heeds its context, runs on another goroutine.
-func (r *rank) during(ctx context.Context, step func() bool, f func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	result := make(chan error, 1)
-	go func() {
-		result <- f(ctx)
-		r.alarm.ring()
-	}()
-	if err := r.await(ctx, step, func() bool { return len(result) > 0 }); err != nil {
-		cancel()
-		<-result
-		return err
-	}
-	return <-result
-}
-
-// disconnect lends the library to a goroutine, which a peer's death may leave
-// inside it for ever.
-func (r *rank) disconnect(ctx context.Context) error {
-	result := make(chan error, 1)
-	go func() {
-		result <- r.lib.Disconnect()
-		r.alarm.ring()
-	}()
-	if err := r.await(ctx, func() bool { return false }, func() bool { return len(result) > 0 }); err != nil {
-		return err
-	}
-	return <-result
 }
 
 // abandon takes back what buffers it can, and leaves without waiting for any
 // peer's MXM. With no request pending, as while disconnecting, it does not call
 // the library.
-func (r *rank) abandon(how liveness.Reason) {
-	r.closing = true
+func (r *rank) abandon(reason liveness.Reason) {
+	r.Closing = true
 	r.cancelReceives()
-	for _, q := range r.requests[1:] {
-		if q.kind == kindSend && q.slot.Lent() {
+	for _, q := range r.requests.All {
+		if q.kind == kindSend && q.slot.Pinned() {
 			q.slot.CancelSend()
 		}
 	}
-	lent := func(q *request) bool { return q.slot.Lent() && q.kind != kindOrphan }
-	for end := time.Now().Add(grace); slices.ContainsFunc(r.requests[1:], lent) && time.Now().Before(end); {
+	holdsBuffer := func(q *request) bool { return q.slot.Pinned() && q.kind != kindOrphan }
+	for end := time.Now().Add(grace); slices.ContainsFunc(r.requests.All, holdsBuffer) && time.Now().Before(end); {
 		r.drain()
-		time.Sleep(shortestSleep)
+		time.Sleep(scaffold.ShortestSleep)
 	}
 
-	offered := map[int]bool{}
-	for _, q := range r.requests[1:] {
-		if q.kind == kindSend && q.slot.Lent() && how == liveness.Quit {
-			offered[q.peer.rank] = true
+	unfinishedSends := map[int]bool{} // by peer
+	for _, q := range r.requests.All {
+		if q.kind == kindSend && q.slot.Pinned() {
+			unfinishedSends[q.peer.Rank] = true
 		}
 	}
-	r.part(func(id int) liveness.Reason {
-		if offered[id] {
+	r.leave(func(rank int) liveness.Reason {
+		if reason == liveness.Quit && unfinishedSends[rank] {
 			return liveness.Abandoned
 		}
-		return how
+		return reason
 	})
 	r.lib.Abandon()
 	r.regions = nil
 }
 
-// part tells the peers on this host, and ends the rank's goroutines.
-func (r *rank) part(how func(peer int) liveness.Reason) {
-	r.monitor.Close(how)
-	r.alarm.close()
-	r.requests, r.spare = nil, nil
+// leave tells the peers on this host why the rank goes, and ends the rank's goroutines.
+func (r *rank) leave(reasonFor func(rank int) liveness.Reason) {
+	r.Monitor.Close(reasonFor)
+	r.timer.Close()
+	r.requests = scaffold.Table[request]{}
 }

@@ -10,7 +10,7 @@ func SendAs(f fabric.Fabric, op *fabric.Op, source int) bool {
 }
 
 func (r *rank) sendAs(op *fabric.Op, source int) bool {
-	defer func(own int) { r.cfg.Rank = own }(r.cfg.Rank)
-	r.cfg.Rank = source
+	defer func(own int) { r.Config.Rank = own }(r.Config.Rank)
+	r.Config.Rank = source
 	return r.Send(op)
 }

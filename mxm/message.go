@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
@@ -25,7 +26,7 @@ func envelopeOf(m libmxm.Message) fabric.Envelope {
 	}
 }
 
-// selector also returns the peer that want names, if any.
+// selector translates what a receive or probe wants. It also returns the peer that is named, if any.
 func (r *rank) selector(want fabric.Envelope) (s libmxm.Selector, p *peer) {
 	s = libmxm.Selector{Queue: int(want.Context), Mask: math.MaxUint32}
 	if want.Tag == fabric.AnyTag {
@@ -34,7 +35,7 @@ func (r *rank) selector(want fabric.Envelope) (s libmxm.Selector, p *peer) {
 	s.Tag = packTag(want) & s.Mask
 	if want.Peer != fabric.AnySource {
 		p = &r.peers[want.Peer]
-		s.Conn = p.lanes[libmxm.Messages].conn
+		s.Conn = p.conns[libmxm.Messages]
 	}
 	return s, p
 }
@@ -42,29 +43,25 @@ func (r *rank) selector(want fabric.Envelope) (s libmxm.Selector, p *peer) {
 // Send implements [fabric.Fabric].
 func (r *rank) Send(op *fabric.Op) bool {
 	p := &r.peers[op.Peer]
-	if p.err != nil {
+	if p.Err != nil {
 		return refuse(op, p)
 	}
-	sync := op.Flags & fabric.Sync
-	r.sent[sync].Messages++
-	r.sent[sync].Bytes += int64(len(op.Buf))
+	r.CountSend(op)
 	p.used = true
-
-	l := &p.lanes[libmxm.Messages]
-	l.started++
+	p.Sends.Issued++
 	q := r.newRequest(kindSend, op, p)
-	m := libmxm.Message{Queue: int(op.Context), Source: r.cfg.Rank, Tag: packTag(op.Envelope)}
-	if r.started(q, q.slot.Send(l.conn, op.Buf, m, sync != 0)) {
+	m := libmxm.Message{Queue: int(op.Context), Source: r.Config.Rank, Tag: packTag(op.Envelope)}
+	if r.submitted(q, q.slot.Send(p.conns[libmxm.Messages], op.Buf, m, op.Flags&fabric.Sync != 0)) {
 		return true
 	}
-	q.group = p.sends.join()
+	q.Join(&p.Sends)
 	return false
 }
 
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	want, p := r.selector(op.Envelope)
-	if p == nil || !p.buried {
+	if p == nil || !p.Purged {
 		return r.receive(op, p, want, 0)
 	}
 	if m, ok := r.lib.Probe(want, true); ok {
@@ -81,33 +78,33 @@ func (r *rank) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
 }
 
 func (r *rank) receive(op *fabric.Op, p *peer, want libmxm.Selector, claimed uintptr) (done bool) {
-	r.readNews() // which may put the data in doubt
+	r.ReadDisconnects()
 	q := r.newRequest(kindRecv, op, p)
-	if r.started(q, q.slot.Recv(op.Buf, want, claimed)) {
+	if r.submitted(q, q.slot.Recv(op.Buf, want, claimed)) {
 		return true
 	}
-	if len(r.gone) > 0 && r.buriedPeer(q) != nil {
-		r.doom(q) // the rest of the message may never come
+	if len(r.FailedPeers) > 0 && r.purgedPeer(q) != nil {
+		r.startGrace(q) // the rest of the message may never come
 	}
 	return false
 }
 
 // received gathers the results of a receive that has taken a message.
 func (r *rank) received(q *request, status libmxm.Status) error {
-	m, op := q.slot.Received(), q.op
+	m, op := q.slot.Received(), q.Op
 	op.Envelope, op.Size = envelopeOf(m), m.Length
 	if !r.isFrom(m, q.peer) {
-		return r.rejectSource(op)
+		return r.RejectSource(op)
 	}
 	p := &r.peers[m.Source]
 	p.used = true
 	switch {
 	case status == libmxm.Truncated:
 		return fabric.ErrTruncated
-	case p.abandoned && m.Length > libmxm.InlineSize:
+	case p.Reason == liveness.Abandoned && m.Length > libmxm.InlineSize:
 		// MXM may have read it from a buffer that the peer, whose process
 		// lives on, has since used for something else.
-		return p.err
+		return p.Err
 	}
 	q.slot.Collect(op.Buf, m.Length)
 	return nil
@@ -128,15 +125,15 @@ func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) {
 func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 	s, p := r.selector(want)
 	m, ok := r.lib.Probe(s, claim)
-	for ok && !r.isFrom(m, p) { // a probe has no way to fail
+	for ok && !r.isFrom(m, p) { // a probe cannot fail, so it passes over the message
 		if !claim {
 			m, _ = r.lib.Probe(s, true)
 		}
-		r.drop(m, p)
+		r.discardFrom(m, p)
 		m, ok = r.lib.Probe(s, claim)
 	}
 	if !ok {
-		r.misses.note(s)
+		r.emptyProbes.add(s)
 		return fabric.Message{}, false
 	}
 	return fabric.Message{Envelope: envelopeOf(m), Size: m.Length, Handle: m.Handle}, true
@@ -145,11 +142,8 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 // Cancel implements [fabric.Fabric]. It withdraws only a receive, since MXM does
 // not promise that a canceled send has left no envelope with the peer.
 func (r *rank) Cancel(op *fabric.Op) bool {
-	if op.Handle == 0 || op.Handle >= uintptr(len(r.requests)) {
-		return false // a flush that has no request yet
-	}
-	q := r.requests[op.Handle]
-	if q.op != op || q.kind != kindRecv || !q.slot.CancelRecv() {
+	q := r.requests.Find(op.Handle)
+	if q == nil || q.Op != op || q.kind != kindRecv || !q.slot.CancelRecv() {
 		return false
 	}
 	r.recycle(q)

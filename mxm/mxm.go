@@ -5,8 +5,7 @@
 // A program built with the tag uses this fabric by default, and need not import
 // the package. MXM itself matches tags and moves data. The package adds what MXM
 // leaves out: flushes, a way to sleep, and the ending of operations on a failed
-// peer. It imports fabric, its binding libmxm, alarm, fifo and lifeline, and not
-// the engine.
+// peer.
 package mxm
 
 import (

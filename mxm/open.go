@@ -12,7 +12,9 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/alarm"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
@@ -30,10 +32,12 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		return nil, err
 	}
 	r := &rank{
-		cfg: cfg, requests: []*request{nil}, peers: make([]peer, cfg.Size), sources: map[libmxm.Conn]*peer{},
+		peers: make([]peer, cfg.Size), sources: map[libmxm.Conn]*peer{},
 		claimed: map[uintptr]fabric.Message{}, regions: map[uintptr]*libmxm.Memory{},
-		sent: [2]fabric.Traffic{{Link: "mxm", Protocol: "standard"}, {Link: "mxm", Protocol: "synchronous"}},
+		backoff: scaffold.Backoff{Divisor: sleepDivisor, Longest: longestSleep},
 	}
+	r.Init("mxm", cfg)
+	r.requests.New = func() *request { return &request{slot: r.lib.NewSlot()} }
 	own, err := r.start()
 	if err != nil {
 		return nil, err
@@ -49,7 +53,8 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	return &oneSided{rank: r, remotes: map[fabric.Remote]*remote{}}, nil
 }
 
-// start makes all that needs no peer, or nothing.
+// start opens MXM and all else that needs no peer, and returns the rank's address. If it fails,
+// it leaves nothing open.
 func (r *rank) start() (own address, err error) {
 	if r.lib, err = libmxm.Open(); err != nil {
 		return own, err
@@ -64,44 +69,41 @@ func (r *rank) start() (own address, err error) {
 			return own, err
 		}
 	}
-	if r.alarm, err = newAlarm(r.cfg.Wake); err != nil {
+	if r.timer, err = alarm.NewTimer(r.onTimer); err != nil {
 		return own, err
 	}
-	if r.monitor, err = liveness.Listen(r.cfg.Rank, r.cfg.Size, r.parted); err != nil {
-		r.alarm.close()
+	if err = r.Listen(func(rank int) *scaffold.Peer { return &r.peers[rank].Peer }); err != nil {
+		r.timer.Close()
 		return own, err
 	}
-	own.Version, own.Liveness = libmxm.Version(), r.monitor.Address()
+	own.Version, own.Liveness = libmxm.Version(), r.Monitor.Address()
 	return own, nil
 }
 
-// connect reports whether every rank has an endpoint for one-sided access.
+// connect connects to every rank, and reports whether each has an endpoint for one-sided access.
 func (r *rank) connect(ctx context.Context, own address) (accessible bool, err error) {
 	text, err := json.Marshal(own)
 	if err != nil {
 		return false, err
 	}
-	if err := r.cfg.Bootstrap.Put(ctx, addressKey, text); err != nil {
-		return false, err
-	}
-	if err := r.cfg.Bootstrap.Barrier(ctx); err != nil {
+	if err := scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, text); err != nil {
 		return false, err
 	}
 	accessible = true
 	for id := range r.peers {
 		p := &r.peers[id]
-		p.rank = id
+		p.Rank = id
 		if err := r.connectTo(ctx, p, own); err != nil {
 			return false, fmt.Errorf("connecting to rank %d: %w", id, err)
 		}
-		r.sources[p.lanes[libmxm.Messages].conn] = p
-		accessible = accessible && p.lanes[libmxm.Accesses].conn != 0
+		r.sources[p.conns[libmxm.Messages]] = p
+		accessible = accessible && p.conns[libmxm.Accesses] != 0
 	}
-	return accessible, r.cfg.Bootstrap.Barrier(ctx)
+	return accessible, r.Config.Bootstrap.Barrier(ctx)
 }
 
 func (r *rank) connectTo(ctx context.Context, p *peer, own address) error {
-	text, err := r.cfg.Bootstrap.Get(ctx, p.rank, addressKey)
+	text, err := r.Config.Bootstrap.Get(ctx, p.Rank, addressKey)
 	if err != nil {
 		return err
 	}
@@ -116,12 +118,12 @@ func (r *rank) connectTo(ctx context.Context, p *peer, own address) error {
 		if e == libmxm.Accesses && (a.Endpoints[e] == nil || own.Endpoints[e] == nil) {
 			continue
 		}
-		if p.lanes[e].conn, err = r.lib.Connect(e, a.Endpoints[e]); err != nil {
+		if p.conns[e], err = r.lib.Connect(e, a.Endpoints[e]); err != nil {
 			return err
 		}
 	}
-	if p.rank < r.cfg.Rank {
-		return nil // its lifeline serves both
+	if p.Rank < r.Config.Rank {
+		return nil // the lower rank makes the liveness connection, which serves both
 	}
-	return r.monitor.Watch(ctx, p.rank, a.Liveness)
+	return r.Monitor.Watch(ctx, p.Rank, a.Liveness)
 }

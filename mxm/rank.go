@@ -3,48 +3,41 @@
 package mxm
 
 import (
+	"sync/atomic"
+	"time"
+
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/internal/alarm"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
-// A rank is one rank's Fabric. Its caller's lock guards all of it but the alarm
-// and the news, through which other goroutines reach it.
+// A rank is one rank's Fabric. Its caller's lock guards all of it but timerFired.
 type rank struct {
-	cfg     fabric.Config
-	lib     *libmxm.Context
-	monitor *liveness.Monitor
-	alarm   *alarmClock
+	scaffold.Rank
+	lib *libmxm.Context
 
 	peers    []peer
 	sources  map[libmxm.Conn]*peer // by their connection for messages
-	requests []*request            // by slot id
-	spare    []*request
+	requests scaffold.Table[request]
 	lazyPuts int // pending
 
 	claimed map[uintptr]fabric.Message // and not yet received
 	regions map[uintptr]*libmxm.Memory
-	misses  misses
-	losses
 
-	sent    [2]fabric.Traffic // by the Sync flag
-	closing bool              // the caller is told nothing more
+	nextDeadline time.Time // the earliest end of a request's grace period, or zero
+
+	timer       *alarm.Timer
+	timerFired  atomic.Bool
+	backoff     scaffold.Backoff
+	emptyProbes emptyProbes
 }
 
 // A peer is any rank of the job, this one included.
 type peer struct {
-	rank  int
-	lanes [libmxm.Endpoints]lane
+	scaffold.Peer
+	conns [libmxm.Endpoints]libmxm.Conn
 	used  bool // a message has gone to it, or come from it
-	sends groups
-	fate
-}
-
-// A lane is a connection. It counts what a flush must cover, so that a peer with
-// nothing to flush is not asked.
-type lane struct {
-	conn            libmxm.Conn
-	started, fenced uint64
 }
 
 // Info implements [fabric.Fabric]. MXM does not reveal its eager limit.
@@ -59,23 +52,25 @@ func (r *rank) Stats() (stats fabric.Stats) {
 			stats.Endpoints++
 		}
 	}
-	for _, t := range r.sent {
-		if t.Messages > 0 {
-			stats.Sent = append(stats.Sent, t)
-		}
-	}
+	stats.Sent = r.Sent()
 	return stats
 }
 
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {
 	worked := r.poll()
-	if r.troubled() && r.bury() {
+	r.ReadDisconnects()
+	if r.purgeIsDue() {
+		r.purge()
 		worked = true
 	}
-	if worked = worked || r.alarm.rang() && r.misses.arrived(r.lib); worked {
-		r.misses.forget()
-		r.alarm.busy()
+	if !worked && r.timerFired.Load() {
+		r.timerFired.Store(false)
+		worked = r.emptyProbes.mightSucceed(r.lib)
+	}
+	if worked {
+		r.emptyProbes.clear()
+		r.backoff.Reset()
 	}
 	return worked
 }
@@ -84,19 +79,12 @@ func (r *rank) Progress() bool {
 func (r *rank) poll() bool {
 	id, worked := r.lib.Progress()
 	if id != 0 {
-		r.readNews() // which may put a completion in doubt
+		r.ReadDisconnects()
 	}
 	for id != 0 {
-		q := r.requests[id]
+		q := r.requests.Find(id)
 		id = q.slot.Next()
 		r.finish(q, r.outcome(q, q.slot.Status()))
 	}
 	return worked
-}
-
-// Arm implements [fabric.Fabric]. MXM has nothing to sleep on, so the caller is
-// woken to poll.
-func (r *rank) Arm() bool {
-	r.alarm.set()
-	return true
 }

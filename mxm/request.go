@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
@@ -22,33 +23,20 @@ const (
 	kindOrphan // has been reported as failed, but MXM has not let go of it
 )
 
-// A request is an operation and the slot that carries it. Requests are used
-// again, so that an operation allocates nothing.
+// A request is an operation and the slot that carries it.
 type request struct {
-	slot *libmxm.Slot
-	kind kind
-	op   *fabric.Op // nil if nobody is to be told
-	peer *peer      // nil for a receive from any source
-
-	group *group // of a send
-
-	lane   *lane  // of a fence
-	covers uint64 // and lane.started, when its flush began
-
+	scaffold.Request
+	slot     *libmxm.Slot
+	kind     kind
+	peer     *peer     // nil for a receive from any source
 	deadline time.Time // when it becomes an orphan; zero while its peer lives
 }
 
 func (r *rank) newRequest(k kind, op *fabric.Op, p *peer) *request {
-	var q *request
-	if n := len(r.spare) - 1; n >= 0 {
-		q, r.spare = r.spare[n], r.spare[:n]
-	} else {
-		q = &request{slot: r.lib.NewSlot()}
-		r.requests = append(r.requests, q)
-	}
-	q.kind, q.op, q.peer = k, op, p
+	q := r.requests.Get()
+	q.kind, q.Op, q.peer = k, op, p
 	if op != nil {
-		op.Handle = uintptr(q.slot.ID())
+		op.Handle = q.slot.ID()
 	}
 	return q
 }
@@ -60,26 +48,23 @@ func (r *rank) recycle(q *request) {
 	}
 	q.slot.Release()
 	*q = request{slot: q.slot}
-	r.spare = append(r.spare, q)
+	r.requests.Put(q)
 }
 
-// idle reports whether no request is pending.
-func (r *rank) idle() bool { return len(r.spare) == len(r.requests)-1 }
-
-// started takes the status with which MXM has accepted a request, and returns
+// submitted takes the status with which MXM has accepted a request, and returns
 // what the Fabric's method does.
-func (r *rank) started(q *request, status libmxm.Status) (done bool) {
+func (r *rank) submitted(q *request, status libmxm.Status) (done bool) {
 	if status == libmxm.Pending {
 		return false
 	}
-	q.op.Err = r.outcome(q, status)
+	q.Op.Err = r.outcome(q, status)
 	r.recycle(q)
 	return true
 }
 
 // refuse completes an Op whose peer has gone.
 func refuse(op *fabric.Op, p *peer) (done bool) {
-	op.Err = p.err
+	op.Err = p.Err
 	return true
 }
 
@@ -87,25 +72,24 @@ func refuse(op *fabric.Op, p *peer) (done bool) {
 func (r *rank) outcome(q *request, status libmxm.Status) error {
 	switch {
 	case status != libmxm.OK && (status != libmxm.Truncated || q.kind != kindRecv):
-		return r.blame(q, status)
-	case q.kind == kindFence:
-		q.lane.fenced = max(q.lane.fenced, q.covers)
-	case q.op == nil || r.closing:
+		return r.errorFor(q, status)
+	case q.Op == nil || r.Closing:
 	case q.kind == kindRecv:
 		return r.received(q, status)
 	case q.kind == kindFetch:
-		q.slot.Collect(q.op.Buf, len(q.op.Buf))
+		q.slot.Collect(q.Op.Buf, len(q.Op.Buf))
 	}
 	return nil
 }
 
-// blame returns the error for a request that MXM has failed.
-func (r *rank) blame(q *request, status libmxm.Status) error {
+// errorFor returns the error for a request that MXM has failed, and marks its peer failed if
+// the fault lies there.
+func (r *rank) errorFor(q *request, status libmxm.Status) error {
 	p := r.peerOf(q)
-	// With no Op left to fail, only the peer's loss keeps a flush from succeeding.
-	unheard := q.kind == kindLazyPut && q.op == nil
-	if p != nil && (status.Remote() || p.err != nil || unheard) {
-		return r.lose(p, status)
+	// A lazy put has no Op left to fail. Only a failed peer keeps the next flush from succeeding.
+	unreported := q.kind == kindLazyPut && q.Op == nil
+	if p != nil && (status.Remote() || p.Err != nil || unreported) {
+		return r.MarkFailed(&p.Peer, status)
 	}
 	return status
 }
@@ -119,25 +103,13 @@ func (r *rank) peerOf(q *request) *peer {
 	return r.sources[q.slot.Matched()]
 }
 
-// finish ends a request that was pending.
+// finish ends a request, and tells the caller if that completes an Op.
 func (r *rank) finish(q *request, err error) {
-	op, p, g := q.op, q.peer, q.group
+	k, p := q.kind, q.peer
+	op := q.Detach(err)
 	r.recycle(q)
-	r.report(op, p, g, err)
-}
-
-// report tells the caller of an Op, and then any flush that waited for it.
-func (r *rank) report(op *fabric.Op, p *peer, g *group, err error) {
-	r.tell(op, err)
-	if g != nil {
-		g.pending--
-		r.releaseFlushes(p)
-	}
-}
-
-func (r *rank) tell(op *fabric.Op, err error) {
-	if op != nil && !r.closing {
-		op.Err = err
-		op.Done(op)
+	r.Complete(op)
+	if k == kindSend {
+		r.startFlushes(p)
 	}
 }

@@ -53,8 +53,9 @@ func (r *oneSided) Alloc(n int) (fabric.Region, error) {
 
 // Free implements [fabric.RMA].
 func (r *oneSided) Free(region fabric.Region) {
-	// A lost peer has not flushed, and may have an access under way.
-	if r.readNews(); len(r.gone) == 0 {
+	// A failed peer has not flushed, and may have an access under way.
+	r.ReadDisconnects()
+	if len(r.FailedPeers) == 0 {
 		r.free(region.Handle)
 	}
 }
@@ -66,7 +67,7 @@ func (r *rank) free(handle uintptr) {
 	}
 	delete(r.regions, handle)
 	if err := r.lib.Free(m); err != nil {
-		r.cfg.Logger.Warn("a window's memory could not be released", "bytes", len(m.Bytes), "cause", err)
+		r.Config.Logger.Warn("a window's memory could not be released", "bytes", len(m.Bytes), "cause", err)
 	}
 }
 
@@ -86,25 +87,25 @@ func (r *oneSided) Detach(handle fabric.Remote) { delete(r.remotes, handle) }
 
 func (r *oneSided) target(handle fabric.Remote, offset int) (*peer, libmxm.Target) {
 	rem := r.remotes[handle]
-	return rem.peer, libmxm.Target{Conn: rem.peer.lanes[libmxm.Accesses].conn, Address: rem.address + uint64(offset), Key: &rem.key}
+	return rem.peer, libmxm.Target{Conn: rem.peer.conns[libmxm.Accesses], Address: rem.address + uint64(offset), Key: &rem.key}
 }
 
 // Put implements [fabric.RMA]. MXM may take hundreds of milliseconds to complete
 // a plain put, so that is only for data that the slot can copy.
 func (r *oneSided) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
 	p, t := r.target(handle, offset)
-	if p.err != nil {
+	if p.Err != nil {
 		return refuse(op, p)
 	}
-	p.lanes[libmxm.Accesses].started++
+	p.Accesses.Issued++
 	if len(op.Buf) > libmxm.InlineSize || r.lazyPuts >= maxLazyPuts {
 		q := r.newRequest(kindPut, op, p)
-		return r.started(q, q.slot.Access(libmxm.Put, t, op.Buf))
+		return r.submitted(q, q.slot.Access(libmxm.Put, t, op.Buf))
 	}
 	r.lazyPuts++
 	q := r.newRequest(kindLazyPut, op, p)
-	if !r.started(q, q.slot.Access(libmxm.LazyPut, t, op.Buf)) {
-		q.op, op.Err = nil, nil
+	if !r.submitted(q, q.slot.Access(libmxm.LazyPut, t, op.Buf)) {
+		q.Op, op.Err = nil, nil
 	}
 	return true
 }
@@ -112,22 +113,22 @@ func (r *oneSided) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
 // Get implements [fabric.RMA].
 func (r *oneSided) Get(op *fabric.Op, handle fabric.Remote, offset int) bool {
 	p, t := r.target(handle, offset)
-	if p.err != nil {
+	if p.Err != nil {
 		return refuse(op, p)
 	}
 	q := r.newRequest(kindFetch, op, p)
-	return r.started(q, q.slot.Access(libmxm.Get, t, op.Buf))
+	return r.submitted(q, q.slot.Access(libmxm.Get, t, op.Buf))
 }
 
 // Atomic implements [fabric.RMA].
 func (r *oneSided) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.Atomic) bool {
 	p, t := r.target(handle, offset)
-	if p.err != nil {
+	if p.Err != nil {
 		return refuse(op, p)
 	}
-	p.lanes[libmxm.Accesses].started++
+	p.Accesses.Issued++
 	q := r.newRequest(kindFetch, op, p)
-	return r.started(q, q.slot.Atomic(atomics[a.Kind], t, len(op.Buf), a.Operand, a.Compare))
+	return r.submitted(q, q.slot.Atomic(atomics[a.Kind], t, len(op.Buf), a.Operand, a.Compare))
 }
 
 // FlushRemote implements [fabric.RMA].

@@ -2,11 +2,10 @@
 
 package ucx
 
-// UCX chooses shared memory for any peer in its IPC namespace, but wakes that peer by an
-// abstract Unix socket, which only its own network namespace can reach. So between
-// network namespaces, as between containers with --ipc=host, endpoints are made from
-// addresses that list network transports alone. UCX then offers the peer only those
-// that it has chosen.
+// UCX chooses shared memory for any peer in its IPC namespace. But it wakes that peer through
+// an abstract Unix socket, which cannot be reached from another network namespace, as between
+// containers with --ipc=host. Two such ranks therefore make their endpoints from addresses that
+// list network transports alone.
 
 import "github.com/weft-hpc/weft/internal/oob/liveness"
 
@@ -21,15 +20,15 @@ type address struct {
 	Liveness liveness.Address
 }
 
-// workerAddress returns what the endpoint to a peer is made from. The peer chooses
-// alike.
+// workerAddress returns the address from which to make the endpoint to a peer. The peer makes
+// the same choice.
 func (r *rank) workerAddress(peer address) []byte {
 	switch {
 	case peer.Liveness.Host == r.address.Liveness.Host:
 	case peer.Network != nil && r.address.Network != nil:
 		return peer.Network
 	default: // only shared memory can join the two
-		r.worker.DistrustWakeUps()
+		r.worker.PollWhileArmed()
 	}
 	return peer.Worker
 }

@@ -8,99 +8,83 @@ package ucx
 
 import (
 	"context"
-	"runtime"
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/internal/scaffold"
 )
 
-// barrierGrace is how long the barrier may still take once UCX has reported a
-// broken connection. With no lifeline, that is also how a peer looks that has
-// passed the barrier first.
+// barrierGrace is how long the barrier may still take once UCX has reported a broken connection.
+// The peer may merely have passed the barrier first, which only a liveness connection can show.
 const barrierGrace = 5 * time.Second
 
 // Close implements [fabric.Fabric].
 func (r *rank) Close(ctx context.Context) error {
-	if r.closing {
+	if r.Closing {
 		return nil
 	}
-	r.closing = true
-	how, err := liveness.Quit, error(nil)
-	if ctx.Err() == nil {
-		how, err = r.farewell(ctx)
+	r.Closing = true
+	if ctx.Err() != nil {
+		r.release(liveness.Quit)
+		return nil
 	}
-	r.release(how)
+	reason, err := r.closeInOrder(ctx)
+	r.release(reason)
 	return err
 }
 
-// farewell returns what peers are to be told.
-func (r *rank) farewell(ctx context.Context) (liveness.Reason, error) {
+// closeInOrder takes the steps that need the peers, and returns the reason to give them.
+func (r *rank) closeInOrder(ctx context.Context) (liveness.Reason, error) {
 	if err := r.flushEndpoints(ctx); err != nil {
 		return liveness.Quit, err
 	}
-	// Nobody can be past the barrier yet, so whoever has gone will never be.
-	if r.anyGone() { // the caller has been told, or no longer cares
+	// No rank can have passed the barrier yet, so a peer that has gone will never reach it.
+	// That is not an error here: the caller has been told of it, or no longer cares.
+	if len(r.FailedPeers) > 0 {
 		return liveness.Left, nil
 	}
 	return r.barrier(ctx)
 }
 
-func (r *rank) anyGone() bool {
-	for _, p := range r.peers {
-		if p.err != nil {
-			return true
-		}
-	}
-	return false
-}
-
+// flushEndpoints empties UCX's transports. It does not wait for unmatched sends, which Close
+// abandons.
 func (r *rank) flushEndpoints(ctx context.Context) error {
-	if err := r.driveUntil(ctx, func() bool { return r.lookups.pending == 0 }); err != nil {
+	if err := r.DriveUntil(ctx, r.Progress, r.Arm, func() bool { return r.pendingLookups == 0 }); err != nil {
 		return err
 	}
-	// The request that counts the parts has one more, so that it stays ours.
-	whole := r.newRequest(kindFlushAll, nil, nil)
-	whole.parts++
 	for _, p := range r.peers {
-		part := r.newRequest(kindFlush, nil, p) // submitted at once, as unmatched sends are abandoned
-		part.covers = 0
-		if done, _ := r.submit(part); done {
-			r.recycle(part)
-		} else {
-			part.whole = whole
-			whole.parts++
-		}
+		r.submitOrFinish(r.newRequest(kindFlush, nil, p))
 	}
-	return r.driveUntil(ctx, func() bool { return whole.parts == 1 })
+	return r.DriveUntil(ctx, r.Progress, r.Arm, func() bool {
+		return !slices.ContainsFunc(r.requests.All, func(q *request) bool { return q.kind == kindFlush })
+	})
 }
 
+// barrier waits for the other ranks, unless one goes without having passed it.
 func (r *rank) barrier(ctx context.Context) (liveness.Reason, error) {
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	result := make(chan error, 1)
-	go func() {
-		result <- r.cfg.Bootstrap.Barrier(waiting)
-		r.inbox.wake()
-	}()
-
 	var grace *time.Timer
-	var broken error
-	_ = r.driveUntil(context.WithoutCancel(ctx), func() bool { // the barrier heeds ctx
-		for _, p := range r.peers {
+	var broken error // what started the grace period
+	progress := func() bool {
+		worked := r.Progress()
+		for _, p := range r.FailedPeers {
 			switch {
-			case p.err == nil || p.finished:
-			case p.parted:
+			case p.Reason == liveness.Finished:
+			case p.Disconnected:
 				giveUp()
 			case grace == nil:
-				grace, broken = time.AfterFunc(barrierGrace, giveUp), p.err
+				grace, broken = time.AfterFunc(barrierGrace, giveUp), p.Err
 			}
 		}
-		return len(result) > 0
-	})
+		return worked
+	}
+	err := r.DriveBarrier(waiting, progress, r.Arm)
 	if grace != nil && grace.Stop() {
 		broken = nil
 	}
-	switch err := <-result; {
+	switch {
 	case err == nil:
 		return liveness.Finished, nil
 	case ctx.Err() != nil:
@@ -112,54 +96,34 @@ func (r *rank) barrier(ctx context.Context) (liveness.Reason, error) {
 	}
 }
 
-// driveUntil does what the Fabric's caller did until Close.
-func (r *rank) driveUntil(ctx context.Context, done func() bool) error {
-	for !done() {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		switch {
-		case r.Progress():
-		case r.Arm():
-			select {
-			case <-r.inbox.wakeClose:
-			case <-ctx.Done():
-			}
-		default:
-			runtime.Gosched()
-		}
-	}
-	return nil
-}
-
 // release frees everything, without waiting for any peer's UCX.
-func (r *rank) release(how liveness.Reason) {
-	r.lookups.cancel()
-	r.lookups.running.Wait()
-	r.lastPolls()
-	parting := func(rank int) liveness.Reason {
-		if p := r.peers[rank]; how == liveness.Quit && p != nil && p.unfinished.first != nil {
+func (r *rank) release(reason liveness.Reason) {
+	r.lookups.Stop()
+	r.finishCopies()
+	reasonFor := func(rank int) liveness.Reason {
+		if p := r.peers[rank]; reason == liveness.Quit && p != nil && !p.Sends.Idle() {
 			return liveness.Abandoned
 		}
-		return how
+		return reason
 	}
-	if how.Failed() {
+	if reason.Failed() {
 		// A peer that is told drops its endpoint. If that is still sending when
 		// our own end of it closes, UCX's TCP transport uses freed memory.
 		r.destroy()
-		r.monitor.Close(parting)
+		r.Monitor.Close(reasonFor)
 	} else {
 		// A peer that is not told takes a closed connection for a failure.
-		r.monitor.Close(parting)
+		r.Monitor.Close(reasonFor)
 		r.destroy()
 	}
 }
 
-// lastPolls ends all writing to peers' queues, which must not follow a parting.
-func (r *rank) lastPolls() {
-	// UCX aborts if it is closed with a copy between processes still queued.
-	// Those need no peer, and once the receives are withdrawn no more begin.
-	for _, q := range r.requests[1:] {
+// finishCopies completes the copies between processes that UCX has queued, since it aborts if
+// it is closed with one. They need no help from a peer, and once the receives are withdrawn no
+// more begin. These polls are also the last to write to peers' queues, which must not happen
+// after the peers have been told that this rank has gone.
+func (r *rank) finishCopies() {
+	for _, q := range r.requests.All {
 		if q.kind == kindRecv && q.slot.Cancel() {
 			r.recycle(q)
 		}
@@ -170,7 +134,7 @@ func (r *rank) lastPolls() {
 func (r *rank) destroy() {
 	// Dropping the endpoints makes UCX let go of what is pending on them.
 	for _, p := range r.peers {
-		r.disconnect(p)
+		p.dropEndpoint()
 	}
 	for _, rem := range r.remotes {
 		rem.key.Destroy()
@@ -179,7 +143,7 @@ func (r *rank) destroy() {
 		r.worker.Free(m)
 	}
 	if warnings := r.worker.Close(); warnings != "" {
-		r.cfg.Logger.Debug("UCX found leftovers as it closed", "warnings", warnings)
+		r.Config.Logger.Debug("UCX found leftovers as it closed", "warnings", warnings)
 	}
-	r.requests, r.spare, r.lost, r.remotes, r.regions = nil, nil, nil, nil, nil
+	r.requests, r.ToPurge, r.remotes, r.regions = scaffold.Table[request]{}, nil, nil, nil
 }

@@ -77,8 +77,8 @@ func TestConformanceAcrossProcesses(t *testing.T) {
 	}
 }
 
-func TestConformanceUnguarded(t *testing.T) {
-	ucx.Unguard(t)
+func TestConformanceWithoutErrorHandling(t *testing.T) {
+	ucx.DisableErrorHandling(t)
 	conform(t, 2)
 }
 

@@ -14,15 +14,17 @@ func SendAs(f fabric.Fabric, op *fabric.Op, source int) bool {
 		f = wrapped.Fabric
 	}
 	r := f.(*rank)
-	r.lookups.running.Wait() // they read the rank
-	defer func(own int) { r.cfg.Rank = own }(r.cfg.Rank)
-	r.cfg.Rank = source
+	for r.pendingLookups > 0 { // they read the rank
+		r.Progress()
+	}
+	defer func(own int) { r.Config.Rank = own }(r.Config.Rank)
+	r.Config.Rank = source
 	return r.Send(op)
 }
 
-// Unguard makes a test's endpoints those that ranks have across an adapter.
-func Unguard(t *testing.T) {
-	usual := guard
-	guard = func(a, b address) bool { return false }
-	t.Cleanup(func() { guard = usual })
+// DisableErrorHandling makes a test's endpoints those that ranks have across an adapter.
+func DisableErrorHandling(t *testing.T) {
+	usual := useErrorHandling
+	useErrorHandling = func(a, b address) bool { return false }
+	t.Cleanup(func() { useErrorHandling = usual })
 }

@@ -2,116 +2,81 @@
 
 package ucx
 
-// A peer goes in two steps. It is lost as soon as UCX or its lifeline says so,
-// and nothing more is sent to it. Progress then takes in what it had sent, and
-// buries it: the endpoint is dropped, and all that still waits for it fails.
+// Purging a failed peer: take in what it had sent, drop its endpoint, and fail every request
+// that still waits for it. Package scaffold has the states of a peer.
 
 import (
 	"errors"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
-// A fate is what is known of how a peer went.
-type fate struct {
-	err    error // a *fabric.PeerError once it is lost
-	buried bool
-
-	// What its lifeline said.
-	parted    bool
-	orderly   bool // it closed, and has not failed
-	finished  bool // and had passed the closing barrier
-	abandoned bool // it took back buffers that it had offered
-}
-
-// lose notes that a peer has gone, and returns the error for what needed it.
-func (r *rank) lose(p *peer, cause error) error {
-	if p.err == nil {
-		p.err = &fabric.PeerError{Rank: p.rank, Err: cause}
-		r.lost = append(r.lost, p)
-	}
-	return p.err
-}
-
-// blame returns the error for an operation on a peer that UCX has failed.
-func (r *rank) blame(p *peer, status ucp.Status) error {
-	if status.Local() && p.err == nil {
-		return status
-	}
-	return r.lose(p, status)
-}
-
-func (r *rank) readPartings() {
-	for _, news := range r.inbox.takePartings() {
-		p := r.record(news.rank) // there is no point in calling back
-		p.parted, p.orderly = true, !news.how.Failed()
-		p.finished, p.abandoned = news.how == liveness.Finished, news.how == liveness.Abandoned
-		if p.err != nil {
-			r.lost = append(r.lost, p) // it may have written to our queue since
-		}
-		_ = r.lose(p, r.monitor.Cause(news.rank))
-		delete(r.roll.absent, p.rank)
-	}
+// onDisconnect returns the state of a rank whose liveness connection has ended.
+func (r *rank) onDisconnect(rank int) *scaffold.Peer {
+	delete(r.quiescence.awaited, rank)
+	return &r.record(rank).Peer
 }
 
 // drain polls until UCX is idle. Since other ranks may keep it busy, it stops
 // after far more polls than its queues and the pending transfers can need.
 func (r *rank) drain() {
-	const forQueues, bytesPerPoll = 4096, 64 << 10
-	r.worker.Hush(true)
-	defer r.worker.Hush(false)
-	polls := forQueues
-	for _, q := range r.requests[1:] {
-		if q.op != nil && q.started {
-			polls += len(q.op.Buf) / bytesPerPoll
+	const pollsForQueues, bytesPerPoll = 4096, 64 << 10
+	r.worker.SuppressLog(true)
+	defer r.worker.SuppressLog(false)
+	polls := pollsForQueues
+	for _, q := range r.requests.All {
+		if q.Op != nil && q.started {
+			polls += len(q.Op.Buf) / bytesPerPoll
 		}
 	}
-	for ; polls > 0 && r.poll(); polls-- {
+	for polls > 0 && r.poll() {
+		polls--
 	}
 }
 
-// buryLost deals with the peers that have been lost, unless it must wait for a
-// roll call.
-func (r *rank) buryLost() (worked bool) {
-	if r.roll.lost == nil && len(r.lost) > 0 {
-		r.callRoll()
+// canPurge reports whether there are failed peers, for which no quiescence probe is still waiting.
+func (r *rank) canPurge() bool {
+	if r.quiescence.toPurge != nil {
+		return r.quiescence.over()
 	}
-	lost := r.endRoll()
-	if lost != nil {
-		r.bury(lost)
-	}
-	return lost != nil
+	return len(r.ToPurge) > 0
 }
 
-func (r *rank) bury(lost []*peer) {
-	r.bereaved = true
+// purgeFailed purges the peers that have been marked failed, after a quiescence probe.
+func (r *rank) purgeFailed() {
+	if r.quiescence.toPurge == nil {
+		r.startQuiescenceProbe()
+	}
+	if r.quiescence.over() {
+		r.purge(r.quiescence.end())
+	}
+}
+
+func (r *rank) purge(failed []*scaffold.Peer) {
+	r.anyPurged = true
 	r.drain()
-	// A peer that closes says so before its connections break.
-	r.readPartings()
-	for _, p := range lost {
-		r.disconnect(p)
-		if !p.buried {
-			if !p.parted { // it may be alive, and waiting for this rank
-				r.sendNote(p.rank, noteDropped, []byte(errors.Unwrap(p.err).Error()))
-			}
-			if p.buried = true; !p.orderly && !r.closing {
-				r.cfg.Failed(p.err.(*fabric.PeerError)) //nolint:errorlint // lose made it
-			}
+	r.ReadDisconnects() // a peer that closes says so before its connections break
+	for _, p := range failed {
+		r.peers[p.Rank].dropEndpoint()
+		if !p.Purged && !p.Disconnected { // it may be alive, and waiting for this rank
+			r.sendControl(p.Rank, controlDropped, []byte(errors.Unwrap(p.Err).Error()))
 		}
+		r.MarkPurged(p)
 	}
 	r.drain() // in which UCX gives back most of what it held
 
+	// A Done may start new requests, so none is called until the table has been searched.
 	var ops []*fabric.Op
-	for _, q := range r.requests[1:] {
-		if q.kind == kindSpare || q.kind == kindOrphan || q.kind == kindWatch || q.peer == nil || !q.peer.buried {
+	for _, q := range r.requests.All {
+		if q.kind == kindSpare || q.kind == kindOrphan || q.kind == kindErrorHandler || q.peer == nil || !q.peer.Purged {
 			continue
 		}
 		if q.started && q.slot.Status() != ucp.InProgress {
 			continue // it has completed, for the next poll to report
 		}
-		ops = append(ops, r.detach(q, q.peer.err))
+		ops = append(ops, q.Detach(q.peer.Err))
 		if !q.started || q.slot.Cancel() {
 			r.recycle(q)
 		} else {
@@ -119,12 +84,17 @@ func (r *rank) bury(lost []*peer) {
 		}
 	}
 	for _, op := range ops {
-		r.tell(op)
+		r.Complete(op)
+	}
+	for _, p := range failed {
+		r.startFlushes(r.peers[p.Rank])
 	}
 }
 
-func (r *rank) disconnect(p *peer) {
-	if p.ep != 0 && p.guarded {
+// dropEndpoint closes the peer's endpoint without the peer's help. One that does not handle
+// errors cannot be closed so, and stays until the worker is destroyed.
+func (p *peer) dropEndpoint() {
+	if p.ep != 0 && p.handlesErrors {
 		p.ep.Disconnect()
 	}
 	p.ep, p.waiting = 0, nil

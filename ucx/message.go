@@ -5,10 +5,11 @@ package ucx
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
-// UCX's tag is the envelope: context, channel, source and tag, from the top.
+// UCX's 64-bit tag holds the whole envelope. From the top: context, channel, source and tag.
 const (
 	sourceShift  = 24
 	channelShift = 46
@@ -45,14 +46,12 @@ func selector(want fabric.Envelope) (tag, mask uint64) {
 // Send implements [fabric.Fabric].
 func (r *rank) Send(op *fabric.Op) bool {
 	p := r.peer(op.Peer)
-	if p.err == nil {
-		traffic := &r.sent[op.Flags&fabric.Sync]
-		traffic.Messages++
-		traffic.Bytes += int64(len(op.Buf))
+	if p.Err == nil {
+		r.CountSend(op)
 	}
-	p.sends.started++
-	if fastpath.On && p.ready && p.err == nil && p.unfinished.first == nil && op.Flags&fabric.Sync == 0 &&
-		p.ep.SendNow(op.Buf, packTag(op.Envelope, r.cfg.Rank)) {
+	p.Sends.Issued++
+	if fastpath.On && p.ready && p.Err == nil && p.Sends.Idle() && op.Flags&fabric.Sync == 0 &&
+		p.ep.SendNow(op.Buf, packTag(op.Envelope, r.Config.Rank)) {
 		op.Err = nil
 		return true
 	}
@@ -60,12 +59,12 @@ func (r *rank) Send(op *fabric.Op) bool {
 	if r.begin(q) {
 		return true
 	}
-	p.unfinished.add(q)
+	q.Join(&p.Sends)
 	return false
 }
 
 // source returns the peer that a selector names, if any. That also starts to
-// watch it, since a rank that waits for a peer must learn of its death.
+// connect to it, since a rank that waits for a peer must learn of its death.
 func (r *rank) source(want fabric.Envelope) *peer {
 	if want.Peer == fabric.AnySource {
 		return nil
@@ -76,12 +75,14 @@ func (r *rank) source(want fabric.Envelope) *peer {
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
-	if r.bereaved && (p == nil || p.buried) { // what is there may be part of a message
+	if r.anyPurged && (p == nil || p.Purged) {
+		// A message that is here may be the first part of one that a purged peer never
+		// finished. Claiming it shows who sent it.
 		if m, ok := r.Claim(op.Envelope); ok {
 			return r.RecvClaimed(m, op)
 		}
 		if p != nil {
-			op.Err = p.err
+			op.Err = p.Err
 			return true
 		}
 	}
@@ -100,37 +101,39 @@ func (r *rank) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
 	return done
 }
 
-// awaitRest ties a receive that has matched to the fate of its sender.
+// awaitRest makes a receive that has matched fail if its sender does, or has.
 func (r *rank) awaitRest(q *request, sender *peer) {
-	if q.peer = sender; sender.buried {
-		r.lost = append(r.lost, sender)
+	q.peer = sender
+	if sender.Purged {
+		r.ToPurge = append(r.ToPurge, &sender.Peer)
 	}
 }
 
+// posted takes the status with which UCX has accepted a receive, and returns what Recv does.
 func (r *rank) posted(q *request, status ucp.Status) (done bool) {
 	if status == ucp.InProgress {
 		q.started = true
 		return false
 	}
-	q.op.Err = r.received(q, status)
+	q.Op.Err = r.received(q, status)
 	r.recycle(q)
 	return true
 }
 
 // received gathers the results of a receive.
 func (r *rank) received(q *request, status ucp.Status) error {
-	if r.closing {
+	if r.Closing {
 		return nil
 	}
 	if status.Local() {
 		return status
 	}
-	op, p := q.op, q.peer
+	op, p := q.Op, q.peer
 	tag, size := q.slot.Received()
 	op.Envelope, op.Size = unpackTag(tag), size
 	if p == nil {
 		if !r.namesARank(tag) {
-			return r.rejectSource(op)
+			return r.RejectSource(op)
 		}
 		p = r.peer(op.Peer)
 	}
@@ -138,11 +141,11 @@ func (r *rank) received(q *request, status ucp.Status) error {
 	case status == ucp.Truncated:
 		return fabric.ErrTruncated
 	case status != ucp.OK:
-		return r.lose(p, status)
-	case p.abandoned && q.started && size > ucp.InlineSize:
+		return r.MarkFailed(&p.Peer, status)
+	case p.Reason == liveness.Abandoned && q.started && size > ucp.InlineSize:
 		// UCX may have read it straight from a buffer that the peer, whose
 		// process lives on, has since used for something else.
-		return p.err
+		return p.Err
 	}
 	q.slot.Collect(op.Buf, size)
 	return nil
@@ -158,11 +161,11 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 	r.source(want)
 	tag, mask := selector(want)
 	m, ok := r.worker.Probe(tag, mask, claim)
-	for ok && !r.namesARank(m.Tag) { // a probe has no way to fail
+	for ok && !r.namesARank(m.Tag) { // a probe cannot fail, so it passes over the message
 		if !claim {
 			m, _ = r.worker.Probe(tag, mask, true)
 		}
-		r.drop(m)
+		r.discard(m)
 		m, ok = r.worker.Probe(tag, mask, claim)
 	}
 	if !ok {
@@ -173,8 +176,8 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 
 // Cancel implements [fabric.Fabric]. UCX can withdraw only a receive.
 func (r *rank) Cancel(op *fabric.Op) bool {
-	q := r.requests[op.Handle]
-	if q == nil || q.op != op || q.kind != kindRecv {
+	q := r.requests.Find(op.Handle)
+	if q == nil || q.Op != op || q.kind != kindRecv {
 		return false
 	}
 	if q.slot.Cancel() {

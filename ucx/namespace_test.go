@@ -83,10 +83,10 @@ func bytesSent(t *testing.T) (total int) {
 func TestWakeUpsCrossNetworkNamespaces(t *testing.T) {
 	for _, c := range []struct {
 		name, transports, devices string
-		unguarded                 bool
+		noErrorHandling           bool
 	}{
 		{"every transport", "all", "eth0,lo", false},
-		{"unguarded", "all", "eth0,lo", true},
+		{"without error handling", "all", "eth0,lo", true},
 		{"only shared memory", "self,sm", "lo", false},
 		{"only loopback", "all", "lo", false},
 	} {
@@ -98,8 +98,8 @@ func TestWakeUpsCrossNetworkNamespaces(t *testing.T) {
 				return
 			}
 			enterNetwork(t)
-			if c.unguarded {
-				ucx.Unguard(t)
+			if c.noErrorHandling {
+				ucx.DisableErrorHandling(t)
 			}
 			job, err := comm.Init(t.Context(), comm.WithFabric("ucx"))
 			require.NoError(t, err)

@@ -6,51 +6,36 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/locality"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
-// A rank is one rank's Fabric. Its caller's lock guards all of it but the inbox,
-// through which other goroutines reach it.
+// A rank is one rank's Fabric. Its caller's lock guards all of it, and other goroutines reach
+// it through [scaffold.Rank.Post].
 type rank struct {
-	cfg       fabric.Config
+	scaffold.Rank
 	worker    *ucp.Worker
-	monitor   *liveness.Monitor
-	inbox     inbox
 	address   address // never changes after Open
 	published []byte  // the address, encoded
+	requests  scaffold.Table[request]
 
-	requests []*request // by slot id
-	spare    []*request
-
-	peers    map[int]*peer
-	recent   *peer   // the last to be looked for, or nil
-	lost     []*peer // whose operations Progress has yet to end
-	bereaved bool    // some peer has been buried
-	roll     rollCall
-	lookups  lookups
+	peers          map[int]*peer
+	recent         *peer // the last to be looked for, or nil
+	lookups        scaffold.Lookups
+	pendingLookups int // whose results have not been read
+	quiescence     quiescenceProbe
+	anyPurged      bool
 
 	regions  map[uintptr]*ucp.Memory
 	remotes  map[fabric.Remote]*remote
 	oneSided ucp.OneSided
 	handles  uintptr // the last one given to a region or a remote
-
-	sent    [2]fabric.Traffic // by the Sync flag
-	closing bool              // the caller is told nothing more
-}
-
-// lookups are the goroutines that fetch peers' addresses.
-type lookups struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-	pending int // whose results have not been read
 }
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
@@ -61,27 +46,21 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rank{
-		cfg: cfg, requests: []*request{nil}, peers: map[int]*peer{},
-		regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{},
-		sent: [2]fabric.Traffic{{Link: "ucx", Protocol: "standard"}, {Link: "ucx", Protocol: "synchronous"}},
-	}
-	r.inbox.init(cfg.Wake)
-	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.inbox.wake); err != nil {
+	r := &rank{peers: map[int]*peer{}, regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{}}
+	r.Init("ucx", cfg)
+	r.requests.New = func() *request { return &request{slot: r.worker.NewSlot()} }
+	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.Wake); err != nil {
 		return nil, err
 	}
 	if r.worker.Warnings != "" {
 		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
-	r.monitor, err = liveness.Listen(cfg.Rank, cfg.Size, func(id int, how liveness.Reason) {
-		r.inbox.postParting(parting{id, how})
-	})
-	if err != nil {
+	if err := r.Listen(r.onDisconnect); err != nil {
 		r.worker.Close()
 		return nil, err
 	}
-	r.monitor.OnMessage(func(id int, text []byte) { r.inbox.postNote(note{id, text}) })
-	r.lookups.ctx, r.lookups.cancel = context.WithCancel(context.Background())
+	r.Monitor.OnMessage(func(rank int, message []byte) { r.Post(func() { r.onControl(rank, message) }) })
+	r.lookups.Init()
 	if err := r.publish(ctx, set); err != nil {
 		r.release(liveness.Quit)
 		return nil, fmt.Errorf("publishing the UCX address: %w", err)
@@ -96,25 +75,22 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 type messagesOnly struct{ fabric.Fabric }
 
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {
-	oneHost, err := locality.OneHost(ctx, r.cfg, host.ID())
+	oneHost, err := locality.OneHost(ctx, r.Config, host.ID())
 	if err == nil && !oneHost {
-		err = r.monitor.SpanHosts(set)
+		err = r.Monitor.SpanHosts(set)
 	}
 	if err != nil {
 		return err
 	}
 	r.oneSided = r.worker.OneSided(oneHost)
-	r.address = address{Worker: r.worker.Address(), Adapter: r.worker.HasAdapter(), Liveness: r.monitor.Address()}
+	r.address = address{Worker: r.worker.Address(), Adapter: r.worker.HasAdapter(), Liveness: r.Monitor.Address()}
 	if !oneHost {
 		r.address.Network = r.worker.NetworkAddress()
 	}
 	if r.published, err = json.Marshal(r.address); err != nil {
 		return err
 	}
-	if err := r.cfg.Bootstrap.Put(ctx, addressKey, r.published); err != nil {
-		return err
-	}
-	return r.cfg.Bootstrap.Barrier(ctx)
+	return scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, r.published)
 }
 
 // Info implements [fabric.Fabric]. UCX chooses its eager limit for each peer,
@@ -124,26 +100,18 @@ func (r *rank) Info() fabric.Info {
 }
 
 // Stats implements [fabric.Fabric].
-func (r *rank) Stats() fabric.Stats {
-	stats := fabric.Stats{Endpoints: len(r.peers)}
-	for _, t := range r.sent {
-		if t.Messages > 0 {
-			stats.Sent = append(stats.Sent, t)
-		}
-	}
-	return stats
-}
+func (r *rank) Stats() fabric.Stats { return fabric.Stats{Sent: r.Sent(), Endpoints: len(r.peers)} }
 
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {
 	worked := r.poll()
-	if r.inbox.full.Load() {
-		r.readLookups()
-		r.readNotes()
+	if r.InboxFull() {
+		r.ReadInbox()
 		worked = true
 	}
-	if len(r.lost)+len(r.roll.lost) > 0 {
-		return r.buryLost() || worked
+	if len(r.FailedPeers) > 0 && r.canPurge() {
+		r.purgeFailed()
+		worked = true
 	}
 	return worked
 }
@@ -151,11 +119,11 @@ func (r *rank) Progress() bool {
 // poll advances UCX, and finishes what it has completed.
 func (r *rank) poll() bool {
 	id, worked := r.worker.Progress()
-	if id != 0 && r.inbox.full.Load() {
-		r.readPartings() // which may put a completion in doubt
+	if id != 0 {
+		r.ReadDisconnects()
 	}
 	for id != 0 {
-		q := r.requests[id]
+		q := r.requests.Find(id)
 		id = q.slot.Next()
 		r.finish(q, r.outcome(q))
 	}
@@ -163,9 +131,4 @@ func (r *rank) poll() bool {
 }
 
 // Arm implements [fabric.Fabric].
-func (r *rank) Arm() bool {
-	if r.inbox.full.Load() || r.canBury() {
-		return false
-	}
-	return r.worker.Arm()
-}
+func (r *rank) Arm() bool { return !r.InboxFull() && !r.canPurge() && r.worker.Arm() }

@@ -4,6 +4,7 @@ package ucx
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
@@ -16,40 +17,32 @@ const (
 	kindPut
 	kindGet
 	kindAtomic
-	kindFlush       // of one peer's sends
-	kindFlushRemote // of one peer's puts and atomics
-	kindFlushAll    // waits for flushes of single peers, and never reaches UCX
-	kindHandshake   // a flush of a new endpoint
-	kindWatch       // completes if its peer's endpoint fails
-	kindOrphan      // has been reported as failed, but UCX has not let go of it
+	kindFlush        // of one peer's sends
+	kindFlushRemote  // of one peer's puts and atomics
+	kindHandshake    // the first flush of a new endpoint
+	kindErrorHandler // completes only if its peer's endpoint fails
+	kindOrphan       // has been reported as failed, but UCX has not let go of it
 )
 
-// A request is an operation and the slot that carries it. Requests are used
-// again, so that an operation allocates nothing.
+// A request is an operation and the slot that carries it.
 type request struct {
-	slot *ucp.Slot
-	kind kind
-	op   *fabric.Op // nil for a part of a kindFlushAll, a handshake and a watch
-	peer *peer      // nil for a receive whose source is unknown, and a kindFlushAll
+	scaffold.Request
+	slot    *ucp.Slot
+	kind    kind
+	started bool  // UCX has been given it
+	peer    *peer // nil for a receive whose source is unknown
 
-	started    bool     // UCX has been given it
-	prev, next *request // among its peer's unfinished sends and flushes
-
-	flushing
-	accessing
+	// Of a put, a get or an atomic.
+	remote *remote
+	offset int
+	atomic fabric.Atomic
 }
 
 func (r *rank) newRequest(k kind, op *fabric.Op, p *peer) *request {
-	var q *request
-	if n := len(r.spare) - 1; n >= 0 {
-		q, r.spare = r.spare[n], r.spare[:n]
-	} else {
-		q = &request{slot: r.worker.NewSlot()}
-		r.requests = append(r.requests, q)
-	}
-	q.kind, q.op, q.peer, q.started = k, op, p, false
+	q := r.requests.Get()
+	q.kind, q.Op, q.peer, q.started = k, op, p, false
 	if op != nil {
-		op.Handle = uintptr(q.slot.ID())
+		op.Handle = q.slot.ID()
 	}
 	return q
 }
@@ -57,46 +50,54 @@ func (r *rank) newRequest(k kind, op *fabric.Op, p *peer) *request {
 // recycle takes back a request that UCX does not have.
 func (r *rank) recycle(q *request) {
 	q.slot.Release()
-	q.kind, q.op = kindSpare, nil
-	r.spare = append(r.spare, q)
+	q.kind, q.Op = kindSpare, nil
+	r.requests.Put(q)
 }
 
 // submit starts a request that needs an endpoint, or queues it until there is
 // one. It reports whether the request has completed, and with what.
 func (r *rank) submit(q *request) (done bool, err error) {
 	switch p := q.peer; {
-	case p.err != nil:
-		return true, p.err
+	case p.Err != nil:
+		return true, p.Err
 	case !p.ready:
 		p.waiting = append(p.waiting, q)
 		return false, nil
 	}
 	var status ucp.Status
-	switch op := q.op; q.kind {
+	switch op := q.Op; q.kind {
 	case kindSend:
-		status = q.slot.Send(q.peer.ep, op.Buf, packTag(op.Envelope, r.cfg.Rank), op.Flags&fabric.Sync != 0)
+		status = q.slot.Send(q.peer.ep, op.Buf, packTag(op.Envelope, r.Config.Rank), op.Flags&fabric.Sync != 0)
 	case kindFlush:
 		status = q.slot.Flush(q.peer.ep)
 	default:
 		if err := r.prepareAccess(q); err != nil {
-			return true, r.lose(q.peer, err)
+			return true, r.MarkFailed(&q.peer.Peer, err)
 		}
 		status = q.access()
 	}
-	if q.started = true; status == ucp.InProgress {
+	q.started = true
+	if status == ucp.InProgress {
 		return false, nil
 	}
 	return true, r.outcome(q)
 }
 
-// begin is submit for a method of the Fabric, and returns what that does.
+// begin submits the request of a Fabric's method, and returns what that method does.
 func (r *rank) begin(q *request) bool {
 	done, err := r.submit(q)
 	if done {
-		q.op.Err = err
+		q.Op.Err = err
 		r.recycle(q)
 	}
 	return done
+}
+
+// submitOrFinish submits a flush, which ends in the same way whether it completes now or later.
+func (r *rank) submitOrFinish(q *request) {
+	if done, err := r.submit(q); done {
+		r.finish(q, err)
+	}
 }
 
 // outcome gathers the results of a request that UCX has completed.
@@ -104,83 +105,30 @@ func (r *rank) outcome(q *request) error {
 	status := q.slot.Status()
 	switch {
 	case q.kind == kindOrphan:
-		return nil
 	case q.kind == kindRecv:
 		return r.received(q, status)
-	case q.kind == kindWatch:
-		return r.lose(q.peer, status)
-	case q.kind == kindHandshake && status == ucp.OK:
-		r.invite(q.peer)
+	case q.kind == kindErrorHandler, q.kind == kindHandshake && status != ucp.OK:
+		return r.MarkFailed(&q.peer.Peer, status)
 	case q.kind == kindHandshake:
-		return r.lose(q.peer, status)
+		r.requestConnect(q.peer)
 	case status != ucp.OK:
-		return r.blame(q.peer, status)
+		if status.Local() && q.peer.Err == nil {
+			return status
+		}
+		return r.MarkFailed(&q.peer.Peer, status)
 	case q.kind == kindGet, q.kind == kindAtomic:
-		q.slot.Collect(q.op.Buf, len(q.op.Buf))
-	case q.kind == kindFlush, q.kind == kindFlushRemote:
-		q.peer.backlog(q.kind).settle(q.covers)
+		q.slot.Collect(q.Op.Buf, len(q.Op.Buf))
 	}
 	return nil
 }
 
-// finish ends a request that was pending, and tells the caller.
+// finish ends a request, and tells the caller if that completes an Op.
 func (r *rank) finish(q *request, err error) {
 	k, p := q.kind, q.peer
-	op := r.detach(q, err)
+	op := q.Detach(err)
 	r.recycle(q)
-	r.tell(op)
+	r.Complete(op)
 	if k == kindSend {
 		r.startFlushes(p)
 	}
-}
-
-// detach takes a request out of the rank's books, and returns the Op that is
-// thereby complete, if any.
-func (r *rank) detach(q *request, err error) *fabric.Op {
-	if q.kind == kindSend || q.kind == kindFlush {
-		q.peer.unfinished.remove(q)
-	}
-	if q.whole != nil {
-		return r.finishPart(q, err)
-	}
-	op := q.op
-	if q.op = nil; op != nil {
-		op.Err = err
-	}
-	return op
-}
-
-func (r *rank) tell(op *fabric.Op) {
-	if op != nil && !r.closing {
-		op.Done(op)
-	}
-}
-
-// A list holds requests in the order in which they were added.
-type list struct {
-	first, last *request
-}
-
-func (l *list) add(q *request) {
-	if q.prev = l.last; q.prev != nil {
-		q.prev.next = q
-	} else {
-		l.first = q
-	}
-	l.last = q
-}
-
-// remove does nothing to a request that is in no list.
-func (l *list) remove(q *request) {
-	if q.prev != nil {
-		q.prev.next = q.next
-	} else if l.first == q {
-		l.first = q.next
-	}
-	if q.next != nil {
-		q.next.prev = q.prev
-	} else if l.last == q {
-		l.last = q.prev
-	}
-	q.prev, q.next = nil, nil
 }

@@ -20,17 +20,10 @@ const addressSize = 8
 // window connects only the ranks that use each other's memory.
 type remote struct {
 	rank    int
-	peer    *peer // nil until then
+	peer    *peer // nil until first use
 	address uint64
 	packed  []byte
 	key     ucp.Key
-}
-
-// accessing is the part of a request that puts, gets and atomics use.
-type accessing struct {
-	remote *remote
-	offset int
-	atomic fabric.Atomic
 }
 
 var atomicOps = [...]ucp.AtomicOp{
@@ -72,10 +65,10 @@ func (r *rank) Attach(rank int, key []byte) (fabric.Remote, error) {
 	return handle, nil
 }
 
-// Detach implements [fabric.RMA]. The key of a lost peer stays until Close, as
+// Detach implements [fabric.RMA]. The key of a failed peer stays until Close, as
 // UCX may still have a request that uses it.
 func (r *rank) Detach(handle fabric.Remote) {
-	if rem := r.remotes[handle]; rem.peer == nil || rem.peer.err == nil {
+	if rem := r.remotes[handle]; rem.peer == nil || rem.peer.Err == nil {
 		rem.key.Destroy()
 		delete(r.remotes, handle)
 	}
@@ -104,7 +97,7 @@ func (r *rank) newAccess(k kind, op *fabric.Op, handle fabric.Remote, offset int
 		rem.peer = r.peer(rem.rank)
 	}
 	if k != kindGet {
-		rem.peer.accesses.started++
+		rem.peer.Accesses.Issued++
 	}
 	q := r.newRequest(k, op, rem.peer)
 	q.remote, q.offset = rem, offset
@@ -117,7 +110,7 @@ func (r *rank) prepareAccess(q *request) (err error) {
 	p := q.peer
 	switch {
 	case p.accessEP != 0:
-	case !r.oneSided.Guarded && p.guarded:
+	case !r.oneSided.WithErrorHandling && p.handlesErrors:
 		p.accessEP, err = r.newEndpoint(p, false)
 	default:
 		p.accessEP = p.ep
@@ -134,7 +127,7 @@ func (q *request) access() ucp.Status {
 	if q.kind == kindFlushRemote {
 		return q.slot.Flush(ep)
 	}
-	buf, address, key := q.op.Buf, q.remote.address+uint64(q.offset), q.remote.key
+	buf, address, key := q.Op.Buf, q.remote.address+uint64(q.offset), q.remote.key
 	switch q.kind {
 	case kindPut:
 		return q.slot.Put(ep, buf, address, key)

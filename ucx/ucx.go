@@ -5,8 +5,7 @@
 // A program built with the tag uses this fabric by default, and need not import
 // the package. UCX itself matches tags and moves data. The package adds only what
 // UCX leaves out: connecting on first use, flushes that wait for matching, and
-// surviving a failed peer. It imports fabric, its binding ucp, host, lifeline,
-// settings and survey, and not the engine.
+// surviving a failed peer.
 package ucx
 
 import (

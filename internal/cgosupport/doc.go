@@ -1,9 +1,10 @@
-// Package cgosupport holds what every back end that calls a vendor's C library
-// needs. It imports only the standard library.
+// Package cgosupport holds what every binding of a vendor's C library needs.
 //
-// A back end's cgo files import it, under that back end's build tag, and get:
+// A binding imports it, under its back end's build tag, and gets:
 //
-//   - [Pin], which lends a Go buffer to C beyond the end of a call.
+//   - [Pin], which lends a Go buffer to C beyond the end of a call, and [Buffer], which copies a
+//     short one instead.
+//   - Calloc and Free, for the records whose addresses the library keeps.
 //   - Go's own signal handling. Before the runtime starts, the handlers that
 //     libucs, libmxm or libugni installed as it loaded are removed. Go would
 //     otherwise pass a fault in C to them, and print no goroutine stacks. They
@@ -14,5 +15,5 @@
 //     provider of those, so the build tag nocgotraceback leaves ours out, for
 //     programs that import another, such as cgosymbolizer.
 //
-// All but Pin need Linux, cgo, and one of the tags ucx, ugni and mxm.
+// All but Pin and Buffer need Linux, cgo, and one of the tags ucx, ugni and mxm.
 package cgosupport

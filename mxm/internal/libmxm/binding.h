@@ -80,7 +80,7 @@ bool weft_mxm_done(struct weft_mxm_slot *s);
 uintptr_t weft_mxm_matched(struct weft_mxm_slot *s);
 void weft_mxm_completed(void *slot);
 
-// request.c. A NULL buffer means the slot's own data.
+// request.c
 int weft_mxm_send(struct weft_mxm_slot *s, uintptr_t conn, int queue, char *buffer, size_t length,
                   uint32_t tag, uint32_t source, bool sync);
 int weft_mxm_recv(struct weft_mxm_slot *s, uintptr_t conn, int queue, char *buffer, size_t length,

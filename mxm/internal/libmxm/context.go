@@ -2,14 +2,12 @@
 
 package libmxm
 
-// #include <stdlib.h>
 // #include "binding.h"
 import "C"
 
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/cgosupport"
@@ -35,10 +33,9 @@ type Conn uintptr
 
 // A Context is one rank's instance of MXM. One goroutine uses it at a time.
 type Context struct {
-	c      *C.struct_weft_mxm_context // in C's memory, since callbacks reach it
-	conns  []Conn
-	slots  []*Slot
-	chunks []*slotChunk
+	c     *C.struct_weft_mxm_context // in C's memory, since callbacks reach it
+	conns []Conn
+	slots []*Slot
 }
 
 // Open starts MXM, and creates the queues and endpoints.
@@ -46,10 +43,7 @@ func Open() (*Context, error) {
 	if err := checkVersion(); err != nil {
 		return nil, err
 	}
-	c := &Context{c: (*C.struct_weft_mxm_context)(C.calloc(1, C.sizeof_struct_weft_mxm_context))}
-	if c.c == nil {
-		return nil, Status(C.MXM_ERR_NO_MEMORY)
-	}
+	c := &Context{c: &cgosupport.Calloc[C.struct_weft_mxm_context](1)[0]}
 	var status C.int
 	cgosupport.KeepSignals(func() { status = C.weft_mxm_open(c.c) })
 	if status == C.MXM_OK {
@@ -101,9 +95,9 @@ func (c *Context) Connect(e Endpoint, address []byte) (Conn, error) {
 
 // Progress advances MXM, and returns the id of the first slot that has completed,
 // or zero. It does not see work that MXM's own thread has done.
-func (c *Context) Progress() (first int, worked bool) {
+func (c *Context) Progress() (first uintptr, worked bool) {
 	p := C.weft_mxm_progress(c.c)
-	return int(p.first), bool(p.worked)
+	return uintptr(p.first), bool(p.worked)
 }
 
 // A Selector says which messages a receive or probe wants. The bits of Tag that
@@ -157,26 +151,17 @@ func (c *Context) Disconnect() error {
 // all of them must have returned from Disconnect.
 func (c *Context) Close() {
 	cgosupport.KeepSignals(func() { C.weft_mxm_close(c.c) })
-	for _, chunk := range c.chunks {
-		C.free(unsafe.Pointer(chunk))
+	for _, s := range c.slots {
+		cgosupport.Free(s.c)
 	}
-	C.free(unsafe.Pointer(c.c))
+	cgosupport.Free(c.c)
 	*c = Context{}
-}
-
-var abandoned struct {
-	sync.Mutex
-	pins []cgosupport.Pin
 }
 
 // Abandon leaves a Context to the end of the process, for MXM has no way to close
 // without the peers. Buffers that it still has stay pinned.
 func (c *Context) Abandon() {
-	abandoned.Lock()
-	defer abandoned.Unlock()
 	for _, s := range c.slots {
-		if s.Lent() {
-			abandoned.pins = append(abandoned.pins, s.pin)
-		}
+		s.Leak()
 	}
 }

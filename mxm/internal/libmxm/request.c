@@ -1,6 +1,6 @@
 //go:build mxm && linux && cgo
 
-// How each operation is put to MXM.
+// Filling in MXM's request for each operation.
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static mxm_req_base_t base(struct weft_mxm_slot *s, uintptr_t conn, int queue, c
 		.mq = s->context->queues[queue],
 		.conn = (mxm_conn_h)conn,
 		.data_type = MXM_REQ_DATA_BUFFER,
-		.data.buffer = {.ptr = buffer != NULL ? buffer : (char *)s->data, .length = length},
+		.data.buffer = {.ptr = buffer, .length = length},
 		.context = s,
 		.completed_cb = weft_mxm_completed,
 	};
@@ -61,7 +61,7 @@ int weft_mxm_access(struct weft_mxm_slot *s, uintptr_t conn, int opcode, char *b
 int weft_mxm_atomic(struct weft_mxm_slot *s, uintptr_t conn, int opcode, size_t width, uint64_t address,
                     uint64_t operand, uint64_t compare)
 {
-	mxm_send_req_t *r = outgoing(s, opcode, base(s, conn, 0, NULL, width));
+	mxm_send_req_t *r = outgoing(s, opcode, base(s, conn, 0, (char *)s->data, width));
 	uint64_t value = opcode == MXM_REQ_OP_ATOMIC_CSWAP ? compare : operand;
 	uint32_t narrow = operand;
 	memcpy(s->data, width == 4 ? (void *)&narrow : (void *)&operand, width);
@@ -77,7 +77,6 @@ int weft_mxm_atomic(struct weft_mxm_slot *s, uintptr_t conn, int opcode, size_t 
 int weft_mxm_fence(struct weft_mxm_slot *s, uintptr_t conn)
 {
 	mxm_send_req_t *r = outgoing(s, MXM_REQ_OP_PUT_SYNC, base(s, conn, 0, NULL, 0));
-	r->base.data.buffer.ptr = NULL;
 	r->flags = MXM_REQ_SEND_FLAG_FENCE;
 	r->op.mem.remote_mkey = &mxm_empty_mem_key;
 	return weft_mxm_start(s, 0);

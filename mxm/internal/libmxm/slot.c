@@ -5,7 +5,7 @@
 #include "binding.h"
 
 enum {
-	WATCHED, // Go is inside a call for this slot, and takes the result from there
+	IN_CALL, // Go is inside a call for this slot, and takes the result from there
 	PENDING, // the callback is to push it on the context's stack
 	DONE,
 };
@@ -47,7 +47,7 @@ bool weft_mxm_done(struct weft_mxm_slot *s)
 int weft_mxm_start(struct weft_mxm_slot *s, uintptr_t claimed)
 {
 	mxm_error_t status;
-	__atomic_store_n(&s->phase, WATCHED, __ATOMIC_RELEASE);
+	__atomic_store_n(&s->phase, IN_CALL, __ATOMIC_RELEASE);
 	if (!s->receiving)
 		status = mxm_req_send(&s->request.send);
 	else if (claimed != 0)
@@ -56,7 +56,7 @@ int weft_mxm_start(struct weft_mxm_slot *s, uintptr_t claimed)
 		status = mxm_req_recv(&s->request.recv);
 	if (status != MXM_OK)
 		return status;
-	return advance(s, WATCHED, PENDING) ? WEFT_MXM_PENDING : s->status;
+	return advance(s, IN_CALL, PENDING) ? WEFT_MXM_PENDING : s->status;
 }
 
 // Returns the completed slots, oldest first.
@@ -86,7 +86,7 @@ static mxm_req_state_t state_of(struct weft_mxm_slot *s)
 // which bounds the loop.
 bool weft_mxm_cancel(struct weft_mxm_slot *s)
 {
-	if (state_of(s) != MXM_REQ_EXPECTED || !advance(s, PENDING, WATCHED))
+	if (state_of(s) != MXM_REQ_EXPECTED || !advance(s, PENDING, IN_CALL))
 		return false;
 	mxm_error_t status = mxm_req_cancel_recv(&s->request.recv);
 	if (status == MXM_OK || status == MXM_ERR_NO_PROGRESS) {
@@ -95,7 +95,7 @@ bool weft_mxm_cancel(struct weft_mxm_slot *s)
 		if (s->status == MXM_ERR_CANCELED)
 			return true;
 	}
-	if (!advance(s, WATCHED, PENDING))
+	if (!advance(s, IN_CALL, PENDING))
 		push(s);
 	return false;
 }

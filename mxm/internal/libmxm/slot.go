@@ -2,7 +2,6 @@
 
 package libmxm
 
-// #include <stdlib.h>
 // #include "binding.h"
 import "C"
 
@@ -22,37 +21,29 @@ const InlineSize = C.WEFT_MXM_INLINE
 // [Context.Progress] reports the slot later. Either way, the caller ends the
 // operation with Release.
 type Slot struct {
-	c    *C.struct_weft_mxm_slot // in C's memory, since MXM keeps its address
-	pin  cgosupport.Pin
-	lent bool
+	cgosupport.Buffer
+	c *C.struct_weft_mxm_slot // in C's memory, since MXM keeps its address
 }
-
-type slotChunk [64]C.struct_weft_mxm_slot
 
 // NewSlot makes a slot. Their ids count from one.
 func (c *Context) NewSlot() *Slot {
-	i := len(c.slots) % len(slotChunk{})
-	if i == 0 {
-		chunk := C.malloc(C.size_t(unsafe.Sizeof(slotChunk{})))
-		clear(unsafe.Slice((*byte)(chunk), unsafe.Sizeof(slotChunk{}))) // a write barrier reads the old pointers
-		c.chunks = append(c.chunks, (*slotChunk)(chunk))
-	}
-	s := &Slot{c: &c.chunks[len(c.chunks)-1][i]}
+	s := &Slot{c: &cgosupport.Calloc[C.struct_weft_mxm_slot](1)[0]}
+	s.Inline = unsafe.Slice((*byte)(unsafe.Pointer(&s.c.data)), InlineSize)
 	c.slots = append(c.slots, s)
 	s.c.context, s.c.id = c.c, C.int(len(c.slots))
 	return s
 }
 
 // ID identifies the slot within its Context.
-func (s *Slot) ID() int { return int(s.c.id) }
+func (s *Slot) ID() uintptr { return uintptr(s.c.id) }
 
 // Next returns the id of the slot that completed after this one, or zero. Read
 // it before using the slot again.
-func (s *Slot) Next() int {
+func (s *Slot) Next() uintptr {
 	if s.c.next == nil {
 		return 0
 	}
-	return int(s.c.next.id)
+	return uintptr(s.c.next.id)
 }
 
 // Status returns that of an operation that Progress has reported.
@@ -62,9 +53,6 @@ func (s *Slot) Status() Status { return Status(s.c.status) }
 // about to report it.
 func (s *Slot) Done() bool { return bool(C.weft_mxm_done(s.c)) }
 
-// Lent reports whether the operation has the caller's own buffer.
-func (s *Slot) Lent() bool { return s.lent }
-
 // Received returns the message of a receive that is OK or Truncated.
 func (s *Slot) Received() Message { return messageOf(&s.c.message) }
 
@@ -72,48 +60,16 @@ func (s *Slot) Received() Message { return messageOf(&s.c.message) }
 // matched or MXM does not say.
 func (s *Slot) Matched() Conn { return Conn(C.weft_mxm_matched(s.c)) }
 
-// Collect puts the first n bytes that a receive, get or atomic has fetched in
-// the buffer that it was given, if they are not there already.
-func (s *Slot) Collect(buf []byte, n int) {
-	if !s.lent {
-		copy(buf, s.data()[:n])
-	}
-}
-
-// Release lets go of the buffer of an operation that is no longer pending.
-func (s *Slot) Release() {
-	s.pin.Release()
-	s.lent = false
-}
-
-func (s *Slot) data() *[InlineSize]byte { return (*[InlineSize]byte)(unsafe.Pointer(&s.c.data)) }
-
-// sink returns where C is to write for buf. Nil means the slot's own data.
-func (s *Slot) sink(buf []byte) *C.char {
-	if s.lent = len(buf) > InlineSize; !s.lent {
-		return nil
-	}
-	return (*C.char)(s.pin.Hold(buf))
-}
-
-// source is like sink, for a buffer that C reads.
-func (s *Slot) source(buf []byte) *C.char {
-	if len(buf) <= InlineSize {
-		copy(s.data()[:], buf)
-	}
-	return s.sink(buf)
-}
-
 // Send starts to send buf, which the receiver sees as m. With sync it completes
 // only once matched.
 func (s *Slot) Send(to Conn, buf []byte, m Message, sync bool) Status {
-	return Status(C.weft_mxm_send(s.c, C.uintptr_t(to), C.int(m.Queue), s.source(buf), C.size_t(len(buf)),
+	return Status(C.weft_mxm_send(s.c, C.uintptr_t(to), C.int(m.Queue), (*C.char)(s.Source(buf)), C.size_t(len(buf)),
 		C.uint32_t(m.Tag), C.uint32_t(m.Source), C.bool(sync)))
 }
 
 // Recv posts a receive. If claimed is not zero, it is for that message.
 func (s *Slot) Recv(buf []byte, want Selector, claimed uintptr) Status {
-	return Status(C.weft_mxm_recv(s.c, C.uintptr_t(want.Conn), C.int(want.Queue), s.sink(buf), C.size_t(len(buf)),
+	return Status(C.weft_mxm_recv(s.c, C.uintptr_t(want.Conn), C.int(want.Queue), (*C.char)(s.Sink(buf)), C.size_t(len(buf)),
 		C.uint32_t(want.Tag), C.uint32_t(want.Mask), C.uintptr_t(claimed)))
 }
 
@@ -146,13 +102,13 @@ const (
 // Access starts a put or a get.
 func (s *Slot) Access(op Opcode, t Target, buf []byte) Status {
 	*(*Key)(unsafe.Pointer(&s.c.key)) = *t.Key
-	var local *C.char
+	var local unsafe.Pointer
 	if op == Get {
-		local = s.sink(buf)
+		local = s.Sink(buf)
 	} else {
-		local = s.source(buf)
+		local = s.Source(buf)
 	}
-	return Status(C.weft_mxm_access(s.c, C.uintptr_t(t.Conn), C.int(op), local, C.size_t(len(buf)), C.uint64_t(t.Address)))
+	return Status(C.weft_mxm_access(s.c, C.uintptr_t(t.Conn), C.int(op), (*C.char)(local), C.size_t(len(buf)), C.uint64_t(t.Address)))
 }
 
 // Atomic starts to update a word of 4 or 8 bytes, and to fetch its old value.

@@ -24,24 +24,26 @@ const (
 type OneSided struct {
 	Usable  bool
 	Bitwise bool // And, Or and Xor are usable too
-	Guarded bool // atomics are, on a guarded endpoint, and not only on another
+
+	// WithErrorHandling says that atomics also work on an endpoint that handles errors.
+	WithErrorHandling bool
 }
 
 // OneSided answers for a job, which may be all on this host.
 //
-// Where UCX emulates them, as over TCP, the owner of the memory answers each, and
-// ends its process if that fails because the other rank has died. So they count as
-// usable only where an adapter or shared memory does the work.
+// Where UCX emulates one-sided operations, as over TCP, the owner of the memory answers each.
+// If the answer fails because the other rank has died, UCX ends the owner's process. So they
+// count as usable only where an adapter or shared memory does the work.
 //
-// UCX's newer protocols, the default from 1.16, have no atomics on a guarded
-// endpoint. Debian's build of 1.13 loses the operand of the bitwise operations.
+// UCX's newer protocols, the default from 1.16, have no atomics on an endpoint that
+// handles errors. Debian's build of 1.13 loses the operand of the bitwise operations.
 func (w *Worker) OneSided(oneHost bool) OneSided {
 	var major, minor, release C.unsigned
 	C.ucp_get_version(&major, &minor, &release)
 	return OneSided{
-		Usable:  w.account.has("rc_", "dc_") || oneHost && w.account.has("sysv/", "posix/"),
-		Bitwise: major > 1 || minor > 13,
-		Guarded: strings.Contains(string(w.account), "UCX_PROTO_ENABLE=n"),
+		Usable:            w.info.has("rc_", "dc_") || oneHost && w.info.has("sysv/", "posix/"),
+		Bitwise:           major > 1 || minor > 13,
+		WithErrorHandling: strings.Contains(string(w.info), "UCX_PROTO_ENABLE=n"),
 	}
 }
 

@@ -32,11 +32,11 @@ struct weft_slot {
 struct weft_worker {
 	ucp_context_h context;
 	ucp_worker_h handle;
-	char *account;                  // UCX's own, of its settings and transports
+	char *info;                     // what UCX prints about its settings and transports
 	struct weft_slot *first, *last; // completed, and not yet reported
-	int tag_offset;                 // see weft_find_tags; zero if unknown
+	int tag_offset;                 // see weft_find_tag_offset; zero if unknown
 	int polls;                      // the most in one weft_progress
-	bool hushed;                    // polls log nothing
+	bool suppress_log;              // polls drop UCX's warnings and errors
 };
 
 // library.c
@@ -44,7 +44,7 @@ void weft_capture_log(struct weft_log *log);
 ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w);
 
 // filesize.c
-void weft_hold_sigxfsz(sigset_t *old);
+void weft_block_sigxfsz(sigset_t *old);
 void weft_discard_sigxfsz(const sigset_t *old);
 
 // worker.c
@@ -54,16 +54,16 @@ void weft_destroy(struct weft_log *log, struct weft_worker *w);
 void weft_complete(struct weft_slot *s, ucs_status_t status);
 int32_t weft_progress(uintptr_t worker);
 ucs_status_t weft_arm(struct weft_worker *w);
-ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool guarded, uintptr_t *ep);
+ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool handle_errors, uintptr_t *ep);
 void weft_disconnect(uintptr_t ep);
 bool weft_send_now(uintptr_t ep, const char *buf, size_t n, uint64_t tag);
 
-// slot.c. A null buffer stands for the slot's own data.
+// slot.c
 ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t tag, bool sync);
 ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask);
 ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message);
 bool weft_cancel(struct weft_slot *s);
-void weft_find_tags(struct weft_worker *w);
+void weft_find_tag_offset(struct weft_worker *w);
 bool weft_matched(struct weft_slot *s);
 ucs_status_t weft_flush(struct weft_slot *s, uintptr_t ep);
 ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey);

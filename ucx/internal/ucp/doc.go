@@ -1,6 +1,5 @@
 // Package ucp binds the part of UCX's UCP interface that package ucx uses. It
-// knows nothing of ranks or envelopes, and imports the standard library, x/sys,
-// alarm, host and native.
+// knows nothing of ranks or envelopes.
 //
 // An operation is one call into C. Its completion is recorded there, in a slot,
 // and the next call of Progress returns all that have gathered: C never calls

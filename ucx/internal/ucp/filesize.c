@@ -16,7 +16,7 @@ static sigset_t only_sigxfsz(void)
 	return set;
 }
 
-void weft_hold_sigxfsz(sigset_t *old)
+void weft_block_sigxfsz(sigset_t *old)
 {
 	sigset_t set = only_sigxfsz();
 	pthread_sigmask(SIG_BLOCK, &set, old);

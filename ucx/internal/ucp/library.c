@@ -17,9 +17,9 @@ static const struct {
 	const char *name, *value;
 	bool only_1_13;
 } own_settings[] = {
-	// Without these, a guarded endpoint may use neither shared memory nor
-	// copying between processes. They claim notice of a dead peer, and a way to
-	// take back a buffer, both of which package ucx has from a lifeline.
+	// Without these, an endpoint that handles errors may use neither shared memory nor
+	// copying between processes. They tell UCX that a dead peer will be noticed, and that a
+	// buffer can be taken back. Package ucx does both through its liveness connections.
 	{"UCX_MM_ERROR_HANDLING", "y"},
 	{"UCX_CMA_MEMORY_INVALIDATE", "y"},
 
@@ -46,7 +46,7 @@ void weft_capture_log(struct weft_log *log)
 
 // UCX warns of settings for transports that are off. That is no news to a user
 // who made none of them.
-static bool blames_own_settings(const char *message)
+static bool concerns_only_own_settings(const char *message)
 {
 	if (strstr(message, "unused env") == NULL)
 		return false;
@@ -65,7 +65,7 @@ static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *fun
 		return UCS_LOG_FUNC_RC_CONTINUE;
 	char message[sizeof captured->text];
 	vsnprintf(message, sizeof message, format, args);
-	if (blames_own_settings(message))
+	if (concerns_only_own_settings(message))
 		return UCS_LOG_FUNC_RC_STOP;
 	size_t used = strlen(captured->text);
 	snprintf(captured->text + used, sizeof captured->text - used, "%s%s", used ? "; " : "", message);
@@ -73,15 +73,15 @@ static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *fun
 }
 
 // This runs after libucs has loaded and before the Go runtime starts, when
-// there is one thread. The priority puts it ahead of package native's.
+// there is one thread. The priority puts it ahead of package cgosupport's.
 __attribute__((constructor(200))) static void prepare_library(void)
 {
-	// Unlike native, UCX knows what was there before it, such as nohup's
-	// SIG_IGN. It also no longer tries to put that back later, over Go's.
+	// UCX removes its own signal handlers here. Unlike cgosupport, it knows which actions they
+	// replaced, such as nohup's SIG_IGN. It then also does not restore those later, over Go's.
 	static const int taken[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGHUP};
 	struct weft_log ignored = {0};
 	ucs_log_push_handler(on_log);
-	weft_capture_log(&ignored); // it warns of any that it did not take
+	weft_capture_log(&ignored); // UCX warns of any signal that it had not taken
 	for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
 		ucs_debug_disable_signal(taken[i]);
 	weft_capture_log(NULL);
@@ -99,7 +99,7 @@ __attribute__((constructor(200))) static void prepare_library(void)
 }
 
 // UCP has no other way to read a setting, or to list the transports.
-static char *account_of(const ucp_config_t *config, ucp_context_h context)
+static char *context_info(const ucp_config_t *config, ucp_context_h context)
 {
 	char *text = NULL;
 	size_t length;
@@ -133,7 +133,7 @@ ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct 
 		if (status == UCS_OK)
 			status = ucp_init(&params, config, &w->context);
 		if (status == UCS_OK)
-			w->account = account_of(config, w->context);
+			w->info = context_info(config, w->context);
 		ucp_config_release(config);
 	}
 	weft_capture_log(NULL);

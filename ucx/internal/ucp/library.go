@@ -55,12 +55,12 @@ func (l *callLog) explain(status C.ucs_status_t) error {
 	return fmt.Errorf("%w: %s", Status(status), l)
 }
 
-// An account is what UCX prints about a context: its settings, as NAME=value,
+// A contextInfo is what UCX prints about a context: its settings, as NAME=value,
 // and its resources, as "# resource 1 : md 1 dev 1 flags -- tcp/lo".
-type account string
+type contextInfo string
 
-func (a account) transports() (names []string) {
-	for line := range strings.Lines(string(a)) {
+func (c contextInfo) transports() (names []string) {
+	for line := range strings.Lines(string(c)) {
 		if f := strings.Fields(line); len(f) > 2 && f[1] == "resource" {
 			names = append(names, f[len(f)-1])
 		}
@@ -68,8 +68,9 @@ func (a account) transports() (names []string) {
 	return names
 }
 
-func (a account) has(prefixes ...string) bool {
-	return slices.ContainsFunc(a.transports(), func(name string) bool {
+// has reports whether the name of some transport starts with one of the prefixes.
+func (c contextInfo) has(prefixes ...string) bool {
+	return slices.ContainsFunc(c.transports(), func(name string) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
 	})
 }
@@ -84,7 +85,7 @@ func Describe() (string, error) {
 		return "", err
 	}
 	defer w.Close()
-	text := fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(w.account.transports(), " "))
+	text := fmt.Sprintf("UCX %s, with %s", C.GoString(C.ucp_get_version_string()), strings.Join(w.info.transports(), " "))
 	if w.Warnings != "" {
 		text += "; it warns: " + w.Warnings
 	}

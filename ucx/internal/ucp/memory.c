@@ -13,7 +13,7 @@ ucs_status_t weft_alloc(struct weft_log *log, struct weft_worker *w, size_t n, s
 	ucp_mem_attr_t attr = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
 	weft_capture_log(log);
 	sigset_t signals;
-	weft_hold_sigxfsz(&signals);
+	weft_block_sigxfsz(&signals);
 	ucs_status_t status = ucp_mem_map(w->context, &params, &m->handle);
 	weft_discard_sigxfsz(&signals);
 	if (status == UCS_OK) {

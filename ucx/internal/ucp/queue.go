@@ -3,7 +3,7 @@
 package ucp
 
 // The queue through which a worker receives from shared memory is a ring with many
-// writers. Each claims the next element, writes it, and marks it. UCX has no way
+// writers. Each reserves the next element, writes it, and marks it. UCX has no way
 // past an element whose writer died before the mark, so this file makes one.
 //
 // That takes more than UCX's interface offers. The layout, from mm_iface.h, is also
@@ -24,7 +24,7 @@ import (
 
 // Offsets in a queue.
 const (
-	atHead     = 0   // how many elements have been claimed
+	atHead     = 0   // how many elements have been reserved
 	atFamily   = 12  // of the socket that wakes the reader
 	atTail     = 128 // how many, at least, have been read
 	atOwner    = 136 // the reader's process id
@@ -51,13 +51,13 @@ func (q queue) counter(at int) uint64 {
 	return atomic.LoadUint64((*uint64)(unsafe.Add(q.base, at))) &^ armedBit
 }
 
-// A Gap is an element that has been claimed, and was not marked when last seen.
+// A Gap is an element that has been reserved, and was not marked when last seen.
 type Gap struct {
 	queue    queue
 	position uint64
 }
 
-// Gaps returns those in the worker's queues.
+// Gaps returns the gaps in the worker's queues.
 func (w *Worker) Gaps() (gaps []Gap) {
 	for _, q := range w.queues {
 		for position, head := q.counter(atTail), q.counter(atHead); position < head; position++ {

@@ -68,21 +68,21 @@ ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, u
 {
 	ucp_request_param_t param;
 	prepare(s, &param);
-	return started(s, (sync ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)((ucp_ep_h)ep, buf ?: s->data, n, tag, &param));
+	return started(s, (sync ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)((ucp_ep_h)ep, buf, n, tag, &param));
 }
 
 ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask)
 {
 	ucp_request_param_t param;
 	prepare_recv(s, &param);
-	return started(s, ucp_tag_recv_nbx(worker_of(s), buf ?: s->data, n, tag, mask, &param));
+	return started(s, ucp_tag_recv_nbx(worker_of(s), buf, n, tag, mask, &param));
 }
 
 ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message)
 {
 	ucp_request_param_t param;
 	prepare_recv(s, &param);
-	return started(s, ucp_tag_msg_recv_nbx(worker_of(s), buf ?: s->data, n, (ucp_tag_message_h)message, &param));
+	return started(s, ucp_tag_msg_recv_nbx(worker_of(s), buf, n, (ucp_tag_message_h)message, &param));
 }
 
 // An unmatched receive is cancelled within the call. One that was handed to the
@@ -102,10 +102,10 @@ static void on_trial(void *request, ucs_status_t status, const ucp_tag_recv_info
 	*(intptr_t *)arg = (intptr_t)&info->sender_tag - (intptr_t)request;
 }
 
-// UCX tells what a receive has matched only when it completes, which it never
-// does if the sender dies between two pieces. But what it then shows the callback
-// is part of the request, so one trial tells where that is in every request.
-void weft_find_tags(struct weft_worker *w)
+// UCX reports the tag that a receive has matched only when the receive completes, which it
+// never does if the sender dies between two pieces. But the callback is given a pointer into
+// the request, so one cancelled receive shows where the tag lies in every request.
+void weft_find_tag_offset(struct weft_worker *w)
 {
 	intptr_t offset = 0;
 	ucp_request_param_t param = {
@@ -151,14 +151,14 @@ ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, ui
 {
 	ucp_request_param_t param;
 	prepare(s, &param);
-	return started(s, ucp_put_nbx((ucp_ep_h)ep, buf ?: s->data, n, address, (ucp_rkey_h)rkey, &param));
+	return started(s, ucp_put_nbx((ucp_ep_h)ep, buf, n, address, (ucp_rkey_h)rkey, &param));
 }
 
 ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
 {
 	ucp_request_param_t param;
 	prepare(s, &param);
-	return started(s, ucp_get_nbx((ucp_ep_h)ep, buf ?: s->data, n, address, (ucp_rkey_h)rkey, &param));
+	return started(s, ucp_get_nbx((ucp_ep_h)ep, buf, n, address, (ucp_rkey_h)rkey, &param));
 }
 
 static void store_word(char *to, uint64_t value, size_t width)

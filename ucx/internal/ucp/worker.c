@@ -15,13 +15,13 @@ ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct 
 	};
 	weft_capture_log(log);
 	sigset_t signals;
-	weft_hold_sigxfsz(&signals);
+	weft_block_sigxfsz(&signals);
 	status = ucp_worker_create(w->context, &params, &w->handle);
 	weft_discard_sigxfsz(&signals);
 	if (status != UCS_OK)
 		ucp_cleanup(w->context);
 	else
-		weft_find_tags(w);
+		weft_find_tag_offset(w);
 	weft_capture_log(NULL);
 	return status;
 }
@@ -47,7 +47,7 @@ void weft_complete(struct weft_slot *s, ucs_status_t status)
 	w->last = s;
 }
 
-static __attribute__((noinline)) unsigned poll_hushed(struct weft_worker *w)
+static __attribute__((noinline)) unsigned poll_without_log(struct weft_worker *w)
 {
 	struct weft_log ignored = {0};
 	weft_capture_log(&ignored);
@@ -64,7 +64,7 @@ int32_t weft_progress(uintptr_t worker)
 	unsigned events;
 	int polls = 0;
 	do
-		events = w->hushed ? poll_hushed(w) : ucp_worker_progress(w->handle);
+		events = w->suppress_log ? poll_without_log(w) : ucp_worker_progress(w->handle);
 	while (events == 0 && w->first == NULL && ++polls < w->polls);
 	if (w->first == NULL)
 		return events ? 0 : WEFT_IDLE;
@@ -89,13 +89,13 @@ static void on_failure(void *arg, ucp_ep_h ep, ucs_status_t status)
 		weft_complete(s, status);
 }
 
-ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool guarded, uintptr_t *ep)
+ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char *address, bool handle_errors, uintptr_t *ep)
 {
 	ucp_ep_params_t params = {
 		.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
 			      UCP_EP_PARAM_FIELD_ERR_HANDLER,
 		.address = (const ucp_address_t *)address,
-		.err_mode = guarded ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
+		.err_mode = handle_errors ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
 		.err_handler = {on_failure, s},
 	};
 	ucp_ep_h handle = NULL;

@@ -2,7 +2,6 @@
 
 package ucp
 
-// #include <stdlib.h>
 // #include "binding.h"
 import "C"
 
@@ -27,29 +26,26 @@ type Worker struct {
 	c       *C.struct_weft_worker // in C's memory
 	address []byte
 	network []byte // the address, with network transports alone
-	account account
+	info    contextInfo
 	queues  []queue
-	alarm   *alarm.Alarm
-	timer   *time.Timer // wakes too, once it is Reset
-	stuck   time.Time   // since when UCX has been idle and would not be armed, or zero
+	slots   []*Slot
 
-	// Arm has polled and found something, such as a message for a probe.
-	unreported bool
-	// Some peer's wake-ups may be lost, so the timer runs whenever the worker is armed.
-	distrustful bool
+	alarm *alarm.Alarm // wakes the caller when UCX's descriptor is ready
+	timer *time.Timer  // wakes the caller when nothing else would
 
-	slots  []*Slot // by id
-	chunks []*slotChunk
+	refusedSince   time.Time // since when UCX has been idle and has refused to be armed, or zero
+	unreported     bool      // Arm has polled and found something, which Progress has yet to report
+	pollWhileArmed bool      // some peer cannot wake this worker
 }
 
-// pollsPerCall returns how often Progress polls in vain. A crossing from Go costs
-// as much as eight polls of shared memory, and a message that arrives during one
-// is seen late.
+// pollsPerCall returns how many empty polls one Progress makes before it returns. A call from
+// Go to C costs as much as eight polls of shared memory, and a message that arrives during that
+// call is seen late.
 func (w *Worker) pollsPerCall(localRanks int) C.int {
 	switch {
 	case host.Crowded(localRanks): // the sender may need this core
 		return 1
-	case w.account.has("tcp/"): // each may be a system call
+	case w.info.has("tcp/"): // each may be a system call
 		return 8
 	}
 	return 32
@@ -58,8 +54,7 @@ func (w *Worker) pollsPerCall(localRanks int) C.int {
 // Open starts UCX for one of a job's ranks, of which localRanks, if that is not
 // zero, are on this host. After [Worker.Arm], it calls wake from a goroutine.
 func Open(ranks, localRanks int, wake func()) (*Worker, error) {
-	w := &Worker{c: (*C.struct_weft_worker)(C.malloc(C.sizeof_struct_weft_worker)), slots: []*Slot{nil}}
-	*w.c = C.struct_weft_worker{}
+	w := &Worker{c: &cgosupport.Calloc[C.struct_weft_worker](1)[0]}
 	var (
 		log    callLog
 		status C.ucs_status_t
@@ -67,11 +62,11 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	cgosupport.KeepSignals(func() { // which also lets one worker open at a time
 		w.queues = queuesMadeBy(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
 	})
-	w.account = account(C.GoString(w.c.account))
-	C.free(unsafe.Pointer(w.c.account))
+	w.info = contextInfo(C.GoString(w.c.info))
+	cgosupport.Free(w.c.info)
 	err := log.explain(status)
 	if err != nil {
-		C.free(unsafe.Pointer(w.c))
+		cgosupport.Free(w.c)
 		if strings.Contains(log.String(), "File too large") { // the status does not tell
 			err = fmt.Errorf("%w: no room for shared memory within the limit on file size (ulimit -f): %w", host.ErrExhausted, err)
 		}
@@ -102,11 +97,11 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 }
 
 // HasAdapter reports whether the worker can use an RDMA adapter.
-func (w *Worker) HasAdapter() bool { return w.account.has("rc_", "dc_", "ud_", "srd", "ugni_") }
+func (w *Worker) HasAdapter() bool { return w.info.has("rc_", "dc_", "ud_", "srd", "ugni_") }
 
 // hasNetwork reports whether some transport leads out of this network namespace.
 func (w *Worker) hasNetwork() bool {
-	return w.HasAdapter() || slices.ContainsFunc(w.account.transports(), func(name string) bool {
+	return w.HasAdapter() || slices.ContainsFunc(w.info.transports(), func(name string) bool {
 		return strings.HasPrefix(name, "tcp/") && name != "tcp/lo"
 	})
 }
@@ -134,25 +129,26 @@ func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointe
 
 // Progress polls briefly. It returns the id of the first slot to have
 // completed, which leads to the others through [Slot.Next], or zero.
-func (w *Worker) Progress() (first int, worked bool) {
+func (w *Worker) Progress() (first uintptr, worked bool) {
 	id := C.weft_progress(w.handle())
 	worked, w.unreported = w.unreported, false
 	if id == C.WEFT_IDLE {
 		return 0, worked
 	}
-	w.stuck = time.Time{}
-	return int(id), true
+	w.refusedSince = time.Time{}
+	return uintptr(id), true
 }
 
-// Hush says whether Progress drops UCX's warnings and errors. After a death they
+// SuppressLog says whether Progress drops UCX's warnings and errors. After a death they
 // would only repeat, on the program's standard output, what the caller is told.
-func (w *Worker) Hush(on bool) { w.c.hushed = C.bool(on) }
+func (w *Worker) SuppressLog(on bool) { w.c.suppress_log = C.bool(on) }
 
-// nap is how long UCX may refuse to be armed, and then how often it is polled.
-const nap = time.Millisecond
+// pollInterval is the period of the timer, and how long UCX may refuse to be armed before the
+// timer stands in.
+const pollInterval = time.Millisecond
 
-// DistrustWakeUps has a timer wake the worker from now on, as some peer cannot.
-func (w *Worker) DistrustWakeUps() { w.distrustful = true }
+// PollWhileArmed has a timer wake the worker from now on, because some peer cannot.
+func (w *Worker) PollWhileArmed() { w.pollWhileArmed = true }
 
 // Arm reports whether there is nothing to do, and wake will be called when
 // there is.
@@ -164,20 +160,21 @@ func (w *Worker) Arm() bool {
 	if w.unreported {
 		return false
 	}
-	switch status := C.weft_arm(w.c); {
+	status := C.weft_arm(w.c)
+	switch {
 	case status == C.UCS_OK:
-		w.stuck = time.Time{}
+		w.refusedSince = time.Time{}
 		w.alarm.Set()
-		if w.distrustful {
-			w.timer.Reset(nap)
+		if w.pollWhileArmed {
+			w.timer.Reset(pollInterval)
 		}
 		return true
 	case status == C.UCS_INPROGRESS:
-		w.stuck, w.unreported = time.Time{}, true
-	case w.stuck.IsZero():
-		w.stuck = time.Now()
-	case time.Since(w.stuck) >= nap:
-		w.timer.Reset(nap)
+		w.refusedSince, w.unreported = time.Time{}, true
+	case w.refusedSince.IsZero():
+		w.refusedSince = time.Now()
+	case time.Since(w.refusedSince) >= pollInterval:
+		w.timer.Reset(pollInterval)
 		return true
 	}
 	return false
@@ -203,10 +200,10 @@ type Endpoint uintptr
 // Connect makes an endpoint, which can be used at once. The slot stays pending
 // for good, unless the endpoint fails.
 //
-// Only a guarded endpoint is sure to notice a failure, and can be dropped. The
-// transport from a worker to itself offers none. Two workers pair their
-// endpoints in the order in which each makes them, and a pair must be alike.
-func (s *Slot) Connect(address []byte, guarded bool) (Endpoint, error) {
+// Only an endpoint that handles errors is sure to notice a failure, and can be dropped. The
+// transport from a worker to itself cannot handle them. Two workers pair their endpoints in the
+// order in which each makes them, and both of a pair must agree on handleErrors.
+func (s *Slot) Connect(address []byte, handleErrors bool) (Endpoint, error) {
 	if len(address) == 0 {
 		return 0, errors.New("its UCX address is empty")
 	}
@@ -214,7 +211,7 @@ func (s *Slot) Connect(address []byte, guarded bool) (Endpoint, error) {
 		log callLog
 		ep  C.uintptr_t
 	)
-	err := log.explain(C.weft_connect(&log.c, s.c, (*C.char)(unsafe.Pointer(&address[0])), C.bool(guarded), &ep))
+	err := log.explain(C.weft_connect(&log.c, s.c, (*C.char)(unsafe.Pointer(&address[0])), C.bool(handleErrors), &ep))
 	return Endpoint(ep), err
 }
 
@@ -228,7 +225,7 @@ func (ep Endpoint) SendNow(buf []byte, tag uint64) bool {
 		bool(C.weft_send_now(C.uintptr_t(ep), (*C.char)(unsafe.Pointer(unsafe.SliceData(buf))), C.size_t(len(buf)), C.uint64_t(tag)))
 }
 
-// Disconnect drops a guarded endpoint, without its peer's help.
+// Disconnect drops an endpoint that handles errors, without its peer's help.
 // What is pending on it fails during later calls of Progress.
 func (ep Endpoint) Disconnect() { C.weft_disconnect(C.uintptr_t(ep)) }
 
@@ -239,20 +236,20 @@ func (w *Worker) Close() (warnings string) {
 	if w.alarm != nil {
 		w.alarm.Close()
 	}
-	for _, s := range w.slots[1:] {
+	for _, s := range w.slots {
 		if s.c.request != 0 && !s.Cancel() && s.receiving {
-			s.strand()
+			// The receive has matched. A sender on this host may have been asked to write
+			// straight to its buffer, and nothing can withdraw that.
+			s.Leak()
 		}
 	}
 	var log callLog
 	C.weft_destroy(&log.c, w.c)
-	for _, s := range w.slots[1:] {
+	for _, s := range w.slots {
 		s.Release()
+		cgosupport.Free(s.c)
 	}
-	for _, chunk := range w.chunks {
-		C.free(unsafe.Pointer(chunk))
-	}
-	C.free(unsafe.Pointer(w.c))
+	cgosupport.Free(w.c)
 	*w = Worker{}
 	return log.String()
 }

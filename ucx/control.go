@@ -1,0 +1,38 @@
+//go:build ucx && linux && cgo
+
+package ucx
+
+// Control messages travel on the liveness connection, so they need no UCX endpoint. Each is a
+// byte that gives its kind, and then a body.
+
+import "fmt"
+
+const (
+	controlConnect   = iota // asks the receiver to make its endpoint; the body is the sender's address
+	controlConnected        // the sender has made its endpoint, as asked
+	controlDropped          // the sender has marked the receiver failed; the body says why
+	controlProbe            // a quiescence probe; the body is its id
+	controlQuiescent        // the answer to that, with the same body
+)
+
+func (r *rank) sendControl(rank int, kind byte, body []byte) {
+	r.Monitor.Send(rank, append([]byte{kind}, body...))
+}
+
+func (r *rank) onControl(rank int, message []byte) {
+	if len(message) == 0 {
+		return
+	}
+	switch body := message[1:]; message[0] {
+	case controlConnect:
+		r.onConnectRequest(r.record(rank), body)
+	case controlConnected:
+		r.markReady(r.record(rank))
+	case controlDropped:
+		_ = r.MarkFailed(&r.record(rank).Peer, fmt.Errorf("it cannot reach this rank: %s", body))
+	case controlProbe:
+		r.sendControl(rank, controlQuiescent, body)
+	case controlQuiescent:
+		r.quiescence.onAnswer(rank, body)
+	}
+}
