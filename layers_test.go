@@ -21,12 +21,12 @@ import (
 var layers = [][]string{
 	{"fabric"},
 	{"internal/engine/link"},
-	{"internal/engine", "fabric/comm/internal/progress", "fabric/comm/internal/algorithm", "internal/bootstrap", "internal/launch"},
+	{"internal/engine", "fabric/comm/internal/progress", "fabric/comm/internal/algorithm", "internal/bootstrap"},
 	{"fabric/fabrictest"},
 	{"fallback", "ucx", "ugni", "mxm"},
 	{"internal/backend"},
 	{"fabric/comm"},
-	{"internal/bench", "internal/proctest", "internal/forgetest"},
+	{"internal/proctest", "internal/forgetest"},
 	{"cmd", "examples", "build"},
 }
 

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/build/internal/benchjson"
 )
 
 // The plot is two panels side by side under a legend. These are in pixels.
@@ -85,7 +85,7 @@ func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string
 	}
 	for n := first; n <= last; n *= 16 {
 		fmt.Fprintf(b, `<path d="M%.1f %dv%d" stroke="#e2e2e2"/>`+"\n", x(n), marginTop, panelHeight)
-		text(x(n), bottom+18, "middle", bench.FormatSize(n))
+		text(x(n), bottom+18, "middle", benchjson.FormatSize(n))
 	}
 	text(left+panelWidth/2, bottom+40, "middle", "message size")
 	fmt.Fprintf(b, `<path d="M%g %dv%dh%d" fill="none" stroke="#777"/>`+"\n", left, marginTop, panelHeight, panelWidth)

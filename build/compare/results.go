@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/weft-hpc/weft/internal/bench"
 )
 
 // results holds every figure measured.
@@ -74,11 +72,16 @@ func (res results) verdict(r row) (target, met string) {
 	}
 }
 
+// cell gives v to at least three significant digits.
 func cell(v float64, unit string) string {
 	if math.IsNaN(v) {
 		return "–"
 	}
-	return strings.TrimSpace(bench.FormatValue(v) + " " + unit)
+	decimals := 0
+	if v > 0 {
+		decimals = max(0, 2-int(math.Floor(math.Log10(v))))
+	}
+	return strings.TrimSpace(fmt.Sprintf("%.*f %s", decimals, v, unit))
 }
 
 // write prints a Markdown table, padded so that it also reads as plain text.

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/build/internal/benchjson"
 )
 
 // A contestant is Weft or a peer.
@@ -77,22 +76,26 @@ func launch(ctx context.Context, rows []row, each time.Duration, env, argv []str
 		return nil, err
 	}
 
-	var report bench.Report
-	if err := json.Unmarshal(out, &report); err != nil {
+	report, err := benchjson.Parse(out)
+	if err != nil {
 		return nil, fmt.Errorf("reading the output of %s: %w\n%s", argv[0], err, out)
 	}
 	var figures []float64
 	for _, r := range rows {
-		i := slices.IndexFunc(report.Figures, func(f bench.Figure) bool {
+		i := slices.IndexFunc(report.Figures, func(f benchjson.Figure) bool {
 			return f.Benchmark == r.benchmark && f.Bytes == r.bytes && f.Goroutines == r.goroutines()
 		})
 		if i < 0 || report.Ranks != r.ranks {
 			return nil, fmt.Errorf("asked for %q on %d ranks, and got:\n%s", r, r.ranks, out)
 		}
-		if r.timed {
-			report.Figures[i].Value = took.Seconds()
+		switch f := report.Figures[i]; {
+		case r.timed:
+			figures = append(figures, took.Seconds())
+		case f.Unit == r.unit():
+			figures = append(figures, f.Value)
+		default:
+			return nil, fmt.Errorf("asked for %q in %s, and got it in %s", r, r.unit(), f.Unit)
 		}
-		figures = append(figures, report.Figures[i].Value)
 	}
 	return figures, nil
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/build/internal/benchjson"
 )
 
 // A job is one launch of a program, which can measure several rows.
@@ -36,15 +36,20 @@ const goroutinesLabel = "rate, 8 B, goroutines: %d"
 
 func (r row) String() string { return r.fabric + " " + r.label }
 
+// unit is that of the row's figures, which each report must confirm.
 func (r row) unit() string {
 	if r.timed {
 		return "s"
 	}
-	b, err := bench.Find(r.benchmark)
-	if err != nil {
-		panic(err)
+	switch r.benchmark {
+	case "bandwidth":
+		return "GB/s"
+	case "rate", "goroutines":
+		return "M/s"
+	case "blocked", "overlap":
+		return "%"
 	}
-	return b[0].Unit
+	return "µs"
 }
 
 // A target bounds the ratio of Weft's figure to the best peer's.
@@ -73,7 +78,7 @@ const (
 
 // sized is a row that is named for its benchmark and size.
 func sized(j job, benchmark string, bytes int, t target) row {
-	return row{j, benchmark + ", " + bench.FormatSize(bytes), benchmark, bytes, t}
+	return row{j, benchmark + ", " + benchjson.FormatSize(bytes), benchmark, bytes, t}
 }
 
 // targets is the table of Weft's goals.

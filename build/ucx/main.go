@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"cmp"
 	_ "embed"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -22,13 +21,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/build/internal/benchjson"
 )
 
 //go:embed twin/twin.c
 var twinSource []byte
 
-var figures = []bench.Figure{
+var figures = []benchjson.Figure{
 	{Benchmark: "latency", Bytes: 8, Unit: "µs"},
 	{Benchmark: "bandwidth", Bytes: 1 << 20, Unit: "GB/s"},
 }
@@ -77,7 +76,7 @@ func compare(rounds int, each time.Duration) error {
 			ours, theirs = append(ours, v[0]), append(theirs, v[1])
 			differences, ratios = append(differences, v[0]-v[1]), append(ratios, v[0]/v[1])
 		}
-		fmt.Printf("%-9s %6s  Weft %7.3f  C %7.3f  difference %+7.3f %-4s  ratio %.3f\n", f.Benchmark, bench.FormatSize(f.Bytes),
+		fmt.Printf("%-9s %6s  Weft %7.3f  C %7.3f  difference %+7.3f %-4s  ratio %.3f\n", f.Benchmark, benchjson.FormatSize(f.Bytes),
 			median(ours), median(theirs), median(differences), f.Unit, median(ratios))
 	}
 	return nil
@@ -110,8 +109,8 @@ func measure(program []string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var report bench.Report
-	if err := json.Unmarshal([]byte(text), &report); err != nil || len(report.Figures) != 1 {
+	report, err := benchjson.Parse([]byte(text))
+	if err != nil || len(report.Figures) != 1 {
 		return 0, fmt.Errorf("%s did not print one figure, but %q", strings.Join(program, " "), text)
 	}
 	return report.Figures[0].Value, nil

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weft-hpc/weft/cmd/weft/internal/bench"
 	"github.com/weft-hpc/weft/fabric/comm"
-	"github.com/weft-hpc/weft/internal/bench"
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/settings"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/cmd/weft/internal/bench"
 )
 
 func TestBenchRunsEverything(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/cmd/weft/internal/launch"
 )
 
 // A program is what "weft run" was asked to run: an executable, or Go code.

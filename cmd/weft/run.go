@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/cmd/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 

@@ -85,7 +85,7 @@ func TestNineRanksToACoreGetNoSpareProcessor(t *testing.T) {
 func TestARankThatItsLauncherBindsGetsASpareProcessor(t *testing.T) {
 	if !proctest.IsRank() {
 		proctest.Need(t, "taskset")
-		proctest.Run(t, 1, "GOMAXPROCS=", "WEFTRUN_GOMAXPROCS=")
+		proctest.Run(t, 1)
 		return
 	}
 	var allowed unix.CPUSet
@@ -94,7 +94,8 @@ func TestARankThatItsLauncherBindsGetsASpareProcessor(t *testing.T) {
 	for !allowed.IsSet(core) {
 		core++
 	}
-	wrapRank(t, "taskset", "-c", strconv.Itoa(core))
+	// Unlike "weft run", the launchers that bind leave GOMAXPROCS unset.
+	wrapRank(t, "env", "GOMAXPROCS=", "WEFTRUN_GOMAXPROCS=", "taskset", "-c", strconv.Itoa(core))
 
 	require.Equal(t, 1, runtime.GOMAXPROCS(0))
 	runProcesses(t, processFabrics()[0], 1, func(t testing.TB, _ context.Context, _ *comm.Team) {

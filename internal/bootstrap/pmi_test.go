@@ -1,21 +1,18 @@
 package bootstrap_test
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap"
-	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/proctest"
 )
 
@@ -37,17 +34,14 @@ func TestPMI(t *testing.T) {
 
 	const again = "-test.run=^TestPMI$"
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	t.Run("weft run", func(t *testing.T) {
+		cmd := exec.Command(proctest.Weft(t), "run", "-n", "4", "-timeout", "1m", os.Args[0], again)
+		cmd.Env = append(cmd.Environ(), launcherVariable+"="+bootstrap.WeftRun)
+		out, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		assert.Equal(t, 4, strings.Count(string(out), "exercised"))
+	})
 	for _, port := range []bool{false, true} {
-		t.Run(fmt.Sprint("weft run/port=", port), func(t *testing.T) {
-			var out bytes.Buffer
-			status, err := launch.Run(t.Context(), launch.Spec{
-				Program: os.Args[0], Args: []string{again}, N: 4, Port: port, Timeout: time.Minute,
-				Env: []string{launcherVariable + "=" + bootstrap.WeftRun}, Stdout: &out, Stderr: &out,
-			})
-			require.NoError(t, err)
-			assert.Zero(t, status, out.String())
-			assert.Equal(t, 4, strings.Count(out.String(), "exercised"))
-		})
 		t.Run(fmt.Sprint("hydra/port=", port), func(t *testing.T) {
 			cmd := exec.Command(proctest.Need(t, "mpiexec.hydra"), "-iface", "lo", "-n", "4", os.Args[0], again)
 			if port {

@@ -1,5 +1,5 @@
 // Package proctest lets a test run itself as the ranks of a job, in real
-// processes. It imports launch, and is for tests alone.
+// processes that "weft run" starts. It is for tests alone.
 //
 //	func TestRing(t *testing.T) {
 //		if !proctest.IsRank() {
@@ -21,17 +21,15 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
-
-	"github.com/weft-hpc/weft/internal/launch"
 )
 
 const (
 	rankVariable    = "WEFTTEST_RANK_OF"
 	requireVariable = "WEFTTEST_REQUIRE"
+
+	runFlag = "-test.run="
 
 	defaultTimeout = 2 * time.Minute
 
@@ -44,7 +42,7 @@ func IsRank() bool { return os.Getenv(rankVariable) != "" }
 
 // Options adjust a job.
 type Options struct {
-	Env       []string      // NAME=value pairs to add
+	Env       []string      // NAME=value pairs for the launcher, which passes them on
 	KeepGoing bool          // as "weft run -keep-going"
 	Timeout   time.Duration // when the job counts as hung; by default two minutes
 }
@@ -91,7 +89,7 @@ func Try(t testing.TB, n int, opts Options) Result {
 		t.Fatal(err)
 	}
 
-	// On SIGABRT every rank prints its goroutines.
+	weft := Weft(t)
 	timeout := cmp.Or(opts.Timeout, defaultTimeout)
 	if t, ok := t.(*testing.T); ok {
 		if deadline, ok := t.Deadline(); ok {
@@ -99,30 +97,16 @@ func Try(t testing.TB, n int, opts Options) Result {
 			timeout = min(timeout, max(left-2*dumpTime, left/2))
 		}
 	}
-	signals := make(chan os.Signal, 1)
-	watchdog := time.AfterFunc(timeout, func() { signals <- syscall.SIGABRT })
 
-	var stdout, stderr buffer
-	status, err := launch.Run(t.Context(), launch.Spec{
-		Program: self,
-		Args:    arguments(t.Name()),
-		N:       n,
-		Env: append([]string{
-			rankVariable + "=" + t.Name(),
-			// The race detector otherwise sleeps for a second at each exit.
-			"GORACE=" + strings.TrimSpace("atexit_sleep_ms=0 "+os.Getenv("GORACE")),
-		}, opts.Env...),
-		Stdout:    &stdout,
-		Stderr:    &stderr,
-		Label:     true,
-		KeepGoing: opts.KeepGoing,
-		Timeout:   timeout + dumpTime,
-		Signals:   signals,
-	})
-	r := Result{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}
-	switch hung := !watchdog.Stop(); {
+	argv := []string{weft, "run", "-label", fmt.Sprint("-n=", n), fmt.Sprint("-keep-going=", opts.KeepGoing),
+		fmt.Sprint("-timeout=", (timeout + dumpTime).Milliseconds(), "ms"), self}
+	env := append(os.Environ(), rankVariable+"="+t.Name(),
+		// The race detector otherwise sleeps for a second at each exit.
+		"GORACE="+strings.TrimSpace("atexit_sleep_ms=0 "+os.Getenv("GORACE")))
+	r, hung, err := runLauncher(append(argv, arguments(t.Name())...), append(env, opts.Env...), timeout)
+	switch {
 	case err != nil:
-		t.Fatalf("running the job: %v: %v", err, r)
+		t.Fatalf("running the job: %v", err)
 	case hung:
 		t.Fatalf("the job hung for %v: %v", timeout, r)
 	case !strings.Contains(r.Stdout, "=== RUN   "+t.Name()+"\n"):
@@ -137,7 +121,7 @@ func arguments(name string) []string {
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
-	args := []string{"-test.run=" + strings.Join(levels, "/"), "-test.v"}
+	args := []string{runFlag + strings.Join(levels, "/"), "-test.v"}
 	// Counters written to the parent's directory are merged into its coverage.
 	for _, name := range []string{"test.short", "test.gocoverdir"} {
 		if f := flag.Lookup(name); f != nil && f.Value.String() != f.DefValue {
@@ -145,24 +129,6 @@ func arguments(name string) []string {
 		}
 	}
 	return args
-}
-
-// A buffer can be read while a launcher that gave up on a hung job still writes.
-type buffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *buffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 // Need returns the path of a program that the test needs. Without it the test is

@@ -3,6 +3,7 @@ package proctest_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -92,8 +93,9 @@ func TestHungRanksDumpTheirGoroutines(t *testing.T) {
 		time.Sleep(time.Hour)
 	}
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no SIGQUIT")
+		t.Skip("Windows has no SIGABRT")
 	}
+	proctest.Need(t, "ps")
 	// On a slow machine, the signal may come before Go's runtime has started.
 	var got string
 	for timeout := time.Second; timeout < time.Minute && !strings.Contains(got, "] goroutine "); timeout *= 3 {
@@ -101,6 +103,41 @@ func TestHungRanksDumpTheirGoroutines(t *testing.T) {
 		assert.Contains(t, got, "fatal: the job hung for "+timeout.String())
 	}
 	assert.Regexp(t, `\[\d\] goroutine \d+`, got)
+}
+
+// The command is found as the test binary began, whatever a test has changed since.
+func TestRunAwayFromGoAndTheSource(t *testing.T) {
+	if proctest.IsRank() {
+		return
+	}
+	if os.Getenv("WEFTTEST_CHILD") == "" {
+		// This process may have found the command already.
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(child.Environ(), "WEFTTEST_CHILD=1")
+		out, err := child.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return
+	}
+	t.Chdir(t.TempDir())
+	t.Setenv("PATH", "")
+	t.Setenv("GOFLAGS", "-no-such-flag")
+	proctest.Run(t, 2)
+}
+
+func TestWeftComesFromTheVariable(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	run := func(weft string) (string, error) {
+		child := exec.Command(self, "-test.run=^TestTry$")
+		child.Dir, child.Env = t.TempDir(), append(child.Environ(), "PATH=", "WEFTTEST_WEFT="+weft)
+		out, err := child.CombinedOutput()
+		return string(out), err
+	}
+	out, err := run(proctest.Weft(t))
+	assert.NoError(t, err, out)
+	out, err = run("")
+	assert.Error(t, err)
+	assert.Contains(t, out, "set WEFTTEST_WEFT")
 }
 
 func TestNeed(t *testing.T) {

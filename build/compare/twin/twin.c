@@ -1,6 +1,6 @@
 /*
  * The MPI twin of "weft bench". Each benchmark has the name, loop and unit of
- * one in internal/bench, where its definition is.
+ * one in cmd/weft/internal/bench, which defines it.
  *
  * Usage: twin SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...
  *

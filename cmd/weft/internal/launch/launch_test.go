@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/cmd/weft/internal/launch"
 )
 
 // What a user sees of a job is tested through the weft command.

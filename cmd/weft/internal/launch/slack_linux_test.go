@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/cmd/weft/internal/launch"
 )
 
 func TestOnlyCrowdedRanksGetSlackTimers(t *testing.T) {
