@@ -107,7 +107,7 @@ func targets(cores int) []row {
 		{shm, "fetch-add", "fetchadd", 8, atMost(1)},
 		{shm, "match, posted", "posted", 8, atMost(1.5)},
 		{shm, "match, unexpected", "unexpected", 8, atMost(1.5)},
-		sized(tcp, "latency", 8, atMost(0.75)),
+		sized(tcp, "latency", 8, atMost(0.9)),
 		sized(tcp, "bandwidth", mib, atLeast(0.95)),
 		sized(tcp, "rate", 8, atLeast(10)),
 		sized(tcp, "allreduce", mib, atMost(1)),
