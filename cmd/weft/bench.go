@@ -36,18 +36,9 @@ func benchCommand(args []string) int {
 	opt := benchOptions{plan: bench.Plan{Time: 200 * time.Millisecond}}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	opt.define(flags)
-	flags.Func("run", "run this comma-separated `list` of benchmarks, not all", func(text string) (err error) {
-		opt.plan.Benchmarks, err = bench.Find(text)
-		return err
-	})
-	flags.Func("sizes", "use this `list` of message sizes, such as 8,64K or 1-4M, which doubles", func(text string) (err error) {
-		opt.plan.Sizes, err = bench.ParseSizes(text)
-		return err
-	})
-	flags.Func("time", fmt.Sprintf("measure each figure for this `duration` (default %v)", opt.plan.Time), func(text string) (err error) {
-		opt.plan.Time, err = settings.ParseDuration(text)
-		return err
-	})
+	parsedFlag(flags, &opt.plan.Benchmarks, bench.Find, "run", "run this comma-separated `list` of benchmarks, not all")
+	parsedFlag(flags, &opt.plan.Sizes, bench.ParseSizes, "sizes", "use this `list` of message sizes, such as 8,64K or 1-4M, which doubles")
+	parsedFlag(flags, &opt.plan.Time, settings.ParseDuration, "time", fmt.Sprintf("measure each figure for this `duration` (default %v)", opt.plan.Time))
 	flags.BoolVar(&opt.json, "json", false, "print JSON, not a table")
 	flags.StringVar(&opt.profile, "cpuprofile", "", "write rank 0's CPU profile to `file`, and rank 1's to file.1")
 
@@ -58,7 +49,7 @@ func benchCommand(args []string) int {
 	if status, ok := parseFlags(flags, benchHelp+help.String()+"\n", args); !ok {
 		return status
 	}
-	if err := opt.settle(flags, 2); err != nil {
+	if err := opt.resolve(flags, 2); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 
@@ -70,7 +61,7 @@ func benchCommand(args []string) int {
 		return complain(statusUsage, "%v", err)
 	}
 	if opt.backend.Name != "loopback" {
-		return runSelf(opt.ranks, "", append([]string{"bench"}, args...)...)
+		return runSelf(opt.ranks, "bench", args)
 	}
 	if err := comm.Local(context.Background(), opt.ranks, opt.rank); err != nil {
 		return complain(1, "%v", err)
@@ -78,7 +69,7 @@ func benchCommand(args []string) int {
 	return 0
 }
 
-// rank is one rank's part.
+// rank runs the benchmarks as one rank, and on rank 0 prints their figures.
 func (opt benchOptions) rank(ctx context.Context, world *comm.Team) (err error) {
 	if err := opt.checkSize(world.Size()); err != nil {
 		return err

@@ -33,7 +33,7 @@ func checkCommand(args []string) int {
 	if status, ok := parseFlags(flags, checkHelp, args); !ok {
 		return status
 	}
-	if err := job.settle(flags, 3); err != nil {
+	if err := job.resolve(flags, 3); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 
@@ -43,19 +43,21 @@ func checkCommand(args []string) int {
 		if err != nil {
 			return complain(1, "%v", err)
 		}
-		if err = job.checkSize(session.Identity().Size); err == nil {
+		err = job.checkSize(session.Identity().Size)
+		if err == nil {
 			err = checkRank(context.Background(), job.backend, session)
 		}
 		if err != nil {
-			defer session.Abort(1)
-			return complain(1, "%v", err)
+			status := complain(1, "%v", err) // first, since Abort may not return
+			session.Abort(status)
+			return status
 		}
 	case job.backend.Name == "loopback":
 		if err := checkInProcess(job.backend, job.ranks); err != nil {
 			return complain(1, "%v", err)
 		}
 	default:
-		return runSelf(job.ranks, "", append([]string{"check"}, args...)...)
+		return runSelf(job.ranks, "check", args)
 	}
 	return 0
 }
@@ -76,7 +78,7 @@ func checkInProcess(b backend.Backend, n int) error {
 	return context.Cause(ctx)
 }
 
-// checkRank is one rank's part. It closes the session if all ranks pass.
+// checkRank runs the suite as one rank. It closes the session if all ranks pass.
 func checkRank(ctx context.Context, b backend.Backend, session bootstrap.Session) error {
 	s, err := settings.Load()
 	if err != nil {
@@ -93,8 +95,8 @@ func checkRank(ctx context.Context, b backend.Backend, session bootstrap.Session
 		cases++
 		switch {
 		case r.Err != nil:
-			// Any rank says so at once: when it leaves, the others fail too, and
-			// the launcher may end it before it can return.
+			// The rank that fails prints at once. When it leaves, the others fail too,
+			// and the launcher may then end it before Run returns.
 			fmt.Printf("FAIL  %-14s rank %d: %v\n", r.Name, id.Rank, r.Err)
 		case id.Rank == 0:
 			fmt.Printf("ok    %-14s %v\n", r.Name, r.Elapsed.Round(100*time.Microsecond))

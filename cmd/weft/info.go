@@ -69,17 +69,15 @@ func infoCommand(args []string) int {
 		return complain(1, "%v", err)
 	}
 
-	for _, warning := range settings.Unknown() {
-		fmt.Fprintln(os.Stderr, "weft: warning:", warning)
-	}
+	warnOfUnknownSettings()
 	if err := errors.Join(settingsErr, fabricErr); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 	return 0
 }
 
-// writeFabrics says of each fabric why it would be chosen or not, when the user
-// asks for the given name, or for none. The error is that of choosing.
+// writeFabrics says of each fabric why it would be chosen or not. Asked is the value of
+// WEFT_FABRIC. The error says why that fabric cannot be used.
 func writeFabrics(w io.Writer, asked string) error {
 	chosen, chooseErr := backend.Choose(asked)
 	for _, b := range backend.All() {

@@ -8,8 +8,6 @@
 package main
 
 import (
-	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -80,22 +78,6 @@ func usage(w io.Writer) {
 	}
 	_ = table.Flush() // there is nowhere to report it
 	fmt.Fprint(w, "\n\"weft help COMMAND\" says more.\n")
-}
-
-// parseFlags parses the flags of the command that fs is named for. If it reports
-// false, it has printed help or an error, and the command returns status.
-func parseFlags(fs *flag.FlagSet, help string, args []string) (status int, ok bool) {
-	fs.SetOutput(io.Discard)
-	switch err := fs.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Print(help)
-		fs.SetOutput(os.Stdout)
-		fs.PrintDefaults()
-		return 0, false
-	case err != nil:
-		return complain(statusUsage, `%v; see "weft help %s"`, err, fs.Name()), false
-	}
-	return 0, true
 }
 
 // complain prints an error, and returns status.

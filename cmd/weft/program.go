@@ -43,11 +43,9 @@ func findProgram(words []string) (program, error) {
 	}
 	// On Windows, "solver" is found as solver.exe.
 	here := exists || errors.Is(err, exec.ErrDot)
-	if lookErr := (*exec.Error)(nil); errors.As(err, &lookErr) {
-		err = lookErr.Err
-	}
-	if pathErr := (*os.PathError)(nil); errors.As(err, &pathErr) {
-		err = pathErr.Err
+	// The wrappers only repeat the name.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
 	}
 	if here && filepath.Base(name) == name {
 		err = fmt.Errorf("%w; for the file in this directory, write .%c%s", err, filepath.Separator, name)

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/weft-hpc/weft/cmd/weft/internal/launch"
@@ -30,20 +27,14 @@ prints what each rank waits for, and the job goes on.
 
 func runCommand(args []string) int {
 	var (
-		spec                launch.Spec
-		fabric, tags, trace string
+		spec        launch.Spec
+		tags, trace string
 	)
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
 	ranksFlag(flags, &spec.N)
-	flags.Func("fabric", "use the fabric of this `name`, in place of WEFT_FABRIC", func(text string) (err error) {
-		fabric, err = settings.ParseFabric(text)
-		return err
-	})
+	fabricFlag(flags)
 	flags.StringVar(&tags, "tags", "", "build Go code with this comma-separated `list` of tags")
-	flags.Func("timeout", "after this `duration`, such as 90s, report what the ranks wait for and exit with 124", func(text string) (err error) {
-		spec.Timeout, err = settings.ParseDuration(text)
-		return err
-	})
+	parsedFlag(flags, &spec.Timeout, settings.ParseDuration, "timeout", "after this `duration`, such as 90s, report what the ranks wait for and exit with 124")
 	flags.BoolVar(&spec.Label, "label", false, "begin each line of output with its rank")
 	flags.BoolVar(&spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
 	flags.StringVar(&trace, "trace", "", "write a timeline for Perfetto to this `file`")
@@ -56,7 +47,7 @@ func runCommand(args []string) int {
 	case spec.N == 0:
 		return complain(statusUsage, `give the number of ranks before the program, as in "weft run -n 4 %s"`, flags.Arg(0))
 	}
-	if err := applySettings(spec.N, fabric); err != nil {
+	if err := checkSettings(spec.N); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 
@@ -98,10 +89,10 @@ func launchTraced(spec launch.Spec, name string) int {
 	return status
 }
 
-// runSelf runs this executable with args as a local job of n ranks, and returns
-// the job's exit status. A fabric that is not empty replaces WEFT_FABRIC.
-func runSelf(n int, fabric string, args ...string) int {
-	if err := applySettings(n, fabric); err != nil {
+// runSelf runs a command of this executable as a local job of n ranks, and returns
+// the job's exit status.
+func runSelf(n int, command string, args []string) int {
+	if err := checkSettings(n); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 	self, err := os.Executable()
@@ -109,34 +100,13 @@ func runSelf(n int, fabric string, args ...string) int {
 		return complain(1, "%v", err)
 	}
 	// These ranks read nothing, so what is typed meanwhile is left for the shell.
-	return launchJob(launch.Spec{Program: self, Args: args, N: n})
+	return launchJob(launch.Spec{Program: self, Args: append([]string{command}, args...), N: n})
 }
 
-// ranksFlag defines -n, and -np as mpirun spells it.
-func ranksFlag(flags *flag.FlagSet, n *int) {
-	set := func(text string) error {
-		v, err := strconv.Atoi(strings.TrimSpace(text))
-		if err != nil || v < 1 || v > launch.MaxRanks {
-			return fmt.Errorf("want a number of ranks from 1 to %d", launch.MaxRanks)
-		}
-		*n = v
-		return nil
-	}
-	flags.Func("n", fmt.Sprintf("start `N` ranks, at most %d", launch.MaxRanks), set)
-	flags.Func("np", "the same as -n `N`", set)
-}
-
-// applySettings puts the fabric in the environment and checks that, so that a
-// mistake is reported once and not by each of n ranks.
-func applySettings(n int, fabric string) error {
-	if fabric != "" {
-		if err := os.Setenv("WEFT_FABRIC", fabric); err != nil {
-			return err
-		}
-	}
-	for _, warning := range settings.Unknown() {
-		fmt.Fprintln(os.Stderr, "weft: warning:", warning)
-	}
+// checkSettings checks the environment of a job of n ranks, so that a mistake is
+// reported once and not by each rank.
+func checkSettings(n int) error {
+	warnOfUnknownSettings()
 	s, err := settings.Load()
 	if err != nil {
 		return err
@@ -148,10 +118,16 @@ func applySettings(n int, fabric string) error {
 	return nil
 }
 
+func warnOfUnknownSettings() {
+	for _, warning := range settings.Unknown() {
+		fmt.Fprintln(os.Stderr, "weft: warning:", warning)
+	}
+}
+
 // launchJob runs a job with this process's output and signals.
 func launchJob(spec launch.Spec) int {
 	spec.Stdout, spec.Stderr, spec.Signals = os.Stdout, os.Stderr, launch.Notify()
-	status, err := launch.Run(context.Background(), spec)
+	status, err := launch.Run(spec)
 	if err != nil {
 		return complain(startStatus(err), "%v", err)
 	}

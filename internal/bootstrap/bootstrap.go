@@ -1,7 +1,7 @@
 // Package bootstrap finds out how this process was launched, and lets the ranks of
-// a job exchange addresses before they have a fabric. It imports fabric, host,
-// settings, x/sys and a client for each kind of launcher (pmi, pmi2, pmix and
-// rendezvous), and no back end.
+// a job exchange addresses before they have a fabric. Every launcher offers a
+// key-value store and a barrier in some form. Each has its client in a package below this
+// one, and a [Session] makes them all behave alike.
 package bootstrap
 
 import (

@@ -19,7 +19,7 @@ const NoLauncher = "rendezvous"
 var claimed atomic.Bool
 
 // openLibrary joins through the PMI-2 C library. It is nil in a build without it.
-var openLibrary func(context.Context) (*pmiSession, error)
+var openLibrary opener
 
 // openPMIx joins through libpmix. It is nil in a build without it.
 var openPMIx opener
@@ -55,24 +55,25 @@ func choose() (opener, error) {
 	l, launched := findLauncher()
 	switch {
 	case offersPMI():
-		return throughPMI(openPMI), nil
+		return through("PMI", openPMI), nil
 	case wantsRendezvous() && !needsLibrary(l):
 		return chooseRendezvous()
 	case openPMIx != nil && os.Getenv(pmixVariable) != "":
-		return openPMIx, nil
+		return through("PMIx", openPMIx), nil
 	case needsLibrary(l):
-		return throughPMI(openLibrary), nil
+		return through("PMI", openLibrary), nil
 	case launched && !l.hasOneTask():
 		return nil, l.refusal()
 	}
 	return nil, nil
 }
 
-func throughPMI(open func(context.Context) (*pmiSession, error)) opener {
+// through has the errors of open name its protocol.
+func through(protocol string, open opener) opener {
 	return func(ctx context.Context) (Session, error) {
 		s, err := open(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("joining the job through PMI: %w", err)
+			return nil, fmt.Errorf("joining the job through %s: %w", protocol, err)
 		}
 		return s, nil
 	}

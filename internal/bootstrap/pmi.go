@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"sync"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
@@ -20,8 +19,6 @@ import (
 const (
 	markMore = "+"
 	markLast = "."
-
-	secretKey = "_secret" // no caller's key has an underscore
 )
 
 // maxSize is the size of the largest job. A larger one is refused before its ranks
@@ -39,23 +36,20 @@ type pmiClient interface {
 	Close()
 }
 
-type pmiSession struct {
-	id     Identity
+// A pmiStore keeps values of any length in PMI's store of short strings.
+type pmiStore struct {
 	client pmiClient
-	keys   sync.Map // those that this rank has put
-
-	closing  sync.Once
-	closeErr error
+	rank   int
 }
 
 func offersPMI() bool { return os.Getenv("PMI_FD") != "" || os.Getenv("PMI_PORT") != "" }
 
-func openPMI(ctx context.Context) (*pmiSession, error) {
+func openPMI(ctx context.Context) (Session, error) {
 	conn, rank, size, err := connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPlace(rank, size); err != nil {
+	if err := checkRankAndSize(rank, size); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -71,28 +65,36 @@ func openPMI(ctx context.Context) (*pmiSession, error) {
 	if client.Store() == pmi.ServerStore {
 		id.Launcher = WeftRun
 	}
-	return join(ctx, client, id)
+	return joinPMI(ctx, client, id)
 }
 
-func checkPlace(rank, size int) error {
+func checkRankAndSize(rank, size int) error {
 	if rank < 0 || rank >= size || size > maxSize {
 		return fmt.Errorf("the launcher says rank %d of %d; want a rank below a size of at most %d", rank, size, maxSize)
 	}
 	return nil
 }
 
-// join makes a session of a client, which it closes on failure.
-func join(ctx context.Context, client pmiClient, id Identity) (*pmiSession, error) {
-	s := &pmiSession{id: id, client: client}
-	if err := s.meet(ctx); err != nil {
+// joinPMI completes id with the secret and the local size, and makes a session of a
+// client. It closes the client on failure.
+func joinPMI(ctx context.Context, client pmiClient, id Identity) (Session, error) {
+	s := pmiStore{client, id.Rank}
+	secret, err := shareSecret(ctx, s, id.Rank)
+	if err != nil {
 		client.Close()
 		return nil, err
 	}
-	return s, nil
+	mapping, err := client.Get(ctx, pmi.MappingKey)
+	if err != nil && !errors.Is(err, pmi.ErrRefused) {
+		client.Close()
+		return nil, err
+	}
+	id.Secret, id.LocalSize = secret, pmi.LocalSize(mapping, id.Rank, id.Size)
+	return &storeSession{store: s, id: id}, nil
 }
 
-// connect takes the connection that the environment offers, and withdraws the
-// offer so that no child of this process acts on it.
+// connect takes the connection that the environment names, and unsets the variables so
+// that no child of this process tries to use it.
 func connect(ctx context.Context) (conn net.Conn, rank, size int, err error) {
 	defer func() {
 		for _, variable := range []string{"PMI_FD", "PMI_PORT", pmi.TokenVariable} {
@@ -120,71 +122,19 @@ func connect(ctx context.Context) (conn net.Conn, rank, size int, err error) {
 	return conn, rank, size, nil
 }
 
-// meet completes the identity.
-func (s *pmiSession) meet(ctx context.Context) error {
-	if s.id.Rank == 0 {
-		if err := s.put(ctx, secretKey, newSecret()); err != nil {
-			return err
-		}
-	}
-	if err := s.Barrier(ctx); err != nil {
-		return err
-	}
-	secret, err := s.get(ctx, 0, secretKey)
-	if err != nil {
-		return fmt.Errorf("getting the job's secret from rank 0: %w", err)
-	}
-	if len(secret) != secretSize {
-		return fmt.Errorf("the job's secret has %d bytes, not %d", len(secret), secretSize)
-	}
-	mapping, err := s.client.Get(ctx, pmi.MappingKey)
-	if err != nil && !errors.Is(err, pmi.ErrRefused) {
-		return err
-	}
-	s.id.Secret, s.id.LocalSize = secret, pmi.LocalSize(mapping, s.id.Rank, s.id.Size)
-	return nil
-}
-
-func (s *pmiSession) Identity() Identity { return s.id }
-
-func (s *pmiSession) Put(ctx context.Context, key string, value []byte) error {
-	if err := s.id.check(s.id.Rank, key); err != nil {
-		return putError(key, err)
-	}
-	if _, repeated := s.keys.LoadOrStore(key, true); repeated {
-		return putError(key, errRepeated)
-	}
-	if err := s.put(ctx, key, value); err != nil {
-		s.keys.Delete(key)
-		return putError(key, err)
-	}
-	return nil
-}
-
-func (s *pmiSession) put(ctx context.Context, key string, value []byte) error {
+func (s pmiStore) Put(ctx context.Context, key string, value []byte) error {
 	text := base64.RawURLEncoding.EncodeToString(value)
 	room := s.client.MaxValue() - len(markMore)
 	i := 0
 	for ; len(text) > room; i, text = i+1, text[room:] {
-		if err := s.client.Put(ctx, pieceKey(s.id.Rank, key, i), markMore+text[:room]); err != nil {
+		if err := s.client.Put(ctx, pieceKey(s.rank, key, i), markMore+text[:room]); err != nil {
 			return err
 		}
 	}
-	return s.client.Put(ctx, pieceKey(s.id.Rank, key, i), markLast+text)
+	return s.client.Put(ctx, pieceKey(s.rank, key, i), markLast+text)
 }
 
-func (s *pmiSession) Get(ctx context.Context, rank int, key string) ([]byte, error) {
-	if err := s.id.check(rank, key); err != nil {
-		return nil, getError(rank, key, err)
-	}
-	value, err := s.get(ctx, rank, key)
-	if err != nil {
-		return nil, getError(rank, key, err)
-	}
-	return value, nil
-}
-
-func (s *pmiSession) get(ctx context.Context, rank int, key string) ([]byte, error) {
+func (s pmiStore) Get(ctx context.Context, rank int, key string) ([]byte, error) {
 	var text strings.Builder
 	for i, more := 0, true; more; i++ {
 		piece, err := s.client.Get(ctx, pieceKey(rank, key, i))
@@ -199,26 +149,16 @@ func (s *pmiSession) get(ctx context.Context, rank int, key string) ([]byte, err
 
 func pieceKey(rank int, key string, i int) string { return fmt.Sprintf("%d.%s.%d", rank, key, i) }
 
-func (s *pmiSession) Barrier(ctx context.Context) error {
+func (s pmiStore) Barrier(ctx context.Context) error {
 	err := s.client.Barrier(ctx)
 	if left := (*pmi.LeftError)(nil); errors.As(err, &left) {
-		err = &fabric.PeerError{Rank: left.Rank, Err: errors.New("it has left the job")}
+		return &fabric.PeerError{Rank: left.Rank, Err: errors.New("it has left the job")}
 	}
-	if err != nil {
-		return barrierError(err)
-	}
-	return nil
+	return err
 }
 
-func (s *pmiSession) Abort(code int) {
+func (s pmiStore) Abort(code int) {
 	_ = s.client.Abort(code) // with no launcher to hear it, the job is over anyway
 }
 
-func (s *pmiSession) Close(ctx context.Context) error {
-	s.closing.Do(func() {
-		if err := s.client.Finalize(ctx); err != nil {
-			s.closeErr = fmt.Errorf("telling the launcher that rank %d has finished: %w", s.id.Rank, err)
-		}
-	})
-	return s.closeErr
-}
+func (s pmiStore) Close(ctx context.Context) error { return s.client.Finalize(ctx) }

@@ -98,5 +98,5 @@ func TestTooLargeAJobIsRefusedAtOnce(t *testing.T) {
 	t.Setenv("WEFT_SIZE", "4194304")
 	_, err := chooseRendezvous()
 	assert.ErrorContains(t, err, "at most 4194303")
-	assert.ErrorContains(t, checkPlace(0, 4194304), "at most 4194303")
+	assert.ErrorContains(t, checkRankAndSize(0, 4194304), "at most 4194303")
 }

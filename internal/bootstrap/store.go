@@ -2,12 +2,13 @@ package bootstrap
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"sync"
 )
 
-// A store is a connection to a service that keeps bytes by rank and key, as the
-// rendezvous and PMIx do.
+// A store is one rank's connection to a service that keeps bytes by rank and key.
 type store interface {
 	Put(ctx context.Context, key string, value []byte) error
 	Barrier(ctx context.Context) error
@@ -16,7 +17,13 @@ type store interface {
 	Close(ctx context.Context) error // called once
 }
 
-// A storeSession holds a store to the contract of a Session.
+var (
+	keySyntax    = regexp.MustCompile(`^[a-z0-9]{1,16}$`)
+	errKeySyntax = errors.New("a key is 1 to 16 lower-case letters and digits")
+)
+
+// A storeSession makes a Session of a store. It enforces the whole contract of
+// [fabric.Bootstrap], so that a fabric that works under one launcher works under all.
 type storeSession struct {
 	store
 	id   Identity
@@ -29,33 +36,44 @@ type storeSession struct {
 func (s *storeSession) Identity() Identity { return s.id }
 
 func (s *storeSession) Put(ctx context.Context, key string, value []byte) error {
-	if err := s.id.check(s.id.Rank, key); err != nil {
-		return putError(key, err)
-	}
-	if _, repeated := s.keys.LoadOrStore(key, true); repeated {
-		return putError(key, errRepeated)
-	}
-	if err := s.store.Put(ctx, key, value); err != nil {
-		s.keys.Delete(key)
-		return putError(key, err)
+	if err := s.put(ctx, key, value); err != nil {
+		return fmt.Errorf("bootstrap put of %q: %w", key, err)
 	}
 	return nil
 }
 
-func (s *storeSession) Get(ctx context.Context, rank int, key string) ([]byte, error) {
-	if err := s.id.check(rank, key); err != nil {
-		return nil, getError(rank, key, err)
+func (s *storeSession) put(ctx context.Context, key string, value []byte) error {
+	if !keySyntax.MatchString(key) {
+		return errKeySyntax
 	}
-	value, err := s.store.Get(ctx, rank, key)
+	if _, repeated := s.keys.LoadOrStore(key, true); repeated {
+		return errors.New("the key was put before")
+	}
+	err := s.store.Put(ctx, key, value)
 	if err != nil {
-		return nil, getError(rank, key, err)
+		s.keys.Delete(key)
+	}
+	return err
+}
+
+func (s *storeSession) Get(ctx context.Context, rank int, key string) (value []byte, err error) {
+	switch {
+	case rank < 0 || rank >= s.id.Size:
+		err = fmt.Errorf("no such rank in a job of %d", s.id.Size)
+	case !keySyntax.MatchString(key):
+		err = errKeySyntax
+	default:
+		value, err = s.store.Get(ctx, rank, key)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bootstrap get of %q from rank %d: %w", key, rank, err)
 	}
 	return value, nil
 }
 
 func (s *storeSession) Barrier(ctx context.Context) error {
 	if err := s.store.Barrier(ctx); err != nil {
-		return barrierError(err)
+		return fmt.Errorf("bootstrap barrier: %w", err)
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ type Watcher interface {
 
 // WatcherOf returns a session's launcher if that is a Watcher, and otherwise nil.
 func WatcherOf(s Session) Watcher {
-	if s, ok := s.(*pmiSession); ok && s.id.Launcher == WeftRun {
-		return s.client.(*pmi.Client)
+	if s.Identity().Launcher != WeftRun {
+		return nil
 	}
-	return nil
+	return s.(*storeSession).store.(pmiStore).client.(*pmi.Client)
 }

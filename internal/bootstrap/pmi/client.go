@@ -21,12 +21,12 @@ type Client struct {
 	store            string
 	maxKey, maxValue int
 
-	turn    chan struct{}     // full from a request until its reply
-	waiting chan chan message // where that reply goes
+	turn    chan struct{}     // a semaphore, held from a request until its reply
+	waiting chan chan message // takes the channel for that reply
 
 	questions chan bool // see Watch
 
-	lost atomic.Pointer[func(error)] // nil while a disconnection is expected
+	lost atomic.Pointer[func(error)] // see NewClient; nil while a disconnection is expected
 	done chan struct{}               // closed when reading has ended
 	err  error                       // why it ended; read after done
 }
@@ -86,7 +86,7 @@ func (c *Client) readReplies() {
 		case err != nil:
 			c.err = err
 		case m["cmd"] == "weft_ask":
-			c.asked(m)
+			c.queueQuestion(m)
 		default:
 			select {
 			case reply := <-c.waiting:

@@ -27,7 +27,7 @@ func Dial(ctx context.Context, addr string, id int, token string) (conn net.Conn
 		return nil, 0, 0, err
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	rank, size, err = introduce(conn, id, token)
+	rank, size, err = handshake(conn, id, token)
 	if !stop() {
 		return nil, 0, 0, ctx.Err()
 	}
@@ -38,7 +38,7 @@ func Dial(ctx context.Context, addr string, id int, token string) (conn net.Conn
 	return conn, rank, size, nil
 }
 
-func introduce(conn net.Conn, id int, token string) (rank, size int, err error) {
+func handshake(conn net.Conn, id int, token string) (rank, size int, err error) {
 	request := fmt.Sprintf("cmd=initack pmiid=%d", id)
 	if token != "" {
 		request += " token=" + token
@@ -78,7 +78,7 @@ func (s *Server) Admit(conn net.Conn, token string) (int, error) {
 	case err != nil || rank < 0 || rank >= len(s.ranks):
 		err = errors.New("no such rank")
 	case s.ranks[rank].admitted.Swap(true):
-		err = errOnce
+		err = errAlreadyJoined
 	}
 	if err != nil {
 		fmt.Fprintln(conn, refusal("initack", err))

@@ -21,7 +21,7 @@ const (
 	maxValue     = 1024
 )
 
-var errOnce = errors.New("another program has already joined the job as this rank")
+var errAlreadyJoined = errors.New("another program has already joined the job as this rank")
 
 // Hooks tell a launcher what its ranks ask for. They are called from any
 // goroutine, and must not wait or call the [Server].
@@ -29,15 +29,15 @@ type Hooks struct {
 	// Abort reports a request to end the job.
 	Abort func(rank, code int)
 
-	// Stranded reports, once, that a barrier cannot complete because this rank
+	// LeftEarly reports, once, that a barrier cannot complete because this rank
 	// has left. It is called before the waiting ranks are told.
-	Stranded func(rank int)
+	LeftEarly func(rank int)
 
 	// Told, if not nil, takes what a rank has given to [Client.Tell]. It may
 	// wait, and then that rank does too.
 	Told func(rank int, data []byte)
 
-	// Trace asks the ranks to tell their events.
+	// Trace asks the ranks to record events, and to send them with [Client.Tell].
 	Trace bool
 }
 
@@ -46,20 +46,20 @@ type Server struct {
 	hooks Hooks
 	ranks []peer
 
-	mu        sync.Mutex // guards the fields below, and those of each peer
-	published map[string]string
-	staged    map[string]string // put since the last barrier
-	arrived   int               // ranks in the barrier
-	left      int               // the first rank to leave, or -1
-	stranded  bool
+	mu           sync.Mutex // guards the fields below, and those of each peer
+	published    map[string]string
+	staged       map[string]string // put since the last barrier
+	arrived      int               // ranks in the barrier
+	left         int               // the first rank to leave, or -1
+	leftReported bool              // LeftEarly has been called
 }
 
 // A peer is the server's record of one rank.
 type peer struct {
-	admitted atomic.Bool
+	admitted atomic.Bool // through a port; see Admit
 
 	joined, watching, finalized bool
-	questions                   chan<- string
+	questions                   chan<- string // takes weft_ask lines while the rank is served
 	waiting                     chan<- string // takes the reply to its barrier, if it is in one
 }
 
@@ -104,13 +104,14 @@ func (s *Server) Serve(rank int, conn io.ReadWriter) error {
 		}
 	}()
 
-	var told []byte
-	for r := newReader(conn); ; {
+	var told []byte // the lines so far of a weft_tell
+	r := newReader(conn)
+	for {
 		m, err := r.read()
 		switch {
 		case err != nil:
 		case m["cmd"] == "weft_tell":
-			told, err = s.hear(rank, m, told)
+			told, err = s.receiveTell(rank, m, told)
 		default:
 			err = s.handle(rank, m, replies)
 		}
@@ -123,6 +124,7 @@ func (s *Server) Serve(rank int, conn io.ReadWriter) error {
 	}
 }
 
+// handle answers one request, or leaves a barrier to be answered later.
 func (s *Server) handle(rank int, m message, replies chan<- string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -156,16 +158,16 @@ func (s *Server) handle(rank int, m message, replies chan<- string) error {
 	case "get_universe_size":
 		replies <- fmt.Sprintf("cmd=universe_size rc=0 size=%d", len(s.ranks))
 	case "put":
-		replies <- s.put(m["key"], m["value"])
+		replies <- s.putLocked(m["key"], m["value"])
 	case "get":
-		replies <- s.get(m["key"])
+		replies <- s.getLocked(m["key"])
 	case "barrier_in":
 		p.waiting = replies
 		s.arrived++
-		s.settleBarrier()
+		s.releaseBarrierLocked()
 	case "finalize":
 		p.finalized = true
-		s.leave(rank)
+		s.leaveLocked(rank)
 		replies <- "cmd=finalize_ack rc=0"
 	case "weft_watch":
 		p.watching = true
@@ -184,13 +186,13 @@ func (p *peer) join(m message) string {
 		return refusal(reply, errors.New("only version 1 is served"))
 	}
 	if p.joined {
-		return refusal(reply, errOnce)
+		return refusal(reply, errAlreadyJoined)
 	}
 	p.joined = true
 	return "cmd=" + reply + " rc=0"
 }
 
-func (s *Server) put(key, value string) string {
+func (s *Server) putLocked(key, value string) string {
 	if key == "" || len(key) >= maxKey || len(value) >= maxValue {
 		return refusal("put_result", errors.New("the key is empty or the pair is too long"))
 	}
@@ -198,7 +200,7 @@ func (s *Server) put(key, value string) string {
 	return "cmd=put_result rc=0"
 }
 
-func (s *Server) get(key string) string {
+func (s *Server) getLocked(key string) string {
 	value, ok := s.published[key]
 	if !ok {
 		return refusal("get_result", errors.New("no such key"))
@@ -206,9 +208,9 @@ func (s *Server) get(key string) string {
 	return "cmd=get_result rc=0 value=" + value
 }
 
-// settleBarrier answers the ranks in the barrier if it is complete, or never
+// releaseBarrierLocked answers the ranks in the barrier if it is complete, or never
 // can be.
-func (s *Server) settleBarrier() {
+func (s *Server) releaseBarrierLocked() {
 	var reply string
 	switch {
 	case s.arrived == len(s.ranks):
@@ -216,9 +218,9 @@ func (s *Server) settleBarrier() {
 		clear(s.staged)
 		reply = "cmd=barrier_out rc=0"
 	case s.arrived > 0 && s.left >= 0:
-		if !s.stranded {
-			s.stranded = true
-			s.hooks.Stranded(s.left)
+		if !s.leftReported {
+			s.leftReported = true
+			s.hooks.LeftEarly(s.left)
 		}
 		reply = fmt.Sprintf("%s left=%d", refusal("barrier_out", &LeftError{s.left}), s.left)
 	default:
@@ -237,14 +239,14 @@ func (s *Server) settleBarrier() {
 func (s *Server) Leave(rank int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.leave(rank)
+	s.leaveLocked(rank)
 }
 
-func (s *Server) leave(rank int) {
+func (s *Server) leaveLocked(rank int) {
 	if s.left < 0 {
 		s.left = rank
 	}
-	s.settleBarrier()
+	s.releaseBarrierLocked()
 }
 
 // Unfinished reports whether a rank has sent init and no finalize.

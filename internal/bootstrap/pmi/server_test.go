@@ -16,8 +16,8 @@ import (
 func serveClients(t *testing.T, n int) (s *Server, clients []*Client, events chan string) {
 	events = make(chan string, 8)
 	s = NewServer(n, Hooks{
-		Abort:    func(rank, code int) { events <- fmt.Sprint("abort ", rank, code) },
-		Stranded: func(rank int) { events <- fmt.Sprint("stranded ", rank) },
+		Abort:     func(rank, code int) { events <- fmt.Sprint("abort ", rank, code) },
+		LeftEarly: func(rank int) { events <- fmt.Sprint("left early ", rank) },
 	})
 	for rank := range n {
 		ours, theirs := net.Pipe()
@@ -50,7 +50,7 @@ func TestNoBarrierWaitsForARankThatLeft(t *testing.T) {
 		require.NoError(t, c[2].Finalize(t.Context()))
 		assert.Equal(t, &LeftError{2}, <-early)
 		assert.Equal(t, &LeftError{2}, c[1].Barrier(t.Context()))
-		assert.Equal(t, "stranded 2", <-events)
+		assert.Equal(t, "left early 2", <-events)
 		assert.Empty(t, events)
 		assert.True(t, s.Unfinished(0))
 		assert.False(t, s.Unfinished(2))
@@ -83,7 +83,7 @@ func TestAdmit(t *testing.T) {
 		ours, theirs := net.Pipe()
 		defer ours.Close()
 		go func() { _, _ = s.Admit(theirs, "secret") }()
-		return introduce(ours, id, token)
+		return handshake(ours, id, token)
 	}
 	_, _, err := try(1, "guess")
 	require.ErrorContains(t, err, "wrong token")

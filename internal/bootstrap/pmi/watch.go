@@ -8,8 +8,8 @@ package pmi
 //	                    ←  weft_ask              at any time
 //	weft_tell           →                        at any time, with no reply
 //
-// What a rank tells has any length up to [MaxTold], and goes as base64 in lines
-// of which all but the last say that there is more.
+// The data of one Tell has any length up to [MaxTold]. It goes as base64 in weft_tell
+// lines, all but the last of which have more=true.
 
 import (
 	"bytes"
@@ -26,16 +26,16 @@ const (
 	toldPerLine = (maxLine - 64) / 4 * 3
 )
 
-// Watch offers to answer the launcher's questions, and reports whether that wants
-// a trace. Each question is a value on the channel: true if the job is about to
-// be ended, and so it is the last.
+// Watch offers to answer the launcher's questions, and reports whether the launcher wants
+// a trace. Each question is a value on the channel, which is true if the job is about to
+// be ended.
 func (c *Client) Watch(ctx context.Context) (questions <-chan bool, trace bool, err error) {
 	m, err := c.call(ctx, "cmd=weft_watch", "weft_watch_result")
 	return c.questions, m["trace"] == "true", err
 }
 
-// asked passes a question on, unless others are still waiting for their answers.
-func (c *Client) asked(m message) {
+// queueQuestion drops the question if several are still unanswered.
+func (c *Client) queueQuestion(m message) {
 	select {
 	case c.questions <- m["last"] == "true":
 	default:
@@ -58,8 +58,9 @@ func (c *Client) Tell(data []byte) error {
 	return err
 }
 
-// hear takes one line of what a rank tells. Told holds those before it.
-func (s *Server) hear(rank int, m message, told []byte) ([]byte, error) {
+// receiveTell appends one weft_tell line to told, the data of the lines before it. After
+// the last line it passes the whole to the hook, and returns nil.
+func (s *Server) receiveTell(rank int, m message, told []byte) ([]byte, error) {
 	if len(told)+base64.RawURLEncoding.DecodedLen(len(m["value"])) > MaxTold {
 		return nil, fmt.Errorf("%w: weft_tell has over %d bytes", errProtocol, MaxTold)
 	}

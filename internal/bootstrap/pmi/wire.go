@@ -1,5 +1,4 @@
-// Package pmi speaks the PMI-1.1 wire protocol, as a rank and as a launcher. It
-// imports only the standard library.
+// Package pmi speaks the PMI-1.1 wire protocol, as a rank and as a launcher.
 //
 // A message is one line of name=value fields. The rank speaks first, and has at
 // most one request outstanding:

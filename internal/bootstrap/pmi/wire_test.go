@@ -44,7 +44,7 @@ func FuzzWire(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, input string) {
-		s := NewServer(2, Hooks{Abort: func(int, int) {}, Stranded: func(int) {}})
+		s := NewServer(2, Hooks{Abort: func(int, int) {}, LeftEarly: func(int) {}})
 		replies := make(chan string, 1)
 		for r := newReader(strings.NewReader(input)); ; {
 			m, err := r.read()

@@ -8,29 +8,22 @@ import "C"
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"runtime"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/bootstrap/internal/cthread"
 	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
 	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
 // A Client is this process's one session with the library. It is safe for
 // concurrent use, and its methods are those of [pmi.Client].
-//
-// The library's calls block and are not thread-safe, so one thread of its own
-// makes them all. A call whose context ends goes on there, and the next waits.
 type Client struct {
 	Rank, Size int
 
-	job   text
-	calls chan func()
-	ended chan struct{}
+	job    text
+	thread *cthread.Thread
 }
-
-var errEnded = errors.New("the PMI-2 session has ended")
 
 // A text has room for any key or value, and its closing NUL. The library keeps
 // no pointer to one.
@@ -55,10 +48,9 @@ func check(function string, status C.int) error {
 
 // Open initialises the library, which a process may do once.
 func Open(ctx context.Context) (*Client, error) {
-	c := &Client{calls: make(chan func()), ended: make(chan struct{})}
-	go c.serve()
-	if err := c.call(ctx, c.init); err != nil {
-		close(c.ended)
+	c := &Client{thread: cthread.Start("PMI-2")}
+	if err := c.thread.Call(ctx, c.init); err != nil {
+		c.thread.Stop()
 		return nil, err
 	}
 	return c, nil
@@ -74,48 +66,6 @@ func (c *Client) init() error {
 	return check("PMI2_Job_GetId", C.PMI2_Job_GetId(c.job.c(), C.PMI2_MAX_VALLEN))
 }
 
-func (c *Client) serve() {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	for {
-		select {
-		case f := <-c.calls:
-			f()
-		case <-c.ended:
-			return
-		}
-	}
-}
-
-// call runs f on the library's thread. After an error, f may still be running.
-func (c *Client) call(ctx context.Context, f func() error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	result := make(chan error, 1)
-	run := func() {
-		select {
-		case <-c.ended:
-			result <- errEnded
-		default:
-			result <- f()
-		}
-	}
-	select {
-	case c.calls <- run:
-	case <-c.ended:
-		return errEnded
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // MaxValue returns the length of the longest value that Put takes. A library
 // may count the rest of its request against its limit.
 func (c *Client) MaxValue() int { return C.PMI2_MAX_VALLEN / 2 }
@@ -126,24 +76,24 @@ func (c *Client) Put(ctx context.Context, key, value string) error {
 		return fmt.Errorf("key %s with a value of %d bytes is past PMI-2's limits of %d and %d bytes",
 			key, len(value), C.PMI2_MAX_KEYLEN-1, c.MaxValue())
 	}
-	return c.call(ctx, func() error {
+	return c.thread.Call(ctx, func() error {
 		return check("PMI2_KVS_Put", C.PMI2_KVS_Put(newText(key).c(), newText(value).c()))
 	})
 }
 
 // Barrier waits for all ranks, and publishes what they have put.
 func (c *Client) Barrier(ctx context.Context) error {
-	return c.call(ctx, func() error { return check("PMI2_KVS_Fence", C.PMI2_KVS_Fence()) })
+	return c.thread.Call(ctx, func() error { return check("PMI2_KVS_Fence", C.PMI2_KVS_Fence()) })
 }
 
-// Get returns the value of a key, and does not wait for one. That of
-// [pmi.MappingKey], which PMI-2 keeps apart, is empty if the launcher has none.
+// Get returns the value of a key, and does not wait for one. PMI-2 keeps the value of
+// [pmi.MappingKey] as a job attribute; it is empty if the launcher has none.
 func (c *Client) Get(ctx context.Context, key string) (string, error) {
 	if key == pmi.MappingKey {
 		return c.mapping(ctx)
 	}
 	name, value := newText(key), new(text)
-	err := c.call(ctx, func() error {
+	err := c.thread.Call(ctx, func() error {
 		var n C.int
 		return check("PMI2_KVS_Get", C.PMI2_KVS_Get(c.job.c(), C.PMI2_ID_NULL, name.c(), value.c(), C.PMI2_MAX_VALLEN, &n))
 	})
@@ -160,7 +110,7 @@ func (c *Client) mapping(ctx context.Context) (string, error) {
 	for _, room := range []int{max(pmi.MaxMapping(c.Size)+1, C.PMI2_MAX_VALLEN), C.PMI2_MAX_VALLEN} {
 		buffer := make([]C.char, room+1) // the last NUL stays
 		var status, found C.int
-		err := c.call(ctx, func() error {
+		err := c.thread.Call(ctx, func() error {
 			status = C.PMI2_Info_GetJobAttr(name.c(), &buffer[0], C.int(room), &found)
 			return nil
 		})
@@ -185,8 +135,8 @@ func (c *Client) Abort(code int) error {
 // the session whether or not that succeeds. Call it or Close, once.
 func (c *Client) Finalize(ctx context.Context) error {
 	defer c.Close()
-	return c.call(ctx, func() error { return check("PMI2_Finalize", C.PMI2_Finalize()) })
+	return c.thread.Call(ctx, func() error { return check("PMI2_Finalize", C.PMI2_Finalize()) })
 }
 
 // Close ends the session. Without Finalize, the launcher sees a failure.
-func (c *Client) Close() { close(c.ended) }
+func (c *Client) Close() { c.thread.Stop() }

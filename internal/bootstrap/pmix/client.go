@@ -9,25 +9,20 @@ import "C"
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/bootstrap/internal/cthread"
 )
 
 // A Client is this process's one session with the library. It is safe for
 // concurrent use.
-//
-// The library's calls block, so each runs on a goroutine of its own, one at a
-// time. A call whose context ends goes on there, and the next waits.
 type Client struct {
 	Rank, Size int
 	LocalSize  int // zero if the launcher does not say
 
-	turn   chan struct{} // full during a call; guards closed
-	closed bool
+	thread *cthread.Thread
 }
-
-var errClosed = errors.New("the PMIx session has ended")
 
 func check(function string, status C.pmix_status_t) error {
 	if status != C.PMIX_SUCCESS {
@@ -44,59 +39,33 @@ func cKey(key string) *C.char { return cText("weft." + key) }
 
 // Open connects to the launcher's server.
 func Open(ctx context.Context) (*Client, error) {
-	c := &Client{turn: make(chan struct{}, 1)}
+	c := &Client{thread: cthread.Start("PMIx")}
 	var rank, size, localSize C.uint32_t
-	if err := c.call(ctx, func() error { return check("PMIx_Init", C.weft_pmix_init(&rank, &size, &localSize)) }); err != nil {
+	if err := c.thread.Call(ctx, func() error { return check("PMIx_Init", C.weft_pmix_init(&rank, &size, &localSize)) }); err != nil {
+		c.thread.Stop()
 		return nil, err
 	}
 	c.Rank, c.Size, c.LocalSize = int(rank), int(size), int(localSize)
 	return c, nil
 }
 
-// call runs f in its turn. After an error, f may still be running.
-func (c *Client) call(ctx context.Context, f func() error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case c.turn <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	result := make(chan error, 1)
-	go func() {
-		defer func() { <-c.turn }()
-		if c.closed {
-			result <- errClosed
-		} else {
-			result <- f()
-		}
-	}()
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Put publishes a value under this rank and a key, at the next barrier.
 func (c *Client) Put(ctx context.Context, key string, value []byte) error {
 	value = bytes.Clone(value) // the call may outlive this one
-	return c.call(ctx, func() error {
+	return c.thread.Call(ctx, func() error {
 		return check("PMIx_Put", C.weft_pmix_put(cKey(key), unsafe.Pointer(unsafe.SliceData(value)), C.size_t(len(value))))
 	})
 }
 
 // Barrier waits for all ranks, and publishes what they have put.
 func (c *Client) Barrier(ctx context.Context) error {
-	return c.call(ctx, func() error { return check("PMIx_Fence", C.weft_pmix_fence()) })
+	return c.thread.Call(ctx, func() error { return check("PMIx_Fence", C.weft_pmix_fence()) })
 }
 
 // Get returns what a rank has published under a key, and does not wait for it.
 func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
 	var value []byte
-	err := c.call(ctx, func() error {
+	err := c.thread.Call(ctx, func() error {
 		var p unsafe.Pointer
 		var n C.size_t
 		status := C.weft_pmix_get(C.uint32_t(rank), cKey(key), &p, &n) //nolint:gocritic // it objects to the code that cgo writes
@@ -117,10 +86,9 @@ func (c *Client) Abort(code int) {
 	C.PMIx_Abort(C.int(code), cText(fmt.Sprint("aborted with status ", code)), nil, 0)
 }
 
-// Close tells the launcher that the rank has finished in good order.
+// Close tells the launcher that the rank has finished in good order, and ends the
+// session whether or not that succeeds. It may be called once.
 func (c *Client) Close(ctx context.Context) error {
-	return c.call(ctx, func() error {
-		c.closed = true
-		return check("PMIx_Finalize", C.weft_pmix_finalize())
-	})
+	defer c.thread.Stop()
+	return c.thread.Call(ctx, func() error { return check("PMIx_Finalize", C.weft_pmix_finalize()) })
 }

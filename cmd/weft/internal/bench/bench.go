@@ -1,6 +1,5 @@
 // Package bench holds the benchmarks of "weft bench". They are defined as the OSU
-// micro-benchmarks are, and use package comm as any program would. It imports
-// comm, settings and x/sys.
+// micro-benchmarks are, and use package comm as any program would.
 //
 // The C program in build/compare repeats their loops with MPI. A change to
 // what one of them measures belongs in both.
@@ -23,46 +22,47 @@ type Benchmark struct {
 	Unit  string
 	About string
 
-	sizes      []int // in bytes; the default if elem is set, else the only ones
+	sizes      []int // in bytes; the user can choose others only if elem is set
 	elem       int   // the user's sizes are rounded up to a multiple of this
 	goroutines []int // for each rank, if the benchmark starts any
-	crowd      bool  // it needs more than two ranks
+	needsIdle  bool  // it needs ranks beyond the first two, to be idle
 
 	// run makes one figure, on rank 0. Ranks past the first two call it only
-	// if everyone is set.
+	// if allRanks is set.
 	run      func(*rank, Figure) (float64, error)
-	everyone bool
+	allRanks bool
 }
 
+// word is the size of an int64 or a float64.
 const word = 8
 
-var ladder = []int{8, 64, 512, 4 << 10, 64 << 10, 1 << 20, 4 << 20}
+var defaultSizes = []int{8, 64, 512, 4 << 10, 64 << 10, 1 << 20, 4 << 20}
 
 // All lists the benchmarks, in the order in which they run by default.
 var All = []Benchmark{
-	{Name: "latency", Unit: "µs", About: "half a round trip", sizes: ladder, elem: 1, run: latency},
-	{Name: "bandwidth", Unit: "GB/s", About: "64 messages in flight", sizes: ladder, elem: 1, run: bandwidth},
+	{Name: "latency", Unit: "µs", About: "half a round trip", sizes: defaultSizes, elem: 1, run: latency},
+	{Name: "bandwidth", Unit: "GB/s", About: "64 messages in flight", sizes: defaultSizes, elem: 1, run: bandwidth},
 	{Name: "rate", Unit: "M/s", About: "messages, 64 in flight", sizes: []int{word}, elem: 1, run: rate},
-	{Name: "barrier", Unit: "µs", About: "all ranks", sizes: []int{0}, run: barrier, everyone: true},
-	{Name: "bcast", Unit: "µs", About: "each rank the root in turn", sizes: ladder, elem: 1, run: bcast, everyone: true},
-	{Name: "allreduce", Unit: "µs", About: "sum of float64", sizes: ladder, elem: word, run: allreduce, everyone: true},
-	{Name: "put", Unit: "µs", About: "Put and Flush", sizes: []int{word}, elem: 1, run: put, everyone: true},
-	{Name: "fetchadd", Unit: "µs", About: "FetchAdd on an int64", sizes: []int{word}, run: fetchAdd, everyone: true},
+	{Name: "barrier", Unit: "µs", About: "all ranks", sizes: []int{0}, run: barrier, allRanks: true},
+	{Name: "bcast", Unit: "µs", About: "each rank the root in turn", sizes: defaultSizes, elem: 1, run: bcast, allRanks: true},
+	{Name: "allreduce", Unit: "µs", About: "sum of float64", sizes: defaultSizes, elem: word, run: allreduce, allRanks: true},
+	{Name: "put", Unit: "µs", About: "Put and Flush", sizes: []int{word}, elem: 1, run: put, allRanks: true},
+	{Name: "fetchadd", Unit: "µs", About: "FetchAdd on an int64", sizes: []int{word}, run: fetchAdd, allRanks: true},
 	{Name: "posted", Unit: "µs", About: "a message, matching 10,000 posted receives in reverse", sizes: []int{word}, run: matchPosted},
 	{Name: "unexpected", Unit: "µs", About: "a receive, matching 10,000 queued messages in reverse", sizes: []int{word}, run: matchUnexpected},
-	{Name: "stencil", Unit: "µs", About: "a step of the heat example, by the size of a row", sizes: []int{512, 4 << 10}, run: stencil, everyone: true},
+	{Name: "stencil", Unit: "µs", About: "a step of the heat example, by the size of a row", sizes: []int{512, 4 << 10}, run: stencil, allRanks: true},
 	{Name: "blocked", Unit: "%", About: "of a core used by a rank that waits in Recv", sizes: []int{0}, run: blocked},
 	{Name: "goroutines", Unit: "M/s", About: "messages in all, 64 in flight for each goroutine", sizes: []int{word}, elem: 1, goroutines: []int{1, 8, 64}, run: sharedRate},
 	{Name: "overlap", Unit: "%", About: "of an Isend's time hidden behind computing", sizes: []int{16 << 20}, run: overlap},
-	{Name: "turns", Unit: "µs", About: "a turn, of two ranks that each poll a word with FetchAdd", sizes: []int{word}, run: turns, everyone: true},
-	{Name: "busyget", Unit: "µs", About: "median Get from a rank that computes", sizes: []int{word}, run: busyGet, everyone: true},
+	{Name: "turns", Unit: "µs", About: "a turn, of two ranks that each poll a word with FetchAdd", sizes: []int{word}, run: turns, allRanks: true},
+	{Name: "busyget", Unit: "µs", About: "median Get from a rank that computes", sizes: []int{word}, run: busyGet, allRanks: true},
 	{Name: "busypost", Unit: "µs", About: "median Post to a rank that computes, and its handler's reply", sizes: []int{word}, run: busyPost},
 	{Name: "busysync", Unit: "µs", About: "median Sync send to a rank that computes", sizes: []int{word}, run: busySync},
 	{Name: "busyhalo", Unit: "µs", About: "median arrival of the last of 26 Isends, whose sender computes", sizes: []int{word}, run: busyHalo},
-	{Name: "busyreduce", Unit: "×", About: "an Iallreduce behind computing, against Allreduce", sizes: []int{16 << 20}, run: busyAllreduce, everyone: true},
+	{Name: "busyreduce", Unit: "×", About: "an Iallreduce behind computing, against Allreduce", sizes: []int{16 << 20}, run: busyAllreduce, allRanks: true},
 	{Name: "busyswap", Unit: "µs", About: "Sendrecv beside a goroutine that computes", sizes: []int{word}, run: busyExchange},
 	{Name: "busyloss", Unit: "%", About: "of a core used by other threads, while a rank computes with nothing under way", sizes: []int{0}, run: busyLoss},
-	{Name: "idle", Unit: "µs", About: "latency while the other ranks, all connected, wait", sizes: []int{word}, elem: 1, crowd: true, run: idle, everyone: true},
+	{Name: "idle", Unit: "µs", About: "latency while the other ranks, all connected, wait", sizes: []int{word}, elem: 1, needsIdle: true, run: idle, allRanks: true},
 }
 
 // Find returns the benchmarks in a comma-separated list of names.
@@ -115,14 +115,14 @@ func (p Plan) Check(ranks int) error {
 		return fmt.Errorf("the benchmarks need at least 2 ranks, not %d", ranks)
 	}
 	for _, b := range p.Benchmarks {
-		if b.crowd && ranks == 2 {
+		if b.needsIdle && ranks == 2 {
 			return fmt.Errorf("benchmark %s needs more than 2 ranks", b.Name)
 		}
 	}
 	return nil
 }
 
-// Run is one rank's part in the plan. On rank 0 it calls report with each
+// Run carries out the plan. Every rank calls it. On rank 0 it calls report with each
 // figure as it is made.
 func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, Figure)) error {
 	if err := p.Check(world.Size()); err != nil {
@@ -136,12 +136,12 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 
 	benchmarks := p.Benchmarks
 	if len(benchmarks) == 0 {
-		benchmarks = slices.DeleteFunc(slices.Clone(All), func(b Benchmark) bool { return b.crowd && world.Size() == 2 })
+		benchmarks = slices.DeleteFunc(slices.Clone(All), func(b Benchmark) bool { return b.needsIdle && world.Size() == 2 })
 	}
 	for _, b := range benchmarks {
 		for _, f := range b.figures(p.Sizes) {
 			var err error
-			if b.everyone || r.id < 2 {
+			if b.allRanks || r.id < 2 {
 				f.Value, err = b.run(r, f)
 			}
 			if err != nil {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"runtime/debug"
 	"time"
 )
@@ -30,15 +31,15 @@ func blocked(r *rank, _ Figure) (float64, error) {
 	if err := ask(); err != nil { // the first exchange connects
 		return 0, err
 	}
-	debug.FreeOSMemory() // or the runtime does it during the wait
+	debug.FreeOSMemory() // now, so that the runtime does not during the wait
+	return coreShare(cpuTime, ask)
+}
+
+// coreShare returns the percentage of a core that a CPU clock counts during a call of f.
+func coreShare(clock func() (time.Duration, error), f func() error) (float64, error) {
 	start := time.Now()
-	before, err := cpuTime()
-	if err != nil {
-		return 0, err
-	}
-	if err := ask(); err != nil {
-		return 0, err
-	}
-	after, err := cpuTime()
-	return 100 * float64(after-before) / float64(max(1, time.Since(start))), err
+	before, beforeErr := clock()
+	err := f()
+	after, afterErr := clock()
+	return 100 * float64(max(after-before, 0)) / float64(max(time.Since(start), 1)), errors.Join(beforeErr, err, afterErr)
 }

@@ -1,13 +1,14 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
 func barrier(r *rank, _ Figure) (float64, error) {
-	return r.measure(r.world.Size(), whole(func(n int) error {
+	return r.measure(r.world.Size(), timed(func(n int) error {
 		for range n {
 			if err := comm.Barrier(r.ctx, r.world); err != nil {
 				return err
@@ -25,30 +26,17 @@ func bcast(r *rank, f Figure) (float64, error) {
 	if r.id == root {
 		buf = message(root, f.Bytes)
 	}
-	mean, err := r.measure(size, whole(func(n int) error {
-		for range n {
-			if err := comm.Bcast(r.ctx, r.world, buf, root); err != nil {
-				return err
-			}
-			if root++; root == size {
-				root = 0
-			}
-		}
-		return nil
+	mean, err := r.measure(size, repeated(func() error {
+		err := comm.Bcast(r.ctx, r.world, buf, root)
+		root = (root + 1) % size
+		return err
 	}))
-	if err != nil {
-		return 0, err
-	}
-	return mean, verify(0, buf)
+	return mean, cmp.Or(err, verify(0, buf))
 }
 
 func allreduce(r *rank, f Figure) (float64, error) {
-	size := r.world.Size()
-	dst, src := aligned[float64](f.Bytes/word), aligned[float64](f.Bytes/word)
-	for i := range src {
-		src[i] = float64(r.id + i) // whole numbers, so that the sum is exact
-	}
-	mean, err := r.measure(size, whole(func(n int) error {
+	dst, src := r.summands(f.Bytes)
+	mean, err := r.measure(r.world.Size(), timed(func(n int) error {
 		for range n {
 			if err := comm.Allreduce(r.ctx, r.world, dst, src, comm.Sum); err != nil {
 				return err
@@ -56,13 +44,24 @@ func allreduce(r *rank, f Figure) (float64, error) {
 		}
 		return nil
 	}))
-	if err != nil {
-		return 0, err
+	return mean, cmp.Or(err, r.verifySum(dst))
+}
+
+// summands returns the buffers of an allreduce, for verifySum.
+func (r *rank) summands(bytes int) (dst, src []float64) {
+	dst, src = aligned[float64](bytes/word), aligned[float64](bytes/word)
+	for i := range src {
+		src[i] = float64(r.id + i) // whole numbers, so that the sum is exact
 	}
-	for i, got := range dst {
+	return dst, src
+}
+
+func (r *rank) verifySum(sum []float64) error {
+	size := r.world.Size()
+	for i, got := range sum {
 		if want := float64(size*(size-1)/2 + size*i); got != want {
-			return 0, fmt.Errorf("element %d of the sum is %v, not %v", i, got, want)
+			return fmt.Errorf("element %d of the sum is %v, not %v", i, got, want)
 		}
 	}
-	return mean, nil
+	return nil
 }

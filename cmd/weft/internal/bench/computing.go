@@ -1,12 +1,13 @@
 package bench
 
-// What a rank gets done for its peers while it computes, and what that costs it. Each
-// trial begins as the computing does, when the fabric has longest to go unpolled.
+// These benchmarks measure asynchronous progress: how soon a rank that computes serves its
+// peers, and what that costs it. Each trial begins just after the rank's last call of
+// Weft, which is when the next poll is furthest away.
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -35,15 +36,10 @@ func computeUntil(over func() bool) {
 // rank 0 the median of their times in microseconds. Those of the first fifth are a warm-up.
 func (r *rank) median(trial func() (time.Duration, error)) (float64, error) {
 	var times []time.Duration
-	_, err := r.measure(2, whole(func(n int) error {
-		for range n {
-			took, err := trial()
-			if err != nil {
-				return err
-			}
-			times = append(times, took)
-		}
-		return nil
+	_, err := r.measure(2, repeated(func() error {
+		took, err := trial()
+		times = append(times, took)
+		return err
 	}))
 	if err != nil || r.id != 0 {
 		return 0, err
@@ -92,7 +88,8 @@ func (r *rank) whileComputing(begin func() []*comm.Request, ask func() error) (f
 	})
 }
 
-// headStart is longer than a message takes on any fabric.
+// headStart is how long rank 1 computes before rank 0 asks. It is longer than a message
+// takes on any fabric.
 const headStart = 50 * time.Microsecond
 
 func noRequests() []*comm.Request { return nil }
@@ -145,7 +142,8 @@ func busySync(r *rank, f Figure) (float64, error) {
 	return median, verify(0, buf)
 }
 
-// busyHalo adds the head start, since the sends begin with it.
+// busyHalo times the arrival of a burst of Isends. They start before headStart does, so
+// that is added to the figure.
 func busyHalo(r *rank, f Figure) (float64, error) {
 	buf := message(r.id, f.Bytes)
 	median, err := r.whileComputing(func() (sends []*comm.Request) {
@@ -170,26 +168,13 @@ func busyHalo(r *rank, f Figure) (float64, error) {
 // busyAllreduce is how many times as long an allreduce takes behind computing, on every
 // rank, as when it blocks.
 func busyAllreduce(r *rank, f Figure) (float64, error) {
-	dst, src := aligned[float64](f.Bytes/word), aligned[float64](f.Bytes/word)
-	for i := range src {
-		src[i] = 1
-	}
-	repeat := func(allreduce func() error) (float64, error) {
-		return r.measure(r.world.Size(), whole(func(n int) error {
-			for range n {
-				if err := allreduce(); err != nil {
-					return err
-				}
-			}
-			return nil
-		}))
-	}
-	blocking, err := repeat(func() error { return comm.Allreduce(r.ctx, r.world, dst, src, comm.Sum) })
+	dst, src := r.summands(f.Bytes)
+	blocking, err := r.measure(r.world.Size(), repeated(func() error { return comm.Allreduce(r.ctx, r.world, dst, src, comm.Sum) }))
 	if err != nil {
 		return 0, err
 	}
 	clear(dst)
-	behind, err := repeat(func() error {
+	behind, err := r.measure(r.world.Size(), repeated(func() error {
 		request := comm.Iallreduce(r.world, dst, src, comm.Sum)
 		done := request.Done()
 		computeUntil(func() bool {
@@ -201,17 +186,15 @@ func busyAllreduce(r *rank, f Figure) (float64, error) {
 			}
 		})
 		return comm.WaitAll(r.ctx, request)
-	})
+	}))
 	if err != nil {
 		return 0, err
 	}
-	if i := slices.IndexFunc(dst, func(sum float64) bool { return sum != float64(r.world.Size()) }); i >= 0 {
-		return 0, fmt.Errorf("element %d of the sum is %v, not %d", i, dst[i], r.world.Size())
-	}
-	return behind / blocking, nil
+	return behind / blocking, r.verifySum(dst)
 }
 
-// busyExchange is the mean, so it counts the time in which the other goroutine has the core.
+// busyExchange times Sendrecv beside a goroutine that computes. The figure is a mean, so it
+// includes the time in which that goroutine has the core.
 func busyExchange(r *rank, f Figure) (float64, error) {
 	var (
 		over      atomic.Bool
@@ -222,18 +205,11 @@ func busyExchange(r *rank, f Figure) (float64, error) {
 	defer over.Store(true)
 
 	out, in := message(r.id, f.Bytes), aligned[byte](f.Bytes)
-	mean, err := r.measure(2, whole(func(n int) error {
-		for range n {
-			if _, err := comm.Sendrecv(r.ctx, r.world, out, r.other(), 0, in, r.other(), 0); err != nil {
-				return err
-			}
-		}
-		return nil
+	mean, err := r.measure(2, repeated(func() error {
+		_, err := comm.Sendrecv(r.ctx, r.world, out, r.other(), 0, in, r.other(), 0)
+		return err
 	}))
-	if err != nil {
-		return 0, err
-	}
-	return mean, verify(r.other(), in)
+	return mean, cmp.Or(err, verify(r.other(), in))
 }
 
 // busyLoss is the share of a core that rank 0's other threads use, Go's own among them,
@@ -242,7 +218,7 @@ func busyLoss(r *rank, _ Figure) (float64, error) {
 	if r.id == 1 {
 		return 0, errors.Join(r.signal(0), r.await(0))
 	}
-	debug.FreeOSMemory() // or the runtime does it meanwhile
+	debug.FreeOSMemory() // now, so that the runtime does not while it is measured
 	if err := r.await(1); err != nil {
 		return 0, err
 	}
@@ -253,15 +229,10 @@ func busyLoss(r *rank, _ Figure) (float64, error) {
 		all, err := cpuTime()
 		return all - own, errors.Join(threadErr, err)
 	}
-	start := time.Now()
-	before, err := others()
-	if err != nil {
-		return 0, err
-	}
-	computeUntil(func() bool { return time.Since(start) > 5*r.budget })
-	after, err := others()
-	if err != nil {
-		return 0, err
-	}
-	return 100 * float64(max(after-before, 0)) / float64(time.Since(start)), r.signal(1)
+	share, err := coreShare(others, func() error {
+		start := time.Now()
+		computeUntil(func() bool { return time.Since(start) > 5*r.budget })
+		return nil
+	})
+	return share, errors.Join(err, r.signal(1))
 }

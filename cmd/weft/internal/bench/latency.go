@@ -1,11 +1,13 @@
 package bench
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
+// latency is half the round trip of a ping-pong.
 func latency(r *rank, f Figure) (float64, error) {
 	ctx, world, other := r.ctx, r.world, r.other()
 	out, in := message(r.id, f.Bytes), aligned[byte](f.Bytes)
@@ -35,16 +37,13 @@ func latency(r *rank, f Figure) (float64, error) {
 	if r.id == 1 {
 		loop = pong
 	}
-	roundTrip, err := r.measure(2, whole(loop))
-	if err != nil {
-		return 0, err
-	}
-	return roundTrip / 2, verify(other, in)
+	roundTrip, err := r.measure(2, timed(loop))
+	return roundTrip / 2, cmp.Or(err, verify(other, in))
 }
 
-// settleTime is enough, for each rank on a host with few cores, to leave a barrier and
-// fall asleep in the next.
-const settleTime = 2 * time.Millisecond
+// timeToSleep is how long each idle rank is given, on a host with few cores, to leave one
+// barrier and fall asleep in the next.
+const timeToSleep = 2 * time.Millisecond
 
 // idle is latency once every pair of ranks has exchanged a message. All but
 // the first two then wait in the barrier that ends the figure.
@@ -59,6 +58,6 @@ func idle(r *rank, f Figure) (float64, error) {
 	if err := comm.Barrier(r.ctx, r.world); err != nil || r.id >= 2 {
 		return 0, err
 	}
-	time.Sleep(time.Duration(size) * settleTime)
+	time.Sleep(time.Duration(size) * timeToSleep)
 	return latency(r, f)
 }

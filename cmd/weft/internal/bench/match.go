@@ -73,7 +73,8 @@ func matchUnexpected(r *rank, _ Figure) (float64, error) {
 	return r.match(receive, send)
 }
 
-// match returns the microseconds for a message, given the two sides of a round.
+// match returns the microseconds for each message of a round, in which rank 0 calls
+// receive and rank 1 calls send.
 func (r *rank) match(receive func(tags []int64) (time.Duration, error), send func(tags []int64) error) (float64, error) {
 	tags := aligned[int64](queued)
 	round := func() (time.Duration, error) { return receive(tags) }

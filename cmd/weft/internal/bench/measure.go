@@ -13,15 +13,15 @@ const (
 	tagSignal
 )
 
-// A rank is what a benchmark runs on.
+// A rank is one rank's view of the job, as a benchmark gets it.
 type rank struct {
 	ctx    context.Context
 	world  *comm.Team
 	id     int
-	budget time.Duration
+	budget time.Duration // for each figure
 }
 
-// other is the second of the pair of ranks 0 and 1.
+// other returns 1 on rank 0, and 0 on rank 1.
 func (r *rank) other() int { return 1 - r.id }
 
 // signal sends an empty message, for await.
@@ -38,13 +38,26 @@ func (r *rank) await(src int) error {
 // took. Only rank 0's answer is used.
 type batch func(n int) (time.Duration, error)
 
-// whole makes a batch of a loop that counts from start to end.
-func whole(loop func(n int) error) batch {
+// timed makes a batch of a loop, all of which counts. A benchmark of well under a
+// microsecond writes its own loop, so that no call of a closure is in its figure.
+func timed(loop func(n int) error) batch {
 	return func(n int) (time.Duration, error) {
 		start := time.Now()
 		err := loop(n)
 		return time.Since(start), err
 	}
+}
+
+// repeated makes a batch of calls of step, all of which count.
+func repeated(step func() error) batch {
+	return timed(func(n int) error {
+		for range n {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // measure runs batches on the first few ranks, and returns on rank 0 the mean
@@ -82,7 +95,7 @@ func (r *rank) measure(ranks int, run batch) (float64, error) {
 	return counted.Seconds() * 1e6 / float64(iterations), r.announce(ranks, 0)
 }
 
-// announce tells the followers the size of the next batch, or that there is
+// announce tells the other ranks the size of the next batch, or that there is
 // none, and waits until they are ready.
 func (r *rank) announce(ranks, n int) error {
 	size := []int64{int64(n)}
@@ -99,6 +112,7 @@ func (r *rank) announce(ranks, n int) error {
 	return nil
 }
 
+// follow runs the batches that rank 0 announces.
 func (r *rank) follow(run batch) error {
 	size := make([]int64, 1)
 	for {

@@ -12,16 +12,14 @@ func overlap(r *rank, f Figure) (float64, error) {
 	}
 	var x float64
 	transfers := func(steps int) batch {
-		return whole(func(n int) (err error) {
-			for i := 0; i < n && err == nil; i++ {
-				if r.id == 1 {
-					_, err = comm.Recv(r.ctx, r.world, buf, 0, 0)
-					continue
-				}
-				request := comm.Isend(r.world, buf, 1, 0)
-				compute(&x, steps)
-				_, err = request.Wait(r.ctx)
+		return repeated(func() error {
+			if r.id == 1 {
+				_, err := comm.Recv(r.ctx, r.world, buf, 0, 0)
+				return err
 			}
+			request := comm.Isend(r.world, buf, 1, 0)
+			compute(&x, steps)
+			_, err := request.Wait(r.ctx)
 			return err
 		})
 	}
@@ -29,7 +27,7 @@ func overlap(r *rank, f Figure) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	step, err := r.measure(1, whole(func(n int) error {
+	step, err := r.measure(1, timed(func(n int) error {
 		compute(&x, n)
 		return nil
 	}))

@@ -13,7 +13,8 @@ func stencil(r *rank, f Figure) (float64, error) {
 	rows, width := max(side/ranks, 1), side+2
 	now, before := aligned[float64]((rows+2)*width), aligned[float64]((rows+2)*width)
 	row := func(cells []float64, y int) []float64 { return cells[y*width:][:width] }
-	// This slope is a steady state. The halo lacks it, until an exchange is right.
+	// Cells on this slope keep their values. The halo rows start at zero instead, so the
+	// slope survives only if the exchange works.
 	slope := func(y int) float64 { return float64(r.id*rows + y) }
 	above, below := r.id-1, r.id+1
 	if above < 0 {
@@ -30,20 +31,15 @@ func stencil(r *rank, f Figure) (float64, error) {
 		}
 	}
 
-	mean, err := r.measure(ranks, whole(func(n int) error {
-		for range n {
-			err := comm.WaitAll(r.ctx,
-				comm.Irecv(r.world, row(now, 0), above, 0), comm.Irecv(r.world, row(now, rows+1), below, 0),
-				comm.Isend(r.world, row(now, 1), above, 0), comm.Isend(r.world, row(now, rows), below, 0))
-			if err != nil {
-				return err
-			}
-			now, before = before, now
-			for y := 1; y <= rows; y++ {
-				smooth(row(now, y), row(before, y-1), row(before, y), row(before, y+1))
-			}
+	mean, err := r.measure(ranks, repeated(func() error {
+		err := comm.WaitAll(r.ctx,
+			comm.Irecv(r.world, row(now, 0), above, 0), comm.Irecv(r.world, row(now, rows+1), below, 0),
+			comm.Isend(r.world, row(now, 1), above, 0), comm.Isend(r.world, row(now, rows), below, 0))
+		now, before = before, now
+		for y := 1; y <= rows; y++ {
+			smooth(row(now, y), row(before, y-1), row(before, y), row(before, y+1))
 		}
-		return nil
+		return err
 	}))
 	for y := 1; y <= rows && err == nil; y++ {
 		if got := row(now, y)[width/2]; got < slope(y)-1e-3 || got > slope(y)+1e-3 {

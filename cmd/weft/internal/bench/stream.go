@@ -62,9 +62,10 @@ func (s *stream) receive(n int) error {
 	return nil
 }
 
+// rate is in messages for each microsecond.
 func rate(r *rank, f Figure) (float64, error) {
 	s := newStream(r, 0, f.Bytes)
-	burst, err := r.measure(2, whole(s.bursts))
+	burst, err := r.measure(2, timed(s.bursts))
 	if err != nil {
 		return 0, err
 	}
@@ -83,7 +84,7 @@ func sharedRate(r *rank, f Figure) (float64, error) {
 		streams[i] = newStream(r, i, f.Bytes)
 	}
 	errs := make([]error, len(streams))
-	burst, err := r.measure(2, whole(func(n int) error {
+	burst, err := r.measure(2, timed(func(n int) error {
 		var wg sync.WaitGroup
 		for i, s := range streams {
 			wg.Go(func() { errs[i] = s.bursts(n) })

@@ -19,7 +19,7 @@ func put(r *rank, f Figure) (float64, error) {
 		return 0, err
 	}
 	src := message(0, size)
-	mean, err := r.measure(1, whole(func(n int) error {
+	mean, err := r.measure(1, timed(func(n int) error {
 		for range n {
 			if err := w.Put(r.ctx, src, 1, 0); err != nil {
 				return err
@@ -50,7 +50,7 @@ func fetchAdd(r *rank, _ Figure) (float64, error) {
 		return 0, err
 	}
 	var last, added int64
-	mean, err := r.measure(1, whole(func(n int) (err error) {
+	mean, err := r.measure(1, timed(func(n int) (err error) {
 		for range n {
 			if last, err = comm.FetchAdd(r.ctx, w, 1, 0, 1); err != nil {
 				return err
@@ -93,14 +93,7 @@ func turns(r *rank, _ Figure) (float64, error) {
 	if r.id == 1 {
 		first, second = await, pass
 	}
-	round, err := r.measure(2, whole(func(n int) error {
-		for range n {
-			if err := errors.Join(first(), second()); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
+	round, err := r.measure(2, repeated(func() error { return errors.Join(first(), second()) }))
 	if err != nil {
 		return 0, err
 	}

@@ -50,7 +50,7 @@ func (b *Binary) compile(ctx context.Context, targets []string, tags string, std
 		cmd.Dir, targets = targets[0], []string{"."}
 	}
 	cmd.Args = append(append(cmd.Args, "--"), targets...)
-	// The go command's own scratch files go with ours, should it be killed.
+	// With its scratch files in our directory, a go command that is killed leaves none.
 	cmd.Env = append(cmd.Environ(), "GOTMPDIR="+b.dir)
 	cmd.Stdout, cmd.Stderr = stderr, stderr
 

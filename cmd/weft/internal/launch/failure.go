@@ -17,40 +17,42 @@ import (
 // taken for the cause.
 const causeWindow = 50 * time.Millisecond
 
-// A weight says how likely a failure is to be the cause of others.
-type weight int
+// A severity says how likely a failure is to be the cause of others.
+type severity int
 
 const (
-	generic  weight = iota // status 1, as a rank gives after any error
-	specific               // any other exit
-	violent                // a signal, or an abort with a status of its own
+	genericExit  severity = iota // status 1, as a rank gives after any error
+	specificExit                 // any other exit, which the program has chosen
+	abnormalEnd                  // a signal, or an abort with a status of its own
 )
 
 // A failure is how one rank went wrong.
 type failure struct {
-	rank   int
-	status int    // the job's exit status, if this is the cause
-	what   string // follows "rank N"
-	weight weight
-	fatal  bool           // it ends even a job that keeps going
-	exit   bool           // it is the end of the rank's process
-	signal syscall.Signal // what killed the rank, if anything
-	at     time.Time
+	rank     int
+	status   int    // the job's exit status, if this is the cause
+	what     string // follows "rank N"
+	severity severity
+	fatal    bool           // it ends even a job that keeps going
+	exit     bool           // it is the end of the rank's process
+	signal   syscall.Signal // what killed the rank, if anything
+	at       time.Time
 }
 
 func (f failure) String() string { return fmt.Sprintf("rank %d %s", f.rank, f.what) }
 
-// exited judges a rank's exit.
+// exited describes a rank's exit, and reports whether that is a failure. An unfinished
+// rank is one that joined the job and did not finalize.
 func exited(rank int, state *os.ProcessState, unfinished bool) (f failure, failed bool) {
-	f = failure{rank: rank, status: state.ExitCode(), weight: specific, exit: true}
-	switch ws, _ := state.Sys().(syscall.WaitStatus); {
+	f = failure{rank: rank, status: state.ExitCode(), severity: specificExit, exit: true}
+	ws, _ := state.Sys().(syscall.WaitStatus)
+	switch {
 	case ws.Signaled():
-		f.signal, f.status, f.weight = ws.Signal(), signalStatus(ws.Signal()), violent
+		f.signal, f.status, f.severity = ws.Signal(), signalStatus(ws.Signal()), abnormalEnd
 		f.what = fmt.Sprintf("was ended by signal %d (%v)", f.signal, f.signal)
 	case f.status != 0:
 		f.what = fmt.Sprint("exited with status ", f.status)
 		if f.status == 1 {
-			f.weight = generic
+			f.severity = genericExit
 		}
 	case unfinished:
 		f.status, f.what = 1, "exited with status 0 after joining the job, without calling Close (or MPI_Finalize)"
@@ -64,24 +66,24 @@ func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
 
 func aborted(rank, code int) failure {
 	// An exit status has eight bits, and must not read as success.
-	f := failure{rank: rank, status: cmp.Or(code&0xff, 1), weight: violent, fatal: true}
+	f := failure{rank: rank, status: cmp.Or(code&0xff, 1), severity: abnormalEnd, fatal: true}
 	f.what = fmt.Sprint("aborted the job with code ", code)
 	if f.status == 1 {
-		f.weight = generic
+		f.severity = genericExit
 	}
 	return f
 }
 
-func stranded(rank int) failure {
-	return failure{rank: rank, status: 1, weight: specific, what: "finished while other ranks were waiting for it to join them"}
+func leftEarly(rank int) failure {
+	return failure{rank: rank, status: 1, severity: specificExit, what: "finished while other ranks were waiting for it to join them"}
 }
 
-func misspoke(rank int, err error) failure {
-	return failure{rank: rank, status: 1, weight: violent, fatal: true, what: fmt.Sprint("caused a ", err)}
+func protocolViolation(rank int, err error) failure {
+	return failure{rank: rank, status: 1, severity: abnormalEnd, fatal: true, what: fmt.Sprint("caused a ", err)}
 }
 
-func unknownFate(rank int, err error) failure {
-	return failure{rank: rank, status: 1, weight: specific, what: fmt.Sprint("could not be waited for: ", err)}
+func waitFailed(rank int, err error) failure {
+	return failure{rank: rank, status: 1, severity: specificExit, what: fmt.Sprint("could not be waited for: ", err)}
 }
 
 // failures records the failure of each rank. Its methods never wait.
@@ -90,17 +92,18 @@ type failures struct {
 
 	mu        sync.Mutex // guards the rest
 	byRank    map[int]failure
-	fresh     []failure
-	droppedAt map[int]time.Time
-	expected  []syscall.Signal
+	fresh     []failure         // not yet returned by takeNew
+	droppedAt map[int]time.Time // when each rank's PMI connection broke
+	expected  []syscall.Signal  // those that the launcher has sent
 }
 
 func newFailures() *failures {
 	return &failures{changed: make(chan struct{}, 1), byRank: map[int]failure{}, droppedAt: map[int]time.Time{}}
 }
 
-// dropped notes that a rank's PMI connection broke. That happens as its peers
-// lose it, and so dates its failure better than the exit does.
+// dropped notes that a rank's PMI connection broke. That happens at the moment when
+// the rank's peers lose their connections to it, so it dates the failure better than
+// the kernel's later report of the exit.
 func (fs *failures) dropped(rank int) {
 	now := time.Now()
 	fs.mu.Lock()
@@ -116,8 +119,8 @@ func (fs *failures) expect(sig syscall.Signal) {
 }
 
 // add records a rank's first failure, with two exceptions. An abort replaces an
-// exit, since it was sent first even if it was read second. And an exit replaces
-// the news, just before it, that the rank has left others waiting.
+// exit, since the rank sent the abort first even if the launcher read it second. And an
+// exit replaces a leftEarly from just before it, which it explains.
 func (fs *failures) add(f failure) {
 	f.at = time.Now()
 	fs.mu.Lock()
@@ -162,7 +165,7 @@ func (fs *failures) cause() (failure, bool) {
 	all := slices.SortedFunc(maps.Values(fs.byRank), func(a, b failure) int { return a.at.Compare(b.at) })
 	cause := all[0]
 	for _, f := range all[1:] {
-		if f.weight > cause.weight && f.at.Sub(all[0].at) < causeWindow {
+		if f.severity > cause.severity && f.at.Sub(all[0].at) < causeWindow {
 			cause = f
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 func TestCause(t *testing.T) {
 	exit1 := func(rank int) failure { return failure{rank: rank, status: 1, exit: true} }
-	killed := failure{rank: 2, status: 137, signal: syscall.SIGKILL, weight: violent, exit: true}
+	killed := failure{rank: 2, status: 137, signal: syscall.SIGKILL, severity: abnormalEnd, exit: true}
 
 	for name, c := range map[string]struct {
 		events func(fs *failures)
@@ -46,7 +46,7 @@ func TestCause(t *testing.T) {
 			fs.add(killed)
 		}, 0, 1},
 		"the exit of a rank that left others waiting": {func(fs *failures) {
-			fs.add(stranded(2))
+			fs.add(leftEarly(2))
 			fs.add(killed)
 		}, 2, 137},
 		"an abort that was read after the exit": {func(fs *failures) {

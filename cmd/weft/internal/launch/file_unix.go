@@ -47,14 +47,14 @@ func passSocket(cmd *exec.Cmd) (conn net.Conn, childEnd *os.File, err error) {
 	return conn, childEnd, nil
 }
 
-// hurry makes the reader of a pipe drain it and stop. A process that has left
+// stopReading makes the reader of a pipe drain it and stop. A process that has left
 // its rank's group could otherwise keep it open for ever.
-func hurry(pipe *os.File) {
+func stopReading(pipe *os.File) {
 	_ = pipe.SetReadDeadline(time.Now()) // it fails if the reader is done
 }
 
-// drain passes what a pipe holds now to write.
-func drain(pipe *os.File, buf []byte, write func([]byte)) {
+// drainPipe passes what a pipe holds now to write.
+func drainPipe(pipe *os.File, buf []byte, write func([]byte)) {
 	raw, err := pipe.SyscallConn()
 	if err != nil {
 		return
@@ -74,7 +74,8 @@ func drain(pipe *os.File, buf []byte, write func([]byte)) {
 
 func sameFile(a, b *os.File) bool { return os.SameFile(stat(a), stat(b)) }
 
-func namelessFile() (*os.File, error) {
+// unlinkedTempFile returns a file that disappears when it is closed.
+func unlinkedTempFile() (*os.File, error) {
 	f, err := os.CreateTemp("", "weft-line-")
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ const (
 func passSocket(*exec.Cmd) (net.Conn, *os.File, error) { return nil, nil, errors.ErrUnsupported }
 
 // No process can leave its rank's job object, so every pipe reaches its end.
-func hurry(*os.File)                       {}
-func drain(*os.File, []byte, func([]byte)) {}
+func stopReading(*os.File)                     {}
+func drainPipe(*os.File, []byte, func([]byte)) {}
 
 var compareObjectHandles = windows.NewLazySystemDLL("kernelbase.dll").NewProc("CompareObjectHandles")
 
@@ -39,7 +39,8 @@ func isConsole(f *os.File) bool {
 	return windows.GetConsoleMode(windows.Handle(f.Fd()), &mode) == nil
 }
 
-func namelessFile() (*os.File, error) {
+// unlinkedTempFile returns a file that disappears when it is closed.
+func unlinkedTempFile() (*os.File, error) {
 	name, err := windows.UTF16PtrFromString(filepath.Join(os.TempDir(), "weft-line-"+rand.Text()))
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// guardScript reads "GROUP live" and "GROUP gone" until the launcher is no more.
+// guardScript reads lines "GROUP live" and "GROUP gone" until the launcher has exited.
 // Then it kills the live groups, and removes the directory $1 if there is one.
 const guardScript = `
 while read -r group state; do eval "state$group=$state"; groups="$groups $group"; done
@@ -23,7 +23,7 @@ for group in $groups; do eval "[ \$state$group = live ]" && kill -s KILL -- "-$g
 // Linux's parent-death signal reaches only the launcher's own children, not the
 // program under a wrapper script, and macOS has none. So a shell waits for the
 // launcher's end of a pipe to close. On a system with no shell there are no
-// scripts either, and the guard goes without.
+// wrapper scripts either, and the guard only starts processes.
 type guard struct {
 	shell *exec.Cmd
 	pipe  io.Writer
@@ -31,7 +31,7 @@ type guard struct {
 
 func newGuard(dir string) *guard {
 	shell := exec.Command("/bin/sh", "-c", guardScript, "weft-guard", dir)
-	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of what kills ours
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a signal to the launcher's group must spare it
 	pipe, err := shell.StdinPipe()
 	if err != nil || shell.Start() != nil {
 		return &guard{pipe: io.Discard}
@@ -39,7 +39,7 @@ func newGuard(dir string) *guard {
 	return &guard{shell: shell, pipe: pipe}
 }
 
-// close dismisses the guard.
+// close ends the shell, which then cleans up nothing.
 func (g *guard) close() {
 	if g.shell != nil {
 		_ = g.shell.Process.Kill() // it may be gone already
@@ -47,8 +47,8 @@ func (g *guard) close() {
 	}
 }
 
-// A group is a process and its descendants. Being apart from the launcher's, it
-// gets a signal from the terminal only as the launcher forwards it.
+// A group is a process and its descendants. It is a process group apart from the
+// launcher's, so it gets a signal from the terminal only if the launcher forwards that.
 type group struct {
 	guard *guard
 

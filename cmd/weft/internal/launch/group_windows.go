@@ -37,7 +37,8 @@ func (*guard) start(cmd *exec.Cmd) (*group, error) {
 		g.close()
 		return nil, err
 	}
-	if err = g.adopt(cmd.Process); err == nil {
+	err = g.adopt(cmd.Process)
+	if err == nil {
 		err = resume(cmd.Process)
 	}
 	if err != nil {

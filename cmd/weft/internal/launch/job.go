@@ -19,6 +19,7 @@ import (
 //	after killDelay, they are sent SIGKILL
 const killDelay = 500 * time.Millisecond
 
+// A job is the launcher's state while the ranks run.
 type job struct {
 	spec     Spec
 	env      []string
@@ -27,10 +28,10 @@ type job struct {
 	port     *port // nil if ranks inherit a socket
 	failures *failures
 	output   *output
-	watcher  watcher
+	reporter reporter
 
-	life    context.Context // ends with the job, and closes what still serves it
-	end     context.CancelFunc
+	ctx     context.Context // ends with the job, which closes its remaining connections
+	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
 	ended  chan struct{} // takes one value for each rank that is gone
@@ -39,35 +40,34 @@ type job struct {
 	// The rest belongs to the goroutine that called Run.
 	ranks       []*rank
 	interrupted os.Signal        // the last forwarded signal that asks for the end
-	terminate   <-chan time.Time // nil until the job has to end
-	kill        <-chan time.Time
-	terminated  bool
-	verdict     *verdict // set when the launcher ends the job for reasons of its own
+	termDue     <-chan time.Time // when to send SIGTERM; nil until a rank's failure ends the job
+	killDue     <-chan time.Time // when to send SIGKILL; nil until terminate is called
+	outcome     *outcome         // set when the launcher ends the job for reasons of its own
 }
 
 func newJob(spec Spec) (*job, error) {
 	j := &job{
 		spec:     spec,
-		env:      environ(spec),
+		env:      environ(spec.N),
 		failures: newFailures(),
 		ended:    make(chan struct{}, spec.N),
 		killed:   make(chan struct{}),
 	}
-	j.life, j.end = context.WithCancel(context.Background())
+	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.server = pmi.NewServer(spec.N, pmi.Hooks{
-		Abort:    func(rank, code int) { j.failures.add(aborted(rank, code)) },
-		Stranded: func(rank int) { j.failures.add(stranded(rank)) },
-		Told:     j.told,
-		Trace:    spec.Trace != nil,
+		Abort:     func(rank, code int) { j.failures.add(aborted(rank, code)) },
+		LeftEarly: func(rank int) { j.failures.add(leftEarly(rank)) },
+		Told:      j.receiveNews,
+		Trace:     spec.Trace != nil,
 	})
 	if spec.Port || !inheritsSockets {
 		if err := j.listen(); err != nil {
-			j.end()
+			j.cancel()
 			return nil, err
 		}
 	}
 	if spec.Trace != nil {
-		j.watcher.trace = trace.NewWriter(spec.Trace, spec.N)
+		j.reporter.trace = trace.NewWriter(spec.Trace, spec.N)
 	}
 	j.guard = newGuard("")
 	j.output = newOutput(spec)
@@ -75,29 +75,32 @@ func newJob(spec Spec) (*job, error) {
 }
 
 func (j *job) close() {
-	j.end()
+	j.cancel()
 	j.workers.Wait()
 	j.guard.close()
 }
 
 // supervise starts the ranks, and returns when all are gone.
-func (j *job) supervise(ctx context.Context) {
+func (j *job) supervise() {
 	var timeout <-chan time.Time
 	if j.spec.Timeout > 0 {
 		timeout = time.After(j.spec.Timeout)
 	}
 	ready := make(chan struct{})
 	close(ready)
-	canceled := ctx.Done()
 	timedOut, reports := make(chan string), make(chan string)
 
 	for gone := 0; ; {
 		// Starting is one case among the others, so that a large job can end
 		// before all of it has begun. Signals wait for the last rank.
-		start, signals := ready, j.spec.Signals
-		if len(j.ranks) < j.spec.N && !j.terminated {
-			signals = nil
-		} else if start = nil; gone == len(j.ranks) {
+		var start <-chan struct{}
+		var signals <-chan os.Signal
+		switch {
+		case len(j.ranks) < j.spec.N && !j.terminating():
+			start = ready
+		case gone < len(j.ranks):
+			signals = j.spec.Signals
+		default:
 			j.noteFailures()
 			return
 		}
@@ -110,31 +113,28 @@ func (j *job) supervise(ctx context.Context) {
 		case <-j.failures.changed:
 			j.noteFailures()
 		case sig := <-signals:
-			if sig != syscall.SIGQUIT {
-				j.forward(sig)
-			} else {
+			if sig == syscall.SIGQUIT {
 				j.startReport(reports, "the job goes on; this is what its ranks are doing:", false)
+			} else {
+				j.forward(sig)
 			}
 		case text := <-reports:
 			j.output.reportIfRoom(text)
 		case <-timeout:
-			if j.terminate == nil && !j.terminated {
-				j.verdict = &verdict{status: StatusTimeout, report: fmt.Sprintf("the job timed out after %v", j.spec.Timeout)}
-				j.startReport(timedOut, j.verdict.report, true)
+			if !j.ending() {
+				j.outcome = &outcome{status: StatusTimeout, report: fmt.Sprintf("the job timed out after %v", j.spec.Timeout)}
+				j.startReport(timedOut, j.outcome.report, true)
 			} else {
-				j.sendTerm()
+				j.terminate()
 			}
 		case text := <-timedOut:
-			j.verdict.report = text
-			j.sendTerm()
-		case <-canceled:
-			canceled = nil
-			j.stop(verdict{status: 1, err: ctx.Err()})
+			j.outcome.report = text
+			j.terminate()
 		case err := <-j.output.broken:
-			j.stop(outputVerdict(err))
-		case <-j.terminate:
-			j.sendTerm()
-		case <-j.kill:
+			j.stop(outputOutcome(err))
+		case <-j.termDue:
+			j.terminate()
+		case <-j.killDue:
 			j.failures.expect(syscall.SIGKILL)
 			j.signal(syscall.SIGKILL)
 			close(j.killed)
@@ -142,10 +142,16 @@ func (j *job) supervise(ctx context.Context) {
 	}
 }
 
+// terminating reports whether the ranks have been asked to exit.
+func (j *job) terminating() bool { return j.killDue != nil }
+
+// ending reports whether they have been, or are about to be.
+func (j *job) ending() bool { return j.termDue != nil || j.terminating() }
+
 func (j *job) startNext() {
 	r, err := j.start(len(j.ranks))
 	if err != nil {
-		j.stop(verdict{status: 1, err: fmt.Errorf("starting rank %d: %w", len(j.ranks), err)})
+		j.stop(outcome{status: 1, err: fmt.Errorf("starting rank %d: %w", len(j.ranks), err)})
 		return
 	}
 	j.ranks = append(j.ranks, r)
@@ -154,13 +160,14 @@ func (j *job) startNext() {
 	}
 }
 
+// noteFailures reports the latest failures, or starts to end the job for them.
 func (j *job) noteFailures() {
 	for _, f := range j.failures.takeNew() {
-		if j.spec.KeepGoing && !j.terminated {
+		if j.spec.KeepGoing && !j.terminating() {
 			j.output.report(f.String())
 		}
-		if (f.fatal || !j.spec.KeepGoing) && j.terminate == nil {
-			j.terminate = time.After(causeWindow)
+		if (f.fatal || !j.spec.KeepGoing) && j.termDue == nil {
+			j.termDue = time.After(causeWindow)
 			j.collectTraces()
 		}
 	}
@@ -168,35 +175,37 @@ func (j *job) noteFailures() {
 
 // stop ends the job for a reason of the launcher's, unless a rank's failure is
 // already ending it.
-func (j *job) stop(v verdict) {
-	if j.terminate == nil && !j.terminated && j.verdict == nil {
-		j.verdict = &v
+func (j *job) stop(out outcome) {
+	if !j.ending() && j.outcome == nil {
+		j.outcome = &out
 	}
-	j.sendTerm()
+	j.terminate()
 }
 
-func (j *job) sendTerm() {
-	if j.terminated {
+// terminate asks the ranks to exit, and sets the time at which they are killed.
+func (j *job) terminate() {
+	if j.terminating() {
 		return
 	}
-	j.terminated = true
-	j.kill = time.After(killDelay)
-	// Many programs take a second request as an order to skip their clean-up.
+	j.killDue = time.After(killDelay)
+	// Ranks that were forwarded such a signal get no second one, which many programs
+	// take as an order to skip their clean-up.
 	if j.interrupted == nil {
 		j.failures.expect(syscall.SIGTERM)
 		j.signal(syscall.SIGTERM)
 	}
 }
 
+// forward passes a signal on to the ranks. A second Ctrl-C ends the job.
 func (j *job) forward(sig os.Signal) {
 	j.signal(sig)
 	if sig == os.Interrupt && j.interrupted == os.Interrupt {
-		j.stop(verdict{status: signalStatus(syscall.SIGINT), report: "interrupted twice; ending the ranks"})
+		j.stop(outcome{status: signalStatus(syscall.SIGINT), report: "interrupted twice; ending the ranks"})
 	}
 	if asksToEnd(sig) {
 		j.interrupted = sig
 	}
-	followSignal(sig)
+	suspendWithRanks(sig)
 }
 
 func (j *job) signal(sig os.Signal) {

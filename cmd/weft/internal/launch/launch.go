@@ -1,10 +1,9 @@
 // Package launch runs the ranks of a job as processes on this host, and serves
-// them PMI. It imports pmi, trace, waits, watch and x/sys, and nothing that a rank
-// needs for messages.
+// them PMI. It carries their output and signals, decides which failure ended the job,
+// and leaves no process behind.
 package launch
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -28,15 +27,12 @@ type Spec struct {
 	Args    []string
 	N       int
 
-	// Env holds NAME=value pairs that add to this process's environment.
-	Env []string
-
 	// Stdin is for rank 0. The others see end of file, as all do if it is nil.
 	Stdin *os.File
 
 	// Stdout and Stderr take the ranks' lines; Stderr also takes the launcher's
-	// reports. They may be the same, and nil discards.
-	Stdout, Stderr io.Writer
+	// reports. They may be the same.
+	Stdout, Stderr *os.File
 
 	Label     bool          // begin each line with its rank
 	Timeout   time.Duration // report and end the job after this long, unless zero
@@ -60,20 +56,18 @@ type Spec struct {
 
 // Run runs a job to its end, and returns its exit status: zero if every rank
 // succeeded, and otherwise that of the failure which it reports on Stderr. The
-// error is for a rank that could not be started, output that could not be
-// written, or the end of ctx. In every case the ranks are gone.
-func Run(ctx context.Context, spec Spec) (status int, err error) {
+// error is for a rank that could not be started, or output that could not be
+// written. In every case the ranks are gone.
+func Run(spec Spec) (status int, err error) {
 	if spec.N < 1 || spec.N > MaxRanks {
 		return 1, fmt.Errorf("a job has from 1 to %d ranks, not %d", MaxRanks, spec.N)
-	}
-	if err := ctx.Err(); err != nil {
-		return 1, err
 	}
 	// Linux sends a parent-death signal when the thread that made the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if spec.N > runtime.NumCPU() {
-		defer slackenTimers()()
+		restore := raiseTimerSlack()
+		defer restore()
 	}
 
 	j, err := newJob(spec)
@@ -81,6 +75,6 @@ func Run(ctx context.Context, spec Spec) (status int, err error) {
 		return 1, err
 	}
 	defer j.close()
-	j.supervise(ctx)
-	return j.finish(ctx)
+	j.supervise()
+	return j.finish()
 }

@@ -3,8 +3,8 @@
 package launch_test
 
 import (
-	"context"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,19 +25,24 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 		require.NoError(t, err)
 		return len(names)
 	}
+	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer null.Close()
 	before := descriptors()
 
 	for _, port := range []bool{false, true} {
-		status, err := launch.Run(t.Context(), launch.Spec{Program: "true", N: 3, Port: port})
+		status, err := launch.Run(launch.Spec{Stdout: null, Stderr: null, Program: "true", N: 3, Port: port})
 		require.NoError(t, err)
 		assert.Zero(t, status)
 
-		_, err = launch.Run(t.Context(), launch.Spec{Program: "/no/such/program", N: 3, Port: port})
+		_, err = launch.Run(launch.Spec{Stdout: null, Stderr: null, Program: "/no/such/program", N: 3, Port: port})
 		assert.ErrorIs(t, err, os.ErrNotExist)
 
-		ctx, cancel := context.WithCancel(t.Context())
-		_, err = launch.Run(ctx, launch.Spec{Program: "sleep", Args: []string{"1000"}, N: 3, Port: port, Started: cancel})
-		assert.ErrorIs(t, err, context.Canceled)
+		signals := make(chan os.Signal, 1)
+		signals <- syscall.SIGTERM
+		status, err = launch.Run(launch.Spec{Stdout: null, Stderr: null, Program: "sleep", Args: []string{"1000"}, N: 3, Port: port, Signals: signals})
+		require.NoError(t, err)
+		assert.Equal(t, 128+int(syscall.SIGTERM), status)
 	}
 	goleak.VerifyNone(t)
 	assert.Equal(t, before, descriptors())

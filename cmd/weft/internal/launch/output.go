@@ -3,7 +3,6 @@ package launch
 import (
 	"bufio"
 	"cmp"
-	"io"
 	"os"
 	"sync"
 )
@@ -16,28 +15,28 @@ type output struct {
 	done    chan struct{} // closed when reports has been closed and written
 }
 
-// spareReports is how many of those that SIGQUIT asks for may wait for the reader.
+// spareReports is how many of the reports that SIGQUIT asks for may be queued while
+// Stderr is blocked. Further ones are dropped.
 const spareReports = 8
 
 func newOutput(spec Spec) *output {
 	o := &output{
 		broken: make(chan error, 2),
-		// A rank is reported at most three times, so none waits for the reader.
+		// A rank is reported at most three times, so queueing a report never blocks.
 		reports: make(chan string, 3*spec.N+2+spareReports),
 		done:    make(chan struct{}),
 	}
-	writers := []io.Writer{spec.Stdout, spec.Stderr}
-	if sameWriter(spec.Stdout, spec.Stderr) {
-		writers = writers[:1]
+	files := []*os.File{spec.Stdout}
+	if !sameFile(spec.Stdout, spec.Stderr) {
+		files = append(files, spec.Stderr)
 	}
-	for _, w := range writers {
-		info := stat(w)
+	for _, f := range files {
 		o.sinks = append(o.sinks, &sink{
-			w:        bufio.NewWriterSize(cmp.Or(w, io.Discard), 2*readSize),
+			w:        bufio.NewWriterSize(f, 2*readSize),
 			broken:   o.broken,
 			label:    spec.Label,
 			solo:     spec.N == 1,
-			terminal: info != nil && info.Mode()&os.ModeCharDevice != 0,
+			terminal: isCharDevice(f),
 		})
 	}
 	go func() {
@@ -50,26 +49,22 @@ func newOutput(spec Spec) *output {
 	return o
 }
 
-func stat(w io.Writer) os.FileInfo {
-	if f, ok := w.(*os.File); ok {
-		if info, err := f.Stat(); err == nil {
-			return info
-		}
-	}
-	return nil
+// stat returns nil for a file that cannot be examined.
+func stat(f *os.File) os.FileInfo {
+	info, _ := f.Stat()
+	return info
 }
 
-func sameWriter(a, b io.Writer) bool {
-	x, _ := a.(*os.File)
-	y, _ := b.(*os.File)
-	return a == b || x != nil && y != nil && sameFile(x, y)
+func isCharDevice(f *os.File) bool {
+	info := stat(f)
+	return info != nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 func (o *output) stderr() *sink { return o.sinks[len(o.sinks)-1] }
 
 func (o *output) report(text string) { o.reports <- text }
 
-// reportIfRoom is for reports of which there may be any number.
+// reportIfRoom drops the report if too many are queued.
 func (o *output) reportIfRoom(text string) {
 	if len(o.reports) < spareReports {
 		o.report(text)
@@ -107,18 +102,18 @@ type sink struct {
 
 	mu   sync.Mutex // guards the rest, and each stream's cut
 	w    *bufio.Writer
-	open *stream // whose unfinished line was written last, if any
+	open *stream // the stream whose unfinished line ends the output so far, if any
 	err  error
 }
 
-// flush ends a turn at the sink. After an error the writer discards everything.
-func (s *sink) flush() {
+// flushLocked writes what is buffered. After an error the writer discards everything.
+func (s *sink) flushLocked() {
 	if err := s.w.Flush(); err != nil {
-		s.fail(err)
+		s.failLocked(err)
 	}
 }
 
-func (s *sink) fail(err error) {
+func (s *sink) failLocked(err error) {
 	if s.err == nil {
 		s.err = err
 		s.broken <- err

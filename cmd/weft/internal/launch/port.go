@@ -22,10 +22,10 @@ func (j *job) listen() error {
 	if err != nil {
 		return fmt.Errorf("listening for the ranks: %w", err)
 	}
-	context.AfterFunc(j.life, func() { l.Close() })
+	context.AfterFunc(j.ctx, func() { l.Close() })
 	j.port = &port{addr: l.Addr().String(), token: rand.Text()}
 	j.workers.Go(func() {
-		// Closing the listener turns away those who wait, rather than hang them.
+		// If Accept fails, ranks that are still connecting must be refused, or they would hang.
 		defer l.Close()
 		for {
 			conn, err := l.Accept()
@@ -40,7 +40,7 @@ func (j *job) listen() error {
 
 func (j *job) admit(conn net.Conn) {
 	defer conn.Close()
-	defer context.AfterFunc(j.life, func() { conn.Close() })()
+	defer context.AfterFunc(j.ctx, func() { conn.Close() })()
 	if rank, err := j.server.Admit(conn, j.port.token); err == nil {
 		j.serve(rank, conn)
 	}

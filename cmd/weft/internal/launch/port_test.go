@@ -3,6 +3,7 @@ package launch_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -19,14 +20,20 @@ func TestRanksJoinThroughAPort(t *testing.T) {
 	const ranks, rankVariable = 4, "WEFTTEST_PORT_RANK"
 	ctx := t.Context()
 	if os.Getenv(rankVariable) == "" {
-		var out strings.Builder
-		status, err := launch.Run(ctx, launch.Spec{
-			Program: os.Args[0], Args: []string{"-test.run=^" + t.Name() + "$"}, N: ranks, Port: true, Timeout: time.Minute,
-			Env: []string{rankVariable + "=1", "GORACE=atexit_sleep_ms=0"}, Stdout: &out, Stderr: &out,
+		t.Setenv(rankVariable, "1")
+		t.Setenv("GORACE", "atexit_sleep_ms=0")
+		file, err := os.Create(filepath.Join(t.TempDir(), "output"))
+		require.NoError(t, err)
+		defer file.Close()
+		status, err := launch.Run(launch.Spec{
+			Program: os.Args[0], Args: []string{"-test.run=^" + t.Name() + "$"}, N: ranks,
+			Port: true, Timeout: time.Minute, Stdout: file, Stderr: file,
 		})
 		require.NoError(t, err)
-		assert.Zero(t, status, out.String())
-		assert.Equal(t, ranks, strings.Count(out.String(), "joined"))
+		out, err := os.ReadFile(file.Name())
+		require.NoError(t, err)
+		assert.Zero(t, status, "%s", out)
+		assert.Equal(t, ranks, strings.Count(string(out), "joined"))
 		return
 	}
 

@@ -6,13 +6,14 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// linger is how long what a rank started may go on writing after the rank has
-// exited, as a filter on its output does. Then it is killed.
+// linger is how long a rank's descendants may go on writing after the rank has
+// exited, as a filter on its output does. Then they are killed.
 const linger = 500 * time.Millisecond
 
 // A rank is one process of the job, with its descendants.
@@ -26,11 +27,11 @@ type rank struct {
 	exited atomic.Bool
 }
 
-// start starts one rank. If it fails, what was set up winds down by itself on
-// seeing the child's ends closed.
+// start starts one rank. If it fails, the goroutines that it has started end by
+// themselves, because the child's ends of their pipes are closed.
 func (j *job) start(id int) (*rank, error) {
 	cmd := exec.Command(j.spec.Program, j.spec.Args...)
-	cmd.Env = append(j.env, fmt.Sprint("PMI_RANK=", id)) //nolint:gocritic // env is clipped, so this copies
+	cmd.Env = append(slices.Clone(j.env), fmt.Sprint("PMI_RANK=", id))
 	r := &rank{id: id, cmd: cmd}
 
 	var childEnds []*os.File
@@ -48,7 +49,7 @@ func (j *job) start(id int) (*rank, error) {
 				return nil, err
 			}
 			cmd.Stdin, childEnds = rd, append(childEnds, rd)
-			j.workers.Go(func() { relayTerminal(j.life, j.spec.Stdin, wr) })
+			j.workers.Go(func() { relayTerminal(j.ctx, j.spec.Stdin, wr) })
 		}
 	}
 
@@ -85,34 +86,36 @@ func (j *job) start(id int) (*rank, error) {
 		})
 	}
 
-	var err error
-	if r.group, err = j.guard.start(cmd); err != nil {
+	group, err := j.guard.start(cmd)
+	if err != nil {
 		return nil, err
 	}
-	j.workers.Go(func() { j.watch(r) })
+	r.group = group
+	j.workers.Go(func() { j.reap(r) })
 	return r, nil
 }
 
 // serve answers a rank's PMI requests.
 func (j *job) serve(id int, conn net.Conn) {
 	defer conn.Close()
-	defer context.AfterFunc(j.life, func() { conn.Close() })()
+	defer context.AfterFunc(j.ctx, func() { conn.Close() })()
 	if err := j.server.Serve(id, conn); err != nil {
-		j.failures.add(misspoke(id, err))
+		j.failures.add(protocolViolation(id, err))
 	} else if j.server.Unfinished(id) {
 		j.failures.dropped(id)
 	}
 }
 
-// watch waits for a rank to exit, and clears away what it leaves.
-func (j *job) watch(r *rank) {
-	if err := r.cmd.Wait(); r.cmd.ProcessState == nil {
-		j.failures.add(unknownFate(r.id, err))
+// reap waits for a rank to exit, and then removes its descendants and drains its output.
+func (j *job) reap(r *rank) {
+	err := r.cmd.Wait()
+	if r.cmd.ProcessState == nil {
+		j.failures.add(waitFailed(r.id, err))
 	} else if f, failed := exited(r.id, r.cmd.ProcessState, j.server.Unfinished(r.id)); failed {
 		j.failures.add(f)
 	}
 	if j.server.Unfinished(r.id) {
-		sweepSegments(r.cmd.Process.Pid)
+		removeLeakedSegments(r.cmd.Process.Pid)
 	}
 	r.exited.Store(true)
 	j.server.Leave(r.id)
@@ -129,7 +132,7 @@ func (j *job) watch(r *rank) {
 	}
 	r.group.close()
 	for _, p := range r.pipes {
-		hurry(p)
+		stopReading(p)
 	}
 	j.ended <- struct{}{}
 }

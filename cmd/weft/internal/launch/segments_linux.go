@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sweepSegments removes the System V segments that a dead rank made and that nobody
-// can be using, since they have no key and nobody has them attached. UCX marks each
-// of its own for removal only just after making it.
-func sweepSegments(pid int) {
+// removeLeakedSegments removes the System V segments that a dead rank made and that nobody
+// can be using, since they have no key and nobody has them attached. UCX marks its
+// segments for removal just after making them, so a rank that dies in between leaks one.
+func removeLeakedSegments(pid int) {
 	table, _ := os.ReadFile("/proc/sysvipc/shm") // a kernel may have none
 	for line := range strings.Lines(string(table)) {
 		var key, id, mode, size, creator, lastUser, attached int

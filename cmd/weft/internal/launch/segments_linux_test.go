@@ -24,9 +24,9 @@ func TestOnlyAbandonedSegmentsAreSwept(t *testing.T) {
 	memory, err := unix.SysvShmAttach(used, 0, 0)
 	require.NoError(t, err)
 
-	sweepSegments(-1)
+	removeLeakedSegments(-1)
 	assert.True(t, exists(abandoned))
-	sweepSegments(os.Getpid())
+	removeLeakedSegments(os.Getpid())
 	require.NoError(t, unix.SysvShmDetach(memory))
 	assert.Equal(t, [2]bool{false, true}, [2]bool{exists(abandoned), exists(used)})
 }

@@ -2,4 +2,4 @@
 
 package launch
 
-func sweepSegments(int) {}
+func removeLeakedSegments(int) {}

@@ -27,9 +27,9 @@ func asksToEnd(sig os.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP
 }
 
-// followSignal suspends the launcher along with its ranks, so that the shell
+// suspendWithRanks stops the launcher too if sig has suspended the ranks, so that the shell
 // gets its terminal back.
-func followSignal(sig os.Signal) {
+func suspendWithRanks(sig os.Signal) {
 	if sig == syscall.SIGTSTP {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
 	}

@@ -14,5 +14,5 @@ func Notify() <-chan os.Signal {
 	return c
 }
 
-func asksToEnd(os.Signal) bool { return true }
-func followSignal(os.Signal)   {}
+func asksToEnd(os.Signal) bool   { return true }
+func suspendWithRanks(os.Signal) {}

@@ -11,13 +11,13 @@ import (
 	"github.com/weft-hpc/weft/cmd/weft/internal/launch"
 )
 
-func TestOnlyCrowdedRanksGetSlackTimers(t *testing.T) {
+func TestOnlyOversubscribedRanksGetSlackTimers(t *testing.T) {
 	runtime.LockOSThread() // so that each job starts from the thread that the last one changed
 	defer runtime.UnlockOSThread()
 	slack := func(ranks int) string {
 		file := filepath.Join(t.TempDir(), "slack")
 		script := `[ $PMI_RANK != 0 ] || cat /proc/self/timerslack_ns >"$0"`
-		status, err := launch.Run(t.Context(), launch.Spec{Program: "sh", Args: []string{"-c", script, file}, N: ranks})
+		status, err := launch.Run(launch.Spec{Stdout: os.Stdout, Stderr: os.Stderr, Program: "sh", Args: []string{"-c", script, file}, N: ranks})
 		require.NoError(t, err)
 		require.Zero(t, status)
 		text, err := os.ReadFile(file)

@@ -2,4 +2,4 @@
 
 package launch
 
-func slackenTimers() (restore func()) { return func() {} }
+func raiseTimerSlack() (restore func()) { return func() {} }

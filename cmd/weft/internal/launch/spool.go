@@ -28,7 +28,7 @@ func (s *spool) add(p []byte) {
 
 func (s *spool) spill() error {
 	if s.file == nil {
-		f, err := namelessFile()
+		f, err := unlinkedTempFile()
 		if err != nil {
 			return err
 		}

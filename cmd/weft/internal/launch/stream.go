@@ -19,11 +19,12 @@ const (
 
 // A stream carries one pipe of one rank to a sink.
 //
-// It holds back an unfinished line, however long, rather than keep the sink to
-// itself: that would stall the other ranks, which this one may be waiting for.
-// What a person is waiting to see is shown early: on a terminal any unfinished
-// line, and elsewhere what a carriage return ends. If another rank then writes,
-// it starts a new line, and this one continues on a later line.
+// A stream holds back an unfinished line, however long. To keep the sink locked until
+// the line ends would stall the other ranks, which this rank may be waiting for.
+//
+// Text that a person is waiting to see is shown after showDelay: on a terminal any
+// unfinished line, and elsewhere the part up to a carriage return. If another rank then
+// writes, its text starts a new line, and the rest of the unfinished line comes later.
 type stream struct {
 	sink   *sink
 	prefix string
@@ -31,7 +32,7 @@ type stream struct {
 
 	mu    sync.Mutex // guards the rest; taken before the sink's
 	held  spool
-	timer *time.Timer // runs show; nil if it is not due
+	timer *time.Timer // runs showLocked; nil if it is not due
 }
 
 // copyFrom carries a rank's pipe to the sink until it ends, and closes it.
@@ -47,7 +48,7 @@ func (s *sink) copyFrom(pipe *os.File, rank int) {
 		n, err := pipe.Read(buf)
 		st.write(buf[:n])
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			drain(pipe, buf, st.write)
+			drainPipe(pipe, buf, st.write)
 		}
 		if err != nil {
 			return
@@ -63,37 +64,41 @@ func (st *stream) write(p []byte) {
 		end = len(p)
 	}
 	if end > 0 {
-		st.stopTimer()
+		st.stopTimerLocked()
 		st.emit(p[:end])
 	}
 	if rest := p[end:]; len(rest) > 0 {
 		st.held.add(rest)
 		if st.timer == nil && (st.sink.terminal || bytes.IndexByte(rest, '\r') >= 0) {
-			var timer *time.Timer
-			timer = time.AfterFunc(showDelay, func() {
-				st.mu.Lock()
-				defer st.mu.Unlock()
-				if st.timer == timer {
-					st.timer = nil
-					st.show()
-				}
-			})
-			st.timer = timer
+			st.startTimerLocked()
 		}
 	}
 }
 
-func (st *stream) stopTimer() {
+func (st *stream) startTimerLocked() {
+	var timer *time.Timer
+	timer = time.AfterFunc(showDelay, func() {
+		st.mu.Lock()
+		defer st.mu.Unlock()
+		if st.timer == timer { // otherwise it was stopped too late
+			st.timer = nil
+			st.showLocked()
+		}
+	})
+	st.timer = timer
+}
+
+func (st *stream) stopTimerLocked() {
 	if st.timer != nil {
 		st.timer.Stop()
 		st.timer = nil
 	}
 }
 
-// show writes what can be shown of an unfinished line.
-func (st *stream) show() {
+// showLocked writes what can be shown of an unfinished line.
+func (st *stream) showLocked() {
 	if st.held.file != nil {
-		return // too long to be meant for the eye
+		return // a line this long is no prompt
 	}
 	text := st.held.tail
 	end := len(text)
@@ -109,7 +114,7 @@ func (st *stream) show() {
 func (st *stream) close() {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	st.stopTimer()
+	st.stopTimerLocked()
 	st.sink.mu.Lock()
 	unfinished := st.sink.open == st || !st.held.empty()
 	st.sink.mu.Unlock()
@@ -118,20 +123,22 @@ func (st *stream) close() {
 	}
 }
 
-// emit writes what is held and then p, with nothing between them.
+// emit writes what is held and then p, with nothing between them. The caller holds
+// st.mu, or is the stream's only user.
 func (st *stream) emit(p []byte) {
 	s := st.sink
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := st.held.drain(st.put); err != nil {
-		s.fail(err)
+	if err := st.held.drain(st.putSinkLocked); err != nil {
+		s.failLocked(err)
 	}
-	st.put(p)
-	s.flush()
+	st.putSinkLocked(p)
+	s.flushLocked()
 }
 
-// put writes to the locked sink, whose flush reports any error.
-func (st *stream) put(p []byte) {
+// putSinkLocked buffers p, with the prefix before each line. The caller holds the sink's
+// lock, and learns of any error when it flushes.
+func (st *stream) putSinkLocked(p []byte) {
 	s := st.sink
 	if st.cut && len(p) > 0 {
 		st.cut, p = false, bytes.TrimPrefix(p, []byte{'\n'})

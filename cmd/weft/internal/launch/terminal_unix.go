@@ -19,7 +19,7 @@ const terminalPoll = 20 * time.Millisecond
 // the foreground process group, and would be stopped for reading it.
 func isOurTerminal(f *os.File) bool {
 	// On macOS, a pipe too has a foreground group.
-	if info := stat(f); info == nil || info.Mode()&os.ModeCharDevice == 0 {
+	if !isCharDevice(f) {
 		return false
 	}
 	_, err := foreground(f)

@@ -16,8 +16,9 @@ import (
 // that have given none.
 const answerTime = 2 * time.Second
 
-// A watcher takes what the ranks tell of themselves.
-type watcher struct {
+// A reporter collects what the ranks send about themselves: trace events, and answers
+// to the question of what they wait for.
+type reporter struct {
 	trace *trace.Writer // nil if none is wanted
 
 	asking  sync.Mutex // held while a report is being made
@@ -30,21 +31,22 @@ type answer struct {
 	*waits.Rank
 }
 
-func (j *job) told(rank int, data []byte) {
-	w := &j.watcher
+// receiveNews takes one message from a rank.
+func (j *job) receiveNews(rank int, data []byte) {
+	rep := &j.reporter
 	news, err := watch.Decode(data)
 	if err != nil {
-		j.failures.add(misspoke(rank, fmt.Errorf("protocol error in its report: %w", err)))
+		j.failures.add(protocolViolation(rank, fmt.Errorf("protocol error in its report: %rep", err)))
 		return
 	}
-	if w.trace != nil {
-		w.trace.Add(rank, news.Events)
+	if rep.trace != nil {
+		rep.trace.Add(rank, news.Events)
 	}
 	if news.Answer != nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
+		rep.mu.Lock()
+		defer rep.mu.Unlock()
 		select {
-		case w.answers <- answer{rank, news.Answer}:
+		case rep.answers <- answer{rank, news.Answer}:
 		default: // nobody is asking
 		}
 	}
@@ -60,13 +62,13 @@ var stageNames = map[pmi.Stage]string{
 // report asks the ranks what they wait for, and returns lines to follow a
 // heading. Last says that the job is about to be ended.
 func (j *job) report(started []*rank, last bool) string {
-	w := &j.watcher
-	w.asking.Lock()
-	defer w.asking.Unlock()
+	rep := &j.reporter
+	rep.asking.Lock()
+	defer rep.asking.Unlock()
 	answers := make(chan answer, 2*len(started)) // with room for late answers to an earlier question
-	w.mu.Lock()
-	w.answers = answers
-	w.mu.Unlock()
+	rep.mu.Lock()
+	rep.answers = answers
+	rep.mu.Unlock()
 
 	ranks, awaited := make([]waits.Rank, j.spec.N), map[int]bool{}
 	for id := range ranks {
@@ -77,7 +79,8 @@ func (j *job) report(started []*rank, last bool) string {
 			ranks[id].Otherwise = "has exited"
 		default:
 			stage := j.server.Ask(id, last)
-			if ranks[id].Otherwise = stageNames[stage]; stage == pmi.Watching {
+			ranks[id].Otherwise = stageNames[stage]
+			if stage == pmi.Watching {
 				awaited[id] = true
 			}
 		}
@@ -89,28 +92,28 @@ func (j *job) report(started []*rank, last bool) string {
 			delete(awaited, a.rank)
 		case <-time.After(answerTime):
 			clear(awaited)
-		case <-j.life.Done():
+		case <-j.ctx.Done():
 			clear(awaited)
 		}
 	}
 	return strings.ReplaceAll("\n"+waits.Describe(ranks), "\n", "\n  ")
 }
 
-// startReport makes a report while the job is supervised as usual, and then gives
-// it to the supervisor.
+// startReport makes a report on another goroutine, so that supervise is not held up, and
+// sends it on to.
 func (j *job) startReport(to chan<- string, heading string, last bool) {
 	started := j.ranks
 	j.workers.Go(func() {
 		select {
 		case to <- heading + j.report(started, last):
-		case <-j.life.Done():
+		case <-j.ctx.Done():
 		}
 	})
 }
 
-// collectTraces has the ranks deliver their last events, while there is time.
+// collectTraces asks the ranks for their last events, before they are terminated.
 func (j *job) collectTraces() {
-	if j.watcher.trace != nil {
+	if j.reporter.trace != nil {
 		for id := range j.ranks {
 			j.server.Ask(id, true)
 		}

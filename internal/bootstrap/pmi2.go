@@ -9,15 +9,15 @@ import (
 )
 
 func init() {
-	openLibrary = func(ctx context.Context) (*pmiSession, error) {
+	openLibrary = func(ctx context.Context) (Session, error) {
 		client, err := pmi2.Open(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if err := checkPlace(client.Rank, client.Size); err != nil {
+		if err := checkRankAndSize(client.Rank, client.Size); err != nil {
 			client.Close()
 			return nil, err
 		}
-		return join(ctx, client, Identity{Launcher: "pmi2", Rank: client.Rank, Size: client.Size})
+		return joinPMI(ctx, client, Identity{Launcher: "pmi2", Rank: client.Rank, Size: client.Size})
 	}
 }
