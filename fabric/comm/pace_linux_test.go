@@ -16,6 +16,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/proctest"
 )
 
@@ -90,12 +91,8 @@ func TestARankThatItsLauncherBindsGetsASpareProcessor(t *testing.T) {
 	}
 	var allowed unix.CPUSet
 	require.NoError(t, unix.SchedGetaffinity(0, &allowed))
-	core := 0
-	for !allowed.IsSet(core) {
-		core++
-	}
 	// Unlike "weft run", the launchers that bind leave GOMAXPROCS unset.
-	wrapRank(t, "env", "GOMAXPROCS=", "WEFTRUN_GOMAXPROCS=", "taskset", "-c", strconv.Itoa(core))
+	wrapRank(t, "env", "GOMAXPROCS=", "WEFTRUN_GOMAXPROCS=", "taskset", "-c", strconv.Itoa(host.NthCore(&allowed, 0)))
 
 	require.Equal(t, 1, runtime.GOMAXPROCS(0))
 	runProcesses(t, processFabrics()[0], 1, func(t testing.TB, _ context.Context, _ *comm.Team) {

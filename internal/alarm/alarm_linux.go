@@ -10,9 +10,9 @@ import (
 
 // An Alarm waits for a descriptor through Go's poller, so that it holds no thread.
 //
-// The poller does not get that descriptor itself, as it would then wake for
-// every packet, wanted or not. It gets an epoll set in which the descriptor
-// fires once for each call of Set.
+// Go's poller is not given the descriptor itself, for which it would wake at every
+// packet. It is given an epoll set, in which the descriptor fires once for each call
+// of Set.
 type Alarm struct {
 	fd, epoll int
 	file      *os.File // owns epoll
@@ -30,7 +30,7 @@ func New(fd int, wake func()) (*Alarm, error) {
 	err = errors.Join(unix.SetNonblock(epoll, true), unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{}))
 	a := &Alarm{fd: fd, epoll: epoll, file: os.NewFile(uintptr(epoll), "alarm"), ended: make(chan struct{})}
 	raw, rawErr := a.file.SyscallConn()
-	if err = errors.Join(err, rawErr); err != nil {
+	if err := errors.Join(err, rawErr); err != nil {
 		a.file.Close()
 		return nil, fmt.Errorf("watching a descriptor with epoll: %w", err)
 	}
@@ -51,13 +51,13 @@ func New(fd int, wake func()) (*Alarm, error) {
 }
 
 // Set has the Alarm fire once, as soon as the descriptor is ready to read.
-func (a *Alarm) Set() { a.await(unix.EPOLLIN | unix.EPOLLONESHOT) }
+func (a *Alarm) Set() { a.setEvents(unix.EPOLLIN | unix.EPOLLONESHOT) }
 
 // Clear undoes Set, which spares the waking of a thread.
-func (a *Alarm) Clear() { a.await(0) }
+func (a *Alarm) Clear() { a.setEvents(0) }
 
-// await cannot fail, since it changes an entry that exists.
-func (a *Alarm) await(events uint32) {
+// setEvents cannot fail, since it changes an entry that exists.
+func (a *Alarm) setEvents(events uint32) {
 	_ = unix.EpollCtl(a.epoll, unix.EPOLL_CTL_MOD, a.fd, &unix.EpollEvent{Events: events})
 }
 

@@ -10,13 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Timer is the kernel's, since Go's own round an idle program's sleep up to a
+// A Timer is a timerfd. Go's own timers round an idle program's sleep up to a
 // millisecond, which is many round trips.
 type Timer struct {
 	fd          int
 	file        *os.File // owns fd
 	closing     atomic.Bool
-	interrupted atomic.Bool
+	interrupted atomic.Bool // see Interrupted
 	ended       chan struct{}
 }
 
@@ -58,8 +58,9 @@ func (t *Timer) Set(d time.Duration) {
 // Stop undoes Set, for a Timer that occupies no processor.
 func (t *Timer) Stop() { t.Set(0) }
 
-// Occupy has a Timer that is set keep one of Go's processors until it fires. It uses
-// no core meanwhile.
+// Occupy makes the goroutine of a Timer that is set hold one of Go's processors (a P) until
+// the Timer fires, so that no other goroutine is scheduled there. It uses no core meanwhile.
+// A deadline in the past is how the goroutine is told to leave its Read.
 func (t *Timer) Occupy() { _ = t.file.SetReadDeadline(time.Unix(1, 0)) }
 
 // Interrupted reports whether the runtime has asked for that processor since the last call.

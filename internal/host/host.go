@@ -1,5 +1,5 @@
 // Package host says which host this process is on, how much memory that has, and
-// how to share its cores. It imports only the standard library and x/sys.
+// how to share its cores.
 package host
 
 import (

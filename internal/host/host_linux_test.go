@@ -31,16 +31,34 @@ func TestABoundRankIsNotCrowded(t *testing.T) {
 
 	var allowed unix.CPUSet
 	require.NoError(t, unix.SchedGetaffinity(0, &allowed))
-	first := 0
-	for !allowed.IsSet(first) {
-		first++
-	}
-	cmd := exec.Command(proctest.Need(t, "taskset"), "-c", fmt.Sprint(first),
+	cmd := exec.Command(proctest.Need(t, "taskset"), "-c", fmt.Sprint(host.NthCore(&allowed, 0)),
 		"sh", "-c", `"$@"; exit`, "sh", os.Args[0], "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(cmd.Environ(), fmt.Sprint(variable, "=", allowed.Count()), "GORACE=atexit_sleep_ms=0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
+}
+
+func TestNthCoreCountsRoundTheSet(t *testing.T) {
+	var set unix.CPUSet
+	for _, core := range []int{0, 3, 70} {
+		set.Set(core)
+	}
+	for n, want := range []int{0, 3, 70, 0, 3} {
+		assert.Equal(t, want, host.NthCore(&set, n))
+	}
+}
+
+func TestMovingLeavesAThreadUnbound(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, after unix.CPUSet
+	require.NoError(t, unix.SchedGetaffinity(0, &before))
+	for _, move := range []func(){host.Move, func() { host.MoveTo(5) }} {
+		assert.Zero(t, testing.AllocsPerRun(10, move))
+		require.NoError(t, unix.SchedGetaffinity(0, &after))
+		assert.Equal(t, before, after)
+	}
 }
 
 func TestNoCoreIsSpareWhileEachHasTwoThreads(t *testing.T) {

@@ -19,9 +19,9 @@ const (
 	// assumedMemory stands in where the system does not say.
 	assumedMemory = 1 << 40
 
-	// modestSize is the most that is taken unchecked, with no system call. A process
-	// that has no room for it has none for the runtime's own needs.
-	modestSize = 1 << 20
+	// maxUnchecked is the largest size that is taken with no check, and so no system call. A
+	// process that has no room for that much has none for the runtime's own needs.
+	maxUnchecked = 1 << 20
 )
 
 // allocating is held from a check until its allocation, so that two goroutines do not
@@ -35,7 +35,7 @@ func exhausted(size int, limit string, value uint64) error {
 // Allocate calls allocate, which takes size bytes of Go's heap. If there is no room
 // for them, it returns an [ErrExhausted] that names the limit instead.
 func Allocate(size int, allocate func()) error {
-	if size <= modestSize {
+	if size <= maxUnchecked {
 		allocate()
 		return nil
 	}
@@ -53,7 +53,7 @@ func Allocate(size int, allocate func()) error {
 
 // heapHasRoom collects garbage, and reports whether the heap can then be expected to
 // hold size bytes more without growing. The runtime does not say how its free pages
-// lie, so it takes twice as many.
+// lie, so twice the size must be free.
 func heapHasRoom(size int) bool {
 	runtime.GC()
 	free := []metrics.Sample{{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
@@ -66,7 +66,7 @@ func heapHasRoom(size int) bool {
 func Map(size int, mmap func() error) error {
 	allocating.Lock()
 	defer allocating.Unlock()
-	if size > modestSize {
+	if size > maxUnchecked {
 		if err := checkAddressSpace(size); err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ var ownCgroupLimits = sync.OnceValue(func() memoryLimits { return cgroupMemoryLi
 // on this host or in its cgroup. What is in use does not count, as the kernel may be
 // able to reclaim it.
 func CheckMemory(size int) error {
-	if size <= modestSize {
+	if size <= maxUnchecked {
 		return nil
 	}
 	ram, swap := uint64(assumedMemory), uint64(0)
@@ -89,6 +89,8 @@ func checkPrivateMapping(size int) error {
 	return fmt.Errorf("%w: the kernel will not commit %d bytes (vm.overcommit_memory): %w", ErrExhausted, size, refusal)
 }
 
+// reserve maps, with no access, the address space that the runtime would need for size
+// bytes. The caller unmaps it.
 func reserve(size int) ([]byte, error) {
 	reserved, err := unix.Mmap(-1, 0, withOverhead(size)+arenaSize, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err == nil {

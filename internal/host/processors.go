@@ -11,9 +11,9 @@ const ShareVariable = "WEFTRUN_GOMAXPROCS"
 
 var processorsAtStart = runtime.GOMAXPROCS(0)
 
-// LacksProcessor reports whether Go has only one processor, and the user has not asked
-// for that, in the environment or by a call that lowered it. A call that changed nothing
-// leaves no trace.
+// LacksProcessor reports whether Go has only one processor although the user has not
+// asked for that, either in the environment or by a call of runtime.GOMAXPROCS. A call
+// that left the value as it was cannot be detected.
 func LacksProcessor() bool {
 	setting := os.Getenv("GOMAXPROCS")
 	chosen := setting != "" && setting != os.Getenv(ShareVariable) || processorsAtStart != 1

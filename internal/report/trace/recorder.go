@@ -40,7 +40,8 @@ func NewRecorder(deliver func([]Event)) *Recorder {
 	return &Recorder{deliver: deliver, epoch: time.Now(), flushAt: batchSize}
 }
 
-// now is the wall clock that ranks share, as it would be if nobody set it.
+// now is the wall-clock time, which ranks share. It advances with the monotonic clock, so
+// setting the date does not disturb a trace.
 func (r *Recorder) now() int64 { return r.epoch.UnixNano() + int64(time.Since(r.epoch)) }
 
 // Begin starts an event.
@@ -62,11 +63,13 @@ func (r *Recorder) Begin(e Event) *Span {
 func (r *Recorder) End(s *Span) {
 	s.End, s.ended = max(r.now(), s.Start+instant), true
 	r.lanes &^= 1 << s.Lane
-	switch {
-	case s.Lane != overflowLane:
-	case s.Kind == Send:
+	if s.Lane != overflowLane {
+		return
+	}
+	// An instant keeps the end of the event that its arrow is drawn to.
+	if s.Kind == Send {
 		s.End = s.Start + instant
-	default:
+	} else {
 		s.Start = s.End - instant
 	}
 }
@@ -96,11 +99,14 @@ func (r *Recorder) Flush() {
 	for _, s := range r.spans {
 		switch {
 		case !s.ended:
-			open[selector{s.Kind, s.Envelope}], kept = true, append(kept, s)
+			open[selector{s.Kind, s.Envelope}] = true
+			kept = append(kept, s)
 		case len(open) > 0 && behind(s):
-			held, kept = held+1, append(kept, s)
+			held++
+			kept = append(kept, s)
 		default:
-			if batch = append(batch, s.Event); len(batch) == batchSize {
+			batch = append(batch, s.Event)
+			if len(batch) == batchSize {
 				r.deliver(batch)
 				batch = batch[:0]
 			}

@@ -1,7 +1,7 @@
 // Package trace makes a job's timeline. Each rank has a [Recorder], which hands
 // its events to the launcher in batches, and the launcher has a [Writer], which
 // pairs sends with receives and writes Chrome's trace format. Neither keeps more
-// than what is in flight. It imports only the standard library and fifo.
+// than what is in flight.
 package trace
 
 // An Event is something that one rank did. It travels to a launcher that may be

@@ -35,7 +35,7 @@ func TestAWriterKeepsOnlyWhatIsInFlight(t *testing.T) {
 	assert.Empty(t, w.routes)
 
 	for range maxUnpaired + 1 {
-		w.pair(route{}, Send, point{})
+		w.pairLocked(route{}, Send, point{})
 	}
 	warning, err := w.Close()
 	require.NoError(t, err)

@@ -29,7 +29,7 @@ type Writer struct {
 	arrows   int
 }
 
-// A route is what all messages have in common that match in order.
+// A route is a sender, a receiver and an envelope. Messages on one route match in order.
 type route struct{ from, to, tag, context int }
 
 // unpaired holds a route's sends or its receives, whichever are ahead.
@@ -74,13 +74,13 @@ func NewWriter(out io.Writer, size int) *Writer {
 	fmt.Fprintln(w.out, `{"displayTimeUnit":"ns","traceEvents":[`)
 	for rank := range size {
 		track := point{Rank: rank}
-		w.write(&record{Phase: "M", Name: "process_name", point: track, Args: &arguments{Name: fmt.Sprint("rank ", rank)}})
-		w.write(&record{Phase: "M", Name: "process_sort_index", point: track, Args: &arguments{Order: &rank}})
+		w.writeLocked(&record{Phase: "M", Name: "process_name", point: track, Args: &arguments{Name: fmt.Sprint("rank ", rank)}})
+		w.writeLocked(&record{Phase: "M", Name: "process_sort_index", point: track, Args: &arguments{Order: &rank}})
 	}
 	return w
 }
 
-func (w *Writer) write(r *record) {
+func (w *Writer) writeLocked(r *record) {
 	if w.begun {
 		fmt.Fprint(w.out, ",")
 	}
@@ -99,7 +99,7 @@ func (w *Writer) Add(rank int, events []Event) {
 		if e.Kind <= Transfer {
 			args.Peer, args.Tag = &e.Peer, &e.Tag
 		}
-		w.write(&record{
+		w.writeLocked(&record{
 			Phase: "X", Name: e.Name, Category: kindNames[e.Kind], point: at(e.Start),
 			Duration: float64(e.End-e.Start) / 1e3, Args: &args,
 		})
@@ -107,18 +107,19 @@ func (w *Writer) Add(rank int, events []Event) {
 		switch {
 		case e.Failure != "":
 		case e.Kind == Send:
-			w.pair(route{rank, e.Peer, e.Tag, e.Context}, Send, at(e.Start+1))
+			w.pairLocked(route{rank, e.Peer, e.Tag, e.Context}, Send, at(e.Start+1))
 		case e.Kind == Recv:
-			w.pair(route{e.Peer, rank, e.Tag, e.Context}, Recv, at(e.End-1))
+			w.pairLocked(route{e.Peer, rank, e.Tag, e.Context}, Recv, at(e.End-1))
 		}
 	}
 }
 
-// pair takes one end of a message, and draws its arrow if it has the other.
-func (w *Writer) pair(r route, kind Kind, p point) {
+// pairLocked takes one end of a message, and draws its arrow if it has the other.
+func (w *Writer) pairLocked(r route, kind Kind, p point) {
 	u := w.routes[r]
 	if u == nil || u.kind == kind {
-		if w.unpaired++; w.unpaired > maxUnpaired {
+		w.unpaired++
+		if w.unpaired > maxUnpaired {
 			w.routes = nil // to skip one end would pair the later ones wrongly
 		}
 		if w.routes == nil {
@@ -135,12 +136,13 @@ func (w *Writer) pair(r route, kind Kind, p point) {
 	if kind == Send {
 		from, to = to, from
 	}
-	if w.unpaired--; u.ends.Len() == 0 {
+	w.unpaired--
+	if u.ends.Len() == 0 {
 		delete(w.routes, r)
 	}
 	w.arrows++
-	w.write(&record{Phase: "s", Name: "message", Category: "message", point: from, Arrow: w.arrows})
-	w.write(&record{Phase: "f", Name: "message", Category: "message", point: to, Arrow: w.arrows, Binding: "e"})
+	w.writeLocked(&record{Phase: "s", Name: "message", Category: "message", point: from, Arrow: w.arrows})
+	w.writeLocked(&record{Phase: "f", Name: "message", Category: "message", point: to, Arrow: w.arrows, Binding: "e"})
 }
 
 // Close ends the file. The warning, if any, says what is missing from it.

@@ -92,35 +92,37 @@ func (j *job) needs(rank int) (peers []int) {
 	return slices.DeleteFunc(peers, func(p int) bool { return p < 0 || p >= len(j.ranks) })
 }
 
-// cycles returns rings of ranks, each of which waits for the next. They have no
-// rank in common, and any other ring has one in common with them.
+// cycles returns cycles of ranks, in which each waits for the next. No two share a rank,
+// and every cycle that is left out shares a rank with one that is returned.
 func (j *job) cycles() (cycles [][]int) {
 	const (
 		unseen = iota
 		onPath
-		settled // in a cycle, or leads to no new one
+		finished // in a cycle, or leads to no new one
 	)
 	state := make([]uint8, len(j.ranks))
 	var path []int
 	var visit func(rank int)
 	visit = func(rank int) {
-		state[rank], path = onPath, append(path, rank)
+		state[rank] = onPath
+		path = append(path, rank)
 		for _, peer := range j.needs(rank) {
 			switch {
-			case state[rank] == settled:
+			case state[rank] == finished:
 			case state[peer] == unseen:
 				visit(peer)
 			case state[peer] == onPath:
 				from := slices.Index(path, peer)
 				cycles = append(cycles, slices.Clone(path[from:]))
 				for _, r := range path[from:] {
-					state[r] = settled
+					state[r] = finished
 				}
 				path = path[:from]
 			}
 		}
 		if state[rank] == onPath {
-			state[rank], path = settled, path[:len(path)-1]
+			state[rank] = finished
+			path = path[:len(path)-1]
 		}
 	}
 	for rank := range j.ranks {

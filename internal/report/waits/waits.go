@@ -1,6 +1,5 @@
 // Package waits describes what ranks are waiting for, and puts that into words:
-// for one rank, and for a whole job with its cycles. It imports only the
-// standard library.
+// for one rank, and for a whole job with its cycles.
 //
 // Its types travel from a rank to a launcher that may be of another release, so
 // their fields keep their names and meanings.
@@ -88,8 +87,8 @@ func (r *Rank) Summary() (list List) {
 	return list
 }
 
-// A headline is a line about a rank, apart from what differs between ranks that
-// do the same.
+// A headline is a line about a rank. Its text leaves out the rank's number and how long it
+// has waited, so that the lines of ranks that do the same can be compared.
 type headline struct {
 	text string
 	age  time.Duration // negative if it is no wait
@@ -102,7 +101,7 @@ func (h headline) String() string {
 	return fmt.Sprintf("has waited %v in %s", round(h.age), h.text)
 }
 
-// headlines has one for each wait. Late, if not nil, finds the members that have
+// headlines returns a line for each wait. Late, if not nil, finds the members that have
 // not called a collective.
 func (r *Rank) headlines(late func(Collective) []int) []headline {
 	if len(r.Waits) == 0 {

@@ -1,5 +1,5 @@
-// Package watch holds what a rank tells "weft run" about itself. It imports
-// trace and waits.
+// Package watch holds what a rank tells "weft run" about itself: what it waits for,
+// and its trace events.
 package watch
 
 import (

@@ -1,0 +1,112 @@
+package host
+
+// What a rank asks of the kernel's scheduler.
+
+import (
+	"bytes"
+	"os"
+	"runtime"
+	"strconv"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Yields reports whether Yield does anything on this system.
+const Yields = true
+
+// Yield offers this thread's core to another process.
+func Yield() {
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+}
+
+// Move puts this thread on another of the cores that it may use, if there is one,
+// and leaves it free to use them all.
+func Move() {
+	migrate(func(cores unix.CPUSet) unix.CPUSet {
+		var current uint32
+		// The pointer becomes a uintptr within the call, as package unsafe requires.
+		if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&current)), 0, 0); errno == 0 {
+			cores.Clear(int(current))
+		}
+		return cores
+	})
+}
+
+// MoveTo puts this thread on the nth of the cores that it may use, modulo their number,
+// and leaves it free to use them all.
+func MoveTo(n int) {
+	migrate(func(allowed unix.CPUSet) (one unix.CPUSet) {
+		one.Set(NthCore(&allowed, n))
+		return one
+	})
+}
+
+// migrate moves this thread to one of the cores that choose picks from the allowed ones.
+// It binds the thread to those, which has the kernel move it, and then unbinds it.
+func migrate(choose func(allowed unix.CPUSet) unix.CPUSet) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil {
+		return
+	}
+	chosen := choose(allowed)
+	if unix.SchedSetaffinity(0, &chosen) == nil { // it refuses an empty set
+		_ = unix.SchedSetaffinity(0, &allowed) // that was allowed a moment ago
+	}
+}
+
+// NthCore returns the nth core of a set that is not empty, counting from zero, modulo
+// the size of the set.
+func NthCore(set *unix.CPUSet, n int) int {
+	core := -1
+	for range n%set.Count() + 1 {
+		core++
+		for !set.IsSet(core) {
+			core++
+		}
+	}
+	return core
+}
+
+// CoreToSpare reports whether no more threads want to run now than this process has
+// cores. If two threads then share a core, another core is idle. A blocking call may not
+// allocate, so this makes its own system calls, where package os would allocate.
+func CoreToSpare() bool {
+	const path = "/proc/loadavg\x00"
+	here := unix.AT_FDCWD
+	fd, _, errno := unix.Syscall(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY|unix.O_CLOEXEC)
+	if errno != 0 {
+		return false
+	}
+	defer unix.Close(int(fd))
+	var buf [128]byte
+	n, _ := unix.Read(int(fd), buf[:])
+	// As in "0.20 0.18 0.12 1/80 11206", where one of 80 threads wants to run.
+	before, _, _ := bytes.Cut(buf[:max(n, 0)], []byte("/"))
+	running, err := strconv.Atoi(string(before[bytes.LastIndexByte(before, ' ')+1:]))
+	return err == nil && running <= runtime.NumCPU()
+}
+
+// SetTimeSlice asks the kernel to give each of this process's threads a time slice of
+// d, and returns the slice that they had. Their share of the CPU stays the same, and new
+// threads inherit the setting. Linux allows this from 6.12 on, with no privilege. On an older
+// kernel, or under another scheduling policy, nothing changes and the result is zero.
+func SetTimeSlice(d time.Duration) (old time.Duration) {
+	threads, _ := os.ReadDir("/proc/self/task") // without it the slices stay as they are
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		attr, err := unix.SchedGetAttr(id, 0)
+		if err != nil || attr.Policy != unix.SCHED_NORMAL || attr.Runtime == 0 {
+			continue
+		}
+		was := time.Duration(attr.Runtime)
+		attr.Runtime = uint64(d)
+		if unix.SchedSetAttr(id, attr, 0) == nil {
+			old = max(old, was)
+		}
+	}
+	return old
+}
