@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	_ "github.com/weft-hpc/weft/internal/backend" // which names the fabrics
 	"github.com/weft-hpc/weft/internal/settings"
 )
 

@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback"
 	"github.com/weft-hpc/weft/internal/linked"
+	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/mxm"
 	"github.com/weft-hpc/weft/ucx"
 	"github.com/weft-hpc/weft/ugni"
@@ -20,6 +21,8 @@ type Backend struct {
 	Name string
 	Tag  string // the build tag that it needs, if any
 	Open fabric.Opener
+
+	priority int // the highest that is built is the default
 }
 
 // Built reports whether this build has the fabric.
@@ -33,31 +36,37 @@ func (b Backend) Describe() (string, error) {
 	return linked.Libraries[b.Tag]()
 }
 
-// backends is in order of preference.
+// backends is the one list of fabrics, in the order in which help and errors name them.
 var backends = []Backend{
-	{Name: "ugni", Tag: "ugni", Open: ugni.Open},
-	{Name: "ucx", Tag: "ucx", Open: ucx.Open},
-	{Name: "mxm", Tag: "mxm", Open: mxm.Open},
-	{Name: "fallback", Open: fallback.Open},
-	{Name: "shm", Open: fallback.Open},
-	{Name: "tcp", Open: fallback.Open},
-	{Name: "loopback", Open: fallback.Open},
+	{Name: "loopback", Open: fallback.Open, priority: 0},
+	{Name: "shm", Open: fallback.Open, priority: 20},
+	{Name: "tcp", Open: fallback.Open, priority: 10},
+	{Name: "fallback", Open: fallback.Open, priority: 30},
+	{Name: "ucx", Tag: "ucx", Open: ucx.Open, priority: 50},
+	{Name: "ugni", Tag: "ugni", Open: ugni.Open, priority: 60},
+	{Name: "mxm", Tag: "mxm", Open: mxm.Open, priority: 40},
+}
+
+func init() {
+	for _, b := range backends {
+		settings.FabricNames = append(settings.FabricNames, b.Name)
+	}
 }
 
 // All returns every fabric, in order of preference.
-func All() []Backend { return slices.Clone(backends) }
+func All() []Backend {
+	return slices.SortedFunc(slices.Values(backends), func(a, b Backend) int { return b.priority - a.priority })
+}
 
-// Choose returns the named fabric, or for no name the first that is built.
+// Choose returns the named fabric, or for no name the most preferred that is built.
 func Choose(name string) (Backend, error) {
-	var names []string
-	for _, b := range backends {
+	for _, b := range All() {
 		switch {
 		case b.Built() && (name == "" || name == b.Name):
 			return b, nil
 		case name == b.Name:
 			return b, fmt.Errorf("fabric %s is not in this program: build it with -tags %s, and with cgo", name, b.Tag)
 		}
-		names = append(names, b.Name)
 	}
-	return Backend{}, fmt.Errorf("there is no fabric %q: the names are %s", name, strings.Join(names, ", "))
+	return Backend{}, fmt.Errorf("there is no fabric %q: the names are %s", name, strings.Join(settings.FabricNames, ", "))
 }

@@ -18,11 +18,11 @@ func FuzzValue(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s := Default()
+		var s Settings
 		for _, row := range table(&s) {
 			before := s
 			if err := row.parse(text); err != nil {
-				require.Equal(t, before, s, row.name)
+				require.Equal(t, before, s, row.Name)
 			}
 		}
 		require.GreaterOrEqual(t, min(s.UnmatchedLimit, s.BufferedLimit, int(s.Spin), s.Size), 0)

@@ -13,9 +13,13 @@ import (
 	"time"
 )
 
+// FabricNames are the values of WEFT_FABRIC. Package backend, which lies above this one,
+// sets them from its table when the program starts. A program without that package
+// chooses no fabric by name, and so takes any value.
+var FabricNames []string
+
 var (
-	fabrics = []string{"loopback", "shm", "tcp", "fallback", "ucx", "ugni", "mxm"}
-	levels  = []string{"debug", "info", "warn", "error"}
+	levels = []string{"debug", "info", "warn", "error"}
 
 	sizeSyntax = regexp.MustCompile(`^(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(?:i?b?)|b)?$`)
 	spacedUnit = regexp.MustCompile(`\s*(\pL+)\s*`)
@@ -72,10 +76,10 @@ func parsePositiveDuration(text string) (time.Duration, error) {
 // ParseFabric returns the name of a fabric in its usual spelling. The fabric
 // need not be compiled in.
 func ParseFabric(text string) (string, error) {
-	if name := normalize(text); slices.Contains(fabrics, name) {
+	if name := normalize(text); FabricNames == nil || slices.Contains(FabricNames, name) {
 		return name, nil
 	}
-	return "", errors.New("want " + oneOf(fabrics))
+	return "", errors.New("want " + oneOf(FabricNames))
 }
 
 func parseBool(text string) (bool, error) {
@@ -114,6 +118,8 @@ func verbatim(text string) (string, error) { return text, nil }
 func normalize(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
 func oneOf(names []string) string {
-	last := len(names) - 1
-	return strings.Join(names[:last], ", ") + " or " + names[last]
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " or " + names[last]
+	}
+	return strings.Join(names, "")
 }

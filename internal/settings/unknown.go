@@ -14,7 +14,7 @@ const prefix = "WEFT_"
 func Unknown() []string {
 	var names []string
 	for _, r := range table(new(Settings)) {
-		names = append(names, r.name)
+		names = append(names, r.Name)
 	}
 	var warnings []string
 	for _, pair := range os.Environ() {
@@ -38,8 +38,8 @@ func Unknown() []string {
 	return warnings
 }
 
-// nearest returns the one of names that name is a slip for, if any: it is at
-// most two edits away, or one has words that the other lacks.
+// nearest returns the one of names that name is probably a typo for, if any. Either the
+// two are at most two edits apart, or one is the other with further words at its end.
 func nearest(name string, names []string) string {
 	best, least := "", 3
 	for _, n := range names {
