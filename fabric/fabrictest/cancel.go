@@ -1,18 +1,18 @@
 package fabrictest
 
-// The cases that withdraw operations.
+// The cases for Cancel.
 
 import "github.com/weft-hpc/weft/fabric"
 
-// withdraw cancels a receive that cannot have matched.
-func (r *rank) withdraw(q *request) {
+// mustCancel cancels a receive that cannot have matched.
+func (r *rank) mustCancel(q *request) {
 	if !r.cancel(q) {
 		r.errorf("%v had not matched, and could not be canceled", q)
 	}
 }
 
-// unwritten fails the case if a canceled receive has changed its buffer.
-func (r *rank) unwritten(q *request) {
+// checkUnwritten fails the case if a canceled receive has changed its buffer.
+func (r *rank) checkUnwritten(q *request) {
 	if !allAre(q.into.bytes, 0) || !q.into.guarded() {
 		r.errorf("%v was canceled, and wrote to its buffer", q)
 	}
@@ -30,19 +30,17 @@ func testCancelRecv(r *rank) {
 		}
 		canceled = append(canceled, r.expectBy(want, m))
 		for _, i := range []int{1, 0, 2} {
-			r.withdraw(canceled[i])
+			r.mustCancel(canceled[i])
 		}
-		r.meet()
-		for i := range 3 {
-			r.send(m.numbered(i))
-		}
-		r.meet()
+		r.pairBarrier()
+		r.sendAll(messages(3, m.numbered))
+		r.pairBarrier()
 		for _, q := range canceled {
-			r.unwritten(q)
+			r.checkUnwritten(q)
 		}
 		r.start(r.prepareRecv(canceled[0], m.size, want, m.numbered(2)), r.f.Recv)
-		r.settle()
-		r.meet()
+		r.awaitAll()
+		r.pairBarrier()
 	}
 }
 
@@ -52,16 +50,16 @@ func testCancelRace(r *rank) {
 		for polls := range 4 {
 			m := msg(r.peer, i, size).numbered(polls)
 			q := r.expect(m)
-			r.meet()
+			r.pairBarrier()
 			r.send(m)
 			for range polls * polls {
 				r.progress()
 			}
 			if r.cancel(q) {
 				r.await(r.expect(m))
-				r.unwritten(q)
+				r.checkUnwritten(q)
 			}
-			r.settle()
+			r.awaitAll()
 		}
 	}
 }
@@ -72,26 +70,23 @@ func testCancelSend(r *rank) {
 	const n = 300
 	sizes := []int{8, 4000, 16 << 10, 0, 70 << 10}
 	nth := func(i int) message { return msg(r.peer, i, sizes[i%len(sizes)]).with(fabric.Flags(i % 4)) }
-	var sends []*request
-	for i := range n {
-		sends = append(sends, r.send(nth(i)))
-	}
+	sends := r.sendAll(messages(n, nth))
 	r.flush(r.peer) // a canceled send must not hold it up
 	r.cancel(r.flush(r.peer))
 
 	// The partner hears of each cancellation under a tag of its own.
-	notice := func(i int) message { return msg(r.peer, n+i, 0) }
+	marker := func(i int) message { return msg(r.peer, n+i, 0) }
 	for i, s := range sends {
 		if i%3 != 0 && r.cancel(s) {
 			clear(s.op.Buf)
-			r.send(notice(i))
+			r.send(marker(i))
 		}
 	}
-	r.meet()
+	r.pairBarrier()
 	for i := range n {
-		if _, canceled := r.f.Probe(notice(i).Envelope); canceled {
-			r.absent(nth(i).Envelope)
-			r.expect(notice(i))
+		if _, canceled := r.f.Probe(marker(i).Envelope); canceled {
+			r.checkAbsent(nth(i).Envelope)
+			r.expect(marker(i))
 		} else {
 			r.probe(nth(i).Envelope, nth(i))
 			r.expect(nth(i))

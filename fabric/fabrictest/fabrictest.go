@@ -50,7 +50,7 @@ func Run(ctx context.Context, open fabric.Opener, cfg fabric.Config, report func
 	if report == nil {
 		report = func(Result) {}
 	}
-	return plan{open: open, cases: healthy, patience: patience}.run(ctx, cfg, cfg.Bootstrap, report)
+	return plan{open: open, cases: healthy, timeout: caseTimeout}.run(ctx, cfg, cfg.Bootstrap, report)
 }
 
 // RunLocal runs the suite on a job of n goroutines, with name as their
@@ -67,18 +67,19 @@ func RunLocal(ctx context.Context, open fabric.Opener, name string, n int) error
 		hasRMA.Store(ok)
 		return f, err
 	}
-	err := plan{open: inspect, cases: healthy, patience: patience}.runLocal(ctx, name, n)
+	err := plan{open: inspect, cases: healthy, timeout: caseTimeout}.runLocal(ctx, name, n)
 	last := fatal
 	if hasRMA.Load() {
 		last = append(slices.Clip(fatal), fatalOneSided)
 	}
 	for i := 0; err == nil && n > 1 && i < len(last); i++ {
-		err = plan{open: open, cases: last[i : i+1], patience: patience}.runLocal(ctx, name, n)
+		err = plan{open: open, cases: last[i : i+1], timeout: caseTimeout}.runLocal(ctx, name, n)
 	}
 	return err
 }
 
-const patience = 30 * time.Second
+// caseTimeout is how long a case may take.
+const caseTimeout = 30 * time.Second
 
 // A testCase is run by every rank at once. It leaves no message unreceived.
 type testCase struct {
@@ -86,7 +87,8 @@ type testCase struct {
 	run  func(*rank)
 }
 
-// healthy is the life of one job, from first contact to Close.
+// healthy are the cases in which no rank fails. They share one job, from first contact to
+// Close.
 var healthy = []testCase{
 	{"Connect", testConnect},
 	{"Info", testInfo},
@@ -121,7 +123,7 @@ var healthy = []testCase{
 	{"Close", testClose},
 }
 
-// Each of fatal ends its job, which has at least two ranks.
+// fatal are the cases that each need a job of their own, of at least two ranks.
 var fatal = []testCase{
 	{"PeerFailure", testPeerFailure},
 	{"FailureInFlight", testFailureInFlight},
@@ -131,15 +133,15 @@ var fatal = []testCase{
 
 // A plan is the cases for one job.
 type plan struct {
-	open     fabric.Opener
-	cases    []testCase
-	patience time.Duration // for each case
+	open    fabric.Opener
+	cases   []testCase
+	timeout time.Duration // for each case
 }
 
-// run is one rank's part. The barrier of aside is how ranks wait for each other
-// without the fabric.
-func (p plan) run(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap, report func(Result)) error {
-	r := newRank(ctx, cfg, aside)
+// run runs the cases as one rank. Ranks use the barrier of oob to wait for each
+// other without the fabric.
+func (p plan) run(ctx context.Context, cfg fabric.Config, oob fabric.Bootstrap, report func(Result)) error {
+	r := newRank(ctx, cfg, oob)
 	defer r.abort(nil)
 	if err := r.open(p.open, cfg); err != nil {
 		report(Result{Name: "Open", Err: err})
@@ -147,14 +149,14 @@ func (p plan) run(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap
 	}
 	for _, c := range casesFor(r.f, p.cases) {
 		start := time.Now()
-		returned, err := r.watch(p.patience, func() {
+		returned, err := r.runGuarded(p.timeout, func() {
 			c.run(r)
 			r.endCase()
 		})
 		report(Result{Name: c.name, Elapsed: time.Since(start), Err: err})
 		if err != nil {
 			if returned {
-				_, _ = r.watch(p.patience, r.leave) // the first error says more
+				_, _ = r.runGuarded(p.timeout, r.leave) // the first error says more
 			}
 			return fmt.Errorf("rank %d: %s: %w", r.id, c.name, err)
 		}
@@ -165,7 +167,7 @@ func (p plan) run(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap
 func (p plan) runLocal(ctx context.Context, name string, n int) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	aside := bootstrap.Local(n)
+	oob := bootstrap.Local(n)
 	var wg sync.WaitGroup
 	for i, s := range bootstrap.Local(n) {
 		cfg := fabric.Config{
@@ -175,7 +177,7 @@ func (p plan) runLocal(ctx context.Context, name string, n int) error {
 		wg.Go(func() {
 			// A rank reports before it leaves, so the first report is the cause
 			// of any others.
-			_ = p.run(ctx, cfg, aside[i], func(res Result) {
+			_ = p.run(ctx, cfg, oob[i], func(res Result) {
 				if res.Err != nil {
 					cancel(fmt.Errorf("rank %d of %d: %s: %w", i, n, res.Name, res.Err))
 				}

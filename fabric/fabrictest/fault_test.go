@@ -247,7 +247,7 @@ var faults = []struct {
 }
 
 // only returns a plan of one case.
-func only(t *testing.T, name string, open fabric.Opener, patience time.Duration) plan {
+func only(t *testing.T, name string, open fabric.Opener, timeout time.Duration) plan {
 	all := slices.Concat(healthy, fatal)
 	i := slices.IndexFunc(all, func(c testCase) bool { return c.name == name })
 	require.GreaterOrEqual(t, i, 0, "there is no case %s", name)
@@ -255,21 +255,21 @@ func only(t *testing.T, name string, open fabric.Opener, patience time.Duration)
 	if i < len(healthy)-1 {
 		cases = append(slices.Clone(cases), healthy[len(healthy)-1])
 	}
-	return plan{open: open, cases: cases, patience: patience}
+	return plan{open: open, cases: cases, timeout: timeout}
 }
 
-// short is the patience for a case that is bound to hang.
+// short is the timeout for a case that is bound to hang.
 const short = 100 * time.Millisecond
 
 func TestSuiteCatchesFaults(t *testing.T) {
 	for _, fault := range faults {
 		t.Run(fault.name, func(t *testing.T) {
 			// The case passes on the same wrapper without the fault.
-			require.NoError(t, only(t, fault.caughtBy, broken(func(*faulty, fabric.Fabric) {}), patience).runLocal(t.Context(), "loopback", 2))
+			require.NoError(t, only(t, fault.caughtBy, broken(func(*faulty, fabric.Fabric) {}), caseTimeout).runLocal(t.Context(), "loopback", 2))
 
-			p := only(t, fault.caughtBy, broken(fault.spoil), patience)
+			p := only(t, fault.caughtBy, broken(fault.spoil), caseTimeout)
 			if fault.says == "timed out" {
-				p.patience = short
+				p.timeout = short
 			}
 			err := p.runLocal(t.Context(), "loopback", 2)
 			require.ErrorContains(t, err, fault.caughtBy+": ")

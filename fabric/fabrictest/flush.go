@@ -1,7 +1,7 @@
 package fabrictest
 
-// The cases for Flush. A synchronous send stays pending for as long as its
-// receiver likes, which makes it the yardstick.
+// The cases for Flush. They use synchronous sends, which stay pending until the
+// receiver chooses to match them.
 
 import (
 	"time"
@@ -25,20 +25,20 @@ func testFlush(r *rank) {
 		sends = append(sends, r.send(ms[i]))
 		flushes = append(flushes, r.flush(r.peer, sends...))
 	}
-	r.meet()
+	r.pairBarrier()
 
 	r.expect(ms[1])
 	r.await(sends[1])
-	r.stillPending("while the first send was unmatched", flushes...)
-	r.meet()
+	r.checkPending("while the first send was unmatched", flushes...)
+	r.pairBarrier()
 
 	r.expect(ms[0])
 	r.await(flushes[0], flushes[1])
-	r.meet()
+	r.pairBarrier()
 
 	r.expect(ms[2])
 	r.await(flushes[2])
-	r.meet()
+	r.pairBarrier()
 
 	r.await(r.expect(ms[3]), flushes[3])
 	if r.peer != r.id {
@@ -46,6 +46,7 @@ func testFlush(r *rank) {
 	}
 }
 
+// A flush of all peers waits for the sends before it to each of them.
 func testFlushAll(r *rank) {
 	ds := r.neighbours()
 	for _, held := range []int{0, len(ds) - 1} {
@@ -61,45 +62,35 @@ func testFlushAll(r *rank) {
 				r.await(r.expect(msg(r.ahead(-d), 0, 2000)), sends[i])
 			}
 		}
-		r.stillPending("while one send was unmatched", f)
+		r.checkPending("while one send was unmatched", f)
 		r.barrier()
 		r.await(r.expect(msg(r.ahead(-ds[held]), 0, 2000)), f)
 		r.barrier()
 		r.expect(msg(r.ahead(-1), 1, 8))
-		r.settle()
+		r.awaitAll()
 	}
 }
 
 // What is flushed arrives though the sender makes no further call.
 func testFlushAndStop(r *rank) {
-	r.meet()
+	r.pairBarrier()
 	for turn, peer := range []int{r.peer, fabric.AllPeers} {
 		// A flush of all peers may need an answer from each, so then only one
 		// rank may stop.
 		paired := r.peer != r.id && (peer != fabric.AllPeers || min(r.id, r.peer) == 0)
 		sender := paired && (r.id < r.peer) == (turn == 0)
-		receiver := paired && !sender
-		var ms []message
-		for i := range 200 {
-			ms = append(ms, msg(r.peer, 0, []int{8 << 10, 100}[i%2]).numbered(i).with(fabric.More))
-		}
-		r.gather() // nobody needs the sender for anything else
+		ms := messages(200, func(i int) message { return msg(r.peer, 0, []int{8 << 10, 100}[i%2]).numbered(i).with(fabric.More) })
+		r.oobBarrier() // after this, nobody needs the sender for anything else
 		if sender {
-			var sends []*request
-			for _, m := range ms {
-				sends = append(sends, r.send(m))
-			}
-			r.await(r.flush(peer, sends...))
-			r.gatherIdle()
+			r.await(r.flush(peer, r.sendAll(ms)...))
+			r.oobBarrierIdle()
 			continue
 		}
-		if receiver {
+		if paired {
 			time.Sleep(2 * time.Millisecond) // so that the sender's queues fill
-			for _, m := range ms {
-				r.expect(m)
-			}
-			r.settle()
+			r.expectAll(ms)
+			r.awaitAll()
 		}
-		r.gather()
+		r.oobBarrier()
 	}
 }

@@ -8,12 +8,20 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 )
 
+// The kinds of selector, as indexes of what selectors returns.
+const (
+	exact = iota
+	anyTag
+	anySource
+	anyBoth
+)
+
 // selectors returns the four ways to select e.
 func selectors(e fabric.Envelope) [4]fabric.Envelope {
 	s := [4]fabric.Envelope{e, e, e, e}
-	s[1].Tag = fabric.AnyTag
-	s[2].Peer = fabric.AnySource
-	s[3].Peer, s[3].Tag = fabric.AnySource, fabric.AnyTag
+	s[anyTag].Tag = fabric.AnyTag
+	s[anySource].Peer = fabric.AnySource
+	s[anyBoth].Peer, s[anyBoth].Tag = fabric.AnySource, fabric.AnyTag
 	return s
 }
 
@@ -28,11 +36,7 @@ func testEnvelopes(r *rank) {
 			ms = append(ms, msg(r.peer, 0, 8).on(bit, 0))
 		}
 	}
-	r.bothOrders(func() {
-		for _, m := range ms {
-			r.send(m)
-		}
-	}, func() {
+	r.bothOrders(ms, func() {
 		for _, m := range slices.Backward(ms) {
 			r.expect(m)
 		}
@@ -42,12 +46,8 @@ func testEnvelopes(r *rank) {
 func testWildcards(r *rank) {
 	// The earliest receive wins, however exact a later one is.
 	same := msg(r.peer, 7, 16)
-	kinds := []int{0, 1, 0, 2, 0, 3, 1, 2, 1, 3, 2, 3, 3, 0} // each kind next to each other
-	r.bothOrders(func() {
-		for i := range kinds {
-			r.send(same.numbered(i))
-		}
-	}, func() {
+	kinds := []int{0, 1, 0, 2, 0, 3, 1, 2, 1, 3, 2, 3, 3, 0} // each kind of selector next to each other
+	r.bothOrders(messages(len(kinds), same.numbered), func() {
 		for i, kind := range kinds {
 			r.expectBy(selectors(same.Envelope)[kind], same.numbered(i))
 		}
@@ -58,12 +58,8 @@ func testWildcards(r *rank) {
 	for i, tag := range []int{5, fabric.MaxTag, 0, 5, 0, 9} {
 		ms = append(ms, msg(r.peer, tag, 16).numbered(i))
 	}
-	r.bothOrders(func() {
-		for _, m := range ms {
-			r.send(m)
-		}
-	}, func() {
-		for _, pick := range []struct{ message, kind int }{{2, 2}, {0, 1}, {5, 0}, {1, 3}, {4, 2}, {3, 1}} {
+	r.bothOrders(ms, func() {
+		for _, pick := range []struct{ message, kind int }{{2, anySource}, {0, anyTag}, {5, exact}, {1, anyBoth}, {4, anySource}, {3, anyTag}} {
 			m := ms[pick.message]
 			r.expectBy(selectors(m.Envelope)[pick.kind], m)
 		}
@@ -78,20 +74,20 @@ func testAnySource(r *rank) {
 	}
 	own, other := msg(r.id, 3, 16), msg(r.peer, 3, 16)
 	for _, order := range [][2]message{{own, other}, {other, own}} {
-		for _, kind := range []int{2, 3, 0, 1} {
+		for _, kind := range []int{anySource, anyBoth, exact, anyTag} {
 			for _, m := range order {
 				r.send(m)
-				r.arrival(m)
-				r.meet()
+				r.awaitArrival(m)
+				r.pairBarrier()
 			}
 			first, second := order[0], order[1]
-			if kind < 2 {
+			if kind == exact || kind == anyTag {
 				first, second = second, first
 			}
 			r.expectBy(selectors(first.Envelope)[kind], first)
 			r.expectBy(selectors(second.Envelope)[kind], second)
-			r.settle()
-			r.meet()
+			r.awaitAll()
+			r.pairBarrier()
 		}
 	}
 }
@@ -106,30 +102,21 @@ func testIsolation(r *rank) {
 			}
 		}
 	}
-	r.bothOrders(func() {
-		for _, m := range ms {
-			r.send(m)
-		}
-	}, func() {
+	r.bothOrders(ms, func() {
 		for _, m := range slices.Backward(ms) {
-			r.expectBy(selectors(m.Envelope)[3], m)
+			r.expectBy(selectors(m.Envelope)[anyBoth], m)
 		}
 	})
 }
 
 func testOrder(r *rank) {
 	sizes := r.mixedSizes()
-	nth := func(i int) message {
+	ms := messages(4*len(sizes), func(i int) message {
 		return msg(r.peer, i%5, sizes[i%len(sizes)]).numbered(i).with(fabric.Flags(i % 4))
-	}
-	n := 4 * len(sizes)
-	r.bothOrders(func() {
-		for i := range n {
-			r.send(nth(i))
-		}
-	}, func() {
-		for i := range n {
-			r.expectBy(anything, nth(i))
+	})
+	r.bothOrders(ms, func() {
+		for _, m := range ms {
+			r.expectBy(anything, m)
 		}
 	})
 
@@ -138,7 +125,7 @@ func testOrder(r *rank) {
 		first, last := msg(r.peer, i, size).on(0, 1+i%2), msg(r.peer, i, 1)
 		r.send(first.with(fabric.Flags(i % 4)))
 		r.send(last)
-		r.arrival(last)
+		r.awaitArrival(last)
 		r.probe(first.Envelope, first)
 		r.await(r.expect(first), r.expect(last))
 	}
@@ -148,18 +135,14 @@ func testOrder(r *rank) {
 // up no later one.
 func testUnmatched(r *rank) {
 	sizes := r.mixedSizes()
-	var backlog []message
-	for i := range 6 * len(sizes) {
-		m := msg(r.peer, 0, sizes[i%len(sizes)]).numbered(i).with(fabric.Flags(i) & fabric.Sync)
-		backlog = append(backlog, m)
-		r.send(m)
-	}
+	backlog := messages(6*len(sizes), func(i int) message {
+		return msg(r.peer, 0, sizes[i%len(sizes)]).numbered(i).with(fabric.Flags(i) & fabric.Sync)
+	})
+	r.sendAll(backlog)
 	for _, size := range sizes {
 		m := msg(r.peer, 1, size)
 		r.await(r.send(m), r.expect(m))
 	}
-	r.meet()
-	for _, m := range backlog {
-		r.expect(m)
-	}
+	r.pairBarrier()
+	r.expectAll(backlog)
 }

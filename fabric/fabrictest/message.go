@@ -15,7 +15,7 @@ const (
 	offsets = 65521 // how many different contents there are of each size
 )
 
-// anything selects every message in the place where most cases send.
+// anything selects every message of context 0 and channel 0, where most cases send.
 var anything = fabric.Envelope{Peer: fabric.AnySource, Tag: fabric.AnyTag}
 
 // A message describes one message to either of its ends. Its contents follow
@@ -29,6 +29,15 @@ type message struct {
 
 func msg(peer, tag, size int) message {
 	return message{Envelope: fabric.Envelope{Peer: peer, Tag: tag}, size: size}
+}
+
+// messages returns nth(0) to nth(n-1).
+func messages(n int, nth func(i int) message) []message {
+	ms := make([]message, n)
+	for i := range ms {
+		ms[i] = nth(i)
+	}
+	return ms
 }
 
 func (m message) on(context, channel int) message {
@@ -77,7 +86,7 @@ const (
 // A buffer is memory to receive into. The part that the message belongs in is
 // zero, and guard bytes fill the rest and lie on either side.
 type buffer struct {
-	bytes         []byte // it has spare capacity, which is not length
+	bytes         []byte // its capacity is past its length, which a fabric must heed
 	before, after []byte
 }
 

@@ -11,59 +11,57 @@ import (
 // sendMixed exchanges messages of mixed sizes and modes under one tag, and
 // returns them once they have arrived.
 func (r *rank) sendMixed(tag int) []message {
-	var ms []message
-	for i, size := range r.mixedSizes() {
-		for _, flags := range []fabric.Flags{0, fabric.Sync} {
-			ms = append(ms, msg(r.peer, tag, size).numbered(2*i+int(flags)).with(flags))
-			r.send(ms[len(ms)-1])
-		}
-	}
-	r.meet()
+	sizes := r.mixedSizes()
+	ms := messages(2*len(sizes), func(i int) message {
+		return msg(r.peer, tag, sizes[i/2]).numbered(i).with([]fabric.Flags{0, fabric.Sync}[i%2])
+	})
+	r.sendAll(ms)
+	r.pairBarrier()
 	return ms
 }
 
 func testProbe(r *rank) {
-	r.absent(anything)
-	r.meet()
+	r.checkAbsent(anything)
+	r.pairBarrier()
 	for _, m := range r.sendMixed(4) {
 		for _, want := range selectors(m.Envelope) {
 			r.probe(want, m)
 		}
-		r.absent(msg(r.peer, 5, 0).Envelope)
-		r.absent(m.on(0, 1).Envelope)
+		r.checkAbsent(msg(r.peer, 5, 0).Envelope)
+		r.checkAbsent(m.on(0, 1).Envelope)
 		if r.peer != r.id {
-			r.absent(msg(r.id, 4, 0).Envelope)
+			r.checkAbsent(msg(r.id, 4, 0).Envelope)
 		}
 		// A message is out of sight once matched, even if its data is not in.
 		r.expect(m)
 	}
-	r.absent(anything)
+	r.checkAbsent(anything)
 
 	// So is one that a posted receive took on arrival.
 	m := msg(r.peer, 6, large)
 	r.expect(m)
-	r.meet()
+	r.pairBarrier()
 	r.send(m)
-	r.meet()
-	r.absent(anything)
+	r.pairBarrier()
+	r.checkAbsent(anything)
 }
 
 func testClaim(r *rank) {
 	if _, ok := r.f.Claim(anything); ok {
 		r.errorf("Claim found a message before any was sent")
 	}
-	r.meet()
+	r.pairBarrier()
 	ms := r.sendMixed(4)
 	var claims []fabric.Message
 	for i, m := range ms {
 		claims = append(claims, r.claim(selectors(m.Envelope)[i%4], m))
 	}
-	r.absent(anything)
+	r.checkAbsent(anything)
 
 	// A receive passes over what is claimed.
 	later := msg(r.peer, 4, 17)
 	q := r.expectBy(anything, later)
-	r.meet()
+	r.pairBarrier()
 	r.await(q, r.send(later))
 
 	for i, m := range slices.Backward(ms) {
@@ -77,5 +75,5 @@ func testDiscard(r *rank) {
 	for _, m := range r.sendMixed(4) {
 		r.expectClaimed(0, r.claim(anything, m), m)
 	}
-	r.settle()
+	r.awaitAll()
 }

@@ -42,7 +42,7 @@ func testWake(r *rank) {
 			r.send(m)
 		}
 		if receiver {
-			r.arrival(m)
+			r.awaitArrival(m)
 			r.expect(m)
 			r.send(msg(r.peer, 1, 0))
 		}
@@ -90,17 +90,19 @@ func testReentry(r *rank) {
 	var out, in request
 	var sent, received int
 	out.next = func() {
-		if sent++; sent <= n {
+		sent++
+		if sent <= n {
 			r.start(r.prepareSend(&out, nth(sent)), r.f.Send)
 			r.flush(r.peer)
 		}
 	}
 	in.next = func() {
-		if received++; received > n {
+		received++
+		if received > n {
 			return
 		}
 		r.f.Stats()
-		r.withdraw(r.expect(msg(r.peer, n+1, 8)))
+		r.mustCancel(r.expect(msg(r.peer, n+1, 8)))
 		m := nth(received)
 		r.prepareRecv(&in, m.size, anything, m)
 		if received%2 == 0 {
@@ -113,7 +115,7 @@ func testReentry(r *rank) {
 	}
 	in.next()
 	out.next()
-	r.settle()
+	r.awaitAll()
 }
 
 // The fabric keeps alive the Ops and buffers that its caller has dropped.
@@ -133,7 +135,7 @@ func testCollection(r *rank) {
 				r.errorf("a pending Op was garbage collected")
 			}
 		}
-		r.goOn("a collection")
+		r.exitIfFailed("a collection")
 	}
 	sizes := append(r.mixedSizes(), large)
 	for i, size := range sizes {
@@ -141,7 +143,7 @@ func testCollection(r *rank) {
 		drop(r.send(msg(r.peer, 1, size).numbered(i)))
 	}
 	collect()
-	r.meet()
+	r.pairBarrier()
 	for i, size := range sizes {
 		drop(r.send(msg(r.peer, 0, size).numbered(i)))
 		drop(r.expect(msg(r.peer, 1, size).numbered(i)))

@@ -13,14 +13,14 @@ import (
 )
 
 // A rank drives one fabric. Its fields belong to the goroutine of the current
-// case, except that a fabric at fault may reach polling and abort from another.
+// case, except that a faulty fabric may call back on another, and so use polling and abort.
 type rank struct {
 	f    fabric.Fabric // nil once closed
 	info fabric.Info
 
 	id, size int
-	peer     int // its partner, or itself if it is left over
-	aside    fabric.Bootstrap
+	peer     int              // its partner, or itself if it is left over
+	oob      fabric.Bootstrap // for barriers that bypass the fabric
 
 	ctx   context.Context // ends with the first error, which is its cause
 	abort context.CancelCauseFunc
@@ -31,16 +31,16 @@ type rank struct {
 	events  int         // calls of Done and Failed
 	pending int         // Ops that the fabric holds
 
-	victim   int // the rank that is meant to fail, or nobody
-	failures int // reports of that
+	victim       int  // the rank that is meant to fail, or nobody
+	victimFailed bool // the fabric has reported that
 }
 
 const nobody = -1
 
 var errWatchdog = errors.New("timed out")
 
-func newRank(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap) *rank {
-	r := &rank{id: cfg.Rank, size: cfg.Size, peer: cfg.Rank, aside: aside, victim: nobody, wake: make(chan struct{}, 1)}
+func newRank(ctx context.Context, cfg fabric.Config, oob fabric.Bootstrap) *rank {
+	r := &rank{id: cfg.Rank, size: cfg.Size, peer: cfg.Rank, oob: oob, victim: nobody, wake: make(chan struct{}, 1)}
 	r.ctx, r.abort = context.WithCancelCause(ctx)
 	// Partners are far apart, and so on different hosts under most placements.
 	if half := r.size / 2; r.id < 2*half {
@@ -50,7 +50,7 @@ func newRank(ctx context.Context, cfg fabric.Config, aside fabric.Bootstrap) *ra
 }
 
 func (r *rank) open(open fabric.Opener, cfg fabric.Config) error {
-	cfg.Wake, cfg.Failed = r.rouse, r.failed
+	cfg.Wake, cfg.Failed = r.wakeUp, r.failed
 	// The context bounds the call alone, so the fabric must outlive it.
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
@@ -68,10 +68,10 @@ func (r *rank) errorf(format string, args ...any) {
 	r.abort(fmt.Errorf(format, args...))
 }
 
-// watch runs f under a watchdog. If f has not returned, it still has the
+// runGuarded runs f under a watchdog. If f has not returned, it still has the
 // fabric, and the rank must not be used again.
-func (r *rank) watch(patience time.Duration, f func()) (returned bool, err error) {
-	watchdog := time.AfterFunc(patience, func() { r.errorf("%w after %v", errWatchdog, patience) })
+func (r *rank) runGuarded(timeout time.Duration, f func()) (returned bool, err error) {
+	watchdog := time.AfterFunc(timeout, func() { r.errorf("%w after %v", errWatchdog, timeout) })
 	defer watchdog.Stop()
 	done := make(chan struct{})
 	go func() {
@@ -88,7 +88,7 @@ func (r *rank) watch(patience time.Duration, f func()) (returned bool, err error
 	case <-r.ctx.Done():
 		select {
 		case <-done:
-		case <-time.After(patience):
+		case <-time.After(timeout):
 			return false, fmt.Errorf("%w, and a call of the fabric has not returned", context.Cause(r.ctx))
 		}
 	}
@@ -99,7 +99,7 @@ func (r *rank) watch(patience time.Duration, f func()) (returned bool, err error
 	return true, err
 }
 
-func (r *rank) rouse() {
+func (r *rank) wakeUp() {
 	select {
 	case r.wake <- struct{}{}:
 	default:
@@ -110,10 +110,13 @@ func (r *rank) failed(err *fabric.PeerError) {
 	if !r.called("Failed") {
 		return
 	}
-	if err.Rank != r.victim {
+	switch {
+	case err.Rank != r.victim:
 		r.abort(err)
-	} else if r.failures++; r.failures > 1 {
+	case r.victimFailed:
 		r.errorf("Failed was called twice for rank %d", err.Rank)
+	default:
+		r.victimFailed = true
 	}
 }
 
@@ -140,14 +143,14 @@ func (r *rank) progress() bool {
 
 // wait drives the fabric until cond holds. It sleeps at the first chance and
 // sets no timer, so that any case hangs on a lost wake-up. A cond that depends
-// on another goroutine needs it to call rouse.
+// on another goroutine needs it to call wakeUp.
 func (r *rank) wait(what string, cond func() bool) {
-	for r.goOn(what); !cond(); r.goOn(what) {
+	for !r.reached(what, cond) {
 		if r.progress() {
 			continue
 		}
 		select {
-		case <-r.wake: // a stale one would hide a lost one
+		case <-r.wake: // a stale wake-up would hide a lost one
 			continue
 		default:
 		}
@@ -165,21 +168,27 @@ func (r *rank) wait(what string, cond func() bool) {
 
 // poll is like wait, but never calls Arm.
 func (r *rank) poll(what string, cond func() bool) {
-	for r.goOn(what); !cond(); r.goOn(what) {
+	for !r.reached(what, cond) {
 		if !r.progress() {
 			time.Sleep(10 * time.Microsecond) // the peer may need this core
 		}
 	}
 }
 
-// linger drives the fabric for a while, so that what must not happen can.
-func (r *rank) linger(d time.Duration) {
+// pollFor drives the fabric for a while, so that what must not happen can.
+func (r *rank) pollFor(d time.Duration) {
 	end := time.Now().Add(d)
 	r.poll("a pause to end", func() bool { return time.Now().After(end) })
 }
 
-// goOn ends the case if it has failed.
-func (r *rank) goOn(what string) {
+// reached reports whether cond holds, unless the case has failed.
+func (r *rank) reached(what string, cond func() bool) bool {
+	r.exitIfFailed(what)
+	return cond()
+}
+
+// exitIfFailed ends the case's goroutine if the case has failed. What is what it was waiting for.
+func (r *rank) exitIfFailed(what string) {
 	if r.ctx.Err() != nil {
 		r.stuck = what
 		runtime.Goexit()
@@ -195,52 +204,55 @@ func (r *rank) await(qs ...*request) {
 	}
 }
 
-// settle waits for every pending request.
-func (r *rank) settle() {
+// awaitAll waits for every pending request.
+func (r *rank) awaitAll() {
 	r.wait("its pending operations", func() bool { return r.pending == 0 })
 }
 
 // controlChannel, in context 0, is kept for the suite's own messages.
 const controlChannel = fabric.Channels - 1
 
-// signal tells one rank that this one is here, and waits to hear that from
-// another. Whatever that one sent earlier to context 0 has then arrived.
-func (r *rank) signal(to, from, tag int) {
+// sendrecvEmpty sends an empty message to one rank, and receives one from another. Whatever
+// the latter sent earlier to context 0 has then arrived.
+func (r *rank) sendrecvEmpty(to, from, tag int) {
 	r.await(r.expect(msg(from, tag, 0).on(0, controlChannel)), r.send(msg(to, tag, 0).on(0, controlChannel)))
 }
 
-// meet is a barrier for the rank and its partner.
-func (r *rank) meet() { r.signal(r.peer, r.peer, 0) }
+// pairBarrier is a barrier for the rank and its partner.
+func (r *rank) pairBarrier() { r.sendrecvEmpty(r.peer, r.peer, 0) }
 
-// barrier also links all ranks into one graph, along which a failure spreads.
+// barrier is a dissemination barrier. It also connects all ranks into one graph, along
+// which a failure spreads.
 func (r *rank) barrier() {
 	for d := 1; d < r.size; d *= 2 {
-		r.signal(r.ahead(d), r.ahead(-d), d)
+		r.sendrecvEmpty(r.ahead(d), r.ahead(-d), d)
 	}
 }
 
 // ahead returns the rank d places on around the ring.
 func (r *rank) ahead(d int) int { return (r.id + d + r.size) % r.size }
 
-// gatherIdle is a barrier that makes no call of the fabric.
-func (r *rank) gatherIdle() {
-	if err := r.aside.Barrier(r.ctx); err != nil {
-		r.errorf("bootstrap barrier: %w", err)
-	}
-	r.goOn("the other ranks, without driving the fabric")
+// oobBarrierIdle is an out-of-band barrier, during which the fabric gets no call.
+func (r *rank) oobBarrierIdle() {
+	r.enterOOBBarrier()
+	r.exitIfFailed("the other ranks, without driving the fabric")
 }
 
-// gather is like gatherIdle, but drives the fabric meanwhile.
-func (r *rank) gather() {
+// oobBarrier is like oobBarrierIdle, but drives the fabric meanwhile.
+func (r *rank) oobBarrier() {
 	var all atomic.Bool
 	go func() {
-		if err := r.aside.Barrier(r.ctx); err != nil {
-			r.errorf("bootstrap barrier: %w", err)
-		}
+		r.enterOOBBarrier()
 		all.Store(true)
-		r.rouse()
+		r.wakeUp()
 	}()
 	r.wait("the other ranks", all.Load)
+}
+
+func (r *rank) enterOOBBarrier() {
+	if err := r.oob.Barrier(r.ctx); err != nil {
+		r.errorf("bootstrap barrier: %w", err)
+	}
 }
 
 // eachWay runs f twice, with one partner as the sender and then the other. A
@@ -248,19 +260,19 @@ func (r *rank) gather() {
 func (r *rank) eachWay(f func(sender, receiver bool)) {
 	for _, turn := range [][2]int{{r.id, r.peer}, {r.peer, r.id}} {
 		f(turn[0] <= turn[1], turn[0] >= turn[1])
-		r.settle()
-		r.meet()
+		r.awaitAll()
+		r.pairBarrier()
 	}
 }
 
 // endCase keeps one case's messages from the next, and holds back this rank's
-// verdict until all have passed.
+// result until all ranks have passed.
 func (r *rank) endCase() {
 	if r.f == nil {
 		return
 	}
-	r.settle()
-	r.absent(anything)
+	r.awaitAll()
+	r.checkAbsent(anything)
 	r.barrier()
 }
 

@@ -61,11 +61,12 @@ func (r *rank) release(q *request) {
 	r.pending--
 }
 
+// complete checks the result of a request that has finished.
 func (r *rank) complete(q *request) {
 	q.done = true
 	switch {
 	case r.victim != nobody && r.blamesVictim(q) && (q.m.Peer == r.victim || q.m.Peer == fabric.AllPeers):
-		// The case decides whether that is right.
+		// Whether this request should have failed is for the case to check.
 	case q.op.Err != nil && (q.kind != "receive" || !errors.Is(q.op.Err, fabric.ErrTruncated)):
 		r.errorf("%v: %w", q, q.op.Err)
 	case q.check != nil:
@@ -76,6 +77,7 @@ func (r *rank) complete(q *request) {
 	}
 }
 
+// blamesVictim reports whether q ended with the failure of the victim.
 func (r *rank) blamesVictim(q *request) bool {
 	var pe *fabric.PeerError
 	return errors.As(q.op.Err, &pe) && pe.Rank == r.victim
@@ -92,6 +94,13 @@ func (r *rank) cancel(q *request) bool {
 // send starts to send m, and wipes the buffer as soon as it is allowed to.
 func (r *rank) send(m message) *request {
 	return r.start(r.prepareSend(new(request), m), r.f.Send)
+}
+
+func (r *rank) sendAll(ms []message) (sends []*request) {
+	for _, m := range ms {
+		sends = append(sends, r.send(m))
+	}
+	return sends
 }
 
 func (r *rank) prepareSend(q *request, m message) *request {
@@ -113,6 +122,12 @@ func (r *rank) prepareSend(q *request, m message) *request {
 
 // expect posts a receive for exactly m.
 func (r *rank) expect(m message) *request { return r.expectBy(m.Envelope, m) }
+
+func (r *rank) expectAll(ms []message) {
+	for _, m := range ms {
+		r.expect(m)
+	}
+}
 
 // expectBy posts a receive with the selector want, which is to match m.
 func (r *rank) expectBy(want fabric.Envelope, m message) *request {
@@ -176,8 +191,8 @@ func (r *rank) flush(peer int, earlier ...*request) *request {
 	return r.start(q, r.f.Flush)
 }
 
-// stillPending fails the case if any of the requests has completed.
-func (r *rank) stillPending(why string, qs ...*request) {
+// checkPending fails the case if any of the requests has completed.
+func (r *rank) checkPending(why string, qs ...*request) {
 	for _, q := range qs {
 		if q.done {
 			r.errorf("%v completed %s", q, why)
@@ -185,8 +200,8 @@ func (r *rank) stillPending(why string, qs ...*request) {
 	}
 }
 
-// arrival waits until a probe finds m.
-func (r *rank) arrival(m message) {
+// awaitArrival waits until a probe finds m.
+func (r *rank) awaitArrival(m message) {
 	r.wait("the arrival of "+m.String(), func() bool {
 		_, ok := r.f.Probe(m.Envelope)
 		return ok
@@ -211,29 +226,29 @@ func (r *rank) look(name string, method func(fabric.Envelope) (fabric.Message, b
 	} else if got.Envelope != m.Envelope || got.Size != m.size {
 		r.errorf("%s of %+v found %v, not %v", name, want, message{Envelope: got.Envelope, size: got.Size}, m)
 	}
-	r.goOn(name)
+	r.exitIfFailed(name)
 	return got
 }
 
-// absent requires that want selects nothing now.
-func (r *rank) absent(want fabric.Envelope) {
+// checkAbsent requires that want selects nothing now.
+func (r *rank) checkAbsent(want fabric.Envelope) {
 	if got, ok := r.f.Probe(want); ok {
 		r.errorf("Probe of %+v found a stray message of %v", want, message{Envelope: got.Envelope, size: got.Size})
 	}
 }
 
-// bothOrders transfers messages between partners twice: to receives that are
-// posted already, and then ahead of them.
-func (r *rank) bothOrders(send, receive func()) {
+// bothOrders exchanges ms between partners twice: to receives that are posted already,
+// and then ahead of them. Receive posts those.
+func (r *rank) bothOrders(ms []message, receive func()) {
 	receive()
-	r.meet()
-	send()
-	r.settle()
+	r.pairBarrier()
+	r.sendAll(ms)
+	r.awaitAll()
 
-	r.meet()
-	send()
-	r.meet()
+	r.pairBarrier()
+	r.sendAll(ms)
+	r.pairBarrier()
 	receive()
-	r.settle()
-	r.meet()
+	r.awaitAll()
+	r.pairBarrier()
 }

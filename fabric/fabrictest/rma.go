@@ -12,7 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 )
 
-// oneSided joins the healthy cases of such a fabric.
+// oneSided are added to the healthy cases of such a fabric.
 var oneSided = []testCase{
 	{"PutGet", testPutGet},
 	{"FlushRemote", testFlushRemote},
@@ -20,7 +20,7 @@ var oneSided = []testCase{
 	{"Contention", testContention},
 }
 
-// fatalOneSided joins its fatal ones.
+// fatalOneSided is added to its fatal cases.
 var fatalOneSided = testCase{"OwnerFailure", testOwnerFailure}
 
 // casesFor adds the one-sided cases before Close, if f can run them.
@@ -32,7 +32,7 @@ func casesFor(f fabric.Fabric, cases []testCase) []testCase {
 	return slices.Concat(cases[:i], oneSided, cases[i:])
 }
 
-// A window is this rank's region, and its way to its own and one other's.
+// A window is this rank's region, with remote handles of that region and of one other rank's.
 type window struct {
 	*rank
 	rma     fabric.RMA
@@ -40,7 +40,7 @@ type window struct {
 	remotes map[int]fabric.Remote
 }
 
-// newWindow attaches the region of target, and offers this rank's to origin.
+// newWindow attaches the region of target, and sends the key of this rank's to origin.
 func (r *rank) newWindow(size, target, origin int) *window {
 	w := &window{rank: r, rma: r.f.(fabric.RMA), remotes: map[int]fabric.Remote{}}
 	var err error
@@ -49,7 +49,7 @@ func (r *rank) newWindow(size, target, origin int) *window {
 	} else if b := w.region.Bytes; len(b) != size || !allAre(b, 0) || uintptr(unsafe.Pointer(&b[0]))%64 != 0 {
 		r.errorf("Alloc(%d) gave %d bytes at %p, which must be zeroed and aligned", size, len(b), b)
 	}
-	r.goOn("Alloc")
+	r.exitIfFailed("Alloc")
 
 	key := make([]byte, 64<<10)
 	in := r.transfer("receive", target, key, r.f.Recv)
@@ -66,13 +66,13 @@ func (w *window) attach(owner int, key []byte) {
 	if w.remotes[owner], err = w.rma.Attach(owner, key); err != nil {
 		w.errorf("Attach to rank %d: %w", owner, err)
 	}
-	w.goOn("Attach")
+	w.exitIfFailed("Attach")
 	clear(key)
 }
 
 // free is collective. Some ranks free before their peers detach, and some after.
 func (w *window) free() {
-	w.settle()
+	w.awaitAll()
 	w.await(w.flushRemote(fabric.AllPeers))
 	w.barrier()
 	steps := []func(){func() { w.rma.Free(w.region) }, func() {
@@ -96,7 +96,8 @@ func (r *rank) transfer(kind string, peer int, buf []byte, method func(*fabric.O
 func (w *window) put(owner, offset int, data []byte) *request {
 	buf := slices.Concat(make([]byte, offset%7), data)[offset%7:]
 	q := w.transfer("put", owner, buf, func(op *fabric.Op) bool { return w.rma.Put(op, w.remotes[owner], offset) })
-	if q.next = func() { clear(buf) }; q.done {
+	q.next = func() { clear(buf) }
+	if q.done {
 		q.next()
 	}
 	return q
@@ -141,7 +142,7 @@ func testPutGet(r *rank) {
 			offset += size + gap
 		}
 		r.await(w.flushRemote(owner))
-		r.meet()
+		r.pairBarrier()
 		if !bytes.Equal(w.region.Bytes, want) {
 			r.errorf("the region does not hold just what rank %d put and flushed", owner)
 		}
@@ -171,11 +172,11 @@ func testFlushRemote(r *rank) {
 			w.put(r.peer, i*size, m.contents(r.id, r.peer)[i*size:][:size])
 		}
 		r.await(w.flushRemote(peers))
-		r.gather() // not by a message, which might push the puts ahead of it
+		r.oobBarrier() // not by a message, which might push the puts ahead of it
 		if !bytes.Equal(w.region.Bytes, m.contents(r.peer, r.id)) {
 			r.errorf("puts from rank %d were not visible after its FlushRemote of peer %d", r.peer, peers)
 		}
-		r.meet()
+		r.pairBarrier()
 	}
 	r.expect(held)
 	w.free()
@@ -195,7 +196,8 @@ func testAtomics(r *rank) {
 				}
 				a := fabric.Atomic{Kind: kind, Operand: operand, Compare: compare}
 				q := w.atomic(owner, offset, width, a)
-				if r.await(q); loadWord(q.op.Buf) != word {
+				r.await(q)
+				if loadWord(q.op.Buf) != word {
 					r.errorf("%v, %+v, fetched %#x and not %#x", q, a, loadWord(q.op.Buf), word)
 				}
 				word = result & mask
@@ -209,7 +211,7 @@ func testAtomics(r *rank) {
 				apply(fabric.AtomicCompareSwap, ^v, word|^mask, ^v)
 				apply(fabric.AtomicSwap, v, 0, v)
 			}
-			r.meet()
+			r.pairBarrier()
 			b := w.region.Bytes
 			if loadWord(b[offset:][:width]) != word || !allAre(b[:offset], 0) || !allAre(b[offset+width:], 0) {
 				r.errorf("atomics on %d bytes at %d left %x, where the word should be %#x", width, offset, b, word)
@@ -230,12 +232,13 @@ func testContention(r *rank) {
 		w := r.newWindow(width, r.peer, r.peer)
 		if w.rma.Native(fabric.AtomicAdd, width) {
 			for i := range n {
-				if q := w.atomic(owner, 0, width, fabric.Atomic{Kind: fabric.AtomicAdd, Operand: 1}); i%8 == 0 {
+				q := w.atomic(owner, 0, width, fabric.Atomic{Kind: fabric.AtomicAdd, Operand: 1})
+				if i%8 == 0 {
 					r.await(q)
 				}
 			}
 			r.await(w.flushRemote(owner))
-			r.meet()
+			r.pairBarrier()
 			if got := loadWord(w.region.Bytes); r.id == owner && got != uint64(counters*n) {
 				r.errorf("%d increments of %d bytes came to %d", counters*n, width, got)
 			}
@@ -259,20 +262,15 @@ func testOwnerFailure(r *rank) {
 	if origin {
 		r.await(access()...)
 	}
+	r.connectToVictim(1)
 	if r.id == r.victim {
-		for peer := range r.victim {
-			r.signal(peer, peer, 1)
-		}
-		r.gather()
 		r.die()
 		return
 	}
-	r.signal(r.victim, r.victim, 1)
-	r.gather()
 	if origin {
 		r.await(access()...)
-		r.wait("a call of Failed", func() bool { return r.failures > 0 })
-		r.lost(access()...)
+		r.awaitFailed()
+		r.awaitVictimErrors(access()...)
 		w.rma.Detach(w.remotes[r.victim])
 	}
 	r.survive()

@@ -103,7 +103,7 @@ func (f *inProcess) FlushRemote(op *fabric.Op) bool {
 
 func TestOneSidedCases(t *testing.T) {
 	for _, n := range []int{1, 3} {
-		require.NoError(t, only(t, "Close", withRMA(""), patience).runLocal(t.Context(), "loopback", n))
+		require.NoError(t, only(t, "Close", withRMA(""), caseTimeout).runLocal(t.Context(), "loopback", n))
 	}
 	for fault, want := range map[string]string{
 		"dirty":            "must be zeroed",
@@ -113,7 +113,7 @@ func TestOneSidedCases(t *testing.T) {
 		"partial flush":    "not visible",
 	} {
 		t.Run(fault, func(t *testing.T) {
-			require.ErrorContains(t, only(t, "Close", withRMA(fault), patience).runLocal(t.Context(), "loopback", 2), want)
+			require.ErrorContains(t, only(t, "Close", withRMA(fault), caseTimeout).runLocal(t.Context(), "loopback", 2), want)
 		})
 	}
 }

@@ -24,16 +24,15 @@ func (r *rank) neighbours() []int {
 }
 
 // Partners make first contact at the same moment, and the sends that wait for
-// the connection keep their order. Other ranks are called without calling back.
+// the connection keep their order. Each rank also connects to one
+// that sends it nothing.
 func testConnect(r *rank) {
-	r.gatherIdle()
-	for i, size := range r.mixedSizes() {
-		r.send(msg(r.peer, 0, size).numbered(i))
-	}
+	r.oobBarrierIdle()
+	sizes := r.mixedSizes()
+	ms := messages(len(sizes), func(i int) message { return msg(r.peer, 0, sizes[i]).numbered(i) })
+	r.sendAll(ms)
 	r.send(msg(r.ahead(1), 1, 8))
-	for i, size := range r.mixedSizes() {
-		r.expect(msg(r.peer, 0, size).numbered(i))
-	}
+	r.expectAll(ms)
 	r.expect(msg(r.ahead(-1), 1, 8))
 }
 
@@ -65,9 +64,9 @@ func testEager(r *rank) {
 	for _, size := range []int{limit, 0, limit / 2} {
 		m := msg(r.peer, 0, size)
 		r.await(r.send(m))
-		r.meet()
+		r.pairBarrier()
 		r.await(r.expect(m))
-		r.meet()
+		r.pairBarrier()
 	}
 }
 
@@ -85,15 +84,14 @@ func testSizes(r *rank) {
 	slices.Sort(sizes)
 	for i, size := range slices.Compact(sizes) {
 		m := msg(r.peer, i, size)
-		send := func() { r.send(m) }
 		receive := func() { r.expectInto(size+i%2*100, m.Envelope, m) }
 		if size <= large {
-			r.bothOrders(send, receive)
+			r.bothOrders([]message{m}, receive)
 			continue
 		}
 		receive()
-		send()
-		r.settle()
+		r.send(m)
+		r.awaitAll()
 	}
 }
 
@@ -104,9 +102,9 @@ func testSelf(r *rank) {
 			r.await(r.expect(m), r.send(m))
 
 			s := r.send(m)
-			r.arrival(m)
+			r.awaitArrival(m)
 			if flags == fabric.Sync {
-				r.stillPending("before a receive matched it", s)
+				r.checkPending("before a receive matched it", s)
 			}
 			r.await(r.expectBy(anything, m), s)
 		}
@@ -116,15 +114,10 @@ func testSelf(r *rank) {
 // Thousands of operations are pending at once, and match in an order far from
 // the one in which they started.
 func testOutstanding(r *rank) {
-	const n = 2000
-	nth := func(i int) message { return msg(r.peer, i, i%200) }
-	r.bothOrders(func() {
-		for i := range n {
-			r.send(nth(i).with(fabric.Flags(i % 4)))
-		}
-	}, func() {
-		for i := range n {
-			r.expect(nth(n - 1 - i))
+	ms := messages(2000, func(i int) message { return msg(r.peer, i, i%200).with(fabric.Flags(i % 4)) })
+	r.bothOrders(ms, func() {
+		for _, m := range slices.Backward(ms) {
+			r.expect(m)
 		}
 	})
 }
@@ -143,28 +136,24 @@ func testSync(r *rank) {
 	for i, size := range r.mixedSizes() {
 		m := msg(r.peer, i, size).with(fabric.Sync)
 		s := r.send(m)
-		r.arrival(m)
-		r.meet()
-		r.stillPending("before a receive matched it", s)
-		r.meet()
+		r.awaitArrival(m)
+		r.pairBarrier()
+		r.checkPending("before a receive matched it", s)
+		r.pairBarrier()
 		r.await(r.expect(m), s)
 	}
 }
 
 // A burst goes out though no ordinary send follows it.
 func testMore(r *rank) {
+	burst := messages(100, func(i int) message { return msg(r.peer, 0, i*i%300).numbered(i).with(fabric.More) })
 	r.eachWay(func(sender, receiver bool) {
-		for i := range 100 {
-			m := msg(r.peer, 0, i*i%300).numbered(i).with(fabric.More)
-			if sender {
-				r.send(m)
-			}
-			if receiver {
-				r.expect(m)
-			}
+		if sender {
+			r.sendAll(burst)
 		}
 		if receiver {
-			r.settle()
+			r.expectAll(burst)
+			r.awaitAll()
 			r.send(msg(r.peer, 1, 0))
 		}
 		if sender {
@@ -182,10 +171,7 @@ func testTruncation(r *rank) {
 		for j, room := range []int{0, size / 2, size - 1} {
 			m := msg(r.peer, i, size).with(fabric.Flags(i+j) & fabric.Sync)
 			next := msg(r.peer, i, 24)
-			r.bothOrders(func() {
-				r.send(m)
-				r.send(next)
-			}, func() {
+			r.bothOrders([]message{m, next}, func() {
 				r.expectInto(room, m.Envelope, m)
 				r.expect(next)
 			})
