@@ -53,7 +53,7 @@ func TestConformanceAcrossProcesses(t *testing.T) {
 // The frames of the largest jobs, with no registration to spare for any buffer.
 func TestConformanceWhenFrugal(t *testing.T) {
 	open := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
-		f, err := openTuned(ctx, cfg, 64<<20, tuning{frameFor(fabric.MaxRanks), patrolPeriod, time.Minute})
+		f, err := openTuned(ctx, cfg, 64<<20, tuning{frameFor(fabric.MaxRanks), keepalivePeriod, time.Minute})
 		if err == nil {
 			f.(*rank).nic.budget = 0
 		}

@@ -2,16 +2,16 @@
 
 package ugni
 
-// Connecting. A datagram is a swap, and every rank keeps an empty one posted for
-// any caller. Each side sends one offer, when it first needs the other or first
-// hears from it:
+// Connecting. A uGNI datagram is a swap: each side posts one, and gets the other's. Every rank
+// keeps an empty one posted for any caller. Each side sends one connect request, when it first
+// needs the other or first hears from it:
 //
-//	offer  →
-//	       ←  offer
+//	request  →
+//	         ←  request
 //
-// An offer meets the empty datagram or the peer's own offer, and it does not
-// matter which. A side is connected once its offer is taken and it has the
-// peer's. The peer may get there first, and send at once.
+// A request is swapped for the empty datagram or for the peer's own request, and it does not
+// matter which. A side is connected once the peer has its request and it has the peer's. The
+// peer may get there first, and send frames at once.
 
 import (
 	"fmt"
@@ -22,24 +22,24 @@ import (
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
-// listenerID is no rank, and the other endpoints have their peer's rank as id.
+// listenerID is the id of the endpoint that listens. Every other endpoint has its peer's rank.
 const listenerID = fabric.MaxRanks
 
-// An offer says where to send frames.
-type offer struct {
+// A connectRequest tells its recipient where to send frames.
+type connectRequest struct {
 	To      uint64 // the recipient's nonce
 	Rank    uint32
-	Card    card // whose pulse is the connection's own
+	From    address // with the heartbeat of this connection, and not of the rank
 	Mailbox gni.Mailbox
 }
 
 // handshake is the part of a peer that connecting uses.
 type handshake struct {
-	deadline time.Time
-	ours     mailbox
-	theirs   gni.Mailbox
-	taken    bool // the peer has our offer
-	answered bool // we have the peer's
+	deadline        time.Time
+	ours            mailbox
+	theirs          gni.Mailbox
+	requestSent     bool // the peer has our request
+	requestReceived bool // we have the peer's
 }
 
 // connect returns a peer, which may not be connected yet or may have failed.
@@ -52,43 +52,43 @@ func (n *nic) connect(id int) *peer {
 	case n.broken != nil:
 		p.fail(n.broken)
 	case id == n.cfg.Rank:
-		n.beginHandshake(p, n.card)
+		n.beginHandshake(p, n.address)
 	default:
 		n.lookUp(p)
 	}
 	return p
 }
 
-func (n *nic) beginHandshake(p *peer, c card) {
-	p.state, p.card, p.deadline = connecting, c, time.Now().Add(n.tune.connectTimeout)
+func (n *nic) beginHandshake(p *peer, a address) {
+	p.state, p.address, p.deadline = connecting, a, time.Now().Add(n.tune.connectTimeout)
 	n.handshakes = append(n.handshakes, p)
-	n.active = true
+	n.backoff.Reset()
 }
 
-// listen posts the empty datagram, or leaves that for the next time.
+// listen posts the empty datagram. If the library is out of resources, the next call tries again.
 func (n *nic) listen() error {
 	if !n.listener.Posted() {
-		if err := n.listener.PostDatagram(nil); !gni.Scarce(err) {
+		if err := n.listener.PostDatagram(nil); !gni.OutOfResources(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// shakeHands takes in datagrams, and moves every handshake on.
-func (n *nic) shakeHands(now time.Time) (worked bool) {
+// advanceHandshakes takes in datagrams, and moves every handshake on.
+func (n *nic) advanceHandshakes(now time.Time) (worked bool) {
 	for g, ok := n.domain.NextDatagram(); ok; g, ok = n.domain.NextDatagram() {
 		if !g.Exchanged {
 			continue // it is posted again below
 		}
 		if g.Endpoint != listenerID {
-			n.peers[int(g.Endpoint)].taken = true
+			n.peers[int(g.Endpoint)].requestSent = true
 		}
-		n.takeOffer(g.Data)
+		n.onConnectRequest(g.Data)
 		worked = true
 	}
 	if err := n.listen(); err != nil {
-		n.giveUp(err)
+		n.failDevice(err)
 	}
 	n.handshakes = slices.DeleteFunc(n.handshakes, func(p *peer) bool {
 		if p.err != nil {
@@ -97,7 +97,7 @@ func (n *nic) shakeHands(now time.Time) (worked bool) {
 		switch err := p.advanceHandshake(); {
 		case p.state == connected:
 			worked = true
-		case err != nil && (!gni.Scarce(err) || now.After(p.deadline)):
+		case err != nil && (!gni.OutOfResources(err) || now.After(p.deadline)):
 			p.fail(fmt.Errorf("connecting: %w", err))
 		case now.After(p.deadline):
 			p.fail(fmt.Errorf("it did not answer within %v (WEFT_CONNECT_TIMEOUT)", n.tune.connectTimeout))
@@ -109,21 +109,21 @@ func (n *nic) shakeHands(now time.Time) (worked bool) {
 	return worked
 }
 
-// takeOffer ignores an empty datagram, and one meant for an earlier holder of
+// onConnectRequest ignores an empty datagram, and one meant for an earlier holder of
 // this address.
-func (n *nic) takeOffer(data []byte) {
-	o, err := decode[offer](data)
-	if err != nil || o.To != n.card.Nonce || int(o.Rank) >= n.cfg.Size {
+func (n *nic) onConnectRequest(data []byte) {
+	req, err := decode[connectRequest](data)
+	if err != nil || req.To != n.address.Nonce || int(req.Rank) >= n.cfg.Size {
 		return
 	}
-	p := n.peers[int(o.Rank)]
+	p := n.peers[int(req.Rank)]
 	if p == nil {
-		p = n.newPeer(int(o.Rank))
+		p = n.newPeer(int(req.Rank))
 	}
 	if p.state == unknown {
-		n.beginHandshake(p, o.Card)
+		n.beginHandshake(p, req.From)
 	}
-	p.card, p.theirs, p.answered = o.Card, o.Mailbox, true
+	p.address, p.theirs, p.requestReceived = req.From, req.Mailbox, true
 }
 
 // advanceHandshake does as many steps as it can, and may be called again after
@@ -136,25 +136,25 @@ func (p *peer) advanceHandshake() (err error) {
 		}
 	}
 	if !p.ep.Bound() {
-		// A rank fits in an event, as an instance id would not.
-		if err := p.ep.Bind(p.card.Address, uint32(n.cfg.Rank)); err != nil {
+		// The peer's events name this rank by its rank, since an instance id is too long for them.
+		if err := p.ep.Bind(p.address.Domain, uint32(n.cfg.Rank)); err != nil {
 			return err
 		}
 	}
-	if p.ours.pulse == nil {
-		if p.ours, err = n.mailboxes.take(n.card.Nonce); err != nil {
+	if p.ours.heartbeat == nil {
+		if p.ours, err = n.mailboxes.take(n.address.Nonce); err != nil {
 			return err
 		}
 	}
 	if p.id == n.cfg.Rank {
-		p.theirs, p.taken, p.answered = p.ours.Mailbox, true, true
+		p.theirs, p.requestSent, p.requestReceived = p.ours.Mailbox, true, true
 	}
-	if !p.taken && !p.ep.Posted() {
-		o := offer{To: p.card.Nonce, Rank: uint32(n.cfg.Rank), Card: n.card, Mailbox: p.ours.Mailbox}
-		o.Card.Pulse = p.ours.pulsePlace()
-		return p.ep.PostDatagram(encode(o))
+	if !p.requestSent && !p.ep.Posted() {
+		req := connectRequest{To: p.address.Nonce, Rank: uint32(n.cfg.Rank), From: n.address, Mailbox: p.ours.Mailbox}
+		req.From.Heartbeat = p.ours.heartbeatPlace()
+		return p.ep.PostDatagram(encode(req))
 	}
-	if !p.taken || !p.answered {
+	if !p.requestSent || !p.requestReceived {
 		return nil
 	}
 	if err := p.ep.OpenMailbox(p.ours.Mailbox, p.theirs); err != nil {
@@ -162,7 +162,7 @@ func (p *peer) advanceHandshake() (err error) {
 	}
 	p.state = connected
 	p.receiver = n.host.Connected(p.id, p)
-	p.check() // for the frames whose events came before now
+	p.markReadable() // for the frames whose events came before now
 	for p.held.Len() > 0 {
 		n.waiting.Push(p.held.Pop())
 	}

@@ -13,10 +13,10 @@ import (
 
 func TestFrameThatComesBeforeTheMailboxIsOpen(t *testing.T) {
 	steer(t, "FAULTS", "0")
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	sender, receiver := j.ranks[0], j.ranks[1]
 	send := begin(sender.Send, 1, noise(8))
-	j.until(func() bool { p := sender.nic.peers[1]; return p.taken }, sender)
+	j.until(func() bool { p := sender.nic.peers[1]; return p.requestSent }, sender)
 	for !send.done {
 		receiver.Progress()
 		for range 10 {
@@ -28,7 +28,7 @@ func TestFrameThatComesBeforeTheMailboxIsOpen(t *testing.T) {
 }
 
 func TestOnlyRanksThatTalkAreConnected(t *testing.T) {
-	j := newJob(t, 4, noPatrol)
+	j := newJob(t, 4, noKeepalive)
 	j.transmit(1, 2, nil)
 	for i, want := range []int{0, 1, 1, 0} {
 		require.Len(t, j.ranks[i].nic.peers, want)
@@ -37,7 +37,7 @@ func TestOnlyRanksThatTalkAreConnected(t *testing.T) {
 
 func TestPeerThatNeverAnswers(t *testing.T) {
 	t.Setenv("WEFTTEST_UGNI_FAULTS", "0") // a shortage at the deadline would be the cause
-	tune := noPatrol
+	tune := noKeepalive
 	tune.connectTimeout = time.Millisecond
 	j := newJob(t, 2, tune)
 	send := begin(j.ranks[0].Send, 1, nil)
@@ -46,9 +46,9 @@ func TestPeerThatNeverAnswers(t *testing.T) {
 	require.ErrorContains(t, send.Err, "WEFT_CONNECT_TIMEOUT")
 }
 
-func TestOfferForAnotherRankIsIgnored(t *testing.T) {
-	n := newJob(t, 2, noPatrol).ranks[0].nic
-	n.takeOffer(encode(offer{To: n.card.Nonce + 2, Rank: 1}))
-	n.takeOffer(encode(offer{To: n.card.Nonce, Rank: 2}))
+func TestConnectRequestForAnotherRankIsIgnored(t *testing.T) {
+	n := newJob(t, 2, noKeepalive).ranks[0].nic
+	n.onConnectRequest(encode(connectRequest{To: n.address.Nonce + 2, Rank: 1}))
+	n.onConnectRequest(encode(connectRequest{To: n.address.Nonce, Rank: 2}))
 	require.Empty(t, n.peers)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
-// assumedLocalSize stands in when the launcher does not say.
+// assumedLocalSize is the number of ranks on a node, if the launcher does not say.
 const assumedLocalSize = 64
 
 // registrationBudget returns how many of the program's buffers a rank registers
@@ -23,9 +23,9 @@ func registrationBudget(device gni.Device, localSize int) int {
 	return min(max(node/2/cmp.Or(localSize, assumedLocalSize), 4), 256)
 }
 
-// borrow registers a buffer of the program's for one transfer, or returns nil.
+// registerBuffer registers a buffer of the program's for one transfer, or returns nil.
 // Nothing is cached, since Go gives no notice when it reuses memory.
-func (n *nic) borrow(buf []byte, writable bool) *gni.Memory {
+func (n *nic) registerBuffer(buf []byte, writable bool) *gni.Memory {
 	if n.budget == 0 {
 		return nil
 	}
@@ -36,20 +36,20 @@ func (n *nic) borrow(buf []byte, writable bool) *gni.Memory {
 	return m
 }
 
-func (n *nic) giveBack(m *gni.Memory) {
+func (n *nic) deregisterBuffer(m *gni.Memory) {
 	m.Release()
 	n.budget++
 }
 
 // Expose implements [link.Getter].
 func (p *peer) Expose(buf []byte) (link.Key, bool) {
-	m := p.nic.borrow(buf, false)
+	m := p.nic.registerBuffer(buf, false)
 	if m == nil {
 		return link.Key{}, false
 	}
 	key := link.Key{m.Place.Address, m.Place.Key[0], m.Place.Key[1]}
 	if p.exposed[key] != nil { // nothing promises a new key for a buffer that is sent twice
-		p.nic.giveBack(m)
+		p.nic.deregisterBuffer(m)
 		return link.Key{}, false
 	}
 	if p.exposed == nil {
@@ -61,7 +61,7 @@ func (p *peer) Expose(buf []byte) (link.Key, bool) {
 
 // Withdraw implements [link.Getter].
 func (p *peer) Withdraw(key link.Key) {
-	p.nic.giveBack(p.exposed[key])
+	p.nic.deregisterBuffer(p.exposed[key])
 	delete(p.exposed, key)
 }
 

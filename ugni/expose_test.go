@@ -10,7 +10,7 @@ import (
 )
 
 func TestRegistrationsAreBounded(t *testing.T) {
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	j.transmit(0, 1, nil)
 	sender, data := j.ranks[0], noise(eagerLimit+1)
 	sender.nic.budget = 4
@@ -30,6 +30,6 @@ func TestRegistrationsAreBounded(t *testing.T) {
 func TestSendFromReadOnlyMemory(t *testing.T) {
 	data, err := unix.Mmap(-1, 0, 1<<20, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANON)
 	require.NoError(t, err)
-	newJob(t, 2, noPatrol).transmit(0, 1, data)
+	newJob(t, 2, noKeepalive).transmit(0, 1, data)
 	require.NoError(t, unix.Munmap(data))
 }

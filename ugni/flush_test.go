@@ -12,7 +12,7 @@ import (
 
 func TestFlushWaitsForEarlierPutsAlone(t *testing.T) {
 	steer(t, "FAULTS", "0")
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	w := j.newWindow(8 << 20)
 	j.transmit(0, 1, nil)
 	w.origin.nic.budget = 0 // so that the later put takes many posts
@@ -28,7 +28,7 @@ func TestFlushWaitsForEarlierPutsAlone(t *testing.T) {
 
 func TestFlushReportsAPutThatWasLostAfterCompleting(t *testing.T) {
 	steer(t, "FAULTS", "0")
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	w := j.newWindow(8)
 	j.transmit(0, 1, nil)
 	require.NoError(t, j.leave(1))

@@ -23,7 +23,7 @@ const (
 	framesPerPoll = 256
 )
 
-// Limits implements [link.Conn]. A few frames cost less than a registration.
+// Limits implements [link.Conn]. Pushing a few frames costs less than registering the buffer.
 func (p *peer) Limits() link.Limits {
 	frame := p.nic.tune.frame
 	return link.Limits{Name: "ugni", Copied: frame, Frame: frame, Push: 4 * frame, Fragment: frame, Window: 1 << 20}
@@ -49,7 +49,8 @@ func (p *peer) Send(h link.Header, payload []byte, _ bool) link.Result {
 	if !sent {
 		return link.Busy
 	}
-	n.freeSlots, n.senders[slot], n.active = n.freeSlots[:last], p, true
+	n.freeSlots, n.senders[slot] = n.freeSlots[:last], p
+	n.backoff.Reset()
 	p.sends++
 	return link.Sent
 }
@@ -72,31 +73,32 @@ func (n *nic) sendEnded(c gni.Completion) {
 // Drained implements [link.Conn].
 func (p *peer) Drained() bool { return p.sends == 0 }
 
-// check has the peer's mailbox read until it is empty. Events and frames do not
+// markReadable has the peer's mailbox read until it is empty. Events and frames do not
 // pair up: one event may bring several frames, or none.
-func (p *peer) check() {
-	if p.state == connected && !p.ready {
-		p.ready = true
-		p.nic.ready.Push(p)
+func (p *peer) markReadable() {
+	if p.state == connected && !p.readable {
+		p.readable = true
+		p.nic.readable.Push(p)
 	}
 }
 
-// receive reads the mailboxes in turn. It does not pause when the engine would
-// like, since a frame's credit returns only with the look for the next.
+// receive reads the mailboxes in turn. It ignores the engine's requests to pause, since the
+// library returns a frame's credit only when it is asked for the next frame.
 func (n *nic) receive() (worked bool) {
-	for left := framesPerPoll; left > 0 && n.ready.Len() > 0; {
-		p := n.ready.Pop()
-		p.ready = false
-		for turn := credits; p.state == connected && p.deliver(); {
-			worked = true
-			left--
-			if turn--; turn == 0 {
-				p.check()
-				break
-			}
+	left := framesPerPoll
+	for left > 0 && n.readable.Len() > 0 {
+		p := n.readable.Pop()
+		p.readable = false
+		frames := 0
+		for frames < credits && p.state == connected && p.deliver() {
+			frames++
 		}
+		if frames == credits { // its turn is over
+			p.markReadable()
+		}
+		left -= frames
 	}
-	return worked
+	return left < framesPerPoll
 }
 
 // deliver hands the engine the next frame, and reports whether there was one.
@@ -112,7 +114,7 @@ func (p *peer) deliver() bool {
 	length := binary.LittleEndian.Uint64(b[16:])
 	if length > uint64(p.nic.tune.frame) {
 		p.fail(fmt.Errorf("protocol error: it sent a frame of %d bytes", length))
-		p.state = garbled
+		p.state = corrupt
 		return false
 	}
 	p.heard = true

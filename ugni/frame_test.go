@@ -11,7 +11,7 @@ import (
 // The receiver sends nothing, not even the engine's credit, so the mailbox's
 // credits return only if it reads its local queue with nothing outstanding.
 func TestPureReceiverReturnsCredits(t *testing.T) {
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	for range 4 * credits {
 		j.transmit(0, 1, noise(8))
 	}
@@ -22,7 +22,7 @@ func TestPureReceiverReturnsCredits(t *testing.T) {
 // may find no frame or several. The program reuses its buffer at once.
 func TestBurstsArriveWholeAndInOrder(t *testing.T) {
 	steer(t, "FAULTS", "2")
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	sender, buf := j.ranks[0], make([]byte, 100)
 	j.transmit(0, 1, nil)
 	for round := range 200 {
@@ -43,8 +43,8 @@ func TestBurstsArriveWholeAndInOrder(t *testing.T) {
 func TestEventsFindTheirSender(t *testing.T) {
 	steer(t, "FAULTS", "0")
 	onEachDevice(t, func(t *testing.T) {
-		j := newJob(t, 3, noPatrol)
-		require.Greater(t, j.ranks[0].nic.card.Address.Instance, uint32(1<<24))
+		j := newJob(t, 3, noKeepalive)
+		require.Greater(t, j.ranks[0].nic.address.Domain.Instance, uint32(1<<24))
 		for i := range 12 {
 			j.transmit(i%3, (i+1)%3, noise(8))
 		}

@@ -44,8 +44,8 @@ type job struct {
 	failures [][]*fabric.PeerError // as each rank was told
 }
 
-// noPatrol keeps the patrol from finding a frame that was otherwise stranded.
-var noPatrol = tuning{frame: frameFor(1), patrolPeriod: time.Hour, connectTimeout: time.Hour}
+// noKeepalive keeps the keepalive check from finding a frame that was otherwise stranded.
+var noKeepalive = tuning{frame: frameFor(1), keepalivePeriod: time.Hour, connectTimeout: time.Hour}
 
 func newJob(t *testing.T, n int, tune tuning) *job {
 	j := &job{t: t, ranks: make([]*rank, n), failures: make([][]*fabric.PeerError, n)}

@@ -16,21 +16,21 @@ const (
 	firstBlock = 8
 )
 
-// A mailbox is this rank's end of a connection. Its pulse lies in the cache
+// A mailbox is this rank's end of a connection. Its heartbeat lies in the cache
 // line before it.
 type mailbox struct {
 	gni.Mailbox
-	pulse []byte
+	heartbeat []byte
 }
 
-func (m mailbox) pulsePlace() gni.Place { return m.Block.Add(int(m.Offset) - cacheLine) }
+func (m mailbox) heartbeatPlace() gni.Place { return m.Block.Add(int(m.Offset) - cacheLine) }
 
-// A mailboxPool cuts mailboxes from blocks, so that memory follows the peers in
-// use, and registrations their logarithm.
+// A mailboxPool cuts mailboxes from blocks, so that memory grows with the peers in use, and
+// the number of registrations only with the logarithm of that.
 //
 // Unmatched sends can hold every registration of the node for as long as they
-// like. So the pool holds one for each block that it may come to need, on a
-// single page until then.
+// like. So the pool reserves a registration for each block that it may come to need, by
+// registering one page, which it releases just before it makes the block.
 type mailboxPool struct {
 	domain   *gni.Domain
 	ranks    int
@@ -74,7 +74,7 @@ func (m *mailboxPool) grow() error {
 	return err
 }
 
-// take returns a zeroed mailbox, whose pulse holds nonce. None is used twice.
+// take returns a zeroed mailbox, whose heartbeat holds nonce. None is used twice.
 func (m *mailboxPool) take(nonce uint64) (mailbox, error) {
 	if m.used == len(m.block.Bytes) {
 		if last := len(m.reserves) - 1; last >= 0 {
@@ -86,10 +86,10 @@ func (m *mailboxPool) take(nonce uint64) (mailbox, error) {
 		}
 	}
 	box := mailbox{
-		Mailbox: gni.Mailbox{Block: m.block.Place, Offset: uint32(m.used + cacheLine), Size: uint32(m.stride - cacheLine)},
-		pulse:   m.block.Bytes[m.used:][:pulseSize],
+		Mailbox:   gni.Mailbox{Block: m.block.Place, Offset: uint32(m.used + cacheLine), Size: uint32(m.stride - cacheLine)},
+		heartbeat: m.block.Bytes[m.used:][:heartbeatSize],
 	}
-	binary.LittleEndian.PutUint64(box.pulse, nonce)
+	binary.LittleEndian.PutUint64(box.heartbeat, nonce)
 	m.used += m.stride
 	return box, nil
 }

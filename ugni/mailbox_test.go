@@ -12,7 +12,7 @@ func TestMailboxesOutlastTheProgramsRegistrations(t *testing.T) {
 	const registrations = 8
 	steer(t, "REGISTRATIONS", "8")
 	steer(t, "FAULTS", "0")
-	j := newJob(t, 2*firstBlock+2, noPatrol)
+	j := newJob(t, 2*firstBlock+2, noKeepalive)
 	hub := j.ranks[0]
 	data := noise(eagerLimit + 1)
 	var sends []*request

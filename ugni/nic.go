@@ -11,35 +11,41 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const (
 	credits = 32 // of each mailbox
 
-	// pollsPerChore keeps the clock and the datagram probe, which may be a
+	// pollsPerHousekeeping keeps the clock and the datagram probe, which may be a
 	// system call, off the fast path.
-	pollsPerChore = 16
+	pollsPerHousekeeping = 16
+
+	// uGNI has no descriptor to sleep on, so a timer wakes the caller to poll. A sleep lasts a
+	// quarter of the time that the rank has been idle, up to a limit.
+	sleepDivisor = 4
+	longestSleep = 5 * time.Millisecond
 )
 
 // A nic is the rank's [link.Link]. Its fields belong to the goroutine that
 // drives the fabric.
 //
-// Reading the device's queues only records what has happened. The engine hears
-// of it afterwards, from Poll, so that closing a connection can read them too.
+// readQueues only records what the device has done, and Poll tells the engine afterwards. So a
+// connection's Close, which the engine calls, can read the queues without calling back into it.
 type nic struct {
-	cfg    fabric.Config
-	host   link.Host
-	tune   tuning
-	domain *gni.Domain
-	card   card
-	broken error // why the device can no longer be used
-	closed bool
+	cfg     fabric.Config
+	host    link.Host
+	tune    tuning
+	domain  *gni.Domain
+	address address
+	broken  error // why the device can no longer be used
+	closed  bool
 
 	peers      map[int]*peer
-	all        []*peer
-	listener   *gni.Endpoint // takes the offer of any peer
-	lookups    lookups
+	all        []*peer       // the same, in the order in which they were made
+	listener   *gni.Endpoint // takes the connect request of any peer
+	lookups    scaffold.Lookups
 	handshakes []*peer
 	mailboxes  mailboxPool
 
@@ -54,42 +60,42 @@ type nic struct {
 	budget    int // how many more of the program's buffers may be registered
 
 	// What Poll has to act on.
-	ready    fifo.Queue[*peer] // whose mailbox may hold frames
+	readable fifo.Queue[*peer] // whose mailbox may hold frames
 	finished fifo.Queue[*transfer]
 	failing  fifo.Queue[*peer]
 
 	done fifo.Queue[*fabric.Op] // one-sided Ops, for Progress to report
 
-	untilChores int
-	patrol      patrol
-	alarm       *alarm.Timer
-	active      bool      // something has happened since Arm last looked
-	idleSince   time.Time // when Arm last found that
+	untilHousekeeping int
+	keepalive         keepalive
+	alarm             *alarm.Timer
+	backoff           scaffold.Backoff
 }
 
 func newNIC(cfg fabric.Config, host link.Host, tune tuning) (*nic, error) {
-	domain, err := gni.Open(gni.Shape{Credits: credits, MessageSize: headerSize + tune.frame})
+	domain, err := gni.Open(gni.MailboxConfig{Credits: credits, MessageSize: headerSize + tune.frame})
 	if err != nil {
 		return nil, err
 	}
 	n := &nic{
 		cfg: cfg, host: host, tune: tune, domain: domain, peers: map[int]*peer{},
-		budget: registrationBudget(domain.Device, cfg.LocalSize), active: true,
+		budget:  registrationBudget(domain.Device, cfg.LocalSize),
+		backoff: scaffold.Backoff{Divisor: sleepDivisor, Longest: longestSleep},
 	}
-	n.lookups.init()
+	n.lookups.Init()
 	for slot := range gni.Sends {
 		n.freeSlots = append(n.freeSlots, slot)
 	}
-	if err := n.equip(); err != nil {
+	if err := n.allocate(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-// equip takes all that the link cannot do without, before the program's buffers
+// allocate takes all that the link cannot do without, before the program's buffers
 // compete for registrations.
-func (n *nic) equip() (err error) {
-	block, err := n.domain.Alloc(gni.Posts*bounceSize + pulseSize)
+func (n *nic) allocate() (err error) {
+	block, err := n.domain.Alloc(gni.Posts*bounceSize + heartbeatSize)
 	if err != nil {
 		return err
 	}
@@ -98,7 +104,7 @@ func (n *nic) equip() (err error) {
 		n.posts[slot] = post{slot: slot, bounce: block.Bytes[at:][:bounceSize], place: block.Place.Add(at)}
 		n.freePosts = append(n.freePosts, &n.posts[slot])
 	}
-	n.card = newCard(n.domain.Address, block, gni.Posts*bounceSize)
+	n.address = newAddress(n.domain.Address, block, gni.Posts*bounceSize)
 	if err := n.mailboxes.init(n.domain, n.cfg.Size); err != nil {
 		return err
 	}
@@ -114,34 +120,37 @@ func (n *nic) equip() (err error) {
 
 // Poll implements [link.Link].
 func (n *nic) Poll() (worked bool) {
-	worked = n.harvest()
-	if n.untilChores--; (n.untilChores < 0 || len(n.handshakes) > 0) && n.broken == nil {
-		n.untilChores = pollsPerChore
+	worked = n.readQueues()
+	n.untilHousekeeping--
+	if (n.untilHousekeeping < 0 || len(n.handshakes) > 0) && n.broken == nil {
+		n.untilHousekeeping = pollsPerHousekeeping
 		now := time.Now()
-		worked = n.shakeHands(now) || worked
-		n.makeRound(now)
+		worked = n.advanceHandshakes(now) || worked
+		n.checkPeers(now)
 	}
 	worked = n.receive() || worked
 	worked = n.reportTransfers() || worked
 	worked = n.reportFailures() || worked
-	n.launch()
-	n.active = n.active || worked
+	n.postWaiting()
+	if worked {
+		n.backoff.Reset()
+	}
 	return worked
 }
 
-// harvest reads the device's queues, and calls nothing in the engine.
-func (n *nic) harvest() (worked bool) {
+// readQueues reads the device's queues, and calls nothing in the engine.
+func (n *nic) readQueues() (worked bool) {
 	if n.broken != nil {
 		return false
 	}
 	events, err := n.domain.Poll()
 	if err != nil {
-		n.giveUp(err)
+		n.failDevice(err)
 		return false
 	}
 	for _, c := range events.Completions {
 		if c.Post {
-			worked = n.posts[c.Slot].transfer.kind != kindPulse || worked
+			worked = n.posts[c.Slot].transfer.kind != kindHeartbeat || worked
 			n.postEnded(c)
 		} else {
 			n.sendEnded(c)
@@ -150,20 +159,20 @@ func (n *nic) harvest() (worked bool) {
 	}
 	for _, id := range events.Senders {
 		if p := n.peers[int(id)]; p != nil {
-			p.check()
+			p.markReadable()
 		}
 	}
 	if events.Overrun {
 		for _, p := range n.all {
-			p.check()
+			p.markReadable()
 		}
 	}
 	return worked
 }
 
-// giveUp fails every peer, now and in future, because outstanding operations
+// failDevice fails every peer, now and in future, because outstanding operations
 // will not be heard of again.
-func (n *nic) giveUp(cause error) {
+func (n *nic) failDevice(cause error) {
 	if n.broken != nil {
 		return
 	}
@@ -181,22 +190,18 @@ func (n *nic) giveUp(cause error) {
 
 // Arm implements [link.Link].
 func (n *nic) Arm() bool {
-	if n.ready.Len()+n.finished.Len() > 0 {
+	if n.readable.Len()+n.finished.Len() > 0 {
 		return false
 	}
-	now := time.Now()
-	if n.active {
-		n.active, n.idleSince = false, now
-	}
-	n.untilChores = 0
-	n.alarm.Set(backOff(now.Sub(n.idleSince)))
+	n.untilHousekeeping = 0
+	n.alarm.Set(n.backoff.Next(time.Now()))
 	return true
 }
 
 // Close implements [link.Link].
 func (n *nic) Close() error {
 	n.closed = true
-	n.lookups.stop()
+	n.lookups.Stop()
 	if n.alarm != nil {
 		n.alarm.Close()
 	}

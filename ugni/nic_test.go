@@ -15,7 +15,7 @@ import (
 // senders are all lost.
 func TestRemoteOverrunLosesNoFrame(t *testing.T) {
 	steer(t, "FAULTS", "1")
-	j := newJob(t, 12, noPatrol)
+	j := newJob(t, 12, noKeepalive)
 	for from := 1; from < len(j.ranks); from++ {
 		j.transmit(from, 0, nil)
 	}
@@ -31,7 +31,7 @@ func TestRemoteOverrunLosesNoFrame(t *testing.T) {
 
 func TestLocalOverrunEndsEveryOperation(t *testing.T) {
 	steer(t, "OVERRUN_LOCAL", "3")
-	j := newJob(t, 3, noPatrol)
+	j := newJob(t, 3, noKeepalive)
 	w := j.newWindow(1 << 20)
 	var gets []*request
 	for range 2 * len(w.origin.nic.posts) {
@@ -49,21 +49,22 @@ func TestLocalOverrunEndsEveryOperation(t *testing.T) {
 }
 
 func TestSteadyTrafficAllocatesNothing(t *testing.T) {
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	var pending int
 	for _, size := range []int{8, 3 * bounceSize, 1 << 20} {
 		done := func(*fabric.Op) { pending-- }
 		in := fabric.Op{Buf: make([]byte, size), Done: done}
 		out := fabric.Op{Envelope: fabric.Envelope{Peer: 1}, Buf: make([]byte, size), Done: done}
 		require.Zero(t, testing.AllocsPerRun(200, func() {
-			if pending = 2; j.ranks[1].Recv(&in) {
+			pending = 2
+			if j.ranks[1].Recv(&in) {
 				pending--
 			}
 			if j.ranks[0].Send(&out) {
 				pending--
 			}
 			for pending > 0 {
-				j.ranks[0].Arm() // the next poll then does the chores too
+				j.ranks[0].Arm() // the next poll then does the housekeeping too
 				j.ranks[0].Progress()
 				j.ranks[1].Progress()
 				runtime.Gosched()

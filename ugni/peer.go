@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
@@ -21,32 +22,34 @@ type peer struct {
 	nic   *nic
 	id    int
 	state peerState
-	err   *fabric.PeerError // once set, nothing more is sent or posted
+	err   error // a *fabric.PeerError once the peer has failed; nothing more is then sent or posted
 
-	card     card
+	address  address
 	ep       *gni.Endpoint
 	receiver link.Receiver
 	handshake
 
-	sends int  // frames that the device has not finished with
-	ready bool // it is in nic.ready
+	sends    int  // frames that the device has not finished with
+	readable bool // it is in nic.readable
 
-	held    fifo.Queue[*transfer] // wait for the connection
+	held    fifo.Queue[*transfer] // transfers that wait for the connection
 	direct  int                   // posts that use the program's own memory
 	exposed map[link.Key]*gni.Memory
-	epochs  epochs
 
-	heard   bool // a frame has come since the patrol's last visit
-	pulsing bool // its pulse is being read
+	flushes   flush.Queue[*flush.Call]
+	unflushed bool // a put or an atomic has been started since the last flush
+
+	heard            bool // a frame has come since the last keepalive check
+	readingHeartbeat bool // its heartbeat is being read
 }
 
 type peerState uint8
 
 const (
-	unknown peerState = iota // its card has not come
+	unknown peerState = iota // its address has not come
 	connecting
 	connected
-	garbled // its mailbox is read no further
+	corrupt // its mailbox is read no further
 	closed
 )
 
@@ -57,17 +60,17 @@ func (n *nic) newPeer(id int) *peer {
 	return p
 }
 
-// fail records the first cause, for Poll to report.
+// fail marks the peer failed, unless it is already, for Poll to report.
 func (p *peer) fail(cause error) {
 	if p.err == nil {
 		p.err = &fabric.PeerError{Rank: p.id, Err: cause}
 		p.nic.failing.Push(p)
-		p.nic.active = true
+		p.nic.backoff.Reset()
 	}
 }
 
-// reportFailures tells the engine of each failed peer, after the frames that it
-// had sent, and once the device has let go of the program's memory.
+// reportFailures tells the engine of each failed peer, after delivering the frames that
+// the peer had sent. It waits until the device has let go of the program's memory.
 func (n *nic) reportFailures() (worked bool) {
 	for range n.failing.Len() {
 		p := n.failing.Pop()
@@ -79,14 +82,14 @@ func (n *nic) reportFailures() (worked bool) {
 		}
 		if p.state != closed {
 			p.Close()
-			n.host.Failed(p.id, p.err.Err)
+			n.host.Failed(p.id, errors.Unwrap(p.err))
 			worked = true
 		}
 	}
 	return worked
 }
 
-// Close implements [link.Conn]. The peer finds out from the pulse.
+// Close implements [link.Conn]. The peer finds out when it reads the cleared heartbeat.
 func (p *peer) Close() {
 	if p.state == closed || p.nic.closed {
 		return
@@ -94,7 +97,7 @@ func (p *peer) Close() {
 	n := p.nic
 	p.state = closed
 	p.fail(errClosed)
-	clear(p.ours.pulse)
+	clear(p.ours.heartbeat)
 	if p.ep != nil {
 		p.ep.CancelDatagram()
 	}
@@ -105,8 +108,9 @@ func (p *peer) Close() {
 
 	// A post cannot be recalled, but the device ends it without the peer's help.
 	for start := time.Now(); p.direct > 0; {
-		if n.harvest(); time.Since(start) > gni.DrainTimeout {
-			n.giveUp(fmt.Errorf("the device did not end a transfer within %v", gni.DrainTimeout))
+		n.readQueues()
+		if time.Since(start) > gni.DrainTimeout {
+			n.failDevice(fmt.Errorf("the device did not end a transfer within %v", gni.DrainTimeout))
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 // The model performs a get as late as it can, so one that outlived its Op would
 // write to a buffer that is the program's again.
 func TestClosingAConnectionLetsGoOfBuffers(t *testing.T) {
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	j.transmit(0, 1, nil)
 	receiver := j.ranks[1]
 	begin(j.ranks[0].Send, 1, noise(1<<20))

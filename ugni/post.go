@@ -37,15 +37,15 @@ type post struct {
 
 // nextPost cuts the next piece from t.
 //
-// A get must start and end on a unit at the peer. What does not, and whatever
-// cannot be registered or is not worth it, is widened to whole units and goes
-// through the bounce buffer.
+// A get must start and end on a multiple of unit in the peer's memory. A piece that does not is
+// widened to whole units, and goes through the bounce buffer. So does a piece that cannot be
+// registered, or is too short to be worth it.
 func (n *nic) nextPost(t *transfer) *post {
 	last := len(n.freePosts) - 1
 	q := n.freePosts[last]
 	n.freePosts = n.freePosts[:last]
 
-	rest, remote := t.buf[t.cut:], t.remote.Add(t.cut)
+	rest, remote := t.buf[t.assigned:], t.remote.Add(t.assigned)
 	skew := int(remote.Address % unit)
 	q.transfer, q.request = t, gni.Request{Local: q.place, Remote: remote}
 	r := &q.request
@@ -54,10 +54,11 @@ func (n *nic) nextPost(t *transfer) *post {
 	switch {
 	case q.direct:
 		size = min(len(rest), rdmaSize)
-		if r.Verb = gni.RDMAPut; t.kind != kindPut {
+		r.Verb = gni.RDMAPut
+		if t.kind != kindPut {
 			r.Verb, size = gni.RDMAGet, size&^(unit-1)
 		}
-		r.Local, r.Length = t.memory.Place.Add(t.cut), size
+		r.Local, r.Length = t.memory.Place.Add(t.assigned), size
 		t.peer.direct++
 	case t.kind == kindPut:
 		size = copy(q.bounce, rest)
@@ -71,20 +72,20 @@ func (n *nic) nextPost(t *transfer) *post {
 		r.Verb, r.Remote, r.Length = gni.FMAGet, remote.Add(-skew), (skew+size+unit-1)&^(unit-1)
 		q.dst, q.src = rest[:size], q.bounce[skew:]
 	}
-	t.cut += size
+	t.assigned += size
 	t.posts++
 	return q
 }
 
-// register reports whether the device can reach the rest of t's buffer.
+// register registers t's buffer if it can, and reports whether the device can reach the rest of t's buffer.
 func (n *nic) register(t *transfer, rest []byte) bool {
 	get := t.kind != kindPut
 	if get && n.domain.Device == gni.Gemini && gni.AddressOf(rest)%unit != 0 {
 		return false
 	}
-	if t.memory == nil && !t.bouncing && n.budget > 0 {
-		t.memory = n.borrow(t.buf, get)
-		t.bouncing = t.memory == nil
+	if t.memory == nil && !t.unregistrable && n.budget > 0 {
+		t.memory = n.registerBuffer(t.buf, get)
+		t.unregistrable = t.memory == nil
 	}
 	return t.memory != nil
 }
@@ -105,12 +106,13 @@ func (n *nic) submit(q *post) {
 	}
 }
 
-// postEnded takes the device's verdict on a post.
+// postEnded handles the completion of a post.
 func (n *nic) postEnded(c gni.Completion) {
 	q := &n.posts[c.Slot]
 	t := q.transfer
 	p := t.peer
-	switch q.tries++; {
+	q.tries++
+	switch {
 	case p.state == closed: // the buffer may be the program's again
 		n.retire(q, p.err)
 	case !c.Failed:
@@ -126,6 +128,7 @@ func (n *nic) postEnded(c gni.Completion) {
 	}
 }
 
+// retire frees a post, and records its error, if any, in its transfer.
 func (n *nic) retire(q *post, err error) {
 	t := q.transfer
 	if q.direct {
@@ -137,5 +140,5 @@ func (n *nic) retire(q *post, err error) {
 		t.err = err
 	}
 	t.posts--
-	n.settle(t)
+	n.finishIfDone(t)
 }

@@ -26,7 +26,7 @@ func eachAlignment(t *testing.T, source []byte, f func(dst []byte, offset int)) 
 
 func TestGetAtEveryAlignment(t *testing.T) {
 	onEachDevice(t, func(t *testing.T) {
-		j := newJob(t, 2, noPatrol)
+		j := newJob(t, 2, noKeepalive)
 		w := j.newWindow(5*directSize + 2*unit - 2) // the last get ends with it
 		copy(w.bytes, noise(len(w.bytes)))
 		eachAlignment(t, w.bytes, func(dst []byte, offset int) { j.await(w.get(dst, offset)) })
@@ -35,7 +35,7 @@ func TestGetAtEveryAlignment(t *testing.T) {
 
 func TestMessageAtEveryAlignment(t *testing.T) {
 	onEachDevice(t, func(t *testing.T) {
-		j := newJob(t, 2, noPatrol)
+		j := newJob(t, 2, noKeepalive)
 		source := noise(6 * directSize)
 		eachAlignment(t, source, func(dst []byte, offset int) {
 			j.await(begin(j.ranks[1].Recv, 0, dst), begin(j.ranks[0].Send, 1, source[offset:][:len(dst)]))
@@ -47,7 +47,7 @@ func TestMessageAtEveryAlignment(t *testing.T) {
 // get was to fill.
 func TestTransientErrorsAreRetried(t *testing.T) {
 	steer(t, "FAULTS", "3")
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	w := j.newWindow(1 << 20)
 	for i := range 100 {
 		data := noise(1 + i*i*7)

@@ -5,10 +5,13 @@ package ugni
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/flush"
+	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
@@ -21,16 +24,17 @@ type rank struct {
 	*engine.Engine
 	nic *nic
 
-	regions map[uintptr]*gni.Memory
-	remotes map[fabric.Remote]remote
-	handles uintptr // the last one given to a region or a remote
+	flushCalls flush.Pool
+	regions    map[uintptr]*gni.Memory
+	remotes    map[fabric.Remote]remote
+	handles    uintptr // the last one given to a region or a remote
 }
 
 // A tuning holds the link's sizes and times.
 type tuning struct {
-	frame          int // the same on every rank
-	patrolPeriod   time.Duration
-	connectTimeout time.Duration
+	frame           int // the same on every rank
+	keepalivePeriod time.Duration
+	connectTimeout  time.Duration
 }
 
 // frameFor shrinks the frames as the job grows, since a rank may come to have a
@@ -51,7 +55,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		return nil, err
 	}
 	return openTuned(ctx, cfg, set.UnmatchedLimit, tuning{
-		frame: frameFor(cfg.Size), patrolPeriod: patrolPeriod, connectTimeout: set.ConnectTimeout,
+		frame: frameFor(cfg.Size), keepalivePeriod: keepalivePeriod, connectTimeout: set.ConnectTimeout,
 	})
 }
 
@@ -65,8 +69,8 @@ func openTuned(ctx context.Context, cfg fabric.Config, unmatchedLimit int, tune 
 	if err != nil {
 		return nil, err
 	}
-	if err := n.publish(ctx); err != nil {
-		return nil, errors.Join(err, n.Close())
+	if err := scaffold.Publish(ctx, cfg.Bootstrap, addressKey, encode(n.address)); err != nil {
+		return nil, errors.Join(fmt.Errorf("publishing the uGNI address: %w", err), n.Close())
 	}
 	e.Start(func(id int) { n.connect(id) }, n)
 	return &rank{Engine: e, nic: n, regions: map[uintptr]*gni.Memory{}, remotes: map[fabric.Remote]remote{}}, nil
@@ -75,9 +79,10 @@ func openTuned(ctx context.Context, cfg fabric.Config, unmatchedLimit int, tune 
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {
 	worked := r.Engine.Progress()
-	for done := &r.nic.done; done.Len() > 0; worked = true {
-		op := done.Pop()
+	for r.nic.done.Len() > 0 {
+		op := r.nic.done.Pop()
 		op.Done(op)
+		worked = true
 	}
 	return worked
 }
@@ -85,15 +90,15 @@ func (r *rank) Progress() bool {
 // Arm implements [fabric.Fabric].
 func (r *rank) Arm() bool { return r.nic.done.Len() == 0 && r.Engine.Arm() }
 
-// Close implements [fabric.Fabric]. The engine says bye only on the connections
-// that it knows of, so those that the peer may already see as made come first.
+// Close implements [fabric.Fabric]. It first finishes the handshakes under way: a peer may
+// already count itself connected, and the engine says bye only on connections that it knows of.
 func (r *rank) Close(ctx context.Context) error {
 	n := r.nic
-	n.lookups.stop()
+	n.lookups.Stop()
 	for len(n.handshakes) > 0 && ctx.Err() == nil {
 		if !n.Poll() {
-			time.Sleep(shortestSleep)
-			n.untilChores = 0
+			time.Sleep(scaffold.ShortestSleep)
+			n.untilHousekeeping = 0
 		}
 	}
 	return r.Engine.Close(ctx)

@@ -72,9 +72,8 @@ func (r *rank) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
 	if t == nil {
 		return true
 	}
-	t.epoch = t.peer.epochs.join()
 	t.peer.start(t)
-	copied := t.cut == len(t.buf) && t.memory == nil && t.err == nil
+	copied := t.assigned == len(t.buf) && t.memory == nil && t.err == nil
 	if copied {
 		t.op = nil
 	}
@@ -103,12 +102,12 @@ func (r *rank) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.
 	if a.Kind == fabric.AtomicCompareSwap {
 		t.operands = [2]uint64{a.Compare & mask, a.Operand & mask}
 	}
-	t.epoch = t.peer.epochs.join()
 	t.peer.start(t)
 	return false
 }
 
-// newAccess returns nil, having failed op, if the owner has failed.
+// newAccess returns the transfer for op. If the region's owner has failed, it sets op's error and
+// returns nil.
 func (r *rank) newAccess(kind transferKind, op *fabric.Op, handle fabric.Remote, offset int) *transfer {
 	region := r.remotes[handle]
 	p := r.nic.connect(region.owner)
@@ -119,5 +118,8 @@ func (r *rank) newAccess(kind transferKind, op *fabric.Op, handle fabric.Remote,
 	}
 	t := p.newTransfer(kind, op.Buf, region.place.Add(offset))
 	t.op = op
+	if t.writes() {
+		t.group, p.unflushed = p.flushes.Join(), true
+	}
 	return t
 }

@@ -14,7 +14,7 @@ import (
 func TestNativeAtomics(t *testing.T) {
 	for device, want := range map[string][3]bool{"aries": {true, true, true}, "gemini": {true, false, false}} {
 		steer(t, "DEVICE", device)
-		r := newJob(t, 1, noPatrol).ranks[0]
+		r := newJob(t, 1, noKeepalive).ranks[0]
 		got := [3]bool{r.Native(fabric.AtomicCompareSwap, 8), r.Native(fabric.AtomicSwap, 8), r.Native(fabric.AtomicAdd, 4)}
 		require.Equal(t, want, got, device)
 	}
@@ -23,7 +23,7 @@ func TestNativeAtomics(t *testing.T) {
 // The model applies the atomic, and loses the answer.
 func TestFailedAtomicIsNotRepeated(t *testing.T) {
 	steer(t, "FAIL_ATOMIC", "1")
-	j := newJob(t, 2, noPatrol)
+	j := newJob(t, 2, noKeepalive)
 	w := j.newWindow(8)
 	add := func() *request {
 		return begin(func(op *fabric.Op) bool {
@@ -41,6 +41,6 @@ func TestFailedAtomicIsNotRepeated(t *testing.T) {
 }
 
 func TestAttachRefusesAShortKey(t *testing.T) {
-	_, err := newJob(t, 1, noPatrol).ranks[0].Attach(0, make([]byte, 5))
+	_, err := newJob(t, 1, noKeepalive).ranks[0].Attach(0, make([]byte, 5))
 	require.ErrorContains(t, err, "a key of 5 bytes")
 }

@@ -4,6 +4,7 @@ package ugni
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
@@ -15,29 +16,32 @@ type transfer struct {
 	buf    []byte
 	remote gni.Place
 
-	op       *fabric.Op // nil for a put that has completed early
-	id       uint64     // of a fetch
-	epoch    *epoch     // of a put or an atomic
+	op       *fabric.Op  // nil for a put that has completed early
+	id       uint64      // of a fetch
+	group    flush.Group // of a put or an atomic
 	command  gni.Command
 	operands [2]uint64
-	word     [pulseSize]byte
+	word     [heartbeatSize]byte // the buf of a heartbeat read
 
-	memory   *gni.Memory // buf, if it is registered
-	bouncing bool        // there is no use in trying to register it
-	cut      int         // bytes that have been given to posts
-	posts    int         // that have not ended
-	err      error
+	memory        *gni.Memory // buf, if it is registered
+	unregistrable bool        // the library has refused to register buf
+	assigned      int         // bytes that have been given to posts
+	posts         int         // that have not ended
+	err           error
 }
 
 type transferKind uint8
 
 const (
-	kindFetch transferKind = iota // a get for the engine
-	kindPulse                     // a get for the patrol
+	kindFetch     transferKind = iota // a get for the engine
+	kindHeartbeat                     // a get for the keepalive check
 	kindGet
 	kindPut
 	kindAtomic
 )
+
+// writes reports whether t changes the peer's memory, so that a flush must wait for it.
+func (t *transfer) writes() bool { return t.kind == kindPut || t.kind == kindAtomic }
 
 func (p *peer) newTransfer(kind transferKind, buf []byte, remote gni.Place) *transfer {
 	t := p.nic.spare.Get()
@@ -48,18 +52,18 @@ func (p *peer) newTransfer(kind transferKind, buf []byte, remote gni.Place) *tra
 // start posts as much of t as can go now.
 func (p *peer) start(t *transfer) {
 	n := p.nic
-	n.active = true
+	n.backoff.Reset()
 	if p.state != connected {
 		p.held.Push(t)
 		return
 	}
 	n.waiting.Push(t)
-	n.launch()
+	n.postWaiting()
 }
 
-// launch gives the device what it will take. Transfers get one post each in
+// postWaiting gives the device what it will take. Transfers get one post each in
 // turn, so that a huge one holds up no other.
-func (n *nic) launch() {
+func (n *nic) postWaiting() {
 	for range n.refused.Len() {
 		n.submit(n.refused.Pop())
 	}
@@ -70,7 +74,7 @@ func (n *nic) launch() {
 			continue
 		}
 		q := n.nextPost(t)
-		if t.cut < len(t.buf) {
+		if t.assigned < len(t.buf) {
 			n.waiting.Push(t)
 		}
 		n.submit(q)
@@ -79,8 +83,8 @@ func (n *nic) launch() {
 
 // abandon drops the rest of a transfer whose peer has failed.
 func (n *nic) abandon(t *transfer) {
-	t.cut, t.err = len(t.buf), t.peer.err
-	n.settle(t)
+	t.assigned, t.err = len(t.buf), t.peer.err
+	n.finishIfDone(t)
 }
 
 // abandonTransfers drops all that the device has not been given for p.
@@ -100,36 +104,37 @@ func (n *nic) abandonTransfers(p *peer) {
 	}
 }
 
-// settle ends a transfer of which nothing remains.
-func (n *nic) settle(t *transfer) {
-	if t.posts > 0 || t.cut < len(t.buf) {
+// finishIfDone queues a transfer to be reported, once all its bytes have had a post and all
+// its posts have ended.
+func (n *nic) finishIfDone(t *transfer) {
+	if t.posts > 0 || t.assigned < len(t.buf) {
 		return
 	}
 	if t.memory != nil {
-		n.giveBack(t.memory)
+		n.deregisterBuffer(t.memory)
 	}
 	n.finished.Push(t)
 }
 
-// reportTransfers tells the owners of those that have ended.
+// reportTransfers reports the transfers that have ended, to whoever started each.
 func (n *nic) reportTransfers() (worked bool) {
 	for n.finished.Len() > 0 {
 		t := n.finished.Pop()
 		p := t.peer
 		switch {
-		case t.kind == kindPulse:
-			p.pulseRead(t)
+		case t.kind == kindHeartbeat:
+			p.onHeartbeatRead(t)
 		case t.kind == kindFetch && t.err == nil && p.state != closed:
 			p.receiver.Fetched(t.id, nil) // one that fails ends with its peer
 		case t.op != nil:
 			t.op.Err = t.err
 			n.done.Push(t.op)
 		}
-		if t.epoch != nil {
-			t.epoch.writes--
-			p.settleEpochs()
+		if t.writes() {
+			p.flushes.Leave(t.group)
+			p.endFlushes()
 		}
-		worked = worked || t.kind != kindPulse
+		worked = worked || t.kind != kindHeartbeat
 		*t = transfer{}
 		n.spare.Put(t)
 	}

@@ -5,8 +5,7 @@
 //
 // A program built with the tag uses this fabric by default, and need not import
 // the package. uGNI matches no tags, so the package is a link under the engine,
-// with one-sided access beside it. It imports fabric, the engine, its binding gni,
-// alarm, fifo, freelist, link, settings and x/sys.
+// with one-sided access beside it.
 package ugni
 
 import (

@@ -1,6 +1,5 @@
 // Package gni binds the part of Cray's uGNI library that package ugni uses. It
-// knows nothing of ranks or frames, and imports the standard library,
-// freelist and native.
+// knows nothing of ranks or frames.
 //
 // The library is not thread safe, so one goroutine at a time uses a Domain and
 // all that was made from it. Whatever the library keeps past a call is C memory

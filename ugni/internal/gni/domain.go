@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/cgosupport"
 	"github.com/weft-hpc/weft/internal/freelist"
@@ -37,8 +36,8 @@ type Address struct {
 	NIC, Instance uint32
 }
 
-// A Shape is the size of every mailbox in a job.
-type Shape struct {
+// A MailboxConfig is the size of every mailbox in a job.
+type MailboxConfig struct {
 	Credits     int // messages on their way
 	MessageSize int
 }
@@ -52,18 +51,18 @@ type Domain struct {
 	c           *C.struct_weft_domain
 	descriptors []C.gni_post_descriptor_t // in C memory, like outgoing
 	outgoing    []byte                    // one message for each of Sends
-	shape       Shape
+	config      MailboxConfig
 
 	endpoints map[uint32]*Endpoint
 	memory    map[*Memory]struct{}
 	spare     freelist.List[Memory]
 	events    Events
-	lost      error // why completions can no longer be trusted
+	pollErr   error // why completions can no longer be trusted
 }
 
 // Open returns a Domain. Its error says whether the device or the credentials
 // are missing.
-func Open(shape Shape) (*Domain, error) {
+func Open(config MailboxConfig) (*Domain, error) {
 	device, deviceErr := findDevice()
 	cred, credErr := readCredentials(getenv)
 	if err := errors.Join(deviceErr, credErr); err != nil {
@@ -74,10 +73,10 @@ func Open(shape Shape) (*Domain, error) {
 		return nil, err
 	}
 	d := &Domain{
-		Device: device, Address: Address{Instance: instance}, shape: shape,
-		c:           &calloc[C.struct_weft_domain](1)[0],
-		descriptors: calloc[C.gni_post_descriptor_t](Posts),
-		outgoing:    calloc[byte](Sends * shape.MessageSize),
+		Device: device, Address: Address{Instance: instance}, config: config,
+		c:           &cgosupport.Calloc[C.struct_weft_domain](1)[0],
+		descriptors: cgosupport.Calloc[C.gni_post_descriptor_t](Posts),
+		outgoing:    cgosupport.Calloc[byte](Sends * config.MessageSize),
 		endpoints:   map[uint32]*Endpoint{}, memory: map[*Memory]struct{}{},
 	}
 	d.c.descriptors = &d.descriptors[0]
@@ -117,9 +116,9 @@ func (d *Domain) attach(cred credentials) error {
 // leaves allocated the C memory that the library knows of.
 func (d *Domain) Close() error {
 	defer freeInstance(d.Address.Instance)
-	err := d.lost
+	err := d.pollErr
 	if err == nil {
-		err = d.dismantle()
+		err = d.releaseAll()
 	}
 	if d.c.cdm != nil {
 		err = errors.Join(err, check("GNI_CdmDestroy", C.GNI_CdmDestroy(d.c.cdm)))
@@ -128,20 +127,22 @@ func (d *Domain) Close() error {
 		m.pin.Release()
 	}
 	if err == nil {
-		free(&d.outgoing[0])
-		free(&d.descriptors[0])
-		free(d.c)
+		cgosupport.Free(&d.outgoing[0])
+		cgosupport.Free(&d.descriptors[0])
+		cgosupport.Free(d.c)
 	}
 	return err
 }
 
-func (d *Domain) dismantle() error {
+// releaseAll waits for each endpoint to fall idle and destroys it, and then releases the memory
+// and the queues.
+func (d *Domain) releaseAll() error {
 	for _, e := range d.endpoints {
 		e.CancelDatagram()
 	}
 	deadline := time.Now().Add(DrainTimeout)
 	for _, e := range d.endpoints {
-		for pause := time.Duration(0); !e.quiesce(); pause = min(pause+time.Microsecond, time.Millisecond) {
+		for pause := time.Duration(0); !e.unbind(); pause = min(pause+time.Microsecond, time.Millisecond) {
 			if time.Now().After(deadline) {
 				return fmt.Errorf("the device was still busy after %v", DrainTimeout)
 			}
@@ -168,17 +169,3 @@ func (d *Domain) dismantle() error {
 	}
 	return errors.Join(errs...)
 }
-
-// calloc returns zeroed C memory. As with Go's own, running out is fatal.
-func calloc[T any](n int) []T {
-	var element T
-	p := C.calloc(C.size_t(n), C.size_t(unsafe.Sizeof(element)))
-	if p == nil {
-		panic("gni: out of memory")
-	}
-	return unsafe.Slice((*T)(p), n)
-}
-
-func free[T any](p *T) { C.free(unsafe.Pointer(p)) }
-
-func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(&b[0])) }

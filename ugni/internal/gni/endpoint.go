@@ -4,6 +4,7 @@ package gni
 
 // #include "binding.h"
 import "C"
+import "github.com/weft-hpc/weft/internal/cgosupport"
 
 // An Endpoint is a Domain's way to one peer. Until it is bound, it can only
 // exchange datagrams, with any peer. It lasts as long as the Domain.
@@ -17,9 +18,9 @@ type Endpoint struct {
 
 // NewEndpoint returns an Endpoint, under an id that no other has.
 func (d *Domain) NewEndpoint(id uint32) (*Endpoint, error) {
-	e := &Endpoint{domain: d, c: &calloc[C.struct_weft_endpoint](1)[0], id: id}
+	e := &Endpoint{domain: d, c: &cgosupport.Calloc[C.struct_weft_endpoint](1)[0], id: id}
 	if err := check("GNI_EpCreate", C.GNI_EpCreate(d.c.nic, d.c.local, &e.c.ep)); err != nil { //nolint:gocritic // it sees what cgo generates
-		free(e.c)
+		cgosupport.Free(e.c)
 		return nil, err
 	}
 	d.endpoints[id] = e
@@ -39,8 +40,8 @@ func (e *Endpoint) Bind(peer Address, name uint32) error {
 	return check("GNI_EpSetEventData", C.GNI_EpSetEventData(e.c.ep, C.uint32_t(e.id), C.uint32_t(name)))
 }
 
-// quiesce unbinds the Endpoint, or reports that it is still busy.
-func (e *Endpoint) quiesce() bool {
+// unbind unbinds the Endpoint, or reports that it is still busy.
+func (e *Endpoint) unbind() bool {
 	if e.posted {
 		return false
 	}
@@ -55,7 +56,7 @@ func (e *Endpoint) destroy() error {
 	if err := check("GNI_EpDestroy", C.GNI_EpDestroy(e.c.ep)); err != nil {
 		return err
 	}
-	free(e.c)
+	cgosupport.Free(e.c)
 	delete(e.domain.endpoints, e.id)
 	return nil
 }

@@ -31,7 +31,8 @@ func newInstance() (uint32, error) {
 	instances.Lock()
 	defer instances.Unlock()
 	for range maxDomains {
-		if instances.last++; !instances.used[instances.last] {
+		instances.last++
+		if !instances.used[instances.last] {
 			instances.used[instances.last] = true
 			return instanceMark | uint32(os.Getpid())<<8 | uint32(instances.last), nil
 		}

@@ -9,6 +9,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/linked"
 )
@@ -31,14 +32,14 @@ func check(call string, rc C.gni_return_t) error {
 	return fmt.Errorf("%s: %w", call, status(rc))
 }
 
-// Scarce reports whether a call failed for lack of something that may be there
+// OutOfResources reports whether a call failed for lack of something that may be there
 // later.
-func Scarce(err error) bool {
+func OutOfResources(err error) bool {
 	var s status
-	return errors.As(err, &s) && scarce(C.gni_return_t(s))
+	return errors.As(err, &s) && outOfResources(C.gni_return_t(s))
 }
 
-func scarce(rc C.gni_return_t) bool {
+func outOfResources(rc C.gni_return_t) bool {
 	return rc == C.GNI_RC_ERROR_RESOURCE || rc == C.GNI_RC_ERROR_NOMEM
 }
 
@@ -87,4 +88,8 @@ func Describe() (string, error) {
 func getenv(name string) string {
 	text := append([]byte(name), 0)
 	return C.GoString(C.getenv(chars(text)))
+}
+
+func chars(b []byte) *C.char {
+	return (*C.char)(unsafe.Pointer(&b[0]))
 }

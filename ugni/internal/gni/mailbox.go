@@ -25,20 +25,20 @@ func (m Mailbox) c() C.struct_weft_mailbox {
 // MailboxSize returns the least size of a Mailbox.
 func (d *Domain) MailboxSize() (int, error) {
 	var size C.uint
-	rc := C.weft_gni_mailbox_size(C.uint16_t(d.shape.Credits), C.uint32_t(d.shape.MessageSize), &size)
+	rc := C.weft_gni_mailbox_size(C.uint16_t(d.config.Credits), C.uint32_t(d.config.MessageSize), &size)
 	return int(size), check("GNI_SmsgBufferSizeNeeded", rc)
 }
 
 // OpenMailbox readies a bound Endpoint for Send and Next.
 func (e *Endpoint) OpenMailbox(local, remote Mailbox) error {
-	shape := e.domain.shape
-	return check("GNI_SmsgInit", C.weft_gni_open_mailbox(e.c, C.uint16_t(shape.Credits), C.uint32_t(shape.MessageSize), local.c(), remote.c()))
+	config := e.domain.config
+	return check("GNI_SmsgInit", C.weft_gni_open_mailbox(e.c, C.uint16_t(config.Credits), C.uint32_t(config.MessageSize), local.c(), remote.c()))
 }
 
 // Outgoing returns the buffer of a slot below Sends. The library may read it
 // again at any time from Send to the slot's Completion.
 func (d *Domain) Outgoing(slot int) []byte {
-	return d.outgoing[slot*d.shape.MessageSize:][:d.shape.MessageSize]
+	return d.outgoing[slot*d.config.MessageSize:][:d.config.MessageSize]
 }
 
 // Send sends the first n bytes of a slot's buffer, unless there is no credit.

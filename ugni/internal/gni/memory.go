@@ -59,7 +59,7 @@ func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
 	}
 	m := &Memory{Bytes: unsafe.Slice((*byte)(p), n), domain: d, allocated: true}
 	rc := m.register(events, C.GNI_MEM_READWRITE)
-	for try := 1; try < allocTries && scarce(rc); try++ {
+	for try := 1; try < allocTries && outOfResources(rc); try++ {
 		rc = m.register(events, C.GNI_MEM_READWRITE)
 	}
 	if err := check("GNI_MemRegister", rc); err != nil {
@@ -82,7 +82,7 @@ func (d *Domain) Register(buf []byte, writable bool) *Memory {
 	m.Bytes, m.domain = buf, d
 	m.pin.Hold(buf)
 	if m.register(nil, flags) != C.GNI_RC_SUCCESS {
-		m.forget()
+		m.recycle()
 		return nil
 	}
 	return m
@@ -118,14 +118,15 @@ func (m *Memory) release() error {
 		return err
 	}
 	delete(m.domain.memory, m)
-	m.forget()
+	m.recycle()
 	return nil
 }
 
-// forget lets go of memory that is not registered, and keeps the record.
-func (m *Memory) forget() {
-	if m.pin.Release(); m.allocated {
-		free(&m.Bytes[0])
+// recycle lets go of memory that is not registered, and keeps the record.
+func (m *Memory) recycle() {
+	m.pin.Release()
+	if m.allocated {
+		cgosupport.Free(&m.Bytes[0])
 	}
 	m.Bytes, m.allocated = nil, false
 	m.domain.spare.Put(m)

@@ -32,7 +32,7 @@ type Completion struct {
 	entry C.gni_cq_entry_t
 }
 
-// Err returns the device's account of a failure.
+// Err returns the device's description of a failure.
 func (c Completion) Err() error {
 	text := make([]byte, 1024)
 	if C.GNI_CqErrorStr(c.entry, unsafe.Pointer(&text[0]), C.uint32_t(len(text)-1)) != C.GNI_RC_SUCCESS {
@@ -44,13 +44,13 @@ func (c Completion) Err() error {
 // Poll reads a bounded number of events. After an error, which lasts, no
 // outstanding operation will be heard of again.
 func (d *Domain) Poll() (*Events, error) {
-	if d.lost != nil {
-		return nil, d.lost
+	if d.pollErr != nil {
+		return nil, d.pollErr
 	}
 	c, events := d.c, &d.events
 	if rc := C.weft_gni_poll(c); rc != C.GNI_RC_SUCCESS {
-		d.lost = check("reading the local completion queue", rc)
-		return nil, d.lost
+		d.pollErr = check("reading the local completion queue", rc)
+		return nil, d.pollErr
 	}
 	events.Completions = events.Completions[:0]
 	for _, found := range c.completions[:c.completed] {

@@ -82,7 +82,7 @@ func (e *Endpoint) Post(slot int, r *Request) (posted bool, err error) {
 	} else {
 		rc = C.GNI_PostFma(e.c.ep, descriptor)
 	}
-	if scarce(rc) {
+	if outOfResources(rc) {
 		return false, nil
 	}
 	return rc == C.GNI_RC_SUCCESS, check("posting a transfer", rc)
