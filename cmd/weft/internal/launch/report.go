@@ -36,7 +36,7 @@ func (j *job) receiveNews(rank int, data []byte) {
 	rep := &j.reporter
 	news, err := watch.Decode(data)
 	if err != nil {
-		j.failures.add(protocolViolation(rank, fmt.Errorf("protocol error in its report: %rep", err)))
+		j.failures.add(protocolViolation(rank, fmt.Errorf("protocol error in its report: %w", err)))
 		return
 	}
 	if rep.trace != nil {
