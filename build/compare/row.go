@@ -84,8 +84,8 @@ func sized(j job, benchmark string, bytes int, t target) row {
 // targets is the table of Weft's goals.
 func targets(cores int) []row {
 	shm, tcp := job{fabric: "shm", ranks: 2}, job{fabric: "tcp", ranks: 2}
-	crowded := job{fabric: "shm", ranks: 4 * cores}
-	crowd := fmt.Sprintf(", %d ranks on %d cores", crowded.ranks, cores)
+	oversubscribed := job{fabric: "shm", ranks: 4 * cores}
+	ranksOnCores := fmt.Sprintf(", %d ranks on %d cores", oversubscribed.ranks, cores)
 	asleep := target{bound: 1, absolute: true}
 	pair, many := job{fabric: "shm", ranks: 2, alone: true}, job{fabric: "shm", ranks: 128, alone: true}
 	shared := func(goroutines int, bound float64) row {
@@ -111,8 +111,8 @@ func targets(cores int) []row {
 		sized(tcp, "bandwidth", mib, atLeast(0.95)),
 		sized(tcp, "rate", 8, atLeast(10)),
 		sized(tcp, "allreduce", mib, atMost(1)),
-		{crowded, "barrier" + crowd, "barrier", 0, atMost(1)},
-		{crowded, "allreduce, 8 B" + crowd, "allreduce", 8, atMost(1)},
+		{oversubscribed, "barrier" + ranksOnCores, "barrier", 0, atMost(1)},
+		{oversubscribed, "allreduce, 8 B" + ranksOnCores, "allreduce", 8, atMost(1)},
 		{job{fabric: "shm", ranks: 32, timed: true}, "start and stop 32 ranks", "barrier", 0, atMost(0.2)},
 		{shm, "CPU while blocked", "blocked", 0, asleep},
 		{tcp, "CPU while blocked", "blocked", 0, asleep},

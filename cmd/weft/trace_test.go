@@ -39,7 +39,8 @@ func TestTrace(t *testing.T) {
 	type track struct{ pid, tid int }
 	tracks, counts := map[track][]traceRecord{}, map[string]int{}
 	for _, r := range records {
-		if counts[r.Ph+" "+r.Name+r.Args.Name]++; r.Ph == "X" {
+		counts[r.Ph+" "+r.Name+r.Args.Name]++
+		if r.Ph == "X" {
 			tracks[track{r.Pid, r.Tid}] = append(tracks[track{r.Pid, r.Tid}], r)
 		}
 	}

@@ -175,7 +175,7 @@ func (r *rank) poll(what string, cond func() bool) {
 	}
 }
 
-// pollFor drives the fabric for a while, so that what must not happen can.
+// pollFor drives the fabric for a while, to give a faulty one the chance to misbehave.
 func (r *rank) pollFor(d time.Duration) {
 	end := time.Now().Add(d)
 	r.poll("a pause to end", func() bool { return time.Now().After(end) })
@@ -187,7 +187,8 @@ func (r *rank) reached(what string, cond func() bool) bool {
 	return cond()
 }
 
-// exitIfFailed ends the case's goroutine if the case has failed. What is what it was waiting for.
+// exitIfFailed ends the case's goroutine if the case has failed, and records what
+// it was waiting for.
 func (r *rank) exitIfFailed(what string) {
 	if r.ctx.Err() != nil {
 		r.stuck = what

@@ -16,7 +16,8 @@ func TestMeasureAveragesWhatBatchesReport(t *testing.T) {
 	require.NoError(t, comm.Local(t.Context(), len(batches), func(ctx context.Context, world *comm.Team) error {
 		r := &rank{ctx: ctx, world: world, id: world.Rank(), budget: time.Nanosecond}
 		mean, err := r.measure(2, func(n int) (time.Duration, error) {
-			if batches[r.id] = append(batches[r.id], n); len(batches[r.id]) == 1 {
+			batches[r.id] = append(batches[r.id], n)
+			if len(batches[r.id]) == 1 {
 				return time.Hour, nil // the warm-up
 			}
 			for start := time.Now(); time.Since(start) == 0; { // the clock of Windows is coarse
