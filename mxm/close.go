@@ -76,7 +76,8 @@ func (r *rank) closeInOrder(ctx context.Context, stop context.CancelCauseFunc) e
 	for _, m := range r.claimed {
 		r.discard(m)
 	}
-	r.flush(libmxm.Accesses, &fabric.Op{Envelope: fabric.Envelope{Peer: fabric.AllPeers}}) // which hurries the lazy puts
+	// MXM may hold a lazy put until a fence follows it.
+	r.flush(libmxm.Accesses, &fabric.Op{Envelope: fabric.Envelope{Peer: fabric.AllPeers}})
 
 	searched := time.Now()
 	discarding := func() bool {
@@ -95,8 +96,9 @@ func (r *rank) closeInOrder(ctx context.Context, stop context.CancelCauseFunc) e
 	if err := r.DriveUntil(ctx, progress, r.Arm, r.requests.Idle); err != nil { // for the last discards
 		return err
 	}
+	// Disconnect never returns if a peer dies, so it runs on a goroutine that can be left behind.
 	disconnecting = true
-	if err := r.DriveDuring(ctx, progress, r.Arm, r.lib.Disconnect); err != nil { // which a peer's death leaves blocked
+	if err := r.DriveDuring(ctx, progress, r.Arm, r.lib.Disconnect); err != nil {
 		return err
 	}
 	disconnecting = false

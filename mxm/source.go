@@ -3,7 +3,7 @@
 package mxm
 
 // A message's source is what its sender put in the immediate data. If that is false,
-// only the message is lost.
+// the message is dropped, and no peer fails.
 
 import (
 	"math"

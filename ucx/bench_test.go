@@ -19,7 +19,8 @@ func BenchmarkSmallMessage(b *testing.B) {
 	send, recv := newCall(1, make([]byte, 8)), newCall(0, make([]byte, 8))
 	for b.Loop() {
 		recv.done, send.done = p[1].Recv(&recv.Op), p[0].Send(&send.Op)
-		if p[1].Progress(); !send.done || !recv.done {
+		p[1].Progress()
+		if !send.done || !recv.done {
 			drive(func() bool { return send.done && recv.done }, p[0], p[1])
 		}
 	}

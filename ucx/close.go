@@ -25,11 +25,11 @@ func (r *rank) Close(ctx context.Context) error {
 		return nil
 	}
 	r.Closing = true
-	if ctx.Err() != nil {
-		r.release(liveness.Quit)
-		return nil
+	var err error
+	reason := liveness.Quit
+	if ctx.Err() == nil {
+		reason, err = r.closeInOrder(ctx)
 	}
-	reason, err := r.closeInOrder(ctx)
 	r.release(reason)
 	return err
 }

@@ -36,7 +36,7 @@ func (r *rank) drain() {
 	}
 }
 
-// canPurge reports whether there are failed peers, for which no quiescence probe is still waiting.
+// canPurge reports whether there are failed peers, and no quiescence probe is still waiting.
 func (r *rank) canPurge() bool {
 	if r.quiescence.toPurge != nil {
 		return r.quiescence.over()
@@ -55,7 +55,6 @@ func (r *rank) purgeFailed() {
 }
 
 func (r *rank) purge(failed []*scaffold.Peer) {
-	r.anyPurged = true
 	r.drain()
 	r.ReadDisconnects() // a peer that closes says so before its connections break
 	for _, p := range failed {

@@ -75,8 +75,8 @@ func (r *rank) source(want fabric.Envelope) *peer {
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
-	if r.anyPurged && (p == nil || p.Purged) {
-		// A message that is here may be the first part of one that a purged peer never
+	if len(r.FailedPeers) > 0 && (p == nil || p.Purged) {
+		// A message that is here may be the first part of one that a failed peer never
 		// finished. Claiming it shows who sent it.
 		if m, ok := r.Claim(op.Envelope); ok {
 			return r.RecvClaimed(m, op)

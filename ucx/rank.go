@@ -30,7 +30,6 @@ type rank struct {
 	lookups        scaffold.Lookups
 	pendingLookups int // whose results have not been read
 	quiescence     quiescenceProbe
-	anyPurged      bool
 
 	regions  map[uintptr]*ucp.Memory
 	remotes  map[fabric.Remote]*remote
@@ -83,9 +82,9 @@ func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 		return err
 	}
 	r.oneSided = r.worker.OneSided(oneHost)
-	r.address = address{Worker: r.worker.Address(), Adapter: r.worker.HasAdapter(), Liveness: r.Monitor.Address()}
+	r.address = address{Worker: r.worker.Address, Adapter: r.worker.HasAdapter(), Liveness: r.Monitor.Address()}
 	if !oneHost {
-		r.address.Network = r.worker.NetworkAddress()
+		r.address.Network = r.worker.NetworkAddress
 	}
 	if r.published, err = json.Marshal(r.address); err != nil {
 		return err

@@ -45,7 +45,8 @@ func (r *rank) Alloc(n int) (fabric.Region, error) {
 	}
 	r.handles++
 	r.regions[r.handles] = m
-	return fabric.Region{Bytes: m.Bytes, Key: append(binary.BigEndian.AppendUint64(nil, m.Address), m.Key...), Handle: r.handles}, nil
+	key := append(binary.BigEndian.AppendUint64(nil, m.Address), m.Key...)
+	return fabric.Region{Bytes: m.Bytes, Key: key, Handle: r.handles}, nil
 }
 
 // Free implements [fabric.RMA].

@@ -3,8 +3,8 @@
 package ucx
 
 // A message's source is what its sender put in the tag, and UCX does not say which
-// endpoint it came by. So if that names no rank there is no peer to fail, and only the
-// message is lost.
+// endpoint it came by. So if that names no rank there is no peer to fail, and the
+// message is just dropped.
 
 import (
 	"github.com/weft-hpc/weft/fabric"

@@ -40,7 +40,7 @@ type peer struct {
 	unflushed bool // a put or an atomic has been started since the last flush
 
 	heard            bool // a frame has come since the last keepalive check
-	readingHeartbeat bool // its heartbeat is being read
+	readingHeartbeat bool
 }
 
 type peerState uint8

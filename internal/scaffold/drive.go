@@ -38,8 +38,12 @@ func (r *Rank) DriveUntil(ctx context.Context, progress, arm, done func() bool) 
 }
 
 // DriveDuring runs a blocking call on another goroutine, drives until it returns, and returns
-// its error. If ctx ends first, the call is left running.
+// its error. If ctx ends meanwhile, the call is left running. If ctx has ended already, the call
+// is not made.
 func (r *Rank) DriveDuring(ctx context.Context, progress, arm func() bool, call func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	result := make(chan error, 1)
 	go func() {
 		result <- call()

@@ -51,4 +51,5 @@ func TestDriveDuringLeavesABlockedCallWhenItsContextEnds(t *testing.T) {
 		<-t.Context().Done()
 		return nil
 	}), context.Canceled)
+	require.ErrorIs(t, r.DriveDuring(ctx, never, never, nil), context.Canceled, "it must not start another")
 }

@@ -89,10 +89,12 @@ func (s *Slot) Flush(ep Endpoint) Status { return Status(C.weft_flush(s.c, C.uin
 
 // Put starts to copy buf to an address in the peer.
 func (s *Slot) Put(ep Endpoint, buf []byte, address uint64, key Key) Status {
-	return Status(C.weft_put(s.c, C.uintptr_t(ep), (*C.char)(s.Source(buf)), C.size_t(len(buf)), C.uint64_t(address), C.uintptr_t(key)))
+	return Status(C.weft_put(s.c, C.uintptr_t(ep), (*C.char)(s.Source(buf)), C.size_t(len(buf)),
+		C.uint64_t(address), C.uintptr_t(key)))
 }
 
 // Get starts to fetch from an address in the peer.
 func (s *Slot) Get(ep Endpoint, buf []byte, address uint64, key Key) Status {
-	return Status(C.weft_get(s.c, C.uintptr_t(ep), (*C.char)(s.Sink(buf)), C.size_t(len(buf)), C.uint64_t(address), C.uintptr_t(key)))
+	return Status(C.weft_get(s.c, C.uintptr_t(ep), (*C.char)(s.Sink(buf)), C.size_t(len(buf)),
+		C.uint64_t(address), C.uintptr_t(key)))
 }

@@ -22,13 +22,16 @@ import (
 // and what it has made.
 type Worker struct {
 	Warnings string // what UCX said as it started, such as of a misspelt setting
+	Address  []byte // what a peer passes to [Slot.Connect]
 
-	c       *C.struct_weft_worker // in C's memory
-	address []byte
-	network []byte // the address, with network transports alone
-	info    contextInfo
-	queues  []queue
-	slots   []*Slot
+	// NetworkAddress is like Address, but leaves the peer no choice of shared memory. It is
+	// nil if the worker has no network besides loopback.
+	NetworkAddress []byte
+
+	c      *C.struct_weft_worker // in C's memory
+	info   contextInfo
+	queues []queue
+	slots  []*Slot
 
 	alarm *alarm.Alarm // wakes the caller when UCX's descriptor is ready
 	timer *time.Timer  // wakes the caller when nothing else would
@@ -76,9 +79,9 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	w.Warnings = log.String()
 	w.c.polls = w.pollsPerCall(localRanks)
 
-	w.address, err = w.packAddress(0)
+	w.Address, err = w.packAddress(0)
 	if err == nil && w.hasNetwork() {
-		w.network, err = w.packAddress(C.UCP_WORKER_ADDRESS_FLAG_NET_ONLY)
+		w.NetworkAddress, err = w.packAddress(C.UCP_WORKER_ADDRESS_FLAG_NET_ONLY)
 	}
 	var fd C.int
 	if err == nil {
@@ -117,13 +120,6 @@ func (w *Worker) packAddress(flags C.uint32_t) ([]byte, error) {
 	defer C.ucp_worker_release_address(w.c.handle, attr.address)
 	return C.GoBytes(unsafe.Pointer(attr.address), C.int(attr.address_length)), nil
 }
-
-// Address returns what a peer passes to [Slot.Connect].
-func (w *Worker) Address() []byte { return w.address }
-
-// NetworkAddress is like Address, but leaves the peer no choice of shared memory. It is
-// nil if the worker has no network besides loopback.
-func (w *Worker) NetworkAddress() []byte { return w.network }
 
 func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(w.c))) }
 

@@ -95,7 +95,8 @@ func (d *Domain) attach(cred credentials) error {
 	}
 	var nic C.uint32_t
 	for range attachTries {
-		if rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic); rc != C.GNI_RC_NOT_DONE { //nolint:gocritic // it sees what cgo generates
+		rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic) //nolint:gocritic // it sees what cgo generates
+		if rc != C.GNI_RC_NOT_DONE {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func (d *Domain) MailboxSize() (int, error) {
 // OpenMailbox readies a bound Endpoint for Send and Next.
 func (e *Endpoint) OpenMailbox(local, remote Mailbox) error {
 	config := e.domain.config
-	return check("GNI_SmsgInit", C.weft_gni_open_mailbox(e.c, C.uint16_t(config.Credits), C.uint32_t(config.MessageSize), local.c(), remote.c()))
+	rc := C.weft_gni_open_mailbox(e.c, C.uint16_t(config.Credits), C.uint32_t(config.MessageSize), local.c(), remote.c())
+	return check("GNI_SmsgInit", rc)
 }
 
 // Outgoing returns the buffer of a slot below Sends. The library may read it
