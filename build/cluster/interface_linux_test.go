@@ -116,7 +116,7 @@ func watchEveryRank(ctx context.Context, job *comm.Job) error {
 	if err != nil {
 		return err
 	}
-	monitor, err := liveness.Listen(world.Rank(), world.Size(), func(int, liveness.Reason) {})
+	monitor, err := liveness.Listen(world.Rank(), world.Size(), []byte("the secret of the test"), func(int, liveness.Reason) {})
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ type disconnect struct {
 // liveness connection has ended, to get the back end's record of it.
 func (r *Rank) Listen(peer func(rank int) *Peer) (err error) {
 	r.disconnectedPeer = peer
-	r.Monitor, err = liveness.Listen(r.Config.Rank, r.Config.Size, func(rank int, reason liveness.Reason) {
+	r.Monitor, err = liveness.Listen(r.Config.Rank, r.Config.Size, r.Config.Secret, func(rank int, reason liveness.Reason) {
 		r.disconnects.put(disconnect{rank, reason})
 		r.Wake()
 	})

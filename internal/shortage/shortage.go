@@ -1,6 +1,5 @@
 // Package shortage waits out a lack of file descriptors or of kernel memory, and
-// names the limit if the lack lasts. Such an error says nothing about a peer. It
-// imports x/sys, and nothing else of Weft's.
+// names the limit if the lack lasts. Such an error says nothing about a peer.
 package shortage
 
 import (
@@ -42,8 +41,8 @@ func Explain(err error) error {
 	return fmt.Errorf("%s: %w", limitOf(err), err)
 }
 
-// lasted is the error for a shortage that has outlasted its timeout.
-func lasted(timeout time.Duration, err error) error {
+// GaveUp returns the error for a shortage that has outlasted its timeout.
+func GaveUp(timeout time.Duration, err error) error {
 	return fmt.Errorf("gave up after %v: %w", timeout, Explain(err))
 }
 
@@ -69,7 +68,7 @@ func Retry(ctx context.Context, timeout time.Duration, try func() error) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return lasted(timeout, err)
+			return GaveUp(timeout, err)
 		}
 		select {
 		case <-ctx.Done():

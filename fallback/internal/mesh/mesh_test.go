@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -16,7 +17,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/handshake"
 	"github.com/weft-hpc/weft/internal/network"
 )
 
@@ -149,13 +149,20 @@ func impostor(t *testing.T, serve func(net.Conn)) string {
 	return l.Addr().String()
 }
 
+// greeting returns the first message of a handshake.
+func greeting(version, from, to uint32) []byte {
+	g := slices.Clone(protocol.Magic[:])
+	for _, n := range []uint32{version, from, to} {
+		g = binary.LittleEndian.AppendUint32(g, n)
+	}
+	return append(g, make([]byte, 16)...)
+}
+
 func TestListenersThatAreNotThePeer(t *testing.T) {
-	future, honest := handshake.Party{Protocol: protocol, Rank: 1}.Greeting(0), handshake.Party{Protocol: protocol, Rank: 1}.Greeting(0)
-	binary.LittleEndian.PutUint32(future[4:], protocol.Version+1)
 	for want, reply := range map[string][]byte{
-		"wire version 2":   future[:],
+		"wire version 2":   greeting(protocol.Version+1, 1, 0),
 		"Weft's protocol":  bytes.Repeat([]byte("HTTP/1.1"), 8),
-		"different secret": append(honest[:], bytes.Repeat([]byte{byte(accepted)}, 33)...),
+		"different secret": append(greeting(protocol.Version, 1, 0), bytes.Repeat([]byte{byte(accepted)}, 33)...),
 	} {
 		address := impostor(t, func(c net.Conn) { _, _ = c.Write(reply) })
 		a := newNode(t, 0, secret)
@@ -188,9 +195,9 @@ func TestAPeerThatHasBeenGivenUpIsTold(t *testing.T) {
 	assert.ErrorContains(t, b.next(t).err, "has given up on this rank")
 }
 
-func TestStrangersDoNotDisturb(t *testing.T) {
+func TestUnauthenticatedConnectionsDoNotDisturb(t *testing.T) {
 	a, b := newNode(t, 0, secret), newNode(t, 1, secret)
-	plausible := handshake.Party{Protocol: protocol, Rank: 0}.Greeting(1)
+	plausible := greeting(protocol.Version, 0, 1)
 	// More than a listener keeps, and fewer than a limit of 1024 open files allows.
 	for i := range 400 {
 		c, err := net.Dial("tcp", b.address)
@@ -201,7 +208,7 @@ func TestStrangersDoNotDisturb(t *testing.T) {
 		case 0:
 			_, _ = c.Write(bytes.Repeat([]byte{byte(i)}, 100))
 		case 1:
-			_, _ = c.Write(append(plausible[:], make([]byte, 32)...))
+			_, _ = c.Write(slices.Concat(plausible, make([]byte, 32)))
 		case 2:
 			_, _ = c.Write(plausible[:7])
 		}

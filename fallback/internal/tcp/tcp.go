@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/engine/link"
-	"github.com/weft-hpc/weft/internal/keepalive"
 	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/oob/keepalive"
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 

@@ -22,7 +22,7 @@ func listen(cfg Config) ([]net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	ip, _ := netip.ParseAddr(name) // a name gives the zero Addr, which is nobody's
+	ip, _ := netip.ParseAddr(name) // a name gives the zero Addr
 	if own, ok := cfg.network.Own(ip); ok {
 		name = own.String()
 	} else if name != "localhost" && !ip.IsLoopback() {
@@ -35,26 +35,28 @@ func listen(cfg Config) ([]net.Listener, error) {
 	return cfg.network.WithDevices(l)
 }
 
-// dial makes one attempt to reach rank 0.
+// dial makes one attempt at an authenticated connection to rank 0.
 func dial(ctx context.Context, cfg Config, deadline time.Time) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: attemptTimeout, Deadline: deadline}
+	dialer := net.Dialer{Timeout: dialTimeout, Deadline: deadline}
 	nc, err := dialer.DialContext(ctx, "tcp", cfg.Addr)
+	if err == nil {
+		_ = nc.SetDeadline(deadline.Add(grace)) // nc is open
+		_, err = cfg.oob().Handshake(ctx, nc, 0)
+		return nc, err
+	}
 	if errors.As(err, new(*net.DNSError)) {
 		return nil, cmp.Or(shortage.Check(), err)
 	}
 	to := dialled(err)
 	if !to.Addr().IsLinkLocalUnicast() || network.IsRefused(err) || !time.Now().Before(deadline) {
-		return nc, err
+		return nil, err
 	}
 
 	// The ranks share one WEFT_ADDR, so its zone may be missing or another host's.
-	ctx, cancel := context.WithTimeout(ctx, min(attemptTimeout, time.Until(deadline)))
+	ctx, cancel := context.WithTimeout(ctx, min(dialTimeout, time.Until(deadline)))
 	defer cancel()
-	err = network.DialAll(ctx, cfg.network.OnEachLink(to, network.Ordinary), func(c net.Conn) error {
-		nc = c
-		return nil
-	})
-	return nc, err
+	r, err := cfg.oob().Dial(ctx, 0, cfg.network.OnEachLink(to, network.Ordinary))
+	return r.Conn, err
 }
 
 // dialled returns the address that a dial has failed to reach, or the zero AddrPort.

@@ -12,7 +12,7 @@ import (
 )
 
 func TestRankZeroWaitsForADescriptor(t *testing.T) {
-	cfg := newMeeting(t, 1).config(0)
+	cfg := newTestJob(t, 1).config(0)
 	cfg.Addr = "127.0.0.1:0"
 	time.AfterFunc(100*time.Millisecond, shortagetest.Exhaust(t, 0))
 	c, err := Join(t.Context(), cfg)
@@ -21,7 +21,7 @@ func TestRankZeroWaitsForADescriptor(t *testing.T) {
 }
 
 func TestALastingShortageIsBlamed(t *testing.T) {
-	m := newMeeting(t, 2)
+	m := newTestJob(t, 2)
 	waiting, err := net.Dial("tcp", m.listener.Addr().String())
 	require.NoError(t, err)
 	defer waiting.Close()
@@ -36,7 +36,7 @@ func TestALastingShortageIsBlamed(t *testing.T) {
 	require.Eventually(t, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return len(s.notes) > 0
+		return len(s.hints) > 0
 	}, time.Minute, time.Millisecond)
 	s.timeOut()
 	assert.ErrorContains(t, s.wait(t.Context()), "ulimit -n")

@@ -1,15 +1,16 @@
 package tcpstore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/oob"
 )
 
 // A Client is one rank's connection to rank 0. It is safe for concurrent use.
@@ -20,14 +21,14 @@ type Client struct {
 	cfg     Config
 	conn    *conn
 	server  *server       // on rank 0 alone
-	barrier chan struct{} // full while the rank is in one
-	over    chan struct{} // closed once the connection has ended, and cause is set
+	barrier chan struct{} // a semaphore, held while the rank is in a barrier
+	done    chan struct{} // closed once the connection has ended, and cause is set
 	cause   error
+	leaving atomic.Bool // Close has been called
 
 	mu      sync.Mutex // guards the fields below
 	number  int32      // of the latest request
 	pending map[int32]func(reply message)
-	leaving bool
 }
 
 // ErrMissing is the error of a Get whose key no barrier has published.
@@ -35,25 +36,25 @@ var ErrMissing = errors.New("no such key was put before a barrier")
 
 var errClosed = errors.New("this rank has left the job")
 
-func newClient(cfg Config, nc net.Conn, start message) *Client {
-	return &Client{
-		LocalSize: int(start.number), Secret: jobSecret(cfg.Secret, start.body),
-		cfg: cfg, conn: &conn{Conn: nc}, barrier: make(chan struct{}, 1), over: make(chan struct{}),
+// newClient starts the client of a rank that has received the message start.
+func newClient(cfg Config, nc net.Conn, start message, s *server) *Client {
+	c := &Client{
+		LocalSize: int(start.number), Secret: oob.Derive(cfg.Secret, 'j', start.body),
+		cfg: cfg, conn: &conn{Conn: nc}, server: s, barrier: make(chan struct{}, 1), done: make(chan struct{}),
 		pending: make(map[int32]func(message)),
 	}
+	go c.run()
+	return c
 }
 
-// listen reads the connection to its end. It reports the end of the job before
+// run reads the connection to its end. It reports the end of the job before
 // it fails any call, so that the rank exits with the job's status, and not with
 // that of an error which followed from it.
-func (c *Client) listen() {
-	defer close(c.over)
+func (c *Client) run() {
+	defer close(c.done)
 	last := c.readReplies()
 	c.conn.Close()
-	c.mu.Lock()
-	leaving := c.leaving
-	c.mu.Unlock()
-	if leaving && last.kind != kindEnd {
+	if c.leaving.Load() && last.kind != kindEnd {
 		c.cause = errClosed
 		return
 	}
@@ -66,12 +67,12 @@ func (c *Client) listen() {
 	}
 }
 
-// readReplies returns the message that ends the job, or makes one.
+// readReplies returns the message that ends the job, or a substitute if the connection breaks.
 func (c *Client) readReplies() message {
 	for {
 		m, err := read(c.conn)
 		if err != nil {
-			return message{number: 1, rank: -1, body: fmt.Append(nil, "the connection to rank 0 was lost: ", c.cfg.network.PathOf(c.conn).Blame(err))}
+			return message{number: 1, rank: noRank, body: fmt.Append(nil, "the connection to rank 0 was lost: ", c.cfg.network.PathOf(c.conn).Blame(err))}
 		}
 		if m.kind == kindEnd {
 			return m
@@ -86,16 +87,16 @@ func (c *Client) readReplies() message {
 	}
 }
 
-// call makes a request. When its reply comes, even after ctx has ended, then is
-// called unless it is nil.
-func (c *Client) call(ctx context.Context, request message, then func()) (message, error) {
+// call sends a request, and waits for the reply. Unless onReply is nil, it is called
+// when the reply comes, even if ctx has ended by then.
+func (c *Client) call(ctx context.Context, request message, onReply func()) (message, error) {
 	replies := make(chan message, 1)
 	c.mu.Lock()
 	c.number++
 	request.number = c.number
 	c.pending[c.number] = func(reply message) {
-		if then != nil {
-			then()
+		if onReply != nil {
+			onReply()
 		}
 		replies <- reply
 	}
@@ -107,7 +108,7 @@ func (c *Client) call(ctx context.Context, request message, then func()) (messag
 		return reply, nil
 	case <-ctx.Done():
 		return message{}, ctx.Err()
-	case <-c.over:
+	case <-c.done:
 		if len(replies) > 0 {
 			return <-replies, nil
 		}
@@ -115,9 +116,10 @@ func (c *Client) call(ctx context.Context, request message, then func()) (messag
 	}
 }
 
-func (c *Client) usable(ctx context.Context) error {
+// err returns why no request can be made, or nil.
+func (c *Client) err(ctx context.Context) error {
 	select {
-	case <-c.over:
+	case <-c.done:
 		return c.cause
 	default:
 		return ctx.Err()
@@ -126,19 +128,19 @@ func (c *Client) usable(ctx context.Context) error {
 
 // Put publishes a value under this rank and a key, at the next barrier.
 func (c *Client) Put(ctx context.Context, key string, value []byte) error {
-	if err := c.usable(ctx); err != nil {
+	if err := c.err(ctx); err != nil {
 		return err
 	}
 	if len(key) > maxKey || len(value) > maxBody {
 		return fmt.Errorf("a key of %d bytes and a value of %d; the limits are %d and %d", len(key), len(value), maxKey, maxBody)
 	}
-	c.conn.send(message{kind: kindPut, key: key, body: bytes.Clone(value)})
+	c.conn.send(message{kind: kindPut, key: key, body: value})
 	return nil
 }
 
 // Get returns what a rank has published under a key.
 func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
-	if err := c.usable(ctx); err != nil {
+	if err := c.err(ctx); err != nil {
 		return nil, err
 	}
 	if len(key) > maxKey {
@@ -154,14 +156,14 @@ func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) 
 // Barrier waits for all ranks. If it is interrupted the rank stays in the
 // barrier, and the next call waits for that one before it enters another.
 func (c *Client) Barrier(ctx context.Context) error {
-	if err := c.usable(ctx); err != nil {
+	if err := c.err(ctx); err != nil {
 		return err
 	}
 	select {
 	case c.barrier <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-c.over:
+	case <-c.done:
 		return c.cause
 	}
 	reply, err := c.call(ctx, message{kind: kindBarrier}, func() { <-c.barrier })
@@ -179,7 +181,7 @@ func (c *Client) Barrier(ctx context.Context) error {
 func (c *Client) Abort(status int) {
 	c.conn.send(message{kind: kindAbort, number: int32(status)})
 	select {
-	case <-c.over:
+	case <-c.done:
 	case <-time.After(2 * grace):
 	}
 }
@@ -187,15 +189,13 @@ func (c *Client) Abort(status int) {
 // Close leaves the job in good order. On rank 0 it serves the others until they
 // have left too; if ctx ends first, they see the loss of rank 0. Call it once.
 func (c *Client) Close(ctx context.Context) error {
-	c.mu.Lock()
-	c.leaving = true
-	c.mu.Unlock()
+	c.leaving.Store(true)
 	_, err := c.call(ctx, message{kind: kindLeave}, nil)
 	if errors.Is(err, errClosed) {
 		err = errors.New("the connection to rank 0 was lost before it had answered")
 	}
 	c.conn.Close()
-	<-c.over
+	<-c.done
 	if c.server != nil {
 		if cause := c.server.wait(ctx); cause != nil {
 			return cause

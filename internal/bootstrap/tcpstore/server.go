@@ -1,128 +1,105 @@
 package tcpstore
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"net"
 	"sync"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/handshake"
-	"github.com/weft-hpc/weft/internal/keepalive"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/oob"
 	"github.com/weft-hpc/weft/internal/shortage"
-)
-
-// A connection that has not proved itself is dropped after this long, or when
-// this many newer ones are waiting, besides one for each rank. A real rank then
-// dials again.
-const (
-	strangerTimeout = 10 * time.Second
-	maxStrangers    = 256
 )
 
 // A server is rank 0's side of every rank's connection, its own included.
 type server struct {
-	size      int
-	secret    []byte
-	silence   time.Duration // how long a host may be silent
-	network   network.Host
-	listeners []net.Listener
-	ctx       context.Context // ends at stop, which closes every connection
-	cancel    context.CancelFunc
-	tasks     sync.WaitGroup
-	empty     chan struct{} // closed when the job has started or ended, and all members have hung up
+	cfg     Config
+	sockets oob.Server
+	ctx     context.Context // ends at stop, which closes every connection
+	cancel  context.CancelFunc
+	local   sync.WaitGroup // the goroutine that serves rank 0's own connection
 
-	mu        sync.Mutex // guards the fields below, and those of each member
-	strangers list.List  // of net.Conn: accepted and not yet proved, oldest first
-	roll
+	empty      chan struct{} // closed when the job has started or ended, and all members have hung up
+	closeEmpty func()
+
+	mu sync.Mutex // guards the fields below, and those of each member
+	membership
 	store
 }
 
+// newServer starts to serve. It goes on accepting after the job has started, in order to
+// tell a latecomer why it is refused.
 func newServer(cfg Config, listeners []net.Listener) *server {
-	s := &server{size: cfg.Size, secret: cfg.Secret, silence: cfg.PeerTimeout, network: cfg.network, listeners: listeners, empty: make(chan struct{})}
+	s := &server{cfg: cfg, empty: make(chan struct{})}
+	s.closeEmpty = sync.OnceFunc(func() { close(s.empty) })
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.members = make(map[int]*member)
-	s.store = store{values: make(map[storeKey]storeValue), waiting: make(map[int]int32), leaver: -1}
-	s.began, s.deadline = time.Now(), time.Now().Add(cfg.Timeout)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.membership = membership{members: make(map[int]*member), began: time.Now(), deadline: time.Now().Add(cfg.Timeout)}
+	s.store = store{values: make(map[storeKey]storeValue), waiting: make(map[int]int32), firstLeaver: noRank}
 	s.timer = time.AfterFunc(cfg.Timeout, s.timeOut)
+
+	s.sockets.Config, s.sockets.ExtraPending = cfg.oob(), cfg.Size
+	s.sockets.OnAcceptError = func(err error) { s.addHint("on rank 0, " + shortage.Explain(err).Error()) }
+	s.sockets.OnRefusal = func(from net.Addr, cause error) {
+		if !errors.Is(cause, oob.ErrNotWeft) {
+			s.addHint("dropped " + from.String() + ": " + cause.Error())
+		}
+	}
 	for _, l := range listeners {
-		s.tasks.Go(func() { s.accept(l) })
+		s.sockets.Serve(l, s.answer)
 	}
 	return s
 }
 
-// accept goes on after the job has started, to tell a latecomer why it is refused.
-func (s *server) accept(l net.Listener) {
-	for {
-		nc, err := l.Accept()
-		if err == nil {
-			s.admit(nc, true)
-			continue
-		}
-		s.note("on rank 0, " + shortage.Explain(err).Error())
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(lastPause):
-		}
-	}
+// pipe returns rank 0's own connection to the server.
+func (s *server) pipe() net.Conn {
+	near, far := net.Pipe()
+	s.local.Go(func() { s.serve(far, false) })
+	return near
 }
 
-// admit starts to serve a connection.
-func (s *server) admit(nc net.Conn, stranger bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	place := new(list.Element) // in no list, so that removing it does nothing
-	if stranger {
-		if s.strangers.Len() >= maxStrangers+s.size {
-			s.strangers.Remove(s.strangers.Front()).(net.Conn).Close()
-		}
-		place = s.strangers.PushBack(nc)
-		_ = nc.SetDeadline(time.Now().Add(strangerTimeout)) // if nc is closed, a read says so
+// answer serves the connection of another rank. One that is closed for a shortage dials again.
+func (s *server) answer(r *oob.Request) {
+	if r.Shortage != nil || r.Reply(0) != nil {
+		r.Conn.Close()
+		return
 	}
-	s.tasks.Go(func() {
-		defer nc.Close()
-		defer context.AfterFunc(s.ctx, func() { nc.Close() })()
-		_ = keepalive.Enable(nc, s.silence) // a system that refuses keeps its own timing
-		err := answer(nc, s.secret)
-		s.mu.Lock()
-		s.strangers.Remove(place)
-		s.mu.Unlock()
-		if err == nil {
-			s.serve(nc, stranger)
-		} else if errors.As(err, new(handshake.Refusal)) && !errors.Is(err, handshake.ErrStranger) {
-			s.note("dropped " + nc.RemoteAddr().String() + ": " + err.Error())
-		}
-	})
+	_ = r.Conn.SetDeadline(time.Now().Add(oob.HandshakeTimeout)) // for the join request; if it is closed, the read says so
+	s.serve(r.Conn, true)
 }
 
-// serve handles a connection that has proved the secret.
+// serve handles a connection's requests to its end, and closes it.
 func (s *server) serve(nc net.Conn, remote bool) {
-	request, err := read(nc)
+	defer nc.Close()
+	stop := context.AfterFunc(s.ctx, func() { nc.Close() })
+	defer stop()
+
+	first, err := read(nc)
 	if err != nil {
 		return
 	}
-	m := &member{conn: &conn{Conn: nc}, rank: request.rank}
-	if m.application, err = decodeApplication(request); err == nil {
-		err = s.enrol(m, remote)
+	m := &member{conn: &conn{Conn: nc}, rank: first.rank}
+	if m.joinRequest, err = decodeJoinRequest(first); err == nil {
+		err = s.addMember(m, remote)
 	}
-	if errors.Is(err, errNextJob) {
-		return
-	}
-	if err != nil {
+	if err == nil {
+		s.removeMember(m, s.cfg.network.PathOf(nc).Blame(s.serveMember(m)))
+	} else if !errors.Is(err, errNextJob) {
 		_ = write(nc, message{kind: kindEnd, body: []byte(err.Error())}) // if it has gone, it need not know
-		return
 	}
-	for err = nc.SetDeadline(time.Time{}); err == nil; {
-		if request, err = read(nc); err == nil {
+}
+
+// serveMember returns the error that ends a member's connection.
+func (s *server) serveMember(m *member) error {
+	_ = m.conn.SetDeadline(time.Time{}) // if it is closed, the read says so
+	for {
+		request, err := read(m.conn)
+		if err == nil {
 			err = s.handle(m, request)
 		}
+		if err != nil {
+			return err
+		}
 	}
-	s.hangUp(m, s.network.PathOf(nc).Blame(err))
 }
 
 // wait serves until all ranks have gone, and returns why the job ended if that
@@ -149,6 +126,6 @@ func (s *server) linger() {
 func (s *server) stop() {
 	s.timer.Stop()
 	s.cancel()
-	network.CloseAll(s.listeners)
-	s.tasks.Wait()
+	s.sockets.Close()
+	s.local.Wait()
 }

@@ -5,9 +5,11 @@ import "fmt"
 // A store holds what the ranks have put, and the barrier that publishes it.
 type store struct {
 	values   map[storeKey]storeValue
-	barriers int           // how many have completed
-	waiting  map[int]int32 // the request of each rank in the current one
-	leaver   int           // the first rank to leave, after which none completes; or -1
+	barriers int           // how many barriers have completed
+	waiting  map[int]int32 // the ranks in the current barrier, and the numbers of their requests
+
+	// firstLeaver is the first rank to leave, or noRank. No barrier completes after that.
+	firstLeaver int
 }
 
 type storeKey struct {
@@ -17,7 +19,7 @@ type storeKey struct {
 
 type storeValue struct {
 	data     []byte
-	barriers int // how many had completed when it was put
+	barriers int // how many barriers had completed when it was put
 }
 
 // handle answers a member's request. An error ends its connection.
@@ -41,12 +43,13 @@ func (s *server) handle(m *member, request message) error {
 		m.conn.send(reply)
 	case kindBarrier:
 		s.waiting[m.rank] = request.number
-		s.settleBarrier()
+		s.checkBarrierLocked()
 	case kindLeave:
-		if m.left = true; s.leaver < 0 {
-			s.leaver = m.rank
+		m.left = true
+		if s.firstLeaver == noRank {
+			s.firstLeaver = m.rank
 		}
-		s.settleBarrier()
+		s.checkBarrierLocked()
 		m.conn.send(message{kind: kindDone, number: request.number})
 	case kindAbort:
 		s.endLocked(request.number, m.rank, fmt.Sprintf("rank %d aborted the job with status %d", m.rank, request.number))
@@ -56,13 +59,13 @@ func (s *server) handle(m *member, request message) error {
 	return nil
 }
 
-// settleBarrier releases the waiting ranks if all have come, or never can.
-func (s *server) settleBarrier() {
+// checkBarrierLocked releases the waiting ranks once all have entered the barrier, or one never will.
+func (s *server) checkBarrierLocked() {
 	reply := message{kind: kindDone}
 	switch {
-	case s.leaver >= 0:
-		reply = message{kind: kindLeft, rank: s.leaver}
-	case len(s.waiting) == s.size:
+	case s.firstLeaver != noRank:
+		reply = message{kind: kindLeft, rank: s.firstLeaver}
+	case len(s.waiting) == s.cfg.Size:
 		s.barriers++
 	default:
 		return

@@ -17,7 +17,6 @@ package tcpstore
 // any time a rank may send abort, and rank 0 may send end.
 
 import (
-	"bufio"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -26,13 +25,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/handshake"
+	"github.com/weft-hpc/weft/internal/oob"
 )
 
+var protocol = oob.Protocol{Name: "rendezvous", Magic: [4]byte([]byte("weft")), Version: 1}
+
+// A kind is the type of a message. Its comment lists the fields that the message uses.
 type kind uint8
 
 const (
-	kindJoin    kind = iota + 1 // rank; the body is an application
+	kindJoin    kind = iota + 1 // rank; the body is a joinRequest
 	kindStart                   // number is the local size; the body is the job's nonce
 	kindPut                     // key, body
 	kindBarrier                 // number
@@ -45,10 +47,16 @@ const (
 	kindEnd                     // number is the status, rank is to blame, and the body says why
 )
 
-// The limits of a message.
 const (
+	// The limits of a message.
 	maxKey  = 1<<8 - 1
 	maxBody = 16 << 20
+
+	// nonceSize is how many random bytes rank 0 draws, so that each run of a job has
+	// a secret of its own.
+	nonceSize = 16
+
+	noRank = -1
 )
 
 type message struct {
@@ -71,12 +79,14 @@ type header struct {
 	BodySize     uint32
 }
 
-func write(w io.Writer, m message) error {
+func (m message) appendTo(buf []byte) []byte {
 	h := header{m.kind, uint8(len(m.key)), m.number, int32(m.rank), uint32(len(m.body))}
-	buf, err := binary.Append(nil, binary.LittleEndian, h)
-	if err == nil {
-		_, err = w.Write(append(append(buf, m.key...), m.body...))
-	}
+	buf, _ = binary.Append(buf, binary.LittleEndian, h) // its size is fixed
+	return append(append(buf, m.key...), m.body...)
+}
+
+func write(w io.Writer, m message) error {
+	_, err := w.Write(m.appendTo(nil))
 	return err
 }
 
@@ -86,7 +96,7 @@ func read(r io.Reader) (message, error) {
 		return message{}, err
 	}
 	if h.BodySize > maxBody {
-		return message{}, handshake.Refusef("a message of %d bytes is past the limit of %d", h.BodySize, maxBody)
+		return message{}, oob.Refusef("a message of %d bytes is past the limit of %d", h.BodySize, maxBody)
 	}
 	rest := make([]byte, int(h.KeySize)+int(h.BodySize))
 	if _, err := io.ReadFull(r, rest); err != nil {
@@ -95,40 +105,40 @@ func read(r io.Reader) (message, error) {
 	return message{h.Kind, h.Number, int(h.Rank), string(rest[:h.KeySize]), rest[h.KeySize:]}, nil
 }
 
-// An application is what a rank says of itself when it joins.
-type application struct {
-	Size     uint32
-	Patience time.Duration // how much longer it will wait
-	Host     [sha256.Size]byte
+// A joinRequest is the body of a join message.
+type joinRequest struct {
+	Size    uint32            // of the job
+	Timeout time.Duration     // how much longer the rank will wait
+	Host    [sha256.Size]byte // the hash of Config.Host
 }
 
-func (a application) encode() []byte {
-	buf, _ := binary.Append(nil, binary.LittleEndian, a) // its size is fixed
+func (r joinRequest) encode() []byte {
+	buf, _ := binary.Append(nil, binary.LittleEndian, r) // its size is fixed
 	return buf
 }
 
-func decodeApplication(m message) (a application, err error) {
-	if m.kind != kindJoin || len(m.body) != binary.Size(a) {
-		return a, m.unexpected()
+func decodeJoinRequest(m message) (r joinRequest, err error) {
+	if m.kind != kindJoin || len(m.body) != binary.Size(r) {
+		return r, m.unexpected()
 	}
-	_, err = binary.Decode(m.body, binary.LittleEndian, &a)
-	return a, err
+	_, err = binary.Decode(m.body, binary.LittleEndian, &r)
+	return r, err
 }
 
-// A conn is a connection whose sender never waits, so that one slow rank holds
-// up neither rank 0's lock nor a call whose context has ended.
+// A conn is a connection whose send never blocks. So the server can send while it holds
+// its lock, and a client's call can return when its context ends.
 type conn struct {
 	net.Conn
 
 	mu      sync.Mutex // guards the fields below
-	queue   []message
+	queue   []byte
 	writing bool // a goroutine is emptying the queue
 }
 
 func (c *conn) send(m message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queue = append(c.queue, m)
+	c.queue = m.appendTo(c.queue)
 	if !c.writing {
 		c.writing = true
 		go c.drain()
@@ -137,16 +147,13 @@ func (c *conn) send(m message) {
 
 // drain ignores errors: whoever reads the connection sees that it is broken.
 func (c *conn) drain() {
-	w := bufio.NewWriter(c.Conn)
 	for batch := c.take(); batch != nil; batch = c.take() {
-		for _, m := range batch {
-			_ = write(w, m)
-		}
-		_ = w.Flush()
+		_, _ = c.Write(batch)
 	}
 }
 
-func (c *conn) take() (batch []message) {
+// take empties the queue. If it was empty already, the calling goroutine must stop writing.
+func (c *conn) take() (batch []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	batch, c.queue = c.queue, nil

@@ -29,7 +29,7 @@ func TestMessagesArriveWholeOrNotAtAll(t *testing.T) {
 // What is read writes back as the same bytes, and no more of them are taken.
 func FuzzMessage(f *testing.F) {
 	for _, m := range []message{
-		{kind: kindJoin, rank: 3, body: application{Size: 4, Patience: 1}.encode()},
+		{kind: kindJoin, rank: 3, body: joinRequest{Size: 4, Timeout: 1}.encode()},
 		{kind: kindPut, key: "fallback", body: []byte("value")},
 		{kind: kindEnd, number: -1, rank: -1},
 	} {
@@ -47,7 +47,7 @@ func FuzzMessage(f *testing.F) {
 		var again bytes.Buffer
 		require.NoError(t, write(&again, m))
 		require.Equal(t, wire[:len(wire)-r.Len()], again.Bytes())
-		if a, err := decodeApplication(m); err == nil {
+		if a, err := decodeJoinRequest(m); err == nil {
 			require.Equal(t, m.body, a.encode())
 		}
 	})
@@ -56,6 +56,6 @@ func FuzzMessage(f *testing.F) {
 func TestLengthsAreCheckedFirst(t *testing.T) {
 	_, err := read(bytes.NewReader(bytes.Repeat([]byte{0xff}, 64)))
 	assert.ErrorContains(t, err, "4294967295 bytes is past the limit")
-	_, err = decodeApplication(message{kind: kindJoin, body: make([]byte, 3)})
+	_, err = decodeJoinRequest(message{kind: kindJoin, body: make([]byte, 3)})
 	assert.ErrorContains(t, err, "unexpected")
 }

@@ -7,53 +7,44 @@ import (
 	"net"
 )
 
-// OnMessage names the function that takes what peers Send. It is called from the
-// Monitor's goroutines, and must not block. Call OnMessage before publishing the Address.
-func (s *Monitor) OnMessage(heard func(peer int, note []byte)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.heard = heard
+// maxMessage is far more than any library's address takes.
+const maxMessage = 1 << 20
+
+// OnMessage sets the function that receives what peers Send. The Monitor's goroutines
+// call it, and it must not block. Call OnMessage before publishing the Address.
+func (m *Monitor) OnMessage(receive func(peer int, message []byte)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.onMessage = receive
 }
 
-// Send sends a note of up to 1 MiB to a peer, if that is one of Peers. It does
-// not block, and notes may overtake each other.
-func (s *Monitor) Send(peer int, note []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.peers[peer]; c != nil && s.parting == nil {
-		frame := append(binary.BigEndian.AppendUint32([]byte{wordNote}, uint32(len(note))), note...)
-		s.running.Go(func() { _, _ = c.Write(frame) }) // if it fails, the line's reader reports that
+// Send sends a message of up to 1 MiB to a peer, if that is one of Peers. It does
+// not block, and messages may overtake each other.
+func (m *Monitor) Send(peer int, message []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c := m.peers[peer]; c != nil && m.reasonFor == nil {
+		frame := append(binary.BigEndian.AppendUint32([]byte{wordMessage}, uint32(len(message))), message...)
+		m.tasks.Go(func() { _, _ = c.Write(frame) }) // if it fails, the connection's reader reports that
 	}
 }
 
-// Peers returns the ranks that have a lifeline, and have not been reported gone.
-func (s *Monitor) Peers() (ranks []int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for rank, c := range s.peers {
-		if c != nil {
-			ranks = append(ranks, rank)
-		}
-	}
-	return ranks
-}
-
-func (s *Monitor) readNote(c net.Conn, peer int) error {
+func (m *Monitor) readMessage(c net.Conn, peer int) error {
 	var length uint32
 	if err := binary.Read(c, binary.BigEndian, &length); err != nil {
 		return err
 	}
-	if length > maxNote {
+	if length > maxMessage {
 		return fmt.Errorf("%w: a note of %d bytes", errProtocol, length)
 	}
-	note := make([]byte, length)
-	if _, err := io.ReadFull(c, note); err != nil {
+	message := make([]byte, length)
+	if _, err := io.ReadFull(c, message); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.heard != nil && s.parting == nil {
-		s.heard(peer, note)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.onMessage != nil && m.reasonFor == nil {
+		m.onMessage(peer, message)
 	}
 	return nil
 }

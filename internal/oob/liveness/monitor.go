@@ -1,47 +1,66 @@
 // Package liveness tells a rank when a peer has gone, for back ends whose library
-// does not notice that. It imports the standard library, host, keepalive, network,
-// settings and shortage.
+// does not notice that.
 //
-// A lifeline is a connection that is all but idle. On one host it is an abstract
-// Unix socket, which needs Linux and leaves no file, and between hosts it is TCP.
-// Either rank may make it, and it then serves both:
+// Two ranks keep a liveness connection, which is almost always idle. On one host it is
+// an abstract Unix socket, which needs Linux and leaves no file, and between hosts it
+// is TCP. Either rank may dial, and the connection then serves both. After the handshake:
 //
-//	token, rank  →
-//	             ←   welcome, or a refusal
-//	notes        ↔   a few, of the back end's own
-//	parting      →   from the first to leave
-//	             ←   end of file, once the other has been told
+//	dialer             server
+//	watch         →
+//	              ←    watching, or a reason if the server is closing
+//	messages      ↔    a few, of the back end's own
+//	reason        ↔    from the first to close
+//	end of file   ↔    from the other, once it has told its back end
 //
-// The kernel closes it when a process dies, so an end with no parting is a
-// death. Unlike a process id, it also works for ranks that share a process.
+// The kernel closes the connection when a process dies, so an end without a reason is a
+// death. The server counts a connection only from the word watch on, which lets a dialer
+// abandon its handshake.
+//
+// Between hosts the kernels send keepalive probes, so a process that computes or is
+// stopped keeps its connection, and a host that is cut off does not. A library's own
+// connections cannot do that: with data in flight the kernel sends no probes, and a
+// time limit on that data would also end a connection to a process that is just not reading.
 package liveness
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
+	"os"
+	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/oob"
+	"github.com/weft-hpc/weft/internal/oob/keepalive"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 
-// The words on a line that are not partings.
+var protocol = oob.Protocol{Name: "liveness", Magic: [4]byte([]byte("WFTL")), Version: 1}
+
 const (
-	wordWelcome  = 0x80 + iota
-	wordNote     // which a length and that many bytes follow
-	wordBadRank  // the caller has named no other rank of the job
-	wordShortage // the listener has no descriptor for the line
+	accepted oob.Verdict = iota
+	badRank              // the dialer has named no other rank of the job
+	noRoom               // the server has no descriptor for the connection
 )
+
+// Each item on a connection starts with one byte, which is a Reason or one of these.
+const (
+	wordWatch = 0x80 + iota
+	wordWatching
+	wordMessage // followed by a big-endian uint32, and that many bytes
+)
+
+// closeTimeout bounds Close's wait for a peer that is stopped.
+const closeTimeout = time.Second
 
 var errProtocol = errors.New("protocol error")
 
@@ -50,264 +69,132 @@ type Address struct {
 	Host   string           // is the same for ranks that can use each other's Socket
 	Socket string           // which any process on the host can list
 	Ports  []netip.AddrPort `json:",omitempty"` // for other hosts
-	Token  string           // which only the job knows
 }
 
-const (
-	tokenSize = 26 // of rand.Text
-
-	// maxNote is far more than any library's address takes.
-	maxNote = 1 << 20
-
-	// greetingTimeout is how long a caller may take to say who it is.
-	greetingTimeout = time.Minute
-
-	// partingTimeout bounds the wait for a peer that is stopped.
-	partingTimeout = time.Second
-
-	// retryPause follows a call that found the backlog full.
-	retryPause = 10 * time.Millisecond
-)
-
-// A Monitor is one rank's lifelines. It is safe for concurrent use.
+// A Monitor holds one rank's liveness connections. It is safe for concurrent use.
 type Monitor struct {
-	rank, size     int
-	connectTimeout time.Duration // bounds a wait for a descriptor
-	address        Address
-	gone           func(peer int, how Reason)
-	listener       net.Listener
-	interHost      *interHost // nil unless SpanHosts has been called
-	running        sync.WaitGroup
-	causes         sync.Map // of error, by the rank of a peer that has gone
+	size    int
+	address Address
+	gone    func(peer int, reason Reason)
+	server  oob.Server
+	network *network.Host // nil unless SpanHosts has been called
+	tasks   sync.WaitGroup
+	causes  sync.Map // of error, by the rank of a peer that has been reported gone
 
-	mu      sync.Mutex       // guards the rest
-	lines   map[net.Conn]int // to the peer's rank, or unknown
-	peers   map[int]net.Conn // a line to each that has had one; nil once reported
-	heard   func(peer int, note []byte)
-	parting func(peer int) Reason // nil until Close
+	mu        sync.Mutex       // guards the fields below
+	conns     map[net.Conn]int // every open connection, and its peer's rank
+	peers     map[int]net.Conn // the first connection to each peer that is watched and not gone
+	onMessage func(peer int, message []byte)
+	reasonFor func(peer int) Reason // nil until Close
 }
 
-const unknown = -1
-
-// Listen starts a rank's Monitor. It calls gone, from a goroutine of its own, once
-// for each peer that goes after either of the two has called Watch. A peer's
-// Close waits for that call, so it must not block.
-func Listen(rank, size int, gone func(peer int, how Reason)) (*Monitor, error) {
+// Listen starts a rank's Monitor, which admits only ranks that prove the job's secret.
+// The Monitor calls gone, from a goroutine of its own, once for each peer that goes after
+// either of the two has called Watch. The peer's Close waits for that call, so it
+// must not block.
+func Listen(rank, size int, secret []byte, gone func(peer int, reason Reason)) (*Monitor, error) {
 	set, err := settings.Load()
 	if err != nil {
 		return nil, err
 	}
-	s := &Monitor{
-		rank: rank, size: size, connectTimeout: set.ConnectTimeout, gone: gone, lines: map[net.Conn]int{}, peers: map[int]net.Conn{},
-		address: Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text(), Token: rand.Text()[:tokenSize]},
+	m := &Monitor{size: size, gone: gone, conns: map[net.Conn]int{}, peers: map[int]net.Conn{}}
+	m.address = Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text()}
+	m.server.Config = oob.Config{
+		Protocol: protocol, Secret: secret, Rank: rank,
+		ConnectTimeout: set.ConnectTimeout, DialTimeout: keepalive.Timeout(set.PeerTimeout), PeerTimeout: set.PeerTimeout,
 	}
-	err = shortage.Retry(context.Background(), s.connectTimeout, func() (err error) {
-		s.listener, err = net.Listen("unix", s.address.Socket)
+	m.server.OnFailure = m.reportUnwatched
+	var l net.Listener
+	err = shortage.Retry(context.Background(), set.ConnectTimeout, func() (err error) {
+		l, err = net.Listen("unix", m.address.Socket)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.startAccepting(s.listener, func(net.Conn) {})
-	return s, nil
+	m.server.Serve(l, m.answer)
+	return m, nil
 }
 
-// Cause says why a peer has been reported gone, for its fabric.PeerError. It takes
-// no lock that the Monitor holds while it reports.
-func (s *Monitor) Cause(peer int) error {
-	cause, _ := s.causes.Load(peer)
+// SpanHosts has the Monitor watch peers on other hosts too, by the interfaces and
+// ports that the settings allow. Call it before Address and Watch, on every rank.
+func (m *Monitor) SpanHosts(set settings.Settings) error {
+	return shortage.Retry(context.Background(), set.ConnectTimeout, func() error {
+		local, err := network.Read(set.Interfaces)
+		if err != nil {
+			return err
+		}
+		listeners, ports, err := local.ListenForHosts(set.Ports, os.Getpid())
+		if err != nil {
+			return fmt.Errorf("listening for lifelines: %w", err)
+		}
+		m.network, m.address.Ports = &local, ports
+		for _, l := range listeners {
+			m.server.Serve(l, m.answer)
+		}
+		return nil
+	})
+}
+
+// Address returns what peers pass to Watch.
+func (m *Monitor) Address() Address { return m.address }
+
+// Peers returns the ranks that are watched, and have not been reported gone.
+func (m *Monitor) Peers() []int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.peers))
+}
+
+// Cause says why a peer has been reported gone, for its fabric.PeerError, or returns nil.
+// It takes no lock that the Monitor holds while it reports.
+func (m *Monitor) Cause(peer int) error {
+	cause, _ := m.causes.Load(peer)
 	err, _ := cause.(error)
 	return err
 }
 
-// Address returns what peers pass to Watch.
-func (s *Monitor) Address() Address { return s.address }
-
-// Watch makes a lifeline to a peer, and waits until the peer's Monitor has it too. A
-// peer on another host is passed over, unless this Monitor spans hosts. An error
-// means that the peer cannot be watched, as when it has gone already.
-func (s *Monitor) Watch(ctx context.Context, peer int, a Address) error {
-	return shortage.Retry(ctx, s.connectTimeout, func() error { return s.call(ctx, peer, a) })
-}
-
-func (s *Monitor) call(ctx context.Context, peer int, a Address) error {
-	switch {
-	case peer == s.rank:
-		return nil
-	case a.Host == s.address.Host:
-		c, err := dial(ctx, a.Socket)
-		if err != nil {
-			return err
-		}
-		return s.greet(ctx, c, peer, a.Token)
-	case s.interHost != nil:
-		return s.interHost.call(ctx, a.Ports, func(c net.Conn) error { return s.greet(ctx, c, peer, a.Token) })
+// Close sends each peer the reason why this rank disconnects, and waits briefly until all
+// have taken note. After an orderly reason, close the library's connections only once
+// Close has returned, so that peers have the explanation first.
+func (m *Monitor) Close(reasonFor func(peer int) Reason) {
+	deadline := time.Now().Add(closeTimeout)
+	m.mu.Lock()
+	m.reasonFor = reasonFor
+	for c, peer := range m.conns {
+		_ = c.SetDeadline(deadline) // it is open while it is in conns
+		writeWord(c, byte(reasonFor(peer)))
 	}
-	return nil
+	m.mu.Unlock()
+	m.server.Shutdown(deadline) // so that a peer that is dialling gets the reason too
+	m.tasks.Wait()
 }
 
-func dial(ctx context.Context, socket string) (net.Conn, error) {
-	var d net.Dialer
-	for {
-		c, err := d.DialContext(ctx, "unix", socket)
-		if !errors.Is(err, syscall.EAGAIN) {
-			return c, err
-		}
-		time.Sleep(retryPause)
+// report tells the back end that a peer has gone, unless it has been told or is closing.
+// The lock is held meanwhile, so that if there are two connections to the peer, neither
+// closes before the back end knows.
+func (m *Monitor) report(peer int, reason Reason, cause error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.reportLocked(peer, reason, cause)
+}
+
+func (m *Monitor) reportLocked(peer int, reason Reason, cause error) {
+	if m.reasonFor == nil && m.Cause(peer) == nil {
+		delete(m.peers, peer)
+		m.causes.Store(peer, cause)
+		m.gone(peer, reason)
 	}
 }
 
-// greet makes a line of a call, or closes it. There is no time limit, since the
-// peer may be stopped.
-func (s *Monitor) greet(ctx context.Context, c net.Conn, peer int, token string) error {
-	// If this fails the peer has gone, and reading tells how.
-	_, _ = c.Write(binary.BigEndian.AppendUint32([]byte(token), uint32(s.rank)))
-	stop := context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })
-	var word [1]byte
-	_, err := c.Read(word[:])
-	switch {
-	case !stop():
-		// The peer may have taken the line, and would take its end for a death.
-		_ = c.SetReadDeadline(time.Time{})
-		s.serve(c, peer)
-		return ctx.Err()
-	case err != nil:
-		c.Close()
-		return fmt.Errorf("it has not answered a call: %w", err)
-	case word[0] == wordWelcome:
-		s.serve(c, peer)
-	case Reason(word[0]) <= Finished:
-		s.report(peer, Reason(word[0]), s.blame(c, Reason(word[0])))
-		c.Close()
-	case word[0] == wordBadRank:
-		c.Close()
-		return fmt.Errorf("%w: it knows of no other rank %d in the job", errProtocol, s.rank)
-	case word[0] == wordShortage:
-		c.Close()
-		return errors.New("it has run out of file descriptors or memory, and its own error names the limit")
-	default:
-		c.Close()
-		return errors.New("a stranger has answered at its address")
-	}
-	return nil
-}
-
-// serve follows a line to its end.
-func (s *Monitor) serve(c net.Conn, peer int) {
-	if !s.add(c, peer, false) {
-		c.Close()
-		return
-	}
-	s.running.Go(func() {
-		defer s.remove(c)
-		if peer == unknown {
-			if peer = s.greeting(c); peer == unknown || !s.add(c, peer, true) {
-				return
-			}
-		}
-		how, cause := s.follow(c, peer)
-		s.report(peer, how, s.blame(c, cause))
-	})
-}
-
-// follow passes on the notes of a line, and returns how it ends, and why.
-func (s *Monitor) follow(c net.Conn, peer int) (how Reason, cause error) {
-	for {
-		var word [1]byte
-		_, err := c.Read(word[:])
-		switch {
-		case err != nil, word[0] == wordWelcome:
-		case word[0] == wordNote:
-			err = s.readNote(c, peer)
-		case Reason(word[0]) <= Finished:
-			return Reason(word[0]), Reason(word[0])
-		default:
-			err = fmt.Errorf("%w: the word %#x on a lifeline", errProtocol, word[0])
-		}
-		switch {
-		case errors.Is(err, syscall.ETIMEDOUT), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
-			return Silent, Silent
-		case errors.Is(err, errProtocol):
-			return Died, err
-		case err != nil:
-			return Died, Died
+// reportUnwatched reports every peer that has no connection, since any of them may be
+// the dialer that this rank cannot accept.
+func (m *Monitor) reportUnwatched(cause error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for peer := range m.size {
+		if peer != m.server.Rank && m.peers[peer] == nil {
+			m.reportLocked(peer, Died, cause)
 		}
 	}
-}
-
-// add records a line, or says the parting on it if the Monitor is closing. A write
-// fails only if the peer has gone too.
-func (s *Monitor) add(c net.Conn, peer int, welcome bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.parting != nil {
-		_, _ = c.Write([]byte{byte(s.parting(peer))})
-		return false
-	}
-	s.lines[c] = peer
-	if _, known := s.peers[peer]; !known && peer != unknown {
-		s.peers[peer] = c
-	}
-	if welcome {
-		_, _ = c.Write([]byte{wordWelcome})
-	}
-	return true
-}
-
-func (s *Monitor) remove(c net.Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.lines, c)
-	c.Close()
-}
-
-// report holds the lock while it tells, so that of two lines to one peer,
-// neither closes before the news is out.
-func (s *Monitor) report(peer int, how Reason, cause error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.reportLocked(peer, how, cause)
-}
-
-func (s *Monitor) reportLocked(peer int, how Reason, cause error) {
-	if c, known := s.peers[peer]; s.parting == nil && (c != nil || !known) {
-		s.peers[peer] = nil
-		s.causes.Store(peer, cause)
-		s.gone(peer, how)
-	}
-}
-
-// stopListening first answers the backlog, where a caller would take its end
-// for a death. Calls are answered in order, so once our own is, there is none.
-func (s *Monitor) stopListening(deadline time.Time) {
-	if c, err := net.Dial("unix", s.address.Socket); err == nil {
-		_ = c.SetDeadline(deadline)
-		_, _ = c.Read(make([]byte, 1))
-		c.Close()
-	}
-	s.listener.Close()
-	if s.interHost != nil {
-		network.CloseAll(s.interHost.listeners)
-	}
-}
-
-// Close tells each peer how this rank parts, and waits briefly until all have
-// heard. After an orderly parting, close the library's connections only then, so
-// that peers have the explanation first. The function is given -1 for a caller
-// that has not yet named itself.
-func (s *Monitor) Close(parting func(peer int) Reason) {
-	deadline := time.Now().Add(partingTimeout)
-	s.mu.Lock()
-	s.parting = parting
-	for c, peer := range s.lines {
-		// These fail only if the peer has gone too.
-		_ = c.SetDeadline(deadline)
-		_, _ = c.Write([]byte{byte(parting(peer))})
-		if peer == unknown {
-			c.Close()
-		}
-	}
-	s.mu.Unlock()
-	s.stopListening(deadline)
-	s.running.Wait()
 }

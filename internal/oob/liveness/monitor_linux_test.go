@@ -18,11 +18,11 @@ import (
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 )
 
-const jobSize = 8
+const jobSize, secret = 8, "the secret of the job under test"
 
 func TestMain(m *testing.M) {
-	if os.Getenv("WEFTTEST_LIFELINE_PEER") != "" {
-		s, err := liveness.Listen(1, jobSize, func(int, liveness.Reason) {})
+	if os.Getenv("WEFTTEST_LIVENESS_PEER") != "" {
+		s, err := liveness.Listen(1, jobSize, []byte(secret), func(int, liveness.Reason) {})
 		if err != nil || json.NewEncoder(os.Stdout).Encode(s.Address()) != nil {
 			os.Exit(1)
 		}
@@ -32,82 +32,82 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-type news struct {
-	peer int
-	how  liveness.Reason
+type report struct {
+	peer   int
+	reason liveness.Reason
 }
 
-func listen(t *testing.T, rank int) (*liveness.Monitor, chan news) {
-	heard := make(chan news, jobSize)
-	s, err := liveness.Listen(rank, jobSize, func(peer int, how liveness.Reason) { heard <- news{peer, how} })
+func listen(t *testing.T, rank int) (*liveness.Monitor, chan report) {
+	reports := make(chan report, jobSize)
+	s, err := liveness.Listen(rank, jobSize, []byte(secret), func(peer int, reason liveness.Reason) { reports <- report{peer, reason} })
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close(always(liveness.Finished)) })
-	return s, heard
+	return s, reports
 }
 
 func always(p liveness.Reason) func(int) liveness.Reason {
 	return func(int) liveness.Reason { return p }
 }
 
-func TestPartingReachesAPeerThatDidNotWatch(t *testing.T) {
-	for how := liveness.Quit; how <= liveness.Finished; how++ {
+func TestTheReasonReachesAPeerThatDidNotWatch(t *testing.T) {
+	for reason := liveness.Quit; reason <= liveness.Finished; reason++ {
 		a, _ := listen(t, 7)
-		b, heard := listen(t, 0)
+		b, reports := listen(t, 0)
 		require.NoError(t, a.Watch(t.Context(), 0, b.Address()))
-		a.Close(always(how))
-		assert.Equal(t, news{7, how}, <-heard)
+		a.Close(always(reason))
+		assert.Equal(t, report{7, reason}, <-reports)
 	}
 }
 
-func TestPartingReachesACaller(t *testing.T) {
+func TestTheReasonReachesADialer(t *testing.T) {
 	for range 50 {
-		a, heard := listen(t, 0)
+		a, reports := listen(t, 0)
 		b, _ := listen(t, 1)
 		watched := make(chan error)
 		go func() { watched <- a.Watch(t.Context(), 1, b.Address()) }()
 		runtime.Gosched()
 		b.Close(always(liveness.Finished))
 		if <-watched == nil { // otherwise it was too late
-			require.Equal(t, news{1, liveness.Finished}, <-heard)
+			require.Equal(t, report{1, liveness.Finished}, <-reports)
 		}
-		require.Empty(t, heard)
+		require.Empty(t, reports)
 	}
 }
 
-func TestNotes(t *testing.T) {
+func TestMessages(t *testing.T) {
 	a, _ := listen(t, 0)
 	b, gone := listen(t, 1)
-	notes := make(chan string, 1)
+	messages := make(chan string, 1)
 	for _, s := range []*liveness.Monitor{a, b} {
-		s.OnMessage(func(peer int, note []byte) { notes <- fmt.Sprintf("%d: %s", peer, note) })
+		s.OnMessage(func(peer int, message []byte) { messages <- fmt.Sprintf("%d: %s", peer, message) })
 	}
 	require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
 	assert.Equal(t, []int{0}, b.Peers())
 	b.Send(0, []byte("brief"))
-	assert.Equal(t, "1: brief", <-notes)
+	assert.Equal(t, "1: brief", <-messages)
 	long := strings.Repeat("x", 1<<20)
 	a.Send(1, []byte(long))
-	assert.Equal(t, "0: "+long, <-notes)
+	assert.Equal(t, "0: "+long, <-messages)
 
 	a.Send(1, []byte(long+"x"))
-	assert.Equal(t, news{0, liveness.Died}, <-gone)
+	assert.Equal(t, report{0, liveness.Died}, <-gone)
 	assert.Empty(t, b.Peers())
 }
 
 func TestAPeerIsReportedOnce(t *testing.T) {
 	a, _ := listen(t, 0)
-	b, heard := listen(t, 1)
+	b, reports := listen(t, 1)
 	require.NoError(t, a.Watch(t.Context(), 1, b.Address()))
 	require.NoError(t, b.Watch(t.Context(), 0, a.Address()))
 	a.Close(always(liveness.Quit))
-	assert.True(t, (<-heard).how.Failed())
+	assert.True(t, (<-reports).reason.Failed())
 	b.Close(always(liveness.Quit))
-	assert.Empty(t, heard)
+	assert.Empty(t, reports)
 }
 
 func TestKilledProcess(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
-	cmd.Env = append(os.Environ(), "WEFTTEST_LIFELINE_PEER=1")
+	cmd.Env = append(os.Environ(), "WEFTTEST_LIVENESS_PEER=1")
 	_, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	out, err := cmd.StdoutPipe()
@@ -116,23 +116,23 @@ func TestKilledProcess(t *testing.T) {
 	var address liveness.Address
 	require.NoError(t, json.NewDecoder(out).Decode(&address))
 
-	s, heard := listen(t, 0)
+	s, reports := listen(t, 0)
 	require.NoError(t, s.Watch(t.Context(), 1, address))
 	require.NoError(t, cmd.Process.Kill())
-	assert.Equal(t, news{1, liveness.Died}, <-heard)
+	assert.Equal(t, report{1, liveness.Died}, <-reports)
 	require.Error(t, cmd.Wait())
 
 	late, _ := listen(t, 2)
 	assert.Error(t, late.Watch(t.Context(), 1, address))
 }
 
-func TestAnotherHostIsNotCalled(t *testing.T) {
+func TestAnotherHostIsNotDialled(t *testing.T) {
 	s, _ := listen(t, 0)
 	assert.NoError(t, s.Watch(t.Context(), 1, liveness.Address{Host: "elsewhere"}))
 }
 
-func TestStrangersAreDropped(t *testing.T) {
-	s, heard := listen(t, 0)
+func TestUnauthenticatedConnectionsAreDropped(t *testing.T) {
+	s, reports := listen(t, 0)
 	silent, err := net.Dial("unix", s.Address().Socket)
 	require.NoError(t, err)
 	defer silent.Close()
@@ -144,5 +144,5 @@ func TestStrangersAreDropped(t *testing.T) {
 	_, err = junk.Read(make([]byte, 1))
 	require.Error(t, err)
 	s.Close(always(liveness.Finished))
-	assert.Empty(t, heard)
+	assert.Empty(t, reports)
 }

@@ -1,13 +1,17 @@
 package liveness
 
-import "github.com/weft-hpc/weft/internal/network"
+import (
+	"fmt"
 
-// A Reason is how a peer went.
+	"github.com/weft-hpc/weft/internal/network"
+)
+
+// A Reason says why a peer has disconnected.
 type Reason uint8
 
-// The partings. The first four are failures.
+// The reasons. The first four are failures.
 const (
-	Died      Reason = iota // it ended without a word
+	Died      Reason = iota // its connection ended without a reason
 	Silent                  // its host stopped answering
 	Quit                    // it closed its fabric with an ended context
 	Abandoned               // as Quit, and took back buffers that it had offered to this rank
@@ -15,12 +19,20 @@ const (
 	Finished                // it has passed the closing barrier
 )
 
-// Failed reports whether the peer counts as failed.
-func (p Reason) Failed() bool { return p < Left }
+// decodeReason interprets the last word of a connection.
+func decodeReason(word byte) (_ Reason, cause error) {
+	if reason := Reason(word); reason <= Finished {
+		return reason, reason
+	}
+	return Died, fmt.Errorf("%w: the word %#x on a lifeline", errProtocol, word)
+}
 
-// Error describes the parting.
-func (p Reason) Error() string {
-	switch p {
+// Failed reports whether the peer counts as failed.
+func (r Reason) Failed() bool { return r < Left }
+
+// Error describes the reason.
+func (r Reason) Error() string {
+	switch r {
 	case Died:
 		return "it has gone without closing its fabric"
 	case Silent:
@@ -31,5 +43,6 @@ func (p Reason) Error() string {
 	return "it has closed its fabric"
 }
 
-// Is tells the end of the peer's process or fabric from a fault of the network.
-func (p Reason) Is(target error) bool { return target == network.ErrHungUp && p != Silent }
+// Is matches [network.ErrHungUp] if the peer's process or fabric has ended, as opposed to
+// a fault of the network.
+func (r Reason) Is(target error) bool { return target == network.ErrHungUp && r != Silent }

@@ -15,28 +15,29 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/oob"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const secret = "the secret of the job under test"
 
-// A meeting is a job whose port stays reserved until its rank 0 starts.
-type meeting struct {
+// A testJob is a job whose port stays reserved until its rank 0 starts.
+type testJob struct {
 	t        *testing.T
 	size     int
 	listener net.Listener
 	endings  chan string
 }
 
-func newMeeting(t *testing.T, size int) *meeting {
+func newTestJob(t *testing.T, size int) *testJob {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
-	return &meeting{t, size, l, make(chan string, size)}
+	return &testJob{t, size, l, make(chan string, size)}
 }
 
-func (m *meeting) config(rank int) Config {
+func (m *testJob) config(rank int) Config {
 	return Config{
 		Addr: m.listener.Addr().String(), Rank: rank, Size: m.size, Secret: []byte(secret),
 		Host: fmt.Sprint("host", rank/2), Timeout: time.Minute,
@@ -45,13 +46,13 @@ func (m *meeting) config(rank int) Config {
 }
 
 // start begins to join, and returns a function that waits for the result.
-func (m *meeting) start(ctx context.Context, cfg Config) func() (*Client, error) {
+func (m *testJob) start(ctx context.Context, cfg Config) func() (*Client, error) {
 	var c *Client
 	var err error
 	var joining sync.WaitGroup
 	joining.Go(func() {
 		if cfg.Rank == 0 {
-			c, err = preside(ctx, cfg, []net.Listener{m.listener}, time.Now().Add(cfg.Timeout))
+			c, err = serveAndJoin(ctx, cfg, []net.Listener{m.listener}, time.Now().Add(cfg.Timeout))
 		} else {
 			c, err = Join(ctx, cfg)
 		}
@@ -60,7 +61,7 @@ func (m *meeting) start(ctx context.Context, cfg Config) func() (*Client, error)
 }
 
 // joinAll starts every rank, rank 0 last.
-func (m *meeting) joinAll() []*Client {
+func (m *testJob) joinAll() []*Client {
 	results := make([]func() (*Client, error), m.size)
 	for rank := m.size - 1; rank >= 0; rank-- {
 		results[rank] = m.start(m.t.Context(), m.config(rank))
@@ -84,7 +85,7 @@ func together(t *testing.T, clients []*Client, f func(*Client, context.Context) 
 }
 
 // openServer starts a server that rank 0 has not joined yet.
-func (m *meeting) openServer() *server {
+func (m *testJob) openServer() *server {
 	s := newServer(m.config(0), []net.Listener{m.listener})
 	m.t.Cleanup(s.stop)
 	return s
@@ -99,7 +100,7 @@ func awaitMembers(t *testing.T, s *server, n int) {
 }
 
 func TestEachJobHasItsOwnSecret(t *testing.T) {
-	first, second := newMeeting(t, 5).joinAll(), newMeeting(t, 2).joinAll()
+	first, second := newTestJob(t, 5).joinAll(), newTestJob(t, 2).joinAll()
 	for rank, c := range first {
 		assert.Equal(t, []int{2, 2, 2, 2, 1}[rank], c.LocalSize)
 		assert.Equal(t, first[0].Secret, c.Secret)
@@ -110,7 +111,7 @@ func TestEachJobHasItsOwnSecret(t *testing.T) {
 }
 
 func TestManyRanksAtOnce(t *testing.T) {
-	clients := newMeeting(t, 100).joinAll()
+	clients := newTestJob(t, 100).joinAll()
 	together(t, clients, func(c *Client, ctx context.Context) error {
 		next := (c.cfg.Rank + 1) % len(clients)
 		err := errors.Join(c.Put(ctx, "k", []byte{byte(c.cfg.Rank)}), c.Barrier(ctx))
@@ -121,7 +122,7 @@ func TestManyRanksAtOnce(t *testing.T) {
 }
 
 func TestValuesAppearAtABarrier(t *testing.T) {
-	ctx, clients := t.Context(), newMeeting(t, 2).joinAll()
+	ctx, clients := t.Context(), newTestJob(t, 2).joinAll()
 	require.NoError(t, clients[1].Put(ctx, "k", []byte("v")))
 	_, err := clients[1].Get(ctx, 1, "k")
 	assert.ErrorIs(t, err, ErrMissing)
@@ -149,7 +150,7 @@ func TestValuesAppearAtABarrier(t *testing.T) {
 }
 
 func TestRankZeroServesUntilAllHaveClosed(t *testing.T) {
-	m := newMeeting(t, 2)
+	m := newTestJob(t, 2)
 	ctx, clients := t.Context(), m.joinAll()
 	require.NoError(t, clients[0].Put(ctx, "k", []byte("v")))
 	together(t, clients, (*Client).Barrier)
@@ -173,9 +174,7 @@ func TestRankZeroServesUntilAllHaveClosed(t *testing.T) {
 func TestTheEndReachesEveryOtherRank(t *testing.T) {
 	abort := func(c *Client) { c.Abort(7) }
 	vanish := func(c *Client) {
-		c.mu.Lock()
-		c.leaving = true // so that it does not report its own end
-		c.mu.Unlock()
+		c.leaving.Store(true) // so that it does not report its own end
 		c.conn.Close()
 	}
 	for _, c := range []struct {
@@ -187,12 +186,12 @@ func TestTheEndReachesEveryOtherRank(t *testing.T) {
 		{2, abort, "7: rank 2 aborted"},
 		{2, vanish, "1: rank 2 was lost"},
 	} {
-		m := newMeeting(t, 3)
+		m := newTestJob(t, 3)
 		clients := m.joinAll()
 		c.end(clients[c.rank])
 		assert.Error(t, clients[1].Barrier(t.Context()))
 		for _, client := range clients {
-			<-client.over
+			<-client.done
 		}
 		require.Len(t, m.endings, 2)
 		assert.Contains(t, <-m.endings, c.want)
@@ -201,7 +200,7 @@ func TestTheEndReachesEveryOtherRank(t *testing.T) {
 }
 
 func TestRefusalsGiveTheirCauseAndDisturbNobody(t *testing.T) {
-	m := newMeeting(t, 2)
+	m := newTestJob(t, 2)
 	clients := m.joinAll()
 	for cause, change := range map[string]func(*Config){
 		"that rank has already joined":           func(*Config) {},
@@ -221,7 +220,7 @@ func TestRefusalsGiveTheirCauseAndDisturbNobody(t *testing.T) {
 }
 
 func TestTimeoutTellsEveryRankWhoIsMissing(t *testing.T) {
-	m := newMeeting(t, 9)
+	m := newTestJob(t, 9)
 	s := m.openServer()
 	patient := m.start(t.Context(), m.config(2))
 	awaitMembers(t, s, 1)
@@ -235,8 +234,9 @@ func TestTimeoutTellsEveryRankWhoIsMissing(t *testing.T) {
 	nc, err := net.Dial("tcp", hasty.Addr)
 	require.NoError(t, err)
 	defer nc.Close()
-	require.NoError(t, greet(nc, hasty.Secret))
-	require.NoError(t, write(nc, message{kind: kindJoin, rank: 6, body: application{Size: 9}.encode()}))
+	_, err = hasty.oob().Handshake(t.Context(), nc, 0)
+	require.NoError(t, err)
+	require.NoError(t, write(nc, message{kind: kindJoin, rank: 6, body: joinRequest{Size: 9}.encode()}))
 	last, err := read(nc)
 	require.NoError(t, err)
 	assert.Contains(t, string(last.body), "of 9 ranks, missing: 1, 3-5, 7-8; refused rank 1")
@@ -245,14 +245,14 @@ func TestTimeoutTellsEveryRankWhoIsMissing(t *testing.T) {
 }
 
 func TestTimeoutAlone(t *testing.T) {
-	m := newMeeting(t, 3)
+	m := newTestJob(t, 3)
 	cfg := m.config(0)
 	cfg.Timeout = time.Millisecond
 	_, err := m.start(t.Context(), cfg)()
 	assert.ErrorContains(t, err, "missing: 1-2")
 
 	// This listener hangs up, as a port forwarder does with nothing behind it.
-	m = newMeeting(t, 3)
+	m = newTestJob(t, 3)
 	go func() {
 		for nc, err := m.listener.Accept(); err == nil; nc, err = m.listener.Accept() {
 			nc.Close()
@@ -265,7 +265,7 @@ func TestTimeoutAlone(t *testing.T) {
 }
 
 func TestARankMayRestartBeforeTheJobDoes(t *testing.T) {
-	m := newMeeting(t, 3)
+	m := newTestJob(t, 3)
 	s := m.openServer()
 	for range 2 {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -279,7 +279,7 @@ func TestARankMayRestartBeforeTheJobDoes(t *testing.T) {
 }
 
 func TestAFinishedRankWaitsForTheNextJob(t *testing.T) {
-	m := newMeeting(t, 2)
+	m := newTestJob(t, 2)
 	clients := m.joinAll()
 	require.NoError(t, clients[1].Close(t.Context()))
 	cfg := m.config(1)
@@ -289,8 +289,8 @@ func TestAFinishedRankWaitsForTheNextJob(t *testing.T) {
 	require.NoError(t, clients[0].Close(t.Context()))
 }
 
-func TestStrangersAreDropped(t *testing.T) {
-	m := newMeeting(t, 2)
+func TestUnauthenticatedConnectionsAreDropped(t *testing.T) {
+	m := newTestJob(t, 2)
 	s := m.openServer()
 	dial := func() net.Conn {
 		nc, err := net.Dial("tcp", m.listener.Addr().String())
@@ -303,16 +303,18 @@ func TestStrangersAreDropped(t *testing.T) {
 	reply, _ := io.ReadAll(noisy) // a reset drops it too
 	assert.Empty(t, reply)
 
-	for range maxStrangers + m.size + 8 {
+	oldest := dial()
+	for range 256 + m.size {
 		dial()
 	}
+	require.NoError(t, oldest.SetReadDeadline(time.Now().Add(oob.HandshakeTimeout/2)))
+	_, err := oldest.Read(make([]byte, 1))
+	require.ErrorIs(t, err, io.EOF)
+
 	ctx, cancel := context.WithCancel(t.Context())
 	result := m.start(ctx, m.config(1))
 	awaitMembers(t, s, 1)
-	s.mu.Lock()
-	assert.Less(t, s.strangers.Len(), maxStrangers+m.size)
-	s.mu.Unlock()
 	cancel()
-	_, err := result()
+	_, err = result()
 	assert.ErrorIs(t, err, context.Canceled)
 }

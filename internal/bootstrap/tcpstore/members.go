@@ -11,66 +11,69 @@ import (
 	"time"
 )
 
-// A roll is who is in the job, and how far the job has come.
-type roll struct {
+// A membership is who is in the job, and how far the job has come.
+type membership struct {
 	members map[int]*member // those that are connected, by rank
 	started bool
 	ended   error // why, once the job has failed
-	emptied bool
 
+	// These are for the timeout of start-up.
 	began    time.Time
-	deadline time.Time // the earliest of any rank that has come
+	deadline time.Time // the earliest of any rank that has joined
 	timer    *time.Timer
-	notes    []string // what may explain why a rank is missing
+	hints    []string // events that may explain why a rank is missing
 }
 
-const maxNotes = 4
+const maxHints = 4
 
+// A member is a rank that has joined.
 type member struct {
-	application
+	joinRequest
 	conn *conn
 	rank int
-	left bool // in good order
+	left bool // it has sent leave
 }
 
-// errNextJob is for a rank that has finished and comes again. It belongs to the
-// next job at this address, and must go on dialling until that has its rank 0.
+// errNextJob is for a rank that has finished and joins again. That process belongs to the
+// next job at this address, so the server hangs up without refusing it, and it dials again.
 var errNextJob = errors.New("the job is finishing")
 
-// enrol adds a member, and starts the job with the last.
-func (s *server) enrol(m *member, remote bool) error {
+// addMember admits a rank or says why not, and starts the job once all have joined.
+func (s *server) addMember(m *member, remote bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var cause string
-	switch other := s.members[m.rank]; {
-	case s.started && (other == nil || other.left) && m.rank > 0 && (m.rank < s.size || s.leaver >= 0):
+	other := s.members[m.rank]
+	switch {
+	case s.started && (other == nil || other.left) && m.rank > 0 && (m.rank < s.cfg.Size || s.firstLeaver != noRank):
 		return errNextJob
 	case s.ended != nil:
 		return s.ended
-	case int(m.Size) != s.size:
-		cause = fmt.Sprintf("it says that the job has %d ranks, and rank 0 says %d", m.Size, s.size)
-	case m.rank < 0 || m.rank >= s.size || remote && m.rank == 0:
-		cause = fmt.Sprintf("the other ranks are 1 to %d", s.size-1)
+	case int(m.Size) != s.cfg.Size:
+		cause = fmt.Sprintf("it says that the job has %d ranks, and rank 0 says %d", m.Size, s.cfg.Size)
+	case m.rank < 0 || m.rank >= s.cfg.Size || remote && m.rank == 0:
+		cause = fmt.Sprintf("the other ranks are 1 to %d", s.cfg.Size-1)
 	case other != nil:
 		cause = fmt.Sprintf("that rank has already joined, from %v", other.conn.RemoteAddr())
 	}
 	if cause != "" {
 		cause = fmt.Sprintf("refused rank %d from %v: %s", m.rank, m.conn.RemoteAddr(), cause)
-		s.noteLocked(cause)
+		s.addHintLocked(cause)
 		return errors.New("rank 0 " + cause)
 	}
 
 	s.members[m.rank] = m
-	if len(s.members) == s.size {
-		s.start()
-	} else if deadline := time.Now().Add(m.Patience); deadline.Before(s.deadline) {
+	if len(s.members) == s.cfg.Size {
+		s.startLocked()
+	} else if deadline := time.Now().Add(m.Timeout); deadline.Before(s.deadline) {
 		s.deadline = deadline
-		s.timer.Reset(m.Patience)
+		s.timer.Reset(m.Timeout)
 	}
 	return nil
 }
 
-func (s *server) start() {
+// startLocked tells each rank how many share its host, and the nonce of the job's secret.
+func (s *server) startLocked() {
 	s.started = true
 	ranksOn := make(map[[sha256.Size]byte]int32)
 	for _, m := range s.members {
@@ -83,29 +86,29 @@ func (s *server) start() {
 	}
 }
 
-// hangUp removes a member. Before the start its place is free again, as for a
-// container that is restarted.
-func (s *server) hangUp(m *member, err error) {
+// removeMember follows the end of a member's connection. Before the job starts, the rank
+// may join again, as when a container is restarted.
+func (s *server) removeMember(m *member, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.members, m.rank)
 	switch {
 	case !s.started:
-		s.noteLocked(fmt.Sprintf("rank %d came and went", m.rank))
+		s.addHintLocked(fmt.Sprintf("rank %d came and went", m.rank))
 	case !m.left:
 		s.endLocked(1, m.rank, fmt.Sprintf("rank %d was lost before it had closed: %v", m.rank, err))
 	}
-	s.checkEmpty()
+	s.checkEmptyLocked()
 }
 
-func (s *server) checkEmpty() {
-	if len(s.members) == 0 && (s.started || s.ended != nil) && !s.emptied {
-		s.emptied = true
-		close(s.empty)
+func (s *server) checkEmptyLocked() {
+	if len(s.members) == 0 && (s.started || s.ended != nil) {
+		s.closeEmpty()
 	}
 }
 
-// end tells every rank that the job is over. The first cause stands.
+// end tells every rank that the job is over, unless it is already. The culprit is the
+// rank that is to blame, or noRank.
 func (s *server) end(status int32, culprit int, cause string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,9 +126,10 @@ func (s *server) endLocked(status int32, culprit int, cause string) {
 			m.conn.send(last)
 		}
 	}
-	s.checkEmpty()
+	s.checkEmptyLocked()
 }
 
+// timeOut ends a job that has not started, and names the ranks that are missing.
 func (s *server) timeOut() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,8 +139,8 @@ func (s *server) timeOut() {
 	// Rank 0 is here even if its own request has not been read yet.
 	present := append(slices.Collect(maps.Keys(s.members)), 0)
 	cause := fmt.Sprintf("start-up timed out after rank 0 had waited %v: of %d ranks, missing: %s",
-		time.Since(s.began).Round(100*time.Millisecond), s.size, missing(present, s.size))
-	s.endLocked(1, -1, strings.Join(append([]string{cause}, s.notes...), "; "))
+		time.Since(s.began).Round(100*time.Millisecond), s.cfg.Size, missing(present, s.cfg.Size))
+	s.endLocked(1, noRank, strings.Join(append([]string{cause}, s.hints...), "; "))
 }
 
 // missing lists the ranks below size that are not present, as in "1, 4-7".
@@ -154,14 +158,14 @@ func missing(present []int, size int) string {
 	return strings.Join(runs, ", ")
 }
 
-func (s *server) note(text string) {
+func (s *server) addHint(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.noteLocked(text)
+	s.addHintLocked(text)
 }
 
-func (s *server) noteLocked(text string) {
-	if len(s.notes) < maxNotes && !slices.Contains(s.notes, text) {
-		s.notes = append(s.notes, text)
+func (s *server) addHintLocked(text string) {
+	if len(s.hints) < maxHints && !slices.Contains(s.hints, text) {
+		s.hints = append(s.hints, text)
 	}
 }

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package shortage
+package oob
 
 import "net"
 

@@ -1,0 +1,5 @@
+package liveness
+
+var Protocol = protocol
+
+const WordWatch = wordWatch
