@@ -28,9 +28,9 @@ func (r *rank) listenUnix() error {
 // WEFT_IFACE allows.
 func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
 	var listeners []net.Listener
-	var offered []netip.AddrPort
+	var advertised []netip.AddrPort
 	if !oneHost {
-		listeners, offered, err = r.network.ListenForHosts(set.Ports, r.cfg.Rank)
+		listeners, advertised, err = r.network.ListenForHosts(set.Ports, r.cfg.Rank)
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
 		r.mesh.Serve(l, r.tcp)
 	}
 	loopback := netip.AddrPortFrom(loopbackIP, network.AddressOf(listeners[0]).Port())
-	r.address.TCP = slices.Insert(offered, 0, loopback)
+	r.address.TCP = slices.Insert(advertised, 0, loopback)
 	r.cfg.Logger.Debug("listening", "addresses", r.address.TCP)
 	return nil
 }

@@ -29,7 +29,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Blame makes an [Error] of err, unless that is nil.
+// Blame adds the target's address and interface to err, as an [Error]. It returns nil for nil.
 func (t Target) Blame(err error) error {
 	if err == nil {
 		return nil
@@ -37,11 +37,11 @@ func (t Target) Blame(err error) error {
 	return &Error{Err: err, address: t.Address, via: t.via}
 }
 
-// PathOf returns the target that a connection leads to, for its Blame.
-func (n Host) PathOf(c net.Conn) Target {
+// PathOf describes an open connection, for [Target.Blame].
+func (h Host) PathOf(c net.Conn) Target {
 	path := Target{Address: fmt.Sprint(c.RemoteAddr())}
 	if local, ok := c.LocalAddr().(*net.TCPAddr); ok {
-		path.via, _ = n.find(local.AddrPort().Addr())
+		path.via, _ = h.find(local.AddrPort().Addr())
 	}
 	return path
 }

@@ -14,34 +14,34 @@ import (
 
 // ListenForHosts opens the ports at which other hosts may reach this process, and
 // returns their addresses, best first. Unless the user has chosen, the first listener
-// takes every address of the host. Ports and number are as for [Listen].
-func (n Host) ListenForHosts(ports settings.PortRange, number int) (listeners []net.Listener, addresses []netip.AddrPort, err error) {
-	offered, err := n.offer()
+// takes every address of the host. Ports and offset are as for [Listen].
+func (h Host) ListenForHosts(ports settings.PortRange, offset int) (listeners []net.Listener, addresses []netip.AddrPort, err error) {
+	advertised, err := h.advertised()
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(n.choice) == 0 {
-		l, err := Listen("", ports, number) // one socket, for both families
+	if len(h.choice) == 0 {
+		l, err := Listen("", ports, offset) // one socket, for both families
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, a := range offered {
+		for _, a := range advertised {
 			addresses = append(addresses, netip.AddrPortFrom(a.zoned(), AddressOf(l).Port()))
 		}
-		listeners, err = n.WithDevices(l)
+		listeners, err = h.WithDevices(l)
 		return listeners, addresses, err
 	}
 
 	var unavailable error
-	for _, a := range offered {
-		l, err := Listen(a.zoned().String(), ports, number)
+	for _, a := range advertised {
+		l, err := Listen(a.zoned().String(), ports, offset)
 		if errors.Is(err, syscall.EADDRNOTAVAIL) { // an IPv6 address that is new, or a duplicate
 			unavailable = err
 			continue
 		}
 		var more []net.Listener
 		if err == nil {
-			more, err = n.WithDevices(l)
+			more, err = h.WithDevices(l)
 		}
 		if err != nil {
 			CloseAll(listeners)
@@ -56,17 +56,18 @@ func (n Host) ListenForHosts(ports settings.PortRange, number int) (listeners []
 	return listeners, addresses, nil
 }
 
-// WithDevices returns l, and a listener bound to the interface for each address of
-// l's whose replies must not follow the routing table: one that the user has chosen,
-// or a link-local one. After an error, l is closed.
-func (n Host) WithDevices(l net.Listener) ([]net.Listener, error) {
+// WithDevices returns l, followed by listeners on the same port that are bound to a device.
+// There is one for each shadowed address of l that the user has chosen, or that is
+// link-local, since replies from those must not follow the routing table.
+// After an error, l is closed.
+func (h Host) WithDevices(l net.Listener) ([]net.Listener, error) {
 	listeners, at := []net.Listener{l}, AddressOf(l)
-	for _, a := range n.allowed() {
+	for _, a := range h.allowed() {
 		covered := at.Addr().IsUnspecified() || at.Addr() == a.Addr()
-		if !covered || !a.shadowed || len(n.choice) == 0 && !a.isLinkLocal() {
+		if !covered || !a.shadowed || len(h.choice) == 0 && !a.isLinkLocal() {
 			continue
 		}
-		// Where the system refuses, l takes these connections too.
+		// If the system cannot bind to a device, l takes these connections too.
 		bound, err := listenOnDevice(l, netip.AddrPortFrom(a.Addr(), at.Port()).String(), a.name)
 		if shortage.Is(err) {
 			CloseAll(listeners)
@@ -79,12 +80,12 @@ func (n Host) WithDevices(l net.Listener) ([]net.Listener, error) {
 	return listeners, nil
 }
 
-// Listen takes a free port of a range. Ranks that give different numbers
-// start at different ones, so that those on a host mostly succeed at once.
-func Listen(ip string, ports settings.PortRange, number int) (l net.Listener, err error) {
+// Listen opens a free port of a range. The search starts at offset, modulo the range's
+// size, so that ranks of one host that pass different offsets mostly succeed at once.
+func Listen(ip string, ports settings.PortRange, offset int) (l net.Listener, err error) {
 	n := int(ports.Last-ports.First) + 1
 	for i := range n {
-		port := int(ports.First) + (number+i)%n
+		port := int(ports.First) + (offset+i)%n
 		l, err = ListenAt(net.JoinHostPort(ip, fmt.Sprint(port)))
 		if err == nil || shortage.Is(err) {
 			return l, err

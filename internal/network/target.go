@@ -24,11 +24,11 @@ type Kind uint8
 const (
 	// Ordinary is a target to dial in its turn.
 	Ordinary Kind = iota
-	// LinkLocal is one that the user has not chosen, for when no other leads to
-	// the peer's host.
+	// LinkLocal is a link-local address that the user has not chosen. It is a last
+	// resort, for when no other address leads to the peer's host.
 	LinkLocal
-	// Unbound repeats an earlier one, and lets the routing table pick the interface
-	// in place of the user. It is for when the earlier one has failed.
+	// Unbound is a last resort for when a socket bound to the user's interface has failed.
+	// It has the same address, and lets the routing table pick the interface.
 	Unbound
 )
 
@@ -40,7 +40,8 @@ func (t Target) Dial(ctx context.Context) (net.Conn, error) {
 		d.Control = func(_, _ string, c syscall.RawConn) error { return bindToDevice(c, t.via.name) }
 	}
 	c, err := d.DialContext(ctx, t.Network, t.Address)
-	if op := (*net.OpError)(nil); errors.As(err, &op) {
+	var op *net.OpError
+	if errors.As(err, &op) {
 		err = op.Err // Blame names the address
 	}
 	return c, t.Blame(err)
@@ -52,33 +53,33 @@ func tcpTarget(to netip.AddrPort, kind Kind, via localAddress, bound bool) Targe
 }
 
 // Local returns the target for one of this host's own addresses.
-func (n Host) Local(to netip.AddrPort) Target {
-	via, _ := n.find(to.Addr())
+func (h Host) Local(to netip.AddrPort) Target {
+	via, _ := h.find(to.Addr())
 	return tcpTarget(to, Ordinary, via, false)
 }
 
-// Targets returns the ways to dial a peer on another host, best first. An address
-// that this host has too, as every host has its container bridge's, would lead back
-// here. Unless the user has chosen, those on one of our subnets come first, then
-// those with a route, those with none, and the link-local ones. Source is [Source].
-func (n Host) Targets(theirs []netip.AddrPort, source func(netip.AddrPort) netip.Addr) []Target {
+// Targets returns the ways to dial a peer on another host, best first. It omits any
+// address that this host has too, such as a container bridge's. Unless the user has chosen,
+// the order is: addresses on one of this host's subnets, those with a route, those with none,
+// and link-local ones. The argument source is [Source], except in tests.
+func (h Host) Targets(theirs []netip.AddrPort, source func(netip.AddrPort) netip.Addr) []Target {
 	var direct, routed, rest, last []Target
-	chosen, allowed := len(n.choice) > 0, n.allowed()
+	chosen, allowed := len(h.choice) > 0, h.allowed()
 	for _, to := range theirs {
 		ip := to.Addr()
 		switch {
-		case n.Has(ip):
+		case h.Has(ip):
 			continue
 		case ip.IsLinkLocalUnicast() && chosen:
-			direct = append(direct, n.OnEachLink(to, Ordinary)...)
+			direct = append(direct, h.OnEachLink(to, Ordinary)...)
 			continue
 		case ip.IsLinkLocalUnicast():
-			last = append(last, n.OnEachLink(to, LinkLocal)...)
+			last = append(last, h.OnEachLink(to, LinkLocal)...)
 			continue
 		}
 
 		from := source(to)
-		byTable, _ := n.find(from)
+		byTable, _ := h.find(from)
 		target := tcpTarget(to, Ordinary, byTable, false)
 		subnet := slices.IndexFunc(allowed, func(a localAddress) bool { return a.flags&net.FlagRunning != 0 && a.Contains(ip) })
 		switch {
@@ -99,10 +100,10 @@ func (n Host) Targets(theirs []netip.AddrPort, source func(netip.AddrPort) netip
 	return slices.Concat(direct, routed, rest, last)
 }
 
-// OnEachLink returns a target for each interface on which a link-local address may
-// be. The address does not tell, and its zone has a meaning only on its own host.
-func (n Host) OnEachLink(to netip.AddrPort, kind Kind) (targets []Target) {
-	for _, a := range n.allowed() {
+// OnEachLink returns a target for each interface that may lead to a link-local address.
+// All must be tried, since the address's zone has a meaning only on its own host.
+func (h Host) OnEachLink(to netip.AddrPort, kind Kind) (targets []Target) {
+	for _, a := range h.allowed() {
 		tried := slices.ContainsFunc(targets, func(t Target) bool { return t.via.name == a.name })
 		if a.isLinkLocal() && a.Addr().Is4() == to.Addr().Is4() && !tried && len(targets) < maxLinkLocal {
 			targets = append(targets, tcpTarget(to, kind, a, a.shadowed))

@@ -46,8 +46,8 @@ func GaveUp(timeout time.Duration, err error) error {
 	return fmt.Errorf("gave up after %v: %w", timeout, Explain(err))
 }
 
-// Check returns an error if the process cannot open a descriptor now. It is for
-// calls that hide their cause, as the lookup of a name does.
+// Check returns an error if the process cannot open a descriptor now. It finds the
+// cause of a failed call that hides a shortage, as a DNS lookup does.
 func Check() error {
 	f, err := os.Open(os.DevNull)
 	if err == nil {

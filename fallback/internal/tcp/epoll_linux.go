@@ -11,26 +11,27 @@ import (
 	"github.com/weft-hpc/weft/internal/alarm"
 )
 
-// An epoller polls descriptors that Go's network poller does not know, which
-// spares every packet the waking of a thread.
+// An epoller is the poller for Linux. It takes its sockets away from Go's network poller,
+// which would wake a thread for every packet.
 type epoller struct {
 	set    int          // the epoll set of the sockets
-	alarm  *alarm.Alarm // watches it while armed
+	alarm  *alarm.Alarm // wakes the host when the set is ready, while armed
 	armed  bool
 	conns  map[int32]*conn // by descriptor
 	events [64]unix.EpollEvent
 
-	latest *conn // the last to have been ready
-	streak int   // how many times in a row
+	latest *conn // the last conn that had work
+	streak int   // how many times in a row that was latest
 	polls  uint
 }
 
-// While one peer does all the talking, reading its socket without asking first
-// saves each message a system call. The others are then asked after less often. Not so
-// amid a large payload, where reading in vain fights the sender for the socket's lock.
+// Once one conn has been the only ready one for minStreak polls, poll reads its socket
+// without asking epoll, which saves each message a system call. It then asks epoll about the
+// other sockets once in epollInterval polls. That stops during a large payload, where reads
+// that find nothing would contend with the sender for the socket's lock.
 const (
-	guessStreak    = 8
-	guessesPerWait = 8
+	minStreak     = 8
+	epollInterval = 8
 )
 
 func newPoller(wake func()) (poller, error) {
@@ -75,16 +76,20 @@ func (p *epoller) poll() (worked bool) {
 		p.armed = false
 		p.alarm.Clear()
 	}
-	if p.polls++; p.streak >= guessStreak && p.polls%guessesPerWait != 0 && p.latest.landing == nil {
-		return p.latest.ready()
+	p.polls++
+	if p.streak >= minStreak && p.polls%epollInterval != 0 && p.latest.landing == nil {
+		return p.latest.progress()
 	}
 	for _, event := range p.events[:epollReady(p.set, p.events[:])] {
-		if c := p.conns[event.Fd]; c != nil && c.ready() {
-			if worked = true; c != p.latest {
-				p.latest, p.streak = c, 0
-			}
-			p.streak++
+		c := p.conns[event.Fd]
+		if c == nil || !c.progress() {
+			continue
 		}
+		worked = true
+		if c != p.latest {
+			p.latest, p.streak = c, 0
+		}
+		p.streak++
 	}
 	return worked
 }

@@ -2,4 +2,4 @@
 
 package tcp
 
-func newPoller(wake func()) (poller, error) { return newPumps(wake), nil }
+func newPoller(wake func()) (poller, error) { return newPumpPoller(wake), nil }

@@ -15,12 +15,12 @@ const pumpBuffer = 256 << 10
 // accepted, as the kernel would have.
 const lingerTime = 100 * time.Millisecond
 
-// pumps is the portable poller. Two goroutines for each net.Conn block on it,
-// and trade bytes with the driving goroutine through buffers.
-type pumps struct {
+// A pumpPoller is the portable poller. Each net.Conn has two pumps, goroutines that block
+// in its Read and Write, and exchange bytes with the driving goroutine through buffers.
+type pumpPoller struct {
 	wake    func()
 	running sync.WaitGroup
-	batch   []*pumpedSocket // the driving goroutine's own
+	batch   []*pumpedSocket // the sockets that the current poll handles
 
 	mu    sync.Mutex // guards the next two, and every socket's state
 	ready []*pumpedSocket
@@ -28,29 +28,30 @@ type pumps struct {
 }
 
 type pumpedSocket struct {
-	pumps *pumps
-	conn  *conn
-	nc    net.Conn
+	poller *pumpPoller
+	conn   *conn
+	nc     net.Conn
 
+	// poller.mu guards these.
 	changed           sync.Cond
 	in, out           bytes.Buffer
 	readErr, writeErr error
-	writing           bool // the writer has bytes that are not in out
-	listed            bool // it is in pumps.ready
+	writing           bool // pumpOut is writing bytes that it has taken from out
+	listed            bool // it is in pumpPoller.ready
 	closed            bool
 }
 
-func newPumps(wake func()) *pumps { return &pumps{wake: wake} }
+func newPumpPoller(wake func()) *pumpPoller { return &pumpPoller{wake: wake} }
 
-func (p *pumps) add(nc net.Conn, c *conn) (socket, error) {
-	s := &pumpedSocket{pumps: p, conn: c, nc: nc}
+func (p *pumpPoller) add(nc net.Conn, c *conn) (socket, error) {
+	s := &pumpedSocket{poller: p, conn: c, nc: nc}
 	s.changed.L = &p.mu
 	p.running.Go(s.pumpIn)
 	p.running.Go(s.pumpOut)
 	return s, nil
 }
 
-func (p *pumps) poll() (worked bool) {
+func (p *pumpPoller) poll() (worked bool) {
 	p.mu.Lock()
 	p.armed = false
 	p.batch, p.ready = p.ready, p.batch[:0]
@@ -62,26 +63,26 @@ func (p *pumps) poll() (worked bool) {
 		runtime.Gosched() // the pumps may need this processor
 	}
 	for _, s := range p.batch {
-		s.conn.ready()
+		s.conn.progress()
 	}
 	return len(p.batch) > 0
 }
 
-func (p *pumps) arm() bool {
+func (p *pumpPoller) arm() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.armed = true
 	return len(p.ready) == 0
 }
 
-func (p *pumps) close() error {
+func (p *pumpPoller) close() error {
 	p.running.Wait()
 	return nil
 }
 
-// markReady has the next poll look at s. The caller holds the lock.
-func (s *pumpedSocket) markReady() {
-	p := s.pumps
+// markReadyLocked has the next poll look at s.
+func (s *pumpedSocket) markReadyLocked() {
+	p := s.poller
 	if !s.listed {
 		s.listed = true
 		p.ready = append(p.ready, s)
@@ -92,27 +93,29 @@ func (s *pumpedSocket) markReady() {
 	}
 }
 
+// pumpIn fills s.in from the connection.
 func (s *pumpedSocket) pumpIn() {
 	buf := make([]byte, frameSize)
 	for open := true; open; {
 		n, err := s.nc.Read(buf)
-		s.pumps.mu.Lock()
+		s.poller.mu.Lock()
 		s.in.Write(buf[:n])
 		s.readErr = err
-		s.markReady()
+		s.markReadyLocked()
 		for s.in.Len() >= pumpBuffer && !s.closed {
 			s.changed.Wait()
 		}
 		open = err == nil && !s.closed
-		s.pumps.mu.Unlock()
+		s.poller.mu.Unlock()
 	}
 }
 
+// pumpOut empties s.out into the connection, and closes that at the end.
 func (s *pumpedSocket) pumpOut() {
 	defer s.nc.Close()
 	var batch bytes.Buffer
-	s.pumps.mu.Lock()
-	defer s.pumps.mu.Unlock()
+	s.poller.mu.Lock()
+	defer s.poller.mu.Unlock()
 	for {
 		if s.out.Len() == 0 || s.writeErr != nil {
 			if s.closed {
@@ -121,32 +124,33 @@ func (s *pumpedSocket) pumpOut() {
 			s.changed.Wait()
 			continue
 		}
-		batch, s.out, s.writing = s.out, batch, true
-		s.pumps.mu.Unlock()
+		batch, s.out = s.out, batch
+		s.writing = true
+		s.poller.mu.Unlock()
 		_, err := batch.WriteTo(s.nc)
-		s.pumps.mu.Lock()
+		s.poller.mu.Lock()
 		s.writeErr, s.writing = err, false
-		s.markReady()
+		s.markReadyLocked()
 	}
 }
 
 func (s *pumpedSocket) read(p []byte) (int, error) {
-	s.pumps.mu.Lock()
-	defer s.pumps.mu.Unlock()
+	s.poller.mu.Lock()
+	defer s.poller.mu.Unlock()
 	if s.in.Len() == 0 {
 		return 0, s.readErr
 	}
 	n := copy(p, s.in.Next(len(p)))
 	if s.in.Len() > 0 || s.readErr != nil {
-		s.markReady()
+		s.markReadyLocked()
 	}
 	s.changed.Broadcast()
 	return n, nil
 }
 
 func (s *pumpedSocket) write(a, b []byte) (n int, err error) {
-	s.pumps.mu.Lock()
-	defer s.pumps.mu.Unlock()
+	s.poller.mu.Lock()
+	defer s.poller.mu.Unlock()
 	if s.writeErr != nil {
 		return 0, s.writeErr
 	}
@@ -159,24 +163,24 @@ func (s *pumpedSocket) write(a, b []byte) (n int, err error) {
 	return n, nil
 }
 
-// awaitRoom has nothing to do: the socket is made ready after every write.
-func (s *pumpedSocket) awaitRoom(bool) {}
+// pollForWrite has nothing to do: the socket is made ready after every write.
+func (s *pumpedSocket) pollForWrite(bool) {}
 
 func (s *pumpedSocket) drained() bool {
-	s.pumps.mu.Lock()
-	defer s.pumps.mu.Unlock()
+	s.poller.mu.Lock()
+	defer s.poller.mu.Unlock()
 	return s.writeErr != nil || s.out.Len() == 0 && !s.writing
 }
 
 func (s *pumpedSocket) counters() (counters, bool) { return counters{}, false }
 
-// discard has nothing to do: only a socket with counters is asked to.
-func (s *pumpedSocket) discard() {}
+// resetOnClose has nothing to do: only a socket with counters is asked to.
+func (s *pumpedSocket) resetOnClose() {}
 
 func (s *pumpedSocket) close() {
-	_ = s.nc.SetWriteDeadline(time.Now().Add(lingerTime)) // if it is closed already, so much the better
-	s.pumps.mu.Lock()
-	defer s.pumps.mu.Unlock()
+	_ = s.nc.SetWriteDeadline(time.Now().Add(lingerTime)) // this fails only if nc is closed
+	s.poller.mu.Lock()
+	defer s.poller.mu.Unlock()
 	s.closed = true
 	s.changed.Broadcast()
 }

@@ -15,17 +15,18 @@ import (
 const (
 	// readsPerPoll bounds the time that one connection takes of a poll.
 	readsPerPoll = 4
-	// peekSize is how much is read after a payload that landed in place. The
-	// next is probably as large, and all that is staged is copied twice.
+	// peekSize limits the read after a payload that was read in place. The next payload
+	// is probably large too, and any of it that goes to the staging buffer is copied twice.
 	peekSize = 1 << 10
 )
 
+// A reader is the receiving state of a conn.
 type reader struct {
 	partial []byte // the start of a frame, kept between reads
 
-	// A payload that is being read straight into its place.
-	landing       []byte
-	landed        int
+	// A payload that is being read in place, into the buffer from [link.Receiver.Landing].
+	landing       []byte // nil if there is none
+	landed        int    // how many bytes of it have been read
 	landingHeader link.Header
 
 	peek bool // the next read is of peekSize
@@ -66,7 +67,7 @@ func (c *conn) explain(err error) error {
 		// finds only the end.
 		err = cmp.Or(c.writeErr, network.ErrHungUp)
 	}
-	if errors.Is(err, syscall.ETIMEDOUT) && c.last.due && c.quiet < c.stuck {
+	if errors.Is(err, syscall.ETIMEDOUT) && c.keepalive.suggestsBlackHole() {
 		return fmt.Errorf("%w: %w", err, errBlackHole)
 	}
 	return err
@@ -76,7 +77,8 @@ func (c *conn) explain(err error) error {
 // reports whether another read is likely to find something.
 func (c *conn) readLanding() (n int, again bool, err error) {
 	n, err = c.socket.read(c.landing[c.landed:])
-	if c.landed += n; c.landed < len(c.landing) {
+	c.landed += n
+	if c.landed < len(c.landing) {
 		return n, false, err
 	}
 	payload := c.landing
@@ -90,7 +92,8 @@ func (c *conn) readStaged() (n int, again bool, err error) {
 	if c.peek {
 		buf = buf[:kept+peekSize]
 	}
-	if n, err = c.socket.read(buf[kept:]); n == 0 {
+	n, err = c.socket.read(buf[kept:])
+	if n == 0 {
 		return 0, false, err
 	}
 	copy(buf, c.partial)
@@ -103,7 +106,8 @@ func (c *conn) readStaged() (n int, again bool, err error) {
 	return n, kept+n == len(buf) || c.landing != nil, nil
 }
 
-// parse delivers the whole frames in buf, and returns what must be kept.
+// parse delivers the whole frames in buf, and returns the incomplete frame at its end.
+// If that frame can be read in place, parse starts that instead.
 func (c *conn) parse(buf []byte) (rest []byte, err error) {
 	for len(buf) >= headerSize && !c.closed {
 		h := link.Header{Word: binary.LittleEndian.Uint64(buf), ID: binary.LittleEndian.Uint64(buf[8:])}

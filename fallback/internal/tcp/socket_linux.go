@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// A rawSocket is a socket of an epoller.
 type rawSocket struct {
 	poller *epoller
 	fd     int
@@ -24,23 +25,24 @@ func (s *rawSocket) read(p []byte) (int, error) {
 	if errno == 0 && n == 0 {
 		return 0, io.EOF
 	}
-	return outcome("recv", n, errno)
+	return ioResult("recv", n, errno)
 }
 
 func (s *rawSocket) write(a, b []byte) (int, error) {
 	if len(b) == 0 {
 		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(len(a)), unix.MSG_NOSIGNAL, 0, 0)
-		return outcome("send", n, errno)
+		return ioResult("send", n, errno)
 	}
 	parts := [2]unix.Iovec{{Base: unsafe.SliceData(a)}, {Base: &b[0]}}
 	parts[0].SetLen(len(a))
 	parts[1].SetLen(len(b))
 	msg := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
 	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_NOSIGNAL)
-	return outcome("sendmsg", n, errno)
+	return ioResult("sendmsg", n, errno)
 }
 
-func outcome(call string, n uintptr, errno unix.Errno) (int, error) {
+// ioResult converts a system call's result to what a socket returns.
+func ioResult(call string, n uintptr, errno unix.Errno) (int, error) {
 	switch errno {
 	case 0:
 		return int(n), nil
@@ -50,7 +52,7 @@ func outcome(call string, n uintptr, errno unix.Errno) (int, error) {
 	return 0, os.NewSyscallError(call, errno)
 }
 
-func (s *rawSocket) awaitRoom(on bool) {
+func (s *rawSocket) pollForWrite(on bool) {
 	events := uint32(unix.EPOLLIN)
 	if on {
 		events |= unix.EPOLLOUT
@@ -61,18 +63,19 @@ func (s *rawSocket) awaitRoom(on bool) {
 
 func (s *rawSocket) drained() bool { return true }
 
-// counters takes no segments for a kernel that does not count, since the handshake has
-// come. A kernel before 5.4 leaves the peer's window zero, so nothing is ever due.
+// counters reports false if the count of segments is zero: the handshake has arrived, so
+// this kernel does not count. Linux before 5.4 gives the peer's window as zero, so ackDue
+// is never set there.
 func (s *rawSocket) counters() (counters, bool) {
 	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {
 		return counters{}, false
 	}
 	waiting := info.Unacked > 0 || info.Notsent_bytes > 0
-	return counters{segments: info.Segs_in, acked: info.Bytes_acked, due: waiting && info.Snd_wnd >= info.Snd_mss}, info.Segs_in != 0
+	return counters{segments: info.Segs_in, acked: info.Bytes_acked, ackDue: waiting && info.Snd_wnd >= info.Snd_mss}, info.Segs_in != 0
 }
 
-func (s *rawSocket) discard() {
+func (s *rawSocket) resetOnClose() {
 	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // or else the peer times out
 }
 

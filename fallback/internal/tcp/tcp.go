@@ -1,6 +1,5 @@
 // Package tcp is the link over stream sockets. The goroutine that drives the
-// fabric reads and writes them itself, without blocking. It imports alarm,
-// keepalive, link, network, shortage and x/sys.
+// fabric reads and writes them itself, without blocking.
 //
 // After the mesh's handshake, a stream is a sequence of frames:
 //
@@ -22,17 +21,18 @@ import (
 
 const (
 	headerSize   = 20
-	paddedSize   = 64
-	frameSize    = 64 << 10
-	fragmentSize = 1 << 20
+	paddedSize   = 64       // of the header before a large payload
+	frameSize    = 64 << 10 // the largest payload that is read through the staging buffer
+	fragmentSize = 1 << 20  // the largest payload of all
 	stagingSize  = 2 * (paddedSize + frameSize)
 )
 
 // paddingFor returns how many zeros go before a payload.
 //
-// A large buffer starts a page, and so, when the socket is idle, does the kernel's
-// copy of the header. On AMD's Zen 3 the kernel's copy runs at a twentieth of its
-// speed if it goes 1 to 31 bytes further into a page than it came from.
+// On AMD's Zen 3, the kernel copies at a twentieth of its speed if the destination's offset
+// in its page is 1 to 31 bytes more than the source's. A large buffer starts at offset 0,
+// and on an idle socket the kernel puts the header at offset 0, so a bare header would
+// shift the payload by just such a distance.
 func paddingFor(payload int) int {
 	if payload > copyLimit {
 		return paddedSize - headerSize
@@ -48,14 +48,14 @@ type socket interface {
 	read(p []byte) (int, error)
 	// write writes a prefix of a followed by b.
 	write(a, b []byte) (int, error)
-	// awaitRoom says whether room to write makes the socket ready.
-	awaitRoom(on bool)
+	// pollForWrite sets whether the poller counts room to write as readiness.
+	pollForWrite(on bool)
 	// drained reports whether the kernel has all that was written.
 	drained() bool
 	// counters returns the kernel's view of the connection, if it gives one.
 	counters() (_ counters, ok bool)
-	// discard makes close reset the connection, and drop what has not been sent.
-	discard()
+	// resetOnClose makes close reset the connection, and drop what has not been sent.
+	resetOnClose()
 	close()
 }
 
@@ -63,8 +63,8 @@ type socket interface {
 type poller interface {
 	// add takes over nc, for c, unless it fails.
 	add(nc net.Conn, c *conn) (socket, error)
-	// poll calls ready on the conn of each socket that is, and reports
-	// whether any of those calls did something.
+	// poll calls conn.progress for each socket that is ready, and reports
+	// whether there was anything to do.
 	poll() bool
 	// arm is as for [link.Link].
 	arm() bool
@@ -77,13 +77,13 @@ type Link struct {
 	network network.Host // names the interface in errors
 	poller  poller
 	conns   map[*conn]struct{}
-	holding []*conn // those with frames that the next poll sends
-	polls   uint64
-	staging []byte // what is read goes here first; all conns share it
+	holding []*conn // the conns that hold frames of a burst, for the next poll to send
+	polls   uint64  // how many there have been, by which a burst is recognized
+	staging []byte  // what is read goes here first; all conns share it
 	closed  bool
 
-	timeout    time.Duration // for a silent host
-	nextPatrol *time.Timer   // nil unless a conn needs one
+	timeout   time.Duration // how long a host may be silent
+	nextCheck *time.Timer   // the next keepalive check, or nil if no conn needs one
 }
 
 // New returns a Link that uses the system's fastest way to poll, and gives up on
@@ -120,19 +120,19 @@ func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Du
 	})
 }
 
-// add makes a conn of nc. After an error, nc is still the caller's.
+// add makes a conn of nc, on the driving goroutine. After an error, nc is still the caller's.
 func (l *Link) add(peer int, nc net.Conn, path network.Target) (err error) {
 	if l.closed {
 		nc.Close()
 		return nil
 	}
-	c := &conn{link: l, peer: peer, path: path, vigil: vigil{remote: keepalive.Remote(nc)}}
+	c := &conn{link: l, peer: peer, path: path, remote: keepalive.Remote(nc)}
 	if c.socket, err = l.poller.add(nc, c); err != nil {
 		return err
 	}
 	l.conns[c] = struct{}{}
 	if c.remote {
-		l.schedulePatrol()
+		l.scheduleCheck()
 	}
 	c.receiver = l.host.Connected(peer, c)
 	return nil
@@ -161,8 +161,8 @@ func (l *Link) Arm() bool {
 // Close implements [link.Link].
 func (l *Link) Close() error {
 	l.closed = true
-	if l.nextPatrol != nil {
-		l.nextPatrol.Stop()
+	if l.nextCheck != nil {
+		l.nextCheck.Stop()
 	}
 	for c := range l.conns {
 		c.Close()
@@ -170,7 +170,7 @@ func (l *Link) Close() error {
 	return l.poller.close()
 }
 
-// A conn belongs to the goroutine that drives its link.
+// A conn is the connection to one peer. Only the goroutine that drives the link uses it.
 type conn struct {
 	link     *Link
 	peer     int
@@ -180,8 +180,10 @@ type conn struct {
 
 	writer
 	reader
-	vigil
-	path network.Target // for errors
+
+	remote    bool // the peer may be on another host
+	keepalive keepaliveState
+	path      network.Target // for errors
 }
 
 func (c *conn) Limits() link.Limits { return limits }
@@ -200,8 +202,8 @@ func (c *conn) fail(err error) {
 	c.link.host.Failed(c.peer, c.path.Blame(err))
 }
 
-// ready handles a socket that may have something to read, or room to write.
-func (c *conn) ready() (worked bool) {
+// progress handles a socket that may have something to read, or room to write.
+func (c *conn) progress() (worked bool) {
 	if c.blocked {
 		worked = c.flush()
 	}

@@ -78,7 +78,7 @@ func (e *end) until(t *testing.T, done func() bool) {
 func eachPoller(t *testing.T, test func(t *testing.T, open func(net.Conn) *end)) {
 	for name, newPoller := range map[string]func(func()) (poller, error){
 		"system": newPoller,
-		"pumps":  func(wake func()) (poller, error) { return newPumps(wake), nil },
+		"pumps":  func(wake func()) (poller, error) { return newPumpPoller(wake), nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, func(nc net.Conn) *end {
@@ -193,7 +193,7 @@ func (s *fakeSocket) close() {}
 
 func onFakeSocket(s *fakeSocket) (*end, *conn) {
 	e := &end{lands: true}
-	e.link = newLink(e, newPumps(e.Wake))
+	e.link = newLink(e, newPumpPoller(e.Wake))
 	c := &conn{link: e.link, socket: s, receiver: e}
 	e.link.conns[c] = struct{}{}
 	return e, c
@@ -211,7 +211,7 @@ func TestABurstIsCoalescedAndALoneSendIsNot(t *testing.T) {
 		}
 		require.False(t, e.link.Arm(), "it would sleep on frames that it holds")
 		e.link.Poll()
-		require.LessOrEqual(t, s.writes, promptSends+1)
+		require.LessOrEqual(t, s.writes, immediateSends+1)
 		require.Empty(t, c.queue)
 	}
 }

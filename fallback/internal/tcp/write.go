@@ -12,30 +12,34 @@ const (
 	copyLimit = 8 << 10
 	// queueLimit is how much may wait in a conn's own memory.
 	queueLimit = 64 << 10
-	// promptSends is how many frames of a burst go at once: see [link.Burst].
-	promptSends = 2
+	// immediateSends is how many frames of a burst are written without delay: see [link.Burst].
+	immediateSends = 2
 )
 
+// A writer is the sending state of a conn.
 type writer struct {
-	queue []byte // framed, and not yet written
+	queue []byte // headers and copied payloads that have not been written yet
 
-	// The rest of a payload that the engine has lent. It follows queue.
-	lent       []byte
+	// A large payload that is written from the engine's buffer, after queue.
+	lent       []byte // the part that has not been written yet, or nil
 	lentHeader link.Header
 	lentSize   int
 
-	blocked bool // the socket has refused some of that
-	broken  bool // a write has failed; reading will find the end
-	held    bool // the conn is in link.holding
+	blocked bool // the socket is full, and the poller watches it for room
+	held    bool // the conn is in Link.holding
+	burst   link.Burst
 
-	burst link.Burst
-
-	writeErr error // why it is broken
+	// writeErr is set once a write has failed. The reader reports it, after it has
+	// delivered what the peer sent before it went.
+	writeErr error
 }
+
+// hasUnwritten reports whether any bytes wait for the socket.
+func (w *writer) hasUnwritten() bool { return len(w.queue)+len(w.lent) > 0 }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	large := len(payload) > copyLimit
-	if c.broken || c.blocked && (large || c.lent != nil || len(c.queue) >= queueLimit) {
+	if c.writeErr != nil || c.blocked && (large || c.lent != nil || len(c.queue) >= queueLimit) {
 		return link.Busy
 	}
 	c.queue = binary.LittleEndian.AppendUint64(c.queue, h.Word)
@@ -52,7 +56,7 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	}
 	c.write()
 	switch {
-	case c.broken:
+	case c.writeErr != nil:
 		return link.Busy
 	case c.lent != nil:
 		return link.Later
@@ -60,9 +64,10 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	return link.Sent
 }
 
-// hold reports whether the queue is left for the next poll.
+// hold leaves the queue for the next poll if this send is part of a burst, and reports
+// whether it has.
 func (c *conn) hold() bool {
-	if !c.burst.Holds(c.link.polls, promptSends) || len(c.queue) >= queueLimit {
+	if !c.burst.Holds(c.link.polls, immediateSends) || len(c.queue) >= queueLimit {
 		return false
 	}
 	if !c.held {
@@ -76,34 +81,34 @@ func (c *conn) hold() bool {
 func (c *conn) write() bool {
 	n, err := c.socket.write(c.queue, c.lent)
 	if err != nil {
-		// What the peer sent before it went must still be delivered, so the
-		// failure is left for the reader to report.
-		c.broken, c.writeErr, c.queue, c.lent = true, err, nil, nil
+		c.writeErr = err
+		c.queue, c.lent = nil, nil
 	} else {
 		fromQueue := min(n, len(c.queue))
 		c.queue = c.queue[:copy(c.queue, c.queue[fromQueue:])]
-		if c.lent = c.lent[n-fromQueue:]; len(c.lent) == 0 {
+		c.lent = c.lent[n-fromQueue:]
+		if len(c.lent) == 0 {
 			c.lent = nil
 		}
 	}
-	if blocked := len(c.queue)+len(c.lent) > 0; blocked != c.blocked {
+	if blocked := c.hasUnwritten(); blocked != c.blocked {
 		c.blocked = blocked
-		c.socket.awaitRoom(blocked)
+		c.socket.pollForWrite(blocked)
 	}
 	return n > 0
 }
 
-// flush is write, from within a poll.
+// flush is write for use within a poll, where it may release a lent payload to the engine.
 func (c *conn) flush() bool {
-	if len(c.queue)+len(c.lent) == 0 {
+	if !c.hasUnwritten() {
 		return false
 	}
-	borrowing := c.lent != nil
+	wasLent := c.lent != nil
 	worked := c.write()
-	if borrowing && c.lent == nil && !c.broken {
+	if wasLent && c.lent == nil && c.writeErr == nil {
 		c.receiver.Released(c.lentHeader, c.lentSize)
 	}
 	return worked
 }
 
-func (c *conn) Drained() bool { return c.broken || len(c.queue)+len(c.lent) == 0 && c.socket.drained() }
+func (c *conn) Drained() bool { return c.writeErr != nil || !c.hasUnwritten() && c.socket.drained() }

@@ -1,7 +1,6 @@
 // Package keepalive has the kernel end a TCP connection whose other host has
 // fallen silent. Probes are answered by that host's kernel, so a process that
-// computes, or is stopped in a debugger, is not silent. It imports nothing else
-// of Weft's.
+// computes, or is stopped in a debugger, is not silent.
 package keepalive
 
 import (
@@ -14,7 +13,7 @@ import (
 // over about nine hours.
 const minTimeout, maxTimeout = 3 * time.Second, 24 * time.Hour
 
-// Timeout returns the nearest timeout that can be kept.
+// Timeout clamps d to the range that keepalive probes can enforce.
 func Timeout(d time.Duration) time.Duration { return min(max(d, minTimeout), maxTimeout) }
 
 // Remote reports whether c is a TCP connection that may lead to another host.

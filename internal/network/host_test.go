@@ -30,7 +30,7 @@ func local(prefix, name string, mtu int, flags net.Flags) localAddress {
 	return localAddress{Prefix: netip.MustParsePrefix(prefix), name: name, mtu: mtu, flags: flags}
 }
 
-func TestOffer(t *testing.T) {
+func TestAdvertised(t *testing.T) {
 	for want, choice := range map[string][]settings.Interface{
 		"[10.1.0.1 192.0.2.1 fd00::1 172.17.0.1 fe80::b%ib1 fe80::1%eth0]": nil,
 
@@ -38,15 +38,15 @@ func TestOffer(t *testing.T) {
 		"[fd00::1 192.0.2.1]":          {{Range: netip.MustParsePrefix("::/0")}, {Name: "eth0"}},
 		"[fe80::b%ib1 10.1.0.1]":       {{Name: "ib1"}, {Name: "ib0"}},
 	} {
-		offered, err := clusterNode(choice...).offer()
+		advertised, err := clusterNode(choice...).advertised()
 		require.NoError(t, err)
 		var addresses []netip.Addr
-		for _, a := range offered {
+		for _, a := range advertised {
 			addresses = append(addresses, a.zoned())
 		}
 		assert.Equal(t, want, fmt.Sprint(addresses))
 	}
-	_, err := clusterNode(settings.Interface{Name: "eth1"}).offer()
+	_, err := clusterNode(settings.Interface{Name: "eth1"}).advertised()
 	assert.ErrorContains(t, err, "WEFT_IFACE [eth1] selects none of this host's addresses [ib0=10.1.0.1/16 ")
 }
 
@@ -80,8 +80,8 @@ func TestAHostOfManyContainersTriesFewLinks(t *testing.T) {
 	for i := range 100 {
 		n.addresses = append(n.addresses, local(fmt.Sprintf("fe80::1:%d/64", i), fmt.Sprint("veth", i), 1500, net.FlagUp))
 	}
-	offered, err := n.offer()
+	advertised, err := n.advertised()
 	require.NoError(t, err)
-	assert.Len(t, offered, maxLinkLocal)
+	assert.Len(t, advertised, maxLinkLocal)
 	assert.Len(t, n.OnEachLink(netip.MustParseAddrPort("[fe80::2]:1"), LinkLocal), maxLinkLocal)
 }

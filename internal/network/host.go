@@ -1,6 +1,5 @@
 // Package network chooses among this host's addresses and ports, and among those
-// of a peer, and says in an error which were used. It imports settings, shortage
-// and x/sys.
+// of a peer, and says in an error which were used.
 package network
 
 import (
@@ -14,24 +13,25 @@ import (
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 
-// maxLinkLocal bounds the link-local addresses that a host offers, and the links
-// on which it tries each of a peer's. A host has one for each of its containers.
+// maxLinkLocal bounds the link-local addresses that a host advertises, and the
+// interfaces on which it tries each of a peer's. A host has one for each of its containers.
 const maxLinkLocal = 8
 
 // A Host is this host's addresses, and the user's choice among them.
 type Host struct {
 	addresses []localAddress
-	choice    []settings.Interface
+	choice    []settings.Interface // WEFT_IFACE; empty if the user has not chosen
 }
 
+// A localAddress is one address of one of this host's interfaces.
 type localAddress struct {
-	netip.Prefix // the address, and the length of its subnet
-	name         string
+	netip.Prefix        // the address, and the length of its subnet
+	name         string // of the interface
 	mtu          int
 	flags        net.Flags
 
-	// The routing table sends this subnet by another interface that is on it too.
-	// To leave by this one, a socket must be bound to the device.
+	// shadowed says that another interface is on the same subnet, and that the routing
+	// table prefers it. A socket must then be bound to this device in order to use it.
 	shadowed bool
 }
 
@@ -48,38 +48,38 @@ func (a localAddress) onLink(ip netip.Addr) netip.Addr {
 	return ip
 }
 
-// Read returns this host as it is now.
+// Read lists this host's addresses. The choice is that of WEFT_IFACE.
 func Read(choice []settings.Interface) (Host, error) {
-	n := Host{choice: choice}
+	h := Host{choice: choice}
 	interfaces, err := net.Interfaces()
 	if err != nil {
-		return n, err
+		return h, err
 	}
 	for _, i := range interfaces {
 		// Any other error is an interface that has vanished, as when a container stops.
 		addresses, err := i.Addrs()
 		if shortage.Is(err) {
-			return n, err
+			return h, err
 		}
 		for _, a := range addresses {
 			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-				n.addresses = append(n.addresses, localAddress{Prefix: prefix, name: i.Name, mtu: i.MTU, flags: i.Flags})
+				h.addresses = append(h.addresses, localAddress{Prefix: prefix, name: i.Name, mtu: i.MTU, flags: i.Flags})
 			}
 		}
 	}
-	for i, a := range n.addresses {
-		n.addresses[i].shadowed = n.isShadowed(a)
+	for i, a := range h.addresses {
+		h.addresses[i].shadowed = h.isShadowed(a)
 	}
-	return n, nil
+	return h, nil
 }
 
-// isShadowed asks the routing table about a neighbour in each subnet that a shares
-// with another interface.
-func (n Host) isShadowed(a localAddress) bool {
+// isShadowed finds out whether a is shadowed. For each subnet that a shares with another
+// interface, it asks the routing table how it would reach some other host there.
+func (h Host) isShadowed(a localAddress) bool {
 	if a.zoned().Zone() != "" {
 		return false // the zone names the interface
 	}
-	return slices.ContainsFunc(n.addresses, func(other localAddress) bool {
+	return slices.ContainsFunc(h.addresses, func(other localAddress) bool {
 		if other.name == a.name || !other.Overlaps(a.Prefix) {
 			return false
 		}
@@ -88,10 +88,10 @@ func (n Host) isShadowed(a localAddress) bool {
 			shared = other.Prefix
 		}
 		neighbour := shared.Masked().Addr().Next()
-		for n.Has(neighbour) {
+		for h.Has(neighbour) {
 			neighbour = neighbour.Next()
 		}
-		source, _ := n.find(Source(netip.AddrPortFrom(neighbour, 1)))
+		source, _ := h.find(Source(netip.AddrPortFrom(neighbour, 1)))
 		return shared.Contains(neighbour) && source.name == other.name
 	})
 }
@@ -107,10 +107,10 @@ func Source(to netip.AddrPort) netip.Addr {
 	return c.LocalAddr().(*net.UDPAddr).AddrPort().Addr()
 }
 
-// find returns the entry of one of this host's addresses. A zone only decides
-// between interfaces with the same address, since it may be another host's.
-func (n Host) find(ip netip.Addr) (found localAddress, ok bool) {
-	for _, a := range n.addresses {
+// find returns the entry of one of this host's addresses. The zone of ip may come from
+// another host, so it need not match: it only decides between interfaces with the same address.
+func (h Host) find(ip netip.Addr) (found localAddress, ok bool) {
+	for _, a := range h.addresses {
 		if a.Addr() == ip.Unmap().WithZone("") && (!ok || a.name == ip.Zone()) {
 			found, ok = a, true
 		}
@@ -119,22 +119,22 @@ func (n Host) find(ip netip.Addr) (found localAddress, ok bool) {
 }
 
 // Has reports whether ip, in any zone, is one of this host's addresses.
-func (n Host) Has(ip netip.Addr) bool {
-	_, ok := n.find(ip)
+func (h Host) Has(ip netip.Addr) bool {
+	_, ok := h.find(ip)
 	return ok
 }
 
 // Own returns one of this host's addresses with the zone that it has here.
-func (n Host) Own(ip netip.Addr) (_ netip.Addr, ok bool) {
-	a, ok := n.find(ip)
+func (h Host) Own(ip netip.Addr) (_ netip.Addr, ok bool) {
+	a, ok := h.find(ip)
 	return a.zoned(), ok
 }
 
 // usable returns the addresses that can lead to another host. Those of an interface
 // with a carrier come first, and then the largest MTU, which marks a cluster's fast
 // network.
-func (n Host) usable() []localAddress {
-	usable := slices.DeleteFunc(slices.Clone(n.addresses), func(a localAddress) bool {
+func (h Host) usable() []localAddress {
+	usable := slices.DeleteFunc(slices.Clone(h.addresses), func(a localAddress) bool {
 		return a.flags&net.FlagUp == 0 || a.flags&net.FlagLoopback != 0 && a.isLinkLocal() ||
 			!a.Addr().IsGlobalUnicast() && !a.isLinkLocal()
 	})
@@ -145,46 +145,47 @@ func (n Host) usable() []localAddress {
 }
 
 // selected returns the usable addresses that one item of WEFT_IFACE selects.
-func (n Host) selected(item settings.Interface) []localAddress {
-	return slices.DeleteFunc(n.usable(), func(a localAddress) bool { return !item.Selects(a.name, a.Addr()) })
+func (h Host) selected(item settings.Interface) []localAddress {
+	return slices.DeleteFunc(h.usable(), func(a localAddress) bool { return !item.Selects(a.name, a.Addr()) })
 }
 
 // allowed returns the usable addresses that WEFT_IFACE allows, in its order.
-func (n Host) allowed() (allowed []localAddress) {
-	if len(n.choice) == 0 {
-		return n.usable()
+func (h Host) allowed() (allowed []localAddress) {
+	if len(h.choice) == 0 {
+		return h.usable()
 	}
-	for _, item := range n.choice {
-		allowed = appendNew(allowed, n.selected(item)...)
+	for _, item := range h.choice {
+		allowed = appendNew(allowed, h.selected(item)...)
 	}
 	return allowed
 }
 
-// offer returns the addresses at which other hosts may try this one, best first.
-func (n Host) offer() (offered []localAddress, err error) {
-	if len(n.choice) == 0 {
-		return slices.Concat(splitByScope(n.usable())), nil
+// advertised returns the addresses at which other hosts may try this one, best first.
+func (h Host) advertised() (list []localAddress, err error) {
+	if len(h.choice) == 0 {
+		return slices.Concat(splitByScope(h.usable())), nil
 	}
-	for _, item := range n.choice {
-		routable, linkLocal := splitByScope(n.selected(item))
+	for _, item := range h.choice {
+		routable, linkLocal := splitByScope(h.selected(item))
 		// Where two interfaces share a switch, ARP may steer IPv4 to the wrong one.
 		// A link-local IPv6 address always leads to its own.
 		if len(routable) == 0 || slices.ContainsFunc(routable, func(a localAddress) bool { return a.shadowed && a.Addr().Is4() }) {
-			offered = appendNew(offered, linkLocal...)
+			list = appendNew(list, linkLocal...)
 		}
-		offered = appendNew(offered, routable...)
+		list = appendNew(list, routable...)
 	}
-	if offered == nil {
+	if list == nil {
 		var have []string
-		for _, a := range slices.Concat(splitByScope(n.usable())) {
+		for _, a := range slices.Concat(splitByScope(h.usable())) {
 			have = append(have, a.name+"="+a.String())
 		}
-		return nil, fmt.Errorf("the job spans hosts, and WEFT_IFACE %v selects none of this host's addresses %v", n.choice, have)
+		return nil, fmt.Errorf("the job spans hosts, and WEFT_IFACE %v selects none of this host's addresses %v", h.choice, have)
 	}
-	return offered, nil
+	return list, nil
 }
 
-// splitByScope keeps the order, and no more than maxLinkLocal link-local addresses.
+// splitByScope separates the link-local addresses, of which it keeps up to maxLinkLocal,
+// from the others. It keeps the order.
 func splitByScope(addresses []localAddress) (routable, linkLocal []localAddress) {
 	for _, a := range addresses {
 		if !a.isLinkLocal() {
