@@ -61,7 +61,7 @@ func testThreeHosts(t *testing.T, h *host, launch launcher) {
 	testConformance(t, launch, static(t, "weft"), 6)
 }
 
-func TestRendezvousOnThreeHosts(t *testing.T) {
+func TestTCPStoreOnThreeHosts(t *testing.T) {
 	hosts := newCluster(t, 3)
 	testThreeHosts(t, hosts[0], func(args ...string) string { return meet(twice(hosts), nil, args...).succeed() })
 }

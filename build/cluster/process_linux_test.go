@@ -103,7 +103,7 @@ func (p *process) succeed() string {
 	return p.String()
 }
 
-// A job is the ranks of a rendezvous, in order.
+// A job is the ranks that meet at WEFT_ADDR, in order.
 type job []*process
 
 var meeting = []string{"WEFT_ADDR=node0:7400", "WEFT_SECRET=the secret of the test"}

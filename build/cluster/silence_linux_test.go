@@ -119,7 +119,7 @@ func testPartitionFromAStoppedRank(t *testing.T, hosts []*host) {
 	p.await("rank 1 has lost rank 0")
 }
 
-// The ranks make no call, so it is the rendezvous that notices.
+// The ranks make no call, so it is the TCP store that notices.
 func testPartitionWithNoLauncher(t *testing.T, hosts []*host) {
 	j := meet(hosts, impatient, rank(t, "pause")...)
 	j.await("paused")

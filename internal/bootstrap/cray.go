@@ -20,7 +20,7 @@ func needsLibrary(l launcher) bool {
 		return false
 	case isSet("WEFT_RANK") || isSet("WEFT_SIZE"):
 		return false // the user describes a job that need not be the launcher's
-	case l.hasOneTask() || wantsRendezvous():
+	case l.hasOneTask() || wantsTCPStore():
 		// The job can form without the library.
 		return lacksCredentials()
 	}

@@ -108,9 +108,9 @@ func (l launcher) refusal() error {
 }
 
 // underTorchrun takes RANK and WORLD_SIZE, which batch scripts and other programs
-// also set, only from torchrun itself or from a user who asks for a rendezvous.
+// also set, only from torchrun itself or from a user who asks for the TCP store.
 func underTorchrun() bool {
-	return isSet("RANK") && isSet("WORLD_SIZE") && (isSet("TORCHELASTIC_RUN_ID") || wantsRendezvous())
+	return isSet("RANK") && isSet("WORLD_SIZE") && (isSet("TORCHELASTIC_RUN_ID") || wantsTCPStore())
 }
 
 // underCray returns the test for one of Cray's own launchers.

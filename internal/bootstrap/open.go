@@ -50,14 +50,14 @@ type opener func(context.Context) (Session, error)
 
 // choose returns the way to join that the environment offers, or nil for a job
 // of one. PMI comes first because "weft run" may be started within any other job.
-// The rendezvous is next because the user has asked for it.
+// The TCP store is next because the user has asked for it.
 func choose() (opener, error) {
 	l, launched := findLauncher()
 	switch {
 	case offersPMI():
 		return through("PMI", openPMI), nil
-	case wantsRendezvous() && !needsLibrary(l):
-		return chooseRendezvous()
+	case wantsTCPStore() && !needsLibrary(l):
+		return chooseTCPStore()
 	case openPMIx != nil && os.Getenv(pmixVariable) != "":
 		return through("PMIx", openPMIx), nil
 	case needsLibrary(l):

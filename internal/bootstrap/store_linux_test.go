@@ -44,7 +44,7 @@ func exerciseOnce(t *testing.T, launcher string) {
 	}
 }
 
-func TestRendezvous(t *testing.T) {
+func TestTCPStore(t *testing.T) {
 	if os.Getenv(launcherVariable) != "" {
 		exerciseOnce(t, "rendezvous")
 		return
@@ -53,7 +53,7 @@ func TestRendezvous(t *testing.T) {
 	assert.Equal(t, 4, strings.Count(out, "exercised"), out)
 }
 
-func TestRendezvousTakesItsPlaceFromALauncher(t *testing.T) {
+func TestTCPStoreTakesItsPlaceFromALauncher(t *testing.T) {
 	if os.Getenv(launcherVariable) != "" {
 		exerciseOnce(t, "rendezvous")
 		return

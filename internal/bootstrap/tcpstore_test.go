@@ -19,7 +19,7 @@ func setenv(t *testing.T, pairs string) {
 	}
 }
 
-func TestPlace(t *testing.T) {
+func TestRankAndSize(t *testing.T) {
 	const srun = " SLURM_JOB_ID=9 SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=6"
 	for env, want := range map[string][2]int{
 		srun:                                                   {5, 6},
@@ -44,7 +44,7 @@ func TestPlace(t *testing.T) {
 			setenv(t, "WEFT_ADDR=127.0.0.1:7400 "+env)
 			set, err := settings.Load()
 			require.NoError(t, err)
-			rank, size, err := place(set)
+			rank, size, err := rankAndSize(set)
 			require.NoError(t, err)
 			assert.Equal(t, want, [2]int{rank, size})
 		})
@@ -52,7 +52,7 @@ func TestPlace(t *testing.T) {
 }
 
 // Each of these fails before it uses the network.
-func TestIncompleteRendezvousSaysWhatToSet(t *testing.T) {
+func TestIncompleteTCPStoreSaysWhatToSet(t *testing.T) {
 	const addr, placed = "WEFT_ADDR=127.0.0.1:7400 ", "WEFT_RANK=0 WEFT_SIZE=2 "
 	for env, advice := range map[string]string{
 		addr:                                   "set WEFT_RANK",
@@ -96,7 +96,7 @@ func TestTooLargeAJobIsRefusedAtOnce(t *testing.T) {
 	t.Setenv("WEFT_ADDR", "localhost:7400")
 	t.Setenv("WEFT_RANK", "0")
 	t.Setenv("WEFT_SIZE", "4194304")
-	_, err := chooseRendezvous()
+	_, err := chooseTCPStore()
 	assert.ErrorContains(t, err, "at most 4194303")
 	assert.ErrorContains(t, checkRankAndSize(0, 4194304), "at most 4194303")
 }

@@ -16,16 +16,17 @@ import (
 // maxSecretFile is the most bytes that WEFT_SECRET_FILE may hold.
 const maxSecretFile = 64 << 10
 
-func wantsRendezvous() bool { return isSet("WEFT_ADDR") || isSet("WEFT_RANK") || isSet("WEFT_SIZE") }
+// wantsTCPStore reports whether the user has set any of the TCP store's variables.
+func wantsTCPStore() bool { return isSet("WEFT_ADDR") || isSet("WEFT_RANK") || isSet("WEFT_SIZE") }
 
-// chooseRendezvous returns the opener that the settings describe, or nil for a
+// chooseTCPStore returns the opener that the settings describe, or nil for a
 // job of one.
-func chooseRendezvous() (opener, error) {
+func chooseTCPStore() (opener, error) {
 	set, err := settings.Load()
 	if err != nil {
 		return nil, err
 	}
-	rank, size, err := place(set)
+	rank, size, err := rankAndSize(set)
 	switch {
 	case err != nil || size == 1:
 		return nil, err
@@ -33,7 +34,7 @@ func chooseRendezvous() (opener, error) {
 		return nil, fmt.Errorf("this is rank %d of %d, but WEFT_ADDR is not set; set it to rank 0's host and a free port", rank, size)
 	}
 	return func(ctx context.Context) (Session, error) {
-		s, err := openRendezvous(ctx, set, rank, size)
+		s, err := openTCPStore(ctx, set, rank, size)
 		if err != nil {
 			claimed.Store(false) // nothing has been used up, so the program may try again
 			return nil, fmt.Errorf("joining the job at %s as rank %d of %d: %w", set.Addr, rank, size, err)
@@ -42,8 +43,8 @@ func chooseRendezvous() (opener, error) {
 	}, nil
 }
 
-// place returns the rank and size that are set, or else those of a launcher.
-func place(set settings.Settings) (rank, size int, err error) {
+// rankAndSize returns WEFT_RANK and WEFT_SIZE, and takes from a launcher whichever is not set.
+func rankAndSize(set settings.Settings) (rank, size int, err error) {
 	rank, size = set.Rank, set.Size
 	for _, l := range launchers {
 		if !l.started() || !isSet(l.rank) {
@@ -74,7 +75,7 @@ func place(set settings.Settings) (rank, size int, err error) {
 	return rank, size, err
 }
 
-func openRendezvous(ctx context.Context, set settings.Settings, rank, size int) (Session, error) {
+func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (Session, error) {
 	secret, err := userSecret(set)
 	if err != nil {
 		return nil, err
