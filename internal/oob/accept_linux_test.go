@@ -68,7 +68,7 @@ func TestAShortageThatTheReserveDoesNotCure(t *testing.T) {
 	s, failures := impatient(t)
 	l := listen(t)
 	c := connect(t, l)
-	s.Serve(fullHost{l}, func(*Request) { t.Error("nothing can have been accepted") })
+	s.Serve(fullHost{l.(*net.TCPListener)}, func(*Request) { t.Error("nothing can have been accepted") })
 	assert.ErrorContains(t, <-failures, "fs.file-max")
 	_, err := c.Read(make([]byte, 1))
 	assert.Error(t, err, "the dialer must not be left waiting")

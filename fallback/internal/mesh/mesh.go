@@ -76,7 +76,7 @@ type Mesh struct {
 	peers map[int]peerState
 }
 
-// A peerState only moves down this list.
+// A peerState only moves down this list. A peer that is connected or failed is decided.
 type peerState uint8
 
 const (

@@ -39,17 +39,14 @@ func (m *Monitor) dial(ctx context.Context, peer int, targets []network.Target) 
 	if err != nil {
 		return err
 	}
-	switch r.Verdict {
-	case accepted:
-		err = m.ask(ctx, r.Conn, peer)
-	case noRoom:
-		r.Conn.Close()
-		err = errors.New("it has run out of file descriptors or memory, and its own error names the limit")
-	default:
-		r.Conn.Close()
-		err = fmt.Errorf("%w: it knows of no other rank %d in the job", errProtocol, m.server.Rank)
+	if r.Verdict == accepted {
+		return m.blame(r.Conn, m.ask(ctx, r.Conn, peer))
 	}
-	return m.blame(r.Conn, err)
+	r.Conn.Close()
+	if r.Verdict == noRoom {
+		return m.blame(r.Conn, errors.New("it has run out of file descriptors or memory, and its own error names the limit"))
+	}
+	return m.blame(r.Conn, fmt.Errorf("%w: it knows of no other rank %d in the job", errProtocol, m.server.Rank))
 }
 
 // ask sends the word watch on a connection that this rank has dialled, and waits for the
