@@ -1,41 +1,45 @@
 package engine
 
+// What a link has no room for waits on its endpoint: a bundle, control frames, pending
+// sends and streams. The arbiter is the queue of such endpoints, and each poll gives every
+// one of them a turn.
+
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
-// In one turn an endpoint sends at most this many envelopes, and this many
+// In one turn an endpoint starts at most this many sends, and sends this many
 // fragments. The two have a share each, so neither a flood of new messages nor
 // a huge one holds up the other.
 const (
-	envelopeQuantum = 64
+	sendQuantum     = 64
 	fragmentQuantum = 16
 )
 
-// schedule gives the endpoint a place in the arbiter's queue if it can use one.
+// schedule puts the endpoint in the arbiter's queue if it has something to send.
 func (ep *endpoint) schedule() {
-	if ep.conn != nil && ep.backlog() {
-		ep.enlist()
+	if ep.conn != nil && ep.hasBacklog() {
+		ep.joinArbiter()
 	}
 }
 
-func (ep *endpoint) enlist() {
+func (ep *endpoint) joinArbiter() {
 	if !ep.scheduled {
 		ep.scheduled = true
 		ep.engine.arbiter.Push(ep)
 	}
 }
 
-func (ep *endpoint) backlog() bool {
-	return ep.bundled+ep.control.Len() > 0 || !ep.saidBye && ep.pending.Len()+ep.streams.Len() > 0
+func (ep *endpoint) hasBacklog() bool {
+	return ep.bundled+ep.control.Len() > 0 || !ep.byeSent && ep.pending.Len()+ep.streams.Len() > 0
 }
 
 // arbitrate gives one turn to every endpoint that is waiting, and reports
 // whether any sent a frame.
 func (e *Engine) arbitrate() (worked bool) {
-	// Endpoints may share their link's credit. Those that got some go to the
-	// back, behind those that got none.
+	// Endpoints may compete for room in one link. So those that have sent something
+	// rejoin the queue behind those that could not.
 	served := e.served[:0]
 	for range e.arbiter.Len() {
 		ep := e.arbiter.Pop()
@@ -64,28 +68,29 @@ func (ep *endpoint) serve() (worked bool) {
 		ep.control.Pop()
 		worked = true
 	}
-	if ep.saidBye {
+	if ep.byeSent {
 		return worked
 	}
-	// When the link takes less than a full turn, whichever goes first would
-	// get all of it, so they alternate.
-	var envelopes, fragments bool
+	// When the link takes less than a full turn, whichever queue goes first gets
+	// all of it. So the pending sends and the streams take turns to go first.
+	var started, streamed bool
 	if ep.streamsFirst {
-		fragments = ep.serveStreams()
-		envelopes = ep.servePending()
-		ep.streamsFirst = !fragments
+		streamed = ep.serveStreams()
+		started = ep.servePending()
+		ep.streamsFirst = !streamed
 	} else {
-		envelopes = ep.servePending()
-		fragments = ep.serveStreams()
-		ep.streamsFirst = envelopes
+		started = ep.servePending()
+		streamed = ep.serveStreams()
+		ep.streamsFirst = started
 	}
-	return worked || envelopes || fragments
+	return worked || started || streamed
 }
 
+// servePending starts the oldest pending sends.
 func (ep *endpoint) servePending() (worked bool) {
-	for left := min(ep.pending.Len(), envelopeQuantum); left > 0; left-- {
+	for left := min(ep.pending.Len(), sendQuantum); left > 0; left-- {
 		s := ep.pending.Front()
-		if !ep.sendEnvelope(s, left > 1 && s.op.Flags&fabric.More != 0) {
+		if !ep.startSend(s, left > 1 && s.op.Flags&fabric.More != 0) {
 			break
 		}
 		ep.pending.Pop()
@@ -107,7 +112,7 @@ func (ep *endpoint) serveStreams() (worked bool) {
 		case len(ep.nextFragment(s)) == 0:
 			ep.streams.Pop()
 			s.streaming = false
-			ep.settle(s)
+			ep.completeIfDone(s)
 		case left == 1:
 			ep.streams.Push(ep.streams.Pop()) // it has had a whole turn
 		}
@@ -115,10 +120,10 @@ func (ep *endpoint) serveStreams() (worked bool) {
 	return worked
 }
 
-// sendControl sends a frame with no payload. Such frames keep their order
-// among themselves, and go ahead of any message that is waiting.
+// sendControl sends a control frame, which has no payload. Such frames keep their
+// order among themselves, and go ahead of any message that is waiting.
 func (ep *endpoint) sendControl(k kind, number int, id uint64) {
-	if ep.conn == nil && ep.err != nil || ep.saidBye {
+	if ep.conn == nil && ep.err != nil || ep.byeSent {
 		return
 	}
 	h := link.Header{Word: k.word() | uint64(number), ID: id}

@@ -10,7 +10,7 @@ import (
 // The endpoints share credit that comes a few frames at a time.
 func TestNoEndpointStarves(t *testing.T) {
 	const peers, backlog = 4, 500
-	for _, slots := range []int{1, 3, envelopeQuantum + 1} {
+	for _, slots := range []int{1, 3, sendQuantum + 1} {
 		net := newNetwork(t, 1+peers, roomy)
 		net.connect()
 		a := net.nodes[0]
@@ -39,12 +39,12 @@ func TestNoEndpointStarves(t *testing.T) {
 func TestTurnIsBounded(t *testing.T) {
 	_, a, _ := newPair(t, false)
 	a.slots = 0
-	for range 3 * envelopeQuantum {
+	for range 3 * sendQuantum {
 		a.send(1, 0, 8, 0)
 	}
 	a.slots = -1
 	a.Progress()
-	require.Len(t, a.connTo(1).sent, envelopeQuantum)
+	require.Len(t, a.connTo(1).sent, sendQuantum)
 }
 
 // With credit for one frame at a time, a transfer and a flood of small messages
@@ -54,14 +54,14 @@ func TestStreamsAndEnvelopesShareAnEndpoint(t *testing.T) {
 	b.recv(0, 1, rendezvousSize)
 	large := a.send(1, 1, rendezvousSize, 0)
 	a.slots = 0
-	net.settle()
+	net.drain()
 	var small []*call
 	for range 500 {
 		small = append(small, a.send(1, 2, 8, 0))
 	}
 	for i := 0; i < len(small) && !large.done; i++ {
 		a.slots = 1
-		net.settle()
+		net.drain()
 	}
 	requireDone(t, large)
 	sent := slices.IndexFunc(small, func(c *call) bool { return !c.done })
@@ -74,11 +74,11 @@ func TestControlGoesAheadOfMessages(t *testing.T) {
 	a.slots = 0
 	queued := a.send(1, 2, 8, 0)
 	a.recv(1, 1, rendezvousSize)
-	net.settle()
+	net.drain()
 	requirePending(t, s)
 
 	a.slots = 1
-	net.settle()
+	net.drain()
 	requireDone(t, s)
 	requirePending(t, queued)
 }

@@ -1,13 +1,15 @@
 package engine
 
-// A frame costs both sides more than a small message in it does, and on shared
-// memory it waits for the line that the receiver polls to cross twice. So the tail
-// of a burst travels in bundles, each one frame of several whole messages:
+// A small message costs both sides less than the frame around it does, and on shared
+// memory each frame also waits for a cache line that the receiver polls. So all but the
+// first messages of a burst travel in bundles. A bundle is one frame that holds several
+// eager messages, each of them as:
 //
-//	word:8 payload:length       (bytes, little-endian)
+//	length:16 unused:6 context:16 channel:2 tag:24     (one little-endian word)
+//	payload
 //
-// The word is the envelope as in a header, with the length above it. A send is
-// complete once it is in the bundle, and no frame overtakes that.
+// A send is complete once it is in the bundle. No later frame overtakes the bundle, which
+// goes when it is full, or else at the next poll.
 
 import (
 	"encoding/binary"
@@ -33,12 +35,12 @@ var errBadBundle = errors.New("a message that runs past its bundle")
 
 // A bundler is the part of an endpoint that gathers messages.
 type bundler struct {
-	maxBundled int // the size of a message; negative if the link takes no bundles
+	maxBundled int // the largest message to bundle; negative if the link takes no bundles
 	burst      link.Burst
 	bundle     []byte // of limits.Bundle bytes, once one has been needed
-	filled     int    // bytes
-	bundled    int    // messages
-	touched    byte   // keeps the compiler from dropping the reads that fetch a bundle
+	filled     int    // bytes in bundle
+	bundled    int    // messages in bundle
+	readAhead  byte   // keeps the compiler from dropping onBundle's reads ahead
 }
 
 // bundleFits reports whether a bundle is under way, and has room for n bytes.
@@ -46,7 +48,8 @@ func (b *bundler) bundleFits(n int) bool {
 	return b.bundled > 0 && b.filled+bundledHeader+n <= len(b.bundle)
 }
 
-// startBundle makes a new bundle ready, if the burst is long enough for one.
+// startBundle sends the bundle that is full, if any, and begins another. It reports false
+// if the burst is too short for a bundle so far, or the link is busy.
 func (ep *endpoint) startBundle() bool {
 	if !ep.burst.Holds(ep.engine.polls, promptSends) || ep.bundled > 0 && !ep.sendBundle(true) {
 		return false
@@ -54,7 +57,7 @@ func (ep *endpoint) startBundle() bool {
 	if ep.bundle == nil {
 		ep.bundle = make([]byte, ep.limits.Bundle)
 	}
-	ep.enlist()
+	ep.joinArbiter()
 	return true
 }
 
@@ -77,37 +80,39 @@ func (ep *endpoint) sendBundle(more bool) bool {
 	return true
 }
 
-// unbundle is Deliver for each message of a bundle.
-func (ep *endpoint) unbundle(bundle []byte) (more bool) {
-	e, source := ep.engine, key(ep.peer)<<sourceShift
-	// Each message says where the next is, so lines that another core has written
-	// would otherwise come one by one.
+// onBundle does for each message of a bundle what Deliver does for an eager frame.
+func (ep *endpoint) onBundle(bundle []byte) (more bool) {
+	e, source := ep.engine, ep.keyOf(0)
+	// Read every cache line now, so that they come from the sender's core together. The
+	// loop below would fetch them one by one, since each message says where the next is.
 	for i := lineSize; i < len(bundle); i += lineSize {
-		ep.touched += bundle[i]
+		ep.readAhead += bundle[i]
 	}
-	at, price := 0, 0
+	at, credit := 0, 0
 	for len(bundle)-at >= bundledHeader {
 		word := binary.LittleEndian.Uint64(bundle[at:])
 		k, start := source|key(word&envelopeMask), at+bundledHeader
-		if at = start + int(word>>lengthShift); at > len(bundle) {
+		at = start + int(word>>lengthShift)
+		if at > len(bundle) {
 			break
 		}
-		payload, q := bundle[start:at], &e.posted[k.channel()]
-		price += creditFor(len(payload))
-		op := q.matchOldest(k)
+		payload := bundle[start:at]
+		credit += creditFor(len(payload))
+		op := e.posted[k.channel()].matchOldest(k)
 		if op == nil {
-			if op = e.match(k); op == nil {
-				ep.keep(link.Header{Word: word & envelopeMask}, payload)
-				continue
-			}
+			op = e.match(k)
 		}
-		e.completeReceive(op, len(payload))
+		if op == nil {
+			copy(e.allocate(e.addUnmatched(k, len(payload))), payload)
+			continue
+		}
+		e.completeEager(op, len(payload))
 		copy(op.Buf, payload)
 	}
 	if at != len(bundle) {
-		ep.violation(errBadBundle)
+		ep.protocolError(errBadBundle)
 		return false
 	}
-	// A waiter that has all it wanted is better served by a pause.
-	return (!ep.spend(price) || ep.replenish()) && (e.stats.posted.now > 0 || len(e.done) == 0)
+	// As in Deliver, pause if receives have completed and no other is waiting.
+	return ep.charge(credit) && (e.stats.posted.now > 0 || len(e.done) == 0)
 }

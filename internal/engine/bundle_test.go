@@ -42,7 +42,7 @@ func TestOnlyTheTailOfABurstIsHeld(t *testing.T) {
 			requireDone(t, a.send(1, tag, bundledSize, fabric.More))
 		}
 		frames = len(a.connTo(1).sent)
-		net.settle()
+		net.drain()
 		for tag := range n {
 			requireReceived(t, b.recv(0, fabric.AnyTag, bundledSize), tag, bundledSize)
 		}
@@ -64,12 +64,12 @@ func TestNothingOvertakesABundle(t *testing.T) {
 	}
 	a.slots = 0
 	later := []*call{a.send(1, burst, eagerSize, 0), a.flush(1)}
-	net.settle()
+	net.drain()
 	requirePending(t, later...)
 	require.Equal(t, promptSends, b.Stats().PeakUnmatched)
 
 	a.slots = -1
-	net.settle()
+	net.drain()
 	requireDone(t, later...)
 	for tag := range burst {
 		requireReceived(t, b.recv(0, fabric.AnyTag, eagerSize), tag, bundledSize)

@@ -17,13 +17,12 @@ var errPeerClosed = errors.New("it has closed its fabric")
 
 // Close implements [fabric.Fabric].
 func (e *Engine) Close(ctx context.Context) error {
-	e.inbox.closing.Store(true)
-	e.leaving = true
+	e.closing = true
 	var errs []error
 	if ctx.Err() == nil {
-		errs = append(errs, e.farewell(ctx))
+		errs = append(errs, e.exchangeByes(ctx))
 	} else {
-		e.Progress() // let go of frames that were being held
+		e.Progress() // sends the frames that were being held for a batch
 	}
 	for _, l := range e.links {
 		errs = append(errs, l.Close())
@@ -36,8 +35,8 @@ func (e *Engine) Close(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// farewell exchanges a bye with every connected peer.
-func (e *Engine) farewell(ctx context.Context) error {
+// exchangeByes sends a bye to every connected peer, and waits for theirs.
+func (e *Engine) exchangeByes(ctx context.Context) error {
 	for {
 		worked := e.Progress()
 		e.done, e.failures = nil, nil
@@ -46,11 +45,11 @@ func (e *Engine) farewell(ctx context.Context) error {
 			if ep.conn == nil {
 				continue
 			}
-			if !ep.saidBye {
+			if !ep.byeSent {
 				ep.sendControl(kindBye, 0, 0)
-				ep.saidBye = true
+				ep.byeSent = true
 			}
-			if !ep.heardBye || ep.control.Len() > 0 || !ep.conn.Drained() {
+			if !ep.byeReceived || ep.control.Len() > 0 || !ep.conn.Drained() {
 				finished = false
 			}
 		}
@@ -59,7 +58,7 @@ func (e *Engine) farewell(ctx context.Context) error {
 		}
 		if !worked && e.Arm() {
 			select {
-			case <-e.inbox.closingWake:
+			case <-e.wakeClose:
 			case <-ctx.Done():
 			}
 		}
@@ -69,9 +68,12 @@ func (e *Engine) farewell(ctx context.Context) error {
 	}
 }
 
-// onBye ends whatever still needed the peer. The connection stays, for our own
-// bye.
+// onBye fails whatever still needed the peer. The connection stays open for our own
+// bye, unless the link may still be using the buffers of those operations.
 func (ep *endpoint) onBye() {
-	ep.heardBye = true
+	ep.byeReceived = true
+	if len(ep.sends)+len(ep.recvs) > 0 {
+		ep.disconnect()
+	}
 	ep.purge(errPeerClosed)
 }

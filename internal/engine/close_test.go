@@ -19,7 +19,7 @@ func TestCloseWithAnEndedContextIsAFailure(t *testing.T) {
 	require.NoError(t, a.Close(ctx))
 
 	net.nodes = net.nodes[1:]
-	net.settle()
+	net.drain()
 	requirePending(t, abandoned...)
 	require.Len(t, b.failures, 1)
 	requireReceived(t, b.recv(0, 1, 8), 1, 8)
@@ -31,13 +31,13 @@ func TestByeIsNoFailure(t *testing.T) {
 	waiting := b.recv(0, 0, 8)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	require.ErrorIs(t, a.farewell(ctx), context.DeadlineExceeded)
+	require.ErrorIs(t, a.exchangeByes(ctx), context.DeadlineExceeded)
 	require.NoError(t, nodeLink{a}.Close())
 
 	net.nodes = net.nodes[1:]
-	net.settle()
+	net.drain()
 	require.Empty(t, b.failures)
-	requireLost(t, 0, waiting)
+	requirePeerFailed(t, 0, waiting)
 	require.ErrorIs(t, waiting.Err, errPeerClosed)
 	requireDone(t, b.flush(0))
 	require.NoError(t, b.Close(t.Context()))

@@ -14,32 +14,32 @@ type endpoint struct {
 	engine *Engine
 	peer   int
 
-	conn    link.Conn   // nil until connected, and after a failure
-	getter  link.Getter // conn, if it can get
-	limits  link.Limits
-	copied  int // limits.Copied, or negative unless conn can take messages
-	traffic *linkTraffic
-	err     *fabric.PeerError // set once the peer has failed or said bye
+	conn      link.Conn   // nil until connected, and after a failure
+	getter    link.Getter // conn, if it can get
+	limits    link.Limits
+	maxCopied int // limits.Copied while conn can take messages, and otherwise negative
+	traffic   *linkTraffic
+	err       *fabric.PeerError // set once the peer has failed or sent its bye
 
-	// What waits for the connection.
+	// What waits for room on the connection.
 	bundler
-	control      fifo.Queue[link.Header]
-	pending      fifo.Queue[*outbound] // sends whose envelope has not left
-	streams      fifo.Queue[*outbound] // sends with data to go
-	scheduled    bool                  // it is in the arbiter's queue
-	streamsFirst bool                  // streams go before pending in its next turn
+	control      fifo.Queue[link.Header] // frames with no payload
+	pending      fifo.Queue[*outbound]   // sends whose first frame has not left
+	streams      fifo.Queue[*outbound]   // sends with a fragment ready to go
+	scheduled    bool                    // it is in the arbiter's queue
+	streamsFirst bool                    // streams go before pending in its next turn
 
 	nextID uint64
-	sends  map[uint64]*outbound // those that have left pending, by our id
+	sends  map[uint64]*outbound // those that have started and not completed, by our id
 	recvs  map[uint64]*inbound  // those whose data is on its way, by the peer's id
 
-	credit  int  // bytes that we may send unasked
-	lent    int  // bytes that the peer may, as far as we have seen
-	starved bool // it is in flowControl.starved
+	credit     int  // bytes that we may send unasked
+	peerCredit int  // the peer's credit, less what we have received from it
+	starved    bool // it is in flowControl.starved
 
 	flushes flushState
 
-	saidBye, heardBye bool
+	byeSent, byeReceived bool
 }
 
 // firstID is just below the wrap, so that every run crosses it.
@@ -50,7 +50,7 @@ const firstID = math.MaxUint64 - 100
 type endpointTable struct {
 	pages  []*[pageSize]*endpoint
 	all    []*endpoint
-	latest *endpoint // to which a message has been sent
+	latest *endpoint // the last that Send looked up, which may be nil
 }
 
 const pageSize = 64
@@ -74,28 +74,39 @@ func (t *endpointTable) add(ep *endpoint) {
 	t.all = append(t.all, ep)
 }
 
-func (e *Engine) newEndpoint(peer int) *endpoint {
-	ep := &endpoint{engine: e, peer: peer, copied: -1, nextID: firstID, credit: initialCredit, lent: initialCredit}
-	e.endpoints.add(ep)
+// ensureEndpoint returns a peer's endpoint, which it makes if there is none.
+func (e *Engine) ensureEndpoint(peer int) *endpoint {
+	ep := e.endpoints.get(peer)
+	if ep == nil {
+		ep = &endpoint{engine: e, peer: peer, maxCopied: -1, nextID: firstID, credit: initialCredit, peerCredit: initialCredit}
+		e.endpoints.add(ep)
+	}
 	return ep
 }
 
-// endpoint returns the endpoint for a peer that we are about to send to.
+// endpoint returns the endpoint for a peer that we are about to send to. If that is new,
+// it asks for the connection.
 func (e *Engine) endpoint(peer int) *endpoint {
 	ep := e.endpoints.get(peer)
 	if ep == nil {
-		ep = e.newEndpoint(peer)
+		ep = e.ensureEndpoint(peer)
 		e.connect(peer)
 	}
 	return ep
 }
 
-// fail handles the end of the connection.
-func (ep *endpoint) fail(cause error) {
+// disconnect closes the connection, after which the link uses none of our buffers.
+func (ep *endpoint) disconnect() {
 	if ep.conn != nil {
 		ep.conn.Close()
 		ep.conn, ep.getter = nil, nil
 	}
+}
+
+// fail ends the connection. It reports the peer as failed, unless that has been done
+// already or the peer has sent its bye.
+func (ep *endpoint) fail(cause error) {
+	ep.disconnect()
 	ep.control, ep.bundler = fifo.Queue[link.Header]{}, bundler{}
 	if ep.err == nil {
 		ep.purge(cause)
@@ -103,17 +114,14 @@ func (ep *endpoint) fail(cause error) {
 	}
 }
 
-// purge completes, with an error, every operation that needs the peer.
+// purge sets the endpoint's error, and completes with it every operation that needs
+// the peer. Messages that have arrived whole can still be received.
 func (ep *endpoint) purge(cause error) {
 	e := ep.engine
-	ep.err, ep.copied, e.anyGone = &fabric.PeerError{Rank: ep.peer, Err: cause}, -1, true
-	if ep.heardBye && ep.conn != nil && len(ep.sends)+len(ep.recvs) > 0 {
-		// The link may still be using these operations' buffers.
-		ep.conn.Close()
-		ep.conn, ep.getter = nil, nil
-	}
+	ep.err = &fabric.PeerError{Rank: ep.peer, Err: cause}
+	ep.maxCopied, e.anyFailed = -1, true
 
-	lost := len(ep.sends)+ep.pending.Len() > 0
+	sendsFail := len(ep.sends)+ep.pending.Len() > 0
 	for _, s := range ep.sends {
 		e.complete(s.op, ep.err)
 	}
@@ -122,17 +130,17 @@ func (ep *endpoint) purge(cause error) {
 		e.stats.pending.add(-1)
 	}
 	ep.sends, ep.streams = nil, fifo.Queue[*outbound]{}
-	ep.purgeFlushes(lost || !ep.heardBye)
+	ep.purgeFlushes(sendsFail || !ep.byeReceived)
 
 	for _, r := range ep.recvs {
 		if r.op != nil {
 			e.complete(r.op, ep.err)
-			e.freeTransfer(r)
+			e.freeInbound(r)
 		}
 	}
 	ep.recvs = nil
 	for i := range e.posted {
-		for _, op := range e.posted[i].from(ep.peer) {
+		for _, op := range e.posted[i].naming(ep.peer) {
 			e.Cancel(op)
 			e.complete(op, ep.err)
 		}

@@ -1,12 +1,3 @@
-// Package engine makes a [fabric.Fabric] out of links that only carry frames.
-// It matches tags, picks a protocol for each message, queues what cannot go
-// yet, and bounds the memory that unmatched messages take.
-//
-// It imports fabric, link, bufpool, fastpath, fifo and freelist. It never asks what kind of
-// link it is using: each connection states its limits and abilities.
-//
-// An Engine has no lock, since one goroutine at a time drives a Fabric. Only
-// what is in host.go is reached from other goroutines.
 package engine
 
 import (
@@ -34,15 +25,14 @@ type Engine struct {
 	cfg     Config
 	links   []link.Link
 	connect func(peer int)
-	polls   uint64
-	leaving bool // Close has begun, so Progress calls nothing back
+	polls   uint64 // calls of Progress so far
 
 	endpoints endpointTable
-	anyGone   bool // some endpoint has an error
+	anyFailed bool // some endpoint has an error
 	posted    [fabric.Channels]postedQueue
 	unmatched [fabric.Channels]unmatchedQueue
-	claimed   map[uintptr]*message
-	lastClaim uintptr
+	claimed   map[uintptr]*message  // taken by Claim and not yet received, by handle
+	lastClaim uintptr               // the last such handle
 	arbiter   fifo.Queue[*endpoint] // endpoints with something to send
 	served    []*endpoint           // scratch for arbitrate
 	flow      flowControl
@@ -51,23 +41,24 @@ type Engine struct {
 	done     []*fabric.Op
 	failures []*fabric.PeerError
 
+	closing   bool          // Close has begun, so Progress calls nothing back
+	wakeClose chan struct{} // ends a sleep in Close
+
 	inbox inbox
 	stats counters
 
 	spareSends    freelist.List[outbound]
-	flushCalls    flush.Pool
 	spareRecvs    freelist.List[inbound]
 	spareMessages freelist.List[message]
-	scratch       [offerSize]byte
+	flushCalls    flush.Pool
+	rtsPayload    [rtsSize]byte // scratch for sendRTS
 }
 
 // New returns an Engine that is ready to be its links' Host. It can be used as
 // a Fabric after Start.
 func New(cfg Config) *Engine {
-	e := &Engine{cfg: cfg, claimed: make(map[uintptr]*message)}
-	e.flow = newFlowControl(cfg.UnmatchedLimit, cfg.Size)
-	e.inbox.closingWake = make(chan struct{}, 1)
-	return e
+	flow := flowControl{limit: cfg.UnmatchedLimit, allowance: min(max(cfg.UnmatchedLimit/cfg.Size, initialCredit), maxAllowance)}
+	return &Engine{cfg: cfg, flow: flow, claimed: make(map[uintptr]*message), wakeClose: make(chan struct{}, 1)}
 }
 
 // Start gives the Engine its links, which it polls and closes in this order.
@@ -78,11 +69,12 @@ func (e *Engine) Start(connect func(peer int), links ...link.Link) {
 	e.connect, e.links = connect, links
 }
 
-// Add gives the Engine a link that it has not needed to poll so far.
+// Add gives the Engine one more link, at any time after Start.
 func (e *Engine) Add(l link.Link) { e.links = append(e.links, l) }
 
 // PrefetchHint implements [link.Prefetcher]. It passes on the hint of the first link
-// given to Start that keeps one, and otherwise returns a hint that names nothing.
+// that keeps one, and otherwise returns a hint that names nothing. A caller asks once,
+// so such a link must be there by the time that the fabric has opened.
 func (e *Engine) PrefetchHint() *link.PrefetchHint {
 	for _, l := range e.links {
 		if p, ok := l.(link.Prefetcher); ok {
@@ -106,7 +98,8 @@ func (e *Engine) Progress() (worked bool) {
 		e.inbox.run()
 		worked = true
 	}
-	// What is queued goes first, so that the peers can work while we do.
+	// What is queued goes first, so that the peers can work while we poll. What the
+	// poll itself queues goes after it, unless the endpoints have had their turn.
 	queued := e.arbiter.Len() > 0
 	if queued && e.arbitrate() {
 		worked = true
@@ -119,28 +112,29 @@ func (e *Engine) Progress() (worked bool) {
 	if e.arbiter.Len() > 0 && !queued && e.arbitrate() {
 		worked = true
 	}
+	if len(e.done)+len(e.failures) == 0 || e.closing {
+		return worked
+	}
 	// The callbacks run last, when no link is in the middle of anything, so
 	// they are free to start more operations. Those may lengthen the lists.
-	if len(e.done) > 0 && !e.leaving {
-		for i := 0; i < len(e.done); i++ {
-			op := e.done[i]
-			e.done[i] = nil // or completedInline would find it, should Done start it again
-			op.Done(op)
-		}
-		e.done, worked = e.done[:0], true
+	for i := 0; i < len(e.done); i++ {
+		op := e.done[i]
+		e.done[i] = nil // Done may start op again, and completedInline must not find it here
+		op.Done(op)
 	}
-	for len(e.failures) > 0 && !e.leaving {
+	e.done = e.done[:0]
+	for len(e.failures) > 0 {
 		err := e.failures[0]
-		e.failures, worked = e.failures[1:], true
+		e.failures = e.failures[1:]
 		e.cfg.Failed(err)
 	}
-	return worked
+	return true
 }
 
 // Arm implements [fabric.Fabric].
 func (e *Engine) Arm() bool {
-	// Links wake us only for connections that they have refused, so anything
-	// that is queued must have been offered since room last appeared.
+	// A link wakes us for room only on a connection whose last Send was Busy. So try
+	// whatever is queued once more before sleeping.
 	if e.arbitrate() || len(e.done)+len(e.failures) > 0 {
 		return false
 	}
@@ -155,13 +149,13 @@ func (e *Engine) Arm() bool {
 // What Op.Handle holds while an Op is pending, so that Cancel knows where to
 // look.
 const (
-	handleFixed uintptr = iota // it cannot be withdrawn
-	handlePosted
-	handlePending
+	handleFixed   uintptr = iota // it can no longer be cancelled
+	handlePosted                 // a receive in the posted queue
+	handlePending                // a send in its endpoint's pending queue
 )
 
-// Cancel implements [fabric.Fabric]. A send can be withdrawn until its
-// envelope leaves.
+// Cancel implements [fabric.Fabric]. A send can be cancelled until its first frame
+// leaves, and a receive until it matches.
 func (e *Engine) Cancel(op *fabric.Op) bool {
 	switch op.Handle {
 	case handlePosted:
@@ -171,22 +165,24 @@ func (e *Engine) Cancel(op *fabric.Op) bool {
 		e.stats.posted.add(-1)
 		return true
 	case handlePending:
-		return e.endpoint(op.Peer).withdraw(op)
+		return e.endpoint(op.Peer).cancelSend(op)
 	}
 	return false
 }
 
 // complete records an Op's result for the next Progress to report.
 func (e *Engine) complete(op *fabric.Op, err error) {
-	if op.Handle = handleFixed; err != nil || op.Err != nil { // spares the collector's barrier
+	op.Handle = handleFixed
+	if err != nil || op.Err != nil { // the test is cheaper than the store's write barrier
 		op.Err = err
 	}
 	e.done = append(e.done, op)
 }
 
 // completedInline reports whether the call that started op has also completed
-// it, in which case the caller is told by the result and not by Done. Nothing
-// completes after op within such a call, so it can only be last.
+// it. If so, it takes op off the done list, since the caller learns of that from the
+// call's result and not from Done. Nothing completes after op within such a call, so
+// op can only be last.
 func (e *Engine) completedInline(op *fabric.Op) bool {
 	n := len(e.done) - 1
 	if n < 0 || e.done[n] != op {

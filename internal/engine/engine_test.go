@@ -58,7 +58,8 @@ func (n *node) begin(c *call, method func(*fabric.Op) bool) *call {
 		}
 	}
 	c.Done, c.Err, c.Handle = finish, errCut, handlePosted // the last two are junk
-	if c.inline = method(&c.Op); c.inline {
+	c.inline = method(&c.Op)
+	if c.inline {
 		finish(&c.Op)
 	}
 	return c
@@ -93,7 +94,7 @@ func (n *network) connect() {
 	for peer := 1; peer < len(n.nodes); peer++ {
 		n.nodes[0].dial(peer)
 	}
-	n.settle()
+	n.drain()
 }
 
 // newPair returns two ranks that are connected.
@@ -132,7 +133,7 @@ func requireReceived(t testing.TB, c *call, tag, size int) {
 	require.True(t, bytes.Equal(filling(tag, size), c.Buf[:size]), "contents")
 }
 
-func requireLost(t testing.TB, peer int, calls ...*call) {
+func requirePeerFailed(t testing.TB, peer int, calls ...*call) {
 	t.Helper()
 	for i, c := range calls {
 		require.True(t, c.done, "call %d is pending", i)

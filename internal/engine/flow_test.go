@@ -30,7 +30,8 @@ func TestUnmatchedDataIsCapped(t *testing.T) {
 				for i := 0; ; i++ {
 					require.Less(t, i*size, 4*limit, "the sender is never held back")
 					s := n.send(0, i, size, 0)
-					if net.settle(); !s.done {
+					net.drain()
+					if !s.done {
 						blocked, counts = append(blocked, s), append(counts, i+1)
 						break
 					}
@@ -45,9 +46,9 @@ func TestUnmatchedDataIsCapped(t *testing.T) {
 			// Only envelopes travel now, and they still match.
 			for _, later := range protocolSizes {
 				s := net.nodes[1].send(0, fabric.MaxTag, later, 0)
-				net.settle()
+				net.drain()
 				r := a.recv(1, fabric.MaxTag, later)
-				net.settle()
+				net.drain()
 				requireDone(t, s)
 				requireReceived(t, r, fabric.MaxTag, later)
 			}
@@ -56,7 +57,7 @@ func TestUnmatchedDataIsCapped(t *testing.T) {
 			for i, count := range counts {
 				for tag := range count {
 					r := a.recv(1+i, fabric.AnyTag, size)
-					net.settle()
+					net.drain()
 					requireReceived(t, r, tag, size)
 				}
 			}
@@ -74,7 +75,7 @@ func TestMatchedTrafficNeverRunsOutOfCredit(t *testing.T) {
 	for range 3 * maxAllowance / creditFor(fragmentsSize) {
 		b.recv(0, 0, fragmentsSize)
 		a.send(1, 0, fragmentsSize, 0)
-		net.settle()
+		net.drain()
 	}
 	require.Len(t, a.protocols(), 1)
 	require.Contains(t, a.protocols(), "eager fragments")
@@ -88,6 +89,6 @@ func TestEagerLimitFitsTheUnmatchedLimit(t *testing.T) {
 	net.allowance = 1 // no message is paid for
 	a := net.nodes[0]
 	s := a.send(1, 0, a.Info().EagerLimit, 0)
-	net.settle()
+	net.drain()
 	requireDone(t, s)
 }

@@ -34,7 +34,7 @@ func (e *Engine) Flush(op *fabric.Op) bool {
 	} else if ep := e.endpoints.get(op.Peer); ep != nil {
 		if ep.err == nil {
 			ep.startFlush(call)
-		} else if !ep.heardBye {
+		} else if !ep.byeReceived {
 			op.Err = ep.err
 		}
 	}

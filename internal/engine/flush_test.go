@@ -22,25 +22,25 @@ func TestFlushWaitsForEarlierSendsOnly(t *testing.T) {
 
 	b.recv(0, 1, rendezvousSize)
 	b.recv(0, 3, 8)
-	net.settle()
+	net.drain()
 	requirePending(t, first, second, third)
 
 	b.recv(0, 2, 8)
-	net.settle()
+	net.drain()
 	requireDone(t, first, second)
 	requirePending(t, third)
 }
 
 func TestFlushWaitsForFramesInTheLink(t *testing.T) {
 	net, a, _ := newPair(t, false)
-	net.moods[holdFrame] = always
+	net.takes[holdFrame] = always
 	requireDone(t, a.send(1, 0, 8, fabric.More))
 	f := a.flush(1)
-	net.settle()
+	net.drain()
 	requirePending(t, f)
 
-	net.moods[holdFrame] = nil
-	net.settle()
+	net.takes[holdFrame] = nil
+	net.drain()
 	requireDone(t, f)
 }
 
@@ -50,7 +50,7 @@ func TestCancelledSendLeavesItsFlushGroup(t *testing.T) {
 	s := a.send(1, 0, 8, fabric.Sync)
 	f := a.flush(1)
 	require.True(t, a.Cancel(&s.Op))
-	net.settle()
+	net.drain()
 	requireDone(t, f)
 }
 
@@ -61,14 +61,14 @@ func TestFlushOfAllPeersWaitsForTheRestAfterAFailure(t *testing.T) {
 	a.send(2, 0, 8, fabric.Sync)
 	f := a.flush(fabric.AllPeers)
 	a.connTo(1).cut = true
-	net.settle()
+	net.drain()
 	requirePending(t, f)
 
 	net.nodes[2].recv(0, 0, 8)
-	net.settle()
-	requireLost(t, 1, f)
+	net.drain()
+	requirePeerFailed(t, 1, f)
 
 	f = a.flush(fabric.AllPeers)
-	net.settle()
+	net.drain()
 	requireDone(t, f)
 }

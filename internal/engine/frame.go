@@ -8,40 +8,40 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
-// A frame's header is two words. The top byte of Word is the kind. In the two
-// kinds that start a message, the rest of it is flags and the envelope:
+// A frame's header is two words. ID is the sequence number that the message's sender
+// gave it. The top byte of Word is the kind. In an eager frame or an RTS, the rest of
+// Word is flags and the envelope:
 //
 //	kind:8 flags:8 unused:6 context:16 channel:2 tag:24
 //
-// In the others it is a number. ID is the sequence number that the message's
-// sender gave it.
+// In the other kinds it is a number, n.
 type kind uint8
 
 const (
 	kindEager   kind = iota + 1 // a whole message
-	kindBundle                  // several whole messages: see bundle.go
-	kindOffer                   // a message's envelope; the payload is its size and key
-	kindData                    // the next piece of an offered message
-	kindClear                   // send this many bytes of the message
-	kindAck                     // this many bytes have arrived
-	kindFinish                  // the receiver needs no more of the message
-	kindCredit                  // this many more bytes may be sent unasked
-	kindFlush                   // answer once all before this has arrived
-	kindFlushed                 // that answer
-	kindBye                     // nothing follows
+	kindBundle                  // several whole messages
+	kindRTS                     // request to send: an envelope, with the size and a key as payload
+	kindData                    // the next fragment of a message
+	kindCTS                     // clear to send the first n bytes of the message
+	kindAck                     // n bytes of the message have arrived
+	kindFIN                     // the receiver has finished with the message
+	kindCredit                  // n more bytes may be sent unasked
+	kindFlush                   // asks for a kindFlushed
+	kindFlushed                 // every frame before the kindFlush has arrived
+	kindBye                     // no frame follows
 )
 
 const (
-	flagSync    = 1 << (48 + iota) // eager: send a finish when it matches
-	flagPush                       // offer: data follows unasked
-	flagEarly                      // offer: it may be taken before it matches
-	flagExposed                    // offer: the key is valid
+	flagSync    = 1 << (48 + iota) // eager: send a FIN when it matches
+	flagPush                       // RTS: the data follows without a CTS
+	flagEarly                      // RTS: the data may be fetched before it matches
+	flagExposed                    // RTS: the key is valid
 )
 
 const (
 	kindShift  = 56
 	numberMask = 1<<kindShift - 1
-	offerSize  = 32
+	rtsSize    = 32 // of the payload
 )
 
 func (k kind) word() uint64 { return uint64(k) << kindShift }
@@ -54,7 +54,7 @@ func envelopeBits(env *fabric.Envelope) uint64 {
 	return uint64(env.Context)<<contextShift | uint64(env.Channel)<<channelShift | uint64(env.Tag)&tagMask
 }
 
-func encodeOffer(b *[offerSize]byte, size int, key link.Key) []byte {
+func encodeRTS(b *[rtsSize]byte, size int, key link.Key) []byte {
 	binary.LittleEndian.PutUint64(b[:], uint64(size))
 	for i, word := range key {
 		binary.LittleEndian.PutUint64(b[8+8*i:], word)
@@ -62,9 +62,9 @@ func encodeOffer(b *[offerSize]byte, size int, key link.Key) []byte {
 	return b[:]
 }
 
-func decodeOffer(b []byte) (size int, key link.Key, err error) {
-	if len(b) != offerSize {
-		return 0, key, fmt.Errorf("an offer of %d bytes, not %d", len(b), offerSize)
+func decodeRTS(b []byte) (size int, key link.Key, err error) {
+	if len(b) != rtsSize {
+		return 0, key, fmt.Errorf("an RTS of %d bytes, not %d", len(b), rtsSize)
 	}
 	n := binary.LittleEndian.Uint64(b)
 	if n > numberMask {
@@ -76,7 +76,7 @@ func decodeOffer(b []byte) (size int, key link.Key, err error) {
 	return int(n), key, nil
 }
 
-// dispatch is Deliver for any frame.
+// dispatch is the general path of Deliver: it passes a frame to the handler for its kind.
 func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	if ep.err != nil {
 		return true
@@ -86,17 +86,17 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	case kindEager:
 		return ep.onEager(h, payload)
 	case kindBundle:
-		return ep.unbundle(payload)
-	case kindOffer:
-		err = ep.onOffer(h, payload)
+		return ep.onBundle(payload)
+	case kindRTS:
+		err = ep.onRTS(h, payload)
 	case kindData:
 		err = ep.onData(h.ID, payload)
-	case kindClear:
-		err = ep.onClear(h.ID, numberOf(h))
+	case kindCTS:
+		err = ep.onCTS(h.ID, numberOf(h))
 	case kindAck:
 		err = ep.onAck(h.ID, numberOf(h))
-	case kindFinish:
-		err = ep.onFinish(h.ID)
+	case kindFIN:
+		err = ep.onFIN(h.ID)
 	case kindCredit:
 		err = ep.onCredit(numberOf(h))
 	case kindFlush:
@@ -109,13 +109,14 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 		err = fmt.Errorf("a frame of unknown kind %d", k)
 	}
 	if err != nil {
-		ep.violation(err)
+		ep.protocolError(err)
 	}
-	// Once its sends are over, the program often posts a receive for the answer.
-	return kindOf(h) != kindFinish || len(ep.sends) > 0
+	// Pause once the last send has completed. The program often posts a receive for the
+	// peer's reply next, and the reply then need not be copied to the unmatched queue.
+	return kindOf(h) != kindFIN || len(ep.sends) > 0
 }
 
-// violation drops a peer that has broken the protocol.
-func (ep *endpoint) violation(err error) {
+// protocolError fails a peer that has broken the protocol. err describes what it sent.
+func (ep *endpoint) protocolError(err error) {
 	ep.fail(fmt.Errorf("protocol error: it sent %w", err))
 }

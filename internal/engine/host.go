@@ -1,5 +1,7 @@
 package engine
 
+// The Engine as its links see it.
+
 import (
 	"sync"
 	"sync/atomic"
@@ -13,10 +15,6 @@ type inbox struct {
 	full  atomic.Bool // tasks is not empty; polled without mu
 	mu    sync.Mutex  // guards tasks
 	tasks []func()
-
-	// While Close runs, it is the sleeper that Wake has to reach.
-	closing     atomic.Bool
-	closingWake chan struct{}
 }
 
 func (in *inbox) run() {
@@ -39,30 +37,25 @@ func (e *Engine) Post(f func()) {
 	e.Wake()
 }
 
-// Wake implements [link.Host].
+// Wake implements [link.Host]. The sleeper is the fabric's caller, or else Close.
 func (e *Engine) Wake() {
-	if !e.inbox.closing.Load() {
-		e.cfg.Wake()
-		return
-	}
+	e.cfg.Wake()
 	select {
-	case e.inbox.closingWake <- struct{}{}:
+	case e.wakeClose <- struct{}{}:
 	default:
 	}
 }
 
 // Connected implements [link.Host].
 func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
-	ep := e.endpoints.get(peer)
-	if ep == nil {
-		ep = e.newEndpoint(peer)
-	}
+	ep := e.ensureEndpoint(peer)
 	if ep.err != nil {
-		e.Post(c.Close) // the peer has been reported dead, and must stay so
+		e.Post(c.Close) // the peer has been reported as failed, which is final
 		return ep
 	}
 	ep.conn, ep.limits = c, c.Limits()
-	ep.copied, ep.maxBundled = ep.limits.Copied, ep.limits.Bundle/leastBundled-bundledHeader
+	ep.maxCopied = ep.limits.Copied
+	ep.maxBundled = ep.limits.Bundle/leastBundled - bundledHeader
 	ep.getter, _ = c.(link.Getter)
 	ep.traffic = e.stats.link(ep.limits.Name)
 	ep.schedule()
@@ -70,10 +63,4 @@ func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
 }
 
 // Failed implements [link.Host].
-func (e *Engine) Failed(peer int, cause error) {
-	ep := e.endpoints.get(peer)
-	if ep == nil {
-		ep = e.newEndpoint(peer)
-	}
-	ep.fail(cause)
-}
+func (e *Engine) Failed(peer int, cause error) { e.ensureEndpoint(peer).fail(cause) }

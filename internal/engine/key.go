@@ -15,23 +15,28 @@ const (
 	envelopeMask = 1<<sourceShift - 1
 )
 
-func (k key) source() int    { return int(k >> sourceShift) }
-func (k key) channel() uint8 { return uint8(k>>channelShift) % fabric.Channels }
+// keyOf returns the key of a message from the peer, given the first word of its header.
+func (ep *endpoint) keyOf(word uint64) key { return key(ep.peer)<<sourceShift | key(word&envelopeMask) }
+
+func (k key) tag() int        { return int(k & tagMask) }
+func (k key) context() uint16 { return uint16(k >> contextShift) }
+func (k key) source() int     { return int(k >> sourceShift) }
+func (k key) channel() uint8  { return uint8(k>>channelShift) % fabric.Channels }
 
 func (k key) envelope() fabric.Envelope {
-	return fabric.Envelope{Peer: k.source(), Tag: int(k & tagMask), Context: uint16(k >> contextShift), Channel: k.channel()}
+	return fabric.Envelope{Peer: k.source(), Tag: k.tag(), Context: k.context(), Channel: k.channel()}
 }
 
-// selectedBy reports whether a receive on the key's channel takes its message.
+// selectedBy reports whether op, a receive on the key's channel, matches the key.
 func (k key) selectedBy(op *fabric.Op) bool {
-	return op.Context == uint16(k>>contextShift) &&
+	return op.Context == k.context() &&
 		(op.Peer == k.source() || op.Peer == fabric.AnySource) &&
-		(op.Tag == int(k&tagMask) || op.Tag == fabric.AnyTag)
+		(op.Tag == k.tag() || op.Tag == fabric.AnyTag)
 }
 
 // namedBy is like selectedBy, but false for a receive with a wildcard.
 func (k key) namedBy(op *fabric.Op) bool {
-	return op.Tag == int(k&tagMask) && op.Peer == int(k>>sourceShift) && op.Context == uint16(k>>contextShift)
+	return op.Tag == k.tag() && op.Peer == k.source() && op.Context == k.context()
 }
 
 // A pattern says which fields of a key a receive leaves open. Each has hash

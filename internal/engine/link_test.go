@@ -11,13 +11,13 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
-// A whim is a liberty that the link contract allows.
-type whim int
+// A liberty is something awkward that the contract allows a link to do.
+type liberty int
 
 const (
-	busy        whim = iota // refuse a frame
-	later                   // keep a payload, and read it only on delivery
-	holdConnect             // leave it for another poll, like the next three
+	busy        liberty = iota // refuse a frame
+	later                      // keep a payload, and read it only on delivery
+	holdConnect                // leave it for another poll, like the next three
 	holdFrame
 	holdRelease
 	holdFetch
@@ -25,7 +25,7 @@ const (
 	refuseGet
 	failGet     // after writing junk
 	skipLanding // where the frame is small enough
-	whims
+	liberties
 )
 
 // The sizes are so small that every protocol is a few bytes from the next.
@@ -33,14 +33,14 @@ var tiny = link.Limits{Name: "test", Copied: 72, Frame: 96, Push: 300, PushBurst
 
 const tinyEagerLimit = 700
 
-// A network joins engines that one goroutine drives. It is as awkward as its
-// moods tell it to be, and fails the test if an engine breaks the contract.
+// A network joins engines that one goroutine drives. It takes the liberties that a
+// test asks for, and fails the test if an engine breaks the contract.
 type network struct {
 	t     require.TestingT
 	nodes []*node
 
-	moods     [whims]func() bool // nil is never
-	pick      func(n int) int    // which completion is next; nil is the oldest
+	takes     [liberties]func() bool // whether to take each liberty now; nil is never
+	pick      func(n int) int        // which completion is next; nil is the oldest
 	canGet    bool
 	allowance int // if not zero, replaces the engines' far larger credit
 
@@ -50,7 +50,7 @@ type network struct {
 
 func always() bool { return true }
 
-func (n *network) inclined(w whim) bool { return n.moods[w] != nil && n.moods[w]() }
+func (n *network) takesLiberty(w liberty) bool { return n.takes[w] != nil && n.takes[w]() }
 
 // A node is one rank's engine and its link.
 type node struct {
@@ -79,8 +79,8 @@ func newNetwork(t require.TestingT, ranks, unmatchedLimit int) *network {
 	return net
 }
 
-// settle drives the engines until nothing happens.
-func (n *network) settle() {
+// drain drives the engines until nothing happens.
+func (n *network) drain() {
 	for range 100_000 {
 		worked := false
 		for _, node := range n.nodes {
@@ -179,13 +179,14 @@ func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
 	if c.closed || len(payload) > tiny.Fragment {
 		require.Failf(net.t, "bad Send", "%d bytes, closed: %t", len(payload), c.closed)
 	}
-	if c.refused = c.node.slots == 0 || net.inclined(busy); c.refused {
+	c.refused = c.node.slots == 0 || net.takesLiberty(busy)
+	if c.refused {
 		return link.Busy
 	}
 	if c.node.slots > 0 {
 		c.node.slots--
 	}
-	if len(payload) > tiny.Copied && net.inclined(later) {
+	if len(payload) > tiny.Copied && net.takesLiberty(later) {
 		c.sent = append(c.sent, &frame{Header: h, payload: payload, borrowed: true})
 		return link.Later
 	}
@@ -202,7 +203,7 @@ func (c *conn) Close() {
 
 func (c *conn) poll() (worked bool) {
 	net := c.node.net
-	if c.closed || c.receiver == nil && net.inclined(holdConnect) {
+	if c.closed || c.receiver == nil && net.takesLiberty(holdConnect) {
 		return false
 	}
 	if c.receiver == nil {
@@ -212,12 +213,13 @@ func (c *conn) poll() (worked bool) {
 	for !c.closed && len(c.far.sent) > 0 {
 		f := c.far.sent[0]
 		// The landing is asked for early, so that things happen while it is out.
-		if n := len(f.payload); f.landing == nil && n > 0 && (n > tiny.Frame || !net.inclined(skipLanding)) {
-			if f.landing = c.receiver.Landing(f.Header, n); f.landing != nil || n > tiny.Frame {
+		if n := len(f.payload); f.landing == nil && n > 0 && (n > tiny.Frame || !net.takesLiberty(skipLanding)) {
+			f.landing = c.receiver.Landing(f.Header, n)
+			if f.landing != nil || n > tiny.Frame {
 				require.Len(net.t, f.landing, n, "landing")
 			}
 		}
-		if net.inclined(holdFrame) {
+		if net.takesLiberty(holdFrame) {
 			break
 		}
 		c.far.sent, worked = c.far.sent[1:], true
@@ -225,12 +227,12 @@ func (c *conn) poll() (worked bool) {
 			break
 		}
 	}
-	for !c.closed && len(c.read) > 0 && !net.inclined(holdRelease) {
+	for !c.closed && len(c.read) > 0 && !net.takesLiberty(holdRelease) {
 		f := takeOne(&c.read, net.pick)
 		c.receiver.Released(f.Header, len(f.payload))
 		worked = true
 	}
-	for !c.closed && len(c.gets) > 0 && !net.inclined(holdFetch) {
+	for !c.closed && len(c.gets) > 0 && !net.takesLiberty(holdFetch) {
 		c.fetch(takeOne(&c.gets, net.pick))
 		worked = true
 	}
@@ -263,7 +265,7 @@ func (c *conn) announce() {
 	c.receiver = n.Connected(peer, public)
 	if a := n.net.allowance; a != 0 {
 		ep := n.endpoints.get(peer)
-		n.flow.allowance, ep.credit, ep.lent = a, a, a
+		n.flow.allowance, ep.credit, ep.peerCredit = a, a, a
 	}
 }
 
@@ -290,7 +292,7 @@ func (c *conn) deliver(f *frame) (more bool) {
 }
 
 func (c *conn) fetch(g get) {
-	if c.far.closed || c.node.net.inclined(failGet) {
+	if c.far.closed || c.node.net.takesLiberty(failGet) {
 		clear(g.dst)
 		c.receiver.Fetched(g.id, errCut)
 		return
@@ -304,7 +306,7 @@ func (c *conn) fetch(g get) {
 type getConn struct{ *conn }
 
 func (c getConn) Expose(buf []byte) (link.Key, bool) {
-	if c.node.net.inclined(refuseExpose) {
+	if c.node.net.takesLiberty(refuseExpose) {
 		return link.Key{}, false
 	}
 	if c.exposed == nil {
@@ -324,7 +326,7 @@ func (c getConn) Withdraw(key link.Key) {
 
 func (c getConn) Get(id uint64, dst []byte, key link.Key) bool {
 	require.NotEmpty(c.node.net.t, dst)
-	if c.node.net.inclined(refuseGet) {
+	if c.node.net.takesLiberty(refuseGet) {
 		return false
 	}
 	c.gets = append(c.gets, get{id, dst, key})

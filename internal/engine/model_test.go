@@ -76,7 +76,7 @@ func cut[T any](s *[]T, f func(T) bool) (v T, ok bool) {
 }
 
 func (m *model) arrive(from, to int, h link.Header) {
-	if k := kindOf(h); k != kindEager && k != kindOffer {
+	if k := kindOf(h); k != kindEager && k != kindRTS {
 		return
 	}
 	rank := &m.ranks[to]
@@ -96,8 +96,8 @@ func (m *model) fail(rank, peer int) {
 	r.posted = slices.DeleteFunc(r.posted, func(r *modelRecv) bool { return r.want.Peer == peer })
 }
 
-// excused reports whether err is the failure of a peer that has failed.
-func (m *model) excused(rank, peer int, err error) bool {
+// isPeerFailure reports whether err is the failure of a peer that has failed.
+func (m *model) isPeerFailure(rank, peer int, err error) bool {
 	var pe *fabric.PeerError
 	return errors.As(err, &pe) && (pe.Rank == peer || peer == fabric.AllPeers) && m.ranks[rank].dead[pe.Rank]
 }
@@ -108,7 +108,7 @@ func (m *model) send(from int, env fabric.Envelope, size int, flags fabric.Flags
 	s.Op = fabric.Op{Envelope: env, Flags: flags, Buf: bytes.Clone(s.data)}
 	s.onDone = func() {
 		clear(s.Buf)
-		if !m.excused(from, env.Peer, s.Err) {
+		if !m.isPeerFailure(from, env.Peer, s.Err) {
 			require.NoError(m.t, s.Err)
 			require.False(m.t, s.cancelled, "a cancelled send completed")
 			require.True(m.t, s.matched || flags&fabric.Sync == 0, "a synchronous send completed unmatched")
@@ -132,10 +132,10 @@ func (m *model) newRecv(rank int, want fabric.Envelope, room int, match *modelSe
 		require.False(m.t, r.cancelled, "a cancelled receive completed")
 		s := r.match
 		if s == nil {
-			require.True(m.t, want.Peer != fabric.AnySource && m.excused(rank, want.Peer, r.Err), "a receive completed unmatched")
+			require.True(m.t, want.Peer != fabric.AnySource && m.isPeerFailure(rank, want.Peer, r.Err), "a receive completed unmatched")
 			return
 		}
-		if m.excused(rank, s.from, r.Err) {
+		if m.isPeerFailure(rank, s.from, r.Err) {
 			return
 		}
 		require.Equal(m.t, s.seen, r.Envelope)
@@ -195,7 +195,8 @@ func (m *model) cancelRecv(r *modelRecv) {
 }
 
 func (m *model) cancelSend(s *modelSend) {
-	if s.cancelled = m.net.nodes[s.from].Cancel(&s.Op); s.cancelled {
+	s.cancelled = m.net.nodes[s.from].Cancel(&s.Op)
+	if s.cancelled {
 		require.False(m.t, s.arrived, "a send was cancelled after it arrived")
 		coming := m.ranks[s.Peer].coming
 		coming[s.from] = slices.DeleteFunc(coming[s.from], func(c *modelSend) bool { return c == s })
@@ -212,7 +213,7 @@ func (m *model) flush(rank, peer int) {
 		}
 	}
 	f.onDone = func() {
-		if m.excused(rank, peer, f.Err) {
+		if m.isPeerFailure(rank, peer, f.Err) {
 			return
 		}
 		require.NoError(m.t, f.Err)
@@ -230,12 +231,12 @@ func (r *modelRecv) pending() bool { return !r.done && !r.cancelled }
 // rest lets the network deliver everything, and then requires that whatever can
 // complete has.
 func (m *model) rest() {
-	moods := m.net.moods
-	for _, w := range []whim{busy, holdConnect, holdFrame, holdRelease, holdFetch} {
-		m.net.moods[w] = nil
+	takes := m.net.takes
+	for _, w := range []liberty{busy, holdConnect, holdFrame, holdRelease, holdFetch} {
+		m.net.takes[w] = nil
 	}
-	m.net.settle()
-	m.net.moods = moods
+	m.net.drain()
+	m.net.takes = takes
 
 	for _, s := range m.sends {
 		dead := m.ranks[s.from].dead[s.Peer]
@@ -288,11 +289,11 @@ func drawModel(t *rapid.T) *model {
 	m.net.allowance = rapid.SampledFrom([]int{0, 1000}).Draw(t, "allowance")
 	m.net.beforeDeliver, m.net.beforeFailed = m.arrive, m.fail
 
-	// Drawing only the odds of each whim keeps a failing case short to read.
+	// Drawing only the odds of each liberty keeps a failing case short to read.
 	dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "dice"), 0))
 	m.net.pick = dice.IntN
-	for w, odds := range rapid.SliceOfN(rapid.IntRange(0, 4), int(whims), int(whims)).Draw(t, "whims") {
-		m.net.moods[w] = func() bool { return dice.IntN(5) < odds }
+	for w, odds := range rapid.SliceOfN(rapid.IntRange(0, 4), int(liberties), int(liberties)).Draw(t, "liberties") {
+		m.net.takes[w] = func() bool { return dice.IntN(5) < odds }
 	}
 	return m
 }
@@ -386,7 +387,7 @@ func drawPending[T interface{ pending() bool }](t *rapid.T, all []T) (v T, ok bo
 func TestAgainstModel(t *testing.T) {
 	// What the runs reached, so that the test cannot pass by doing nothing.
 	protocolsSeen, kindsSeen := map[string]int64{}, map[kind]int{}
-	var cancelled, truncated, lost int
+	var cancelled, truncated, peerFailed int
 
 	rapid.Check(t, func(t *rapid.T) {
 		m := drawModel(t)
@@ -411,7 +412,7 @@ func TestAgainstModel(t *testing.T) {
 			if errors.Is(r.Err, fabric.ErrTruncated) {
 				truncated++
 			} else if errors.Is(r.Err, fabric.ErrPeerFailed) {
-				lost++
+				peerFailed++
 			}
 		}
 	})
@@ -426,5 +427,5 @@ func TestAgainstModel(t *testing.T) {
 	}
 	assert.Positive(t, cancelled, "cancelled sends")
 	assert.Positive(t, truncated, "truncated receives")
-	assert.Positive(t, lost, "receives from a failed peer")
+	assert.Positive(t, peerFailed, "receives from a failed peer")
 }

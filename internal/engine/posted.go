@@ -8,68 +8,67 @@ import (
 
 // A postedQueue holds one channel's receives that wait for a message.
 //
-// Messages mostly arrive in the order of their receives, so the newest receives
-// wait in a plain queue, and are hashed only when a message skips them or newer
-// ones push them out. A message can match only the head of one hashed list under each
-// pattern, and takes the one that was posted first.
+// Messages mostly arrive in the order of their receives. So the newest receives wait in a
+// ring, and move to the hash tables only when a message skips them or the ring is full.
+// In the tables, a message can match only the head of one list under each pattern, and
+// takes whichever of those was posted first.
 type postedQueue struct {
-	// The receives from first to end are newer than all in lists.
-	recent     []*fabric.Op // a ring, whose length is a power of two
+	// The ring holds the receives from first to end, which are newer than all in lists.
+	recent     []*fabric.Op // its length is a power of two
 	first, end uint
 
-	lists     [patterns]table[receive]
-	hashed    int // how many are in lists
-	wildcards int // how many are under a pattern other than exact
-	clock     uint64
-	spare     freelist.List[receive]
+	lists   [patterns]table[receive]
+	hashed  int // how many receives are in lists
+	lastSeq uint64
+	spare   freelist.List[receive]
 }
 
-// The plain queue grows past the least only for receives that repeat an envelope, as
-// those of a stream do.
-const leastRecent, mostRecent = 64, 1 << 13
+// The bounds on the length of the ring. It grows only for receives that repeat an
+// envelope, since those will surely be matched in order.
+const minRecent, maxRecent = 64, 1 << 13
 
+// A receive is an entry in the hash tables.
 type receive struct {
-	next *receive
+	next *receive // the next to have been posted with the same pattern and key
 	op   *fabric.Op
-	when uint64
+	seq  uint64 // its place in the order of posting
 }
 
 func (q *postedQueue) empty() bool { return q.first == q.end && q.hashed == 0 }
 
 func (q *postedQueue) at(i uint) **fabric.Op { return &q.recent[i&uint(len(q.recent)-1)] }
 
-// crowded reports whether makeRoom must come before add.
-func (q *postedQueue) crowded() bool { return q.end-q.first == uint(len(q.recent)) }
+// full reports whether makeRoom must come before add.
+func (q *postedQueue) full() bool { return q.end-q.first == uint(len(q.recent)) }
 
 func (q *postedQueue) add(op *fabric.Op) {
 	*q.at(q.end) = op
 	q.end++
 }
 
+// makeRoom makes a place for op in a full ring.
 func (q *postedQueue) makeRoom(op *fabric.Op) {
-	if n := len(q.recent); n > 0 && (n == mostRecent || op.Envelope != (*q.at(q.end - 1)).Envelope) {
+	if n := len(q.recent); n > 0 && (n == maxRecent || op.Envelope != (*q.at(q.end - 1)).Envelope) {
 		q.hashOldest()
 		return
 	}
 	old := q.recent
-	q.recent = make([]*fabric.Op, max(2*len(q.recent), leastRecent))
+	q.recent = make([]*fabric.Op, max(2*len(q.recent), minRecent))
 	for i := q.first; i != q.end; i++ {
 		*q.at(i) = old[i%uint(len(old))]
 	}
 }
 
+// hashOldest moves the oldest receive in the ring to the hash tables.
 func (q *postedQueue) hashOldest() {
 	q.hashed++
 	r := q.spare.Get()
-	q.clock++
-	r.op, r.when = *q.at(q.first), q.clock
+	q.lastSeq++
+	r.op, r.seq = *q.at(q.first), q.lastSeq
 	q.first++
 	p, k := selector(&r.op.Envelope)
 	if last := q.lists[p].push(k, r); last != nil {
 		last.next = r
-	}
-	if p != exact {
-		q.wildcards++
 	}
 }
 
@@ -79,8 +78,8 @@ func (q *postedQueue) hashAll() {
 	}
 }
 
-// matchOldest is match for a message that the oldest receive names exactly, as most
-// are. For any other it returns nil.
+// matchOldest is the fast path of match, for a message that the oldest receive names
+// with no wildcard. For any other message it returns nil.
 func (q *postedQueue) matchOldest(k key) *fabric.Op {
 	if fastpath.On && q.first != q.end && q.hashed == 0 {
 		if op := q.recent[q.first&uint(len(q.recent)-1)]; k.namedBy(op) {
@@ -110,10 +109,10 @@ func (q *postedQueue) match(k key) *fabric.Op {
 
 func (q *postedQueue) matchHashed(k key) *fabric.Op {
 	best, at := exact, q.lists[exact].find(k)
-	if q.wildcards > 0 {
+	if q.lists[anySource].used+q.lists[anyTag].used+q.lists[anySource|anyTag].used > 0 {
 		for p := exact + 1; p < patterns; p++ {
 			i := q.lists[p].find(k.under(p))
-			if i >= 0 && (at < 0 || q.lists[p].slots[i].head.when < q.lists[best].slots[at].head.when) {
+			if i >= 0 && (at < 0 || q.lists[p].slots[i].head.seq < q.lists[best].slots[at].head.seq) {
 				best, at = p, i
 			}
 		}
@@ -124,20 +123,19 @@ func (q *postedQueue) matchHashed(k key) *fabric.Op {
 	return q.pop(best, at)
 }
 
+// pop takes the head of the list in slot i of the table for p.
 func (q *postedQueue) pop(p pattern, i int) *fabric.Op {
 	r := q.lists[p].slots[i].head
 	q.lists[p].setHead(i, r.next)
-	return q.release(p, r)
+	return q.release(r)
 }
 
-func (q *postedQueue) release(p pattern, r *receive) *fabric.Op {
+// release recycles an entry that has left its list, and returns its Op.
+func (q *postedQueue) release(r *receive) *fabric.Op {
 	op := r.op
 	r.next, r.op = nil, nil
 	q.spare.Put(r)
 	q.hashed--
-	if p != exact {
-		q.wildcards--
-	}
 	return op
 }
 
@@ -160,15 +158,15 @@ func (q *postedQueue) remove(op *fabric.Op) bool {
 			if s.tail == r {
 				s.tail = prev
 			}
-			q.release(p, r)
+			q.release(r)
 			return true
 		}
 	}
 	return false
 }
 
-// from returns the receives that only this peer can satisfy.
-func (q *postedQueue) from(peer int) []*fabric.Op {
+// naming returns the receives that name this peer as their source.
+func (q *postedQueue) naming(peer int) []*fabric.Op {
 	q.hashAll()
 	var ops []*fabric.Op
 	for _, p := range []pattern{exact, anyTag} {

@@ -25,13 +25,13 @@ func TestRendezvousWaitsForTheMatch(t *testing.T) {
 		net, a, b := newPair(t, canGet)
 		frames := countData(net)
 		s := a.send(1, 3, rendezvousSize, 0)
-		net.settle()
+		net.drain()
 		requirePending(t, s)
 		require.Zero(t, *frames)
 		require.Equal(t, messageCost, b.Stats().PeakUnmatchedBytes)
 
 		r := b.recv(0, 3, rendezvousSize)
-		net.settle()
+		net.drain()
 		requireDone(t, s)
 		requireReceived(t, r, 3, rendezvousSize)
 		require.Equal(t, canGet, *frames == 0, "whether it went in one copy")
@@ -39,12 +39,12 @@ func TestRendezvousWaitsForTheMatch(t *testing.T) {
 }
 
 func TestRendezvousFallsBackToFrames(t *testing.T) {
-	for _, w := range []whim{refuseExpose, refuseGet, failGet} {
+	for _, w := range []liberty{refuseExpose, refuseGet, failGet} {
 		net, a, b := newPair(t, true)
-		net.moods[w] = always
+		net.takes[w] = always
 		frames := countData(net)
 		r, s := b.recv(0, 3, rendezvousSize), a.send(1, 3, rendezvousSize, 0)
-		net.settle()
+		net.drain()
 		requireDone(t, s)
 		requireReceived(t, r, 3, rendezvousSize)
 		require.Positive(t, *frames)
@@ -77,7 +77,7 @@ func TestTruncationMovesOnlyWhatFits(t *testing.T) {
 		net, a, b := newPair(t, false)
 		frames := countData(net)
 		r, s := b.recv(0, 3, room), a.send(1, 3, rendezvousSize, 0)
-		net.settle()
+		net.drain()
 		requireDone(t, s)
 		require.ErrorIs(t, r.Err, fabric.ErrTruncated)
 		require.Equal(t, rendezvousSize, r.Size)

@@ -1,22 +1,16 @@
 package engine
 
-// The protocols, as the sender sees them.
+// The sender picks one of four protocols for each message:
 //
-// Eager: the payload fits a frame and there is credit.
+//	eager            It fits a frame, and there is credit for it. See eager.go.
+//	eager fragments  It is within the link's push size, and there is credit for it.
+//	                 The data follows the RTS at once.
+//	eager get        It is within the eager limit. The receiver fetches the data when
+//	                 the RTS arrives if it has room, and otherwise when it matches.
+//	rendezvous       The receiver fetches the data when it matches.
 //
-//	eager  →
-//	       ←  finish      only if synchronous, once matched
-//
-// Eager in fragments: it is within the link's Push or PushBurst, and there is credit.
-//
-//	offer, data, data...  →
-//
-// Eager get: it is within the eager limit. The receiver fetches it on arrival
-// if it has room, and otherwise treats it as a rendezvous.
-//
-// Rendezvous: the receiver fetches it once it has matched.
-//
-// Both of these fetch as rendezvous.go describes.
+// The last three begin with an RTS: see rendezvous.go. A synchronous send must not
+// complete before it matches, so it is either eager or rendezvous.
 
 import (
 	"github.com/weft-hpc/weft/fabric"
@@ -25,41 +19,56 @@ import (
 	"github.com/weft-hpc/weft/internal/flush"
 )
 
-// An outbound is a send that did not complete at once. It lasts until neither
-// the peer nor the link needs the buffer.
+type protocol uint8
+
+const (
+	protocolEager protocol = iota
+	protocolFragments
+	protocolEagerGet
+	protocolRendezvous
+	protocols
+)
+
+// An outbound is the record of a send that did not take the fast path. It lasts until
+// neither the peer nor the link needs the buffer.
 type outbound struct {
 	op    *fabric.Op
 	id    uint64
 	group flush.Group
 
-	awaitsPeer bool // a finish or a clear is still to come
-	pushed     bool // its data goes unasked
+	awaitsPeer bool // a CTS or a FIN is still to come
+	pushed     bool // its fragments go without a CTS
 	streaming  bool // it is in the endpoint's streams
 	exposed    bool // key is valid
 	key        link.Key
 
-	// Bytes of the payload that travel in frames: acked <= scheduled <= total.
-	total     int // are to go
-	scheduled int // have been given to the link
-	sent      int // have been let go of by the link
-	acked     int // are known to have arrived
+	// These count the bytes of the payload that travel in frames.
+	total    int // all that are to go
+	sent     int // those that the link has accepted
+	released int // those that the link no longer reads from the buffer
+	acked    int // those that the peer has acknowledged
 }
 
 // Send implements [fabric.Fabric].
+//
+// The fast path is for a standard eager send that nothing is queued in front of, and
+// whose payload the link copies. Such a send completes here, so it needs no record.
 func (e *Engine) Send(op *fabric.Op) bool {
-	// A payload that the link copies needs no record.
+	if !fastpath.On {
+		return e.sendWithRecord(op)
+	}
 	ep, n := e.endpoints.latest, len(op.Buf)
 	if ep == nil || ep.peer != op.Peer {
 		ep = e.endpoints.get(op.Peer)
 		e.endpoints.latest = ep
 	}
-	if !fastpath.On || ep == nil || n > ep.copied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
+	if ep == nil || n > ep.maxCopied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
 		return e.sendWithRecord(op)
 	}
 	if op.Flags&fabric.More == 0 || n > ep.maxBundled || !ep.bundleFits(n) && !ep.startBundle() {
-		return ep.sendAlone(op)
+		return ep.sendCopied(op)
 	}
-	ep.sentEagerly(op)
+	ep.countCopied(op)
 	copy(ep.addToBundle(envelopeBits(&op.Envelope), n), op.Buf)
 	if ep.bundled == bundleMessages {
 		ep.sendBundle(true)
@@ -67,34 +76,7 @@ func (e *Engine) Send(op *fabric.Op) bool {
 	return true
 }
 
-func (ep *endpoint) sendAlone(op *fabric.Op) bool {
-	h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
-	if ep.bundled > 0 && !ep.sendBundle(false) || ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Busy {
-		return ep.engine.sendWithRecord(op)
-	}
-	ep.sentEagerly(op)
-	return true
-}
-
-func (ep *endpoint) sentEagerly(op *fabric.Op) {
-	ep.credit -= creditFor(len(op.Buf))
-	ep.traffic.count(protocolEager, len(op.Buf))
-	if op.Err != nil { // spares the collector's barrier
-		op.Err = nil
-	}
-}
-
-// open reports whether a new message may go straight to the link.
-func (ep *endpoint) open() bool { return ep.pending.Len() == 0 && ep.conn != nil && ep.err == nil }
-
-// sendFrame gives the link a frame, behind the bundle if there is one.
-func (ep *endpoint) sendFrame(h link.Header, payload []byte, more bool) link.Result {
-	if ep.bundled > 0 && !ep.sendBundle(false) {
-		return link.Busy
-	}
-	return ep.conn.Send(h, payload, more)
-}
-
+// sendWithRecord is the general path of Send.
 func (e *Engine) sendWithRecord(op *fabric.Op) bool {
 	ep := e.endpoint(op.Peer)
 	if ep.err != nil {
@@ -104,83 +86,52 @@ func (e *Engine) sendWithRecord(op *fabric.Op) bool {
 	s := e.spareSends.Get()
 	*s = outbound{op: op, id: ep.nextID, group: ep.flushes.Join()}
 	ep.nextID++
-	if !ep.open() || !ep.sendEnvelope(s, op.Flags&fabric.More != 0) {
-		op.Handle = handlePending
-		ep.pending.Push(s)
-		e.stats.pending.add(1)
-		ep.schedule()
-		return false
+	if ep.conn != nil && ep.pending.Len() == 0 && ep.startSend(s, op.Flags&fabric.More != 0) {
+		return e.completedInline(op)
 	}
-	return e.completedInline(op)
+	op.Handle = handlePending
+	ep.pending.Push(s)
+	e.stats.pending.add(1)
+	ep.schedule()
+	return false
 }
 
-// sendEnvelope picks a protocol for s and sends its first frame, unless the
-// link is busy. The choice waits until now because it depends on credit.
-func (ep *endpoint) sendEnvelope(s *outbound, more bool) bool {
-	e, buf := ep.engine, s.op.Buf
-	sync := s.op.Flags&fabric.Sync != 0
-	funded := creditFor(len(buf)) <= ep.credit
-
-	h := link.Header{Word: envelopeBits(&s.op.Envelope), ID: s.id}
-	var proto protocol
+// chooseProtocol depends on the endpoint's credit, so a send that has to wait in the
+// queue gets its protocol only when it leaves.
+func (ep *endpoint) chooseProtocol(op *fabric.Op) protocol {
+	size, pushLimit := len(op.Buf), ep.limits.Push
+	if op.Flags&fabric.More != 0 && ep.limits.PushBurst > 0 {
+		pushLimit = ep.limits.PushBurst
+	}
+	hasCredit := creditFor(size) <= ep.credit
 	switch {
-	case funded && len(buf) <= ep.limits.Frame:
-		proto = protocolEager
-		if sync {
-			h.Word |= flagSync
-		}
-	case funded && len(buf) <= ep.pushLimit(s.op) && !sync:
-		proto = protocolFragments
-		h.Word |= flagPush
-	case len(buf) <= e.cfg.EagerLimit && !sync:
-		proto = protocolEagerGet
-		h.Word |= flagEarly
-	default:
-		proto = protocolRendezvous
+	case hasCredit && size <= ep.limits.Frame:
+		return protocolEager
+	case op.Flags&fabric.Sync != 0:
+		return protocolRendezvous
+	case hasCredit && size <= pushLimit:
+		return protocolFragments
+	case size <= ep.engine.cfg.EagerLimit:
+		return protocolEagerGet
 	}
-	unasked := proto == protocolEager || proto == protocolFragments
+	return protocolRendezvous
+}
 
-	payload := buf
+// startSend sends the first frame of s. It reports false if the link is busy.
+func (ep *endpoint) startSend(s *outbound, more bool) (started bool) {
+	proto := ep.chooseProtocol(s.op)
 	if proto == protocolEager {
-		h.Word |= kindEager.word()
+		started = ep.sendEager(s, more)
 	} else {
-		if !unasked && !s.exposed && ep.getter != nil && len(buf) > ep.limits.Frame {
-			s.key, s.exposed = ep.getter.Expose(buf)
-		}
-		if s.exposed {
-			h.Word |= flagExposed
-		}
-		h.Word |= kindOffer.word()
-		payload = encodeOffer(&e.scratch, len(buf), s.key)
-		// The peer can start on a large message while we send the next.
-		more = proto == protocolFragments
+		started = ep.sendRTS(s, proto)
 	}
-	result := ep.sendFrame(h, payload, more)
-	if result == link.Busy {
+	if !started {
 		return false
 	}
-
 	s.op.Handle = handleFixed
-	s.awaitsPeer = sync || !unasked
-	ep.traffic.count(proto, len(buf))
-	if unasked {
-		ep.credit -= creditFor(len(buf))
-		s.total = len(buf)
-	}
-	switch proto {
-	case protocolEager:
-		s.scheduled = len(buf)
-		if result == link.Sent {
-			s.sent = len(buf)
-		}
-	case protocolFragments:
-		s.pushed = true
-		for s.scheduled < s.total && ep.sendFragment(s) {
-		}
-		ep.resume(s)
-	}
-	if s.finished() {
-		ep.retire(s)
+	ep.traffic.count(proto, len(s.op.Buf))
+	if s.done() {
+		ep.engine.complete(ep.freeSend(s), nil)
 		return true
 	}
 	if ep.sends == nil {
@@ -190,48 +141,47 @@ func (ep *endpoint) sendEnvelope(s *outbound, more bool) bool {
 	return true
 }
 
-func (ep *endpoint) pushLimit(op *fabric.Op) int {
-	if op.Flags&fabric.More != 0 && ep.limits.PushBurst > 0 {
-		return ep.limits.PushBurst
+// sendFrame gives the link a frame, after the bundle if one is being filled.
+func (ep *endpoint) sendFrame(h link.Header, payload []byte, more bool) link.Result {
+	if ep.bundled > 0 && !ep.sendBundle(false) {
+		return link.Busy
 	}
-	return ep.limits.Push
+	return ep.conn.Send(h, payload, more)
 }
 
-func (s *outbound) finished() bool { return !s.awaitsPeer && s.sent == s.total }
-
-// settle completes a send that is in ep.sends, if nothing remains of it.
-func (ep *endpoint) settle(s *outbound) {
-	if s.finished() {
-		delete(ep.sends, s.id)
-		ep.retire(s)
+// sendPayload sends the next bytes of s in a frame. It reports false if the link is busy.
+func (ep *endpoint) sendPayload(s *outbound, word uint64, payload []byte, more bool) bool {
+	switch ep.sendFrame(link.Header{Word: word, ID: s.id}, payload, more) {
+	case link.Busy:
+		return false
+	case link.Sent:
+		s.released += len(payload)
 	}
-}
-
-func (ep *endpoint) retire(s *outbound) {
-	op := s.op
-	ep.freeSend(s)
-	ep.engine.complete(op, nil)
-}
-
-func (ep *endpoint) freeSend(s *outbound) {
-	if s.exposed {
-		ep.getter.Withdraw(s.key)
-	}
-	ep.leaveGroup(s.group)
-	s.op = nil
-	ep.engine.spareSends.Put(s)
+	s.sent += len(payload)
+	return true
 }
 
 // Released implements [link.Receiver].
 func (ep *endpoint) Released(h link.Header, n int) {
 	if s := ep.sends[h.ID]; s != nil {
-		s.sent += n
-		ep.settle(s)
+		s.released += n
+		ep.completeIfDone(s)
 	}
 }
 
-// withdraw cancels a send whose envelope has not left.
-func (ep *endpoint) withdraw(op *fabric.Op) bool {
+// done reports whether both the peer and the link have finished with the buffer.
+func (s *outbound) done() bool { return !s.awaitsPeer && s.released == s.total }
+
+// completeIfDone takes a send that is in ep.sends.
+func (ep *endpoint) completeIfDone(s *outbound) {
+	if s.done() {
+		delete(ep.sends, s.id)
+		ep.engine.complete(ep.freeSend(s), nil)
+	}
+}
+
+// cancelSend takes a send out of the pending queue, and reports whether it was there.
+func (ep *endpoint) cancelSend(op *fabric.Op) bool {
 	for i := range ep.pending.Len() {
 		if s := *ep.pending.At(i); s.op == op {
 			ep.pending.RemoveAt(i)
@@ -241,4 +191,16 @@ func (ep *endpoint) withdraw(op *fabric.Op) bool {
 		}
 	}
 	return false
+}
+
+// freeSend recycles the record of a send that has ended, and returns its Op.
+func (ep *endpoint) freeSend(s *outbound) *fabric.Op {
+	if s.exposed {
+		ep.getter.Withdraw(s.key)
+	}
+	ep.leaveGroup(s.group)
+	op := s.op
+	s.op = nil
+	ep.engine.spareSends.Put(s)
+	return op
 }

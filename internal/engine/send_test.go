@@ -37,7 +37,7 @@ func TestEagerSendCompletesInsideTheCall(t *testing.T) {
 		s := a.send(1, 3, size, 0)
 		require.True(t, s.inline)
 		require.Len(t, a.connTo(1).sent, 1, "frames")
-		net.settle()
+		net.drain()
 		requireDone(t, s)
 		requireReceived(t, b.recv(0, 3, size), 3, size)
 	}
@@ -47,7 +47,7 @@ func TestEagerGetCompletesBeforeAnyMatch(t *testing.T) {
 	withAndWithoutGet(t, func(t *testing.T, canGet bool) {
 		net, a, b := newPair(t, canGet)
 		s := a.send(1, 3, tinyEagerLimit, 0)
-		net.settle()
+		net.drain()
 		requireDone(t, s)
 		r := b.recv(0, 3, tinyEagerLimit)
 		require.True(t, r.inline)
@@ -58,14 +58,14 @@ func TestEagerGetCompletesBeforeAnyMatch(t *testing.T) {
 func TestSendOutlivesTheLinksUseOfItsBuffer(t *testing.T) {
 	for _, size := range []int{eagerSize, fragmentsSize + 20, eagerGetSize, rendezvousSize} {
 		net, a, b := newPair(t, false)
-		net.moods[later], net.moods[holdRelease] = always, always
+		net.takes[later], net.takes[holdRelease] = always, always
 		r, s := b.recv(0, 3, size), a.send(1, 3, size, 0)
-		net.settle()
+		net.drain()
 		requireReceived(t, r, 3, size)
 		requirePending(t, s)
 
-		net.moods[holdRelease] = nil
-		net.settle()
+		net.takes[holdRelease] = nil
+		net.drain()
 		requireDone(t, s)
 	}
 }
@@ -79,7 +79,7 @@ func TestNothingOvertakesAPendingSend(t *testing.T) {
 	require.True(t, a.Cancel(&cancelled.Op))
 	requirePending(t, first, last)
 
-	net.settle()
+	net.drain()
 	requireDone(t, first, last)
 	requirePending(t, cancelled)
 	requireReceived(t, b.recv(0, fabric.AnyTag, eagerSize), 1, eagerSize)
@@ -96,7 +96,7 @@ func TestSequenceNumbersWrap(t *testing.T) {
 			sends = append(sends, a.send(1, i, size(i), fabric.Flags(i%4)))
 			recvs = append(recvs, b.recv(0, fabric.AnyTag, rendezvousSize))
 		}
-		net.settle()
+		net.drain()
 		require.Less(t, a.endpoints.get(1).nextID, uint64(n))
 		requireDone(t, sends...)
 		for i, r := range recvs {

@@ -2,16 +2,6 @@ package engine
 
 import "github.com/weft-hpc/weft/fabric"
 
-type protocol uint8
-
-const (
-	protocolEager protocol = iota
-	protocolFragments
-	protocolEagerGet
-	protocolRendezvous
-	protocols
-)
-
 var protocolNames = [protocols]string{"eager", "eager fragments", "eager get", "rendezvous"}
 
 // A gauge is a level that remembers its peak.
@@ -22,14 +12,12 @@ func (g *gauge) add(n int) {
 	g.peak = max(g.peak, g.now)
 }
 
-type linkTraffic struct {
-	name string
-	sent [protocols]struct{ messages, bytes int64 }
-}
+// linkTraffic counts what has been sent over one link, by protocol.
+type linkTraffic [protocols]fabric.Traffic
 
 func (t *linkTraffic) count(p protocol, size int) {
-	t.sent[p].messages++
-	t.sent[p].bytes += int64(size)
+	t[p].Messages++
+	t[p].Bytes += int64(size)
 }
 
 type counters struct {
@@ -40,11 +28,14 @@ type counters struct {
 // link returns the counters that the connections of one link share.
 func (c *counters) link(name string) *linkTraffic {
 	for _, t := range c.links {
-		if t.name == name {
+		if t[0].Link == name {
 			return t
 		}
 	}
-	t := &linkTraffic{name: name}
+	t := new(linkTraffic)
+	for p := range t {
+		t[p].Link, t[p].Protocol = name, protocolNames[p]
+	}
 	c.links = append(c.links, t)
 	return t
 }
@@ -59,11 +50,9 @@ func (e *Engine) Stats() fabric.Stats {
 		PeakPending:        e.stats.pending.peak,
 	}
 	for _, t := range e.stats.links {
-		for p, sent := range t.sent {
-			if sent.messages > 0 {
-				stats.Sent = append(stats.Sent, fabric.Traffic{
-					Link: t.name, Protocol: protocolNames[p], Messages: sent.messages, Bytes: sent.bytes,
-				})
+		for _, sent := range t {
+			if sent.Messages > 0 {
+				stats.Sent = append(stats.Sent, sent)
 			}
 		}
 	}

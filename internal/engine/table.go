@@ -23,23 +23,23 @@ const (
 	keptSlots = 1 << 16 // a larger table is dropped when it empties
 )
 
-// home keeps four tags in a row together, since programs count through them and a
-// large table is not in the cache.
-func (t *table[T]) home(k key) int {
+// hash returns the slot at which the search for k begins. It keeps four consecutive tags
+// together, since programs count through tags and a large table is not in the cache.
+func (t *table[T]) hash(k key) int {
 	return int(uint64(k>>2)*0x9e3779b97f4a7c15>>(t.shift%64))&^3 | int(k&3)
 }
 
 // search returns the index of k's slot, or of the free one where it belongs.
 func (t *table[T]) search(k key) int {
-	i := t.home(k)
+	i := t.hash(k)
 	for t.slots[i].head != nil && t.slots[i].key != k {
 		i = (i + 1) & (len(t.slots) - 1)
 	}
 	return i
 }
 
-// find returns the index of k's slot, or -1. An index holds until the next
-// insert or remove.
+// find returns the index of k's slot, or -1. An index is valid until the next
+// push or setHead.
 func (t *table[T]) find(k key) int {
 	if t.used > 0 {
 		if i := t.search(k); t.slots[i].head != nil {
@@ -72,10 +72,10 @@ func (t *table[T]) setHead(i int, head *T) {
 		return
 	}
 	// Move back each later entry of the run that would be cut off from its
-	// home by the hole, so that no tombstones are needed.
+	// hash slot by the hole, so that no tombstones are needed.
 	mask := len(t.slots) - 1
 	for j := (i + 1) & mask; t.slots[j].head != nil; j = (j + 1) & mask {
-		if (j-t.home(t.slots[j].key))&mask >= (j-i)&mask {
+		if (j-t.hash(t.slots[j].key))&mask >= (j-i)&mask {
 			t.slots[i] = t.slots[j]
 			i = j
 		}

@@ -2,55 +2,30 @@ package engine
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/freelist"
 )
-
-// A message has arrived and waits for a receive. A program may leave millions
-// waiting, so the record is one cache line, with room for the smallest
-// payloads.
-type message struct {
-	next *message // with the same key
-	key  key
-	when uint64
-	size int
-	wild *wildLinks
-
-	// The payload is in small or in data, unless transfer says otherwise.
-	data     *bufpool.Buffer
-	transfer *inbound // set while the sender is still involved
-	small    [8]byte
-}
-
-const messageCost = 64 // the size of a message
-
-// payload returns where the engine keeps the message's bytes.
-func (m *message) payload() []byte {
-	if m.data != nil {
-		return m.data.Bytes
-	}
-	return m.small[:m.size]
-}
 
 // wildLinks puts a message in one list under each wildcard pattern.
 type wildLinks [patterns - 1]struct{ prev, next *message }
 
 // An unmatchedQueue holds one channel's messages that wait for a receive, in
-// order of arrival under each pattern. The lists for a wildcard pattern are
-// kept only from the first time that it is asked for.
+// order of arrival under each pattern. It keeps the lists for a wildcard pattern only
+// from the first time that a receive or a probe uses that pattern.
 type unmatchedQueue struct {
 	lists   [patterns]table[message]
 	indexed []pattern // the wildcard patterns in use
 	count   int
-	clock   uint64
+	lastSeq uint64
 	spare   freelist.List[wildLinks]
 }
 
 func (q *unmatchedQueue) add(m *message) {
-	q.clock++
-	m.when = q.clock
+	q.lastSeq++
+	m.seq = q.lastSeq
 	if last := q.lists[exact].push(m.key, m); last != nil {
 		last.next = m
 	}
@@ -60,6 +35,7 @@ func (q *unmatchedQueue) add(m *message) {
 	q.count++
 }
 
+// link appends a message to its list under a wildcard pattern.
 func (q *unmatchedQueue) link(p pattern, m *message) {
 	if m.wild == nil {
 		m.wild = q.spare.Get()
@@ -102,7 +78,8 @@ func (q *unmatchedQueue) take(p pattern, k key) *message {
 	}
 	q.lists[exact].setHead(i, m.next)
 	m.next = nil
-	if q.count--; m.wild != nil {
+	q.count--
+	if m.wild != nil {
 		q.unlink(m)
 	}
 	return m
@@ -131,15 +108,30 @@ func (q *unmatchedQueue) unlink(m *message) {
 
 // index builds the lists for a wildcard pattern.
 func (q *unmatchedQueue) index(p pattern) {
-	all := make([]*message, 0, q.count)
-	for _, s := range q.lists[exact].slots {
-		for m := s.head; m != nil; m = m.next {
-			all = append(all, m)
-		}
-	}
-	slices.SortFunc(all, func(a, b *message) int { return cmp.Compare(a.when, b.when) })
+	all := slices.AppendSeq(make([]*message, 0, q.count), q.all)
+	slices.SortFunc(all, func(a, b *message) int { return cmp.Compare(a.seq, b.seq) })
 	for _, m := range all {
 		q.link(p, m)
 	}
 	q.indexed = append(q.indexed, p)
+}
+
+// all yields every message, in no particular order.
+func (q *unmatchedQueue) all(yield func(*message) bool) {
+	for _, s := range q.lists[exact].slots {
+		for m := s.head; m != nil; m = m.next {
+			if !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// Unmatched implements [fabric.Lister].
+func (e *Engine) Unmatched(channel uint8) iter.Seq[fabric.Message] {
+	return func(yield func(fabric.Message) bool) {
+		e.unmatched[channel].all(func(m *message) bool {
+			return yield(fabric.Message{Envelope: m.key.envelope(), Size: m.size})
+		})
+	}
 }

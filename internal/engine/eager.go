@@ -1,0 +1,104 @@
+package engine
+
+// The eager protocol. One frame holds the envelope and the whole payload.
+//
+//	sender        receiver
+//	eager    →    copies it to the matching receive, or else to the unmatched queue
+//	         ←    FIN, for a synchronous send only, once it has matched
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/fastpath"
+)
+
+// sendCopied is the fast path of Send for a message that has a frame to itself. It
+// repeats sendFrame, which is too large to be inlined.
+func (ep *endpoint) sendCopied(op *fabric.Op) bool {
+	h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
+	if ep.bundled > 0 && !ep.sendBundle(false) || ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Busy {
+		return ep.engine.sendWithRecord(op)
+	}
+	ep.countCopied(op)
+	return true
+}
+
+// countCopied accounts for a send that has succeeded on the fast path.
+func (ep *endpoint) countCopied(op *fabric.Op) {
+	ep.credit -= creditFor(len(op.Buf))
+	ep.traffic.count(protocolEager, len(op.Buf))
+	if op.Err != nil { // the test is cheaper than the store's write barrier
+		op.Err = nil
+	}
+}
+
+// sendEager is the general path. It reports false if the link is busy.
+func (ep *endpoint) sendEager(s *outbound, more bool) bool {
+	buf, sync := s.op.Buf, s.op.Flags&fabric.Sync != 0
+	word := kindEager.word() | envelopeBits(&s.op.Envelope)
+	if sync {
+		word |= flagSync
+	}
+	if !ep.sendPayload(s, word, buf, more) {
+		return false
+	}
+	ep.credit -= creditFor(len(buf))
+	s.total, s.awaitsPeer = len(buf), sync
+	return true
+}
+
+// Deliver implements [link.Receiver]. It trusts nothing in the frame.
+//
+// Its fast path is for a standard eager message that the oldest posted receive names
+// exactly, and that leaves the peer enough credit. dispatch takes every other frame.
+//
+// Once no receive is waiting, it asks the link to pause. Later messages may then find
+// their receives posted, and the link does not read memory that the peer is writing.
+func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
+	if !fastpath.On || h.Word&^envelopeMask != kindEager.word() || ep.err != nil || ep.creditLowAfter(creditFor(len(payload))) {
+		return ep.dispatch(h, payload)
+	}
+	e, k := ep.engine, ep.keyOf(h.Word)
+	q := &e.posted[k.channel()]
+	op := q.matchOldest(k)
+	if op == nil {
+		return ep.onEager(h, payload)
+	}
+	ep.peerCredit -= creditFor(len(payload))
+	copy(op.Buf, payload)
+	e.completeEager(op, len(payload))
+	return !q.empty()
+}
+
+// onEager is the general path of Deliver for an eager frame.
+func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
+	if !ep.charge(creditFor(len(payload))) {
+		return false
+	}
+	e, k := ep.engine, ep.keyOf(h.Word)
+	op := e.match(k)
+	if op == nil {
+		m := e.addUnmatched(k, len(payload))
+		copy(e.allocate(m), payload)
+		if h.Word&flagSync != 0 {
+			m.transfer = e.spareRecvs.Get()
+			*m.transfer = inbound{endpoint: ep, message: m, id: h.ID, state: owesFIN}
+		}
+		return len(e.done) == 0
+	}
+	e.completeEager(op, len(payload))
+	copy(op.Buf, payload)
+	if h.Word&flagSync != 0 {
+		ep.sendControl(kindFIN, 0, h.ID)
+	}
+	return !e.posted[k.channel()].empty()
+}
+
+// completeEager completes a posted receive that has just matched an eager message.
+func (e *Engine) completeEager(op *fabric.Op, size int) {
+	e.matched(op, size)
+	if size > len(op.Buf) {
+		op.Err = fabric.ErrTruncated
+	}
+	e.done = append(e.done, op)
+}

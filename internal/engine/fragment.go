@@ -1,0 +1,109 @@
+package engine
+
+// How the data of a message travels in frames, after a CTS or a pushed RTS:
+//
+//	sender              receiver
+//	data, data...  →
+//	               ←    ack, every half window, for as long as the sender needs it
+//
+// After a CTS, the sender stays at most the link's window ahead of the last ack. A pushed
+// message is bounded by credit instead, and gets no ack.
+//
+// A send that has a fragment ready to go is a stream, which arbiter.go serves.
+
+import (
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/engine/link"
+)
+
+// pushFragments sends the data behind its RTS, and queues what the link has no room for.
+func (ep *endpoint) pushFragments(s *outbound) {
+	s.pushed, s.total = true, len(s.op.Buf)
+	ep.credit -= creditFor(s.total)
+	for s.sent < s.total {
+		if !ep.sendFragment(s) {
+			ep.scheduleStream(s)
+			return
+		}
+	}
+}
+
+// nextFragment returns the bytes of s that may go now, if any. A pushed fragment may
+// have no receive buffer to land in, so it must fit the link's own memory.
+func (ep *endpoint) nextFragment(s *outbound) []byte {
+	end := min(s.total, s.sent+ep.limits.Frame)
+	if !s.pushed {
+		end = min(s.total, s.sent+ep.limits.Fragment, s.acked+ep.limits.Window)
+	}
+	return s.op.Buf[s.sent:end]
+}
+
+// sendFragment reports false if the link is busy.
+func (ep *endpoint) sendFragment(s *outbound) bool {
+	return ep.sendPayload(s, kindData.word(), ep.nextFragment(s), false)
+}
+
+// scheduleStream puts s among the endpoint's streams if it has data that may go.
+func (ep *endpoint) scheduleStream(s *outbound) {
+	if !s.streaming && len(ep.nextFragment(s)) > 0 {
+		s.streaming = true
+		ep.streams.Push(s)
+		ep.schedule()
+	}
+}
+
+// Landing implements [link.Receiver].
+func (ep *endpoint) Landing(h link.Header, n int) []byte {
+	if kindOf(h) != kindData {
+		return nil
+	}
+	r := ep.recvs[h.ID]
+	if r == nil || r.state != awaitsFragments || n > len(r.dst)-r.received {
+		return nil
+	}
+	return r.dst[r.received : r.received+n]
+}
+
+// expected returns how many bytes come in fragments. A sender that pushes does not know
+// of a truncation.
+func (r *inbound) expected() int {
+	if r.pushed {
+		return r.size
+	}
+	return len(r.dst)
+}
+
+func (ep *endpoint) onData(id uint64, payload []byte) error {
+	r := ep.recvs[id]
+	if r == nil || r.state != awaitsFragments || len(payload) > r.expected()-r.received {
+		return fmt.Errorf("%d bytes of message %d that were not expected", len(payload), id)
+	}
+	if r.received < len(r.dst) {
+		copy(r.dst[r.received:], payload) // costs nothing if the payload has landed there
+	}
+	r.received += len(payload)
+	window := ep.limits.Window
+	switch {
+	case r.received == r.expected():
+		delete(ep.recvs, id)
+		ep.engine.endInbound(r)
+	case !r.pushed && r.received-r.acked >= window/2 && r.acked+window < len(r.dst):
+		r.acked = r.received
+		ep.sendControl(kindAck, r.received, id)
+	}
+	return nil
+}
+
+func (ep *endpoint) onAck(id uint64, n int) error {
+	s := ep.sends[id]
+	if s == nil {
+		return nil // the send was able to complete without this ack
+	}
+	if n < s.acked || n > s.sent {
+		return fmt.Errorf("an acknowledgement of %d bytes when %d were sent", n, s.sent)
+	}
+	s.acked = n
+	ep.scheduleStream(s)
+	return nil
+}
