@@ -14,17 +14,17 @@ import (
 
 const (
 	addressKey   = "fallback"
-	socketPrefix = "@weft-" // of an abstract name, which leaves no file
+	socketPrefix = "@weft-" // of the name of an abstract Unix socket, which leaves no file
 )
 
 // An address is what a rank publishes. Peers fetch it when they first connect,
 // so starting costs a rank the same in a job of any size.
 type address struct {
-	Host     string
-	Network  string `json:",omitempty"`
-	Loopback string
-	Unix     string           `json:",omitempty"`
-	TCP      []netip.AddrPort `json:",omitempty"` // loopback, and then the best first
+	Host     string           // see host.ID
+	Network  string           `json:",omitempty"` // see host.Network
+	Loopback string           // for the loopback link
+	Unix     string           `json:",omitempty"` // for the shm link
+	TCP      []netip.AddrPort `json:",omitempty"` // 127.0.0.1, and then the others, best first
 }
 
 // parseAddress accepts only what can be dialled, and no socket but a rank's.
@@ -43,6 +43,7 @@ func parseAddress(text []byte) (a address, err error) {
 	return a, nil
 }
 
+// exchangeAddresses publishes this rank's address, and waits until every rank has done so.
 func (r *rank) exchangeAddresses(ctx context.Context) error {
 	mine, err := json.Marshal(r.address)
 	if err != nil {
@@ -81,7 +82,7 @@ func (r *rank) addressOf(ctx context.Context, peer int) (a address, err error) {
 	return a, nil
 }
 
-// route picks the link to a peer, as the peer does in return.
+// route picks the link to a peer, and the addresses to dial. The peer picks the same link.
 func (r *rank) route(ctx context.Context, peer int) (mesh.Route, error) {
 	a, err := r.addressOf(ctx, peer)
 	if err != nil {
@@ -91,17 +92,17 @@ func (r *rank) route(ctx context.Context, peer int) (mesh.Route, error) {
 	if sameHost && r.shm != nil && a.Unix != "" {
 		return mesh.Route{Carrier: r.shm, Targets: []network.Target{{Network: "unix", Address: a.Unix}}}, nil
 	}
-	switch {
-	case r.tcp != nil && len(a.TCP) > 0:
-	case sameHost || r.tcp != nil:
-		return mesh.Route{}, fmt.Errorf("rank %d has chosen a fabric other than %s", peer, r.cfg.Name)
-	default:
+	if r.tcp == nil && !sameHost {
 		return mesh.Route{}, fmt.Errorf("rank %d is on host %q, which %s cannot reach from %q", peer, a.Host, r.cfg.Name, r.address.Host)
+	}
+	if r.tcp == nil || len(a.TCP) == 0 {
+		return mesh.Route{}, fmt.Errorf("rank %d has chosen a fabric other than %s", peer, r.cfg.Name)
 	}
 
 	targets := []network.Target{r.network.Local(a.TCP[0])}
 	if !sameHost {
-		// Containers may share their interfaces, and differ only in name.
+		// Two containers may count as two hosts and yet share a network namespace. If no
+		// other address leads to such a peer, the local one does.
 		foreign := r.network.Targets(a.TCP[1:], network.Source)
 		if len(foreign) > 0 || a.Network == "" || a.Network != r.address.Network {
 			targets = foreign

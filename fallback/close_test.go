@@ -24,27 +24,32 @@ func config(s bootstrap.Session, name string) fabric.Config {
 	}
 }
 
+// openPair opens both ranks of a job in this process.
+func openPair(t *testing.T, name string) (rank0, rank1 fabric.Fabric) {
+	var ranks [2]fabric.Fabric
+	var errs [2]error
+	var wg sync.WaitGroup
+	for i, s := range bootstrap.Local(2) {
+		wg.Go(func() { ranks[i], errs[i] = fallback.Open(t.Context(), config(s, name)) })
+	}
+	wg.Wait()
+	require.NoError(t, errors.Join(errs[:]...))
+	return ranks[0], ranks[1]
+}
+
 // A receiver that reads its sender's memory must not take what that sender
 // wrote there after Close for the message.
 func TestBufferReusedAfterCloseIsNotDelivered(t *testing.T) {
 	for _, name := range []string{"loopback", "shm", "tcp"} {
 		t.Run(name, func(t *testing.T) {
 			variant{fabric: name}.apply(t)
-			var ranks [2]fabric.Fabric
-			var errs [2]error
-			var wg sync.WaitGroup
-			for i, s := range bootstrap.Local(2) {
-				wg.Go(func() { ranks[i], errs[i] = fallback.Open(t.Context(), config(s, name)) })
-			}
-			wg.Wait()
-			require.NoError(t, errors.Join(errs[:]...))
-			sender, receiver := ranks[0], ranks[1]
+			sender, receiver := openPair(t, name)
 			ended, cancel := context.WithCancel(t.Context())
 			cancel()
 
 			buf := bytes.Repeat([]byte{1}, 1<<20)
 			require.False(t, sender.Send(&fabric.Op{Envelope: fabric.Envelope{Peer: 1}, Buf: buf}))
-			for offered := false; !offered; _, offered = receiver.Probe(fabric.Envelope{}) {
+			for arrived := false; !arrived; _, arrived = receiver.Probe(fabric.Envelope{}) {
 				sender.Progress()
 				receiver.Progress()
 				runtime.Gosched()

@@ -28,6 +28,7 @@ var variants = []variant{
 	{fabric: "tcp", inProcess: []int{1, 2, 3, 5}, processes: 3},
 	{fabric: "fallback", inProcess: []int{1, 2, 3, 5}, processes: 2},
 	{fabric: "shm", setting: "WEFT_CROSS_COPY", value: "off", inProcess: []int{2}, processes: 2},
+	{fabric: "shm", setting: "WEFT_CACHE_HINTS", value: "off", inProcess: []int{2}},
 	{fabric: "loopback", setting: "WEFT_UNMATCHED_LIMIT", value: "0", inProcess: []int{2}},
 	{fabric: "shm", setting: "WEFT_UNMATCHED_LIMIT", value: "4KiB", inProcess: []int{3}, processes: 2},
 	{fabric: "tcp", setting: "WEFT_UNMATCHED_LIMIT", value: "4KiB", inProcess: []int{2}, processes: 2},

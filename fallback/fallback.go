@@ -23,7 +23,6 @@ import (
 	"github.com/weft-hpc/weft/fallback/internal/mesh"
 	"github.com/weft-hpc/weft/fallback/internal/tcp"
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/engine/shm"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/locality"
@@ -32,6 +31,7 @@ import (
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 
+// eagerLimit is the largest message that a receiver takes before it has a matching receive.
 const eagerLimit = 256 << 10
 
 // A rank is one rank's Fabric: an engine, and the means to connect its links.
@@ -59,18 +59,18 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if !slices.Contains([]string{"loopback", "shm", "tcp", "fallback"}, cfg.Name) {
 		return nil, fmt.Errorf("package fallback has no fabric %q", cfg.Name)
 	}
-	oneHost := true // or the ranks find that they cannot reach each other
+	oneHost := true // loopback and shm assume it, and exchangeAddresses fails if it is wrong
 	if cfg.Name == "tcp" || cfg.Name == "fallback" {
 		oneHost, err = locality.OneHost(ctx, cfg, host.ID())
 		if err != nil {
 			return nil, err
 		}
 	}
-	r := &rank{cfg: cfg}
+	r := &rank{cfg: cfg, address: address{Host: host.ID(), Network: host.Network()}}
 	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
+	r.Start(r.connect)
 
-	links, err := r.openLinks(ctx, set, oneHost)
-	r.Start(r.connect, links...)
+	err = r.openLinks(ctx, set, oneHost)
 	if err == nil {
 		err = r.exchangeAddresses(ctx)
 	}
@@ -82,58 +82,59 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	return r, nil
 }
 
-// openLinks returns the links that it has opened, also with an error.
-func (r *rank) openLinks(ctx context.Context, set settings.Settings, oneHost bool) (links []link.Link, err error) {
-	r.address = address{Host: host.ID(), Network: host.Network()}
-	var useShm, useTCP bool
-	switch r.cfg.Name {
-	case "loopback":
-		r.loopback = loopback.New(r.Engine, r.cfg.Rank)
+// openLinks opens the links that the fabric needs, and adds them to the engine.
+func (r *rank) openLinks(ctx context.Context, set settings.Settings, oneHost bool) error {
+	name := r.cfg.Name
+	if name == "loopback" {
+		r.openLoopback()
 		r.address.Loopback = r.loopback.Address()
-		return []link.Link{r.loopback}, nil
-	case "shm":
-		useShm = true
-	case "tcp":
-		useTCP = true
-	case "fallback":
-		useShm, useTCP = shm.Supported, !shm.Supported || !oneHost
+		return nil
 	}
-
 	r.mesh = mesh.New(mesh.Config{
 		Rank: r.cfg.Rank, Size: r.cfg.Size, Secret: r.cfg.Secret,
 		Host: r.Engine, Logger: r.cfg.Logger, Route: r.route, Timeout: set.ConnectTimeout, PeerTimeout: set.PeerTimeout,
 	})
-	retry := func(try func() error) error { return shortage.Retry(ctx, set.ConnectTimeout, try) }
+	useShm := name == "shm" || name == "fallback" && shm.Supported
+	useTCP := name != "shm" && r.cfg.Size > 1 && (!useShm || !oneHost)
+
+	// Each step needs descriptors, and so may have to wait out a shortage of them.
+	var steps []func() error
 	if useShm {
-		if err := retry(func() error { return r.openShm(set) }); err != nil {
-			return links, err
-		}
-		links = append(links, r.shm)
-		if err := retry(r.listenUnix); err != nil {
-			return links, err
+		steps = append(steps, func() error { return r.openShm(set) }, r.listenUnix)
+	}
+	if useTCP {
+		steps = append(steps, func() error { return r.openTCP(set, oneHost) }, func() error { return r.listenTCP(set, oneHost) })
+	}
+	for _, step := range steps {
+		if err := shortage.Retry(ctx, set.ConnectTimeout, step); err != nil {
+			return err
 		}
 	}
-	if useTCP && r.cfg.Size > 1 {
-		if err := retry(func() error { return r.openTCP(set, oneHost) }); err != nil {
-			return links, err
-		}
-		links = append(links, r.tcp)
-		return links, retry(func() error { return r.listenTCP(set, oneHost) })
-	}
-	return links, nil
+	return nil
+}
+
+func (r *rank) openLoopback() {
+	r.loopback = loopback.New(r.Engine, r.cfg.Rank)
+	r.Add(r.loopback)
 }
 
 func (r *rank) openShm(set settings.Settings) (err error) {
-	r.shm, err = shm.New(r.Engine, r.cfg.LocalSize, set.CrossCopy)
+	r.shm, err = shm.New(r.Engine, shm.Config{LocalRanks: r.cfg.LocalSize, CrossCopy: set.CrossCopy, CacheHints: set.CacheHints})
+	if err == nil {
+		r.Add(r.shm)
+	}
 	return err
 }
 
 func (r *rank) openTCP(set settings.Settings, oneHost bool) (err error) {
 	r.network, err = network.Read(set.Interfaces)
-	if err != nil && !oneHost { // on one host, it only names the interface in errors
+	if err != nil && !oneHost { // on one host, the interfaces serve only to be named in errors
 		return err
 	}
 	r.tcp, err = tcp.New(r.Engine, r.network, set.PeerTimeout)
+	if err == nil {
+		r.Add(r.tcp)
+	}
 	return err
 }
 
@@ -141,15 +142,14 @@ func (r *rank) openTCP(set settings.Settings, oneHost bool) (err error) {
 func (r *rank) connect(peer int) {
 	switch {
 	case peer == r.cfg.Rank:
-		if r.loopback == nil { // so far polls have been spared it
-			r.loopback = loopback.New(r.Engine, peer)
-			r.Add(r.loopback)
+		if r.loopback == nil { // it is opened late, so that most ranks never poll it
+			r.openLoopback()
 		}
 		r.loopback.Connect(peer, r.loopback.Address())
 	case r.mesh != nil:
 		r.mesh.Connect(peer)
 	default:
-		// The ranks share a process, and so does their store: this is quick.
+		// The ranks and their store are in this process, so the look-up does not block.
 		if a, err := r.addressOf(context.Background(), peer); err != nil {
 			r.Failed(peer, err)
 		} else {

@@ -13,7 +13,7 @@ import (
 // Share implements [fabric.Mapper].
 func (r *rank) Share(n int) (fabric.Shared, error) {
 	switch {
-	case r.mesh == nil:
+	case r.cfg.Name == "loopback":
 		var shared fabric.Shared
 		err := host.Allocate(n, func() { shared = loopback.Share(n) })
 		return shared, err
@@ -26,7 +26,7 @@ func (r *rank) Share(n int) (fabric.Shared, error) {
 // Map implements [fabric.Mapper].
 func (r *rank) Map(ctx context.Context, key []byte) (fabric.Mapping, error) {
 	switch {
-	case r.mesh == nil:
+	case r.cfg.Name == "loopback":
 		return loopback.Map(key)
 	case r.shm != nil:
 		return shm.Map(ctx, key)

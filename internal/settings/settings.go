@@ -24,6 +24,7 @@ type Settings struct {
 	BufferedLimit  int
 	ScratchSize    int // -1 to choose by team size
 	CrossCopy      bool
+	CacheHints     bool
 	ConnectTimeout time.Duration
 	PeerTimeout    time.Duration
 	Interfaces     []Interface // in order of preference; empty for all
@@ -62,6 +63,8 @@ func table(s *Settings) []setting {
 			"cap on a team's collective workspace"),
 		withDefault(&s.CrossCopy, parseBool, "WEFT_CROSS_COPY", "on",
 			"let shm copy large messages straight between processes"),
+		withDefault(&s.CacheHints, parseBool, "WEFT_CACHE_HINTS", "on",
+			"let shm prefetch cache lines and use streaming stores when it sends"),
 		withDefault(&s.ConnectTimeout, parsePositiveDuration, "WEFT_CONNECT_TIMEOUT", "30s",
 			"how long reaching a peer's port, or waiting for a free descriptor, may take"),
 		withDefault(&s.PeerTimeout, parsePositiveDuration, "WEFT_PEER_TIMEOUT", "1m",

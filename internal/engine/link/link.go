@@ -5,6 +5,9 @@
 // Every method here is called by one goroutine at a time, the one that drives
 // the fabric, and never blocks. [Host.Post] and [Host.Wake] are the way in for
 // a link's own goroutines.
+//
+// Two abilities are optional, and the engine finds them by type: a Conn may be a [Getter],
+// and a Link may be a [Prefetcher].
 package link
 
 // A Link is one rank's end of a means of moving frames, such as TCP.
@@ -55,7 +58,7 @@ const (
 	// Later means that the frame has its place in the order, and that the
 	// link reads the payload until it calls [Receiver.Released].
 	Later
-	// Busy means that there is no credit now, and that nothing was sent.
+	// Busy means that the link has no room now, and that nothing was sent.
 	Busy
 )
 
@@ -88,11 +91,11 @@ type Limits struct {
 	// Frame, at least Copied, is the largest payload that the link delivers
 	// from its own memory.
 	Frame int
-	// Push, at least Frame, is the largest message that is best sent as
-	// frames without asking the receiver first.
+	// Push, at least Frame, is the largest message whose fragments are best
+	// sent without waiting for the receiver to ask for them.
 	Push int
 	// PushBurst, unless it is zero, is less than Push, and takes its place for a
-	// send that may be one of many.
+	// send that may be one of a burst, which is one with the flag More.
 	PushBurst int
 	// Fragment, at least Frame, is the largest payload of any kind. One
 	// longer than Frame needs a [Receiver.Landing].
@@ -108,8 +111,8 @@ type Limits struct {
 // A Receiver takes the events of one connection, during [Link.Poll].
 type Receiver interface {
 	// Deliver hands over the next frame, whose payload is valid until it
-	// returns. If it reports false, later frames are better left for the
-	// next poll, where that costs the link nothing.
+	// returns. If it reports false, the link should leave later frames for
+	// the next poll, if it can do so at no cost.
 	Deliver(h Header, payload []byte) (more bool)
 
 	// Landing returns the n bytes where the next frame's payload belongs, or

@@ -6,8 +6,7 @@ import "github.com/weft-hpc/weft/internal/cacheline"
 // if a sender prefetches that memory. The engine is a Prefetcher too: it passes its
 // link's hint up to the caller of the fabric.
 type Prefetcher interface {
-	// PrefetchHint returns the hint that the link keeps up to date. It is never nil,
-	// and always the same.
+	// PrefetchHint returns the hint that the link keeps up to date. It is never nil.
 	PrefetchHint() *PrefetchHint
 }
 

@@ -1,7 +1,10 @@
 package shm
 
-// After the mesh's handshake, each side sends one introduction, with the
-// descriptors of its home and of the ring that it will read.
+// Setting up a connection. Once the Unix socket is authenticated, each side sends one hello,
+// with the descriptors of its control page and of the ring that it will read:
+//
+//	hello, descriptors  →
+//	                    ←  hello, descriptors
 
 import (
 	"bytes"
@@ -15,28 +18,29 @@ import (
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 
-type introduction struct {
+type hello struct {
 	RingSize uint32
-	Bell     uint32
-	// Where the process keeps Token, if it allows cross-process copies.
-	TokenAddress uint64
-	Token        [16]byte
+	Bit      uint32 // the bit that the peer is to set in our doorbell
+	// The address and value of our cookie. The address is zero unless we allow
+	// cross-process copies.
+	CookieAddress uint64
+	Cookie        [16]byte
 }
 
-// token is what a peer reads to learn whether it can read this process at all.
-var token = func() []byte {
+// cookie is what a peer reads to learn whether it can read this process at all.
+var cookie = func() []byte {
 	b := make([]byte, 16)
 	rand.Read(b)
 	return b
 }()
 
-// Adopt takes over an authenticated Unix connection. Any goroutine may call it.
+// Adopt implements [link.Carrier], for an authenticated Unix connection.
 func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
-	c := &conn{link: l, peer: peer, socket: nc.(*net.UnixConn), bell: uint8(l.bells.Add(1) % 64)}
+	c := &conn{link: l, peer: peer, socket: nc.(*net.UnixConn), bit: uint8(l.adopted.Add(1) % doorbellBits)}
 	stop := context.AfterFunc(ctx, func() { nc.Close() })
 	defer stop()
 	retry := func(try func() error) error { return shortage.Retry(ctx, timeout, try) }
-	if err := c.introduce(retry); err != nil {
+	if err := c.exchangeHellos(retry); err != nil {
 		c.unmap()
 		return fmt.Errorf("sharing memory: %w", err)
 	}
@@ -46,18 +50,18 @@ func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Du
 			c.unmap()
 			return
 		}
-		c.hot = true
-		l.hot = append(l.hot, c)
-		l.byBell[c.bell] = append(l.byBell[c.bell], c)
+		c.polled = true
+		l.polled = append(l.polled, c)
+		l.conns[c.bit] = append(l.conns[c.bit], c)
 		l.watchers.Go(c.watch)
 		c.receiver = l.host.Connected(peer, c)
 	})
 	return nil
 }
 
-// introduce exchanges introductions. Each step that needs a descriptor or memory
-// goes through retry.
-func (c *conn) introduce(retry func(try func() error) error) error {
+// exchangeHellos maps the two rings and the peer's control page. Each step that needs a
+// descriptor or memory goes through retry.
+func (c *conn) exchangeHellos(retry func(try func() error) error) error {
 	l := c.link
 	var file segmentFile
 	var mem segment
@@ -71,17 +75,17 @@ func (c *conn) introduce(retry func(try func() error) error) error {
 	defer file.Close()
 	c.segments = append(c.segments, mem)
 	c.in = ringIn(mem, l.ringSize)
-	c.in.control.tail.Store(firstPosition)
+	c.in.shared.tail.Store(firstPosition)
 
-	mine := introduction{RingSize: uint32(l.ringSize), Bell: uint32(c.bell), Token: [16]byte(token)}
-	if l.crossCopy {
-		mine.TokenAddress = addressOf(token)
+	mine := hello{RingSize: uint32(l.ringSize), Bit: uint32(c.bit), Cookie: [16]byte(cookie)}
+	if l.cfg.CrossCopy {
+		mine.CookieAddress = addressOf(cookie)
 	}
 	buf, err := binary.Append(nil, binary.LittleEndian, mine)
 	if err != nil {
 		return err
 	}
-	if err := retry(func() error { return sendFiles(c.socket, buf, l.homeFile, file) }); err != nil {
+	if err := retry(func() error { return sendFiles(c.socket, buf, l.controlFile, file) }); err != nil {
 		return err
 	}
 
@@ -94,7 +98,7 @@ func (c *conn) introduce(retry func(try func() error) error) error {
 		return err
 	}
 	defer closeFiles(files)
-	var theirs introduction
+	var theirs hello
 	if _, err := binary.Decode(buf, binary.LittleEndian, &theirs); err != nil {
 		return err
 	}
@@ -102,7 +106,7 @@ func (c *conn) introduce(retry func(try func() error) error) error {
 	if size < minRingSize || size > maxRingSize || size&(size-1) != 0 {
 		return fmt.Errorf("the peer offers a ring of %d bytes", size)
 	}
-	for i, length := range []int{homeSize, segmentSize(size)} {
+	for i, length := range []int{pageSize, segmentSize(size)} {
 		err := retry(func() (err error) {
 			mem, err = files[i].mapAll(length)
 			return err
@@ -112,12 +116,12 @@ func (c *conn) introduce(retry func(try func() error) error) error {
 		}
 		c.segments = append(c.segments, mem)
 	}
-	c.peerHome, c.peerBell = homeIn(c.segments[1]), uint8(theirs.Bell%64)
+	c.peerControl, c.peerBit = controlPageIn(c.segments[1]), uint8(theirs.Bit%doorbellBits)
 	c.out = ringIn(c.segments[2], size)
 
-	if l.crossCopy && theirs.TokenAddress != 0 {
-		pid, seen := peerProcess(c.socket), make([]byte, len(token))
-		if pid.readInto(seen, theirs.TokenAddress) == nil && bytes.Equal(seen, theirs.Token[:]) {
+	if l.cfg.CrossCopy && theirs.CookieAddress != 0 {
+		pid, seen := peerProcess(c.socket), make([]byte, len(cookie))
+		if pid.readInto(seen, theirs.CookieAddress) == nil && bytes.Equal(seen, theirs.Cookie[:]) {
 			c.process = pid
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
-// A tap is the engine at one end of a conn.
-type tap struct {
+// A recorder is the engine at one end of a conn.
+type recorder struct {
 	link.Receiver
 	link.Host
 	headers  []link.Header
@@ -20,20 +20,20 @@ type tap struct {
 	failure  error
 }
 
-func (t *tap) Deliver(h link.Header, payload []byte) bool {
+func (t *recorder) Deliver(h link.Header, payload []byte) bool {
 	t.headers, t.payloads = append(t.headers, h), append(t.payloads, bytes.Clone(payload))
 	return true
 }
 
-func (t *tap) Failed(_ int, cause error) { t.failure = cause }
+func (t *recorder) Failed(_ int, cause error) { t.failure = cause }
 
 // newConn returns a conn to itself.
-func newConn(t *testing.T) (*conn, *tap) {
-	got := new(tap)
-	l := &Link{host: got, home: new(home)}
-	c := &conn{link: l, receiver: got, peerHome: l.home, socket: new(net.UnixConn)}
+func newConn(t *testing.T) (*conn, *recorder) {
+	got := new(recorder)
+	l := &Link{host: got, cfg: Config{CacheHints: true}, control: new(controlPage)}
+	c := &conn{link: l, receiver: got, peerControl: l.control, socket: new(net.UnixConn)}
 	c.out, c.in = newRings(t)
-	l.hot = []*conn{c}
+	l.polled = []*conn{c}
 	return c, got
 }
 
@@ -42,7 +42,7 @@ func TestBurstsKeepTheirOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	sizes := []int{100, 100, 0, shortPayload, shortPayload + 1, minStreamed, minStreamed + 1, frameSize}
 	for range 500 {
-		var want tap
+		var want recorder
 		for range random.IntN(100) {
 			h := link.Header{Word: random.Uint64(), ID: random.Uint64()}
 			payload := bytes.Repeat([]byte{byte(h.ID)}, sizes[random.IntN(1+random.IntN(len(sizes)))])
@@ -55,7 +55,7 @@ func TestBurstsKeepTheirOrder(t *testing.T) {
 		}
 		require.True(t, c.Drained())
 		require.Equal(t, want, *got)
-		*got = tap{}
+		*got = recorder{}
 	}
 }
 
@@ -70,16 +70,16 @@ func TestOnlyTheTailOfABurstIsHeld(t *testing.T) {
 	require.Len(t, got.headers, promptFrames)
 	require.False(t, c.link.Arm())
 
-	c.out.control.cold.Store(true)
+	c.out.shared.unpolled.Store(true)
 	c.link.endBatches()
-	require.NotZero(t, c.peerHome.bell.Load(), "the receiver has not been told")
+	require.NotZero(t, c.peerControl.doorbell.Load(), "the receiver has not been told")
 	c.receive()
 	require.Len(t, got.headers, promptFrames+1)
 }
 
 func TestAnImpossibleLengthFailsThePeer(t *testing.T) {
 	c, got := newConn(t)
-	c.out.at(c.out.next).stamp.Store((frameSize+1)<<32 | firstPosition)
+	c.out.at(c.out.next).flag.Store((frameSize+1)<<32 | firstPosition)
 	c.link.Poll()
 	require.ErrorIs(t, got.failure, errTooLong)
 }

@@ -3,6 +3,7 @@ package shm
 import (
 	"errors"
 	"net"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
@@ -13,30 +14,30 @@ var (
 	errTooLong = errors.New("protocol error: it sent a frame longer than the limit")
 )
 
-// A conn belongs to the goroutine that drives its link, once it is announced.
+// A conn is the connection to one peer. Once the host has been told of it, it belongs to
+// the goroutine that drives its link.
 type conn struct {
-	in, out  ring
-	peerHome *home
-	receiver link.Receiver
+	in, out     ring
+	peerControl *controlPage
+	receiver    link.Receiver
 
 	link     *Link
 	peer     int
 	socket   *net.UnixConn
-	segments []segment
-	bell     uint8 // the peer's bit in our home
-	peerBell uint8 // ours in the peer's
+	segments []segment // every mapping that the fields above point into
+	bit      uint8     // the peer's bit in our doorbell
+	peerBit  uint8     // our bit in the peer's
 
-	hot     bool // it is in link.hot
-	heard   bool // a frame has come since the link last cooled
-	refused bool // it is in link.refused
-	hungUp  bool
-	touched byte // keeps the compiler from dropping a read
-	closed  bool
+	polled    bool // it is in link.polled
+	active    bool // a frame has come since the last shrinkPolled
+	blocked   bool // it is in link.blocked
+	readAhead byte // keeps the compiler from dropping receive's reads ahead
+	closed    bool
 
 	fence cacheline.Fence
 	batch
-	distance
-	copier
+	tuning
+	getter
 }
 
 func (c *conn) Limits() link.Limits {
@@ -48,9 +49,9 @@ func (c *conn) Limits() link.Limits {
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	if !c.out.hasRoom(len(payload)) {
-		if !c.refused {
-			c.refused = true
-			c.link.refused = append(c.link.refused, c)
+		if !c.blocked {
+			c.blocked = true
+			c.link.blocked = append(c.link.blocked, c)
 		}
 		return link.Busy
 	}
@@ -63,83 +64,113 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		c.endBatch()
 		c.out.draftShort(h, payload).publish()
 		c.fence.StoreLoad()
-		c.answer = -1
+		c.replySize = noReply
 	default:
 		c.endBatch()
-		if c.shorts++; c.shorts%shortPeriod == 0 {
-			c.timeShort(h, payload)
+		c.shortWrites++
+		if c.shortWrites%shortPeriod == 0 && c.link.cfg.CacheHints {
+			c.timeShortWrite(h, payload)
 		} else {
 			c.out.draftShort(h, payload).publish()
 			c.fence.StoreLoad()
 		}
-		c.answer = len(payload)
+		c.replySize = len(payload)
 	}
-	c.link.prefetchHint.Set(c.peer, c.out.upcoming(), c.answerLines())
-	c.announce()
+	c.link.hint.Set(c.peer, c.out.nextAddress(), c.replyLines())
+	c.notifyPeer()
 	return link.Sent
 }
 
-// announce makes sure that the peer will look at the ring. A fence comes between the
-// last stamp and this.
-func (c *conn) announce() {
-	if c.out.control.cold.Load() {
-		c.out.control.cold.Store(false)
-		c.peerHome.bell.Or(1 << c.peerBell)
+// writeLong writes a payload that does not fit in its record's first line. It reports
+// whether the record is held in a batch. If not, it has published it and passed a fence.
+func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
+	var streamed, trial bool
+	if canStream && len(payload) >= minStreamed && c.link.cfg.CacheHints {
+		streamed, trial = c.stores.next()
 	}
-	if c.peerHome.asleep.Load() {
+	var start time.Duration
+	if trial {
+		start = clock()
+	}
+	batched := more && c.burst.Holds(c.link.polls, promptFrames)
+	d := c.out.draftLong(h, payload, streamed)
+	if batched {
+		held = c.hold(d)
+	} else {
+		d.publish()
+		c.endBatch()
+	}
+	if !held || trial {
+		c.fence.StoreLoad()
+	}
+	if trial {
+		c.stores.record(streamed, len(payload), clock()-start)
+	}
+
+	// Prepare for another frame of the same size.
+	c.replySize = noReply
+	switch {
+	case !c.link.cfg.CacheHints:
+	case len(payload) >= minStreamed && c.stores.streaming.predicts(): // it will bypass the cache
+	case batched: // the receiver may be polling its first line, but not the rest
+		cacheline.PrefetchForWrite(c.out.nextAddress()+lineSize, int(linesFor(len(payload))))
+	case more: // the receiver is busy with this frame, so it is not polling for the next
+		cacheline.PrefetchForWrite(c.out.nextAddress(), int(linesFor(len(payload))))
+	default:
+		c.replySize = len(payload)
+	}
+	return held
+}
+
+// notifyPeer makes sure that the peer will look at the ring. The caller must have passed
+// a fence since it published the last record.
+func (c *conn) notifyPeer() {
+	if c.out.shared.unpolled.Load() {
+		c.out.shared.unpolled.Store(false)
+		c.peerControl.doorbell.Or(1 << c.peerBit)
+	}
+	if c.peerControl.asleep.Load() {
 		c.wakePeer()
 	}
 }
 
 var wakeByte = []byte{0}
 
-// wakePeer wakes the peer if it sleeps. That is one byte for each time that it
-// arms, so the write cannot block.
+// wakePeer wakes the peer if it sleeps. The socket gets at most one byte for each time
+// that the peer arms, so the write cannot block.
 func (c *conn) wakePeer() {
-	if c.peerHome.asleep.Swap(false) {
+	if c.peerControl.asleep.Swap(false) {
 		_, _ = c.socket.Write(wakeByte) // watch reports a peer that is gone
 	}
 }
 
-// receive delivers from a ring that is ready.
-func (c *conn) receive() (worked bool) {
-	if c.closed {
-		return false
-	}
-	c.heard = true
-	if c.answer >= 0 && c.far.holds() {
-		c.expectAnswer()
+// receive delivers frames from the ring, which must be ready, of a conn that is open.
+func (c *conn) receive() {
+	c.active = true
+	if c.replySize >= 0 && c.far.predicts() {
+		c.prefetchReply()
 	}
 	for left := recordsPerPoll; ; left-- {
 		rec, n := c.in.read()
 		if uint(n) > frameSize {
 			c.fail(errTooLong)
-			return true
+			return
 		}
-		if n > shortPayload { // these two lines can cross while the engine matches
-			c.touched = rec.long[0] + byte(c.in.at(c.in.next).stamp.Load())
+		if n > shortPayload { // these two lines can come from the sender's core while the engine matches
+			c.readAhead = rec.long[0] + byte(c.in.at(c.in.next).flag.Load())
 		}
 		more := c.receiver.Deliver(rec.header, rec.payload(n))
+		if c.in.mustRelease() && c.in.release() {
+			c.wakePeer()
+		}
 		if !more || left == 1 || c.closed || !c.in.ready() {
-			break
+			return
 		}
-		if c.in.mustRelease() {
-			c.release()
-		}
-	}
-	if c.in.mustRelease() {
-		c.release()
-	}
-	return true
-}
-
-func (c *conn) release() {
-	if c.in.release() {
-		c.wakePeer()
 	}
 }
 
-// watch turns bytes on the socket into wake-ups, until it closes.
+// watch runs on a goroutine of its own. It turns bytes on the socket into wake-ups, until
+// either side closes the socket.
 func (c *conn) watch() {
 	var buf [16]byte
 	for {
@@ -151,8 +182,8 @@ func (c *conn) watch() {
 	}
 }
 
-// end runs once the socket has closed, at either side. Only here, outside any
-// poll, is nothing still looking at the shared memory.
+// end follows the closing of the socket. It delivers what the peer had sent, and frees the
+// shared memory. That is safe only here, because a posted task runs outside any poll.
 func (c *conn) end() {
 	c.hungUp = true
 	for !c.closed && c.in.ready() {
@@ -161,7 +192,10 @@ func (c *conn) end() {
 	if !c.closed {
 		c.fail(errHungUp)
 	}
-	c.link.forget(c)
+	l := c.link
+	for _, list := range []*[]*conn{&l.conns[c.bit], &l.polled, &l.blocked, &l.batching, &l.getting, &l.assisting} {
+		c.leave(list)
+	}
 	c.unmap()
 }
 
@@ -181,7 +215,7 @@ func (c *conn) Drained() bool { return c.first.record == nil || c.closed }
 func (c *conn) Close() {
 	if !c.closed {
 		c.closed = true
-		c.out.control.closed.Store(true)
+		c.out.shared.closed.Store(true)
 		c.abandonGets()
 		c.socket.Close()
 	}

@@ -23,51 +23,52 @@ const (
 	minRingSize = 64 << 10
 	ringBudget  = 4 << 20
 
-	homeSize = pageSize
+	doorbellBits = 64
 )
 
-// apart keeps fields that different sides write out of one pair of cache
+// padding keeps fields that different sides write out of one pair of cache
 // lines, which processors fetch together.
-type apart [2 * lineSize]byte
+type padding [2 * lineSize]byte
 
-// A home is a rank's own page, which all its peers map.
-type home struct {
-	bell   atomic.Uint64 // a sender sets its bit when it fills a cold ring
-	_      apart
-	asleep atomic.Bool // whoever clears it must wake the rank
+// A controlPage is a rank's own page, which all its peers map.
+type controlPage struct {
+	doorbell atomic.Uint64 // a sender sets its bit when it writes to a ring that is not polled
+	_        padding
+	asleep   atomic.Bool // the rank has armed; the peer that clears this must wake it
 }
 
-// A ringControl is the page in front of a ring.
-type ringControl struct {
+// A ringState is the page in front of a ring's records.
+type ringState struct {
 	tail      atomic.Uint32 // the receiver has finished with the lines before this
 	wantsRoom atomic.Bool   // the sender is to be woken when tail moves
-	_         apart
-	cold      atomic.Bool // the receiver is not polling the ring
-	closed    atomic.Bool // the sender's buffers are no longer to be trusted
-	_         apart
-	copy      sharedCopy
+	_         padding
+	unpolled  atomic.Bool // the sender is to ring the doorbell, and clear this
+	closed    atomic.Bool // the sender has closed, and may have reused the buffers that it exposed
+	_         padding
+	get       sharedGet
 }
 
 // A record starts on a line. A short payload shares that line. A longer one
 // starts on the next, where it copies faster.
 type record struct {
-	// stamp is the payload's length in the high half and the record's
-	// position in the low. It is stored last, so a reader never sees half a
-	// frame.
-	stamp  atomic.Uint64
+	// flag is the sequence flag: the payload's length in the high half, and the record's
+	// position in the low. It is stored last, so a reader never sees half a frame.
+	flag   atomic.Uint64
 	header link.Header
 	short  [shortPayload]byte
 	long   [frameSize]byte // it overlays the records that would follow
 }
 
+// shortPayload is what a line has room for after the flag and the header.
 const shortPayload = lineSize - 24
 
 func (r *record) address() uintptr { return uintptr(unsafe.Pointer(r)) }
 
-// disown makes sure that the line does not pass for the record at a position.
-func (r *record) disown(position uint32) {
-	if uint32(r.stamp.Load()) == position {
-		r.stamp.Store(uint64(^position))
+// invalidate makes sure that old payload in the line does not look like the sequence flag
+// for this position.
+func (r *record) invalidate(position uint32) {
+	if uint32(r.flag.Load()) == position {
+		r.flag.Store(uint64(^position))
 	}
 }
 
@@ -91,9 +92,9 @@ func (r records) at(line uint32) *record {
 // runs on into an overhang rather than wrapping.
 func segmentSize(ringSize int) int { return pageSize + ringSize + frameSize }
 
-func homeIn(s segment) *home           { return (*home)(unsafe.Pointer(&s[0])) }
-func controlIn(s segment) *ringControl { return (*ringControl)(unsafe.Pointer(&s[0])) }
-func recordsIn(s segment) records      { return records{unsafe.Pointer(&s[pageSize])} }
+func controlPageIn(s segment) *controlPage { return (*controlPage)(unsafe.Pointer(&s[0])) }
+func ringStateIn(s segment) *ringState     { return (*ringState)(unsafe.Pointer(&s[0])) }
+func recordsIn(s segment) records          { return records{unsafe.Pointer(&s[pageSize])} }
 
 // addressOf returns where buf is, for another process. Buffers that reach a
 // link are on the heap, which does not move.

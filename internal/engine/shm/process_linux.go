@@ -38,27 +38,25 @@ var allowSiblings = sync.OnceFunc(func() {
 func (p process) readInto(dst []byte, from uint64) error {
 	local := unix.Iovec{Base: &dst[0]}
 	local.SetLen(len(dst))
-	remote := unix.RemoteIovec{Base: uintptr(from), Len: len(dst)}
-	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(p),
-		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
-	return copied("process_vm_readv", int(n), len(dst), errno)
+	return p.transfer("process_vm_readv", unix.SYS_PROCESS_VM_READV, unsafe.Pointer(&local), from, len(dst))
 }
 
 // write copies size bytes of our memory into the process's. The caller knows
 // that from is within a buffer that it keeps alive.
 func (p process) write(to, from uint64, size int) error {
-	local, remote := unix.RemoteIovec{Base: uintptr(from), Len: size}, unix.RemoteIovec{Base: uintptr(to), Len: size}
-	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_WRITEV, uintptr(p),
-		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
-	return copied("process_vm_writev", int(n), size, errno)
+	local := unix.RemoteIovec{Base: uintptr(from), Len: size}
+	return p.transfer("process_vm_writev", unix.SYS_PROCESS_VM_WRITEV, unsafe.Pointer(&local), to, size)
 }
 
-func copied(call string, n, want int, errno unix.Errno) error {
+// transfer makes one of the two system calls. local points to the iovec for our side.
+func (p process) transfer(name string, trap uintptr, local unsafe.Pointer, address uint64, size int) error {
+	remote := unix.RemoteIovec{Base: uintptr(address), Len: size}
+	n, _, errno := unix.RawSyscall6(trap, uintptr(p), uintptr(local), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
 	switch {
 	case errno != 0:
-		return os.NewSyscallError(call, errno)
-	case n != want:
-		return os.NewSyscallError(call, io.ErrShortWrite)
+		return os.NewSyscallError(name, errno)
+	case int(n) != size:
+		return os.NewSyscallError(name, io.ErrShortWrite)
 	}
 	return nil
 }

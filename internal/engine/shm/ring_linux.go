@@ -10,24 +10,24 @@ import (
 // firstPosition is just below the wrap, so that every run crosses it.
 const firstPosition = math.MaxUint32 - 1000
 
-// A line that was never written passes for the stamp of position 0. So that must
-// come in the first lap, while advance still looks at each next line.
+// A line that was never written looks like the sequence flag of position 0. This checks that
+// position 0 comes in the first lap, during which advance invalidates every next line.
 const _ = uint(minRingSize/lineSize - 1 - (1<<32 - firstPosition))
 
 // A ring is one side's view of a single-sender, single-receiver queue of
-// records. Positions count lines. The receiver finds a record by its stamp
+// records. Positions count lines. The receiver finds a record by its sequence flag
 // alone, so a small frame moves one cache line between the cores.
 type ring struct {
-	control *ringControl
+	shared  *ringState
 	records records
 	mask    uint32 // one less than the number of lines, a power of two
 	next    uint32 // the position to write or read
-	tail    uint32 // control.tail, as last read or written
+	tail    uint32 // shared.tail, as last read or written
 	longEnd uint32 // where the sender's last record of several lines ended
 }
 
 func ringIn(s segment, size int) ring {
-	return ring{control: controlIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition, longEnd: firstPosition}
+	return ring{shared: ringStateIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition, longEnd: firstPosition}
 }
 
 func (r *ring) at(position uint32) *record { return r.records.at(position & r.mask) }
@@ -44,32 +44,33 @@ func linesFor(payload int) uint32 {
 func (r *ring) hasRoom(payload int) bool {
 	end := r.next + linesFor(payload)
 	if end-r.tail > r.mask {
-		r.tail = r.control.tail.Load()
+		r.tail = r.shared.tail.Load()
 	}
 	return end-r.tail <= r.mask
 }
 
-// A draft is a record that lacks only its header and stamp.
+// A draft is a record that lacks only its header and its sequence flag.
 type draft struct {
 	record *record
 	header link.Header
-	stamp  uint64
+	flag   uint64
 }
 
-func (d draft) position() uint32 { return uint32(d.stamp) }
+func (d draft) position() uint32 { return uint32(d.flag) }
 
 // publish lets the receiver have the record. Only a fence orders it before later loads.
 func (d draft) publish() {
 	d.record.header = d.header
-	cacheline.StoreFlag(&d.record.stamp, d.stamp)
+	cacheline.StoreFlag(&d.record.flag, d.flag)
 }
 
 // advance moves past a record that the ring has room for.
 func (r *ring) advance(lines uint32) {
-	// The receiver will look at that line next. If the last lap left payload
-	// there, it must not pass for a stamp.
-	if r.next += lines; r.next-r.longEnd <= r.mask {
-		r.at(r.next).disown(r.next)
+	r.next += lines
+	// The receiver will poll the next line. That can hold payload from the lap before only
+	// if a long record has been written within the last lap.
+	if r.next-r.longEnd <= r.mask {
+		r.at(r.next).invalidate(r.next)
 	}
 }
 
@@ -85,7 +86,8 @@ func (r *ring) draftShort(h link.Header, payload []byte) draft {
 func (r *ring) draftLong(h link.Header, payload []byte, streamed bool) draft {
 	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
 	r.advance(linesFor(len(payload)))
-	if r.longEnd = r.next; streamed {
+	r.longEnd = r.next
+	if streamed {
 		stream(d.record.long[:], payload)
 	} else {
 		copy(d.record.long[:], payload)
@@ -93,33 +95,33 @@ func (r *ring) draftLong(h link.Header, payload []byte, streamed bool) draft {
 	return d
 }
 
-// upcoming returns where the next record will start.
-func (r *ring) upcoming() uintptr { return r.at(r.next).address() }
+// nextAddress returns where the next record will start.
+func (r *ring) nextAddress() uintptr { return r.at(r.next).address() }
 
 // tailMoved reports whether the receiver has made room since hasRoom last looked.
-func (r *ring) tailMoved() bool { return r.control.tail.Load() != r.tail }
+func (r *ring) tailMoved() bool { return r.shared.tail.Load() != r.tail }
 
 // ready reports whether there is a frame to read.
-func (r *ring) ready() bool { return uint32(r.at(r.next).stamp.Load()) == r.next }
+func (r *ring) ready() bool { return uint32(r.at(r.next).flag.Load()) == r.next }
 
 // read takes the frame that is ready, and returns it with the length that its sender
-// has given. It is valid until release.
+// has given, which the caller must check. The record is valid until release.
 func (r *ring) read() (*record, int) {
 	rec := r.at(r.next)
-	n := int(rec.stamp.Load() >> 32)
+	n := int(rec.flag.Load() >> 32)
 	r.next += linesFor(n)
 	return rec, n
 }
 
-// mustRelease reports whether an eighth of the ring has been read and not given
-// back. A sender is short of room only with over half of it unread, so it never
-// waits for less.
+// mustRelease reports whether an eighth of the ring has been read and not given back.
+// Keeping less than that cannot stall the sender, which runs out of room only when over half
+// of the ring is unread.
 func (r *ring) mustRelease() bool { return r.next-r.tail > r.mask/8 }
 
 // release gives back what has been read, and reports whether the sender has
 // asked to be woken for it.
 func (r *ring) release() (wake bool) {
 	r.tail = r.next
-	r.control.tail.Store(r.tail)
-	return r.control.wantsRoom.Load() && r.control.wantsRoom.Swap(false)
+	r.shared.tail.Store(r.tail)
+	return r.shared.wantsRoom.Load() && r.shared.wantsRoom.Swap(false)
 }

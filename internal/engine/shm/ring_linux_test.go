@@ -19,11 +19,11 @@ func newRings(t *testing.T) (sender, receiver ring) {
 		file.Close()
 		mem.Close()
 	})
-	controlIn(mem).tail.Store(firstPosition)
+	ringStateIn(mem).tail.Store(firstPosition)
 	return ringIn(mem, minRingSize), ringIn(mem, minRingSize)
 }
 
-// Each payload is made of the stamps that its lines will be expected to have on
+// Each payload is made of the sequence flags that its lines will be expected to have on
 // the next lap, which is the worst that a program could send.
 func TestRingAgreesWithAQueue(t *testing.T) {
 	sender, receiver := newRings(t)
@@ -86,10 +86,11 @@ func FuzzRing(f *testing.F) {
 		end := uintptr(r.records.first) + uintptr(segmentSize(minRingSize)-pageSize)
 		for r.next = position; len(lengths) >= 4; lengths = lengths[4:] {
 			length, start := binary.LittleEndian.Uint32(lengths), r.next
-			r.at(start).stamp.Store(uint64(length)<<32 | uint64(start))
+			r.at(start).flag.Store(uint64(length)<<32 | uint64(start))
 			require.True(t, r.ready())
 			rec, n := r.read()
-			if require.Equal(t, int(length), n); n > frameSize {
+			require.Equal(t, int(length), n)
+			if n > frameSize {
 				return
 			}
 			payload := rec.payload(n)

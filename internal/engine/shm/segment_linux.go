@@ -20,7 +20,7 @@ type segmentFile int
 type segment []byte
 
 // createSegment returns size bytes of zeroed memory that can be shared.
-func createSegment(size int) (segmentFile, segment, error) {
+func createSegment(size int) (file segmentFile, mem segment, err error) {
 	if err := host.CheckFileSize(size); err != nil {
 		return 0, nil, err
 	}
@@ -28,14 +28,15 @@ func createSegment(size int) (segmentFile, segment, error) {
 	if err != nil {
 		return 0, nil, os.NewSyscallError("memfd_create", err)
 	}
-	var mem segment
-	if err = os.NewSyscallError("ftruncate", unix.Ftruncate(fd, int64(size))); err == nil {
-		mem, err = segmentFile(fd).mapAll(size)
+	file = segmentFile(fd)
+	err = os.NewSyscallError("ftruncate", unix.Ftruncate(fd, int64(size)))
+	if err == nil {
+		mem, err = file.mapAll(size)
 	}
 	if err != nil {
-		unix.Close(fd)
+		file.Close()
 	}
-	return segmentFile(fd), mem, err
+	return file, mem, err
 }
 
 // mapAll maps a file that must be of this size, since touching a mapping past

@@ -74,7 +74,7 @@ func Share(n int) (fabric.Shared, error) {
 			if err != nil {
 				return
 			}
-			serving.Go(func() { handOut(ctx, c, k.Token, file) })
+			serving.Go(func() { sendIfAuthorized(ctx, c, k.Token, file) })
 		}
 	})
 	return &shared{segment: mem, key: key, seal: sync.OnceFunc(func() {
@@ -85,7 +85,7 @@ func Share(n int) (fabric.Shared, error) {
 	})}, nil
 }
 
-func handOut(ctx context.Context, c *net.UnixConn, token string, file segmentFile) {
+func sendIfAuthorized(ctx context.Context, c *net.UnixConn, token string, file segmentFile) {
 	defer c.Close()
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	shown := make([]byte, len(token))

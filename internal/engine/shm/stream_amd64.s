@@ -22,6 +22,7 @@ line:
 	DECQ   CX
 	JNZ    line
 
-	// These stores alone may pass later ones, such as the stamp's.
+	// Unlike other stores, these may be overtaken by later ones, such as that of
+	// the sequence flag.
 	SFENCE
 	RET

@@ -24,7 +24,7 @@ type Link struct {
 var errUnsupported = fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.ErrUnsupported)
 
 // New fails.
-func New(link.Host, int, bool) (*Link, error) { return nil, errUnsupported }
+func New(link.Host, Config) (*Link, error) { return nil, errUnsupported }
 
 // Share fails.
 func Share(int) (fabric.Shared, error) { return nil, errUnsupported }
