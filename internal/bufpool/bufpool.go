@@ -1,5 +1,5 @@
 // Package bufpool recycles byte buffers, so that steady traffic allocates
-// nothing. It imports only the standard library.
+// nothing.
 package bufpool
 
 import (

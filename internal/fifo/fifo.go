@@ -1,11 +1,11 @@
 // Package fifo is a first-in, first-out queue that allocates nothing in steady
-// use. It imports nothing.
+// use.
 package fifo
 
 // A Queue is a ring that grows as needed. Its zero value is empty, and it is
 // not safe for concurrent use.
 type Queue[T any] struct {
-	ring  []T // a power of two
+	ring  []T // its length is a power of two
 	first int
 	count int
 }

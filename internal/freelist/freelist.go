@@ -1,6 +1,5 @@
 // Package freelist recycles small records for an owner that already holds a
-// lock, which makes it several times cheaper than a sync.Pool. It imports
-// nothing.
+// lock, which makes it several times cheaper than a sync.Pool.
 package freelist
 
 // limit bounds what a List keeps after a burst.
@@ -18,7 +17,7 @@ func (l *List[T]) Get() *T {
 	if n < 0 {
 		return new(T)
 	}
-	x := l.free[n] // left there, which keeps alive no more than a Put would
+	x := l.free[n] // the slot is not cleared: at worst it keeps one record from the collector
 	l.free = l.free[:n]
 	return x
 }

@@ -1,6 +1,6 @@
 // Package rules wraps a fabric, and panics when its caller breaks the calling rules
-// that package fabric states. A real fabric trusts its caller, so there such a fault is
-// a rare crash in C, if it shows at all.
+// that package fabric states. A real fabric trusts its caller, so without the
+// wrapper such a fault shows as a rare crash in C, if at all.
 //
 // The wrapper takes no lock and uses no atomics. So it orders nothing for the race
 // detector, which reports two calls that could have overlapped.
@@ -20,7 +20,8 @@ import (
 var Enforced bool
 
 // Enforce returns an Opener whose Fabric checks its calls, and passes them to the one
-// that open makes. It has the optional interfaces that package comm would use of that.
+// that open makes. It has those of that fabric's optional interfaces that package comm
+// would use.
 func Enforce(open fabric.Opener) fabric.Opener {
 	return func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		c := &checker{size: cfg.Size, pending: map[*fabric.Op]func(*fabric.Op){}, claimed: map[uintptr]int{}}
@@ -40,33 +41,32 @@ func Enforce(open fabric.Opener) fabric.Opener {
 	}
 }
 
-// A checker is the wrapper.
+// A checker is the wrapper. Each of its methods checks a call, and passes it to the fabric.
 type checker struct {
 	fabric fabric.Fabric
 	info   fabric.Info
 	size   int
 
 	running    string // the method that has been called and has not returned, if any
-	inCallback bool   // Progress is running Done or Failed, and running is what that has called
+	inCallback bool   // Progress has called Done or Failed; meanwhile running is for the callback's own calls
 	closed     bool   // Close has been called
 
 	pending map[*fabric.Op]func(*fabric.Op) // with the Done that the caller gave each
 	claimed map[uintptr]int                 // messages not yet received, by Handle
-	onDone  func(*fabric.Op)
+	onDone  func(*fabric.Op)                // c.completed, which stands in for the Done of every pending Op
 }
 
 func (c *checker) withOptionalInterfaces() fabric.Fabric {
 	mapper, maps := c.fabric.(fabric.Mapper) // whose methods have no rules
 	inner, hasRMA := c.fabric.(fabric.RMA)
 	_, lists := c.fabric.(fabric.Lister)
-	rma := &rmaChecker{c: c, rma: inner, remotes: map[fabric.Remote]int{}}
+	rma := &rmaChecker{c, inner, map[fabric.Remote]int{}}
 	switch {
 	case maps && lists:
 		return struct {
-			*checker
+			listChecker
 			fabric.Mapper
-			lister
-		}{c, mapper, lister{c}}
+		}{listChecker{c}, mapper}
 	case maps:
 		return struct {
 			*checker
@@ -74,20 +74,13 @@ func (c *checker) withOptionalInterfaces() fabric.Fabric {
 		}{c, mapper}
 	case hasRMA && lists:
 		return struct {
-			*checker
 			*rmaChecker
-			lister
-		}{c, rma, lister{c}}
+			fabric.Lister
+		}{rma, listChecker{c}}
 	case hasRMA:
-		return struct {
-			*checker
-			*rmaChecker
-		}{c, rma}
+		return rma
 	case lists:
-		return struct {
-			*checker
-			lister
-		}{c, lister{c}}
+		return listChecker{c}
 	}
 	return c
 }
@@ -104,9 +97,10 @@ func (c *checker) enter(method string) {
 	c.enterAnyTime(method)
 }
 
+// enterAnyTime begins a call that may follow Close.
 func (c *checker) enterAnyTime(method string) {
-	if running := c.running; running != "" {
-		breach("%s during %s", method, running)
+	if c.running != "" {
+		breach("%s during %s", method, c.running)
 	}
 	c.running = method
 }
@@ -142,7 +136,7 @@ func (c *checker) start(method string, op *fabric.Op) {
 	c.pending[op], op.Done = op.Done, c.onDone
 }
 
-// started ends such a call, given its result.
+// started ends a call that began with start. done is its result, which started returns.
 func (c *checker) started(op *fabric.Op, done bool) bool {
 	if done {
 		c.giveBack(op)
@@ -151,6 +145,7 @@ func (c *checker) started(op *fabric.Op, done bool) bool {
 	return done
 }
 
+// giveBack returns an Op that has ended to its owner, with the owner's own Done.
 func (c *checker) giveBack(op *fabric.Op) {
 	done, pending := c.pending[op]
 	if !pending {
@@ -167,7 +162,7 @@ func (c *checker) completed(op *fabric.Op) {
 	op.Done(op)
 }
 
-// checkPeer takes the least value that is allowed, which is -1 for a wildcard.
+// checkPeer checks a rank. least is the lowest value allowed: -1 if it may be a wildcard.
 func (c *checker) checkPeer(peer, least int) {
 	if peer < least || peer >= c.size {
 		breach("%s with peer %d in a job of %d", c.running, peer, c.size)
@@ -279,12 +274,13 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
-type lister struct{ c *checker }
+// A listChecker is a checker that is also a [fabric.Lister].
+type listChecker struct{ *checker }
 
-func (l lister) Unmatched(channel uint8) iter.Seq[fabric.Message] {
+func (l listChecker) Unmatched(channel uint8) iter.Seq[fabric.Message] {
 	return func(yield func(fabric.Message) bool) {
-		l.c.enter("Unmatched")
-		defer l.c.leave()
-		l.c.fabric.(fabric.Lister).Unmatched(channel)(yield)
+		l.enter("Unmatched")
+		defer l.leave()
+		l.fabric.(fabric.Lister).Unmatched(channel)(yield)
 	}
 }

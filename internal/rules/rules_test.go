@@ -56,7 +56,8 @@ func TestWhatTheRulesAllow(t *testing.T) {
 	f, _ := open(t)
 	op, completions := newOp(), 0
 	op.Done = func(op *fabric.Op) {
-		if completions++; completions == 1 {
+		completions++
+		if completions == 1 {
 			f.Send(op)
 		}
 	}

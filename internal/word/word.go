@@ -1,5 +1,5 @@
 // Package word applies atomic operations to numbers that lie in bytes, with the
-// processor's own instructions. It imports fabric, for their names.
+// processor's own instructions.
 //
 // The casts are sound because every number is aligned to its size, in memory
 // that is aligned to 8 bytes and allocated in multiples of that. The machine is
@@ -29,7 +29,8 @@ func Load(b []byte) uint64 {
 	return binary.LittleEndian.Uint64(wide[:])
 }
 
-// Next returns what a stores in a number of width bytes that holds old.
+// Next returns the value that the operation a leaves in a number of width bytes, if that
+// number holds old.
 func Next(a fabric.Atomic, width int, old uint64) uint64 {
 	mask := uint64(math.MaxUint64) >> (64 - 8*width)
 	switch a.Kind {
@@ -56,8 +57,8 @@ func Next(a fabric.Atomic, width int, old uint64) uint64 {
 	return old
 }
 
-// Apply updates the number that b is, of 1, 2, 4 or 8 bytes, and returns its
-// old value.
+// Apply atomically updates the number in b, which is 1, 2, 4 or 8 bytes long, and returns
+// its old value.
 func Apply(b []byte, a fabric.Atomic) (old uint64) {
 	p := unsafe.Pointer(&b[0])
 	if len(b) == 8 {

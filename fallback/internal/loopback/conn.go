@@ -17,12 +17,9 @@ func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
 	to := c.peer
 	to.mu.Lock()
 	start := len(to.inbox.bytes)
-	// A closed peer is busy until its hang-up has been read.
+	// A closed peer counts as busy, until our poll reads its hang-up and reports the failure.
 	if to.closed || start+frameCost*len(to.inbox.frames) >= inboxSize {
-		if to.refused == nil {
-			to.refused = make(map[*Link]struct{})
-		}
-		to.refused[c.link] = struct{}{}
+		to.blocked[c.link] = true
 		to.mu.Unlock()
 		return link.Busy
 	}

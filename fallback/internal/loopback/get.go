@@ -12,11 +12,11 @@ import (
 const getChunk = 1 << 20
 
 // exposures are the buffers that peers may read. A reader holds mu while it
-// copies, so none is left when a withdrawal returns.
+// copies, so no reader is still copying when a withdrawal returns.
 type exposures struct {
 	mu      sync.RWMutex // guards the rest
 	buffers map[uint64]exposure
-	last    uint64
+	lastKey uint64
 }
 
 type exposure struct {
@@ -36,12 +36,9 @@ func (c *conn) Expose(buf []byte) (link.Key, bool) {
 	x := &c.link.exposed
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.buffers == nil {
-		x.buffers = make(map[uint64]exposure)
-	}
-	x.last++
-	x.buffers[x.last] = exposure{c, buf}
-	return link.Key{x.last}, true
+	x.lastKey++
+	x.buffers[x.lastKey] = exposure{c, buf}
+	return link.Key{x.lastKey}, true
 }
 
 func (c *conn) Withdraw(key link.Key) {

@@ -1,7 +1,6 @@
 // Package loopback is the link between ranks in one process, and from a rank to
 // itself. It uses locks rather than rings, so that the race detector sees a send
-// happen before its receive, and so that ten thousand ranks cost little. It
-// imports fabric, fifo and link.
+// happen before its receive, and so that ten thousand ranks cost little.
 package loopback
 
 import (
@@ -27,8 +26,8 @@ var errGone = errors.New("it has left the job")
 // links holds every open Link of the process, by address.
 var links sync.Map
 
-// process begins each of those addresses.
-var process = rand.Text()
+// processID begins every address that this process makes.
+var processID = rand.Text()
 
 // A Link is one rank's inbox, which all its peers append to.
 type Link struct {
@@ -36,18 +35,18 @@ type Link struct {
 	rank    int
 	address string
 
-	// The driving goroutine's own.
+	// These belong to the goroutine that drives the link.
 	conns   map[*Link]*conn
-	reading batch
-	next    int // index of the first frame in reading that is not delivered
+	reading batch // what the inbox held when it was last taken
+	next    int   // index of the first frame in reading that is not delivered
 	gets    fifo.Queue[get]
 
 	filled atomic.Bool // inbox is not empty
-	armed  atomic.Bool
+	armed  atomic.Bool // the sender that clears this must wake the host
 
 	mu      sync.Mutex // guards the next three
 	inbox   batch
-	refused map[*Link]struct{} // senders to wake when there is room
+	blocked map[*Link]bool // senders to wake when there is room
 	closed  bool
 
 	exposed exposures
@@ -65,17 +64,19 @@ type frame struct {
 	start, end int // of the payload, in the batch's bytes
 }
 
+// An event says what an entry of the inbox is.
 type event uint8
 
 const (
-	eventFrame event = iota
-	eventHello
-	eventHangUp
+	eventFrame  event = iota // a frame for the engine
+	eventHello               // the sender has connected
+	eventHangUp              // the sender has closed the connection
 )
 
 // New returns an open Link.
 func New(host link.Host, rank int) *Link {
-	l := &Link{host: host, rank: rank, address: process + rand.Text(), conns: make(map[*Link]*conn)}
+	l := &Link{host: host, rank: rank, address: processID + rand.Text(), conns: map[*Link]*conn{}, blocked: map[*Link]bool{}}
+	l.exposed.buffers = map[uint64]exposure{}
 	links.Store(l.address, l)
 	return l
 }
@@ -84,7 +85,7 @@ func New(host link.Host, rank int) *Link {
 func (l *Link) Address() string { return l.address }
 
 // SameProcess reports whether an address was made in this process.
-func SameProcess(address string) bool { return strings.HasPrefix(address, process) }
+func SameProcess(address string) bool { return strings.HasPrefix(address, processID) }
 
 // Connect connects to a peer, and tells the host how that went.
 func (l *Link) Connect(peer int, address string) {
@@ -100,6 +101,7 @@ func (l *Link) Connect(peer int, address string) {
 	l.connTo(to)
 }
 
+// connTo returns the connection to a peer, which it makes and announces if there is none.
 func (l *Link) connTo(peer *Link) *conn {
 	c := l.conns[peer]
 	if c == nil {
@@ -121,6 +123,8 @@ func (l *Link) signal(from *Link, e event) bool {
 	return true
 }
 
+// pushAndUnlock adds to the inbox. The caller holds l.mu, which is released before the
+// host is woken.
 func (l *Link) pushAndUnlock(f frame) {
 	l.inbox.frames = append(l.inbox.frames, f)
 	if len(l.inbox.frames) == 1 {
@@ -137,12 +141,11 @@ func (l *Link) Poll() bool {
 	if l.armed.Load() {
 		l.armed.Store(false)
 	}
-	return !l.idle() && l.work()
-}
-
-func (l *Link) work() bool {
+	if l.idle() {
+		return false
+	}
 	if l.next == len(l.reading.frames) {
-		l.swap()
+		l.takeInbox()
 	}
 	for more := true; more && l.next < len(l.reading.frames); l.next++ {
 		f := &l.reading.frames[l.next]
@@ -162,15 +165,16 @@ func (l *Link) idle() bool {
 	return l.next == len(l.reading.frames) && l.gets.Len() == 0 && !l.filled.Load()
 }
 
-// swap takes the inbox, and leaves the finished batch to be filled again.
-func (l *Link) swap() {
+// takeInbox exchanges the batch that has been read for the inbox, and wakes the senders
+// that were waiting for room.
+func (l *Link) takeInbox() {
 	l.mu.Lock()
 	l.reading, l.inbox = l.inbox, batch{l.reading.frames[:0], l.reading.bytes[:0]}
 	l.filled.Store(false)
-	for sender := range l.refused {
+	for sender := range l.blocked {
 		sender.host.Wake()
 	}
-	clear(l.refused)
+	clear(l.blocked)
 	l.mu.Unlock()
 	l.next = 0
 }
@@ -190,6 +194,7 @@ func (l *Link) Close() error {
 	l.inbox = batch{}
 	l.mu.Unlock()
 
+	// A peer whose hello we have not read has a connection to us, and we have none to close.
 	for _, f := range unread {
 		if f.event == eventHello && l.conns[f.from] == nil {
 			f.from.signal(l, eventHangUp)
