@@ -1,52 +1,39 @@
 package progress
 
+// The background goroutine, which polls while the program does not.
+
 import (
 	"runtime"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/host"
 )
 
-// linger is how long the background goroutine polls on for a peer that asks one
-// thing after another. That time comes out of the program's computing, so it lingers
-// only when it has been woken within that time of its last work.
-const linger = 100 * time.Microsecond
+// lingerTime is how long the background goroutine polls on after its last work, for a
+// peer that sends one request after another. That time comes out of the program's
+// computing, so the goroutine lingers only if it was woken this soon after earlier work.
+const lingerTime = 100 * time.Microsecond
 
-// background is the state of the goroutine that polls while the program does not.
-type background struct {
-	wake    chan struct{}
-	running sync.WaitGroup
-	expired atomic.Bool // the timer has, and the goroutine has yet to act on it
+// Wake wakes the background goroutine. It is the fabric's [fabric.Config.Wake], and may
+// be called with or without the lock.
+func (d *Driver) Wake() { signal(d.wake) }
 
-	lastServed time.Duration // the clock when it last found work
-}
-
-// Wake is the fabric's [fabric.Config.Wake].
-func (d *Driver) Wake() {
-	select {
-	case d.wake <- struct{}{}:
-	default:
-	}
-}
-
-// expire is the timer's callback.
+// expire is the timer's callback, and runs without the lock.
 func (d *Driver) expire() {
-	d.expired.Store(true)
+	d.timerExpired.Store(true)
 	d.Wake()
 }
 
-// attend is the background goroutine. It alone takes the lock without Lock, since it
-// arms the fabric before it sleeps, and so needs no timer.
-func (d *Driver) attend() {
+// runBackground is the background goroutine, and starts without the lock. It alone takes
+// the lock by acquire, which unlike Lock does not start the timer.
+func (d *Driver) runBackground() {
 	for running := true; running; {
 		<-d.wake
-		d.lock.take()
-		expired := d.expired.Swap(false)
+		d.lock.acquire()
+		expired := d.timerExpired.Swap(false)
 		if expired {
-			d.pollingEnded(clock())
-			d.leftToTheTimer()
+			d.noteSpareFreed(clock())
+			d.burst.noteTimerExpired()
 		}
 		d.becomeServing(expired)
 		d.serve()
@@ -56,30 +43,34 @@ func (d *Driver) attend() {
 }
 
 // serve polls until the fabric is idle and armed, or the program takes over. Unless it
-// lingers, it tries to arm after every poll: shm would otherwise have it help to copy a
-// large message, which the receiver can do alone, on the program's time.
+// lingers, it tries to arm after every poll. Otherwise shm would have it help to copy a
+// large message on the program's time, although the receiver can do that alone.
 func (d *Driver) serve() {
-	lingers := d.cfg.Sharing != OversubscribedProcess && clock()-d.lastServed < linger
-	d.roused = false
+	lingers := d.cfg.Sharing != OversubscribedProcess && clock()-d.servedAt < lingerTime
+	d.needsYield = false
 	for d.needsBackground() {
-		worked := d.stepInBackground()
+		worked := d.pollInBackground()
 		switch {
-		case d.roused:
-			// That goroutine may need this processor, and will poll for itself.
+		case d.needsYield:
+			// The poll has woken a goroutine, which may need this processor, and will
+			// poll for itself.
 			if d.becomeArmed() {
 				return
 			}
 			lingers = false
 			d.yieldInBackground()
 		case worked && lingers:
-		case lingers && clock()-d.lastServed < min(linger, d.cfg.Spin) && !d.lock.wanted():
-			// Yielding to goroutines would lose the processor to the
-			// program's computing for a whole time slice.
+			// More may follow at once.
+		case lingers && clock()-d.servedAt < min(lingerTime, d.cfg.Spin) && !d.lock.wanted():
+			// Yield to other ranks, but not to goroutines: the program's computing would
+			// keep the processor for a whole time slice.
 			if d.cfg.Sharing == OversubscribedHost {
 				host.Yield()
 			}
-		case d.becomeArmed():
-			return
+		default:
+			if d.becomeArmed() {
+				return
+			}
 		}
 		if d.lock.wanted() {
 			d.yieldInBackground()
@@ -87,22 +78,24 @@ func (d *Driver) serve() {
 	}
 }
 
-// stepInBackground is step, but does not count as the program's polling.
-func (d *Driver) stepInBackground() bool {
-	d.owed = 0
+// pollInBackground is like pollOnce, but does not count as the program's polling, and so
+// never sets the timer back.
+func (d *Driver) pollInBackground() bool {
+	d.burst.deferred = 0
 	if !d.fabric.Progress() {
 		return false
 	}
 	d.work++
-	d.lastServed = clock()
+	d.servedAt = clock()
 	d.Broadcast(&d.Activity)
 	return true
 }
 
+// yieldInBackground releases the lock for a moment and lets other goroutines run.
 func (d *Driver) yieldInBackground() {
-	d.roused, d.mustYield = false, false
+	d.needsYield, d.runtimeNeedsYield = false, false
 	d.Unlock()
 	runtime.Gosched()
-	d.lock.take()
+	d.lock.acquire()
 	d.becomeServing(false) // a waiter may have armed the fabric meanwhile
 }

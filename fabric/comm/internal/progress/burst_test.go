@@ -8,7 +8,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 )
 
-func TestAShortBurstThatWasLeftToTheTimerIsNotHeldAgain(t *testing.T) {
+func TestSendsGoAtOnceAfterTheTimerHasFlushedAShortBurst(t *testing.T) {
 	d := &Driver{state: stopped} // whose polls only end the burst
 	sentAtOnce := func(sends int) (n int) {
 		for range sends {
@@ -19,8 +19,8 @@ func TestAShortBurstThatWasLeftToTheTimerIsNotHeldAgain(t *testing.T) {
 		return n
 	}
 	compute := func() {
-		d.leftToTheTimer()
-		d.step()
+		d.burst.noteTimerExpired()
+		d.pollOnce()
 	}
 
 	require.Zero(t, sentAtOnce(shortBurst+1))

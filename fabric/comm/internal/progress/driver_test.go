@@ -18,9 +18,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A mailbox is a fabric whose events are functions. It wakes its driver only
+// An eventFabric is a fabric whose events are functions. It wakes its driver only
 // when armed, and any poll disarms it.
-type mailbox struct {
+type eventFabric struct {
 	fabric.Fabric
 	driver *progress.Driver
 	polls  atomic.Int64
@@ -30,11 +30,11 @@ type mailbox struct {
 	armed  bool
 }
 
-func start(t *testing.T, cfg progress.Config) (*mailbox, *progress.Driver) {
+func start(t *testing.T, cfg progress.Config) (*eventFabric, *progress.Driver) {
 	cfg.NewTimer = progress.NewSystemTimer
 	d, err := progress.New(cfg)
 	require.NoError(t, err)
-	m := &mailbox{driver: d}
+	m := &eventFabric{driver: d}
 	d.Lock()
 	d.Start(m)
 	d.Unlock()
@@ -47,16 +47,17 @@ func start(t *testing.T, cfg progress.Config) (*mailbox, *progress.Driver) {
 	return m, m.driver
 }
 
-func (m *mailbox) put(event func()) {
+func (m *eventFabric) put(event func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.events = append(m.events, event); m.armed {
+	m.events = append(m.events, event)
+	if m.armed {
 		m.armed = false
 		m.driver.Wake()
 	}
 }
 
-func (m *mailbox) Progress() bool {
+func (m *eventFabric) Progress() bool {
 	m.polls.Add(1)
 	m.mu.Lock()
 	events := m.events
@@ -68,24 +69,24 @@ func (m *mailbox) Progress() bool {
 	return len(events) > 0
 }
 
-func (m *mailbox) Arm() bool {
+func (m *eventFabric) Arm() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.armed = len(m.events) == 0
 	return m.armed
 }
 
-func (m *mailbox) isArmed() bool {
+func (m *eventFabric) isArmed() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.armed
 }
 
 func TestNoWakeUpIsLost(t *testing.T) {
-	for _, crowd := range []progress.Sharing{progress.Dedicated, progress.OversubscribedHost, progress.OversubscribedProcess} {
+	for _, sharing := range []progress.Sharing{progress.Dedicated, progress.OversubscribedHost, progress.OversubscribedProcess} {
 		for _, spin := range []time.Duration{0, 20 * time.Microsecond} {
-			t.Run(fmt.Sprint(crowd, spin), func(t *testing.T) {
-				m, d := start(t, progress.Config{Spin: spin, Sharing: crowd})
+			t.Run(fmt.Sprint(sharing, spin), func(t *testing.T) {
+				m, d := start(t, progress.Config{Spin: spin, Sharing: sharing})
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				var waiters sync.WaitGroup
@@ -138,7 +139,7 @@ func TestWaitEndsWithItsContext(t *testing.T) {
 	}
 }
 
-func TestAnOwedPollIsMadeEvenWithNothingToWaitFor(t *testing.T) {
+func TestADeferredFlushIsMadeEvenWithNothingToWaitFor(t *testing.T) {
 	m, d := start(t, progress.Config{})
 	d.Lock()
 	defer d.Unlock()

@@ -5,80 +5,89 @@ import (
 	"sync/atomic"
 )
 
-// A lock is a mutex whose holder can see that others want it, as a poller must,
-// and which costs one inlined instruction each way when nobody does.
+// A lock is a mutex with two things that sync.Mutex lacks. Its holder can see that
+// others want it, so a poller knows when to let go. And its word has a bit for the timer,
+// so the one atomic instruction of an uncontended Lock also checks that the timer runs.
 type lock struct {
-	state atomic.Int32
-	queue sync.Mutex    // the contender that holds it is next
-	freed chan struct{} // tells that one to try again
+	word  atomic.Int32
+	queue sync.Mutex    // contenders line up here, and only its holder tries for the lock
+	freed chan struct{} // tells that contender to try again
 }
 
-// The parts of a lock's state.
+// The parts of a lock's word.
 const (
 	held      = 1 << iota
 	timerOff  // the driver is serving or armed, so Lock must start the timer
-	starving  // the next contender has waited long, so newcomers queue behind it
-	contender // the unit in which contenders are counted
+	starving  // the first contender has waited long, so newcomers queue behind it
+	contender // the unit in which the remaining bits count contenders
 )
 
 const (
-	// attempts is how often a contender tries before it sleeps. Most holders are about
-	// to let go.
-	attempts = 64
-	// patience is how often it sleeps before it is starving. Until then a newcomer may
-	// take the lock, which is far faster than waking a goroutine for every turn.
-	patience = 4
+	// triesPerSleep is how often a contender tries before it sleeps. Most holders are
+	// about to let go.
+	triesPerSleep = 64
+	// starvingSleeps is how often it sleeps before it is starving. Until then a newcomer
+	// may take the lock, which is far faster than waking a goroutine for every turn.
+	starvingSleeps = 4
 )
 
-// Lock takes the lock, to start an operation or wait for one.
+func newLock() lock { return lock{freed: make(chan struct{}, 1)} }
+
+// Lock takes the lock, and starts the timer if it is off. Lock and Unlock are just within
+// the compiler's budget for inlining: check with -gcflags=-m after any change.
 func (d *Driver) Lock() {
-	if !d.lock.state.CompareAndSwap(0, held) {
-		d.lockSlowly()
+	if !d.lock.word.CompareAndSwap(0, held) {
+		d.lockSlow()
 	}
 }
 
-func (d *Driver) lockSlowly() {
-	d.lock.take()
-	if d.lock.state.Load()&timerOff != 0 {
+// lockSlow is Lock when the lock is contended or the timer is off.
+func (d *Driver) lockSlow() {
+	d.lock.acquire()
+	if d.lock.word.Load()&timerOff != 0 {
 		d.becomeTimed()
 	}
 }
 
 // Unlock releases the lock.
 func (d *Driver) Unlock() {
-	if d.lock.state.Add(-held) >= contender {
-		d.lock.announce()
+	if d.lock.word.Add(-held) >= contender {
+		signal(d.lock.freed)
 	}
 }
 
-func (l *lock) take() {
-	if l.state.Load()&starving == 0 && l.try() {
+// acquire takes the lock, whatever the bit timerOff says.
+func (l *lock) acquire() {
+	if l.word.Load()&starving == 0 && l.tryAcquire() {
 		return
 	}
-	l.state.Add(contender)
+	l.word.Add(contender)
 	l.queue.Lock()
-	for tries := 1; !l.try(); tries++ {
-		if tries == attempts*patience {
-			l.state.Or(starving)
+	for tries := 1; !l.tryAcquire(); tries++ {
+		if tries == triesPerSleep*starvingSleeps {
+			l.word.Or(starving)
 		}
-		if tries%attempts == 0 {
+		if tries%triesPerSleep == 0 {
 			<-l.freed
 		}
 	}
-	l.state.And(^starving)
+	l.word.And(^starving)
 	l.queue.Unlock()
-	l.state.Add(-contender)
+	l.word.Add(-contender)
 }
 
-func (l *lock) try() bool { return l.state.Load()&held == 0 && l.state.Or(held)&held == 0 }
+func (l *lock) tryAcquire() bool { return l.word.Load()&held == 0 && l.word.Or(held)&held == 0 }
 
+// wanted reports whether a goroutine is waiting for the lock.
+func (l *lock) wanted() bool { return l.word.Load() >= contender }
+
+// signal leaves a wake-up in a channel of capacity 1, unless one is there already. If it
+// were inlined, Unlock would be too large to be.
+//
 //go:noinline
-func (l *lock) announce() {
+func signal(c chan<- struct{}) {
 	select {
-	case l.freed <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
-
-// wanted reports whether a goroutine is waiting for the lock.
-func (l *lock) wanted() bool { return l.state.Load() >= contender }

@@ -10,7 +10,7 @@ import (
 
 func TestLockExcludesAndWakes(t *testing.T) {
 	const goroutines, turns = 16, 2000
-	d := &Driver{lock: lock{freed: make(chan struct{}, 1)}}
+	d := &Driver{lock: newLock()}
 	count := 0
 	var wg sync.WaitGroup
 	for range goroutines {
@@ -28,5 +28,5 @@ func TestLockExcludesAndWakes(t *testing.T) {
 	}
 	wg.Wait()
 	require.Equal(t, goroutines*turns, count)
-	require.Zero(t, d.lock.state.Load())
+	require.Zero(t, d.lock.word.Load())
 }

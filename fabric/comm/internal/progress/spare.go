@@ -1,13 +1,14 @@
 package progress
 
-// With GOMAXPROCS=1 the background goroutine runs only when Go preempts the program,
-// after 10 to 20 ms. With a second processor it runs on a thread of its own, for which
-// the kernel interrupts the program at once, even on the same core.
+// The spare processor. With GOMAXPROCS=1 the background goroutine runs only when Go
+// preempts the program, after 10 to 20 ms. With a second processor it runs on a thread of
+// its own, for which the kernel interrupts the program at once, even on the same core.
 //
 // But Go also gives that spare processor every goroutine that becomes runnable. On one
 // core that only adds switches of thread, and goroutines that share a rank then send
-// at a quarter of the rate. So while the program polls steadily, the timer occupies the
-// spare processor, and Go has one to use. The timer gives it back as it expires.
+// at a quarter of the rate. So while the program polls steadily, the timer's goroutine
+// occupies the spare processor, asleep in a system call, and Go has only one to use. The
+// timer frees the processor as it expires, just when the background goroutine needs it.
 
 import (
 	"runtime"
@@ -21,41 +22,45 @@ const (
 	// another's slice waits for the next tick, and a slice is otherwise 1 to 3 ms.
 	timeSlice = 200 * time.Microsecond
 
-	// The program must poll for leastSteady before the processor is occupied. That
-	// time doubles, up to mostSteady, whenever the timer then expires before it has been
-	// set back worthwhile times: some goroutine computes, and needs the processor.
-	leastSteady, mostSteady = 2 * time.Millisecond, 256 * time.Millisecond
-	worthwhile              = 4
+	// The program must poll for minOccupyDelay before the processor is occupied. If the
+	// timer then expires before it has been set back worthwhilePostponements times, some
+	// goroutine computes and needs the processor, so the delay doubles, up to
+	// maxOccupyDelay.
+	minOccupyDelay          = 2 * time.Millisecond
+	maxOccupyDelay          = 256 * time.Millisecond
+	worthwhilePostponements = 4
 
-	// With two threads on one core a collection takes some thirty switches more, which
-	// doubles the cost of a small one. Ballast is heap that is never touched, and has a
-	// program with a small heap collect a third as often.
+	// With two threads on one core a garbage collection takes some thirty switches more,
+	// which doubles the cost of a small one. Ballast is heap that is never touched, and
+	// has a program with a small heap collect a third as often.
 	ballastSize = 8 << 20
 )
 
 // An occupier is a Timer that can keep one of Go's processors until it next expires.
 type occupier interface {
 	Occupy()
+	// Interrupted reports whether the runtime has asked for that processor since the
+	// last call.
 	Interrupted() bool
 }
 
-// A spareProcessor is the one that the driver has added. The zero value is none.
+// A spareProcessor is the processor that the driver has added. The zero value is none.
 type spareProcessor struct {
 	added    bool
 	ballast  []byte
-	oldSlice time.Duration // the threads' time slice, if that has been changed
+	oldSlice time.Duration // the threads' former time slice, if that has been changed
 	timer    occupier      // nil if the processor cannot be occupied
 
-	since     time.Duration // the clock when the program began to poll steadily
-	steady    time.Duration // how long it must do so
-	occupied  bool          // the timer has been told to occupy the processor
-	postponed int           // how often the timer has been set back since
+	pollingSince  time.Duration // the clock when the program began to poll steadily
+	occupyDelay   time.Duration // how long it must do so
+	occupied      bool          // the timer has been told to occupy the processor
+	postponements int           // how often the timer has been set back since then
 }
 
-func addSpareProcessor(t Timer, crowd Sharing) spareProcessor {
-	s := spareProcessor{added: true, steady: leastSteady}
+func addSpareProcessor(t Timer, sharing Sharing) spareProcessor {
+	s := spareProcessor{added: true, occupyDelay: minOccupyDelay}
 	s.timer, _ = t.(occupier)
-	if crowd == Dedicated { // on a crowded host, the switches between ranks cost far more
+	if sharing == Dedicated { // otherwise the switches between ranks cost far more than these save
 		s.oldSlice = host.SetTimeSlice(timeSlice)
 		s.ballast = make([]byte, ballastSize)
 	}
@@ -63,7 +68,8 @@ func addSpareProcessor(t Timer, crowd Sharing) spareProcessor {
 	return s
 }
 
-// present is false once the program has set GOMAXPROCS to something else.
+// present reports whether the processor was added, and the program has not set GOMAXPROCS
+// to something else since.
 func (s *spareProcessor) present() bool { return s.added && runtime.GOMAXPROCS(0) == 2 }
 
 func (s *spareProcessor) remove() {
@@ -76,45 +82,49 @@ func (s *spareProcessor) remove() {
 	}
 }
 
-// taken is true from the first setting back of the timer after Occupy. The time between is
-// for another thread to pick the timer's goroutine up. A Gosched would run it on the
-// caller's, and move the caller to a thread that may be on any core.
-func (s *spareProcessor) taken() bool { return s.occupied && s.postponed > 0 }
+// taken reports whether the timer's goroutine can be assumed to hold the processor, which
+// is from the first postponement after Occupy. The time between lets another thread pick
+// that goroutine up. A Gosched in that time would run it on the poller's thread, and move
+// the poller to a thread that may be on any core.
+func (s *spareProcessor) taken() bool { return s.occupied && s.postponements > 0 }
 
-// countProcessors follows each change of taken, and notices the program's own settings.
+// countProcessors brings oneProcessor up to date, after a change of taken or of the
+// program's own setting. Reading GOMAXPROCS takes a lock, so pollers use this copy.
 func (d *Driver) countProcessors() { d.oneProcessor = d.spare.taken() || runtime.GOMAXPROCS(0) == 1 }
 
+// spareIsFree reports whether the spare processor can run goroutines.
 func (d *Driver) spareIsFree() bool { return d.spare.added && !d.oneProcessor }
 
-// pollingGoesOn follows each setting back of the timer.
-func (d *Driver) pollingGoesOn(now time.Duration) {
+// occupySpareIfSteady follows each postponement of the timer, and has the timer occupy the
+// spare processor once the program has polled for long enough.
+func (d *Driver) occupySpareIfSteady(now time.Duration) {
 	s := &d.spare
 	switch {
 	case s.occupied:
-		s.postponed++
-		if s.postponed == 1 && d.cfg.Spread {
-			// The caller may have changed thread at each sleep, and now keeps this one. The
+		s.postponements++
+		if s.postponements == 1 && d.cfg.Spread {
+			// The poller may have changed thread at each sleep, and now keeps this one. The
 			// kernel is slow to even out processes that keep yielding to each other.
 			host.MoveTo(d.cfg.Rank)
 		}
-	case s.timer != nil && now-s.since >= s.steady && !d.expired.Load() && s.present():
-		s.occupied, s.postponed = true, 0
+	case s.timer != nil && now-s.pollingSince >= s.occupyDelay && !d.timerExpired.Load() && s.present():
+		s.occupied, s.postponements = true, 0
 		s.timer.Occupy()
 	}
 	d.countProcessors()
 }
 
-// pollingEnded follows the timer's expiry, which frees the processor.
-func (d *Driver) pollingEnded(now time.Duration) {
+// noteSpareFreed follows the timer's expiry, which ends any occupation of the processor.
+func (d *Driver) noteSpareFreed(now time.Duration) {
 	s := &d.spare
-	s.since = now
+	s.pollingSince = now
 	if !s.occupied {
 		return
 	}
-	if s.postponed < worthwhile {
-		s.steady = min(2*s.steady, mostSteady)
+	if s.postponements < worthwhilePostponements {
+		s.occupyDelay = min(2*s.occupyDelay, maxOccupyDelay)
 	} else {
-		s.steady = leastSteady
+		s.occupyDelay = minOccupyDelay
 	}
 	s.occupied = false
 	d.countProcessors()

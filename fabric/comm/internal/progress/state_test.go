@@ -18,6 +18,10 @@ import (
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
+func (s state) String() string {
+	return [...]string{"timed", "polling", "serving", "armed", "stopped"}[s]
+}
+
 // A simulation is a driver's fabric, timer and clock. The fabric takes every liberty
 // that it may: each poll and each start of an Op disarms it, it refuses to be armed for
 // no reason, and it wakes without need. The timer expires whenever the seed says.
@@ -112,28 +116,28 @@ func (s *simulation) expireTimer() bool {
 	return true
 }
 
-// audit holds the driver's state against what the fabric and the timer know. It takes
+// audit compares the driver's state with what the fabric and the timer know. It takes
 // the lock without the transition that Lock makes.
 func (s *simulation) audit() {
 	d := s.driver
-	d.lock.take()
+	d.lock.acquire()
 	defer d.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch d.state {
 	case timed, polling:
-		assert.True(s.t, s.timerSet || d.expired.Load(), "%v with no timer", d.state)
+		assert.True(s.t, s.timerSet || d.timerExpired.Load(), "%v with no timer", d.state)
 	case armed:
 		assert.True(s.t, s.armed || s.woken, "armed, and the fabric is not")
 	}
-	assert.Equal(s.t, d.state == serving || d.state == armed, d.lock.state.Load()&timerOff != 0, "the lock's flag when %v", d.state)
+	assert.Equal(s.t, d.state == serving || d.state == armed, d.lock.word.Load()&timerOff != 0, "the lock's flag when %v", d.state)
 }
 
 // A message is something that a goroutine may wait for. The driver's lock guards it.
 type message struct {
 	received bool
 	waiters  Queue
-	listener chan struct{}
+	done     chan struct{}
 }
 
 // expect returns a message that another goroutine will have arrive.
@@ -142,8 +146,8 @@ func (s *simulation) expect(inFlight chan<- func()) *message {
 	inFlight <- func() {
 		m.received = true
 		d.Broadcast(&m.waiters)
-		if m.listener != nil {
-			close(m.listener)
+		if m.done != nil {
+			close(m.done)
 			d.RemoveSleeper()
 		}
 	}
@@ -153,12 +157,12 @@ func (s *simulation) expect(inFlight chan<- func()) *message {
 // call is one of a program's calls, and what the program does to see its result.
 func (s *simulation) call(inFlight chan<- func()) {
 	d, m := s.driver, s.expect(inFlight)
-	received, about := func() bool { return m.received }, func() waits.Wait { return waits.Wait{} }
+	received, describe := func() bool { return m.received }, func() waits.Wait { return waits.Wait{} }
 	d.Lock()
 	defer d.Unlock()
 	s.startOp()
 	switch s.draw(10) {
-	case 0: // a send that is held, and never waited for
+	case 0: // a send whose flush is deferred, and that is never waited for
 		d.DeferFlush()
 	case 1:
 		d.DeferFlush()
@@ -172,23 +176,23 @@ func (s *simulation) call(inFlight chan<- func()) {
 		d.FlushAndArm()
 	case 4: // Request.Done
 		if !m.received {
-			m.listener = make(chan struct{})
+			m.done = make(chan struct{})
 			d.AddSleeper()
 			d.Unlock()
-			<-m.listener
+			<-m.done
 			d.Lock()
 		}
 	case 5: // a wait that is interrupted
 		ctx, cancel := context.WithCancel(context.Background())
 		inFlight <- cancel
-		_ = d.Wait(ctx, new(Queue), func() bool { return false }, about)
+		_ = d.Wait(ctx, new(Queue), func() bool { return false }, describe)
 	case 6:
-		assert.NoError(s.t, d.WaitOutside(context.Background(), received, received, about))
+		assert.NoError(s.t, d.WaitOutside(context.Background(), received, received, describe))
 	case 7:
-		d.mustYield = true
+		d.runtimeNeedsYield = true
 		fallthrough
 	default:
-		assert.NoError(s.t, d.Wait(context.Background(), &m.waiters, received, about))
+		assert.NoError(s.t, d.Wait(context.Background(), &m.waiters, received, describe))
 	}
 }
 
@@ -252,7 +256,7 @@ func simulate(t *testing.T, seed uint64) {
 	// With no call to come, and nobody waiting, an arrival is still served.
 	s.arrive(func() {})
 	s.requireServed()
-	d.lock.take()
+	d.lock.acquire()
 	defer d.Unlock()
 	require.Equal(t, armed, d.state, "an idle rank")
 }

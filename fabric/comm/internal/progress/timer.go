@@ -1,8 +1,8 @@
 package progress
 
-// The timer expires only when the program has stopped polling, because a program that
-// polls keeps setting it back. A timer that ticked would take a core from such a rank
-// every time.
+// The timer that hands polling over to the background goroutine. A program that polls
+// keeps setting it back, so it expires only when the program has stopped. A timer that
+// ticked instead would interrupt a polling rank at every tick.
 
 import "time"
 
@@ -31,29 +31,31 @@ func (t goTimer) Stop()               { t.timer.Stop() }
 func (t goTimer) Close()              { t.timer.Stop() }
 
 func (d *Driver) setTimer(now time.Duration) {
-	d.timerSet = now
+	d.timerSetAt = now
 	d.timer.Set(d.takeover)
 }
 
-// postpone follows a caller's poll. It sets the timer back if that might expire before the
-// next two. Setting it costs a virtual machine several microseconds.
-func (d *Driver) postpone(now time.Duration) {
-	margin := min(2*max(now-d.lastPoll, checkTime), d.takeover/2)
-	d.lastPoll = now
-	if now-d.timerSet < d.takeover-margin || d.state != timed && d.state != polling {
+// postponeTimer is called now and then while the program polls. Setting the timer costs a
+// virtual machine several microseconds, so it is set back only if it might expire before
+// the next two calls.
+func (d *Driver) postponeTimer(now time.Duration) {
+	margin := min(2*max(now-d.polledAt, checkTime), d.takeover/2)
+	d.polledAt = now
+	if now-d.timerSetAt < d.takeover-margin || d.state != timed && d.state != polling {
 		return
 	}
 	d.setTimer(now)
-	d.pollingGoesOn(now)
+	d.occupySpareIfSteady(now)
 
-	// Go's monitor preempts a goroutine that has run for 10 ms. If that is then inside
-	// C, the monitor takes its processor away, and goes back to waking every 20 µs for
-	// a while, on a core that a rank wants. On UCX that takes a tenth of the speed.
-	d.mustYield = d.mustYield || d.oneProcessor
+	// Yield before Go's monitor preempts this goroutine, as it would after 10 ms. If the
+	// goroutine is then inside C, the monitor takes its processor away, and goes back to
+	// waking every 20 µs for a while, on a core that a rank wants. On UCX that takes a
+	// tenth of the speed.
+	d.runtimeNeedsYield = d.runtimeNeedsYield || d.oneProcessor
 }
 
-// noteWork counts a caller's poll that has done something, or a wait that has finished,
-// and now and then reads the clock.
+// noteWork counts one of the program's polls that did something, or a wait that has
+// finished. Now and then it reads the clock, to postpone the timer.
 func (d *Driver) noteWork() {
 	d.work++
 	if d.work > d.nextCheck {
@@ -61,11 +63,13 @@ func (d *Driver) noteWork() {
 	}
 }
 
+// checkClock is kept out of line so that noteWork is inlined.
+//
 //go:noinline
 func (d *Driver) checkClock() {
 	now := clock()
 	d.nextCheck = d.work + uint64(d.interval.next(now))
-	d.postpone(now)
+	d.postponeTimer(now)
 }
 
 // A checkInterval is how many polls to make before reading the clock again. It adapts,
@@ -80,7 +84,7 @@ const (
 	maxCheckPolls = 256
 )
 
-// next takes a reading of the clock, and returns the polls until the one after.
+// next takes a reading of the clock, and returns how many polls to make before the next.
 func (c *checkInterval) next(now time.Duration) int {
 	if took := now - c.last; took < checkTime {
 		c.polls = min(2*c.polls+1, maxCheckPolls)
@@ -93,5 +97,6 @@ func (c *checkInterval) next(now time.Duration) int {
 
 var epoch = time.Now()
 
-// clock is cheaper than time.Now, which reads two. Tests replace it.
+// clock returns the monotonic time. It is cheaper than time.Now, which also reads the wall
+// clock. Tests replace it.
 var clock = func() time.Duration { return time.Since(epoch) }

@@ -1,5 +1,13 @@
 package progress
 
+// A wait goes through up to three stages:
+//
+//  1. The waiter spins for quickPolls, if it has the rank to itself. Most waits end
+//     there. It holds the lock throughout, so the state stays timed.
+//  2. pollUntil polls on, with pauses in which others may run, until Config.Spin has
+//     passed without work. Only one waiter at a time does this, and the others skip it.
+//  3. sleep blocks until a Broadcast, and then the waiter returns to stage 2.
+
 import (
 	"context"
 	"time"
@@ -9,142 +17,114 @@ import (
 )
 
 const (
-	// pollsPerYield is rare enough that yielding, and reading the clock and
-	// the context, cost a waiter nothing.
-	pollsPerYield = 256
-	// quickPolls outlast the round trip of a small message on any fabric. They count
-	// towards the first yield.
+	// quickPolls is the spin count of the first stage, and outlasts the round trip of a
+	// small message on any fabric. These polls count towards the first yield.
 	quickPolls = 128
-	// courtesy is how long a waiter with a core to itself spins before it
-	// offers that core around, in case its peer has landed on the same one.
-	courtesy = 20 * time.Microsecond
-	// goroutineYields is how often a waiter yields among a crowd of
-	// goroutines. Sleeping and waking are cheap there.
-	goroutineYields = 4
-	// processYields is how many times it yields to processes for each time
-	// that it yields to goroutines.
-	processYields = 8
+	// spinBeforeYield is how long a waiter whose core seems free spins before it yields
+	// that core, in case its peer has landed on the same one.
+	spinBeforeYield = 20 * time.Microsecond
+	// pausesBeforeSleep is how often a waiter in an oversubscribed process pauses in vain
+	// before it sleeps. Sleeping and waking are cheap there.
+	pausesBeforeSleep = 4
+	// pausesPerGosched is the interval at which a waiter that yields to other processes
+	// yields to its own process's goroutines too.
+	pausesPerGosched = 8
 )
 
-// A Queue holds the goroutines that sleep until something changes. Its zero
-// value is empty.
-type Queue struct {
-	first *sleeper
-}
-
-// Empty reports whether no goroutine sleeps in q.
-func (q *Queue) Empty() bool { return q.first == nil }
-
-type sleeper struct {
-	queue      *Queue // nil once woken
-	prev, next *sleeper
-	wake       chan struct{}
-}
-
-// Broadcast wakes every goroutine in q, to look at its condition again.
-func (d *Driver) Broadcast(q *Queue) {
-	if q.first != nil {
-		d.wakeAll(q)
-	}
-}
-
-func (d *Driver) wakeAll(q *Queue) {
-	for s := q.first; s != nil; s = q.first {
-		s.leave()
-		s.wake <- struct{}{}
-		d.RemoveSleeper()
-	}
-}
-
-func (s *sleeper) leave() {
-	if s.next != nil {
-		s.next.prev = s.prev
-	}
-	if s.prev != nil {
-		s.prev.next = s.next
-	} else {
-		s.queue.first = s.next
-	}
-	s.queue, s.prev, s.next = nil, nil, nil
-}
-
-// Wait returns nil once done reports true, or the context's error if that ends
-// first. It calls done under the lock, which it may release in between. Whoever
-// makes done true must Broadcast q. About describes the wait to a ListWaits.
-func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, about func() waits.Wait) error {
-	if d.FlushDeferred(); done() && !d.mustYield {
+// Wait returns nil once done reports true, or the context's error if that ends first. It
+// calls done under the lock, which it may release in between. Whoever makes done true must
+// Broadcast q. Wait calls describe only if ListWaits asks what it waits for.
+func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, describe func() waits.Wait) error {
+	d.FlushDeferred()
+	if done() && !d.runtimeNeedsYield {
 		return nil
 	}
-	// Most waits are short and have the rank to themselves. They end here, since
-	// all that follows the last poll adds to a message's latency.
+	// This loop is kept bare, because every instruction after the last poll adds to a
+	// message's latency. Nobody sleeps, so it needs none of pollOnce's bookkeeping.
 	if fastpath.On && d.undisturbed() {
-		d.polled = true
+		d.programPolled = true
 		for polls := 0; polls < quickPolls && !d.lock.wanted(); polls++ {
 			if !d.fabric.Progress() {
 				continue
 			}
-			if d.noteWork(); done() {
+			d.noteWork()
+			if done() {
 				return nil
 			}
-			if d.roused || d.mustYield {
+			if d.needsYield || d.runtimeNeedsYield {
 				break
 			}
 		}
 	}
-	return d.wait(ctx, q, done, nil, about)
+	return d.waitSlow(ctx, q, done, nil, describe)
 }
 
-// undisturbed reports whether a waiter may spin, and nobody else waits or wants to
-// run.
-func (d *Driver) undisturbed() bool {
-	return d.sleepers == 0 && d.state == timed && !d.roused && !d.mustYield && d.spinsFreely()
-}
-
-// WaitOutside is Wait for what changes outside the fabric, as shared memory does.
-// Before each sleep it calls doze, which arranges for the change to be followed
-// by a message, and then reports done.
-func (d *Driver) WaitOutside(ctx context.Context, done, doze func() bool, about func() waits.Wait) error {
+// WaitOutside is Wait for a condition that changes outside the fabric, as shared memory
+// does, and so with no Broadcast. Before each sleep it calls requestWakeUp, which must
+// arrange for a message to follow the change, and then return what done would.
+func (d *Driver) WaitOutside(ctx context.Context, done, requestWakeUp func() bool, describe func() waits.Wait) error {
 	d.FlushDeferred()
+	// Unlike Wait's loop, this one must call done after idle polls too. One loop for both
+	// would add instructions to each of Wait's polls.
 	if fastpath.On && d.undisturbed() {
-		for polls := 0; polls < quickPolls && !d.roused && !d.lock.wanted(); polls++ {
-			d.step()
+		for polls := 0; polls < quickPolls && !d.needsYield && !d.lock.wanted(); polls++ {
+			d.pollOnce()
 			if done() {
 				d.noteWork()
 				return nil
 			}
 		}
 	}
-	return d.wait(ctx, &d.Activity, done, doze, about)
+	return d.waitSlow(ctx, &d.Activity, done, requestWakeUp, describe)
 }
 
-func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, about func() waits.Wait) error {
-	if d.FlushDeferred(); d.mustYield {
-		d.yield(d.mayBeCollecting())
+// undisturbed reports whether a waiter may spin, and no other goroutine waits or wants to
+// run.
+func (d *Driver) undisturbed() bool {
+	return d.sleepers == 0 && d.state == timed && !d.needsYield && !d.runtimeNeedsYield && d.maySpin()
+}
+
+// maySpin reports whether polling in vain keeps no other rank from running. Even on an
+// oversubscribed host that is so while the other ranks sleep.
+func (d *Driver) maySpin() bool {
+	return d.cfg.Sharing != OversubscribedProcess && d.cpu.contention == 0 && d.cfg.Spin > 0
+}
+
+// A waiter is what one wait remembers between its pauses.
+type waiter struct {
+	start     time.Duration // the clock at the first pause or sleep, or zero before that
+	idleSince time.Duration // the clock at the first of the pauses below
+	pauses    int           // pauses since the waiter last woke or found work
+	listedIn  *waitList     // the last list to which it has added itself
+}
+
+// waitSlow alternates the second stage and the third.
+func (d *Driver) waitSlow(ctx context.Context, q *Queue, done, requestWakeUp func() bool, describe func() waits.Wait) (err error) {
+	d.FlushDeferred()
+	if d.runtimeNeedsYield {
+		d.yield(d.collectorNeedsCore())
 	}
 	if done() {
 		return nil
 	}
-	var (
-		rest     pause
-		answered *survey
-		err      error
-	)
+	var w waiter
 	d.waiters++
-	for !d.pollUntil(ctx, &rest, done) {
+	for !d.pollUntil(ctx, &w, done) {
 		if err = ctx.Err(); err != nil {
 			break
 		}
-		if rest.first == 0 {
-			rest.first = clock()
+		if w.start == 0 {
+			w.start = clock()
 		}
-		if s := d.survey; s != nil && s != answered {
-			s.answer(about(), rest.first)
-			answered = s
+		if d.listing != nil && d.listing != w.listedIn {
+			w.listedIn = d.listing
+			w.listedIn.add(describe(), w.start)
 		}
-		if doze != nil && doze() {
+		if requestWakeUp != nil && requestWakeUp() {
 			break
 		}
-		if d.sleep(ctx, q); done() {
+		d.sleep(ctx, q)
+		if done() {
 			break
 		}
 	}
@@ -152,107 +132,61 @@ func (d *Driver) wait(ctx context.Context, q *Queue, done, doze func() bool, abo
 	if err == nil {
 		d.noteWork()
 	}
-	d.handOver()
+	d.armForSleepers()
 	return err
 }
 
-// pollUntil polls until done, which it reports, or until it is time to sleep. That is at
-// once if another waiter polls.
-func (d *Driver) pollUntil(ctx context.Context, rest *pause, done func() bool) (finished bool) {
+// pollUntil polls until done is true or it is time to sleep, and reports whether done is
+// true. If another waiter polls, it is time to sleep at once.
+func (d *Driver) pollUntil(ctx context.Context, w *waiter, done func() bool) bool {
 	if !d.becomePolling() {
 		return false
 	}
-	rest.count = 0
-	for polls := 1; ; polls++ {
-		worked := d.step()
-		if finished = done(); finished {
-			break
+	defer d.stopPolling()
+	w.pauses = 0
+	for polls := quickPolls + 1; ; polls++ {
+		worked := d.pollOnce()
+		if done() {
+			return true
 		}
 		if worked {
-			rest.count = 0
+			w.pauses = 0
 		}
-		wanted := d.roused || d.mustYield || d.lock.wanted() || polls%pollsPerYield == pollsPerYield-quickPolls
-		if !wanted && (worked || d.spinsFreely()) {
+		yieldDue := d.needsYield || d.runtimeNeedsYield || d.lock.wanted() || polls%pollsPerYield == 0
+		if !yieldDue && (worked || d.maySpin()) {
 			continue
 		}
-		if !d.pause(ctx, rest, wanted, worked) {
-			finished = done()
-			break
+		if !d.pause(ctx, w, yieldDue, worked) {
+			return done()
 		}
 	}
-	d.stopPolling()
-	return finished
 }
 
-// spinsFreely reports whether polling in vain keeps nobody from running. Even on a
-// crowded host that is so while the other ranks sleep.
-func (d *Driver) spinsFreely() bool {
-	return d.cfg.Sharing != OversubscribedProcess && d.core.free() && d.cfg.Spin > 0
-}
-
-// A pause is what a waiter remembers of its pauses.
-type pause struct {
-	first time.Duration // the clock at the first, which is when it began to wait
-	since time.Duration // and at the first since it last found work
-	count int           // of those
-}
-
-// pause lets others run between two polls, and reports whether polling on is
-// still worth it. Wanted is whether other goroutines have a claim.
-func (d *Driver) pause(ctx context.Context, p *pause, wanted, worked bool) bool {
+// pause lets others run between two polls, and reports whether polling on is still worth
+// it. YieldDue says that other goroutines must get a turn, and worked that the last poll
+// did something.
+func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bool {
 	now := clock()
-	d.postpone(now)
-	if p.count++; p.count == 1 {
-		if p.since = now; p.first == 0 {
-			p.first = now
-		}
+	d.postponeTimer(now)
+	if w.start == 0 {
+		w.start = now
 	}
-	idle := now - p.since
-	if ctx.Err() != nil || d.state == stopped || d.survey != nil ||
-		!worked && idle >= d.cfg.Spin || d.cfg.Sharing == OversubscribedProcess && p.count > goroutineYields {
+	if w.pauses == 0 {
+		w.idleSince = now
+	}
+	w.pauses++
+
+	idle := now - w.idleSince
+	ranksAreGoroutines := d.cfg.Sharing == OversubscribedProcess
+	spunEnough := !worked && idle >= d.cfg.Spin || ranksAreGoroutines && w.pauses > pausesBeforeSleep
+	if ctx.Err() != nil || d.state == stopped || d.listing != nil || spunEnough {
 		return false
 	}
-	if wanted || d.cfg.Sharing == OversubscribedProcess || p.count%processYields == 0 {
+	if yieldDue || ranksAreGoroutines || w.pauses%pausesPerGosched == 0 {
 		d.yield(false)
 	}
-	if worked || d.cfg.Sharing == OversubscribedProcess || d.spinsFreely() && idle < courtesy {
+	if worked || ranksAreGoroutines || d.maySpin() && idle < spinBeforeYield {
 		return true
 	}
-	return d.core.offer()
-}
-
-// sleep blocks in q until it is woken or the context ends.
-func (d *Driver) sleep(ctx context.Context, q *Queue) {
-	if len(d.idleSleepers) == 0 {
-		s := &sleeper{wake: make(chan struct{}, 1)}
-		d.idleSleepers, d.everySleeper = append(d.idleSleepers, s), append(d.everySleeper, s)
-	}
-	s := d.idleSleepers[len(d.idleSleepers)-1]
-	d.idleSleepers = d.idleSleepers[:len(d.idleSleepers)-1]
-	if s.queue, s.next = q, q.first; s.next != nil {
-		s.next.prev = s
-	}
-	q.first = s
-	d.sleepers++
-	if d.sleepers == 1 {
-		d.becomeIdle()
-	} else {
-		d.arm()
-	}
-
-	d.Unlock()
-	select {
-	case <-s.wake:
-		d.Lock()
-	case <-ctx.Done():
-		d.Lock()
-		if s.queue != nil {
-			s.leave()
-			d.sleepers--
-		} else {
-			<-s.wake
-		}
-	}
-	d.idleSleepers = append(d.idleSleepers, s)
-	d.letThreadPark()
+	return d.cpu.yield()
 }

@@ -1,0 +1,117 @@
+package progress
+
+// Yielding the core to other processes. A waiter cannot ask the kernel who else wants its
+// core, so it times its yields:
+//
+//	A yield takes        So the core is                          And the waiter
+//	under switchTime     free                                    goes back to spinning
+//	up to sliceTime      shared with a process that also waits   yields after every poll
+//	longer               shared with a process that computes     backs off: it sleeps instead
+//
+// In the last two cases it also tries to migrate to another core.
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/host"
+)
+
+const (
+	// switchTime is less than any yield takes in which another process ran.
+	switchTime = 2 * time.Microsecond
+	// sliceTime is more than a yield takes to a process that is only waiting.
+	sliceTime = time.Millisecond
+
+	// contentionStep is how many yields must find the core free, after one that has not,
+	// before the waiter goes back to spinning. The kernel often gives a yielding process
+	// another turn, so on an oversubscribed host a free core proves little, and the
+	// number grows up to maxOversubscribedContention.
+	contentionStep              = 4
+	maxOversubscribedContention = 64
+
+	// backoffSleeps is how many waits sleep rather than yield, after a yield that took
+	// longer than sliceTime.
+	backoffSleeps = 32
+
+	// A waiter migrates after about migrationYields yields in a row have found its core
+	// shared. If that keeps happening the host is busy, and the interval between
+	// migrations doubles from the minimum to the maximum. On an oversubscribed host a
+	// waiter migrates only if some core is idle, which it checks at least every
+	// idleCheckInterval.
+	migrationYields      = 16
+	minMigrationInterval = time.Millisecond
+	maxMigrationInterval = time.Second
+	idleCheckInterval    = 50 * time.Millisecond
+)
+
+// A cpuYielder yields a waiter's core, and remembers what those yields have shown.
+type cpuYielder struct {
+	oversubscribed bool // the host has more ranks than cores
+	contention     int  // yields that must find the core free before it counts as free
+	backoff        int  // waits that are still to sleep rather than yield
+	sharedYields   int  // yields in a row that found the core shared
+
+	migratedAt        time.Duration // the clock at the last attempt to migrate
+	migrationInterval time.Duration // how long after that the next may be
+}
+
+// yield offers the core to other processes. It reports false, and does not yield, if the
+// waiter had better sleep.
+func (c *cpuYielder) yield() bool {
+	if c.backoff > 0 {
+		c.backoff--
+		return false
+	}
+	before := clock()
+	host.Yield()
+	switch now := clock(); {
+	case now-before > sliceTime:
+		// A process that computes keeps the core for its whole time slice after a
+		// yield, whereas the kernel would interrupt it for a sleeper that wakes.
+		if !c.oversubscribed {
+			c.contention = 0
+		}
+		if !c.migrate(now) {
+			c.backoff = backoffSleeps
+		}
+	case now-before > switchTime:
+		if c.oversubscribed {
+			c.contention = min(2*c.contention+contentionStep, maxOversubscribedContention)
+		} else {
+			c.contention = contentionStep
+		}
+		c.sharedYields++
+		// The other process may be a rank that does the same, and only one of the two
+		// must leave. Chance picks which.
+		if c.sharedYields > migrationYields/2 && rand.IntN(migrationYields/2) == 0 {
+			c.migrate(now)
+		}
+	default:
+		c.contention = max(c.contention-1, 0)
+		c.sharedYields = 0
+	}
+	return true
+}
+
+// migrate moves the thread to another core, unless it is too soon or no core is idle, and
+// reports whether it has. The kernel is slow to part two processes that keep yielding to
+// each other, and until it does each message costs a context switch.
+func (c *cpuYielder) migrate(now time.Duration) bool {
+	since := now - c.migratedAt
+	if since < c.migrationInterval {
+		return false
+	}
+	c.migratedAt = now
+	c.migrationInterval = min(2*c.migrationInterval, maxMigrationInterval)
+	if since > 4*c.migrationInterval {
+		c.migrationInterval = minMigrationInterval
+	}
+	if c.oversubscribed && !host.CoreToSpare() {
+		c.migrationInterval = min(c.migrationInterval, idleCheckInterval)
+		return false
+	}
+	host.Move()
+	c.sharedYields = 0
+	return true
+}

@@ -1,0 +1,82 @@
+package progress
+
+// Reporting what goroutines wait for. A waiter records nothing, so that reports cost
+// nothing until one is wanted. Then each waiter is woken, describes its wait, and finds
+// the program's call on its own stack.
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/report/waits"
+)
+
+// listTimeout bounds how long ListWaits waits for waiters that the scheduler does not run.
+const listTimeout = 500 * time.Millisecond
+
+// A waitList collects the descriptions for one call of ListWaits.
+type waitList []waits.Wait
+
+// ListWaits returns the waits that are under way, longest first. It releases the
+// lock meanwhile.
+func (d *Driver) ListWaits() []waits.Wait {
+	for d.listing != nil {
+		d.letWaitersRun()
+	}
+	var list waitList
+	d.listing = &list
+	for _, s := range d.allSleepers {
+		if s.queued() {
+			d.wakeSleeper(s)
+		}
+	}
+	for start := clock(); len(list) < d.waiters && clock()-start < listTimeout; {
+		d.letWaitersRun()
+	}
+	d.listing = nil
+	slices.SortStableFunc(list, func(a, b waits.Wait) int { return cmp.Compare(b.Age, a.Age) })
+	return list
+}
+
+// letWaitersRun releases the lock for a millisecond.
+func (d *Driver) letWaitersRun() {
+	d.Unlock()
+	time.Sleep(time.Millisecond)
+	d.Lock()
+}
+
+// add lists the calling goroutine's wait, which began when the clock read start.
+func (l *waitList) add(w waits.Wait, start time.Duration) {
+	w.Age, w.Site = clock()-start, callSite()
+	*l = append(*l, w)
+}
+
+// callSite returns the file and line where the program has called the library on this
+// goroutine, or "" if the goroutine is the library's own.
+func callSite() string {
+	const module = "github.com/weft-hpc/weft/"
+	library := []string{"runtime.", "sync.", module + "internal/", module + "fabric/comm.", module + "fabric/comm/internal/"}
+	var callers [64]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		if !slices.ContainsFunc(library, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) }) {
+			return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
+		}
+	}
+	return ""
+}
+
+// Stalled reports whether a goroutine waits, and nothing has happened
+// since the last call.
+func (d *Driver) Stalled() bool {
+	stalled := d.waiters > 0 && d.work == d.workSeen
+	d.workSeen = d.work
+	return stalled
+}

@@ -1,0 +1,96 @@
+package progress
+
+// Sleeping, for waiters that have polled for long enough or that leave the polling to
+// another goroutine.
+
+import "context"
+
+// A Queue holds the goroutines that sleep until something changes. Its zero value is
+// empty. The Driver's lock guards it.
+type Queue struct {
+	first *sleeper
+}
+
+// Empty reports whether no goroutine sleeps in q.
+func (q *Queue) Empty() bool { return q.first == nil }
+
+// A sleeper is one goroutine's place in a Queue. The Driver reuses them.
+type sleeper struct {
+	next *sleeper
+	link **sleeper // the pointer to this sleeper in its Queue, or nil if it is in none
+	wake chan struct{}
+}
+
+func (s *sleeper) queued() bool { return s.link != nil }
+
+func (s *sleeper) enqueue(q *Queue) {
+	s.next, s.link = q.first, &q.first
+	if s.next != nil {
+		s.next.link = &s.next
+	}
+	q.first = s
+}
+
+func (s *sleeper) dequeue() {
+	*s.link = s.next
+	if s.next != nil {
+		s.next.link = s.link
+	}
+	s.link = nil
+}
+
+// Broadcast wakes every goroutine in q, to look at its condition again.
+func (d *Driver) Broadcast(q *Queue) {
+	for q.first != nil {
+		d.wakeSleeper(q.first)
+	}
+}
+
+func (d *Driver) wakeSleeper(s *sleeper) {
+	s.dequeue()
+	s.wake <- struct{}{}
+	d.RemoveSleeper()
+}
+
+// AddSleeper notes a goroutine that depends on the fabric but sleeps by other means than
+// Wait, such as on a channel. Until RemoveSleeper, the fabric is armed whenever nobody
+// polls it, so that the goroutine's message does not wait for the timer.
+func (d *Driver) AddSleeper() {
+	d.sleepers++
+	d.arm()
+}
+
+// RemoveSleeper undoes AddSleeper, for a goroutine that has just been woken.
+func (d *Driver) RemoveSleeper() {
+	d.sleepers--
+	d.NoteRunnable()
+}
+
+// sleep blocks in q until it is woken or the context ends. The lock is released meanwhile.
+func (d *Driver) sleep(ctx context.Context, q *Queue) {
+	if d.unusedSleepers == nil {
+		d.unusedSleepers = &sleeper{wake: make(chan struct{}, 1)}
+		d.allSleepers = append(d.allSleepers, d.unusedSleepers)
+	}
+	s := d.unusedSleepers
+	d.unusedSleepers = s.next
+	s.enqueue(q)
+	d.sleepers++
+	d.armBeforeSleep()
+
+	d.Unlock()
+	select {
+	case <-s.wake:
+		d.Lock()
+	case <-ctx.Done():
+		d.Lock()
+		if s.queued() {
+			s.dequeue()
+			d.sleepers--
+		} else {
+			<-s.wake // woken as well, which must not reach the sleeper's next user
+		}
+	}
+	s.next, d.unusedSleepers = d.unusedSleepers, s
+	d.letSpareThreadPark()
+}
