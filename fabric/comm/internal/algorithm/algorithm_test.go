@@ -14,7 +14,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
-const roomy = 8 << 20
+const ampleScratch = 8 << 20
 
 // eachShape calls f for every size to 40, with blocks either side of each
 // threshold, and with scratch to spare and too little.
@@ -33,7 +33,7 @@ func eachShape(f func(tm team, block int)) {
 			blocks = append(blocks, 32760, 54024)
 		}
 		for _, block := range blocks {
-			f(team{size: size, limit: roomy}, block)
+			f(team{size: size, limit: ampleScratch}, block)
 			if block > 0 {
 				f(team{size: size, limit: max(size*block/3, 512)}, block)
 			}
@@ -55,7 +55,8 @@ func roots(tm team, block int) []int {
 
 // buffers returns a source with these contents, and a destination that may be it.
 func buffers(data []byte, inPlace bool) (dst, src []byte) {
-	if src = bytes.Clone(data); inPlace {
+	src = bytes.Clone(data)
+	if inPlace {
 		return src, src
 	}
 	return junk(len(data)), src
@@ -98,7 +99,7 @@ func TestCost(t *testing.T) {
 		{"reduce-scatter", reduceScatter, 1},
 	}
 	most := func(size int, what string, f func(*algorithm.Member)) (rounds, messages, sent int) {
-		tm := team{size: size, limit: roomy, elem: 8, combine: func(a, _ uint64) uint64 { return a }}
+		tm := team{size: size, limit: ampleScratch, elem: 8, combine: func(a, _ uint64) uint64 { return a }}
 		for _, p := range tm.run(t, what, func(m *algorithm.Member) (_, _ []byte) { f(m); return nil, nil }) {
 			rounds, messages, sent = max(rounds, p.rounds), max(messages, p.messages), max(sent, p.bytes)
 		}

@@ -1,131 +1,135 @@
 package algorithm
 
-// The algorithms for a team that has a board.
+// Allreduce on a shared segment, with no messages.
+//
+// A short vector takes one round: each member publishes it whole in its slot, and then
+// reduces all P of them for itself.
+//
+// A long one is a reduce-scatter and an allgather in the data buffers, at two rounds for
+// each piece. Each member copies 2n bytes and combines n:
+//
+//	copy the other members' blocks to our data buffer
+//	round
+//	reduce our block from all the data buffers
+//	round
+//	copy the other members' results to dst
 
 import "encoding/binary"
 
-// A RoundRunner is the means to wait at a [Segment].
-type RoundRunner interface {
-	// RunRound shows data in a new round, waits for the other members, and reports
-	// whether the collective can go on.
-	RunRound(data []byte) bool
-}
-
-// allreduceShared reports false, on every member, if the board cannot take the
-// vector: its elements are too large, or not of one size everywhere.
-func (m *Member) allreduceShared(dst, src []byte) bool {
-	b := m.Segment
-	if len(src) <= len(card{}.data) && len(src)*m.Size <= b.tray {
-		m.allreduceOnCards(dst, src)
+// tryAllreduceShared reports false, on every member, if the vector must go by messages: its
+// elements are too large for the data buffers, or not of one size on all members. It reports
+// true if the collective is over, even if it has failed.
+func (m *Member) tryAllreduceShared(dst, src []byte) bool {
+	s := m.Segment
+	if len(src) <= len(slot{}.data) && len(src)*m.Size <= s.bufferSize {
+		m.allreduceInSlots(dst, src)
 		return true
 	}
-	piece := b.tray / m.Size &^ (lineSize - 1) / m.ElemSize * m.ElemSize * m.Size
-	binary.NativeEndian.PutUint64(b.elem[:], uint64(m.ElemSize))
-	for at := 0; at < len(src); at += piece {
-		if !m.layOut(window(src, at, piece)) {
+	blockSize := (s.bufferSize / m.Size &^ (lineSize - 1)) / m.ElemSize * m.ElemSize
+	size := blockSize * m.Size
+	binary.NativeEndian.PutUint64(s.elemSize[:], uint64(m.ElemSize))
+	for at := 0; at < len(src); at += size {
+		operand := piece(src, at, size)
+		blocks := evenBlocks(len(operand), m.ElemSize, m.Size)
+		m.shareOthersBlocks(operand, &blocks)
+		if !m.RunRound(s.elemSize[:]) {
 			break
 		}
-		if at == 0 && (piece == 0 || !b.unanimous(b.elem[:])) {
+		if at == 0 && (size == 0 || !s.allPublished(s.elemSize[:])) {
 			return false
 		}
-		if !m.allreduceOnTrays(window(dst, at, piece), window(src, at, piece)) {
+		if !m.allreduceInBuffers(piece(dst, at, size), operand, &blocks) {
 			break
 		}
 	}
 	return true
 }
 
-// allreduceOnCards has every member reduce the whole of a short vector.
-func (m *Member) allreduceOnCards(dst, src []byte) {
+// allreduceInSlots has every member reduce the whole of a short vector. The others read the
+// same slots, so an operand that is to be overwritten is copied first: rank 0's to dst,
+// where the result then forms, and the rest to scratch.
+func (m *Member) allreduceInSlots(dst, src []byte) {
 	if !m.RunRound(src) {
 		return
 	}
-	n, cards := len(src), m.Segment.current
+	n, slots := len(src), m.Segment.current
 	copies := m.Scratch(n * m.Size)
-	if m.Rank > 0 && same(dst, src) {
-		src = append(copies[:0], src...) // where rank 0 has no copy
+	if m.Rank > 0 && inPlace(dst, src) {
+		src = append(copies[:0], src...) // rank 0's operand will overwrite it, and needs no scratch
 	}
-	m.fold(func(rank int, written bool) []byte {
-		operand := cards[rank].data[:n]
+	t := treeOf(m.Size)
+	m.fold(t, 0, t.virtualSize, true, func(rank int, writable bool) []byte {
+		operand := slots[rank].data[:n]
 		if rank == m.Rank {
 			operand = src
 		}
-		if !written {
+		if !writable {
 			return operand
 		}
-		own := dst
+		private := dst
 		if rank > 0 {
-			own = copies[rank*n:][:n]
+			private = copies[rank*n:][:n]
 		}
-		copy(own, operand)
-		return own
+		copy(private, operand)
+		return private
 	})
 }
 
-// ownBlock returns the part of a piece that this member reduces.
-func (m *Member) ownBlock(piece []byte) (from, to int) {
-	blocks := share(len(piece), m.ElemSize, m.Size)
-	return blocks.start(m.Rank), blocks.start(m.Rank + 1)
+// shareOthersBlocks moves on to the other set of data buffers, and copies to ours every
+// block of src but the one that this member reduces.
+func (m *Member) shareOthersBlocks(src []byte, blocks *Blocks) {
+	m.Segment.bufferSet ^= 1
+	buffer, ownEnd := m.Segment.buffer(m.Rank), blocks.start(m.Rank+1)
+	copy(buffer, src[:blocks.start(m.Rank)])
+	copy(buffer[ownEnd:], src[ownEnd:])
 }
 
-// layOut puts the other members' blocks of a piece on a fresh tray.
-func (m *Member) layOut(src []byte) bool {
-	m.Segment.pieces++
-	from, to := m.ownBlock(src)
-	tray := m.Segment.trayOf(m.Rank)
-	copy(tray, src[:from])
-	copy(tray[to:], src[to:])
-	return m.RunRound(m.Segment.elem[:])
-}
-
-// allreduceOnTrays reduces this member's block of a piece where the operands lie,
-// and collects the other blocks.
+// allreduceInBuffers reduces this member's block of a piece where the operands lie, and
+// collects the other blocks.
 //
-// A result replaces an operand that its maker has just read, so those lines are in its
-// cache already. That is rank 0's operand, or for rank 0's own block, rank 1's.
-func (m *Member) allreduceOnTrays(dst, src []byte) bool {
-	from, to := m.ownBlock(src)
-	tray := m.Segment.trayOf
-	m.fold(func(rank int, written bool) []byte {
+// A member leaves its result over an operand that it has just read, since those lines are in
+// its cache already. So the results are in rank 0's data buffer, except that rank 0's own
+// is in rank 1's.
+func (m *Member) allreduceInBuffers(dst, src []byte, blocks *Blocks) bool {
+	s, t := m.Segment, treeOf(m.Size)
+	from, to := blocks.start(m.Rank), blocks.start(m.Rank+1)
+	m.fold(t, 0, t.virtualSize, true, func(rank int, writable bool) []byte {
 		if rank != m.Rank {
-			return tray(rank)[from:to]
+			return s.buffer(rank)[from:to]
 		}
-		if !written {
+		if !writable {
 			return src[from:to]
 		}
 		copy(dst[from:to], src[from:to])
 		return dst[from:to]
 	})
 	if m.Rank == 0 {
-		copy(tray(1), dst[:to])
+		copy(s.buffer(1), dst[:to])
 	}
 	if !m.RunRound(nil) {
 		return false
 	}
-	blocks := share(len(src), m.ElemSize, m.Size)
-	first := blocks.start(1)
-	if copy(dst[first:], tray(0)[first:]); m.Rank > 0 {
-		copy(dst[:first], tray(1))
+	firstEnd := blocks.start(1)
+	copy(dst[firstEnd:], s.buffer(0)[firstEnd:])
+	if m.Rank > 0 {
+		copy(dst[:firstEnd], s.buffer(1))
 	}
 	return true
 }
 
-// fold reduces one operand from each member along the tree, into rank 0's. It asks
-// for each once, and says whether it will write there.
-func (m *Member) fold(operand func(rank int, written bool) []byte) {
-	t := treeOf(m.Size)
-	m.foldSeats(t, 0, t.seats, true, operand)
-}
-
-func (m *Member) foldSeats(t tree, first, n int, written bool, operand func(int, bool) []byte) []byte {
+// fold reduces the subtree of count virtual ranks from first on, into the operand of its
+// lowest rank, and returns that. It calls operand once for each rank, and says whether it
+// needs to overwrite what that returns. Writable says the same of fold's own result.
+func (m *Member) fold(t tree, first, count int, writable bool, operand func(rank int, writable bool) []byte) []byte {
 	var lower, upper []byte
-	switch rank := t.rankAt(first); {
-	case n > 1:
-		lower, upper = m.foldSeats(t, first, n/2, true, operand), m.foldSeats(t, first+n/2, n/2, false, operand)
+	switch rank, half := t.realRank(first), count/2; {
+	case count > 1:
+		lower = m.fold(t, first, half, true, operand)
+		upper = m.fold(t, first+half, half, false, operand)
 	case t.paired(rank):
 		lower, upper = operand(rank, true), operand(rank+1, false)
 	default:
-		return operand(rank, written)
+		return operand(rank, writable)
 	}
 	m.Combine(lower, upper)
 	return lower

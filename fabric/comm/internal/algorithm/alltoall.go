@@ -1,43 +1,47 @@
 package algorithm
 
-// Bruck's algorithm sends each byte about log2(size)/2 times, which pays for
-// blocks up to this long, in a team of at least this many.
+// Bruck's algorithm pays for blocks of up to maxBruckBlock bytes, in a team of at least
+// minBruckMembers.
 const (
-	bruckBlock = 256
-	bruckSize  = 8
+	maxBruckBlock   = 256
+	minBruckMembers = 8
 )
 
-// Alltoall sends block i of src to member i, whose answer fills block i of dst.
-// Dst is src or does not overlap it.
+// Alltoall sends block i of src to member i, and fills block i of dst with what that
+// member sends. Dst is src or does not overlap it.
+//
+// Short blocks take Bruck's algorithm. Others take the pairwise exchange, with maxInFlight
+// peers at a time: P/maxInFlight steps and n bytes.
 func (m *Member) Alltoall(dst, src []byte) {
-	n := len(src) / m.Size
-	if m.Size >= bruckSize && n <= bruckBlock && 2*len(src) <= m.ScratchLimit {
-		m.bruck(dst, src, n)
+	blockSize := len(src) / m.Size
+	if m.Size >= minBruckMembers && blockSize <= maxBruckBlock && 2*len(src) <= m.ScratchLimit {
+		m.alltoallBruck(dst, src, blockSize)
 		return
 	}
-	// Members need not agree on working in place, so long blocks always go in
-	// pieces that the scratch can hold.
-	blocks, step := EqualBlocks(n), min(n, m.ScratchLimit)
-	width := min(batch, m.ScratchLimit/max(step, 1))
+	// A member that works in place sends copies from scratch. Members need not agree on
+	// that, so all of them divide long blocks into pieces that the scratch can hold.
+	blocks, size := EqualBlocks(blockSize), min(blockSize, m.ScratchLimit)
+	perWait := min(maxInFlight, m.ScratchLimit/max(size, 1))
 	var staging []byte
-	if same(dst, src) {
-		staging = m.Scratch(min(width, m.Size) * step)
+	if inPlace(dst, src) {
+		staging = m.Scratch(min(perWait, m.Size) * size)
 	}
-	started := 0
-	for round := range m.Size {
-		peer := m.partner(round)
+	inFlight := 0
+	for step := range m.Size {
+		peer := m.partner(step)
 		if peer == m.Rank {
 			copy(blocks.Of(dst, peer), blocks.Of(src, peer))
 			continue
 		}
-		for at := 0; at == 0 || at < n; at += max(step, 1) {
-			data := window(blocks.Of(src, peer), at, step)
+		for at := range pieces(blockSize, size) {
+			data := piece(blocks.Of(src, peer), at, size)
 			if staging != nil {
-				data = append(staging[started*step:][:0], data...)
+				data = append(staging[inFlight*size:][:0], data...)
 			}
-			m.Recv(peer, window(blocks.Of(dst, peer), at, step))
+			m.Recv(peer, piece(blocks.Of(dst, peer), at, size))
 			m.Send(peer, data)
-			if started = (started + 1) % width; started == 0 && !m.Wait() {
+			inFlight = (inFlight + 1) % perWait
+			if inFlight == 0 && !m.Wait() {
 				return
 			}
 		}
@@ -45,22 +49,24 @@ func (m *Member) Alltoall(dst, src []byte) {
 	m.Wait()
 }
 
-// partner pairs the members so that each meets every other in one of Size
-// rounds, and none is anyone else's partner meanwhile.
-func (m *Member) partner(round int) int { return m.wrap(round - m.Rank) }
+// partner returns this member's peer in a step of the pairwise exchange. The relation is
+// mutual, and over Size steps a member has every rank as its partner, itself included.
+func (m *Member) partner(step int) int { return m.wrap(step - m.Rank) }
 
-// AlltoallInto is like Alltoall for blocks of any lengths that lie anywhere.
-// Dst[i] may be src[i]; nothing else overlaps. Members that are sure of the
-// lengths all set skipEmpty; otherwise an empty block is checked like any.
+// AlltoallInto is the pairwise exchange for blocks of any lengths that lie anywhere.
+// Dst[i] may be src[i]; nothing else overlaps.
+//
+// With skipEmpty, which all members set or none, an empty block takes no message. That is
+// for members that have exchanged the lengths: otherwise a mismatch could go unnoticed.
 func (m *Member) AlltoallInto(dst, src [][]byte, skipEmpty bool) {
-	for round := range m.Size {
-		peer := m.partner(round)
-		data, inPlace := src[peer], same(dst[peer], src[peer])
+	for step := range m.Size {
+		peer := m.partner(step)
+		data, staged := src[peer], inPlace(dst[peer], src[peer])
 		if peer == m.Rank {
 			copy(dst[peer], data)
 			continue
 		}
-		if inPlace {
+		if staged {
 			data = append(m.Scratch(len(data))[:0], data...)
 		}
 		if len(dst[peer]) > 0 || !skipEmpty {
@@ -69,32 +75,34 @@ func (m *Member) AlltoallInto(dst, src [][]byte, skipEmpty bool) {
 		if len(data) > 0 || !skipEmpty {
 			m.Send(peer, data)
 		}
-		if (inPlace || round%batch == batch-1) && !m.Wait() {
+		if (staged || step%maxInFlight == maxInFlight-1) && !m.Wait() {
 			return
 		}
 	}
 	m.Wait()
 }
 
-// bruck indexes blocks by how far they have to go, and at step d forwards by d
-// all whose index has that bit.
-func (m *Member) bruck(dst, src []byte, n int) {
-	scratch, blocks := m.Scratch(2*len(src)), EqualBlocks(n)
-	held, out, in := scratch[:len(src)], scratch[len(src):], scratch[len(src)+m.Size/2*n:]
-	copy(held[copy(held, src[m.Rank*n:]):], src)
+// alltoallBruck is Bruck's all-to-all: log P steps and (n/2) log P bytes. It rotates the
+// blocks, so that a block's index is how many ranks ahead it has to go. Then, for each
+// power of two d, the blocks whose index has that bit go d ranks ahead.
+func (m *Member) alltoallBruck(dst, src []byte, blockSize int) {
+	scratch, blocks := m.Scratch(2*len(src)), EqualBlocks(blockSize)
+	held, out, in := scratch[:len(src)], scratch[len(src):], scratch[len(src)+m.Size/2*blockSize:]
+	rotated := copy(held, src[m.Rank*blockSize:])
+	copy(held[rotated:], src)
 	for d := 1; d < m.Size; d *= 2 {
 		length := 0
 		for i := d; i < m.Size; i += 2 * d {
 			length += copy(out[length:], blocks.span(held, i, min(i+d, m.Size)))
 		}
-		if !m.swap(m.wrap(m.Rank+d), out[:length], m.wrap(m.Rank-d), in[:length]) {
+		if !m.sendRecv(m.wrap(m.Rank+d), out[:length], m.wrap(m.Rank-d), in[:length]) {
 			return
 		}
 		for i, at := d, 0; i < m.Size; i += 2 * d {
 			at += copy(blocks.span(held, i, min(i+d, m.Size)), in[at:])
 		}
 	}
-	for i := range m.Size {
+	for i := range m.Size { // block i has come from i ranks behind
 		copy(blocks.Of(dst, m.wrap(m.Rank-i)), blocks.Of(held, i))
 	}
 }

@@ -2,20 +2,21 @@ package algorithm
 
 // Blocks divides a buffer into one consecutive block for each member.
 type Blocks struct {
-	offsets     []int // if set, one more than there are members
-	each, extra int   // otherwise, in elements: the first extra blocks have one more
-	elem        int
+	// If offsets is set, it has the start of each block and the end of the last.
+	offsets []int
+	// Otherwise every block has count elements, and the first extra blocks have one more.
+	count, extra, elemSize int
 }
 
 // EqualBlocks returns blocks of n bytes each.
-func EqualBlocks(n int) Blocks { return Blocks{each: n, elem: 1} }
+func EqualBlocks(n int) Blocks { return Blocks{count: n, elemSize: 1} }
 
 // BlocksAt returns blocks that run from each offset to the next. The first is 0.
 func BlocksAt(offsets []int) Blocks { return Blocks{offsets: offsets} }
 
-// share divides n bytes as evenly as whole elements allow.
-func share(n, elem, members int) Blocks {
-	return Blocks{each: n / elem / members, extra: n / elem % members, elem: elem}
+// evenBlocks divides n bytes as evenly as whole elements allow.
+func evenBlocks(n, elemSize, members int) Blocks {
+	return Blocks{count: n / elemSize / members, extra: n / elemSize % members, elemSize: elemSize}
 }
 
 // start returns where block i starts, and so where the one before it ends.
@@ -23,7 +24,7 @@ func (b *Blocks) start(i int) int {
 	if b.offsets != nil {
 		return b.offsets[i]
 	}
-	return (i*b.each + min(i, b.extra)) * b.elem
+	return (i*b.count + min(i, b.extra)) * b.elemSize
 }
 
 // span returns blocks first to end-1 of buf.

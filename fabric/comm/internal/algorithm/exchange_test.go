@@ -12,14 +12,14 @@ import (
 )
 
 // A network is the least that an Exchange may be. Nothing is buffered: bytes move
-// when a send meets its receive, so an algorithm that counts on buffering
+// when a send matches its receive, so an algorithm that counts on buffering
 // deadlocks, and one that reuses a buffer early sends the wrong bytes.
 type network struct {
-	mu       sync.Mutex // guards the rest, and each port's pending
-	ports    []*port
-	unmet    map[route][]transfer // all sends or all receives, oldest first
-	running  int                  // members that have not returned and can go on
-	failures []string
+	mu        sync.Mutex // guards the rest, and each port's pending
+	ports     []*port
+	unmatched map[route][]transfer // all sends or all receives, oldest first
+	running   int                  // members that have not returned and can go on
+	failures  []string
 }
 
 type route struct{ from, to int }
@@ -60,21 +60,23 @@ func (p *port) start(r route, mine transfer) {
 	n := p.net
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	queue := n.unmet[r]
+	queue := n.unmatched[r]
 	if len(queue) == 0 || queue[0].send == mine.send {
-		n.unmet[r] = append(queue, mine)
+		n.unmatched[r] = append(queue, mine)
 		p.pending++
 		return
 	}
-	n.unmet[r] = queue[1:]
+	n.unmatched[r] = queue[1:]
 	dst, src, peer := mine.buf, queue[0].buf, n.ports[r.from]
 	if mine.send {
 		dst, src, peer = src, dst, n.ports[r.to]
 	}
-	if copy(dst, src); len(dst) != len(src) {
+	copy(dst, src)
+	if len(dst) != len(src) {
 		n.failf("%d sent %d bytes, and %d expected %d", r.from, len(src), r.to, len(dst))
 	}
-	if peer.pending--; peer.pending == 0 && peer.waiting {
+	peer.pending--
+	if peer.pending == 0 && peer.waiting {
 		peer.waiting = false
 		n.running++
 		peer.wake.Signal()
@@ -98,12 +100,13 @@ func (p *port) Wait() bool {
 
 // stop notes that a member waits or has returned.
 func (n *network) stop() {
-	if n.running--; n.running > 0 || n.failures != nil {
+	n.running--
+	if n.running > 0 || n.failures != nil {
 		return
 	}
 	for _, p := range n.ports {
 		if p.pending > 0 {
-			n.failf("deadlock: member %d has %d transfers that nobody will meet", p.member.Rank, p.pending)
+			n.failf("deadlock: member %d has %d transfers that nobody will match", p.member.Rank, p.pending)
 		}
 	}
 }
@@ -134,7 +137,7 @@ type team struct {
 // run calls f as every member, and returns their ports.
 func (tm team) run(t *testing.T, what string, f func(m *algorithm.Member) (got, want []byte)) []*port {
 	t.Helper()
-	n := &network{unmet: make(map[route][]transfer), running: tm.size}
+	n := &network{unmatched: make(map[route][]transfer), running: tm.size}
 	for rank := range tm.size {
 		p := &port{net: n, combine: tm.combine, wake: sync.Cond{L: &n.mu}}
 		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1)}

@@ -1,72 +1,29 @@
 package algorithm
 
-// Short blocks travel along the binomial tree, packed in order of place. Long
-// ones go straight between the root and each member, so that every byte moves
-// once.
-
-// batch is how many transfers a member has under way at once.
-const batch = 32
-
-// packedStart returns where a place's block starts when blocks are packed from
-// the root's onwards.
-func (m *Member) packedStart(blocks *Blocks, root, place int) int {
-	i := root + min(place, m.Size)
-	if i <= m.Size {
-		return blocks.start(i) - blocks.start(root)
-	}
-	return blocks.start(m.Size) - blocks.start(root) + blocks.start(i-m.Size)
-}
-
-// subtreeOf returns scratch for the blocks of this member's subtree.
-func (m *Member) subtreeOf(blocks *Blocks, root int) []byte {
-	place := m.place(root)
-	return m.Scratch(m.packedStart(blocks, root, place+m.reach(place)) - m.packedStart(blocks, root, place))
-}
-
-// children starts a transfer with each child, of that child's part of packed.
-func (m *Member) children(start func(int, []byte), packed []byte, blocks *Blocks, root int) bool {
-	place := m.place(root)
-	base := m.packedStart(blocks, root, place)
-	for d := m.reach(place) / 2; d > 0; d /= 2 {
-		if child := place + d; child < m.Size {
-			start(m.wrap(m.Rank+d), packed[m.packedStart(blocks, root, child)-base:m.packedStart(blocks, root, child+d)-base])
-		}
-	}
-	return m.Wait()
-}
-
-func (m *Member) parent(root int) int { return m.wrap(m.Rank - m.reach(m.place(root))) }
-
-// others starts a transfer with every other member, of its block.
-func (m *Member) others(start func(int, []byte), block func(rank int) []byte) bool {
-	for i := 1; i < m.Size; i++ {
-		peer := m.wrap(m.Rank + i)
-		if start(peer, block(peer)); i%batch == 0 && !m.Wait() {
-			return false
-		}
-	}
-	return m.Wait()
-}
+// Gather and Scatter, which mirror each other. Short blocks travel along the binomial
+// tree, packed in order of relative rank: log P steps and n bytes. Long ones take the
+// linear algorithm, straight between the root and each member, so that every byte moves
+// once: P/maxInFlight steps and n bytes.
 
 // Gather fills each block of the root's dst with that member's src. The root's
 // src may overlap dst in any way.
 func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 	switch {
-	case m.short(blocks.start(m.Size)):
-		packed := m.subtreeOf(&blocks, root)
+	case m.blocksAreShort(blocks.start(m.Size)):
+		packed := m.subtreeScratch(&blocks, root)
 		copy(packed, src)
-		if !m.children(m.Recv, packed, &blocks, root) {
+		if !m.withChildren(m.Recv, packed, &blocks, root) {
 			return
 		}
 		if m.Rank != root {
 			m.send(m.parent(root), packed)
 			return
 		}
-		n := copy(dst[blocks.start(root):], packed)
-		copy(dst, packed[n:])
+		fromRoot := copy(dst[blocks.start(root):], packed)
+		copy(dst, packed[fromRoot:])
 	case m.Rank == root:
 		copy(blocks.Of(dst, root), src)
-		m.others(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
+		m.withAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
 	default:
 		m.send(root, src)
 	}
@@ -86,23 +43,58 @@ func (m *Member) ScatterFrom(dst []byte, src [][]byte, blocks Blocks, root int) 
 
 func (m *Member) scatter(dst []byte, block func(rank int) []byte, blocks Blocks, root int) {
 	switch {
-	case m.short(blocks.start(m.Size)):
-		packed := m.subtreeOf(&blocks, root)
+	case m.blocksAreShort(blocks.start(m.Size)):
+		packed := m.subtreeScratch(&blocks, root)
 		if m.Rank == root {
-			for place, at := 0, 0; place < m.Size; place++ {
-				at += copy(packed[at:], block(m.wrap(root+place)))
+			for r, at := 0, 0; r < m.Size; r++ {
+				at += copy(packed[at:], block(m.wrap(root+r)))
 			}
 		} else if !m.recv(m.parent(root), packed) {
 			return
 		}
-		if m.children(m.Send, packed, &blocks, root) {
+		if m.withChildren(m.Send, packed, &blocks, root) {
 			copy(dst, packed)
 		}
 	case m.Rank == root:
-		if m.others(m.Send, block) {
+		if m.withAllOthers(m.Send, block) {
 			copy(dst, block(root))
 		}
 	default:
 		m.recv(root, dst)
 	}
+}
+
+// packedLength returns the length of count blocks, from this member's on in order of
+// relative rank. The count may run past the last relative rank.
+func (m *Member) packedLength(blocks *Blocks, root, count int) int {
+	end := m.Rank + min(count, m.Size-m.relativeRank(root))
+	wrapped := blocks.start(max(end-m.Size, 0))
+	return blocks.start(min(end, m.Size)) - blocks.start(m.Rank) + wrapped
+}
+
+// subtreeScratch returns scratch for the packed blocks of this member's subtree.
+func (m *Member) subtreeScratch(blocks *Blocks, root int) []byte {
+	return m.Scratch(m.packedLength(blocks, root, m.subtreeWidth(root)))
+}
+
+// withChildren transfers each child's subtree's part of packed. Start is Send or Recv.
+func (m *Member) withChildren(start func(int, []byte), packed []byte, blocks *Blocks, root int) bool {
+	for d := m.subtreeWidth(root) / 2; d > 0; d /= 2 {
+		if m.relativeRank(root)+d < m.Size {
+			start(m.wrap(m.Rank+d), packed[m.packedLength(blocks, root, d):m.packedLength(blocks, root, 2*d)])
+		}
+	}
+	return m.Wait()
+}
+
+// withAllOthers transfers every other member's block. Start is Send or Recv.
+func (m *Member) withAllOthers(start func(int, []byte), block func(rank int) []byte) bool {
+	for i := 1; i < m.Size; i++ {
+		peer := m.wrap(m.Rank + i)
+		start(peer, block(peer))
+		if i%maxInFlight == 0 && !m.Wait() {
+			return false
+		}
+	}
+	return m.Wait()
 }

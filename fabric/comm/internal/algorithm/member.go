@@ -1,11 +1,19 @@
-// Package algorithm holds the collective algorithms, written over bytes and a small
-// interface. It imports only the standard library and cacheline.
+// Package algorithm holds the algorithms of the collectives. They work on bytes, and
+// reach other ranks only through an [Exchange] or a shared [Segment], so they know
+// nothing of element types, fabrics or locks.
 //
-// Every member picks the same algorithm, because the choice depends only on
-// what they agree on: the team's size, the lengths, the root and the scratch
-// limit. Each algorithm returns as soon as a Wait fails; the Exchange keeps
-// the reason.
+// Every member picks the same algorithm, because the choice depends only on what they
+// agree on: the team's size, the lengths, the root and the scratch limit. An algorithm
+// returns as soon as a Wait fails, and the Exchange keeps the reason.
+//
+// Each algorithm's comment gives its cost, as the most steps that a member takes and the
+// most bytes that it sends. P is the team's size, log P is rounded up, and n is the
+// length of the whole buffer. A block is one member's part of a buffer. A piece is as
+// much of a buffer or block as is worked on at once, to keep within the scratch limit:
+// more pieces mean more steps, but no more bytes.
 package algorithm
+
+import "iter"
 
 // An Exchange carries one collective's messages. Those between a pair of
 // members match in order.
@@ -25,7 +33,9 @@ type Exchange interface {
 	Combine(acc, in []byte)
 }
 
-// A Member is one rank's part in a team's collectives.
+// A Member is one rank's part in a team's collectives. Its exported methods are the
+// collectives, and it runs one at a time. The unexported ones that communicate report, as
+// Wait does, whether the collective can go on.
 type Member struct {
 	Exchange
 	Rank, Size int
@@ -37,25 +47,32 @@ type Member struct {
 	// ElemSize is the size of the elements being reduced, which are never split.
 	ElemSize int
 
-	// These are set on all members or none.
+	// Segment is the memory that the members share, and RoundRunner waits on it. They are
+	// set on all members or on none.
 	Segment *Segment
 	RoundRunner
 }
 
 // Sizes in bytes at which the algorithms change.
 const (
-	// shortVector is reduced whole at every step.
+	// A vector of up to shortVector is reduced whole at every step.
 	shortVector = 16 << 10
-	// shortBlock, per member, is forwarded by others to save messages.
+	// Blocks of up to shortBlock are forwarded by other members, to save messages.
 	shortBlock = 1 << 10
-	// longBlock, per member, is worth a message between every pair.
+	// Blocks of longBlock or more are worth a message between every pair of members.
 	longBlock = 32 << 10
 )
 
-// piece returns the size of each of n buffers that share the scratch.
-func (m *Member) piece(n int) int { return max(m.ScratchLimit/n/m.ElemSize, 1) * m.ElemSize }
+// maxInFlight is how many peers a member has transfers under way with at once.
+const maxInFlight = 32
 
-// wrap returns a rank modulo the team's size. It is within one size of range.
+// blocksAreShort reports whether blocks of this total length are best packed into scratch
+// and forwarded.
+func (m *Member) blocksAreShort(total int) bool {
+	return total <= min(m.ScratchLimit, m.Size*shortBlock)
+}
+
+// wrap returns rank modulo the team's size, for a rank from -Size to 2*Size-1.
 func (m *Member) wrap(rank int) int {
 	switch {
 	case rank < 0:
@@ -76,29 +93,31 @@ func (m *Member) recv(from int, buf []byte) bool {
 	return m.Wait()
 }
 
-// swap sends first, which gives the peer the earliest start.
-func (m *Member) swap(to int, data []byte, from int, buf []byte) bool {
+// sendRecv sends first, which gives the peer the earliest start.
+func (m *Member) sendRecv(to int, data []byte, from int, buf []byte) bool {
 	m.Send(to, data)
 	m.Recv(from, buf)
 	return m.Wait()
 }
 
-// window returns the part of b that starts at offset and is at most n long.
-func window(b []byte, offset, n int) []byte {
-	b = b[min(offset, len(b)):]
-	return b[:min(n, len(b))]
-}
+// wholeElems rounds a length down to whole elements, but not below one.
+func (m *Member) wholeElems(length int) int { return max(length/m.ElemSize, 1) * m.ElemSize }
 
-// same reports whether two slices that are not empty start at the same byte.
-func same(a, b []byte) bool { return len(a) > 0 && len(b) > 0 && &a[0] == &b[0] }
-
-// Barrier is, by messages, a dissemination barrier: in round k each member tells the one 2^k
-// ahead that it has heard from all of the 2^k behind.
-func (m *Member) Barrier() {
-	if m.Segment != nil {
-		m.RunRound(nil)
-		return
-	}
-	for d := 1; d < m.Size && m.swap(m.wrap(m.Rank+d), nil, m.wrap(m.Rank-d), nil); d *= 2 {
+// pieces yields the offsets that divide a length into pieces of this size. An empty buffer
+// has one piece, so that its messages are still sent and a mismatch is still found.
+func pieces(length, size int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for at := 0; yield(at) && at+size < length; {
+			at += size
+		}
 	}
 }
+
+// piece returns up to size bytes of b from offset at, which may be past its end.
+func piece(b []byte, at, size int) []byte {
+	b = b[min(at, len(b)):]
+	return b[:min(size, len(b))]
+}
+
+// inPlace reports whether dst and src are not empty, and start at the same byte.
+func inPlace(dst, src []byte) bool { return len(dst) > 0 && len(src) > 0 && &dst[0] == &src[0] }

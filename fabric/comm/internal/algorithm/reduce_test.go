@@ -75,7 +75,8 @@ func TestElementsLargerThanScratch(t *testing.T) {
 		})
 		tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
 			dst := junk(n)
-			if m.Reduce(dst, input(m.Rank, n), 1); m.Rank != 1 {
+			m.Reduce(dst, input(m.Rank, n), 1)
+			if m.Rank != 1 {
 				return dst, junk(n)
 			}
 			return dst, want

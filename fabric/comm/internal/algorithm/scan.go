@@ -1,34 +1,33 @@
 package algorithm
 
-// chainPiece is how much of a long scan moves from one member to the next at
+// chainPieceSize is how much of a long scan moves from one member to the next at
 // a time.
-const chainPiece = 32 << 10
+const chainPieceSize = 32 << 10
 
-// Scan leaves in dst the combination of src over the lower ranks and, if
-// inclusive, this one. Otherwise rank 0's dst is left alone. Dst is src or does
-// not overlap it.
+// Scan leaves in dst the combination of src over the lower ranks and, if inclusive, this
+// one. An exclusive scan leaves rank 0's dst alone. Dst is src or does not overlap it.
 //
-// The algorithm depends on the length and not on the scratch limit, since the
-// two group the operands differently.
+// The two algorithms group the operands differently. The choice between them ignores the
+// scratch limit, so that the limit cannot change the bits of the result.
 func (m *Member) Scan(dst, src []byte, inclusive bool) {
-	scan, step := m.scanByDoubling, min(m.piece(3), len(src))
+	scan, size := m.scanByDoubling, min(m.wholeElems(m.ScratchLimit/3), len(src))
 	if len(src) >= m.Size*longBlock {
-		scan, step = m.scanByChain, min(step, max(chainPiece/m.ElemSize, 1)*m.ElemSize)
+		scan, size = m.scanByChain, min(size, m.wholeElems(chainPieceSize))
 	}
-	scratch := m.Scratch(3 * step)
-	for at := 0; ; {
-		ok := scan(window(dst, at, step), window(src, at, step), scratch, inclusive)
-		if at += step; !ok || at >= len(src) {
+	scratch := m.Scratch(3 * size)
+	for at := range pieces(len(src), size) {
+		if !scan(piece(dst, at, size), piece(src, at, size), scratch, inclusive) {
 			return
 		}
 	}
 }
 
-// scanByDoubling keeps in partial the combination of the d ranks that end with
-// this one.
+// scanByDoubling is the Hillis-Steele scan, by recursive doubling: log P steps and n log P
+// bytes. At the start of each step, partial is the combination of the d ranks that end
+// with this one, and below receives that of the d before them.
 func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 	n := len(src)
-	partial, below, spare := scratch[:n], scratch[n:2*n], scratch[2*n:3*n]
+	partial, below, tmp := scratch[:n], scratch[n:2*n], scratch[2*n:3*n]
 	copy(partial, src)
 	for d := 1; d < m.Size; d *= 2 {
 		if m.Rank+d < m.Size {
@@ -43,13 +42,12 @@ func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 		if m.Rank < d {
 			continue
 		}
-		switch {
-		case inclusive:
-		case d == 1:
+		// An exclusive scan keeps in dst the same as partial, but for this rank's operand.
+		if !inclusive && d == 1 {
 			copy(dst, below)
-		default:
-			copy(spare, below)
-			m.merge(dst, spare, false)
+		} else if !inclusive {
+			m.combineInto(tmp, below, dst)
+			copy(dst, tmp)
 		}
 		m.Combine(below, partial)
 		partial, below = below, partial
@@ -60,23 +58,23 @@ func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 	return true
 }
 
-// scanByChain passes the running result up the ranks. Successive pieces fill
-// the pipeline, and each member sends the vector once.
+// scanByChain is the pipelined linear scan, which passes the running result up the ranks.
+// Successive pieces fill the pipeline: P + n/chainPieceSize steps and n bytes.
 func (m *Member) scanByChain(dst, src, scratch []byte, inclusive bool) bool {
-	upTo := src
-	if n := len(src); m.Rank > 0 {
-		below := scratch[:n]
+	upToHere := src
+	if m.Rank > 0 {
+		below := scratch[:len(src)]
 		if !m.recv(m.Rank-1, below) {
 			return false
 		}
-		upTo = scratch[n : 2*n]
-		m.combineInto(upTo, below, src)
+		upToHere = scratch[len(src):][:len(src)]
+		m.combineInto(upToHere, below, src)
 		if !inclusive {
 			copy(dst, below)
 		}
 	}
 	if inclusive {
-		copy(dst, upTo)
+		copy(dst, upToHere)
 	}
-	return m.Rank == m.Size-1 || m.send(m.Rank+1, upTo)
+	return m.Rank == m.Size-1 || m.send(m.Rank+1, upToHere)
 }

@@ -10,19 +10,20 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 )
 
-// A spinner waits at a board.
+// A spinner runs rounds by polling.
 type spinner struct{ *algorithm.Segment }
 
 func (s spinner) RunRound(data []byte) bool {
-	for s.Publish(7, data); !s.RoundOver(); {
+	s.Publish(7, data)
+	for !s.RoundOver() {
 		runtime.Gosched()
 	}
-	_, _, dissent := s.MismatchedRank()
-	return !dissent
+	_, _, mismatch := s.MismatchedRank()
+	return !mismatch
 }
 
-// boards returns every member's view of one new board.
-func boards(size, limit int) (views []*algorithm.Segment) {
+// segments returns every member's view of one new segment.
+func segments(size, limit int) (views []*algorithm.Segment) {
 	memory := make([]byte, algorithm.SegmentSize(size, limit))
 	for rank := range size {
 		views = append(views, algorithm.NewSegment(memory, rank, size, limit))
@@ -30,13 +31,14 @@ func boards(size, limit int) (views []*algorithm.Segment) {
 	return views
 }
 
-func TestABoardKeepsTheTree(t *testing.T) {
+func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 	const limit = 16 << 10
 	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, algorithm.MaxSegmentMembers} {
 		for _, elem := range []int{8, 24, 8 << 10} { // the last goes by messages
-			tm, views := team{size: size, limit: limit, elem: elem, combine: fingerprint}, boards(size, limit)
+			tm, views := team{size: size, limit: limit, elem: elem, combine: fingerprint}, segments(size, limit)
 			for _, n := range []int{0, 1, 20, 21, 22, 63, 64, 1000, 3001} {
-				if n *= elem; n > 80<<10 {
+				n *= elem
+				if n > 80<<10 {
 					continue
 				}
 				want := onTree(size, n)
@@ -52,15 +54,16 @@ func TestABoardKeepsTheTree(t *testing.T) {
 	}
 }
 
-func TestABarrierOnABoard(t *testing.T) {
+func TestABarrierOnASegment(t *testing.T) {
 	const size, rounds = 5, 200
-	views := boards(size, roomy)
+	views := segments(size, ampleScratch)
 	var arrivals atomic.Int32
 	team{size: size}.run(t, "barrier", func(m *algorithm.Member) (early, _ []byte) {
 		m.Segment, m.RoundRunner = views[m.Rank], spinner{views[m.Rank]}
 		for round := range int32(rounds) {
 			arrivals.Add(1)
-			if m.Barrier(); arrivals.Load() < (round+1)*size {
+			m.Barrier()
+			if arrivals.Load() < (round+1)*size {
 				early = append(early, byte(round))
 			}
 		}
@@ -68,8 +71,8 @@ func TestABarrierOnABoard(t *testing.T) {
 	})
 }
 
-func TestABoardShowsWhoIsAbsentAsleepOrElsewhere(t *testing.T) {
-	b := boards(3, roomy)
+func TestASegmentReportsMissingSleepingAndMismatchedRanks(t *testing.T) {
+	b := segments(3, ampleScratch)
 	b[0].Publish(1, nil)
 	b[0].RequestWakeUp()
 	require.False(t, b[0].RoundOver())

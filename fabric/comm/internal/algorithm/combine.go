@@ -1,0 +1,33 @@
+package algorithm
+
+// An operation need not be commutative, so the operand from the lower ranks always goes
+// on the left. Combine overwrites that operand, and these put the result elsewhere.
+
+// stripSize is small enough to stay in the cache between a copy and a Combine.
+const stripSize = 16 << 10
+
+// combineInto sets dst, which may be lower, to lower op upper.
+func (m *Member) combineInto(dst, lower, upper []byte) {
+	if len(dst) <= stripSize || inPlace(dst, lower) {
+		copy(dst, lower)
+		m.Combine(dst, upper)
+		return
+	}
+	size := m.wholeElems(stripSize)
+	for at := 0; at < len(dst); at += size {
+		strip := piece(dst, at, size)
+		copy(strip, lower[at:])
+		m.Combine(strip, piece(upper, at, size))
+	}
+}
+
+// merge sets dst to the combination of this member's operand and another's, which it may
+// overwrite. Dst may be mine, or theirs if that is the lower.
+func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
+	if mineIsLower {
+		m.combineInto(dst, mine, theirs)
+		return
+	}
+	m.Combine(theirs, mine)
+	copy(dst, theirs)
+}

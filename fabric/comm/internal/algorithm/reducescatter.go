@@ -1,0 +1,65 @@
+package algorithm
+
+// ReduceScatter leaves in dst the combination of this member's block of every
+// src. Dst may be the first block of src, or this member's.
+//
+// Short blocks are not worth a message each, so the members run an allreduce, at its cost,
+// and each keeps its own block. Others take the pairwise exchange.
+func (m *Member) ReduceScatter(dst, src []byte) {
+	if m.Size == 1 || len(dst) >= shortBlock {
+		m.reduceScatterPairwise(dst, src, EqualBlocks(len(dst)))
+		return
+	}
+	t, ownStart := treeOf(m.Size), m.Rank*len(dst)
+	size := min(m.wholeElems(m.ScratchLimit/2), len(src))
+	scratch := m.Scratch(2 * size)
+	for at := range pieces(len(src), size) {
+		operand := piece(src, at, size)
+		result := scratch[size:][:len(operand)]
+		if !m.allreduceOnTree(t, result, operand, scratch) {
+			return
+		}
+		// Keep the part of this piece that lies in our block, if any.
+		if from := max(at, ownStart); from < min(at+len(result), ownStart+len(dst)) {
+			copy(dst[from-ownStart:], result[from-at:])
+		}
+	}
+}
+
+// reduceScatterPairwise leaves in dst the combination of this member's block, by the
+// pairwise exchange: P-1 steps and n bytes.
+func (m *Member) reduceScatterPairwise(dst, src []byte, blocks Blocks) bool {
+	size := m.pairwisePieceSize()
+	for at := 0; at < blocks.start(1); at += size { // the first block is the longest
+		result, ok := m.reduceOwnPiece(src, blocks, at, size)
+		if !ok {
+			return false
+		}
+		copy(piece(dst, at, size), result)
+	}
+	return true
+}
+
+// pairwisePieceSize returns the largest piece for which a forest fits the scratch.
+func (m *Member) pairwisePieceSize() int {
+	return m.wholeElems(m.ScratchLimit / treeOf(m.Size).maxCells())
+}
+
+// reduceOwnPiece is the pairwise exchange for one piece of every block. It sends each member
+// the piece of that member's block, and returns, in scratch, the combination of the pieces
+// of our own. At step i a member receives from the one i ahead, so no two ask the same
+// sender at once.
+func (m *Member) reduceOwnPiece(src []byte, blocks Blocks, at, size int) ([]byte, bool) {
+	t, own := treeOf(m.Size), piece(blocks.Of(src, m.Rank), at, size)
+	f := forest{cellSize: len(own), scratch: m.Scratch(len(own) * t.maxCells())}
+	for i := range m.Size {
+		from, to, cell := m.wrap(m.Rank+i), m.wrap(m.Rank-i), f.newCell()
+		if i == 0 {
+			copy(f.value(cell), own)
+		} else if !m.sendRecv(to, piece(blocks.Of(src, to), at, size), from, f.value(cell)) {
+			return nil, false
+		}
+		f.add(m, t.leaf(from, cell))
+	}
+	return f.root(m), true
+}
