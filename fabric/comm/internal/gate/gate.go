@@ -1,5 +1,6 @@
-// Package gate lets many goroutines use a resource without a lock, and lets one
-// know when they have all stopped. It imports only the standard library.
+// Package gate lets many goroutines use a resource without a lock, and lets its
+// owner wait until they have all stopped. A window uses it to unmap memory that puts and
+// gets touch directly.
 package gate
 
 import (
@@ -8,9 +9,10 @@ import (
 	"time"
 )
 
-// A Gate counts users. Its zero value is open.
+// A Gate counts the goroutines that are using a resource. Its zero value is open, and
+// all its methods are safe for concurrent use.
 type Gate struct {
-	// One word, so that counting a visit costs nothing:
+	// The fields share a word, so that LeaveCounted is one atomic instruction:
 	//
 	//	visits:32 closed:1 users:31       (bits)
 	state atomic.Uint64
@@ -22,8 +24,8 @@ const (
 	visit  = 1 << 32
 )
 
-// Enter reports whether the gate is open. If so, the caller must leave, and
-// must not block before it does.
+// Enter reports whether the gate is open. If so, the caller must call Leave or
+// LeaveCounted, and must not block before it does.
 func (g *Gate) Enter() bool {
 	if g.state.Add(1)&closed == 0 {
 		return true
@@ -35,7 +37,7 @@ func (g *Gate) Enter() bool {
 // Leave ends an Enter. It is also a memory fence.
 func (g *Gate) Leave() { g.state.Add(math.MaxUint64) }
 
-// LeaveCounted is Leave, and returns how often it has been called.
+// LeaveCounted is Leave, and returns how many calls of LeaveCounted there have been.
 func (g *Gate) LeaveCounted() uint32 { return uint32(g.state.Add(visit-1) / visit) }
 
 // Closed reports whether Close has been called.

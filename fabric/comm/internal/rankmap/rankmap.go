@@ -1,5 +1,5 @@
 // Package rankmap translates between a team's ranks and the job's, in constant
-// time both ways. It imports nothing.
+// time both ways.
 package rankmap
 
 // A Map lists a team's members. Evenly spaced members, as in the world and in

@@ -1,6 +1,6 @@
 // Package vector has the loops of the built-in reductions, in AVX2 where the
 // processor has it. Each element is computed alone, so the bits are those of the
-// plain loop. It imports only the standard library and x/sys.
+// plain loop.
 //
 // Every function sets acc[i] = acc[i] op in[i], and needs in to be at least as
 // long as acc.
@@ -17,14 +17,14 @@ type Arithmetic interface {
 		~float32 | ~float64 | ~complex64 | ~complex128
 }
 
-// An operation is what a kernel may exist for.
+// An operation selects a kernel, together with the elements' kind.
 type operation uint8
 
 const (
 	sum operation = iota
 	product
-	least
-	greatest
+	minimum
+	maximum
 	and
 	or
 	xor
@@ -32,7 +32,7 @@ const (
 
 // Sum adds.
 func Sum[T Arithmetic](acc, in []T) {
-	acc, in = wide(sum, acc, in)
+	acc, in = runKernel(sum, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] += x
 	}
@@ -40,7 +40,7 @@ func Sum[T Arithmetic](acc, in []T) {
 
 // Prod multiplies.
 func Prod[T Arithmetic](acc, in []T) {
-	acc, in = wide(product, acc, in)
+	acc, in = runKernel(product, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] *= x
 	}
@@ -48,7 +48,7 @@ func Prod[T Arithmetic](acc, in []T) {
 
 // Min applies the built-in min.
 func Min[T cmp.Ordered](acc, in []T) {
-	acc, in = wide(least, acc, in)
+	acc, in = runKernel(minimum, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] = min(acc[i], x)
 	}
@@ -56,7 +56,7 @@ func Min[T cmp.Ordered](acc, in []T) {
 
 // Max applies the built-in max.
 func Max[T cmp.Ordered](acc, in []T) {
-	acc, in = wide(greatest, acc, in)
+	acc, in = runKernel(maximum, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] = max(acc[i], x)
 	}
@@ -73,10 +73,10 @@ func Xor(acc, in []byte) { bitwise(xor, acc, in, ones, 0) }
 
 const ones = ^uint64(0)
 
-// bitwise keeps, by its masks, the bits that just one has and those that both
-// have.
+// bitwise applies And, Or or Xor, a word at a time. Without a branch, the mask one keeps
+// the bits that just one operand has, and the mask both those that both have.
 func bitwise(op operation, acc, in []byte, one, both uint64) {
-	acc, in = wide(op, acc, in)
+	acc, in = runKernel(op, acc, in)
 	i := 0
 	for ; i+8 <= len(acc); i += 8 {
 		a, b := binary.NativeEndian.Uint64(acc[i:]), binary.NativeEndian.Uint64(in[i:])

@@ -14,30 +14,31 @@ const (
 	maxRun = 1 << 20
 )
 
-// A kernel takes a positive multiple of blockSize bytes, at any alignment.
+// A kernel is a loop in vector_amd64.s. It takes a positive multiple of blockSize bytes, at any alignment.
 type kernel func(acc, in unsafe.Pointer, bytes int)
 
 var kernels = [reflect.Float64 + 1][xor + 1]kernel{
-	reflect.Float64: {sum: addFloat64, product: mulFloat64, least: minFloat64, greatest: maxFloat64},
-	reflect.Float32: {sum: addFloat32, product: mulFloat32, least: minFloat32, greatest: maxFloat32},
-	reflect.Int:     {sum: addInt64, least: minInt64, greatest: maxInt64},
-	reflect.Int64:   {sum: addInt64, least: minInt64, greatest: maxInt64},
-	reflect.Int32:   {sum: addInt32, product: mulInt32, least: minInt32, greatest: maxInt32},
+	reflect.Float64: {sum: addFloat64, product: mulFloat64, minimum: minFloat64, maximum: maxFloat64},
+	reflect.Float32: {sum: addFloat32, product: mulFloat32, minimum: minFloat32, maximum: maxFloat32},
+	reflect.Int:     {sum: addInt64, minimum: minInt64, maximum: maxInt64},
+	reflect.Int64:   {sum: addInt64, minimum: minInt64, maximum: maxInt64},
+	reflect.Int32:   {sum: addInt32, product: mulInt32, minimum: minInt32, maximum: maxInt32},
 	reflect.Uint:    {sum: addInt64},
 	reflect.Uint64:  {sum: addInt64},
-	reflect.Uint32:  {sum: addInt32, product: mulInt32, least: minUint32, greatest: maxUint32},
+	reflect.Uint32:  {sum: addInt32, product: mulInt32, minimum: minUint32, maximum: maxUint32},
 	reflect.Uint8:   {and: andBits, or: orBits, xor: xorBits},
 }
 
-// wide runs a kernel, if there is one, on the whole blocks of acc, and returns the
+// runKernel runs a kernel, if there is one, on the whole blocks of acc, and returns the
 // elements that are left. Only types without pointers have kernels.
-func wide[T any](op operation, acc, in []T) (_, _ []T) {
+func runKernel[T any](op operation, acc, in []T) (_, _ []T) {
 	size := int(unsafe.Sizeof(acc[0]))
 	if len(acc)*size < blockSize || !cpu.X86.HasAVX2 {
 		return acc, in
 	}
 	kind := reflect.TypeFor[T]().Kind()
-	for in = in[:len(acc)]; int(kind) < len(kernels) && kernels[kind][op] != nil && len(acc)*size >= blockSize; {
+	in = in[:len(acc)] // the kernels check no bounds
+	for int(kind) < len(kernels) && kernels[kind][op] != nil && len(acc)*size >= blockSize {
 		bytes := min(len(acc)*size, maxRun) &^ (blockSize - 1)
 		kernels[kind][op](unsafe.Pointer(&acc[0]), unsafe.Pointer(&in[0]), bytes)
 		acc, in = acc[bytes/size:], in[bytes/size:]

@@ -1,12 +1,13 @@
 #include "textflag.h"
 
-// An operation leaves Y0 op Y1 in Y0, and may spoil Y1 and Y2.
+// An operation leaves Y0 op Y1 in Y0, and may overwrite Y1 and Y2.
 
 #define PLAIN(OP) OP Y1, Y0, Y0
 
-// The instruction gives its second operand for a NaN or for two zeros. Taking it
-// both ways round and joining the bits is how the compiler has min prefer a NaN
-// and -0. Its max is the same between negations, for which Y3 holds sign bits.
+// Go's min prefers a NaN to a number, and -0 to +0, but VMINPD and VMINPS just return
+// their second operand in those cases. So, as the compiler does, FLOAT_MIN takes the
+// minimum both ways round and ORs the results. FLOAT_MAX is the negated minimum of the
+// negated operands, and needs the sign bits in Y3.
 #define FLOAT_MIN(MIN) \
 	MIN  Y1, Y0, Y1; \
 	MIN  Y0, Y1, Y0; \
@@ -17,10 +18,6 @@
 	VPXOR Y3, Y1, Y1; \
 	FLOAT_MIN(MIN);   \
 	VPXOR Y3, Y0, Y0
-
-#define SIGNS(SHIFT, bit) \
-	VPCMPEQD Y3, Y3, Y3; \
-	SHIFT    bit, Y3, Y3
 
 // TAKE_IF takes Y1 where a is greater than b.
 #define TAKE_IF(a, b) \
@@ -33,7 +30,8 @@
 	OPERATION;          \
 	VMOVDQU Y0, at(DI)
 
-#define KERNEL(OPERATION) \
+// LOOP is the body of a kernel, and takes 128 bytes at a time.
+#define LOOP(OPERATION) \
 	MOVQ acc+0(FP), DI;    \
 	MOVQ in+8(FP), SI;     \
 	MOVQ bytes+16(FP), CX; \
@@ -49,64 +47,37 @@ loop:                      \
 	VZEROUPPER;            \
 	RET
 
-TEXT ·addFloat64(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VADDPD))
+#define KERNEL(name, OPERATION) \
+	TEXT name(SB), NOSPLIT, $0-24; \
+	LOOP(OPERATION)
 
-TEXT ·addFloat32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VADDPS))
+#define FLOAT_MAX_KERNEL(name, MIN, SHIFT, signBit) \
+	TEXT     name(SB), NOSPLIT, $0-24; \
+	VPCMPEQD Y3, Y3, Y3;               \
+	SHIFT    signBit, Y3, Y3;          \
+	LOOP(FLOAT_MAX(MIN))
 
-TEXT ·addInt64(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPADDQ))
+KERNEL(·addFloat64, PLAIN(VADDPD))
+KERNEL(·addFloat32, PLAIN(VADDPS))
+KERNEL(·addInt64, PLAIN(VPADDQ))
+KERNEL(·addInt32, PLAIN(VPADDD))
 
-TEXT ·addInt32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPADDD))
+KERNEL(·mulFloat64, PLAIN(VMULPD))
+KERNEL(·mulFloat32, PLAIN(VMULPS))
+KERNEL(·mulInt32, PLAIN(VPMULLD))
 
-TEXT ·mulFloat64(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VMULPD))
+KERNEL(·minFloat64, FLOAT_MIN(VMINPD))
+KERNEL(·minFloat32, FLOAT_MIN(VMINPS))
+KERNEL(·minInt64, TAKE_IF(Y0, Y1))
+KERNEL(·minInt32, PLAIN(VPMINSD))
+KERNEL(·minUint32, PLAIN(VPMINUD))
 
-TEXT ·mulFloat32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VMULPS))
+FLOAT_MAX_KERNEL(·maxFloat64, VMINPD, VPSLLQ, $63)
+FLOAT_MAX_KERNEL(·maxFloat32, VMINPS, VPSLLD, $31)
+KERNEL(·maxInt64, TAKE_IF(Y1, Y0))
+KERNEL(·maxInt32, PLAIN(VPMAXSD))
+KERNEL(·maxUint32, PLAIN(VPMAXUD))
 
-TEXT ·mulInt32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPMULLD))
-
-TEXT ·minFloat64(SB), NOSPLIT, $0-24
-	KERNEL(FLOAT_MIN(VMINPD))
-
-TEXT ·minFloat32(SB), NOSPLIT, $0-24
-	KERNEL(FLOAT_MIN(VMINPS))
-
-TEXT ·minInt64(SB), NOSPLIT, $0-24
-	KERNEL(TAKE_IF(Y0, Y1))
-
-TEXT ·minInt32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPMINSD))
-
-TEXT ·minUint32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPMINUD))
-
-TEXT ·maxFloat64(SB), NOSPLIT, $0-24
-	SIGNS(VPSLLQ, $63)
-	KERNEL(FLOAT_MAX(VMINPD))
-
-TEXT ·maxFloat32(SB), NOSPLIT, $0-24
-	SIGNS(VPSLLD, $31)
-	KERNEL(FLOAT_MAX(VMINPS))
-
-TEXT ·maxInt64(SB), NOSPLIT, $0-24
-	KERNEL(TAKE_IF(Y1, Y0))
-
-TEXT ·maxInt32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPMAXSD))
-
-TEXT ·maxUint32(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPMAXUD))
-
-TEXT ·andBits(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPAND))
-
-TEXT ·orBits(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPOR))
-
-TEXT ·xorBits(SB), NOSPLIT, $0-24
-	KERNEL(PLAIN(VPXOR))
+KERNEL(·andBits, PLAIN(VPAND))
+KERNEL(·orBits, PLAIN(VPOR))
+KERNEL(·xorBits, PLAIN(VPXOR))

@@ -2,5 +2,5 @@
 
 package vector
 
-// wide has no kernels here, and leaves it all to the plain loops.
-func wide[T any](_ operation, acc, in []T) (_, _ []T) { return acc, in }
+// runKernel has no kernels here, and leaves it all to the plain loops.
+func runKernel[T any](_ operation, acc, in []T) (_, _ []T) { return acc, in }

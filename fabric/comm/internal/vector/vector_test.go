@@ -34,7 +34,8 @@ func agrees[T cmp.Ordered](t *testing.T, f func(acc, in []T), random func() T, o
 		}
 		want := slices.Clone(acc)
 		for i := range n {
-			if f(want[skip+i:][:1], in[1+i:]); cmp.Compare(want[skip+i], op(acc[skip+i], in[1+i])) != 0 {
+			f(want[skip+i:][:1], in[1+i:])
+			if cmp.Compare(want[skip+i], op(acc[skip+i], in[1+i])) != 0 {
 				t.Fatalf("%T: %v and %v give %v", f, acc[skip+i], in[1+i], want[skip+i])
 			}
 		}
