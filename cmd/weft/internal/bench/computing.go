@@ -73,17 +73,17 @@ func (r *rank) whileComputing(begin func() []*comm.Request, ask func() error) (f
 		if err := r.await(1); err != nil {
 			return 0, err
 		}
-		start := time.Now()
+		start := fineTime()
 		if err := r.signal(1); err != nil {
 			return 0, err
 		}
 		// Rank 1 must have left its call, or that would serve the request.
-		computeUntil(func() bool { return time.Since(start) > headStart })
-		start = time.Now()
+		computeUntil(func() bool { return fineTime()-start > headStart })
+		start = fineTime()
 		if err := ask(); err != nil {
 			return 0, err
 		}
-		took := time.Since(start)
+		took := fineTime() - start
 		return took, r.world.Post(r.ctx, 1, handlerDone, nil)
 	})
 }

@@ -8,7 +8,20 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-var kernel32 = windows.NewLazySystemDLL("kernel32.dll")
+var (
+	kernel32         = windows.NewLazySystemDLL("kernel32.dll")
+	counter          = kernel32.NewProc("QueryPerformanceCounter")
+	counterFrequency = kernel32.NewProc("QueryPerformanceFrequency")
+)
+
+// fineTime reads a monotonic clock that can time a single call. Go's own advances only
+// at each tick of the system's timer.
+func fineTime() time.Duration {
+	var count, frequency int64
+	_, _, _ = counter.Call(uintptr(unsafe.Pointer(&count))) // neither call can fail
+	_, _, _ = counterFrequency.Call(uintptr(unsafe.Pointer(&frequency)))
+	return time.Duration(float64(count) / float64(frequency) * 1e9)
+}
 
 // cpuTime is the user and system time that this process has used.
 func cpuTime() (time.Duration, error) { return timesOf("GetProcessTimes", windows.CurrentProcess()) }

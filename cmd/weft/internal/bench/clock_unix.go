@@ -10,6 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var epoch = time.Now()
+
+// fineTime reads a monotonic clock that can time a single call.
+func fineTime() time.Duration { return time.Since(epoch) }
+
 // cpuTime is the user and system time that this process has used.
 func cpuTime() (time.Duration, error) {
 	var u syscall.Rusage
