@@ -11,12 +11,14 @@ import (
 // WeftRun is the [Identity.Launcher] of a rank that "weft run" started.
 const WeftRun = "weft run"
 
-// NoLauncher is that of ranks that meet at WEFT_ADDR.
+// NoLauncher is the [Identity.Launcher] of ranks that meet at WEFT_ADDR.
 const NoLauncher = "rendezvous"
 
-// claimed is set once Open has taken the process's one connection to its
+// joined is set once Open has taken the process's one connection to its
 // launcher.
-var claimed atomic.Bool
+var joined atomic.Bool
+
+var errJoined = errors.New("this process has already joined its job, and a launcher lets it join only once")
 
 // openLibrary joins through the PMI-2 C library. It is nil in a build without it.
 var openLibrary opener
@@ -35,12 +37,15 @@ func Open(ctx context.Context) (Session, error) {
 	}
 	open, err := choose()
 	switch {
-	case claimed.Load(), open != nil && claimed.Swap(true):
-		return nil, errors.New("this process has already joined its job, and a launcher lets it join only once")
+	case joined.Load():
+		return nil, errJoined
 	case err != nil:
 		return nil, err
 	case open == nil:
 		return Local(1)[0], nil
+	}
+	if joined.Swap(true) { // another goroutine was faster
+		return nil, errJoined
 	}
 	return open(ctx)
 }
@@ -84,5 +89,5 @@ func through(protocol string, open opener) opener {
 // how an interactive shell on a cluster is started.
 func Launched() bool {
 	open, err := choose()
-	return open != nil || err != nil || claimed.Load()
+	return open != nil || err != nil || joined.Load()
 }

@@ -36,7 +36,7 @@ func chooseTCPStore() (opener, error) {
 	return func(ctx context.Context) (Session, error) {
 		s, err := openTCPStore(ctx, set, rank, size)
 		if err != nil {
-			claimed.Store(false) // nothing has been used up, so the program may try again
+			joined.Store(false) // nothing has been used up, so the program may try again
 			return nil, fmt.Errorf("joining the job at %s as rank %d of %d: %w", set.Addr, rank, size, err)
 		}
 		return s, nil

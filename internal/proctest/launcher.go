@@ -15,37 +15,33 @@ import (
 
 const weftVariable = "WEFTTEST_WEFT"
 
-// findWeft returns the path of the weft command. The module lists the command as a
-// tool, so Go builds it into its own cache, and links it again only after a change.
-var findWeft = func() func() (string, error) {
-	if path := os.Getenv(weftVariable); path != "" {
-		return func() (string, error) { return path, nil }
-	}
-	// The command is prepared now, before a test can change PATH, GOFLAGS or the
-	// directory. An external cache would not keep the executable.
-	build := exec.Command("go", "tool", "-n", "weft")
-	build.Env = append(os.Environ(), "GOCACHEPROG=")
-	build.Dir, _ = os.Getwd() // an empty name also means the current directory
-	return sync.OnceValues(func() (string, error) {
-		var stderr strings.Builder
-		build.Stderr = &stderr
-		path, err := build.Output()
-		if err != nil {
-			return "", fmt.Errorf("%v: %w\n%swithout Go or the source, set %s to the path of a weft command", build, err, &stderr, weftVariable)
-		}
-		return strings.TrimSpace(string(path)), nil
-	})
-}()
+// The go command, the environment and the directory are noted before a test can change
+// them. An external cache would not keep the executable, so Go is told to use none.
+var (
+	goTool      = exec.Command("go", "tool", "-n", "weft")
+	startEnv    = append(os.Environ(), "GOCACHEPROG=")
+	startDir, _ = os.Getwd() // an empty name also means the current directory
+)
+
+// buildWeft returns a line with the path of the weft command. The module lists the command as a tool,
+// so Go builds it into its own cache, and links it again only after a change.
+var buildWeft = sync.OnceValues(func() ([]byte, error) {
+	goTool.Env, goTool.Dir, goTool.Stderr = startEnv, startDir, os.Stderr
+	return goTool.Output()
+})
 
 // Weft returns the path of the weft command: WEFTTEST_WEFT if that is set, and
 // otherwise one built from this module.
 func Weft(t testing.TB) string {
 	t.Helper()
-	path, err := findWeft()
-	if err != nil {
-		t.Fatalf("building weft: %v", err)
+	if path := os.Getenv(weftVariable); path != "" {
+		return path
 	}
-	return path
+	path, err := buildWeft()
+	if err != nil {
+		t.Fatalf("%v: %v; without Go or the source, set %s to the path of a weft command", goTool, err, weftVariable)
+	}
+	return strings.TrimSpace(string(path))
 }
 
 // runLauncher runs a command line of "weft run" to its end. If the job is still

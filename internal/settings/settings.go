@@ -136,12 +136,6 @@ func lookup(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 // Given reports whether the user has set a variable.
 func Given(name string) bool { return lookup(name) != "" }
 
-// Default returns the settings of an empty environment.
-func Default() (s Settings) {
-	table(&s)
-	return s
-}
-
 // Load reads the environment. The error names every variable with a bad value,
 // and those keep their defaults.
 func Load() (Settings, error) {

@@ -54,6 +54,9 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestEveryBadValueIsNamed(t *testing.T) {
+	setOnly(t)
+	defaults, err := settings.Load()
+	require.NoError(t, err)
 	setOnly(t, "WEFT_FABRIC=ib", "WEFT_CHECK=2", "WEFT_LOG=loud", "WEFT_SPIN=5",
 		"WEFT_SCRATCH_SIZE=-1", "WEFT_CONNECT_TIMEOUT=0")
 	s, err := settings.Load()
@@ -67,7 +70,7 @@ func TestEveryBadValueIsNamed(t *testing.T) {
 	} {
 		assert.ErrorContains(t, err, want)
 	}
-	assert.Equal(t, settings.Default(), s)
+	assert.Equal(t, defaults, s)
 }
 
 func TestRows(t *testing.T) {

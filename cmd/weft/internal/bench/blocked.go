@@ -22,12 +22,7 @@ func blocked(r *rank, _ Figure) (float64, error) {
 		}
 		return 0, nil
 	}
-	ask := func() error {
-		if err := r.signal(1); err != nil {
-			return err
-		}
-		return r.await(1)
-	}
+	ask := func() error { return errors.Join(r.signal(1), r.await(1)) }
 	if err := ask(); err != nil { // the first exchange connects
 		return 0, err
 	}

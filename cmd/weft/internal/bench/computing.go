@@ -159,10 +159,7 @@ func busyHalo(r *rank, f Figure) (float64, error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return 0, err
-	}
-	return median + headStart.Seconds()*1e6, verify(1, buf)
+	return median + headStart.Seconds()*1e6, cmp.Or(err, verify(1, buf))
 }
 
 // busyAllreduce is how many times as long an allreduce takes behind computing, on every

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,12 +20,9 @@ func ParseSizes(list string) ([]int, error) {
 		if !isRange {
 			to = from
 		}
-		first, err := settings.ParseSize(from)
-		if err != nil {
-			return nil, fmt.Errorf("%q: %w", item, err)
-		}
-		last, err := settings.ParseSize(to)
-		switch {
+		first, firstErr := settings.ParseSize(from)
+		last, lastErr := settings.ParseSize(to)
+		switch err := cmp.Or(firstErr, lastErr); {
 		case err != nil:
 			return nil, fmt.Errorf("%q: %w", item, err)
 		case last > maxSize:
