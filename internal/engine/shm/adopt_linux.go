@@ -24,15 +24,14 @@ type hello struct {
 	// The address and value of our cookie. The address is zero unless we allow
 	// cross-process copies.
 	CookieAddress uint64
-	Cookie        [16]byte
+	Cookie        [cookieSize]byte
 }
 
-// cookie is what a peer reads to learn whether it can read this process at all.
-var cookie = func() []byte {
-	b := make([]byte, 16)
-	rand.Read(b)
-	return b
-}()
+// cookie is what a peer reads to learn whether it can read this process at all. It is
+// random, so that the peer cannot mistake another process for this one.
+var cookie = []byte(rand.Text())[:cookieSize]
+
+const cookieSize = 16
 
 // Adopt implements [link.Carrier], for an authenticated Unix connection.
 func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
@@ -77,7 +76,7 @@ func (c *conn) exchangeHellos(retry func(try func() error) error) error {
 	c.in = ringIn(mem, l.ringSize)
 	c.in.shared.tail.Store(firstPosition)
 
-	mine := hello{RingSize: uint32(l.ringSize), Bit: uint32(c.bit), Cookie: [16]byte(cookie)}
+	mine := hello{RingSize: uint32(l.ringSize), Bit: uint32(c.bit), Cookie: [cookieSize]byte(cookie)}
 	if l.cfg.CrossCopy {
 		mine.CookieAddress = addressOf(cookie)
 	}
@@ -120,7 +119,7 @@ func (c *conn) exchangeHellos(retry func(try func() error) error) error {
 	c.out = ringIn(c.segments[2], size)
 
 	if l.cfg.CrossCopy && theirs.CookieAddress != 0 {
-		pid, seen := peerProcess(c.socket), make([]byte, len(cookie))
+		pid, seen := peerProcess(c.socket), make([]byte, cookieSize)
 		if pid.readInto(seen, theirs.CookieAddress) == nil && bytes.Equal(seen, theirs.Cookie[:]) {
 			c.process = pid
 		}
