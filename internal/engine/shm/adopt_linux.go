@@ -36,10 +36,15 @@ const cookieSize = 16
 // Adopt implements [link.Carrier], for an authenticated Unix connection.
 func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
 	c := &conn{link: l, peer: peer, socket: nc.(*net.UnixConn), bit: uint8(l.adopted.Add(1) % doorbellBits)}
-	stop := context.AfterFunc(ctx, func() { nc.Close() })
-	defer stop()
 	retry := func(try func() error) error { return shortage.Retry(ctx, timeout, try) }
-	if err := c.exchangeHellos(retry); err != nil {
+	stop := context.AfterFunc(ctx, func() { nc.Close() })
+	err := c.exchangeHellos(retry)
+	// From here on, the end of ctx must not close the socket: the engine still needs the
+	// connection while it closes, and the peer would take a hang-up for a failure.
+	if !stop() && err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
 		c.unmap()
 		return fmt.Errorf("sharing memory: %w", err)
 	}
