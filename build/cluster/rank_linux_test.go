@@ -235,7 +235,7 @@ func relay(ctx context.Context, job *comm.Job) error {
 
 // crowd reports whether a rank of a job on one host will yield its core.
 func crowd(_ context.Context, job *comm.Job) error {
-	fmt.Printf("cores: %d; crowded: %v\n", runtime.NumCPU(), machine.Crowded(job.World().Size()))
+	fmt.Printf("cores: %d; crowded: %v\n", runtime.NumCPU(), machine.Oversubscribed(job.World().Size()))
 	return nil
 }
 

@@ -4,205 +4,87 @@ package comm
 
 import (
 	"context"
-	"slices"
 
-	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 )
 
 // Gatherv returns, at the root, every member's src, whatever its length. It
 // returns nil elsewhere. The slices are the caller's, in rank order, and are
 // parts of one new array. No room for that gives [ErrExhausted].
 func Gatherv[T any](ctx context.Context, t *Team, src []T, root int) ([][]T, error) {
-	p := planVarying(kindGatherv, src)
-	isRoot := p.rootAt(t, root)
-	var result [][]T
-	err := t.collective(ctx, &p, func(x *exchange) {
-		counts := allgatherCounts(x, len(src))
-		if x.err != nil {
-			return
-		}
-		var all []T
-		var err error
-		if isRoot {
-			all, result, err = allocateBlocks[T](counts)
-		} else {
-			err = checkCounts(counts, p.elem)
-		}
-		if x.proceeds(err) {
-			x.member.Gather(bytesOf(all), p.src, x.blocksOf(counts, p.elem), root)
-		}
-	})
-	return unless(err, result)
+	p := planCounted[T](new(plan), collective.Gatherv)
+	p.setRoot(t, root)
+	return runForResult(ctx, t, p, func(x *collective.Exchange) [][]T { return collective.RunGatherv(x, src, root) })
 }
 
 // Allgatherv is like [Gatherv], but returns the slices on every member.
 func Allgatherv[T any](ctx context.Context, t *Team, src []T) ([][]T, error) {
-	p := planVarying(kindAllgatherv, src)
-	var result [][]T
-	err := t.collective(ctx, &p, func(x *exchange) {
-		counts := allgatherCounts(x, len(src))
-		if x.err != nil {
-			return
-		}
-		all, blocks, err := allocateBlocks[T](counts)
-		if x.proceeds(err) {
-			result = blocks
-			x.member.Allgather(bytesOf(all), p.src, x.blocksOf(counts, p.elem))
-		}
-	})
-	return unless(err, result)
+	p := planCounted[T](new(plan), collective.Allgatherv)
+	return runForResult(ctx, t, p, func(x *collective.Exchange) [][]T { return collective.RunAllgatherv(x, src) })
 }
 
 // Scatterv returns on member i a copy of the root's src[i], whatever its length.
 func Scatterv[T any](ctx context.Context, t *Team, src [][]T, root int) ([]T, error) {
-	p := planVarying[T](kindScatterv, nil)
-	counts := make([]int, t.Size())
-	if p.rootAt(t, root) {
-		p.onePerRank(t, "src", len(src))
-		counts = lengths(src)
+	p := planCounted[T](new(plan), collective.Scatterv)
+	p.setRoot(t, root)
+	if t.Rank() == root {
+		p.checkOnePerRank(t, "src", len(src))
+	} else {
+		src = nil
 	}
-	var result []T
-	err := t.collective(ctx, &p, func(x *exchange) {
-		x.member.Bcast(bytesOf(counts), root)
-		if x.err != nil {
-			return
-		}
-		err := checkCounts(counts, p.elem)
-		if err == nil {
-			result, err = allocate[T](counts[t.rank])
-		}
-		if !x.proceeds(err) {
-			return
-		}
-		var blocks [][]byte
-		if t.rank == root {
-			blocks = viewsOf(&t.collectives.srcs, src)
-			defer clear(blocks)
-		}
-		x.member.ScatterFrom(bytesOf(result), blocks, x.blocksOf(counts, p.elem), root)
-	})
-	return unless(err, result)
+	return runForResult(ctx, t, p, func(x *collective.Exchange) []T { return collective.RunScatterv(x, src, root) })
 }
 
 // Alltoallv sends src[i] to member i, whatever its length, and returns what each
 // member sent, as [Gatherv] does. Src has a slice for each member.
 func Alltoallv[T any](ctx context.Context, t *Team, src [][]T) ([][]T, error) {
-	p := planVarying[T](kindAlltoallv, nil)
-	p.onePerRank(t, "src", len(src))
-	var result [][]T
-	err := t.collective(ctx, &p, func(x *exchange) {
-		counts := lengths(src)
-		x.member.Alltoall(bytesOf(counts), bytesOf(counts))
-		if x.err != nil {
-			return
-		}
-		_, blocks, err := allocateBlocks[T](counts)
-		if x.proceeds(err) {
-			result = blocks
-			alltoallInto(x, result, src, true)
-		}
-	})
-	return unless(err, result)
+	p := planCounted[T](new(plan), collective.Alltoallv)
+	p.checkOnePerRank(t, "src", len(src))
+	return runForResult(ctx, t, p, func(x *collective.Exchange) [][]T { return collective.RunAlltoallv(x, src) })
 }
 
 // AllgathervInto is like [Allgatherv] for lengths that are known, and allocates
 // nothing. It fills dst[i], which has the length of member i's src. Src may be
 // the caller's own entry; nothing else overlaps.
 func AllgathervInto[T any](ctx context.Context, t *Team, dst [][]T, src []T) error {
-	p := planOf(kindAllgathervInto, nil, src)
-	if p.onePerRank(t, "dst", len(dst)); p.err == nil && t.has(t.Rank()) {
-		p.needs("this rank's entry in dst", len(dst[t.rank]), 1, "src", len(src))
+	p := fillPlan(new(plan), collective.AllgathervInto, nil, src)
+	p.checkOnePerRank(t, "dst", len(dst))
+	if p.Err == nil && t.Job() != nil {
+		p.checkLength("this rank's entry in dst", len(dst[t.Rank()]), 1, "src", len(src))
 	}
-	p.length = 0
+	p.Length = 0
 	for _, block := range dst {
-		p.length += len(block) * p.elem
-		p.detail = mix(p.detail, len(block)*p.elem)
+		p.Length += len(block) * p.ElemSize
+		p.Detail = collective.Mix(p.Detail, len(block)*p.ElemSize)
 	}
-	return t.collective(ctx, &p, func(x *exchange) {
-		c := &t.collectives
-		blocks := viewsOf(&c.dsts, dst)
-		defer clear(blocks)
-		c.offsets = append(c.offsets[:0], 0)
-		for i, block := range blocks {
-			c.offsets = append(c.offsets, c.offsets[i]+len(block))
-		}
-		x.member.AllgatherInto(blocks, p.src, algorithm.BlocksAt(c.offsets))
-	})
+	return p.run(ctx, t, func(x *collective.Exchange) { collective.RunAllgathervInto(x, dst, src) })
 }
 
 // AlltoallvInto is like [Alltoallv] for lengths that are known, and allocates
 // nothing. It fills dst[i], which has the length of what member i sends here.
 // Dst[i] may be src[i]; nothing else overlaps.
 func AlltoallvInto[T any](ctx context.Context, t *Team, dst, src [][]T) error {
-	p := planOf[T](kindAlltoallvInto, nil, nil)
-	p.onePerRank(t, "dst", len(dst))
-	if p.onePerRank(t, "src", len(src)); p.err == nil && t.has(t.Rank()) {
-		p.needs("this rank's entry in dst", len(dst[t.rank]), 1, "its entry in src", len(src[t.rank]))
+	p := fillPlan[T](new(plan), collective.AlltoallvInto, nil, nil)
+	p.checkOnePerRank(t, "dst", len(dst))
+	p.checkOnePerRank(t, "src", len(src))
+	if p.Err == nil && t.Job() != nil {
+		p.checkLength("this rank's entry in dst", len(dst[t.Rank()]), 1, "its entry in src", len(src[t.Rank()]))
 	}
-	return t.collective(ctx, &p, func(x *exchange) {
-		alltoallInto(x, dst, src, false)
-		if t.job.settings.Check {
-			x.member.Barrier() // only the receiver of a block can see that its length is wrong
-		}
-	})
+	return p.run(ctx, t, func(x *collective.Exchange) { collective.RunAlltoallvInto(x, dst, src) })
 }
 
-func alltoallInto[T any](x *exchange, dst, src [][]T, skipEmpty bool) {
-	c := &x.team.collectives
-	x.member.AlltoallInto(viewsOf(&c.dsts, dst), viewsOf(&c.srcs, src), skipEmpty)
-	clear(c.dsts)
-	clear(c.srcs)
-}
-
-// planVarying starts the plan of a collective that exchanges counts of
+// planCounted starts the plan of a collective that exchanges counts of
 // elements, whose size the members must therefore agree on.
-func planVarying[T any](k kind, src []T) plan {
-	p := planOf(k, nil, src)
-	p.detail = uint64(p.elem)
+func planCounted[T any](p *plan, k collective.Kind) *plan {
+	fillPlan[T](p, k, nil, nil)
+	p.Detail = uint64(p.ElemSize)
 	return p
 }
 
-func (p *plan) onePerRank(t *Team, name string, slices int) {
-	if slices != t.Size() {
-		p.refuse(invalidf("%s has %d slices for %d ranks", name, slices, t.Size()))
-	}
-}
-
-func allgatherCounts(x *exchange, mine int) []int {
-	counts := make([]int, x.member.Size)
-	x.member.Allgather(bytesOf(counts), bytesOfValue(&mine), algorithm.EqualBlocks(sizeOf[int]()))
-	return counts
-}
-
-func (x *exchange) blocksOf(counts []int, elem int) algorithm.Blocks {
-	c := &x.team.collectives
-	c.offsets = append(c.offsets[:0], 0)
-	for i, n := range counts {
-		c.offsets = append(c.offsets, c.offsets[i]+n*elem)
-	}
-	return algorithm.BlocksAt(c.offsets)
-}
-
-func lengths[T any](blocks [][]T) []int {
-	counts := make([]int, len(blocks))
-	for i, block := range blocks {
-		counts[i] = len(block)
-	}
-	return counts
-}
-
-// viewsOf returns the bytes of each block, in a slice that is kept for reuse.
-func viewsOf[T any](kept *[][]byte, blocks [][]T) [][]byte {
-	*kept = slices.Grow((*kept)[:0], len(blocks))
-	for _, block := range blocks {
-		*kept = append(*kept, bytesOf(block))
-	}
-	return *kept
-}
-
-// unless returns result, or after an error, nil.
-func unless[S ~[]T, T any](err error, result S) (S, error) {
-	if err != nil {
+// runForResult runs a collective whose body returns a slice. After an error, that is nil.
+func runForResult[E any](ctx context.Context, t *Team, p *plan, body func(*collective.Exchange) []E) ([]E, error) {
+	var result []E
+	if err := p.run(ctx, t, func(x *collective.Exchange) { result = body(x) }); err != nil {
 		return nil, err
 	}
 	return result, nil

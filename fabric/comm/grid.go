@@ -1,6 +1,10 @@
 package comm
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
 
 // A Grid arranges a team's ranks in a row-major Cartesian grid. It involves no
 // communication, and never changes.
@@ -16,23 +20,24 @@ type Grid struct {
 // Dimensions that cannot fit give [ErrInvalid].
 func NewGrid(t *Team, dims []int, periodic []bool) (*Grid, error) {
 	g := &Grid{rank: t.Rank(), dims: slices.Clone(dims), periodic: make([]bool, len(dims))}
-	err := errNilTeam
-	if j := t.Job(); j != nil {
-		j.driver.Lock()
-		err = t.closed()
-		j.driver.Unlock()
+	err := errs.ErrNilTeam
+	if t.Job() != nil {
+		worker := t.core().Worker()
+		worker.Lock()
+		err = t.core().CheckOpenLocked()
+		worker.Unlock()
 	}
 	switch {
 	case err != nil:
 	case len(dims) == 0:
-		err = invalidf("there are no dimensions")
+		err = errs.Invalidf("there are no dimensions")
 	case len(periodic) != 0 && len(periodic) != len(dims):
-		err = invalidf("dims has %d entries, and periodic has %d", len(dims), len(periodic))
+		err = errs.Invalidf("dims has %d entries, and periodic has %d", len(dims), len(periodic))
 	case !fillDims(g.dims, t.Size()):
-		err = invalidf("dimensions %v do not fit %d ranks", dims, t.Size())
+		err = errs.Invalidf("dimensions %v do not fit %d ranks", dims, t.Size())
 	}
 	if err != nil {
-		return nil, t.wrap("new grid", err)
+		return nil, t.core().Wrap("new grid", err)
 	}
 	copy(g.periodic, periodic)
 	return g, nil

@@ -3,6 +3,7 @@ package comm
 import (
 	"cmp"
 
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/vector"
 )
 
@@ -11,8 +12,6 @@ import (
 // be commutative. It may be called on any part of the vectors, from any
 // goroutine, and must neither change in nor keep either slice.
 type Op[T any] func(acc, in []T)
-
-func (op Op[T]) combine(acc, in []byte) { op(elementsOf[T](acc), elementsOf[T](in)) }
 
 // Integer is any integer type.
 type Integer interface {
@@ -47,13 +46,13 @@ func Min[T cmp.Ordered](acc, in []T) { vector.Min(acc, in) }
 func Max[T cmp.Ordered](acc, in []T) { vector.Max(acc, in) }
 
 // And is the [Op] that keeps the bits that both operands have.
-func And[T Bits](acc, in []T) { vector.And(bytesOf(acc), bytesOf(in)) }
+func And[T Bits](acc, in []T) { vector.And(datatype.Bytes(acc), datatype.Bytes(in)) }
 
 // Or is the [Op] that keeps the bits that either operand has.
-func Or[T Bits](acc, in []T) { vector.Or(bytesOf(acc), bytesOf(in)) }
+func Or[T Bits](acc, in []T) { vector.Or(datatype.Bytes(acc), datatype.Bytes(in)) }
 
 // Xor is the [Op] that keeps the bits that just one operand has.
-func Xor[T Bits](acc, in []T) { vector.Xor(bytesOf(acc), bytesOf(in)) }
+func Xor[T Bits](acc, in []T) { vector.Xor(datatype.Bytes(acc), datatype.Bytes(in)) }
 
 // Located is a value and where it came from, for [MinLoc] and [MaxLoc].
 type Located[T cmp.Ordered] struct {

@@ -1,6 +1,13 @@
 package comm
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
 
 // An Opt modifies a send or a receive. It is a [Mode] or a [*Layout], and a
 // call takes at most one of each.
@@ -37,77 +44,64 @@ func (m Mode) String() string {
 	return [...]string{"standard", "Sync", "Buffered", "Ready"}[m]
 }
 
-// A transfer is the arguments of a send or a receive.
-type transfer struct {
-	call
-	view
-	mode Mode
-	err  error // why it cannot start
+// runTransfer is a blocking send or receive of any kind.
+func runTransfer[T any](ctx context.Context, c core.Call, buf []T, opts []Opt) (Status, error) {
+	return fillTransfer(new(core.Transfer), c, buf, opts).Run(ctx)
 }
 
-// describe fills in and checks a transfer.
-func describe[T any](x *transfer, buf []T, opts []Opt) {
-	if x.err = checkElement[T](); x.err != nil {
-		return
+// startTransfer is a non-blocking send or receive of any kind.
+func startTransfer[T any](c core.Call, buf []T, opts []Opt) *Request {
+	return (*Request)(fillTransfer(new(core.Transfer), c, buf, opts).Start())
+}
+
+// fillTransfer checks a call's arguments and puts them in a blank transfer, which it returns.
+// The caller makes that, so that it stays on the stack and is not copied.
+func fillTransfer[T any](x *core.Transfer, c core.Call, buf []T, opts []Opt) *core.Transfer {
+	x.Call, x.Err = c, datatype.Check[T]()
+	if x.Err != nil {
+		return x
 	}
-	x.bytes = bytesOf(buf)
+	x.View.Bytes = datatype.Bytes(buf)
 	if len(opts) > 0 {
-		if x.err = x.apply(opts, len(buf), sizeOf[T]()); x.err != nil {
-			return
-		}
+		x.Err = applyOpts(x, opts, len(buf), datatype.Size[T]())
 	}
-	if !x.team.addresses(x.peer, x.tag) {
-		x.err = x.checkEnvelope()
+	if x.Err == nil {
+		x.Err = c.Check()
 	}
+	return x
 }
 
-func (x *transfer) apply(opts []Opt, count, elem int) error {
+func applyOpts(x *core.Transfer, opts []Opt, count, elemSize int) error {
+	var mode Mode
 	var layout *Layout
+	receiving := x.Call.Verb == core.VerbRecv
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case Mode:
 			switch {
 			case opt > Ready:
-				return invalidf("there is no %v", opt)
-			case opt != 0 && x.receiving():
-				return invalidf("%v is a mode for sends", opt)
-			case x.mode != 0 && x.mode != opt:
-				return invalidf("both %v and %v are given", x.mode, opt)
+				return errs.Invalidf("there is no %v", opt)
+			case opt != 0 && receiving:
+				return errs.Invalidf("%v is a mode for sends", opt)
+			case mode != 0 && mode != opt:
+				return errs.Invalidf("both %v and %v are given", mode, opt)
 			}
-			x.mode = opt
+			mode = opt
 		case *Layout:
 			if opt == nil {
-				return invalidf("a layout is nil")
+				return errs.Invalidf("a layout is nil")
 			}
 			if layout != nil {
-				return invalidf("two layouts are given")
+				return errs.Invalidf("two layouts are given")
 			}
 			layout = opt
 		default:
-			return invalidf("an Opt is nil")
+			return errs.Invalidf("an Opt is nil")
 		}
 	}
+	x.Sync, x.Buffered = mode == Sync, mode == Buffered
 	if layout == nil {
 		return nil
 	}
-	return x.choose(layout, count, elem, x.receiving())
-}
-
-// addresses reports whether a rank is a member, and a tag is one that can be sent.
-func (t *Team) addresses(rank, tag int) bool { return t.has(rank) && uint(tag) <= MaxTag }
-
-// names is like addresses, but allows AnyTag, which is -1.
-func (t *Team) names(rank, tag int) bool { return t.has(rank) && uint(tag+1) <= MaxTag+1 }
-
-// checkEnvelope checks the team, peer and tag of a point-to-point call.
-func (c *call) checkEnvelope() error {
-	switch {
-	case c.team.Job() == nil:
-		return errNilTeam
-	case uint(c.tag) > MaxTag && (c.tag != AnyTag || !c.receiving()):
-		return invalidf("%s %d is not between 0 and %d", verbs[c.verb].tag, c.tag, MaxTag)
-	case c.peer == ProcNull || c.peer == AnySource && c.receiving():
-		return nil
-	}
-	return c.team.checkRank("rank", c.peer)
+	return x.View.Select((*datatype.Layout)(layout), count, elemSize, receiving)
 }

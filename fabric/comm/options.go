@@ -7,6 +7,12 @@ import (
 	"os"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/am"
+	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/diag"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/rma"
 	"github.com/weft-hpc/weft/internal/backend"
 	"github.com/weft-hpc/weft/internal/settings"
 )
@@ -24,71 +30,78 @@ type Option func(*jobConfig)
 //
 // A fabric that cannot start is an error, never a change to another.
 func WithFabric(name string) Option {
-	return func(c *jobConfig) { c.name = name }
+	return func(c *jobConfig) { c.core.FabricName = name }
 }
 
 // WithOpener runs the job on a fabric of your own. The Opener is told the name
 // given to [WithFabric], if any.
 func WithOpener(open fabric.Opener) Option {
-	return func(c *jobConfig) { c.open, c.custom = open, true }
+	return func(c *jobConfig) { c.core.OpenFabric, c.hasOpener = open, true }
 }
 
 // WithLogger sends the job's warnings and debugging output to a logger, rather
 // than to standard error at the level WEFT_LOG. Its handler must not call this
 // package.
 func WithLogger(logger *slog.Logger) Option {
-	return func(c *jobConfig) { c.logger = logger }
+	return func(c *jobConfig) { c.core.Logger = logger }
 }
 
 type jobConfig struct {
-	settings settings.Settings
-	name     string
-	open     fabric.Opener
-	custom   bool
-	logger   *slog.Logger
-	exits    bool // the process ends with the job
+	core      core.Config
+	hasOpener bool
+}
+
+// assembly is the one place where the features are plugged into the core.
+var assembly = core.Config{
+	Features:       []func(*core.Job){collective.Install, am.Install, rma.Install, diag.Install},
+	CloseHandshake: collective.CloseHandshakeLocked,
+	Explain:        diag.ExplainLocked,
+	InFlightError:  func(r *core.Request, err error) error { return &InFlightError{(*Request)(r), err} },
 }
 
 // configure reads the settings and options. With no choice of fabric it takes
 // the one named by default, or if that is empty the first that is built in.
-func configure(opts []Option, byDefault string) (c jobConfig, err error) {
-	if c.settings, err = settings.Load(); err != nil {
-		return c, fmt.Errorf("%w: %w", ErrInvalid, err)
+func configure(opts []Option, byDefault string) (*core.Config, error) {
+	set, err := settings.Load()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	given := &jobConfig{core: assembly}
 	for _, opt := range opts {
 		if opt == nil {
-			return c, invalidf("an Option is nil")
+			return nil, errs.Invalidf("an Option is nil")
 		}
-		opt(&c)
+		opt(given)
 	}
-	if c.logger == nil {
-		c.logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.settings.Log}))
+	c := &given.core
+	c.Settings = set
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: set.Log}))
 	}
-	if c.custom {
-		if c.open == nil {
-			return c, invalidf("the Opener is nil")
+	if given.hasOpener {
+		if c.OpenFabric == nil {
+			return nil, errs.Invalidf("the Opener is nil")
 		}
 		return c, nil
 	}
 
-	if c.name != "" {
-		name, err := settings.ParseFabric(c.name)
+	if c.FabricName != "" {
+		c.Settings.Fabric, err = settings.ParseFabric(c.FabricName)
 		if err != nil {
-			return c, fmt.Errorf("%w: fabric %q: %w", ErrInvalid, c.name, err)
+			return nil, fmt.Errorf("%w: fabric %q: %w", ErrInvalid, c.FabricName, err)
 		}
-		c.settings.Fabric = name
 	}
-	chosen, err := backend.Choose(cmp.Or(c.settings.Fabric, byDefault))
+	chosen, err := backend.Choose(cmp.Or(c.Settings.Fabric, byDefault))
 	if err != nil {
-		return c, fmt.Errorf("%w: %w", ErrInvalid, err)
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	c.name, c.open = chosen.Name, chosen.Open
+	c.FabricName, c.OpenFabric = chosen.Name, chosen.Open
 	return c, nil
 }
 
 // warnOfUnknownSettings names variables that look like settings and are not.
-func (c *jobConfig) warnOfUnknownSettings() {
+func warnOfUnknownSettings(logger *slog.Logger) {
 	for _, warning := range settings.Unknown() {
-		c.logger.Warn(warning)
+		logger.Warn(warning)
 	}
 }

@@ -1,83 +1,78 @@
 package comm
 
-import "github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+import (
+	"context"
 
-// newPlan starts the plan of a collective that has no root or length.
-func newPlan(k kind) plan { return plan{signature: signature{kind: k, root: noRoot, length: noLength}} }
+	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
 
-// planOf starts the plan of a collective on elements of type T.
-func planOf[T any](k kind, dst, src []T) (p plan) {
-	startPlan(&p, k, dst, src)
+// A plan is the arguments of a collective, with the methods that check them. A bad one
+// does not end the call at once, since the other members must learn of it.
+type plan struct{ collective.Plan }
+
+// newPlan starts the plan of a collective that has no buffers.
+func newPlan(k collective.Kind) plan {
+	return plan{collective.Plan{Signature: collective.SignatureOf(k)}}
+}
+
+// fillPlan starts a blank plan of a collective on elements of type T, and returns it. The
+// caller makes the plan, since copying one would be a tenth of a short allreduce.
+func fillPlan[T any](p *plan, k collective.Kind, dst, src []T) *plan {
+	p.Kind, p.Root, p.Length = k, collective.None, collective.None
+	if !datatype.IsNumber[T]() {
+		p.Err = datatype.Check[T]()
+	}
+	if p.Err == nil {
+		p.Dst, p.Src, p.ElemSize = datatype.Bytes(dst), datatype.Bytes(src), datatype.Size[T]()
+	}
 	return p
 }
 
-// startPlan is planOf in place. Copying plans would be a tenth of a short allreduce.
-func startPlan[T any](p *plan, k kind, dst, src []T) {
-	if p.kind, p.root, p.length = k, noRoot, noLength; !number[T]() {
-		if p.err = checkElement[T](); p.err != nil {
-			return
-		}
-	}
-	p.dst, p.src, p.elem = bytesOf(dst), bytesOf(src), sizeOf[T]()
+// run runs a blocking collective: body if it is not nil, and otherwise its kind's algorithm.
+func (p *plan) run(ctx context.Context, t *Team, body func(*collective.Exchange)) error {
+	return collective.Run(ctx, t.core(), &p.Plan, body)
 }
+
+// start starts a non-blocking collective.
+func (p *plan) start(t *Team) *Request { return (*Request)(collective.Start(t.core(), p.Plan)) }
 
 // refuse keeps the first thing that is wrong with the arguments.
 func (p *plan) refuse(err error) {
-	if p.err == nil {
-		p.err = err
+	if p.Err == nil {
+		p.Err = err
 	}
 }
 
-// rootAt sets the root, and reports whether that is this rank.
-func (p *plan) rootAt(t *Team, root int) bool {
-	p.root = root
-	p.refuse(t.checkRank("root", root))
-	return t.Rank() == root
+func (p *plan) setRoot(t *Team, root int) {
+	p.Root = root
+	p.refuse(t.core().CheckRank("root", root))
 }
 
-// needs checks that one buffer has a multiple of the other's elements.
-func (p *plan) needs(long string, have, times int, short string, each int) {
+// checkLength checks that the buffer named long has a multiple of the elements of the one
+// named short.
+func (p *plan) checkLength(long string, have, times int, short string, each int) {
 	switch {
 	case have == times*each:
 	case times == 1:
-		p.refuse(invalidf("len(%s) is %d, and len(%s) is %d", long, have, short, each))
+		p.refuse(errs.Invalidf("len(%s) is %d, and len(%s) is %d", long, have, short, each))
 	default:
-		p.refuse(invalidf("len(%s) is %d; want %d, which is len(%s) for each of %d ranks", long, have, times*each, short, times))
+		p.refuse(errs.Invalidf("len(%s) is %d; want %d, which is len(%s) for each of %d ranks", long, have, times*each, short, times))
 	}
 }
 
-// disjoint checks that dst does not overlap src, unless it starts at its start
+// checkOverlap checks that dst does not overlap src, unless it begins at src's start
 // or at one other offset.
-func (p *plan) disjoint(orOffset int) {
-	if offset, overlap := offsetIn(p.dst, p.src); overlap && offset != 0 && offset != orOffset {
-		p.refuse(invalidf("dst and src overlap in part"))
+func (p *plan) checkOverlap(orOffset int) {
+	if offset, overlap := datatype.Overlap(p.Dst, p.Src); overlap && offset != 0 && offset != orOffset {
+		p.refuse(errs.Invalidf("dst and src overlap in part"))
 	}
 }
 
-// run is the algorithm of a collective with fixed lengths.
-func (p *plan) run(x *exchange) {
-	switch m := &x.member; p.kind {
-	case kindBarrier:
-		if !x.team.job.settings.Check { // which has been one
-			m.Barrier()
-		}
-	case kindBcast:
-		m.Bcast(p.dst, p.root)
-	case kindReduce:
-		m.Reduce(p.dst, p.src, p.root)
-	case kindAllreduce:
-		m.Allreduce(p.dst, p.src)
-	case kindReduceScatter:
-		m.ReduceScatter(p.dst, p.src)
-	case kindScan, kindExscan:
-		m.Scan(p.dst, p.src, p.kind == kindScan)
-	case kindGather:
-		m.Gather(p.dst, p.src, algorithm.EqualBlocks(p.length), p.root)
-	case kindScatter:
-		m.Scatter(p.dst, p.src, algorithm.EqualBlocks(p.length), p.root)
-	case kindAllgather:
-		m.Allgather(p.dst, p.src, algorithm.EqualBlocks(p.length))
-	case kindAlltoall:
-		m.Alltoall(p.dst, p.src)
+// checkOnePerRank checks that a slice of slices has one for each member.
+func (p *plan) checkOnePerRank(t *Team, name string, slices int) {
+	if slices != t.Size() {
+		p.refuse(errs.Invalidf("%s has %d slices for %d ranks", name, slices, t.Size()))
 	}
 }

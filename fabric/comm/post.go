@@ -1,26 +1,39 @@
 package comm
 
-// Active messages, as their sender sees them.
-//
-//	post  →            with its payload, or followed by it
-//	      ←  handled   each time a quarter of the window has been
-//
-// A sender waits while a window's worth of its posts to one member are not
-// known to be handled.
-
 import (
-	"cmp"
 	"context"
-	"errors"
 
-	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/fabric/comm/internal/am"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
 
-const postWindow = 1 << 20
+// A Handler receives what member src gave to [Team.Post]. The payload is valid
+// until it returns. Its error is returned by this rank's next [Team.Quiesce].
+//
+// A team's handlers run one at a time on a rank, in order for each sender, on a
+// goroutine of the library's, whatever the rank is doing. With the context that
+// a handler is given, Post never waits, and collectives and [Job.Close] give
+// [ErrInvalid].
+type Handler func(ctx context.Context, src int, payload []byte) error
 
-// postCost is what a post takes of the window.
-func postCost(size int) int { return size + 128 }
+// Handle makes h the handler of the team's posts to this rank with this id,
+// from 0 to [MaxTag], in place of any earlier one. A post that arrives before
+// its Handle waits for it, and so do its sender's later ones. Once this rank has
+// called [Team.Destroy] or [Job.Close], such a post is discarded instead.
+func (t *Team) Handle(id int, h Handler) error {
+	var err error
+	switch {
+	case t.Job() == nil:
+		err = errs.ErrNilTeam
+	case uint(id) > MaxTag:
+		err = errs.Invalidf("id %d is not between 0 and %d", id, MaxTag)
+	case h == nil:
+		err = errs.Invalidf("the handler for id %d is nil", id)
+	default:
+		err = am.Handle(t.core(), id, h)
+	}
+	return t.core().Wrap("handle", err)
+}
 
 // Post sends a copy of payload, which may have any size, to the [Handler] with
 // this id on member dst, which may be the caller. Ids run from 0 to [MaxTag].
@@ -28,52 +41,8 @@ func postCost(size int) int { return size + 128 }
 // It waits while 1 MiB of its earlier posts to dst are unhandled, except with a
 // handler's context, so that handlers can always reply.
 func (t *Team) Post(ctx context.Context, dst, id int, payload []byte) error {
-	c := call{verbPost, t, dst, id}
-	err := c.checkEnvelope()
-	if err == nil {
-		err = usable(ctx)
-	}
-	if err != nil {
-		return c.wrap(err)
-	}
-	t.job.driver.Lock()
-	defer t.job.driver.Unlock()
-	return c.wrap(t.post(ctx, dst, id, payload))
+	return am.Post(ctx, t.core(), dst, id, payload)
 }
-
-func (t *Team) post(ctx context.Context, dst, id int, payload []byte) error {
-	if err := t.closed(); err != nil || dst == ProcNull {
-		return err
-	}
-	j, to := t.job, t.members.JobRank(dst)
-	peer := t.poster(to)
-	if peer.unhandled >= postWindow && !j.inHandler(ctx) {
-		err := j.wait(ctx, &j.driver.Activity, func() bool {
-			return peer.unhandled < postWindow || t.closed() != nil || t.deathOf(dst) != nil
-		}, call{verbPost, t, dst, id}.awaited)
-		if err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(t.closed(), t.deathOf(dst)); err != nil {
-		return err
-	}
-	peer.unhandled += postCost(len(payload))
-	t.posts.posted++
-	j.posts.posted++
-
-	n := t.about(dst, uint64(id), uint64(len(payload)))
-	if len(payload) <= maxInline {
-		j.notify(to, noticePost, n, payload, fabric.More)
-		return nil
-	}
-	j.notify(to, noticePost, n, nil, 0)
-	j.sendOwned(fabric.Envelope{Peer: to, Channel: channelPayload}, bufpool.Copy(payload), 0)
-	return nil
-}
-
-// renewPosts takes a member's word that it has handled some of our posts.
-func (t *Team) renewPosts(from, cost int) { t.poster(from).unhandled -= cost }
 
 // Quiesce returns once every [Team.Post] on the team has been handled, those
 // made by handlers too. It is collective. The handlers that it waits for happen
@@ -82,21 +51,4 @@ func (t *Team) renewPosts(from, cost int) { t.poster(from).unhandled -= cost }
 // It returns the first error that a handler on this rank has given since the
 // last Quiesce, or [ErrInvalid] if a message here still waits for its
 // [Team.Handle]. Neither breaks the team, and that message goes on waiting.
-func (t *Team) Quiesce(ctx context.Context) error {
-	p := newPlan(kindQuiesce)
-	var failed, unhandled error
-	err := t.collective(ctx, &p, func(x *exchange) {
-		// Errors are taken as of the last wave. Later ones come of a faster
-		// rank's posts, and are the next Quiesce's.
-		x.windDown(t.postsIdle, func() {}, func() tally {
-			if s := t.posts; s != nil {
-				failed, unhandled, s.err = cmp.Or(failed, s.err), t.unhandledPost(), nil
-			}
-			return t.postTally()
-		})
-	})
-	if err != nil {
-		unhandled = nil // its Handle may yet have come
-	}
-	return errors.Join(err, t.wrap(p.kind.String(), errors.Join(failed, unhandled)))
-}
+func (t *Team) Quiesce(ctx context.Context) error { return am.Quiesce(ctx, t.core()) }

@@ -1,10 +1,13 @@
 package comm
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"reflect"
 
-	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
@@ -13,99 +16,50 @@ import (
 // gives its length. A longer one is consumed, gives [ErrTruncated], and leaves
 // the contents of buf unspecified.
 func Recv[T any](ctx context.Context, t *Team, buf []T, src, tag int, opts ...Opt) (Status, error) {
-	if fastpath.On && len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
-		return t.recv(ctx, bytesOf(buf), src, tag)
+	if fastpath.On && len(opts) == 0 && (datatype.IsNumber[T]() || datatype.Check[T]() == nil) {
+		return t.core().Recv(ctx, datatype.Bytes(buf), src, tag)
 	}
-	return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, opts)
+	return runTransfer(ctx, t.core().Call(core.VerbRecv, src, tag), buf, opts)
 }
 
 // Irecv starts a [Recv].
 func Irecv[T any](t *Team, buf []T, src, tag int, opts ...Opt) *Request {
-	if fastpath.On && len(opts) == 0 && (number[T]() || checkElement[T]() == nil) {
-		return t.irecv(bytesOf(buf), src, tag)
+	if fastpath.On && len(opts) == 0 && (datatype.IsNumber[T]() || datatype.Check[T]() == nil) {
+		return (*Request)(t.core().Irecv(datatype.Bytes(buf), src, tag))
 	}
-	return launchTransfer(call{verbRecv, t, src, tag}, buf, opts)
+	return startTransfer(t.core().Call(core.VerbRecv, src, tag), buf, opts)
 }
 
-// recv and irecv are for a receive with no options. What they have in common is written
-// twice to save a call.
-func (t *Team) recv(ctx context.Context, buf []byte, src, tag int) (Status, error) {
-	if !t.names(src, tag) || usable(ctx) != nil {
-		return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, nil)
+// RecvNew is like [Recv], but allocates a slice of the message's length. A
+// message that is no whole number of elements is consumed, and gives [ErrType].
+// So is one that this rank has no room for, which gives [ErrExhausted].
+func RecvNew[T any](ctx context.Context, t *Team, src, tag int) ([]T, Status, error) {
+	p := core.Probe{Call: t.core().Call(core.VerbRecv, src, tag), Claim: true}
+	if err := datatype.Check[T](); err != nil {
+		return nil, Status{}, p.Call.Wrap(err)
 	}
-	j := t.job
-	j.driver.Lock()
-	if t.state >= teamShut || j.receivers.free == nil && !j.receivers.grow(j) {
-		j.driver.Unlock()
-		return runTransfer(ctx, call{verbRecv, t, src, tag}, buf, nil)
+	if err := p.Wait(ctx); err != nil {
+		return nil, Status{}, err
 	}
-	op := j.receivers.take(t, buf, src, tag)
-	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
-	if j.fabric.Recv(&op.Op) {
-		received(&op.Op)
-	} else {
-		_ = j.driver.Wait(ctx, &op.waiters, func() bool { return op.finished }, op.awaited) // await reports it
+	buf, err := allocateMessage[T](p.Status)
+	if err != nil {
+		return nil, p.Status, cmp.Or(p.Message.Discard(), p.Message.Call().Wrap(err))
 	}
-	status, err := op.status, error(nil)
-	if op.finished && op.Err == nil {
-		op.finished = false
-		j.receivers.put(op)
-	} else {
-		status, err = op.await(ctx)
+	status, err := Mrecv(context.Background(), (*Message)(p.Message), buf) // it is claimed, so ctx no longer counts
+	if err != nil {
+		return nil, status, err
 	}
-	j.driver.Unlock()
-	return status, err
+	return buf, status, nil
 }
 
-func (t *Team) irecv(buf []byte, src, tag int) *Request {
-	if !t.names(src, tag) {
-		return launchTransfer(call{verbRecv, t, src, tag}, buf, nil)
+// allocateMessage returns a buffer of a message's size.
+func allocateMessage[T any](s Status) ([]T, error) {
+	if err := datatype.CheckStated(s.Source, s.Bytes, 1); err != nil {
+		return nil, err
 	}
-	j := t.job
-	j.driver.Lock()
-	if t.state >= teamShut || j.receivers.free == nil && !j.receivers.grow(j) {
-		j.driver.Unlock()
-		return launchTransfer(call{verbRecv, t, src, tag}, buf, nil)
+	count := Count[T](s)
+	if count < 0 {
+		return nil, fmt.Errorf("%w: %d bytes are no whole number of %v, which has %d", ErrType, s.Bytes, reflect.TypeFor[T](), datatype.Size[T]())
 	}
-	op := j.receivers.take(t, buf, src, tag)
-	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
-	if j.slabLeft == 0 {
-		j.newSlab()
-	}
-	r := j.nextRequest(op, inside(op))
-	op.request = r
-	if j.fabric.Recv(&op.Op) {
-		received(&op.Op)
-	}
-	j.driver.Unlock()
-	return r
-}
-
-// receiveInto gives op the buffer for a view.
-func (op *operation) receiveInto(v *view) {
-	if op.Buf = v.bytes; v.layout != nil {
-		if op.unpack == nil {
-			op.unpack = new(view)
-		}
-		op.staging, *op.unpack = bufpool.Get(v.size()), *v
-		op.Buf = op.staging.Bytes
-	}
-}
-
-func (t *Team) postReceive(op *operation) {
-	if t.state >= teamShut {
-		op.fail(t.closed())
-		return
-	}
-	op.Envelope = t.from(op.peer, op.tag, channelUser)
-	done := t.job.fabric.Recv(&op.Op)
-	op.started(done, &t.active)
-	if !done && t.dead != nil && op.peer == AnySource {
-		op.withdraw(t.dead)
-	}
-}
-
-func (t *Team) statusOf(env fabric.Envelope, size int) Status {
-	source, _ := t.members.RankOf(env.Peer)
-	return Status{source, env.Tag, size}
+	return datatype.Allocate[T](count)
 }

@@ -1,6 +1,11 @@
 package comm
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
 
 // Reduce combines the members' src, element by element, into the root's dst.
 //
@@ -10,40 +15,40 @@ import "context"
 // [ReduceScatter] give the same floating-point bits on every rank, fabric,
 // placement, vector length and run.
 func Reduce[T any](ctx context.Context, t *Team, dst, src []T, op Op[T], root int) error {
-	return t.collective(ctx, planReduce(new(plan), t, dst, src, op, root), nil)
+	return planReduce(new(plan), t, dst, src, op, root).run(ctx, t, nil)
 }
 
 // Ireduce starts a [Reduce].
 func Ireduce[T any](t *Team, dst, src []T, op Op[T], root int) *Request {
-	return t.background(*planReduce(new(plan), t, dst, src, op, root))
+	return planReduce(new(plan), t, dst, src, op, root).start(t)
 }
 
 // Allreduce is like [Reduce], but leaves the result in every member's dst.
 func Allreduce[T any](ctx context.Context, t *Team, dst, src []T, op Op[T]) error {
-	return t.collective(ctx, planElementwise(new(plan), kindAllreduce, dst, src, op), nil)
+	return planElementwise(new(plan), collective.Allreduce, dst, src, op).run(ctx, t, nil)
 }
 
 // Iallreduce starts an [Allreduce].
 func Iallreduce[T any](t *Team, dst, src []T, op Op[T]) *Request {
-	return t.background(*planElementwise(new(plan), kindAllreduce, dst, src, op))
+	return planElementwise(new(plan), collective.Allreduce, dst, src, op).start(t)
 }
 
 // ReduceScatter is like [Reduce], but leaves block i of the result in the dst of
 // member i. So src has Size times as many elements as dst, which may be its
 // first block or the caller's own.
 func ReduceScatter[T any](ctx context.Context, t *Team, dst, src []T, op Op[T]) error {
-	return t.collective(ctx, planReduceScatter(new(plan), t, dst, src, op), nil)
+	return planReduceScatter(new(plan), t, dst, src, op).run(ctx, t, nil)
 }
 
 // IreduceScatter starts a [ReduceScatter].
 func IreduceScatter[T any](t *Team, dst, src []T, op Op[T]) *Request {
-	return t.background(*planReduceScatter(new(plan), t, dst, src, op))
+	return planReduceScatter(new(plan), t, dst, src, op).start(t)
 }
 
 // Scan leaves in each member's dst the combination of src over the ranks up to
 // and including its own. The same call gives the same bits every time.
 func Scan[T any](ctx context.Context, t *Team, dst, src []T, op Op[T]) error {
-	return t.collective(ctx, planElementwise(new(plan), kindScan, dst, src, op), nil)
+	return planElementwise(new(plan), collective.Scan, dst, src, op).run(ctx, t, nil)
 }
 
 // Exscan is like [Scan] over the lower ranks only. It leaves rank 0's dst alone.
@@ -51,39 +56,40 @@ func Exscan[T any](ctx context.Context, t *Team, dst, src []T, op Op[T]) error {
 	if t.Rank() == 0 && len(dst) == 0 {
 		dst = src // it is not written
 	}
-	return t.collective(ctx, planElementwise(new(plan), kindExscan, dst, src, op), nil)
+	return planElementwise(new(plan), collective.Exscan, dst, src, op).run(ctx, t, nil)
 }
 
 // These fill in a blank plan, and return it.
 
-func planReduction[T any](p *plan, k kind, dst, src []T, op Op[T]) *plan {
-	startPlan(p, k, dst, src)
-	if p.length, p.op = len(p.src), op; op == nil {
-		p.refuse(invalidf("the Op is nil"))
+func planReduction[T any](p *plan, k collective.Kind, dst, src []T, op Op[T]) *plan {
+	fillPlan(p, k, dst, src)
+	p.Length, p.Op = len(p.Src), collective.Op[T](op)
+	if op == nil {
+		p.refuse(errs.Invalidf("the Op is nil"))
 	}
 	return p
 }
 
-func planElementwise[T any](p *plan, k kind, dst, src []T, op Op[T]) *plan {
+func planElementwise[T any](p *plan, k collective.Kind, dst, src []T, op Op[T]) *plan {
 	planReduction(p, k, dst, src, op)
-	p.needs("dst", len(dst), 1, "src", len(src))
-	p.disjoint(0)
+	p.checkLength("dst", len(dst), 1, "src", len(src))
+	p.checkOverlap(0)
 	return p
 }
 
 func planReduce[T any](p *plan, t *Team, dst, src []T, op Op[T], root int) *plan {
 	if t.Rank() == root {
-		planElementwise(p, kindReduce, dst, src, op)
+		planElementwise(p, collective.Reduce, dst, src, op)
 	} else {
-		planReduction(p, kindReduce, nil, src, op)
+		planReduction(p, collective.Reduce, nil, src, op)
 	}
-	p.rootAt(t, root)
+	p.setRoot(t, root)
 	return p
 }
 
 func planReduceScatter[T any](p *plan, t *Team, dst, src []T, op Op[T]) *plan {
-	planReduction(p, kindReduceScatter, dst, src, op)
-	p.needs("src", len(src), t.Size(), "dst", len(dst))
-	p.disjoint(t.Rank() * len(p.dst))
+	planReduction(p, collective.ReduceScatter, dst, src, op)
+	p.checkLength("src", len(src), t.Size(), "dst", len(dst))
+	p.checkOverlap(t.Rank() * len(p.Dst))
 	return p
 }

@@ -25,9 +25,9 @@ var Network = sync.OnceValue(networkID)
 // their cgroup may use.
 func OverQuota(ranks int) bool { return float64(ranks) > quota() }
 
-// Crowded reports whether this many ranks on the host outnumber the cores that
+// Oversubscribed reports whether this many ranks on the host outnumber the cores that
 // they share. A launcher may have bound each rank to a part of those, and a cgroup
 // may allow them the time of fewer.
-func Crowded(ranks int) bool {
+func Oversubscribed(ranks int) bool {
 	return ranks > runtime.NumCPU() && ranks > launcherCores() || float64(ranks) > math.Ceil(quota())
 }

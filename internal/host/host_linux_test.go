@@ -20,12 +20,12 @@ import (
 )
 
 // The test is a launcher that binds a rank, within its wrapper script, to one core.
-func TestABoundRankIsNotCrowded(t *testing.T) {
+func TestABoundRankIsNotOversubscribed(t *testing.T) {
 	const variable = "WEFTTEST_CORES"
 	var cores int
 	if _, err := fmt.Sscan(os.Getenv(variable), &cores); err == nil {
-		assert.False(t, host.Crowded(cores))
-		assert.True(t, host.Crowded(cores+1))
+		assert.False(t, host.Oversubscribed(cores))
+		assert.True(t, host.Oversubscribed(cores+1))
 		return
 	}
 

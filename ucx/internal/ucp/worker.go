@@ -46,7 +46,7 @@ type Worker struct {
 // call is seen late.
 func (w *Worker) pollsPerCall(localRanks int) C.int {
 	switch {
-	case host.Crowded(localRanks): // the sender may need this core
+	case host.Oversubscribed(localRanks): // the sender may need this core
 		return 1
 	case w.info.has("tcp/"): // each may be a system call
 		return 8

@@ -1,0 +1,151 @@
+// Package am implements active messages: a post runs a handler on another rank, whatever
+// that rank's program is doing.
+//
+//	post  →            the handler's id and the payload's size, with the payload or followed by it
+//	      ←  credit    each time that a quarter of the sender's credit has been handled
+//
+// A sender waits while it has no credit left with the receiver. Posts queue at the receiver
+// by sender. While any sender's oldest post can run, a goroutine runs them, taking the
+// senders in turn.
+//
+// The exported functions take the worker's lock. Every method needs it held, unless it
+// says otherwise.
+package am
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/internal/fifo"
+)
+
+// The package's control messages. Each is about a team.
+const (
+	controlPost   core.ControlKind = 6
+	controlCredit core.ControlKind = 7
+)
+
+// A Handler is a comm.Handler.
+type Handler = func(ctx context.Context, src int, payload []byte) error
+
+// A feature is the package's state for one job. Its counts include the teams that have been
+// removed, and posts that arrived for those, which Close must account for too.
+type feature struct {
+	core.NopLifecycle
+	job             *core.Job
+	handlerCtx      context.Context // nil until the program has a handler
+	posted, handled int64
+	running         int // teams whose handlers' goroutine is running
+}
+
+// A teamState is the package's state for one team. It is made on first use.
+type teamState struct {
+	feature         *feature
+	team            *core.Team
+	handlers        map[int]Handler
+	peers           map[int]*peer     // by job rank
+	ready           fifo.Queue[*peer] // those whose oldest post can run
+	running         bool
+	posted, handled int64
+	err             error // a handler's, which no Quiesce has returned
+	discarded       error // describes the first post that was dropped for want of a handler
+}
+
+// A peer is a member that posts have gone to or come from.
+type peer struct {
+	jobRank int
+	spent   int // the credit taken by this rank's posts to it
+
+	queue  fifo.Queue[*post] // its posts to this rank
+	queued bool              // it is in teamState.ready, or its post is running
+	owed   int               // the credit of its handled posts that has not been returned
+	cutOff bool              // a payload was lost when it failed, so no later post may run
+}
+
+var (
+	featureKey = core.NewKey[feature]()
+	stateKey   = core.NewKey[teamState]()
+)
+
+// Install adds active messages to a job. It is for [core.Config.Features].
+func Install(j *core.Job) {
+	f := &feature{job: j}
+	featureKey.Set(j.World(), f)
+	j.AddFeatureLocked(f)
+	j.Worker().HandleControl(controlPost, f.receivePost)
+	j.Worker().HandleControl(controlCredit, f.receiveCredit)
+}
+
+func stateLocked(t *core.Team) *teamState {
+	s := stateKey.Get(t)
+	if s == nil {
+		s = &teamState{feature: featureKey.Get(t.Job().World()), team: t, handlers: map[int]Handler{}, peers: map[int]*peer{}}
+		stateKey.Set(t, s)
+	}
+	return s
+}
+
+func (s *teamState) peer(jobRank int) *peer {
+	p := s.peers[jobRank]
+	if p == nil {
+		p = &peer{jobRank: jobRank}
+		s.peers[jobRank] = p
+	}
+	return p
+}
+
+// Leave ends the wait of any post for its handler to be registered: see teamState.blocked.
+func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
+	if !t.IsWorld() {
+		s := stateLocked(t)
+		s.scheduleAll()
+		return len(s.handlers) > 0
+	}
+	for t := range f.job.TeamsLocked() {
+		if s := stateKey.Get(t); s != nil {
+			s.scheduleAll()
+		}
+	}
+	return f.handlerCtx != nil
+}
+
+func (f *feature) Idle(t *core.Team) bool {
+	if t.IsWorld() {
+		return f.running == 0
+	}
+	return !stateLocked(t).running
+}
+
+// Count has no blocked posts to count, since none blocks once the rank is leaving.
+func (f *feature) Count(t *core.Team, sum *core.Counts) {
+	posted, handled := f.posted, f.handled
+	if !t.IsWorld() {
+		s := stateLocked(t)
+		posted, handled = s.posted, s.handled
+	}
+	sum.Posted += posted
+	sum.Handled += handled
+}
+
+// Forget drops the team's posts, which then count as handled.
+func (f *feature) Forget(t *core.Team) {
+	if s := stateKey.Get(t); s != nil {
+		for _, p := range s.peers {
+			f.handled += int64(p.queue.Len())
+			p.queue = fifo.Queue[*post]{}
+		}
+	}
+}
+
+// Abandon warns of what no Quiesce has reported.
+func (f *feature) Abandon() {
+	for t := range f.job.TeamsLocked() {
+		s := stateKey.Get(t)
+		if s != nil && s.discarded != nil {
+			f.job.Logger().Warn("Close discarded posts that were never handled", "team", t, "first", s.discarded)
+		}
+		if s != nil && s.err != nil {
+			f.job.Logger().Warn("a handler failed, and no Quiesce reported it", "team", t, "error", s.err)
+		}
+	}
+}

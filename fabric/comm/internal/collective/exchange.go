@@ -1,0 +1,237 @@
+package collective
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/report/waits"
+)
+
+// An Exchange carries the messages of one collective at a time, as the
+// [algorithm.Exchange] of its Member. Every method needs the worker's lock, and releases
+// it to wait and to call the program's Op.
+//
+// Collectives on a team run in order, so a receive takes whatever its peer sends
+// next. The tag then shows, at no cost, whether the peer is in the same one.
+type Exchange struct {
+	// Member runs the algorithms. After a failure they return at once.
+	Member algorithm.Member
+
+	state   *teamState
+	channel uint8
+
+	// The collective that is running.
+	ctx       context.Context // nil between collectives
+	signature Signature
+	seq       uint64
+	tag       int
+	combiner  Combiner
+	err       error // once set, the exchange carries nothing more
+
+	active             core.List
+	waiters            progress.Queue
+	sendDone, recvDone func(*core.Operation) // method values, made once
+	borrowed           *bufpool.Buffer       // scratch that the team does not keep
+	inFlight           *core.Operation       // after an interruption; finishes when active empties
+	unlocked           bool                  // WithoutLock is running
+
+	// Buffers that would otherwise be allocated by each collective.
+	comparison comparison
+	counts     core.Counts
+	offsets    []int
+	dsts, srcs [][]byte
+}
+
+func (s *teamState) newExchange(channel uint8) *Exchange {
+	x := &Exchange{state: s, channel: channel}
+	x.Member = algorithm.Member{Exchange: x, Rank: s.team.Rank(), Size: s.team.Size(), ScratchLimit: s.scratchLimit, ElemSize: 1}
+	x.sendDone, x.recvDone = x.transferDone, x.checkReceived
+	return x
+}
+
+// Context returns that of the collective's call.
+func (x *Exchange) Context() context.Context { return x.ctx }
+
+// Failed reports whether the collective has failed.
+func (x *Exchange) Failed() bool { return x.err != nil }
+
+// Send implements [algorithm.Exchange].
+func (x *Exchange) Send(to int, data []byte) {
+	if x.err == nil {
+		x.state.team.SendOnChannelLocked(x.channel, data, to, x.tag, &x.active, x.sendDone)
+	}
+}
+
+// Recv implements [algorithm.Exchange].
+func (x *Exchange) Recv(from int, buf []byte) {
+	if x.err != nil {
+		return
+	}
+	op := x.state.worker.NewOperation(core.Call{Rank: from})
+	op.Envelope = x.state.team.From(from, core.AnyTag, x.channel)
+	op.Buf, op.Then = buf, x.recvDone
+	op.Recv(&x.active)
+}
+
+// checkReceived finds out from a message whether its sender is in the same collective.
+func (x *Exchange) checkReceived(op *core.Operation) {
+	matched := op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated)
+	if matched && (op.Tag != x.tag || op.Size != len(op.Buf)) {
+		from := op.Call.Rank
+		op.Err = x.mismatch(from, op.Tag, fmt.Sprintf(": rank %d expected a message of %d bytes, and rank %d sent one of %d",
+			x.Member.Rank, len(op.Buf), from, op.Size))
+	}
+	x.transferDone(op)
+}
+
+func (x *Exchange) transferDone(op *core.Operation) {
+	err := op.Err
+	op.Free()
+	if err != nil {
+		x.Abort(err)
+	}
+	if !x.active.Empty() {
+		return
+	}
+	x.state.worker.Broadcast(&x.waiters)
+	if whole := x.inFlight; whole != nil {
+		x.inFlight = nil
+		whole.Finish()
+	}
+}
+
+// Abort fails the collective and withdraws what it can, unless err is nil. The first
+// error stands.
+func (x *Exchange) Abort(err error) {
+	if err == nil || x.err != nil {
+		return
+	}
+	x.err = err
+	for op := range x.active.All() {
+		op.Withdraw(err)
+	}
+	w := x.state.worker
+	w.Broadcast(&x.waiters)
+	w.Broadcast(&w.Activity)
+}
+
+// Override is Abort with an error that takes the place of any earlier one.
+func (x *Exchange) Override(err error) {
+	x.Abort(err)
+	x.err = cmp.Or(err, x.err)
+}
+
+// Require aborts with err, unless that is nil, and reports whether the collective goes on.
+func (x *Exchange) Require(err error) bool {
+	x.Abort(err)
+	return x.err == nil
+}
+
+// Wait implements [algorithm.Exchange].
+func (x *Exchange) Wait() bool { return x.waitOn(&x.waiters, x.active.Empty) }
+
+// WaitUntil waits for something that the fabric's progress brings about, and reports
+// whether the collective goes on.
+func (x *Exchange) WaitUntil(done func() bool) bool { return x.waitOn(&x.state.worker.Activity, done) }
+
+func (x *Exchange) waitOn(q *progress.Queue, done func() bool) bool {
+	over := func() bool { return x.err != nil || done() }
+	if err := x.state.worker.WaitUntil(x.ctx, q, over, x.awaited); err != nil {
+		x.Abort(err)
+	}
+	return x.err == nil
+}
+
+// awaited describes a wait in the collective that the exchange carries.
+func (x *Exchange) awaited() waits.Wait {
+	s := x.state
+	wait := s.awaited(x.signature, x.seq)
+	if x.channel == core.ChannelTeardown && s.team.IsWorld() {
+		wait = waits.Wait{What: "Close", Collective: waits.Collective{Team: core.CloseTeamName, N: 1}}
+	}
+	for op := range x.active.All() {
+		if op.Peer >= 0 {
+			wait.Peers = append(wait.Peers, op.Peer)
+		}
+	}
+	if segment := x.Member.Segment; segment != nil {
+		for _, rank := range segment.MissingRanks() {
+			wait.Peers = append(wait.Peers, s.team.JobRank(rank))
+		}
+	}
+	slices.Sort(wait.Peers)
+	wait.Peers = slices.Compact(wait.Peers)
+	return wait
+}
+
+// Scratch implements [algorithm.Exchange].
+func (x *Exchange) Scratch(n int) []byte {
+	s := x.state
+	if s.keepsScratch && n <= s.scratchLimit && x.channel == core.ChannelCollective {
+		if n > len(s.scratch) {
+			size := min(max(n, 2*len(s.scratch)), s.scratchLimit)
+			s.scratch = datatype.Bytes(make([]uint64, (size+7)/8)) // which is aligned for any element
+		}
+		return s.scratch[:n:n]
+	}
+	if x.borrowed == nil || n > len(x.borrowed.Bytes) {
+		x.borrowed.Free()
+		x.borrowed = bufpool.Get(n)
+	}
+	return x.borrowed.Bytes[:n:n]
+}
+
+// Combine implements [algorithm.Exchange].
+func (x *Exchange) Combine(acc, in []byte) {
+	if len(acc) > 0 {
+		x.WithoutLock(func() { x.combiner.combine(acc, in) })
+	}
+}
+
+// WithoutLock calls what may be slow, or is the program's own code.
+func (x *Exchange) WithoutLock(f func()) {
+	w := x.state.worker
+	x.unlocked = true
+	w.Unlock()
+	f()
+	w.Lock()
+	x.unlocked = false
+}
+
+// reduceWith sets the reduction for the algorithms that follow.
+func (x *Exchange) reduceWith(op Combiner, elemSize int) {
+	x.combiner, x.Member.ElemSize = op, max(elemSize, 1)
+}
+
+// release lets go of what the collective that has just ended was using.
+func (x *Exchange) release() {
+	if x.active.Empty() { // or else the fabric may still be using the scratch
+		x.borrowed.Free()
+	}
+	x.ctx, x.combiner, x.borrowed = nil, nil, nil
+}
+
+// allreduceValue combines one value over the team, in place, and reports whether the
+// collective goes on.
+func allreduceValue[T any](x *Exchange, v *T, op Op[T]) bool {
+	x.reduceWith(op, datatype.Size[T]())
+	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
+	return x.err == nil
+}
+
+// AllgatherValue returns every member's value, by rank. They are valid unless the
+// collective has failed.
+func AllgatherValue[T any](x *Exchange, mine T) []T {
+	all := make([]T, x.Member.Size)
+	x.Member.Allgather(datatype.Bytes(all), datatype.ValueBytes(&mine), algorithm.EqualBlocks(datatype.Size[T]()))
+	return all
+}

@@ -1,0 +1,97 @@
+package collective
+
+import (
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+)
+
+// A Kind is which collective a member has called. A non-blocking form is the same kind as
+// its blocking one.
+type Kind int64
+
+// A definition is what this package needs to know of a kind.
+type definition struct {
+	name string
+
+	// run is the algorithm of a collective that only moves or reduces a Plan's buffers.
+	// The other kinds pass a body to [Run].
+	run func(*algorithm.Member, arguments)
+
+	usesSegment  bool // it can run in the team's shared segment
+	detailIsSize bool // its Signature's Detail is the size of an element
+}
+
+// The arguments are a Plan's, copied so that the Plan need not escape to the heap.
+type arguments struct {
+	dst, src     []byte
+	root, length int
+}
+
+func (a arguments) blocks() algorithm.Blocks { return algorithm.EqualBlocks(a.length) }
+
+// The table of collectives. A kind's position is its number on the wire, so a new one goes
+// at the end. There is room for 32.
+var (
+	signatureCheck = define(definition{name: "a checked collective"})
+
+	Barrier = define(definition{name: "barrier", usesSegment: true,
+		run: func(m *algorithm.Member, _ arguments) { m.Barrier() }})
+	Bcast = define(definition{name: "bcast",
+		run: func(m *algorithm.Member, a arguments) { m.Bcast(a.dst, a.root) }})
+	BcastValue = define(definition{name: "bcast value"})
+	Reduce     = define(definition{name: "reduce",
+		run: func(m *algorithm.Member, a arguments) { m.Reduce(a.dst, a.src, a.root) }})
+	Allreduce = define(definition{name: "allreduce", usesSegment: true,
+		run: func(m *algorithm.Member, a arguments) { m.Allreduce(a.dst, a.src) }})
+	ReduceScatter = define(definition{name: "reduce-scatter",
+		run: func(m *algorithm.Member, a arguments) { m.ReduceScatter(a.dst, a.src) }})
+	Scan = define(definition{name: "scan",
+		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, true) }})
+	Exscan = define(definition{name: "exscan",
+		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, false) }})
+	Gather = define(definition{name: "gather",
+		run: func(m *algorithm.Member, a arguments) { m.Gather(a.dst, a.src, a.blocks(), a.root) }})
+	Scatter = define(definition{name: "scatter",
+		run: func(m *algorithm.Member, a arguments) { m.Scatter(a.dst, a.src, a.blocks(), a.root) }})
+	Allgather = define(definition{name: "allgather",
+		run: func(m *algorithm.Member, a arguments) { m.Allgather(a.dst, a.src, a.blocks()) }})
+	Alltoall = define(definition{name: "alltoall",
+		run: func(m *algorithm.Member, a arguments) { m.Alltoall(a.dst, a.src) }})
+
+	Gatherv        = define(definition{name: "gatherv", detailIsSize: true})
+	Scatterv       = define(definition{name: "scatterv", detailIsSize: true})
+	Allgatherv     = define(definition{name: "allgatherv", detailIsSize: true})
+	Alltoallv      = define(definition{name: "alltoallv", detailIsSize: true})
+	AllgathervInto = define(definition{name: "allgatherv into"})
+	AlltoallvInto  = define(definition{name: "alltoallv into"})
+
+	Split      = define(definition{name: "split"})
+	SplitHost  = define(definition{name: "split host"})
+	Create     = define(definition{name: "create"})
+	Dup        = define(definition{name: "dup"})
+	destroy    = define(definition{name: "destroy"})
+	NewWindow  = define(definition{name: "new window", detailIsSize: true})
+	Fence      = define(definition{name: "fence", usesSegment: true})
+	FreeWindow = define(definition{name: "free window"})
+	Quiesce    = define(definition{name: "quiesce"})
+)
+
+var definitions []definition
+
+func define(d definition) Kind {
+	if len(definitions)<<tagKindShift > core.MaxTag {
+		panic("a collective's tag has no room for kind " + d.name)
+	}
+	definitions = append(definitions, d)
+	return Kind(len(definitions) - 1)
+}
+
+// definition takes any number, since a kind may have come from a peer.
+func (k Kind) definition() definition {
+	if uint64(k) >= uint64(len(definitions)) {
+		return definition{name: "an unknown collective"}
+	}
+	return definitions[k]
+}
+
+func (k Kind) String() string { return k.definition().name }

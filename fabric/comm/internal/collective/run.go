@@ -1,0 +1,227 @@
+package collective
+
+// How a collective runs. It takes the team's next sequence number when it is called, and
+// runs when all before it have finished: on the caller's goroutine if it blocks, and
+// otherwise on one of its own.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/report/waits"
+)
+
+// A Plan is the arguments of a collective.
+type Plan struct {
+	Signature
+	Dst, Src []byte
+	ElemSize int
+	Op       Combiner
+	Err      error // why the arguments are refused, which breaks the team
+}
+
+// A Combiner is an [Op] of any element type.
+type Combiner interface {
+	combine(acc, in []byte)
+}
+
+// An Op is a comm.Op.
+type Op[T any] func(acc, in []T)
+
+func (op Op[T]) combine(acc, in []byte) { op(datatype.Elements[T](acc), datatype.Elements[T](in)) }
+
+// Run runs a blocking collective: body if it is not nil, and otherwise its kind's
+// algorithm. Body runs with the lock held, and fails the collective by [Exchange.Abort].
+func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error {
+	if t.Job() == nil {
+		return t.Wrap(p.Kind.String(), errs.ErrNilTeam)
+	}
+	w := t.Worker()
+	w.Lock()
+	defer w.Unlock()
+	return RunLocked(ctx, t, p, body)
+}
+
+// RunLocked is [Run] for a caller that holds the lock.
+func RunLocked(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error {
+	s := stateKey.Get(t)
+	seq, err := s.admit(ctx, p)
+	if err != nil {
+		return t.Wrap(p.Kind.String(), err)
+	}
+	return s.execute(ctx, seq, p, body)
+}
+
+var errOpPanicked = errors.New("the Op panicked")
+
+// Start starts a non-blocking collective.
+func Start(t *core.Team, p Plan) *core.Request {
+	if t.Job() == nil {
+		return core.FailedRequest(t.Wrap(p.Kind.String(), errs.ErrNilTeam))
+	}
+	j, w := t.Job(), t.Worker()
+	w.Lock()
+	defer w.Unlock()
+	s := stateKey.Get(t)
+	seq, err := s.admit(j.Lifetime(), &p)
+	if err != nil {
+		return core.FailedRequest(t.Wrap(p.Kind.String(), err))
+	}
+	op := w.NewOperation(core.Call{})
+	op.Describe = func() waits.Wait { return s.awaited(p.Signature, seq) }
+	j.GoLocked(func() {
+		w.Lock()
+		defer w.Unlock()
+		defer op.Finish()
+		op.Err = t.Wrap(p.Kind.String(), errOpPanicked)        // which stands if execute does not return
+		op.Err = s.execute(context.Background(), seq, &p, nil) // Close aborts it
+	})
+	return op.NewRequest()
+}
+
+// admit gives a collective its sequence number. If it refuses one for its arguments or
+// its context, it breaks the team.
+func (s *teamState) admit(ctx context.Context, p *Plan) (seq uint64, err error) {
+	if err := s.team.CheckOpenLocked(); err != nil {
+		return 0, err
+	}
+	if s.team.DestroyingLocked() { // Destroy is the last collective
+		return 0, errs.ErrTeamClosed
+	}
+	seq = s.called
+	s.called++
+	if s.missing != nil && seq >= s.missing.from {
+		s.actOnMissing()
+	}
+	err = p.Err
+	if err == nil {
+		err = s.team.Job().CheckMayBlockLocked(ctx)
+	}
+	switch {
+	case err != nil:
+		s.fail(seq, p.Kind, err)
+	case seq >= s.brokenFrom:
+		err = s.whyBroken
+	}
+	return seq, err
+}
+
+// execute runs an admitted collective in its turn.
+func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(*Exchange)) (err error) {
+	t := s.team
+	if t.Job().TracedLocked() {
+		endSpan := t.TraceLocked(p.Kind.String(), p.Length)
+		defer func() { endSpan(err) }()
+	}
+	if s.turn != seq {
+		if err := s.awaitTurn(ctx, seq, p.Signature); err != nil {
+			s.fail(seq, p.Kind, err)
+			return t.Wrap(p.Kind.String(), err)
+		}
+	}
+	if seq >= s.brokenFrom {
+		return t.Wrap(p.Kind.String(), s.whyBroken)
+	}
+	if s.exchange == nil {
+		s.exchange = s.newExchange(core.ChannelCollective)
+	}
+	x := s.exchange
+	if x.Member.Segment != nil {
+		x.Member.Segment.PrefetchSlot()
+	}
+	x.ctx, x.signature, x.seq = ctx, p.Signature, seq
+	defer func() {
+		if x.unlocked { // the Op has panicked. The panic goes on, but nobody is left waiting.
+			s.worker.Lock()
+			x.unlocked = false
+			s.fail(seq, p.Kind, errOpPanicked)
+		}
+		x.release()
+		if t.RemovedLocked() || s.worker.Stopped() {
+			s.unmapSegment()
+		}
+	}()
+
+	if !s.checked || x.compareSignatures() {
+		x.run(p, body)
+	}
+	if x.err != nil {
+		return x.finishFailed()
+	}
+	s.passTurn()
+	return nil
+}
+
+func (x *Exchange) run(p *Plan, body func(*Exchange)) {
+	kind := &definitions[p.Kind]
+	x.tag = p.tag(x.seq)
+	if kind.usesSegment && x.state.segment.uses < usesBeforeSegment {
+		x.considerSegment()
+	}
+	x.reduceWith(p.Op, p.ElemSize)
+	switch {
+	case body != nil:
+		body(x)
+	case x.state.checked && p.Kind == Barrier: // comparing signatures has been one
+	default:
+		kind.run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
+	}
+}
+
+// awaitTurn waits for a collective's turn, or a break. All but the next wait in
+// queues of their own, so a turn costs the same however many are outstanding.
+func (s *teamState) awaitTurn(ctx context.Context, seq uint64, signature Signature) error {
+	q := &s.turnPassed
+	if seq > s.turn+1 {
+		if s.queued == nil {
+			s.queued = make(map[uint64]*progress.Queue)
+		}
+		q = new(progress.Queue)
+		s.queued[seq] = q
+		defer delete(s.queued, seq)
+	}
+	due := func() bool { return s.turn == seq || seq >= s.brokenFrom }
+	return s.worker.WaitUntil(ctx, q, due, func() waits.Wait { return s.awaited(signature, seq) })
+}
+
+func (s *teamState) passTurn() {
+	s.turn++
+	s.worker.Broadcast(&s.turnPassed)
+	if len(s.queued) > 0 && s.queued[s.turn] != nil {
+		s.worker.Broadcast(s.queued[s.turn])
+	}
+	if s.turn >= s.brokenFrom {
+		s.discardMessages()
+	}
+}
+
+// finishFailed breaks the team for a collective that has failed, and returns its error
+// once its buffers are free. If the context ends first, the error says that it is in flight.
+func (x *Exchange) finishFailed() error {
+	s, kind := x.state, x.signature.Kind
+	s.fail(x.seq, kind, x.err)
+	err := s.team.Wrap(kind.String(), x.err)
+	// The sends finish when the members hear of the break, and discard them.
+	interrupted := s.worker.Wait(x.ctx, &x.waiters, x.active.Empty, x.awaited)
+	if x.active.Empty() {
+		return err
+	}
+	if !errors.Is(err, interrupted) {
+		err = fmt.Errorf("%w; then %w", err, interrupted)
+	}
+	x.inFlight = s.worker.NewOperation(core.Call{})
+	x.inFlight.Describe = x.awaited
+	x.inFlight.Err = s.team.Wrap(kind.String(), s.whyBroken)
+	return x.inFlight.InFlight(err)
+}
+
+// awaited describes a wait for the team's collective number seq.
+func (s *teamState) awaited(signature Signature, seq uint64) waits.Wait {
+	name := s.team.String()
+	return waits.Wait{What: fmt.Sprintf("%v on %s", signature, name), Collective: waits.Collective{Team: name, N: seq + 1}}
+}

@@ -1,0 +1,111 @@
+package collective
+
+// How members that disagree are found out. Every message's tag holds a hash of the
+// sender's signature, which costs nothing. A checked job also compares the signatures
+// themselves, before any data moves.
+
+import (
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
+
+// A Signature is what all members of a collective must agree on.
+type Signature struct {
+	Kind   Kind
+	Root   int    // or None
+	Length int    // in bytes, or None
+	Detail uint64 // by kind: the size of an element, a hash of lengths, or a window's id
+}
+
+// None is the Root or Length of a collective that has none.
+const None = -1
+
+// SignatureOf returns that of a collective with no root or length.
+func SignatureOf(k Kind) Signature { return Signature{Kind: k, Root: None, Length: None} }
+
+func (s Signature) String() string {
+	text := s.Kind.String()
+	if s.Length != None {
+		text += fmt.Sprintf(" of %d bytes", s.Length)
+	}
+	if s.Kind.definition().detailIsSize {
+		text += fmt.Sprintf(" of %d-byte elements", s.Detail)
+	}
+	if s.Root != None {
+		text += fmt.Sprintf(" with root %d", s.Root)
+	}
+	return text
+}
+
+// Mix adds a value to a hash. A small hash and a small value never give a small result,
+// which the next value could cancel.
+func Mix(hash uint64, value int) uint64 {
+	const golden = 0x9e3779b97f4a7c15
+	hash = (hash + uint64(value) + golden) * golden
+	return hash ^ hash>>29
+}
+
+// A collective's tag is its kind, above a hash of the rest of its signature and
+// its sequence number.
+const tagKindShift = 19
+
+func (s *Signature) tag(seq uint64) int {
+	return int(s.Kind)<<tagKindShift | int(Mix(Mix(s.Detail+seq, s.Root), s.Length)>>(64-tagKindShift))
+}
+
+// mismatch returns the error for a member whose collective has another tag.
+func (x *Exchange) mismatch(rank, tag int, evidence string) error {
+	self := x.Member.Rank
+	if mine, theirs := Kind(x.tag>>tagKindShift), Kind(tag>>tagKindShift); mine != theirs {
+		return fmt.Errorf("%w: rank %d called %v, but rank %d called %v", errs.ErrMismatch, self, mine, rank, theirs)
+	}
+	if !x.state.checked {
+		evidence += " (WEFT_CHECK=1 tells more)"
+	}
+	return fmt.Errorf("%w: rank %d and rank %d disagree on the root or a length%s", errs.ErrMismatch, self, rank, evidence)
+}
+
+// A comparison covers a run of ranks. It has the first one's signature, and the
+// lowest-ranked that differs from it.
+type comparison struct {
+	first, other         Signature
+	firstRank, otherRank int // otherRank is 0 if none differs
+}
+
+func mergeComparisons(acc, in []comparison) {
+	switch a, b := &acc[0], &in[0]; {
+	case a.otherRank != 0:
+	case b.first != a.first:
+		a.other, a.otherRank = b.first, b.firstRank
+	default:
+		a.other, a.otherRank = b.other, b.otherRank
+	}
+}
+
+// A checkedMismatch is one that every member has found, by comparing signatures.
+type checkedMismatch struct{ comparison }
+
+func (e checkedMismatch) Is(target error) bool { return target == errs.ErrMismatch }
+
+func (e checkedMismatch) Error() string {
+	other := e.other.String()
+	switch {
+	case other != e.first.String():
+	case e.other.Kind == AllgathervInto:
+		other = "it with other lengths"
+	default:
+		other = "it on another window"
+	}
+	return fmt.Sprintf("%v: rank %d called %v, but rank %d called %s", errs.ErrMismatch, e.firstRank, e.first, e.otherRank, other)
+}
+
+// compareSignatures reports whether every member has this one's, and fails the collective if not.
+func (x *Exchange) compareSignatures() bool {
+	x.comparison = comparison{first: x.signature, firstRank: x.Member.Rank}
+	x.tag = (&Signature{Kind: signatureCheck}).tag(x.seq)
+	if allreduceValue(x, &x.comparison, mergeComparisons) && x.comparison.otherRank != 0 {
+		x.Abort(checkedMismatch{x.comparison})
+	}
+	return x.err == nil
+}

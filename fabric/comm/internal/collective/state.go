@@ -1,0 +1,188 @@
+// Package collective runs a team's collectives. It puts them in order, carries their
+// messages, finds members that disagree, and breaks the team when one fails. Making and
+// destroying teams and the handshake of Close are collectives too, so they are here.
+// The algorithms themselves are in package algorithm.
+//
+// To add a collective, give it a row in kind.go, and a function in package comm that
+// checks its arguments, fills in a [Plan] and calls [Run].
+//
+// Functions that take a *core.Team take the worker's lock, unless their name ends in Locked.
+// Every method of [Exchange], and of the package's unexported types, needs it held.
+package collective
+
+import (
+	"iter"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/report/waits"
+)
+
+// The package's control messages. Each is about a team.
+const (
+	controlBroken      core.ControlKind = 2 // see broken.go
+	controlClosing     core.ControlKind = 3 // see missing.go
+	controlMissingSeen core.ControlKind = 4
+)
+
+// A feature is the package's state for one job.
+type feature struct {
+	core.NopLifecycle
+	job      *core.Job
+	segments int         // that are mapped
+	orphans  []*Exchange // those of removed teams that still had operations
+}
+
+// A teamState is the package's state for one team.
+type teamState struct {
+	feature *feature
+	team    *core.Team
+	worker  *core.Worker
+	origin  origin
+	checked bool // members compare signatures
+
+	// Each collective takes a sequence number when it is called, and runs in its turn.
+	called, turn uint64                     // the next number to give out, and the one to run
+	turnPassed   progress.Queue             // woken by every turn, and by a break
+	queued       map[uint64]*progress.Queue // where those beyond the next turn wait
+
+	exchange *Exchange // made by the first collective
+	teardown *Exchange // made by Destroy or Close
+
+	brokenFrom uint64 // the first collective that cannot finish, or unbroken
+	whyBroken  error
+	discarding bool           // the messages of those collectives are being discarded
+	missing    *missingMember // nil until one is known
+
+	scratchLimit int // the same on every member
+	keepsScratch bool
+	scratch      []byte
+
+	segment segmentState
+}
+
+const unbroken = math.MaxUint64
+
+var stateKey = core.NewKey[teamState]()
+
+// Install adds collectives to a job. It is for [core.Config.Features].
+func Install(j *core.Job) {
+	f := &feature{job: j}
+	j.AddFeatureLocked(f)
+	j.Worker().HandleControl(controlBroken, f.receiveBroken)
+	j.Worker().HandleControl(controlClosing, f.missingHandler(false))
+	j.Worker().HandleControl(controlMissingSeen, f.missingHandler(true))
+	f.attach(j.World(), origin{}, j.World().Size(), j.Settings().ScratchSize)
+}
+
+// attach gives a team its state. Scratch caps its workspace: 0 means to keep none between
+// collectives, and a negative number means the default.
+func (f *feature) attach(t *core.Team, from origin, size, scratch int) {
+	s := &teamState{
+		feature: f, team: t, worker: t.Worker(), origin: from, checked: f.job.Settings().Check,
+		brokenFrom: unbroken, keepsScratch: scratch != 0, scratchLimit: max(scratch, minScratch),
+	}
+	if scratch <= 0 {
+		s.scratchLimit = RecommendedScratch(size)
+	}
+	stateKey.Set(t, s)
+}
+
+const (
+	minScratch      = 16 << 10
+	scratchPerLevel = 1 << 20
+)
+
+// RecommendedScratch implements comm.RecommendedScratch.
+func RecommendedScratch(teamSize int) int {
+	if teamSize < 1 {
+		return 0
+	}
+	return max(bits.Len(uint(teamSize-1))*scratchPerLevel, minScratch)
+}
+
+// teams yields the state of each of the job's teams.
+func (f *feature) teams() iter.Seq[*teamState] {
+	return func(yield func(*teamState) bool) {
+		for t := range f.job.TeamsLocked() {
+			if !yield(stateKey.Get(t)) {
+				return
+			}
+		}
+	}
+}
+
+// exchanges returns those that the team has made.
+func (s *teamState) exchanges() []*Exchange {
+	return slices.DeleteFunc([]*Exchange{s.exchange, s.teardown}, func(x *Exchange) bool { return x == nil })
+}
+
+// PeerFailed ends any Destroy or Close that needs the rank. Other collectives fail when a
+// message to or from it does.
+func (f *feature) PeerFailed(*fabric.PeerError) {
+	for s := range f.teams() {
+		if s.teardown != nil {
+			s.teardown.Abort(s.team.CheckAliveLocked(core.AnySource))
+		}
+	}
+}
+
+// Leave makes sure that no member waits for a collective that this rank will never call,
+// and that this rank's Destroy does not wait for a member that has gone.
+func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
+	if !t.IsWorld() {
+		stateKey.Get(t).actOnMissing()
+		return false
+	}
+	for s := range f.teams() {
+		s.announceClosing()
+	}
+	return false
+}
+
+func (f *feature) Count(t *core.Team, sum *core.Counts) {
+	if stateKey.Get(t).brokenFrom != unbroken {
+		sum.Broken++
+	}
+}
+
+func (f *feature) Forget(t *core.Team) {
+	s := stateKey.Get(t)
+	if s == nil {
+		return // it never formed
+	}
+	for _, x := range s.exchanges() {
+		if !x.active.Empty() {
+			f.orphans = append(f.orphans, x)
+		}
+	}
+	s.unmapSegment()
+	s.scratch = nil
+}
+
+func (f *feature) Shut() {
+	for s := range f.teams() {
+		s.failRemaining()
+	}
+}
+
+func (f *feature) Abandon() {
+	exchanges := f.orphans
+	for s := range f.teams() {
+		s.unmapSegment()
+		exchanges = append(exchanges, s.exchanges()...)
+	}
+	for _, x := range exchanges {
+		x.Abort(errs.ErrJobClosed)
+		x.active.Abandon()
+	}
+}
+
+func (f *feature) Describe(t *core.Team, r *waits.Rank) {
+	r.Called[t.String()] = stateKey.Get(t).called
+}

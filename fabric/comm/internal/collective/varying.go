@@ -1,0 +1,160 @@
+package collective
+
+// The bodies of the collectives whose blocks differ in length. Those that allocate their
+// result exchange the counts first. A result is valid unless the collective has failed.
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+)
+
+// RunGatherv is the body of comm.Gatherv.
+func RunGatherv[T any](x *Exchange, src []T, root int) (blocks [][]T) {
+	counts, size := AllgatherValue(x, len(src)), datatype.Size[T]()
+	if x.Failed() {
+		return nil
+	}
+	var all []T
+	err := datatype.CheckCounts(counts, size)
+	if x.Member.Rank == root {
+		all, blocks, err = datatype.AllocateBlocks[T](counts)
+	}
+	if x.Require(err) {
+		x.Member.Gather(datatype.Bytes(all), datatype.Bytes(src), x.blocksOf(counts, size), root)
+	}
+	return blocks
+}
+
+// RunAllgatherv is the body of comm.Allgatherv.
+func RunAllgatherv[T any](x *Exchange, src []T) [][]T {
+	counts := AllgatherValue(x, len(src))
+	if x.Failed() {
+		return nil
+	}
+	return AllgatherCounted(x, src, counts)
+}
+
+// AllgatherCounted is RunAllgatherv for members that already know each other's counts.
+func AllgatherCounted[T any](x *Exchange, src []T, counts []int) [][]T {
+	all, blocks, err := datatype.AllocateBlocks[T](counts)
+	if x.Require(err) {
+		x.Member.Allgather(datatype.Bytes(all), datatype.Bytes(src), x.blocksOf(counts, datatype.Size[T]()))
+	}
+	return blocks
+}
+
+// RunScatterv is the body of comm.Scatterv. Src is nil except at the root.
+func RunScatterv[T any](x *Exchange, src [][]T, root int) []T {
+	counts, size := lengths(src, x.Member.Size), datatype.Size[T]()
+	x.Member.Bcast(datatype.Bytes(counts), root)
+	if x.Failed() || !x.Require(datatype.CheckCounts(counts, size)) {
+		return nil
+	}
+	dst, err := datatype.Allocate[T](counts[x.Member.Rank])
+	if x.Require(err) {
+		x.srcs = appendBytes(x.srcs[:0], src)
+		x.Member.ScatterFrom(datatype.Bytes(dst), x.srcs, x.blocksOf(counts, size), root)
+		clear(x.srcs)
+	}
+	return dst
+}
+
+// RunAlltoallv is the body of comm.Alltoallv.
+func RunAlltoallv[T any](x *Exchange, src [][]T) [][]T {
+	counts := lengths(src, x.Member.Size)
+	x.Member.Alltoall(datatype.Bytes(counts), datatype.Bytes(counts))
+	if x.Failed() {
+		return nil
+	}
+	_, dst, err := datatype.AllocateBlocks[T](counts)
+	if x.Require(err) {
+		alltoallBlocks(x, dst, src, true)
+	}
+	return dst
+}
+
+// RunAllgathervInto is the body of comm.AllgathervInto.
+func RunAllgathervInto[T any](x *Exchange, dst [][]T, src []T) {
+	x.dsts = appendBytes(x.dsts[:0], dst)
+	x.offsets = append(x.offsets[:0], 0)
+	for i, block := range x.dsts {
+		x.offsets = append(x.offsets, x.offsets[i]+len(block))
+	}
+	x.Member.AllgatherInto(x.dsts, datatype.Bytes(src), algorithm.BlocksAt(x.offsets))
+	clear(x.dsts)
+}
+
+// RunAlltoallvInto is the body of comm.AlltoallvInto.
+func RunAlltoallvInto[T any](x *Exchange, dst, src [][]T) {
+	alltoallBlocks(x, dst, src, false)
+	if x.state.checked {
+		x.Member.Barrier() // only the receiver of a block can see that its length is wrong
+	}
+}
+
+// RunBcastValue implements comm.BcastValue, given the root's encoded value.
+func RunBcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []byte) (v V, err error) {
+	var seq uint64
+	err = Run(ctx, t, p, func(x *Exchange) {
+		seq = x.seq
+		size := len(data)
+		x.Member.Bcast(datatype.ValueBytes(&size), p.Root)
+		if !x.Failed() && x.Member.Rank != p.Root {
+			room, err := datatype.AllocateStated[byte](p.Root, size)
+			x.Abort(err)
+			data = room
+		}
+		if !x.Failed() {
+			x.Member.Bcast(data, p.Root)
+		}
+	})
+	if err != nil {
+		return v, err
+	}
+	v, err = datatype.Decode[V](data)
+	if err != nil { // the other members have finished, so the break is from the next collective on
+		t.Worker().Lock()
+		defer t.Worker().Unlock()
+		if s := stateKey.Get(t); t.CheckOpenLocked() == nil {
+			s.fail(max(seq+1, s.turn), p.Kind, err)
+		}
+	}
+	return v, t.Wrap(p.Kind.String(), err)
+}
+
+func alltoallBlocks[T any](x *Exchange, dst, src [][]T, skipEmpty bool) {
+	x.dsts, x.srcs = appendBytes(x.dsts[:0], dst), appendBytes(x.srcs[:0], src)
+	x.Member.AlltoallInto(x.dsts, x.srcs, skipEmpty)
+	clear(x.dsts)
+	clear(x.srcs)
+}
+
+// blocksOf divides a buffer into blocks with these counts of elements.
+func (x *Exchange) blocksOf(counts []int, elemSize int) algorithm.Blocks {
+	x.offsets = append(x.offsets[:0], 0)
+	for i, n := range counts {
+		x.offsets = append(x.offsets, x.offsets[i]+n*elemSize)
+	}
+	return algorithm.BlocksAt(x.offsets)
+}
+
+// lengths returns a count for each member, which is zero if there are no blocks.
+func lengths[T any](blocks [][]T, members int) []int {
+	counts := make([]int, members)
+	for i, block := range blocks {
+		counts[i] = len(block)
+	}
+	return counts
+}
+
+func appendBytes[T any](list [][]byte, blocks [][]T) [][]byte {
+	list = slices.Grow(list, len(blocks))
+	for _, block := range blocks {
+		list = append(list, datatype.Bytes(block))
+	}
+	return list
+}

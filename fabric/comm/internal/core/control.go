@@ -1,0 +1,166 @@
+package core
+
+// Control messages are the library's own, and reach a rank whatever its program is doing.
+// Every rank keeps one receive posted for them, in ControlContext. The message's tag is
+// its kind, which selects a handler. Whoever polls the fabric runs the handlers, in the
+// order of each sender's sending.
+//
+//	control  →   a Header, and up to MaxInline bytes of payload
+//	payload  →   on ChannelPayload, if the handler learns from the Header that one follows
+//
+// Payloads from one rank match in order, so they need no identity. A handler must
+// therefore post the receive for a payload even if it has no use for it.
+//
+// To add a control message, a feature declares a ControlKind with a free number, registers
+// a handler with HandleControl as it is installed, and sends with SendControl.
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bufpool"
+)
+
+// The channels of ControlContext. Control messages have a number that no team uses, since
+// a wildcard that is always posted slows the matching of its whole channel.
+const (
+	ChannelReply   = 0 // data that a control message asked for, in the order of asking
+	ChannelPayload = 1
+	ChannelAck     = 2 // empty answers, in the order of asking
+	channelControl = 3
+)
+
+// A ControlKind is a control message's type on the wire. Two handlers for one number make
+// Init panic.
+type ControlKind int
+
+// The core's own kinds.
+const (
+	controlPing      ControlKind = 0 // empty; it makes a connection, or wakes its receiver
+	controlFailure   ControlKind = 1 // see failure.go
+	controlDiscarded ControlKind = 5 // see discard.go
+)
+
+// A Header is the four words that begin a control message. Their meaning is the kind's.
+type Header [4]uint64
+
+const (
+	headerSize = 32
+	// MaxInline is the longest payload that travels within its control message.
+	MaxInline = 2048 - headerSize
+)
+
+// A ControlHandler takes a control message from a job rank. It runs with the lock held,
+// must not wait, and must not keep the payload. It reports false for a message that no
+// correct peer would send, which is then logged.
+type ControlHandler func(from int, h Header, payload []byte) (wellFormed bool)
+
+// HandleControl registers the handler for a kind.
+func (w *Worker) HandleControl(kind ControlKind, handle ControlHandler) {
+	if w.controlHandlers[kind] != nil {
+		panic(fmt.Sprintf("control message kind %d has two handlers", kind))
+	}
+	w.controlHandlers[kind] = handle
+}
+
+// receiveControl posts the receive for control messages.
+func (w *Worker) receiveControl() {
+	want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: ControlContext, Channel: channelControl}
+	w.keepReceiving(want, make([]byte, headerSize+MaxInline), func(op *Operation) {
+		if op.Err != nil && !errors.Is(op.Err, fabric.ErrTruncated) {
+			return // the sender has failed, which the fabric reports by itself
+		}
+		if op.Err != nil || !w.dispatch(op.Peer, ControlKind(op.Tag), op.Buf[:op.Size]) {
+			w.job.logger.Error("dropped a malformed control message", "peer", op.Peer, "kind", op.Tag, "bytes", op.Size)
+		}
+	})
+}
+
+func (w *Worker) dispatch(from int, kind ControlKind, message []byte) (wellFormed bool) {
+	handle := w.controlHandlers[kind]
+	if handle == nil || len(message) < headerSize {
+		return false
+	}
+	var h Header
+	for i := range h {
+		h[i] = binary.LittleEndian.Uint64(message[8*i:])
+	}
+	return handle(from, h, message[headerSize:])
+}
+
+// Encode returns a control message, with a copy of a payload of at most MaxInline bytes.
+func (h Header) Encode(payload []byte) *bufpool.Buffer {
+	buf := bufpool.Get(headerSize + len(payload))
+	for i, word := range h {
+		binary.LittleEndian.PutUint64(buf.Bytes[8*i:], word)
+	}
+	copy(buf.Bytes[headerSize:], payload)
+	return buf
+}
+
+// To returns the envelope of a control message of this kind.
+func (kind ControlKind) To(jobRank int) fabric.Envelope {
+	return fabric.Envelope{Peer: jobRank, Tag: int(kind), Context: ControlContext, Channel: channelControl}
+}
+
+// ControlEnvelope returns the envelope of a reply, a payload or an acknowledgement.
+func ControlEnvelope(jobRank int, channel uint8) fabric.Envelope {
+	return fabric.Envelope{Peer: jobRank, Context: ControlContext, Channel: channel}
+}
+
+// SendControl sends a control message to a job rank. It never waits. If the send fails,
+// the job hears of that as the peer's failure.
+func (w *Worker) SendControl(to int, kind ControlKind, h Header, payload []byte, flags fabric.Flags) {
+	w.SendAndFree(kind.To(to), h.Encode(payload), flags)
+}
+
+// Ping sends a job rank an empty control message.
+func (w *Worker) Ping(to int) { w.SendControl(to, controlPing, Header{}, nil, 0) }
+
+// SendAndFree sends a buffer, which may be nil, and frees it afterwards. Nobody waits for it.
+func (w *Worker) SendAndFree(env fabric.Envelope, buf *bufpool.Buffer, flags fabric.Flags) {
+	op := w.NewOperation(Call{})
+	op.Envelope, op.Flags, op.Then = env, flags, (*Operation).Free
+	if buf != nil {
+		op.Staging, op.Buf = buf, buf.Bytes
+	}
+	op.deferFlush()
+	op.Send(&w.Background)
+}
+
+// SendControlLocked sends a member a control message about the team. Its Header holds the
+// member's context for the team, the team's id, and two arguments.
+func (t *Team) SendControlLocked(to int, kind ControlKind, a, b uint64, payload []byte, flags fabric.Flags) {
+	h := Header{uint64(t.contextOf(to)), uint64(t.id), a, b}
+	t.worker.SendControl(t.JobRank(to), kind, h, payload, flags)
+}
+
+// TeamID returns the id in a control message about a team.
+func (h Header) TeamID() TeamID { return TeamID(h[1]) }
+
+// Arguments returns the arguments of a control message about a team.
+func (h Header) Arguments() (a, b uint64) { return h[2], h[3] }
+
+// TeamOfLocked returns the team that a control message is about, or nil if that has been
+// removed. A team that is still forming does not know its id, and so may be another.
+func (j *Job) TeamOfLocked(h Header) *Team {
+	t := j.contexts.at(h[0])
+	if t == nil || t.state != teamForming && t.id != h.TeamID() {
+		return nil
+	}
+	return t
+}
+
+// WithTeamLocked calls f on the team that a control message is about, once that has
+// formed. If the team has been removed, it does nothing.
+func (j *Job) WithTeamLocked(h Header, f func(*Team)) {
+	switch t := j.TeamOfLocked(h); {
+	case t == nil:
+	case t.state == teamForming:
+		t.early = append(t.early, func() { j.WithTeamLocked(h, f) })
+	default:
+		f(t)
+	}
+}

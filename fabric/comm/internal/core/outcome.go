@@ -1,0 +1,127 @@
+package core
+
+// Where a request keeps its result. A stream of requests sets how often the collector
+// runs, which is a good part of a small message's cost, so a request is only two words.
+// The status of a small message that succeeded fits the second word, and its operation
+// is then recycled. For any other result, the request keeps the operation.
+
+import (
+	"math"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/internal/fastpath"
+)
+
+// An outcome is either a Status, or a mark that the result is in the operation:
+//
+//	source:23 tag:25 bytes:16       (bits; the first two are signed)
+//	generation:48 inOperation:16
+//
+// An operation's generation changes when it is recycled. By then its request has the
+// Status, so only a copy of that request can find the generation wrong.
+type outcome int64
+
+const inOperation = math.MaxUint16
+
+// fitsOutcome reports whether the status of a message of this size fits an outcome.
+func fitsOutcome(bytes int) bool { return fastpath.On && bytes < inOperation }
+
+func statusOutcome(source, tag, bytes int) outcome {
+	return outcome(source)<<41 | outcome(tag&(1<<25-1))<<16 | outcome(bytes)
+}
+
+// operationOutcome returns the outcome of a request that is pending on op, or keeps it.
+func operationOutcome(op *Operation) outcome { return outcome(op.generation)<<16 | inOperation }
+
+func (o outcome) isStatus() bool { return uint16(o) != inOperation }
+
+func (o outcome) status() Status { return Status{int(o >> 41), int(o << 23 >> 39), int(uint16(o))} }
+
+// ownsOperationLocked reports whether r.op is still the request's own.
+func (r *Request) ownsOperationLocked() bool {
+	return !r.outcome.isStatus() && r.outcome == operationOutcome(r.op)
+}
+
+func (r *Request) pendingLocked() bool { return r.ownsOperationLocked() && !r.op.finished }
+
+var errCopiedRequest = errs.Invalidf("the request is a copy, and its result has gone to the original")
+
+// resultLocked returns that of a request that is complete.
+func (r *Request) resultLocked() (Status, error) {
+	switch {
+	case r.outcome.isStatus():
+		return r.outcome.status(), nil
+	case r.ownsOperationLocked():
+		return r.op.Status, r.op.Err
+	}
+	return Status{}, errCopiedRequest
+}
+
+// FinishedRequest returns a request that was complete from the first. It has no worker,
+// and never changes, so it needs no lock.
+func FinishedRequest(s Status, err error) *Request {
+	if err == nil && fitsOutcome(s.Bytes) {
+		return &Request{outcome: statusOutcome(s.Source, s.Tag, s.Bytes)}
+	}
+	op := &Operation{Op: fabric.Op{Err: err}, Status: s, finished: true}
+	return &Request{op: op, outcome: operationOutcome(op)}
+}
+
+// FailedRequest returns a request that could not start.
+func FailedRequest(err error) *Request { return FinishedRequest(Status{}, err) }
+
+// slabSize is how many requests are allocated at once. With the allocator's header
+// they fill a size class that takes a new span only for every seventh slab.
+const slabSize = 431
+
+func (w *Worker) newSlab() {
+	w.slab, w.slabLeft = new([slabSize]Request), slabSize
+	w.NoteAllocation()
+}
+
+// takeRequest takes a request from the slab, which must have one left. Its callers test
+// for that, so that it is small enough to be inlined.
+func (w *Worker) takeRequest(op *Operation, o outcome) *Request {
+	w.slabLeft--
+	r := &w.slab[w.slabLeft]
+	r.op, r.outcome = op, o
+	return r
+}
+
+// NewRequest makes a request the owner of op, which may have finished.
+func (op *Operation) NewRequest() *Request {
+	w := op.worker
+	if w.slabLeft == 0 {
+		w.newSlab()
+	}
+	r := w.takeRequest(op, operationOutcome(op))
+	op.giveTo(r)
+	return r
+}
+
+func (op *Operation) giveTo(r *Request) {
+	op.request = r
+	if op.finished {
+		op.deliver()
+	}
+}
+
+// deliver gives a finished operation's result to its request.
+func (op *Operation) deliver() {
+	w := op.worker
+	if op.done != nil {
+		close(op.done)
+		w.RemoveSleeper()
+	}
+	w.Broadcast(&w.Activity)
+	if s := op.Status; op.Err == nil && fitsOutcome(s.Bytes) {
+		op.request.outcome = statusOutcome(s.Source, s.Tag, s.Bytes)
+		op.Free()
+		return
+	}
+	op.dropReferences()
+	if op.pooled {
+		w.receives.detach(op)
+	}
+}

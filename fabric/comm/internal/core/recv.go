@@ -1,0 +1,110 @@
+package core
+
+// The fast paths of a receive that has no options and names its source. They take an
+// operation from the receivePool, and leave every other case to transfer.go. Recv and Irecv
+// begin alike; a shared function would cost each message a call.
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
+
+// Recv implements comm.Recv.
+func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, error) {
+	if !t.Has(src) || !isTagOrAny(tag) || errs.CheckContext(ctx) != nil {
+		return runTransfer(ctx, t.Call(VerbRecv, src, tag), buf)
+	}
+	w := t.worker
+	w.Lock()
+	if t.isShutLocked() || !w.reserveReceive() {
+		w.Unlock()
+		return runTransfer(ctx, t.Call(VerbRecv, src, tag), buf)
+	}
+	op := w.receives.take(t, buf, src, tag)
+	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
+	if w.fabric.Recv(&op.Op) {
+		pooledReceiveDone(&op.Op)
+	} else {
+		_ = w.Wait(ctx, &op.waiters, func() bool { return op.finished }, op.Awaited) // Result reports it
+	}
+	status, err := op.Status, error(nil)
+	if op.finished && op.Err == nil {
+		op.finished = false
+		w.receives.put(op)
+	} else {
+		status, err = op.Result(ctx)
+	}
+	w.Unlock()
+	return status, err
+}
+
+// Irecv implements comm.Irecv.
+func (t *Team) Irecv(buf []byte, src, tag int) *Request {
+	if !t.Has(src) || !isTagOrAny(tag) {
+		return startTransfer(t.Call(VerbRecv, src, tag), buf)
+	}
+	w := t.worker
+	w.Lock()
+	if t.isShutLocked() || !w.reserveReceive() {
+		w.Unlock()
+		return startTransfer(t.Call(VerbRecv, src, tag), buf)
+	}
+	op := w.receives.take(t, buf, src, tag)
+	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
+	if w.slabLeft == 0 {
+		w.newSlab()
+	}
+	r := w.takeRequest(op, operationOutcome(op))
+	op.request = r
+	if w.fabric.Recv(&op.Op) {
+		pooledReceiveDone(&op.Op)
+	}
+	w.Unlock()
+	return r
+}
+
+func isTagOrAny(tag int) bool { return uint(tag-AnyTag) <= MaxTag-AnyTag }
+
+// pooledReceiveDone is [Operation.Finish], with the usual case written out: the receive has
+// succeeded, is in no list, and has nobody asleep on it.
+func pooledReceiveDone(done *fabric.Op) {
+	op := operationOf(done)
+	if op.Err != nil || !fitsOutcome(op.Size) && op.request != nil || op.list != nil || op.done != nil || !op.waiters.Empty() {
+		op.Finish()
+		return
+	}
+	op.Call.Team.inTransit--
+	if r := op.request; r != nil {
+		r.outcome = statusOutcome(op.Call.Rank, op.Tag, op.Size)
+		op.worker.receives.put(op)
+	} else {
+		op.onFabric, op.finished = false, true
+		op.Status = Status{op.Call.Rank, op.Tag, op.Size}
+	}
+}
+
+// finishReceive is the part of Finish for one of the program's receives.
+func (op *Operation) finishReceive() {
+	truncated := op.Err == fabric.ErrTruncated //nolint:errorlint // fabrics give it bare, and this is the fast path
+	if op.Err != nil && !truncated {
+		op.Status = Status{Source: op.Call.Rank, Tag: op.Call.Tag}
+		return
+	}
+	t := op.Call.Team
+	t.inTransit--
+	op.Status = t.statusOf(op.Envelope, op.Size)
+	if truncated {
+		op.Call.Rank, op.Call.Tag = op.Status.Source, op.Status.Tag // the error names them, and not a wildcard
+		op.Err = fmt.Errorf("%w: %d bytes sent, buffer holds %d", fabric.ErrTruncated, op.Size, len(op.Buf))
+	} else if op.Staging != nil {
+		op.unpack.Unpack(op.Buf[:op.Size])
+	}
+}
+
+func (t *Team) statusOf(env fabric.Envelope, size int) Status {
+	source, _ := t.members.RankOf(env.Peer)
+	return Status{source, env.Tag, size}
+}

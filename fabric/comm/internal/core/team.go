@@ -1,0 +1,212 @@
+package core
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
+)
+
+// A Team is an ordered set of ranks, with a space of messages of its own.
+type Team struct {
+	_ noCopy
+
+	// These do not change once the team has formed.
+	job      *Job
+	worker   *Worker
+	id       TeamID
+	rank     int
+	members  rankmap.Map
+	context  uint16   // in which this rank receives
+	contexts []uint16 // in which each member receives; nil if all chose the same, as is usual
+
+	// The worker's lock guards the rest.
+	state        teamState
+	destroying   bool                  // Destroy has been called, though handlers may still make calls
+	firstFailure *fabric.PeerError     // of the first member known to have failed
+	active       List                  // the program's sends and receives
+	claimed      map[*Message]struct{} // not yet received
+	inTransit    int64                 // the program's messages sent, less those received
+	discarder    *StandingReceive      // drops the program's messages once the team is shut
+	early        []func()              // handles control messages that came while it was forming
+	attributes   []any                 // by Key
+}
+
+type teamState uint8
+
+const (
+	teamForming teamState = iota // it has a context, which members may already send to
+	teamOpen
+	teamShut // no call is accepted
+	teamRemoved
+)
+
+// The channels of a team's context.
+const (
+	ChannelUser       = 0
+	ChannelCollective = 1
+	ChannelTeardown   = 2 // Destroy and Close, which must work when collectives are broken
+)
+
+// A TeamID is unique in the job. Its low bits are the job rank of the team's rank 0, and
+// the rest is that rank's count of the teams that it has tried to make.
+type TeamID uint64
+
+const worldID TeamID = 0
+
+// NewTeamIDLocked returns the id that a new team will have if this rank is its rank 0.
+func (j *Job) NewTeamIDLocked() TeamID {
+	j.contexts.serial++
+	return TeamID(j.contexts.serial*fabric.MaxRanks) | TeamID(j.rank)
+}
+
+// FormLocked opens a reserved team, now that its members and their contexts are known.
+// Contexts may be nil if every member chose the same as this one.
+func (t *Team) FormLocked(id TeamID, members rankmap.Map, contexts []uint16) {
+	t.id, t.members = id, members
+	t.rank, _ = members.RankOf(t.job.rank)
+	if slices.ContainsFunc(contexts, func(c uint16) bool { return c != t.context }) {
+		t.contexts = contexts
+	}
+	t.state = teamOpen
+	for _, err := range t.job.failed {
+		t.memberFailedLocked(err)
+	}
+	for _, handle := range t.early {
+		handle()
+	}
+	t.early = nil
+}
+
+// Rank returns the caller's rank in the team, or for a nil team, ProcNull.
+func (t *Team) Rank() int {
+	if t == nil {
+		return ProcNull
+	}
+	return t.rank
+}
+
+// Size returns the number of members, which for a nil team is 0.
+func (t *Team) Size() int {
+	if t == nil {
+		return 0
+	}
+	return t.members.Size()
+}
+
+// Job returns the team's job, or nil for a team that is nil or a zero value.
+func (t *Team) Job() *Job {
+	if t == nil {
+		return nil
+	}
+	return t.job
+}
+
+// Worker returns the worker that the team is bound to.
+func (t *Team) Worker() *Worker { return t.worker }
+
+// ID returns the team's id, which is the same on every member.
+func (t *Team) ID() TeamID { return t.id }
+
+// Context returns the context in which this rank receives on the team.
+func (t *Team) Context() uint16 { return t.context }
+
+// IsWorld reports whether t is the team of all ranks that the job began with.
+func (t *Team) IsWorld() bool { return t == t.job.world }
+
+// String returns the team's name, such as "world" or "team 4.17".
+func (t *Team) String() string {
+	switch {
+	case t.Job() == nil:
+		return "nil team"
+	case t.id == worldID:
+		return "world"
+	}
+	return fmt.Sprintf("team %d.%d", t.id%fabric.MaxRanks, t.id/fabric.MaxRanks)
+}
+
+// Has reports whether a rank is that of a member.
+func (t *Team) Has(rank int) bool { return uint(rank) < uint(t.Size()) }
+
+// CheckRank returns an error unless a rank is that of a member. What names the argument.
+func (t *Team) CheckRank(what string, rank int) error {
+	if !t.Has(rank) {
+		return errs.Invalidf("%s %d is not between 0 and %d", what, rank, t.Size()-1)
+	}
+	return nil
+}
+
+// JobRank returns the job rank of a member, which must be one.
+func (t *Team) JobRank(rank int) int { return t.members.JobRank(rank) }
+
+// RankOf returns the team rank of any job rank, or false if that is not a member.
+func (t *Team) RankOf(jobRank int) (int, bool) {
+	if t.Job() == nil {
+		return 0, false
+	}
+	return t.members.RankOf(jobRank)
+}
+
+// contextOf returns the context in which a member receives.
+func (t *Team) contextOf(rank int) uint16 {
+	if t.contexts != nil {
+		return t.contexts[rank]
+	}
+	return t.context
+}
+
+// From returns the envelope that selects messages from a member, or from AnySource.
+func (t *Team) From(rank, tag int, channel uint8) fabric.Envelope {
+	if rank != AnySource {
+		rank = t.members.JobRank(rank)
+	}
+	return fabric.Envelope{Peer: rank, Tag: tag, Context: t.context, Channel: channel}
+}
+
+// Neighbours yields the members at each power of two either side of this one. News that
+// every member passes on to its neighbours reaches all in a logarithmic number of hops,
+// by enough paths to survive several failures.
+func (t *Team) Neighbours() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		size := t.Size()
+		for d := 1; 2*d <= size; d *= 2 {
+			ahead, behind := (t.rank+d)%size, (t.rank-d+size)%size
+			if !yield(ahead) || behind != ahead && !yield(behind) {
+				return
+			}
+		}
+	}
+}
+
+// Wrap says which operation on the team gave err, unless that is nil.
+func (t *Team) Wrap(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s on %v: %w", operation, t, err)
+}
+
+func (t *Team) isShutLocked() bool { return t.state >= teamShut }
+
+// CheckOpenLocked returns why the team takes no more calls, or nil.
+func (t *Team) CheckOpenLocked() error {
+	switch {
+	case !t.isShutLocked():
+		return nil
+	case t.job.state >= JobShut:
+		return errs.ErrJobClosed
+	}
+	return errs.ErrTeamClosed
+}
+
+// DestroyingLocked reports whether this rank has called Destroy.
+func (t *Team) DestroyingLocked() bool { return t.destroying }
+
+// RemovedLocked reports whether the team has left the job's table.
+func (t *Team) RemovedLocked() bool { return t.state == teamRemoved }
+
+// IdleLocked reports whether the program's sends and receives on a shut team have all finished.
+func (t *Team) IdleLocked() bool { return t.active.Empty() }

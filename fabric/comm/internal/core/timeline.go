@@ -1,0 +1,54 @@
+package core
+
+// The job's timeline, on which any feature may record. Package diag starts it.
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/report/trace"
+)
+
+// StartTimelineLocked begins to record. From now on the worker calls the Fabric that wrap
+// returns, so that a job which is not traced pays nothing for its messages' events.
+func (j *Job) StartTimelineLocked(r *trace.Recorder, wrap func(fabric.Fabric) fabric.Fabric) {
+	j.timeline = r
+	j.worker.fabric = wrap(j.worker.fabric)
+}
+
+// TracedLocked reports whether the job has a timeline.
+func (j *Job) TracedLocked() bool { return j.timeline != nil }
+
+// EndTimelineLocked delivers the end of the timeline, if there is one.
+func (j *Job) EndTimelineLocked() {
+	if j.timeline != nil {
+		j.timeline.Close()
+	}
+}
+
+// MarkLocked puts a change to the team on the timeline, if there is one.
+func (t *Team) MarkLocked(name string) {
+	if r := t.job.timeline; r != nil {
+		r.Mark(trace.Event{Kind: trace.Team, Name: name, Team: t.String()})
+	}
+}
+
+// TraceLocked starts a collective's span, if there is a timeline, and returns what ends it.
+func (t *Team) TraceLocked(name string, bytes int) (end func(error)) {
+	r := t.job.timeline
+	if r == nil {
+		return func(error) {}
+	}
+	span := r.Begin(trace.Event{Kind: trace.Collective, Name: name, Team: t.String(), Bytes: max(bytes, 0)})
+	return func(err error) {
+		span.Failure = TraceFailure(err)
+		r.End(span)
+	}
+}
+
+// TraceFailure returns only the start of an error's text, so that a batch of events is bounded.
+func TraceFailure(err error) string {
+	if err == nil {
+		return ""
+	}
+	text := err.Error()
+	return text[:min(len(text), 256)]
+}

@@ -1,0 +1,178 @@
+package core
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/host"
+)
+
+// A Transfer is the arguments of any send or receive: the general path.
+type Transfer struct {
+	Call           Call
+	View           datatype.View
+	Sync, Buffered bool  // a send's mode
+	Err            error // why its arguments are refused
+
+	sendCopy bool // the buffer may change while it is sent
+}
+
+func runTransfer(ctx context.Context, c Call, buf []byte) (Status, error) {
+	x := Transfer{Call: c, View: datatype.View{Bytes: buf}, Err: c.Check()}
+	return x.Run(ctx)
+}
+
+func startTransfer(c Call, buf []byte) *Request {
+	x := Transfer{Call: c, View: datatype.View{Bytes: buf}, Err: c.Check()}
+	return x.Start()
+}
+
+// check returns why a blocking transfer may not start, or nil.
+func (x *Transfer) check(ctx context.Context) error {
+	if x.Err != nil {
+		return x.Call.Wrap(x.Err)
+	}
+	return x.Call.Wrap(errs.CheckContext(ctx))
+}
+
+// Run is a blocking send or receive.
+func (x *Transfer) Run(ctx context.Context) (Status, error) {
+	if err := x.check(ctx); err != nil {
+		return Status{}, err
+	}
+	w := x.Call.Team.worker
+	w.Lock()
+	x.makeRoomLocked()
+	status, err := x.startLocked(0).Result(ctx)
+	w.Unlock()
+	return status, err
+}
+
+// Start is a non-blocking send or receive.
+func (x *Transfer) Start() *Request {
+	if x.Err != nil {
+		return FailedRequest(x.Call.Wrap(x.Err))
+	}
+	w := x.Call.Team.worker
+	w.Lock()
+	x.makeRoomLocked()
+	r := x.startLocked(fabric.More).NewRequest()
+	w.Unlock()
+	return r
+}
+
+// startLocked begins a transfer that has passed its checks, and never releases the lock.
+// The caller owns the operation, which may have finished.
+func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
+	t := x.Call.Team
+	op := t.worker.NewOperation(x.Call)
+	switch {
+	case t.isShutLocked():
+		op.Complete(t.CheckOpenLocked())
+	case x.Call.Rank == ProcNull:
+		op.Status, op.finished = NullStatus, true
+	case x.Call.Verb == VerbRecv:
+		op.receiveInto(&x.View)
+		op.postReceive()
+	case x.Buffered:
+		op.Status = Status{t.rank, x.Call.Tag, x.View.Size()}
+		op.Err, op.finished = x.Call.Wrap(x.sendBufferedLocked()), true
+	default:
+		op.Buf = x.View.Bytes
+		if x.sendCopy || !x.View.Contiguous() {
+			op.stage(&x.View)
+		}
+		op.Flags = flags | t.worker.sendFlags
+		if x.Sync {
+			op.Flags = fabric.Sync
+		}
+		op.postSend()
+	}
+	return op
+}
+
+// stage has op send a packed copy of a view.
+func (op *Operation) stage(v *datatype.View) {
+	op.Staging = bufpool.Get(v.Size())
+	op.Buf = op.Staging.Bytes
+	v.Pack(op.Buf)
+}
+
+// postSend gives one of the program's sends to the fabric.
+func (op *Operation) postSend() {
+	t := op.Call.Team
+	op.Status = Status{t.rank, op.Call.Tag, len(op.Buf)}
+	op.Channel = ChannelUser
+	t.address(op, op.Call.Rank, op.Call.Tag)
+	t.inTransit++
+	op.worker.countSend(len(op.Buf))
+	op.deferFlush()
+	op.Send(&t.active)
+}
+
+// receiveInto gives op the buffer for a view.
+func (op *Operation) receiveInto(v *datatype.View) {
+	if v.Contiguous() {
+		op.Buf = v.Bytes
+		return
+	}
+	if op.unpack == nil {
+		op.unpack = new(datatype.View)
+	}
+	*op.unpack = *v
+	op.Staging = bufpool.Get(v.Size())
+	op.Buf = op.Staging.Bytes
+}
+
+// postReceive gives one of the program's receives to the fabric.
+func (op *Operation) postReceive() {
+	t := op.Call.Team
+	op.Envelope = t.From(op.Call.Rank, op.Call.Tag, ChannelUser)
+	op.Recv(&t.active)
+	if t.firstFailure != nil && op.Call.Rank == AnySource && !op.finished {
+		op.Withdraw(t.firstFailure)
+	}
+}
+
+// bufferedCost is what a Buffered send's copy counts against the limit. Even an empty one
+// takes memory.
+func bufferedCost(size int) int { return max(size, 64) }
+
+func (x *Transfer) fitsBufferLocked() bool {
+	t := x.Call.Team
+	return bufferedCost(x.View.Size()) <= t.job.Settings().BufferedLimit-t.worker.buffered
+}
+
+// makeRoomLocked polls if a Buffered send would not fit, since earlier copies may have been
+// received by now. It may release the lock.
+func (x *Transfer) makeRoomLocked() {
+	if x.Buffered && !x.fitsBufferLocked() {
+		x.Call.Team.worker.Poll()
+	}
+}
+
+// sendBufferedLocked sends a copy, with an operation that nobody waits for.
+func (x *Transfer) sendBufferedLocked() error {
+	t := x.Call.Team
+	w, cost := t.worker, bufferedCost(x.View.Size())
+	if err := t.CheckAliveLocked(x.Call.Rank); err != nil {
+		return err
+	}
+	if !x.fitsBufferLocked() {
+		return fmt.Errorf("%w: Buffered sends hold %d bytes, this one needs %d, and WEFT_BUFFERED_LIMIT is %d",
+			host.ErrExhausted, w.buffered, cost, t.job.Settings().BufferedLimit)
+	}
+	w.buffered += cost
+	op := w.NewOperation(x.Call)
+	op.stage(&x.View)
+	op.Then = func(op *Operation) {
+		op.worker.buffered -= bufferedCost(len(op.Buf))
+		op.Free()
+	}
+	op.postSend()
+	return nil
+}

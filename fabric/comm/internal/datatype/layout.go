@@ -1,0 +1,117 @@
+package datatype
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
+
+// A Layout selects elements of a buffer, in an order. It never changes.
+type Layout struct {
+	// The runs are repeated at every combination of the loops' steps.
+	runs  []run
+	loops []loop // outermost first
+
+	elements int // how many it selects
+	extent   int // the length of buffer that it needs
+	overlaps bool
+	err      error // why its arguments are bad, which is reported where it is used
+}
+
+type run struct{ offset, length int }
+
+type loop struct{ count, stride int }
+
+func badLayout(format string, args ...any) *Layout {
+	return &Layout{err: errs.Invalidf(format, args...)}
+}
+
+// MulAdd returns a*b+c for operands that are not negative, or if that overflows,
+// a number that is too large for any buffer.
+func MulAdd(a, b, c int) int {
+	if b != 0 && a > (math.MaxInt-c)/b {
+		return math.MaxInt
+	}
+	return a*b + c
+}
+
+// Strided selects count blocks of block elements, whose starts are stride
+// elements apart. The first starts the buffer.
+func Strided(count, block, stride int) *Layout {
+	switch {
+	case count < 0 || block < 0 || stride < 0:
+		return badLayout("Strided(%d, %d, %d) has a negative argument", count, block, stride)
+	case count == 0 || block == 0:
+		return new(Layout)
+	}
+	l := &Layout{
+		runs:     []run{{0, block}},
+		elements: MulAdd(count, block, 0),
+		extent:   MulAdd(count-1, stride, block),
+		overlaps: count > 1 && stride < block,
+	}
+	l.repeat(count, stride)
+	return l
+}
+
+// repeat puts a loop around a layout of one run. If the repetitions would touch, it
+// lengthens the run instead.
+func (l *Layout) repeat(count, stride int) {
+	if r := &l.runs[0]; len(l.loops) == 0 && stride == r.length {
+		r.length = MulAdd(r.length, count, 0)
+	} else if count > 1 {
+		l.loops = slices.Insert(l.loops, 0, loop{count, stride})
+	}
+}
+
+// Indexed selects lengths[i] elements from offsets[i], for each i in turn.
+func Indexed(offsets, lengths []int) *Layout {
+	if len(offsets) != len(lengths) {
+		return badLayout("Indexed has %d offsets and %d lengths", len(offsets), len(lengths))
+	}
+	l := new(Layout)
+	for i, offset := range offsets {
+		length := lengths[i]
+		if offset < 0 || length < 0 {
+			return badLayout("Indexed has offset %d and length %d at index %d", offset, length, i)
+		}
+		if length > 0 {
+			l.runs = append(l.runs, run{offset, length})
+			l.elements = MulAdd(1, length, l.elements)
+			l.extent = max(l.extent, MulAdd(1, offset, length))
+		}
+	}
+	sorted := slices.SortedFunc(slices.Values(l.runs), func(a, b run) int { return cmp.Compare(a.offset, b.offset) })
+	for i := 1; i < len(sorted); i++ {
+		l.overlaps = l.overlaps || sorted[i].offset-sorted[i-1].offset < sorted[i-1].length
+	}
+	return l
+}
+
+// Subarray selects a box of subsizes elements, whose corner is at starts, from a
+// row-major array of sizes elements.
+func Subarray(sizes, subsizes, starts []int) *Layout {
+	if len(sizes) == 0 || len(subsizes) != len(sizes) || len(starts) != len(sizes) {
+		return badLayout("Subarray has %d sizes, %d subsizes and %d starts", len(sizes), len(subsizes), len(starts))
+	}
+	for i, size := range sizes {
+		if subsizes[i] < 0 || starts[i] < 0 || size < subsizes[i] || starts[i] > size-subsizes[i] {
+			return badLayout("Subarray takes %d from %d in dimension %d, of size %d", subsizes[i], starts[i], i, size)
+		}
+	}
+	if slices.Contains(subsizes, 0) {
+		return new(Layout)
+	}
+	l := &Layout{runs: []run{{0, 1}}, elements: 1, extent: 1}
+	stride := 1
+	for i, size := range slices.Backward(sizes) {
+		l.repeat(subsizes[i], stride)
+		l.runs[0].offset = MulAdd(starts[i], stride, l.runs[0].offset)
+		l.elements = MulAdd(l.elements, subsizes[i], 0)
+		l.extent = MulAdd(starts[i]+subsizes[i]-1, stride, l.extent)
+		stride = MulAdd(stride, size, 0)
+	}
+	return l
+}

@@ -1,0 +1,128 @@
+package rma
+
+// The calls that read and write a window. Each first tries mapped memory, which needs no
+// lock. Anything else, bad arguments included, becomes an access.
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/internal/word"
+)
+
+// Put implements comm.Window.Put, for count elements.
+func (w *Window) Put(ctx context.Context, src []byte, count, rank, off int) error {
+	if !w.enter(ctx, count, rank, off) {
+		return w.copyUnmapped(ctx, verbPut, src, count, rank, off)
+	}
+	copy(w.memoryAt(rank, off), src)
+	w.gate.Leave()
+	return nil
+}
+
+// Get implements comm.Window.Get, for count elements.
+func (w *Window) Get(ctx context.Context, dst []byte, count, rank, off int) error {
+	if !w.enter(ctx, count, rank, off) {
+		return w.copyUnmapped(ctx, verbGet, dst, count, rank, off)
+	}
+	copy(dst, w.memoryAt(rank, off))
+	w.pollNowAndThen(w.gate.LeaveCounted())
+	return nil
+}
+
+// Iput implements comm.Window.Iput. Mapped memory is copied or refused at once.
+func (w *Window) Iput(src []byte, count, rank, off int) *core.Request {
+	if !w.isMapped(count, rank, off) {
+		return w.startUnmapped(verbPut, src, count, rank, off)
+	}
+	return core.FinishedRequest(core.Status{Source: rank, Bytes: len(src)}, w.Put(context.Background(), src, count, rank, off))
+}
+
+// Iget implements comm.Window.Iget, as Iput does.
+func (w *Window) Iget(dst []byte, count, rank, off int) *core.Request {
+	if !w.isMapped(count, rank, off) {
+		return w.startUnmapped(verbGet, dst, count, rank, off)
+	}
+	return core.FinishedRequest(core.Status{Source: rank, Bytes: len(dst)}, w.Get(context.Background(), dst, count, rank, off))
+}
+
+// Fetch applies an atomic to one element, and returns its old value.
+func (w *Window) Fetch(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
+	if !w.enter(ctx, 1, rank, off) {
+		return w.fetchUnmapped(ctx, rank, off, update)
+	}
+	old := word.Apply(w.memoryAt(rank, off)[:w.elemSize], update)
+	w.pollNowAndThen(w.gate.LeaveCounted())
+	return old, nil
+}
+
+// YieldToHolder follows a compare-and-swap that found another value. The caller is likely
+// to be spinning on a lock, whose holder may be waiting for this core.
+func (w *Window) YieldToHolder() { w.team.Job().YieldIfOversubscribed() }
+
+// Accumulate implements comm.Accumulate, for count elements. KindErr is why the program's
+// operation is refused, if it is.
+func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off int, kind fabric.AtomicKind, kindErr error) error {
+	if kindErr == nil && w.enter(ctx, count, rank, off) {
+		word.Accumulate(w.memoryAt(rank, off), src, kind, w.elemSize)
+		w.gate.Leave()
+		return nil
+	}
+	a := w.newAccess(verbAccumulate, src, count, rank, off)
+	a.err = cmp.Or(a.err, kindErr)
+	return a.run(ctx, func(op *core.Operation) {
+		if w.hasNativeAtomics() && kind != word.AddFloat {
+			a.accumulateNativelyLocked(op, kind)
+		} else {
+			a.sendDataLocked(op, actionAccumulate, kind)
+		}
+	})
+}
+
+// isMapped reports whether count elements of a member's array, from an offset on, are in
+// mapped memory.
+func (w *Window) isMapped(count, rank, off int) bool {
+	if w == nil || uint(rank) >= uint(len(w.targets)) {
+		return false
+	}
+	target := &w.targets[rank]
+	return target.memory != nil && off >= 0 && count <= target.length-off
+}
+
+// enter reports whether those elements may be touched now. If so, the caller must then
+// leave the window's gate.
+func (w *Window) enter(ctx context.Context, count, rank, off int) bool {
+	return errs.CheckContext(ctx) == nil && w.isMapped(count, rank, off) &&
+		(!w.feature.anyFailed.Load() || w.isAlive(rank)) && w.gate.Enter()
+}
+
+func (w *Window) memoryAt(rank, off int) []byte { return w.targets[rank].memory[off*w.elemSize:] }
+
+func (w *Window) isAlive(rank int) bool {
+	worker := w.team.Worker()
+	worker.Lock()
+	defer worker.Unlock()
+	return w.team.CheckAliveLocked(rank) == nil
+}
+
+// readsPerPoll is how many gets and atomics that complete within their call are made for
+// each poll of the fabric. The program may be repeating one until a peer changes the
+// word, and that peer may need this rank to serve its access, or to yield the core.
+const readsPerPoll = 256
+
+// pollNowAndThen follows a get or an atomic on mapped memory, given the count of those.
+func (w *Window) pollNowAndThen(reads uint32) {
+	if reads%readsPerPoll == 0 {
+		w.poll()
+	}
+}
+
+func (w *Window) poll() {
+	worker := w.team.Worker()
+	worker.Lock()
+	defer worker.Unlock()
+	worker.Poll()
+}

@@ -1,0 +1,159 @@
+package rma
+
+// One-sided access by the fabric's own operations. An atomic that the fabric
+// lacks is built from compare-and-swap. Elements for which it lacks that too,
+// and floating-point numbers, are updated by messages.
+
+import (
+	"cmp"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/word"
+)
+
+type nativeState struct {
+	region  fabric.Region         // empty for a member with no elements
+	keys    [][]byte              // by member
+	remotes map[int]fabric.Remote // by member, attached on first use
+	atomics bool                  // the fabric can compare and swap an element
+}
+
+func (w *Window) regionsLocked() core.Regions { return w.team.Worker().Regions() }
+
+func (w *Window) hasNativeAtomics() bool { return w.native != nil && w.native.atomics }
+
+func (w *Window) allocateNativeLocked(size int) (key []byte, err error) {
+	n := &nativeState{remotes: make(map[int]fabric.Remote)}
+	n.atomics = (w.elemSize == 4 || w.elemSize == 8) && w.regionsLocked().Native(fabric.AtomicCompareSwap, w.elemSize)
+	if size > 0 {
+		err := host.Map(size, func() (err error) {
+			n.region, err = w.regionsLocked().Alloc((size + 7) &^ 7)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		w.local = n.region.Bytes[:size]
+	}
+	w.native = n
+	return n.region.Key, nil
+}
+
+func (w *Window) releaseNativeLocked() {
+	for _, r := range w.native.remotes {
+		w.regionsLocked().Detach(r)
+	}
+	if region := w.native.region; region.Bytes != nil {
+		w.regionsLocked().Free(region)
+	}
+}
+
+// attachLocked addresses op to the target, and returns the target's region. If it cannot,
+// it fails op.
+func (a *access) attachLocked(op *core.Operation) (r fabric.Remote, ok bool) {
+	n, rank := a.window.native, a.call.Rank
+	op.Envelope = fabric.Envelope{Peer: a.peer()}
+	if r, ok := n.remotes[rank]; ok {
+		return r, true
+	}
+	r, err := a.window.regionsLocked().Attach(op.Peer, n.keys[rank])
+	if err != nil {
+		op.Complete(err)
+		return 0, false
+	}
+	n.remotes[rank] = r
+	return r, true
+}
+
+func (a *access) copyNativelyLocked(op *core.Operation) {
+	r, ok := a.attachLocked(op)
+	if !ok {
+		return
+	}
+	op.Buf = a.buf
+	if a.call.Verb == verbGet {
+		op.Get(r, a.byteOffset(), &a.window.active)
+		return
+	}
+	a.countIssuedLocked(&a.target.byFabric)
+	op.Put(r, a.byteOffset(), &a.window.active)
+}
+
+// updateNativelyLocked starts an atomic, whose old value goes to op.Buf.
+func (a *access) updateNativelyLocked(op *core.Operation, offset int, update fabric.Atomic) {
+	w := a.window
+	if !w.regionsLocked().Native(update.Kind, w.elemSize) {
+		kept := *a // so that a escapes to the heap only here
+		kept.swapUntilUpdatedLocked(op, offset, update, 0)
+		return
+	}
+	if r, ok := a.attachLocked(op); ok {
+		op.Atomic(r, offset, update, &w.active)
+	}
+}
+
+// swapUntilUpdatedLocked repeats a compare-and-swap, from a guess at the element's value,
+// until it has applied the update. It then finishes whole.
+func (a *access) swapUntilUpdatedLocked(whole *core.Operation, offset int, update fabric.Atomic, guess uint64) {
+	try := a.call.Team.Worker().NewOperation(core.Call{})
+	try.Buf = whole.Buf
+	try.Then = func(try *core.Operation) {
+		err, found := try.Err, word.Load(try.Buf)
+		try.Free()
+		if err != nil || found == guess {
+			whole.Complete(err)
+		} else {
+			a.swapUntilUpdatedLocked(whole, offset, update, found)
+		}
+	}
+	a.updateNativelyLocked(try, offset, fabric.Atomic{
+		Kind: fabric.AtomicCompareSwap, Compare: guess, Operand: word.Next(update, a.window.elemSize, guess),
+	})
+}
+
+// maxPendingAtomics is how many of an accumulate's atomics are under way at once.
+const maxPendingAtomics = 128
+
+// A nativeAccumulate updates one element after another. It has taken effect by
+// the time that it finishes, so it needs no flush.
+type nativeAccumulate struct {
+	access
+	whole   *core.Operation
+	kind    fabric.AtomicKind
+	next    int // the offset in buf of the first element not started
+	pending int
+	issuing bool // issueLocked is running, so an atomic that finishes at once need not call it
+}
+
+func (a *access) accumulateNativelyLocked(op *core.Operation, kind fabric.AtomicKind) {
+	(&nativeAccumulate{access: *a, whole: op, kind: kind}).issueLocked()
+}
+
+func (n *nativeAccumulate) issueLocked() {
+	size := n.window.elemSize
+	n.issuing = true
+	for n.pending < maxPendingAtomics && n.next < len(n.buf) && n.whole.Err == nil {
+		op, at := n.call.Team.Worker().NewOperation(core.Call{}), n.next
+		op.Staging, op.Then = bufpool.Get(size), n.updatedLocked
+		op.Buf = op.Staging.Bytes
+		n.next += size
+		n.pending++
+		n.updateNativelyLocked(op, n.byteOffset()+at, fabric.Atomic{Kind: n.kind, Operand: word.Load(n.buf[at:][:size])})
+	}
+	n.issuing = false
+	if n.pending == 0 {
+		n.whole.Finish()
+	}
+}
+
+func (n *nativeAccumulate) updatedLocked(op *core.Operation) {
+	n.whole.Err = cmp.Or(op.Err, n.whole.Err)
+	op.Free()
+	n.pending--
+	if !n.issuing {
+		n.issueLocked()
+	}
+}

@@ -1,0 +1,85 @@
+// Package rma implements windows: one-sided access to an array on each member of a team.
+//
+// A member's array is reached by one of three routes: as mapped memory, by the fabric's
+// own operations (native.go), or by messages that its owner serves (origin.go and
+// target.go). The first and last use the processor's atomics, so one window may mix them.
+// Native atomics are not atomic against the processor's, so a window that uses them does
+// so for every member, the owner included.
+//
+// Mapped memory is reached without the worker's lock. Methods of [Window] take the lock
+// when they need it, unless their name ends in Locked.
+package rma
+
+import (
+	"sync/atomic"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/internal/fifo"
+)
+
+// A feature is the package's state for one job. Its methods need the worker's lock.
+type feature struct {
+	core.NopLifecycle
+	job       *core.Job
+	anyFailed atomic.Bool // some rank has failed; it is read without the lock
+
+	windows map[uint64]*Window // those that hold memory, by id
+	lastID  uint64
+	unfreed map[*core.Team]int // how many windows of each team the program has yet to free
+
+	incoming       map[int]*fifo.Queue[*incomingAccess] // by the origin's job rank
+	immediateReads uint32                               // gets and atomics that the fabric completed within their call
+}
+
+var featureKey = core.NewKey[feature]()
+
+// Install adds windows to a job. It is for [core.Config.Features].
+func Install(j *core.Job) {
+	f := &feature{job: j, windows: map[uint64]*Window{}, unfreed: map[*core.Team]int{}, incoming: map[int]*fifo.Queue[*incomingAccess]{}}
+	featureKey.Set(j.World(), f)
+	j.AddFeatureLocked(f)
+	j.Worker().HandleControl(controlAccess, f.receiveAccess)
+}
+
+func (f *feature) PeerFailed(*fabric.PeerError) { f.anyFailed.Store(true) }
+
+func (f *feature) CheckDestroy(t *core.Team) error {
+	if n := f.unfreed[t]; n > 0 {
+		return errs.Invalidf("the team has %d windows that are not freed", n)
+	}
+	return nil
+}
+
+func (f *feature) Forget(t *core.Team) { delete(f.unfreed, t) }
+
+// Shut refuses further accesses, and flushes those that have been made.
+func (f *feature) Shut() {
+	for _, w := range f.windows {
+		w.gate.Close()
+		w.flushInBackgroundLocked()
+	}
+}
+
+// Idle ignores accesses until the job is shut, since the program may go on making them.
+// A team that is being destroyed has no windows.
+func (f *feature) Idle(t *core.Team) bool {
+	if !t.IsWorld() || f.job.StateLocked() < core.JobShut {
+		return true
+	}
+	for _, w := range f.windows {
+		if !w.active.Empty() {
+			return false
+		}
+	}
+	return true
+}
+
+func (f *feature) Abandon() {
+	for _, w := range f.windows {
+		w.active.Abandon()
+		w.serving.Abandon()
+		w.releaseLocked()
+	}
+}

@@ -1,0 +1,121 @@
+package rma
+
+// One-sided access by messages, as its target serves it. origin.go has the protocol.
+
+import (
+	"encoding/binary"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/word"
+)
+
+// An incomingAccess is an entry in one origin's incoming queue: data that is still
+// arriving, or a flush that waits behind such data.
+type incomingAccess struct{ arriving, isFlush bool }
+
+func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
+	r, worker := decodeRequest(h), f.job.Worker()
+	if r.action > actionFlush {
+		return false
+	}
+	if r.action == actionFlush {
+		f.incomingFrom(from).Push(&incomingAccess{isFlush: true})
+		f.acknowledgeFlushes(from)
+		return true
+	}
+	// The origin has checked the range. If it is bad all the same, memory is nil, and the
+	// messages that go with the access are still exchanged, so that later ones keep their order.
+	var memory []byte
+	w, list := f.windows[r.window], &worker.Background
+	if w != nil {
+		memory = w.localRange(r)
+		list = &w.serving // so that the memory is not freed under a transfer
+	}
+	reply := core.ControlEnvelope(from, core.ChannelReply)
+
+	switch {
+	case r.action == actionGet:
+		op := worker.NewOperation(core.Call{})
+		op.Envelope, op.Buf, op.Then = reply, memory, (*core.Operation).Free
+		op.Send(list)
+	case r.action == actionAtomic:
+		old := bufpool.Get(8)
+		if len(memory) > 0 {
+			update := fabric.Atomic{Kind: r.kind, Operand: r.value, Compare: word.Load(payload)}
+			binary.LittleEndian.PutUint64(old.Bytes, word.Apply(memory, update))
+		}
+		old.Bytes = old.Bytes[:len(memory)]
+		worker.SendAndFree(reply, old, 0)
+	case r.value > core.MaxInline:
+		f.receiveData(from, w, r, memory, list)
+	case len(payload) != len(memory) || memory == nil:
+	case r.action == actionPut:
+		copy(memory, payload)
+	default:
+		word.Accumulate(memory, payload, r.kind, w.elemSize)
+	}
+	return true
+}
+
+// localRange returns the part of this member's array that a request names, or nil if that
+// is not all in the array. The processor's atomics also need whole, aligned numbers.
+func (w *Window) localRange(r request) []byte {
+	size, elem, length := uint64(len(w.local)), uint64(w.elemSize), r.value
+	if r.action == actionAtomic {
+		length = elem
+	}
+	if r.offset > size || length > size-r.offset {
+		return nil
+	}
+	if r.action == actionAtomic || r.action == actionAccumulate {
+		isNumber := elem == 1 || elem == 2 || elem == 4 || elem == 8
+		if !isNumber || r.offset%elem != 0 || length%elem != 0 {
+			return nil
+		}
+	}
+	return w.local[r.offset:][:length]
+}
+
+// receiveData receives the payload that follows a put or an accumulate.
+func (f *feature) receiveData(from int, w *Window, r request, memory []byte, list *core.List) {
+	entry := &incomingAccess{arriving: true}
+	f.incomingFrom(from).Push(entry)
+	op := f.job.Worker().NewOperation(core.Call{})
+	op.Envelope, op.Buf = core.ControlEnvelope(from, core.ChannelPayload), memory
+	var operands *bufpool.Buffer
+	if r.action == actionAccumulate && memory != nil {
+		operands = bufpool.Get(len(memory))
+		op.Buf = operands.Bytes
+	}
+	op.Then = func(op *core.Operation) {
+		if operands != nil && op.Err == nil {
+			word.Accumulate(memory, operands.Bytes, r.kind, w.elemSize)
+		}
+		operands.Free()
+		op.Free()
+		entry.arriving = false
+		f.acknowledgeFlushes(from)
+	}
+	op.Recv(list)
+}
+
+func (f *feature) incomingFrom(origin int) *fifo.Queue[*incomingAccess] {
+	if f.incoming[origin] == nil {
+		f.incoming[origin] = new(fifo.Queue[*incomingAccess])
+	}
+	return f.incoming[origin]
+}
+
+// acknowledgeFlushes answers an origin's flushes that have no data left in front of them.
+func (f *feature) acknowledgeFlushes(origin int) {
+	q := f.incomingFrom(origin)
+	for q.Len() > 0 && !q.Front().arriving {
+		entry := q.Pop()
+		if entry.isFlush {
+			f.job.Worker().SendAndFree(core.ControlEnvelope(origin, core.ChannelAck), nil, 0)
+		}
+	}
+}
