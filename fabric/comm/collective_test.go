@@ -328,6 +328,8 @@ func TestCollectivesAllocateNothing(t *testing.T) {
 		runProcesses(t, fabric, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			one, all, all2 := make([]float64, 4), make([]float64, 4*size), make([]float64, 4*size)
 			dst, src := slices.Collect(slices.Chunk(all, 4)), slices.Collect(slices.Chunk(all2, 4))
+			// A faster rank's first connection to this one would count as an allocation.
+			require.NoError(t, comm.Alltoall(ctx, world, all, all2))
 			for _, c := range []struct {
 				name string
 				call func() error
