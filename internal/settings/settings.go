@@ -64,7 +64,7 @@ func table(s *Settings) []setting {
 		withDefault(&s.CrossCopy, parseBool, "WEFT_CROSS_COPY", "on",
 			"let shm copy large messages straight between processes"),
 		withDefault(&s.CacheHints, parseBool, "WEFT_CACHE_HINTS", "on",
-			"let shm prefetch cache lines and use streaming stores when it sends"),
+			"prefetch cache lines and use streaming stores in shared memory"),
 		withDefault(&s.ConnectTimeout, parsePositiveDuration, "WEFT_CONNECT_TIMEOUT", "30s",
 			"how long reaching a peer's port, or waiting for a free descriptor, may take"),
 		withDefault(&s.PeerTimeout, parsePositiveDuration, "WEFT_PEER_TIMEOUT", "1m",

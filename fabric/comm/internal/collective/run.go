@@ -131,7 +131,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		s.exchange = s.newExchange(core.ChannelCollective)
 	}
 	x := s.exchange
-	if x.Member.Segment != nil {
+	if x.Member.Segment != nil && t.Job().Settings().CacheHints {
 		x.Member.Segment.PrefetchSlot()
 	}
 	x.ctx, x.signature, x.seq = ctx, p.Signature, seq
