@@ -3,11 +3,15 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"runtime"
+	"strconv"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
@@ -77,4 +81,75 @@ func TestAPersistentIsActiveUntilItsResultIsReported(t *testing.T) {
 		}
 		return p.Start()
 	}))
+}
+
+// A hookedFabric counts sends, and lets a test act in the middle of one poll.
+type hookedFabric struct {
+	fabric.Fabric
+	sends    atomic.Int64
+	nextPoll atomic.Pointer[func()]
+}
+
+func (f *hookedFabric) Send(op *fabric.Op) bool {
+	f.sends.Add(1)
+	return f.Fabric.Send(op)
+}
+
+// Progress finishes all that it can before it calls the hook. It then reports no work,
+// after which an oversubscribed rank lets other goroutines take the lock.
+func (f *hookedFabric) Progress() bool {
+	hook := f.nextPoll.Swap(nil)
+	if hook == nil {
+		return f.Fabric.Progress()
+	}
+	for f.Fabric.Progress() {
+		continue
+	}
+	(*hook)()
+	return false
+}
+
+// A Buffered send that does not fit polls, and another goroutine may come in meanwhile. If
+// that one's Wait returns before anything is sent, only one of their two Starts may succeed.
+func TestBufferedPersistentIsNotSentTwice(t *testing.T) {
+	const limit = 1 << 20
+	t.Setenv("WEFT_BUFFERED_LIMIT", strconv.Itoa(limit))
+	hooked := new(hookedFabric)
+	wrap := wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
+		if cfg.Rank != 0 {
+			return f
+		}
+		hooked.Fabric = f
+		return hooked
+	})
+	runLocal(t, "loopback", runtime.GOMAXPROCS(0)+1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		large := make([]byte, limit)
+		for cameIn := world.Rank() != 0; !cameIn; {
+			p := comm.SendInit(world, []byte{1}, 0, 1, comm.Buffered)
+			require.NoError(t, comm.Send(ctx, world, large, 0, 0, comm.Buffered))
+			makesRoom := comm.Irecv(world, large, 0, 0)
+
+			before, other := hooked.sends.Load(), make(chan error)
+			comeIn := func() {
+				go func() {
+					_, err := p.Wait(ctx)
+					cameIn = hooked.sends.Load() == before
+					other <- errors.Join(err, p.Start())
+				}()
+			}
+			hooked.nextPoll.Store(&comeIn)
+			err := p.Start()
+			require.NoError(t, comm.WaitAll(ctx, makesRoom))
+			err = errors.Join(err, <-other)
+
+			if cameIn {
+				require.ErrorIs(t, err, comm.ErrInvalid, "both Starts succeeded")
+				require.Equal(t, before+1, hooked.sends.Load())
+			}
+			for range hooked.sends.Load() - before {
+				require.NoError(t, errorOf(comm.Recv(ctx, world, []byte{0}, 0, 1)))
+			}
+		}
+		require.NoError(t, comm.Barrier(ctx, world))
+	}, wrap)
 }
