@@ -57,7 +57,10 @@ func startTransfer[T any](c core.Call, buf []T, opts []Opt) *Request {
 // fillTransfer checks a call's arguments and puts them in a blank transfer, which it returns.
 // The caller makes that, so that it stays on the stack and is not copied.
 func fillTransfer[T any](x *core.Transfer, c core.Call, buf []T, opts []Opt) *core.Transfer {
-	x.Call, x.Err = c, datatype.Check[T]()
+	x.Call = c
+	if !datatype.IsNumber[T]() {
+		x.Err = datatype.Check[T]()
+	}
 	if x.Err != nil {
 		return x
 	}

@@ -56,11 +56,13 @@ func (t *Team) Call(v *Verb, rank, tag int) Call { return Call{v, t, rank, tag} 
 // Check checks the team, rank and tag.
 func (c Call) Check() error {
 	switch {
+	case c.Team.Has(c.Rank) && uint(c.Tag) <= MaxTag:
+		return nil
 	case c.Team.Job() == nil:
 		return errs.ErrNilTeam
 	case uint(c.Tag) > MaxTag && !c.anyTag():
 		return errs.Invalidf("%s %d is not between 0 and %d", c.Verb.TagName, c.Tag, MaxTag)
-	case c.Team.Has(c.Rank) || c.Rank == ProcNull || c.anySource():
+	case c.Rank == ProcNull || c.anySource():
 		return nil
 	}
 	return c.Team.CheckRank("rank", c.Rank)

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
@@ -37,8 +36,10 @@ func Sendrecv(ctx context.Context, out, in *Transfer) (Status, error) {
 		return w.interruptSendrecv(ctx, send, recv, err)
 	}
 	status, err := recv.Result(ctx)
-	_, sendErr := send.Result(ctx)
-	return status, cmp.Or(sendErr, err)
+	if _, sendErr := send.Result(ctx); sendErr != nil {
+		return status, sendErr
+	}
+	return status, err
 }
 
 // interruptSendrecv withdraws both halves, or else leaves both in flight.

@@ -33,10 +33,13 @@ func startTransfer(c Call, buf []byte) *Request {
 
 // check returns why a blocking transfer may not start, or nil.
 func (x *Transfer) check(ctx context.Context) error {
-	if x.Err != nil {
-		return x.Call.Wrap(x.Err)
+	if x.Err == nil {
+		x.Err = errs.CheckContext(ctx)
 	}
-	return x.Call.Wrap(errs.CheckContext(ctx))
+	if x.Err == nil {
+		return nil
+	}
+	return x.Call.Wrap(x.Err)
 }
 
 // Run is a blocking send or receive.

@@ -4,7 +4,6 @@ package rma
 // chooses between the fabric's own operations and messages.
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -59,7 +58,10 @@ func (a *access) peer() int { return a.call.Team.JobRank(a.call.Rank) }
 
 // check returns why a blocking access may not start, or nil.
 func (a *access) check(ctx context.Context) error {
-	return a.call.Wrap(cmp.Or(a.err, errs.CheckContext(ctx)))
+	if a.err == nil {
+		a.err = errs.CheckContext(ctx)
+	}
+	return a.call.Wrap(a.err)
 }
 
 // run is a blocking access, which begin starts.

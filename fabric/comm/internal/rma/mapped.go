@@ -15,20 +15,22 @@ import (
 
 // Put implements comm.Window.Put, for count elements.
 func (w *Window) Put(ctx context.Context, src []byte, count, rank, off int) error {
-	if !w.enter(ctx, count, rank, off) {
+	memory := w.enter(ctx, count, rank, off)
+	if memory == nil {
 		return w.copyUnmapped(ctx, verbPut, src, count, rank, off)
 	}
-	copy(w.memoryAt(rank, off), src)
+	copy(memory, src)
 	w.gate.Leave()
 	return nil
 }
 
 // Get implements comm.Window.Get, for count elements.
 func (w *Window) Get(ctx context.Context, dst []byte, count, rank, off int) error {
-	if !w.enter(ctx, count, rank, off) {
+	memory := w.enter(ctx, count, rank, off)
+	if memory == nil {
 		return w.copyUnmapped(ctx, verbGet, dst, count, rank, off)
 	}
-	copy(dst, w.memoryAt(rank, off))
+	copy(dst, memory)
 	w.pollNowAndThen(w.gate.LeaveCounted())
 	return nil
 }
@@ -49,12 +51,13 @@ func (w *Window) Iget(dst []byte, count, rank, off int) *core.Request {
 	return core.FinishedRequest(core.Status{Source: rank, Bytes: len(dst)}, w.Get(context.Background(), dst, count, rank, off))
 }
 
-// Fetch applies an atomic to one element, and returns its old value.
+// Fetch applies an atomic to one element, and returns its old value. It has the tests of
+// enter written out, since that call would add a tenth to its instructions.
 func (w *Window) Fetch(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
-	if !w.enter(ctx, 1, rank, off) {
+	if errs.CheckContext(ctx) != nil || !w.isMapped(1, rank, off) || w.feature.anyFailed.Load() && !w.isAlive(rank) || !w.gate.Enter() {
 		return w.fetchUnmapped(ctx, rank, off, update)
 	}
-	old := word.Apply(w.memoryAt(rank, off)[:w.elemSize], update)
+	old := word.Apply(w.targets[rank].memory[off*w.elemSize:][:w.elemSize], update)
 	w.pollNowAndThen(w.gate.LeaveCounted())
 	return old, nil
 }
@@ -66,13 +69,16 @@ func (w *Window) YieldToHolder() { w.team.Job().YieldIfOversubscribed() }
 // Accumulate implements comm.Accumulate, for count elements. KindErr is why the program's
 // operation is refused, if it is.
 func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off int, kind fabric.AtomicKind, kindErr error) error {
-	if kindErr == nil && w.enter(ctx, count, rank, off) {
-		word.Accumulate(w.memoryAt(rank, off), src, kind, w.elemSize)
+	if kindErr != nil {
+		a := w.newAccess(verbAccumulate, src, count, rank, off)
+		return a.call.Wrap(cmp.Or(a.err, kindErr))
+	}
+	if memory := w.enter(ctx, count, rank, off); memory != nil {
+		word.Accumulate(memory, src, kind, w.elemSize)
 		w.gate.Leave()
 		return nil
 	}
 	a := w.newAccess(verbAccumulate, src, count, rank, off)
-	a.err = cmp.Or(a.err, kindErr)
 	return a.run(ctx, func(op *core.Operation) {
 		if w.hasNativeAtomics() && kind != word.AddFloat {
 			a.accumulateNativelyLocked(op, kind)
@@ -92,14 +98,18 @@ func (w *Window) isMapped(count, rank, off int) bool {
 	return target.memory != nil && off >= 0 && count <= target.length-off
 }
 
-// enter reports whether those elements may be touched now. If so, the caller must then
-// leave the window's gate.
-func (w *Window) enter(ctx context.Context, count, rank, off int) bool {
-	return errs.CheckContext(ctx) == nil && w.isMapped(count, rank, off) &&
-		(!w.feature.anyFailed.Load() || w.isAlive(rank)) && w.gate.Enter()
+// enter returns a member's memory from an offset on, or nil unless count elements may be
+// touched there now. The caller must leave the window's gate when it has done so.
+func (w *Window) enter(ctx context.Context, count, rank, off int) []byte {
+	if !w.isMapped(count, rank, off) {
+		return nil
+	}
+	memory := w.targets[rank].memory[off*w.elemSize:]
+	if errs.CheckContext(ctx) != nil || w.feature.anyFailed.Load() && !w.isAlive(rank) || !w.gate.Enter() {
+		return nil
+	}
+	return memory
 }
-
-func (w *Window) memoryAt(rank, off int) []byte { return w.targets[rank].memory[off*w.elemSize:] }
 
 func (w *Window) isAlive(rank int) bool {
 	worker := w.team.Worker()
