@@ -6,6 +6,8 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,54 +18,93 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// layers lists directories from the bottom up. One that is not listed is a leaf
-// just above "fabric". A package imports nothing from a higher layer.
-var layers = [][]string{
-	{"fabric"},
-	{"internal/engine/link"},
-	{"internal/engine", "fabric/comm/internal/progress", "fabric/comm/internal/algorithm", "internal/bootstrap"},
-	{"fabric/fabrictest"},
-	{"fallback", "ucx", "ugni", "mxm"},
-	{"internal/backend"},
-	{"fabric/comm"},
-	{"internal/proctest", "internal/forgetest"},
-	{"cmd", "examples", "build"},
+// layers lists every package of the library and the command, from the bottom up. A package
+// imports only from the layers below its own. So two packages of one layer, such as two
+// back ends or two features of comm, know nothing of each other.
+var layers = []string{
+	// The contract of a Fabric, and what needs nothing of Weft's.
+	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/fastpath internal/fifo
+	 internal/freelist internal/host internal/linked internal/settings internal/shortage`,
+	`internal/engine/link internal/flush internal/locality internal/network internal/word internal/oob/keepalive
+	 internal/report/trace internal/report/waits internal/shortage/shortagetest`,
+
+	// Sockets, and joining a job.
+	`internal/oob internal/report/watch internal/rules internal/bootstrap/pmi internal/bootstrap/internal/cthread`,
+	`internal/oob/liveness internal/bootstrap/pmi2 internal/bootstrap/pmix internal/bootstrap/tcpstore`,
+	`internal/bootstrap`,
+
+	// The parts of back ends, and the back ends.
+	`internal/engine internal/engine/shm internal/scaffold
+	 fallback/internal/loopback fallback/internal/mesh fallback/internal/tcp
+	 mxm/internal/libmxm ucx/internal/ucp ugni/internal/gni`,
+	backEnds,
+	`internal/backend fabric/fabrictest`,
+
+	// The inside of comm, and comm.
+	`fabric/comm/internal/algorithm fabric/comm/internal/errs fabric/comm/internal/gate
+	 fabric/comm/internal/progress fabric/comm/internal/rankmap fabric/comm/internal/vector`,
+	`fabric/comm/internal/datatype`,
+	`fabric/comm/internal/core`,
+	`fabric/comm/internal/collective fabric/comm/internal/diag`,
+	`fabric/comm/internal/am fabric/comm/internal/rma`,
+	`fabric/comm`,
+
+	// The command, and support for tests.
+	`cmd/weft/internal/bench cmd/weft/internal/launch internal/proctest`,
+	`cmd/weft internal/forgetest`,
 }
 
-const leaves, backEnds = 1, 4 // their indexes in layers
+// Only internal/backend imports these.
+const backEnds = `fallback mxm ucx ugni`
 
-func layerOf(dir string) int {
-	for ; dir != "."; dir = filepath.ToSlash(filepath.Dir(dir)) {
-		if i := slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, dir) }); i >= 0 {
-			return i
-		}
-	}
-	return leaves
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(layer string) bool { return slices.Contains(strings.Fields(layer), pkg) })
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	checked := 0
-	require.NoError(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "testdata") {
+// moduleImports returns, for each package outside build and examples, those of this module
+// that it imports under any build tag.
+func moduleImports(t *testing.T) map[string][]string {
+	imports := map[string][]string{}
+	require.NoError(t, filepath.WalkDir(".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
 			return err
+		case name == "build" || name == "examples" || entry.Name() == "testdata":
+			return fs.SkipDir
+		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+			return nil
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
 		if err != nil {
 			return err
 		}
-		dir := filepath.ToSlash(filepath.Dir(path))
+		pkg := path.Dir(filepath.ToSlash(name))
+		list := imports[pkg]
 		for _, spec := range file.Imports {
-			name, _ := strconv.Unquote(spec.Path.Value)
-			imported, ours := strings.CutPrefix(name, "github.com/weft-hpc/weft/")
-			if !ours {
-				continue
+			importPath, _ := strconv.Unquote(spec.Path.Value)
+			if imported, ours := strings.CutPrefix(importPath, "github.com/weft-hpc/weft/"); ours {
+				list = append(list, imported)
 			}
-			checked++
-			from, to := layerOf(dir), layerOf(imported)
-			assert.LessOrEqual(t, to, from, "%s imports %s, which is above it", path, imported)
-			assert.False(t, to == backEnds && from > backEnds+1, "%s names the back end %s", path, imported)
 		}
+		imports[pkg] = list
 		return nil
 	}))
-	require.Positive(t, checked)
+	return imports
+}
+
+func TestEveryPackageHasOneLayer(t *testing.T) {
+	assert.ElementsMatch(t, strings.Fields(strings.Join(layers, " ")), slices.Collect(maps.Keys(moduleImports(t))))
+}
+
+func TestImportsPointDown(t *testing.T) {
+	imports := moduleImports(t)
+	require.NotEmpty(t, imports["fabric/comm"])
+	for pkg, list := range imports {
+		for _, imported := range list {
+			assert.Less(t, layerOf(imported), layerOf(pkg), "%s imports %s, which is not below it", pkg, imported)
+			if slices.Contains(strings.Fields(backEnds), imported) {
+				assert.Equal(t, "internal/backend", pkg, "it names the back end %s", imported)
+			}
+		}
+	}
 }
