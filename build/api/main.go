@@ -28,7 +28,8 @@ var (
 
 func main() {
 	write := flag.Bool("w", false, "rewrite the record, whatever has changed")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -33,7 +33,8 @@ const (
 
 func main() {
 	pancakes := flag.Int("pancakes", 9, "`height` of the stack")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -116,7 +117,8 @@ func expand(ctx context.Context, world *comm.Team, stacks []string) error {
 			flipped = append(flipped[:0], stack...)
 			slices.Reverse(flipped[:top])
 			rank := owner(world, flipped)
-			if batches[rank] = append(batches[rank], flipped...); len(batches[rank]) >= batchSize {
+			batches[rank] = append(batches[rank], flipped...)
+			if len(batches[rank]) >= batchSize {
 				if err := world.Post(ctx, rank, visit, batches[rank]); err != nil {
 					return err
 				}

@@ -29,7 +29,8 @@ const (
 
 func main() {
 	size := flag.Int("size", 200, "`points` along each side of the square")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

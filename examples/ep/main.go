@@ -38,7 +38,8 @@ const tolerance = 1e-8
 
 func main() {
 	name := flag.String("class", "S", "`size` of the problem: S, W or A")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

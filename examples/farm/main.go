@@ -35,7 +35,8 @@ const (
 func main() {
 	tasks := flag.Int("tasks", 100, fmt.Sprintf("`number` of tasks, each of %d integers", taskSize))
 	victim := flag.Int("kill", 0, "`rank` of a worker that is to die")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -24,7 +24,8 @@ const maxKeys = 10_000_000
 
 func main() {
 	keys := flag.Int("keys", 10_000, "count the divisors of the numbers up to `N`")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

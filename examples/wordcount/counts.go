@@ -19,7 +19,8 @@ func (c counts) add(text []byte) {
 	for word := range bytes.FieldsSeq(bytes.Map(fold, text)) {
 		// A mark with no letter to sit on belongs to a symbol, such as an emoji.
 		word = bytes.TrimLeftFunc(word, func(r rune) bool { return r == '\'' || unicode.IsMark(r) })
-		if word = bytes.TrimRight(word, "'"); len(word) > 0 {
+		word = bytes.TrimRight(word, "'")
+		if len(word) > 0 {
 			c[string(word)]++
 		}
 	}

@@ -98,7 +98,8 @@ func fill(chunk *bytes.Buffer, r *bufio.Reader, size int) error {
 		if err != nil {
 			return err
 		}
-		if chunk.WriteByte(b); b <= ' ' {
+		chunk.WriteByte(b)
+		if b <= ' ' {
 			return nil
 		}
 	}

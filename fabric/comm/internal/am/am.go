@@ -56,10 +56,10 @@ type peer struct {
 	jobRank int
 	spent   int // the credit taken by this rank's posts to it
 
-	queue  fifo.Queue[*post] // its posts to this rank
-	queued bool              // it is in teamState.ready, or its post is running
-	owed   int               // the credit of its handled posts that has not been returned
-	cutOff bool              // a payload was lost when it failed, so no later post may run
+	queue    fifo.Queue[*post] // its posts to this rank
+	queued   bool              // it is in teamState.ready, or its post is running
+	toReturn int               // the credit of its handled posts that has not been returned
+	cutOff   bool              // a payload was lost when it failed, so no later post may run
 }
 
 var (

@@ -156,10 +156,10 @@ func (s *teamState) handle(p *peer, m *post) {
 		}
 		s.handled++
 		f.handled++
-		p.owed += cost(m.size)
-		if p.owed >= credit/4 && f.job.StateLocked() < core.JobLeaving {
-			t.SendControlLocked(src, controlCredit, uint64(p.owed), 0, nil, 0)
-			p.owed = 0
+		p.toReturn += cost(m.size)
+		if p.toReturn >= credit/4 && f.job.StateLocked() < core.JobLeaving {
+			t.SendControlLocked(src, controlCredit, uint64(p.toReturn), 0, nil, 0)
+			p.toReturn = 0
 		}
 		m.payload.Free()
 	}()
