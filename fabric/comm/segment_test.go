@@ -17,17 +17,17 @@ import (
 	"github.com/weft-hpc/weft/internal/proctest"
 )
 
-// onBoard runs a job of processes on shm, whose world has its board.
-func onBoard(t *testing.T, n int, b body) {
+// withSegment runs a job of processes on shm, whose world has its shared segment.
+func withSegment(t *testing.T, n int, b body) {
 	t.Helper()
 	runProcesses(t, "shm", n, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		requireBoard(t, ctx, world)
+		requireSegment(t, ctx, world)
 		b(t, ctx, world)
 	}, withoutWarnings)
 }
 
-// requireBoard uses a team until its barriers need no messages.
-func requireBoard(t testing.TB, ctx context.Context, team *comm.Team) {
+// requireSegment uses a team until its barriers need no messages.
+func requireSegment(t testing.TB, ctx context.Context, team *comm.Team) {
 	for range 8 {
 		require.NoError(t, comm.Barrier(ctx, team))
 	}
@@ -36,8 +36,8 @@ func requireBoard(t testing.TB, ctx context.Context, team *comm.Team) {
 	require.Equal(t, before, team.Job().Stats().Messages)
 }
 
-func TestABoardGivesTheBitsThatMessagesDo(t *testing.T) {
-	onBoard(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
+func TestASegmentGivesTheBitsThatMessagesDo(t *testing.T) {
+	withSegment(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		plain, err := world.Dup(ctx, comm.WithScratch(0))
 		require.NoError(t, err)
 		for _, n := range []int{0, 1, 63, 64, 1000, 100_003} {
@@ -55,9 +55,9 @@ func TestABoardGivesTheBitsThatMessagesDo(t *testing.T) {
 	})
 }
 
-func TestSleepersAtABoardAreWoken(t *testing.T) {
+func TestSleepersInASegmentAreWoken(t *testing.T) {
 	t.Setenv("WEFT_SPIN", "0")
-	onBoard(t, 4, func(t testing.TB, ctx context.Context, world *comm.Team) {
+	withSegment(t, 4, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		for round := range scaled(3000) {
 			if round%100 == world.Rank() {
 				time.Sleep(2 * time.Millisecond)
@@ -69,7 +69,7 @@ func TestSleepersAtABoardAreWoken(t *testing.T) {
 	})
 }
 
-func TestAMismatchAtABoard(t *testing.T) {
+func TestAMismatchInASegment(t *testing.T) {
 	allreduce := func(n int) func(context.Context, *comm.Team) error {
 		return func(ctx context.Context, team *comm.Team) error {
 			return comm.Allreduce(ctx, team, make([]int, n), make([]int, n), comm.Sum)
@@ -78,11 +78,11 @@ func TestAMismatchAtABoard(t *testing.T) {
 	allgather := func(ctx context.Context, team *comm.Team) error {
 		return comm.Allgather(ctx, team, make([]int, team.Size()), []int{1})
 	}
-	onBoard(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		for _, other := range []func(context.Context, *comm.Team) error{comm.Barrier, allreduce(2), allreduce(1 << 16), allgather} {
 			team, err := world.Dup(ctx)
 			require.NoError(t, err)
-			requireBoard(t, ctx, team)
+			requireSegment(t, ctx, team)
 			call := allreduce(1)
 			if world.Rank() == 1 {
 				call = other
@@ -95,8 +95,8 @@ func TestAMismatchAtABoard(t *testing.T) {
 	})
 }
 
-func TestAnInterruptionAtABoardBreaksTheTeam(t *testing.T) {
-	onBoard(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+func TestAnInterruptionInASegmentBreaksTheTeam(t *testing.T) {
+	withSegment(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		switch world.Rank() {
 		case 0:
 			require.ErrorContains(t, comm.Barrier(&endsWhenWatched{Context: ctx}, world), "rank 2")
@@ -110,14 +110,14 @@ func TestAnInterruptionAtABoardBreaksTheTeam(t *testing.T) {
 	})
 }
 
-func TestADeathAtABoard(t *testing.T) {
+func TestADeathInASegment(t *testing.T) {
 	if !proctest.IsRank() {
 		result := proctest.Try(t, 4, proctest.Options{KeepGoing: true})
 		require.Equal(t, 3, strings.Count(result.Stdout, "--- PASS"), result)
 		return
 	}
 	job, ctx := joinJob(t, "shm"), t.Context()
-	requireBoard(t, ctx, job.World())
+	requireSegment(t, ctx, job.World())
 	require.NoError(t, comm.Barrier(ctx, job.World()), "every rank comes to this one")
 	if job.World().Rank() == 1 {
 		os.Exit(3)
@@ -126,8 +126,8 @@ func TestADeathAtABoard(t *testing.T) {
 	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
 }
 
-func TestBoardsAreBoundedAndFreed(t *testing.T) {
-	onBoard(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+func TestSegmentsAreBoundedAndFreed(t *testing.T) {
+	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		mapped := func() int {
 			maps, err := os.ReadFile("/proc/self/maps")
 			require.NoError(t, err)
@@ -163,7 +163,7 @@ func TestMembersThatCouldNotShareALayout(t *testing.T) {
 		}
 	}
 	t.Run("elements", func(t *testing.T) {
-		onBoard(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			sum(t, ctx, world, world.Rank() == 1)
 			sum(t, ctx, world, false)
 		})
@@ -187,7 +187,7 @@ func TestADeathOfAMemberThatHadCome(t *testing.T) {
 	}
 	job, ctx := joinJob(t, "shm"), t.Context()
 	world := job.World()
-	requireBoard(t, ctx, world)
+	requireSegment(t, ctx, world)
 	switch world.Rank() {
 	case 0:
 		time.AfterFunc(100*time.Millisecond, func() { os.Exit(3) })
