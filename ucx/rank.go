@@ -17,7 +17,7 @@ import (
 )
 
 // A rank is one rank's Fabric. Its caller's lock guards all of it, and other goroutines reach
-// it through [scaffold.Rank.Post].
+// it through Post.
 type rank struct {
 	scaffold.Rank
 	worker    *ucp.Worker

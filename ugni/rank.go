@@ -95,11 +95,7 @@ func (r *rank) Arm() bool { return r.nic.done.Len() == 0 && r.Engine.Arm() }
 func (r *rank) Close(ctx context.Context) error {
 	n := r.nic
 	n.lookups.Stop()
-	for len(n.handshakes) > 0 && ctx.Err() == nil {
-		if !n.Poll() {
-			time.Sleep(scaffold.ShortestSleep)
-			n.untilHousekeeping = 0
-		}
-	}
+	// This fails only if ctx has ended, and the engine then closes without its peers.
+	_ = r.DriveUntil(ctx, n.Poll, n.Arm, func() bool { return len(n.handshakes) == 0 })
 	return r.Engine.Close(ctx)
 }

@@ -11,6 +11,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 var errPeerClosed = errors.New("it has closed its fabric")
@@ -26,7 +27,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	for _, l := range e.links {
 		errs = append(errs, l.Close())
-		e.inbox.run()
+		e.runPosted()
 	}
 	e.links = nil
 	e.done, e.failures, e.claimed = nil, nil, nil
@@ -37,35 +38,24 @@ func (e *Engine) Close(ctx context.Context) error {
 
 // exchangeByes sends a bye to every connected peer, and waits for theirs.
 func (e *Engine) exchangeByes(ctx context.Context) error {
-	for {
+	progress := func() bool {
 		worked := e.Progress()
 		e.done, e.failures = nil, nil
-		finished := true
-		for _, ep := range e.endpoints.all {
-			if ep.conn == nil {
-				continue
-			}
-			if !ep.byeSent {
+		for _, ep := range e.endpoints.all { // in every poll, since a peer may just have connected
+			if ep.conn != nil && !ep.byeSent {
 				ep.sendControl(kindBye, 0, 0)
 				ep.byeSent = true
 			}
-			if !ep.byeReceived || ep.control.Len() > 0 || !ep.conn.Drained() {
-				finished = false
-			}
 		}
-		if finished {
-			return nil
-		}
-		if !worked && e.Arm() {
-			select {
-			case <-e.wakeClose:
-			case <-ctx.Done():
-			}
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+		return worked
 	}
+	progress()
+	return e.DriveUntil(ctx, progress, e.Arm, func() bool { return !slices.ContainsFunc(e.endpoints.all, (*endpoint).awaitsByes) })
+}
+
+// awaitsByes reports whether the peer's bye has yet to come, or ours to leave.
+func (ep *endpoint) awaitsByes() bool {
+	return ep.conn != nil && (!ep.byeReceived || ep.control.Len() > 0 || !ep.conn.Drained())
 }
 
 // onBye fails whatever still needed the peer. The connection stays open for our own

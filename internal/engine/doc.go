@@ -16,5 +16,5 @@
 //  7. Progress, in engine.go, reports what has completed.
 //
 // An Engine has no lock, since one goroutine at a time drives a Fabric. Only
-// [Engine.Post] and [Engine.Wake] may be called from other goroutines.
+// Post and Wake may be called from other goroutines.
 package engine

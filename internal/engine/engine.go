@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/drive"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/flush"
@@ -22,6 +23,7 @@ type Config struct {
 
 // An Engine is one rank's Fabric, and the [link.Host] of its links.
 type Engine struct {
+	drive.Loop
 	cfg     Config
 	links   []link.Link
 	connect func(peer int)
@@ -41,11 +43,8 @@ type Engine struct {
 	done     []*fabric.Op
 	failures []*fabric.PeerError
 
-	closing   bool          // Close has begun, so Progress calls nothing back
-	wakeClose chan struct{} // ends a sleep in Close
-
-	inbox inbox
-	stats counters
+	closing bool // Close has begun, so Progress calls nothing back
+	stats   counters
 
 	spareSends    freelist.List[outbound]
 	spareRecvs    freelist.List[inbound]
@@ -58,7 +57,9 @@ type Engine struct {
 // a Fabric after Start.
 func New(cfg Config) *Engine {
 	flow := flowControl{limit: cfg.UnmatchedLimit, allowance: min(max(cfg.UnmatchedLimit/cfg.Size, initialCredit), maxAllowance)}
-	return &Engine{cfg: cfg, flow: flow, claimed: make(map[uintptr]*message), wakeClose: make(chan struct{}, 1)}
+	e := &Engine{cfg: cfg, flow: flow, claimed: make(map[uintptr]*message)}
+	e.Init(cfg.Wake)
+	return e
 }
 
 // Start gives the Engine its links, which it polls and closes in this order.
@@ -94,8 +95,8 @@ func (e *Engine) Info() fabric.Info {
 // Progress implements [fabric.Fabric].
 func (e *Engine) Progress() (worked bool) {
 	e.polls++
-	if e.inbox.full.Load() {
-		e.inbox.run()
+	if e.Posted.Full() {
+		e.runPosted()
 		worked = true
 	}
 	// What is queued goes first, so that the peers can work while we poll. What the
@@ -143,7 +144,7 @@ func (e *Engine) Arm() bool {
 			return false
 		}
 	}
-	return !e.inbox.full.Load()
+	return !e.Posted.Full()
 }
 
 // What Op.Handle holds while an Op is pending, so that Cancel knows where to

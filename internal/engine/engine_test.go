@@ -148,7 +148,7 @@ func TestArmRefusesWhileThereIsWork(t *testing.T) {
 	require.True(t, a.Arm())
 
 	woken, ran := false, false
-	a.cfg.Wake = func() { woken = true }
+	a.Init(func() { woken = true })
 	a.Post(func() { ran = true })
 	require.True(t, woken)
 	require.False(t, a.Arm(), "a task is posted")

@@ -1,48 +1,13 @@
 package engine
 
-// The Engine as its links see it.
+// The Engine as its links see it. Post and Wake, the rest of [link.Host], are its [drive.Loop]'s.
 
-import (
-	"sync"
-	"sync/atomic"
+import "github.com/weft-hpc/weft/internal/engine/link"
 
-	"github.com/weft-hpc/weft/internal/engine/link"
-)
-
-// An inbox brings work from the links' own goroutines to the one that drives
-// the Engine.
-type inbox struct {
-	full  atomic.Bool // tasks is not empty; polled without mu
-	mu    sync.Mutex  // guards tasks
-	tasks []func()
-}
-
-func (in *inbox) run() {
-	in.mu.Lock()
-	tasks := in.tasks
-	in.tasks = nil
-	in.full.Store(false)
-	in.mu.Unlock()
-	for _, f := range tasks {
+// runPosted calls the functions that the links' own goroutines have posted.
+func (e *Engine) runPosted() {
+	for _, f := range e.Posted.TakeAll() {
 		f()
-	}
-}
-
-// Post implements [link.Host].
-func (e *Engine) Post(f func()) {
-	e.inbox.mu.Lock()
-	e.inbox.tasks = append(e.inbox.tasks, f)
-	e.inbox.full.Store(true)
-	e.inbox.mu.Unlock()
-	e.Wake()
-}
-
-// Wake implements [link.Host]. The sleeper is the fabric's caller, or else Close.
-func (e *Engine) Wake() {
-	e.cfg.Wake()
-	select {
-	case e.wakeClose <- struct{}{}:
-	default:
 	}
 }
 

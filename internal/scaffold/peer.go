@@ -37,7 +37,7 @@ type disconnect struct {
 func (r *Rank) Listen(peer func(rank int) *Peer) (err error) {
 	r.disconnectedPeer = peer
 	r.Monitor, err = liveness.Listen(r.Config.Rank, r.Config.Size, r.Config.Secret, func(rank int, reason liveness.Reason) {
-		r.disconnects.put(disconnect{rank, reason})
+		r.disconnects.Put(disconnect{rank, reason})
 		r.Wake()
 	})
 	return err
@@ -46,13 +46,13 @@ func (r *Rank) Listen(peer func(rank int) *Peer) (err error) {
 // ReadDisconnects marks failed the peers whose liveness connections have ended. A back end
 // calls it before it trusts received data, in case the sender has [liveness.Abandoned] the buffer.
 func (r *Rank) ReadDisconnects() {
-	if r.disconnects.full.Load() {
+	if r.disconnects.Full() {
 		r.applyDisconnects()
 	}
 }
 
 func (r *Rank) applyDisconnects() {
-	for _, d := range r.disconnects.takeAll() {
+	for _, d := range r.disconnects.TakeAll() {
 		p := r.disconnectedPeer(d.rank)
 		p.Disconnected, p.Reason = true, d.reason
 		if p.Err != nil {

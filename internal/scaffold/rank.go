@@ -9,15 +9,18 @@
 package scaffold
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/drive"
 	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 )
 
 // A Rank is the part of a Fabric that does not depend on the library.
 type Rank struct {
+	drive.Loop
 	Config  fabric.Config
 	Monitor *liveness.Monitor // set by Listen
 	Flushes flush.Pool
@@ -28,19 +31,34 @@ type Rank struct {
 
 	sent [2]fabric.Traffic // by the Sync flag
 
-	// Other goroutines reach the rank through these.
-	disconnects inbox[disconnect]
-	posted      inbox[func()]
-	woken       chan struct{} // ends the sleep of DriveUntil
-
-	disconnectedPeer func(rank int) *Peer // see Listen
+	disconnects      drive.Inbox[disconnect] // filled by the Monitor's goroutines
+	disconnectedPeer func(rank int) *Peer    // see Listen
 }
 
 // Init prepares the Rank of the named fabric.
 func (r *Rank) Init(name string, cfg fabric.Config) {
 	r.Config = cfg
 	r.sent = [2]fabric.Traffic{{Link: name, Protocol: "standard"}, {Link: name, Protocol: "synchronous"}}
-	r.woken = make(chan struct{}, 1)
+	r.Loop.Init(cfg.Wake)
+}
+
+// InboxFull reports whether [Rank.ReadInbox] has something to do.
+func (r *Rank) InboxFull() bool { return r.Posted.Full() || r.disconnects.Full() }
+
+// ReadInbox reads the disconnects, and then calls the functions that were posted. So a function
+// knows of every peer that had gone when it was posted. Only Progress may call ReadInbox, since
+// the functions may complete Ops.
+func (r *Rank) ReadInbox() {
+	posted := r.Posted.TakeAll()
+	r.ReadDisconnects()
+	for _, f := range posted {
+		f()
+	}
+}
+
+// DriveBarrier drives until the launcher's barrier returns, which it does early if ctx ends.
+func (r *Rank) DriveBarrier(ctx context.Context, progress, arm func() bool) error {
+	return r.DriveDuring(context.WithoutCancel(ctx), progress, arm, func() error { return r.Config.Bootstrap.Barrier(ctx) })
 }
 
 // Complete calls the Done of an Op that was pending, unless op is nil or the rank is closing.

@@ -1,4 +1,4 @@
-package scaffold
+package drive
 
 import (
 	"context"
@@ -8,25 +8,33 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func newLoop() *Loop {
+	l := new(Loop)
+	l.Init(func() {})
+	return l
+}
+
 func never() bool { return false }
 
 func TestPostWakesARankThatDrivesItself(t *testing.T) {
-	r, _ := newRank()
+	l := newLoop()
 	ran := false
 	progress := func() bool {
-		full := r.InboxFull()
-		r.ReadInbox()
+		full := l.Posted.Full()
+		for _, f := range l.Posted.TakeAll() {
+			f()
+		}
 		return full
 	}
 	arm := func() bool {
-		go r.Post(func() { ran = true })
+		go l.Post(func() { ran = true })
 		return true
 	}
-	require.NoError(t, r.DriveUntil(t.Context(), progress, arm, func() bool { return ran }))
+	require.NoError(t, l.DriveUntil(t.Context(), progress, arm, func() bool { return ran }))
 }
 
 func TestDriveDuringPollsUntilTheCallReturns(t *testing.T) {
-	r, _ := newRank()
+	l := newLoop()
 	polled := make(chan struct{}, 1)
 	progress := func() bool {
 		if len(polled) == 0 {
@@ -34,22 +42,22 @@ func TestDriveDuringPollsUntilTheCallReturns(t *testing.T) {
 		}
 		return false
 	}
-	require.ErrorIs(t, r.DriveDuring(t.Context(), progress, never, func() error {
+	require.ErrorIs(t, l.DriveDuring(t.Context(), progress, never, func() error {
 		<-polled
 		return io.EOF
 	}), io.EOF)
 }
 
 func TestDriveDuringLeavesABlockedCallWhenItsContextEnds(t *testing.T) {
-	r, _ := newRank()
+	l := newLoop()
 	ctx, cancel := context.WithCancel(t.Context())
 	arm := func() bool {
 		cancel()
 		return true
 	}
-	require.ErrorIs(t, r.DriveDuring(ctx, never, arm, func() error {
+	require.ErrorIs(t, l.DriveDuring(ctx, never, arm, func() error {
 		<-t.Context().Done()
 		return nil
 	}), context.Canceled)
-	require.ErrorIs(t, r.DriveDuring(ctx, never, never, nil), context.Canceled, "it must not start another")
+	require.ErrorIs(t, l.DriveDuring(ctx, never, never, nil), context.Canceled, "it must not start another")
 }
