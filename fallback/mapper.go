@@ -18,7 +18,7 @@ func (r *rank) Share(n int) (fabric.Shared, error) {
 		err := host.Allocate(n, func() { shared = loopback.Share(n) })
 		return shared, err
 	case r.shm != nil:
-		return shm.Share(n)
+		return shm.Share(n, r.cfg.LocalSize)
 	}
 	return nil, errors.ErrUnsupported
 }

@@ -23,6 +23,10 @@ type Server struct {
 	// that every rank dials at once.
 	ExtraPending int
 
+	// Verify, unless it is nil, authenticates each connection in place of the handshake.
+	// A Request then has no Peer, and its handler must not call Reply.
+	Verify func(net.Conn) error
+
 	// OnRefusal is called for a connection whose handshake has ended in a [Refusal].
 	OnRefusal func(from net.Addr, cause error)
 	// OnAcceptError is called after each failed accept.
@@ -72,7 +76,12 @@ func (s *Server) Serve(l net.Listener, handle func(*Request)) {
 func (s *Server) authenticate(r *Request, entry *list.Element, handle func(*Request)) {
 	_ = r.Conn.SetDeadline(time.Now().Add(HandshakeTimeout)) // if it is closed, the read says so
 	s.enableKeepalive(r.Conn)
-	h, err := s.verify(r.Conn)
+	var err error
+	if s.Verify != nil {
+		err = s.Verify(r.Conn)
+	} else {
+		r.handshake, err = s.verify(r.Conn)
+	}
 
 	s.mu.Lock()
 	dropped := entry.Value == nil
@@ -80,7 +89,7 @@ func (s *Server) authenticate(r *Request, entry *list.Element, handle func(*Requ
 	s.mu.Unlock()
 
 	if err == nil && !dropped {
-		r.Peer, r.handshake = h.dialer.from(), h
+		r.Peer = r.handshake.dialer.from()
 		handle(r)
 		return
 	}

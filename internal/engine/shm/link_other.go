@@ -27,7 +27,7 @@ var errUnsupported = fmt.Errorf("shared memory on %s: %w", runtime.GOOS, errors.
 func New(link.Host, Config) (*Link, error) { return nil, errUnsupported }
 
 // Share fails.
-func Share(int) (fabric.Shared, error) { return nil, errUnsupported }
+func Share(_, _ int) (fabric.Shared, error) { return nil, errUnsupported }
 
 // Map fails.
 func Map(context.Context, []byte) (fabric.Mapping, error) { return nil, errUnsupported }

@@ -1,13 +1,18 @@
 package shm
 
-// Memory for windows. Until it is sealed, its owner listens on an abstract
+// Memory for windows and collectives. Until it is sealed, its owner listens on an abstract
 // socket of its own:
 //
+//	peer       owner
 //	token  →
-//	       ←  one byte, and the descriptor
+//	       ←   one byte, and the descriptor
 //
-// Anyone on the host can see the socket's name. The token is only in the key,
-// which travels over the fabric.
+// Anyone on the host can dial that socket, so an [oob.Server] caps and times out the connections
+// that have shown no token. The token stands in for oob's handshake, which would add a round trip
+// for each pair of ranks in each window. A token in the clear is enough here. It is random, opens
+// this memory alone, and reaches a peer in the key, over the fabric. No third process can read it
+// from a Unix socket, and one that takes over the socket's name can do so only once the owner has
+// stopped listening, when the token is worthless.
 
 import (
 	"context"
@@ -23,6 +28,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/oob"
 )
 
 type shareKey struct {
@@ -48,14 +54,14 @@ type shared struct {
 	seal func()
 }
 
-// Share is [fabric.Mapper.Share] on one host.
-func Share(n int) (fabric.Shared, error) {
+// Share is [fabric.Mapper.Share] on one host, whose localRanks may all dial at once.
+func Share(n, localRanks int) (fabric.Shared, error) {
 	k := shareKey{Host: host.ID(), Socket: socketPrefix + rand.Text(), Token: rand.Text(), Size: n}
 	key, err := json.Marshal(k)
 	if err != nil {
 		return nil, err
 	}
-	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: k.Socket})
+	l, err := net.Listen("unix", k.Socket)
 	if err != nil {
 		return nil, err
 	}
@@ -65,33 +71,25 @@ func Share(n int) (fabric.Shared, error) {
 		return nil, err
 	}
 
-	ctx, cancel := context.WithCancel(context.Background())
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		defer l.Close() // after an error, peers are refused and use messages
-		for {
-			c, err := l.AcceptUnix()
-			if err != nil {
-				return
-			}
-			serving.Go(func() { sendIfAuthorized(ctx, c, k.Token, file) })
-		}
+	server := &oob.Server{Verify: k.verifyToken, ExtraPending: localRanks}
+	server.Serve(l, func(r *oob.Request) {
+		_ = sendFiles(r.Conn.(*net.UnixConn), []byte{0}, file) // after a failure, the peer uses messages
+		r.Conn.Close()
 	})
 	return &shared{segment: mem, key: key, seal: sync.OnceFunc(func() {
-		cancel()
-		l.Close()
-		serving.Wait()
+		server.Close()
 		file.Close()
 	})}, nil
 }
 
-func sendIfAuthorized(ctx context.Context, c *net.UnixConn, token string, file segmentFile) {
-	defer c.Close()
-	defer context.AfterFunc(ctx, func() { c.Close() })()
-	shown := make([]byte, len(token))
-	if _, err := io.ReadFull(c, shown); err == nil && subtle.ConstantTimeCompare(shown, []byte(token)) == 1 {
-		_ = sendFiles(c, []byte{0}, file) // the peer sees the failure
+// verifyToken reads a dialer's token, and fails unless it is the key's.
+func (k shareKey) verifyToken(c net.Conn) error {
+	shown := make([]byte, len(k.Token))
+	_, err := io.ReadFull(c, shown)
+	if err == nil && subtle.ConstantTimeCompare(shown, []byte(k.Token)) != 1 {
+		err = errors.New("the dialer has a different token")
 	}
+	return err
 }
 
 // Map is [fabric.Mapper.Map] on one host.
