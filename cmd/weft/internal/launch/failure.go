@@ -86,19 +86,22 @@ func waitFailed(rank int, err error) failure {
 	return failure{rank: rank, status: 1, severity: specificExit, what: fmt.Sprint("could not be waited for: ", err)}
 }
 
+// maxFailuresPerRank is how often add can record one rank: for leaving early, for its
+// exit, and for a fatal failure.
+const maxFailuresPerRank = 3
+
 // failures records the failure of each rank. Its methods never wait.
 type failures struct {
-	changed chan struct{} // signaled when takeNew has something
+	fresh chan failure // takes each one as it is recorded, and has room for all
 
 	mu        sync.Mutex // guards the rest
 	byRank    map[int]failure
-	fresh     []failure         // not yet returned by takeNew
 	droppedAt map[int]time.Time // when each rank's PMI connection broke
 	expected  []syscall.Signal  // those that the launcher has sent
 }
 
-func newFailures() *failures {
-	return &failures{changed: make(chan struct{}, 1), byRank: map[int]failure{}, droppedAt: map[int]time.Time{}}
+func newFailures(ranks int) *failures {
+	return &failures{fresh: make(chan failure, maxFailuresPerRank*ranks), byRank: map[int]failure{}, droppedAt: map[int]time.Time{}}
 }
 
 // dropped notes that a rank's PMI connection broke. That happens at the moment when
@@ -139,20 +142,7 @@ func (fs *failures) add(f failure) {
 		return
 	}
 	fs.byRank[f.rank] = f
-	fs.fresh = append(fs.fresh, f)
-	select {
-	case fs.changed <- struct{}{}:
-	default:
-	}
-}
-
-// takeNew returns the failures since the last call.
-func (fs *failures) takeNew() []failure {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	fresh := fs.fresh
-	fs.fresh = nil
-	return fresh
+	fs.fresh <- f
 }
 
 // cause returns the failure that decides the job's status, if there is any.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"pgregory.net/rapid"
 )
 
 func TestCause(t *testing.T) {
@@ -56,11 +57,23 @@ func TestCause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				fs := newFailures()
+				fs := newFailures(3)
 				c.events(fs)
 				f, _ := fs.cause()
 				assert.Equal(t, []int{c.rank, c.status}, []int{f.rank, f.status})
 			})
 		})
 	}
+}
+
+// The channel of fresh failures has room for no more, and add must not wait.
+func TestARankIsRecordedABoundedNumberOfTimes(t *testing.T) {
+	kinds := []failure{leftEarly(0), waitFailed(0, syscall.ECHILD), {exit: true}, aborted(0, 2), protocolViolation(0, syscall.EINVAL)}
+	rapid.Check(t, func(t *rapid.T) {
+		fs := newFailures(100)
+		for _, f := range rapid.SliceOfN(rapid.SampledFrom(kinds), 0, 20).Draw(t, "failures") {
+			fs.add(f)
+		}
+		assert.LessOrEqual(t, len(fs.fresh), maxFailuresPerRank)
+	})
 }

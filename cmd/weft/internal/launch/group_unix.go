@@ -33,7 +33,10 @@ func newGuard(dir string) *guard {
 	shell := exec.Command("/bin/sh", "-c", guardScript, "weft-guard", dir)
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a signal to the launcher's group must spare it
 	pipe, err := shell.StdinPipe()
-	if err != nil || shell.Start() != nil {
+	if err == nil {
+		err = shell.Start()
+	}
+	if err != nil {
 		return &guard{pipe: io.Discard}
 	}
 	return &guard{shell: shell, pipe: pipe}

@@ -25,7 +25,6 @@ type job struct {
 	env      []string
 	guard    *guard
 	server   *pmi.Server
-	port     *port // nil if ranks inherit a socket
 	failures *failures
 	output   *output
 	reporter reporter
@@ -49,7 +48,8 @@ func newJob(spec Spec) (*job, error) {
 	j := &job{
 		spec:     spec,
 		env:      environ(spec.N),
-		failures: newFailures(),
+		failures: newFailures(spec.N),
+		reporter: reporter{answers: make(chan answer, 2*spec.N)},
 		ended:    make(chan struct{}, spec.N),
 		killed:   make(chan struct{}),
 	}
@@ -60,7 +60,7 @@ func newJob(spec Spec) (*job, error) {
 		Told:      j.receiveNews,
 		Trace:     spec.Trace != nil,
 	})
-	if spec.Port || !inheritsSockets {
+	if j.usesPort() {
 		if err := j.listen(); err != nil {
 			j.cancel()
 			return nil, err
@@ -101,7 +101,9 @@ func (j *job) supervise() {
 		case gone < len(j.ranks):
 			signals = j.spec.Signals
 		default:
-			j.noteFailures()
+			for len(j.failures.fresh) > 0 {
+				j.noteFailure(<-j.failures.fresh)
+			}
 			return
 		}
 
@@ -110,8 +112,8 @@ func (j *job) supervise() {
 			j.startNext()
 		case <-j.ended:
 			gone++
-		case <-j.failures.changed:
-			j.noteFailures()
+		case f := <-j.failures.fresh:
+			j.noteFailure(f)
 		case sig := <-signals:
 			if sig == syscall.SIGQUIT {
 				j.startReport(reports, "the job goes on; this is what its ranks are doing:", false)
@@ -145,7 +147,7 @@ func (j *job) supervise() {
 // terminating reports whether the ranks have been asked to exit.
 func (j *job) terminating() bool { return j.killDue != nil }
 
-// ending reports whether they have been, or are about to be.
+// ending reports whether the ranks have been asked to exit, or are about to be.
 func (j *job) ending() bool { return j.termDue != nil || j.terminating() }
 
 func (j *job) startNext() {
@@ -160,16 +162,14 @@ func (j *job) startNext() {
 	}
 }
 
-// noteFailures reports the latest failures, or starts to end the job for them.
-func (j *job) noteFailures() {
-	for _, f := range j.failures.takeNew() {
-		if j.spec.KeepGoing && !j.terminating() {
-			j.output.report(f.String())
-		}
-		if (f.fatal || !j.spec.KeepGoing) && j.termDue == nil {
-			j.termDue = time.After(causeWindow)
-			j.collectTraces()
-		}
+// noteFailure reports a rank's failure, or starts to end the job for it.
+func (j *job) noteFailure(f failure) {
+	if j.spec.KeepGoing && !j.terminating() {
+		j.output.report(f.String())
+	}
+	if (f.fatal || !j.spec.KeepGoing) && j.termDue == nil {
+		j.termDue = time.After(causeWindow)
+		j.collectTraces()
 	}
 }
 

@@ -57,8 +57,8 @@ func (j *job) finish() (int, error) {
 			}
 			suspendWithRanks(sig)
 		case <-limit:
-			// Output is lost, so this is no success. Nothing explains that, since
-			// Stderr may be the file that is stuck.
+			// Output is lost, so this is no success. The launcher prints no message
+			// about that, since Stderr may be the file that is stuck.
 			return cmp.Or(out.status, 1), out.err
 		}
 	}

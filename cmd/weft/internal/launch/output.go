@@ -12,7 +12,7 @@ type output struct {
 	sinks   []*sink    // standard output, then standard error unless they are the same
 	broken  chan error // takes the first error of each sink
 	reports chan string
-	done    chan struct{} // closed when reports has been closed and written
+	done    chan struct{} // closed after close, once every report and stream has been written
 }
 
 // spareReports is how many of the reports that SIGQUIT asks for may be queued while
@@ -22,8 +22,9 @@ const spareReports = 8
 func newOutput(spec Spec) *output {
 	o := &output{
 		broken: make(chan error, 2),
-		// A rank is reported at most three times, so queueing a report never blocks.
-		reports: make(chan string, 3*spec.N+2+spareReports),
+		// Queueing a report never blocks: there is room for every failure, a warning
+		// about the trace, and the last report.
+		reports: make(chan string, maxFailuresPerRank*spec.N+2+spareReports),
 		done:    make(chan struct{}),
 	}
 	files := []*os.File{spec.Stdout}
@@ -45,6 +46,7 @@ func newOutput(spec Spec) *output {
 		for text := range o.reports {
 			s.emit([]byte("weft: " + text + "\n"))
 		}
+		o.sinks[0].streams.Wait()
 	}()
 	return o
 }
@@ -74,18 +76,14 @@ func (o *output) reportIfRoom(text string) {
 // close puts a last report, if there is one, after all that the ranks wrote. The
 // channel is closed when everything has been delivered.
 func (o *output) close(report string) <-chan struct{} {
-	flushed := make(chan struct{})
 	go func() {
-		defer close(flushed)
 		o.stderr().streams.Wait()
 		if report != "" {
 			o.report(report)
 		}
 		close(o.reports)
-		<-o.done
-		o.sinks[0].streams.Wait()
 	}()
-	return flushed
+	return o.done
 }
 
 // err returns why output was lost, if it was. It is for use after close.

@@ -71,8 +71,8 @@ func (j *job) start(id int) (*rank, error) {
 		})
 	}
 
-	if j.port != nil {
-		cmd.Env = append(cmd.Env, j.port.environ(id)...)
+	if j.usesPort() {
+		cmd.Env = append(cmd.Env, fmt.Sprint("PMI_ID=", id))
 	} else {
 		conn, childEnd, err := passSocket(cmd)
 		if err != nil {

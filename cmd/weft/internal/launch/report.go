@@ -21,9 +21,8 @@ const answerTime = 2 * time.Second
 type reporter struct {
 	trace *trace.Writer // nil if none is wanted
 
-	asking  sync.Mutex // held while a report is being made
-	mu      sync.Mutex // guards answers
-	answers chan answer
+	asking  sync.Mutex  // held while a report is being made
+	answers chan answer // has room for two from each rank: one may be a late answer to an earlier question
 }
 
 type answer struct {
@@ -43,8 +42,6 @@ func (j *job) receiveNews(rank int, data []byte) {
 		rep.trace.Add(rank, news.Events)
 	}
 	if news.Answer != nil {
-		rep.mu.Lock()
-		defer rep.mu.Unlock()
 		select {
 		case rep.answers <- answer{rank, news.Answer}:
 		default: // nobody is asking
@@ -65,10 +62,9 @@ func (j *job) report(started []*rank, last bool) string {
 	rep := &j.reporter
 	rep.asking.Lock()
 	defer rep.asking.Unlock()
-	answers := make(chan answer, 2*len(started)) // with room for late answers to an earlier question
-	rep.mu.Lock()
-	rep.answers = answers
-	rep.mu.Unlock()
+	for len(rep.answers) > 0 {
+		<-rep.answers // it is out of date
+	}
 
 	ranks, awaited := make([]waits.Rank, j.spec.N), map[int]bool{}
 	for id := range ranks {
@@ -87,7 +83,7 @@ func (j *job) report(started []*rank, last bool) string {
 	}
 	for len(awaited) > 0 {
 		select {
-		case a := <-answers:
+		case a := <-rep.answers:
 			ranks[a.rank] = *a.Rank
 			delete(awaited, a.rank)
 		case <-time.After(answerTime):

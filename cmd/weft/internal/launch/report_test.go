@@ -8,7 +8,7 @@ import (
 )
 
 func TestUndecodableNewsEndsTheJob(t *testing.T) {
-	j := &job{failures: newFailures()}
+	j := &job{failures: newFailures(4)}
 	j.receiveNews(3, []byte{5})
 	f, failed := j.failures.cause()
 	require.True(t, failed)

@@ -26,14 +26,8 @@ func isOurTerminal(f *os.File) bool {
 	return err == nil
 }
 
-func foreground(tty *os.File) (group int, err error) {
-	raw, err := tty.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	controlErr := raw.Control(func(fd uintptr) { group, err = unix.IoctlGetInt(int(fd), unix.TIOCGPGRP) })
-	return group, errors.Join(controlErr, err)
-}
+// foreground returns a terminal's foreground process group.
+func foreground(tty *os.File) (int, error) { return unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP) }
 
 // relayTerminal copies what is typed to pipe, and closes it at end of file. It
 // reads only what is there, and only in the foreground, so that a job in the
