@@ -26,7 +26,7 @@ func blocked(r *rank, _ Figure) (float64, error) {
 	if err := ask(); err != nil { // the first exchange connects
 		return 0, err
 	}
-	debug.FreeOSMemory() // now, so that the runtime does not during the wait
+	debug.FreeOSMemory() // or the runtime would return memory to the system during the wait
 	return coreShare(cpuTime, ask)
 }
 

@@ -28,6 +28,15 @@ func message(rank, n int) []byte {
 	return buf
 }
 
+// oneWayBuffer returns the rank's buffer for data that rank 0 sends: its message there,
+// and zeros on any other rank.
+func (r *rank) oneWayBuffer(n int) []byte {
+	if r.id == 0 {
+		return message(0, n)
+	}
+	return aligned[byte](n)
+}
+
 // verify checks that buf holds the rank's pattern.
 func verify(rank int, buf []byte) error {
 	for i, b := range buf {

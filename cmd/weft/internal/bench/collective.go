@@ -22,10 +22,7 @@ func barrier(r *rank, _ Figure) (float64, error) {
 // others, and the figure would be a rate and not a latency.
 func bcast(r *rank, f Figure) (float64, error) {
 	size, root := r.world.Size(), 0
-	buf := aligned[byte](f.Bytes)
-	if r.id == root {
-		buf = message(root, f.Bytes)
-	}
+	buf := r.oneWayBuffer(f.Bytes)
 	mean, err := r.measure(size, repeated(func() error {
 		err := comm.Bcast(r.ctx, r.world, buf, root)
 		root = (root + 1) % size

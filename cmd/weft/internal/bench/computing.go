@@ -77,7 +77,7 @@ func (r *rank) whileComputing(begin func() []*comm.Request, ask func() error) (f
 		if err := r.signal(1); err != nil {
 			return 0, err
 		}
-		// Rank 1 must have left its call, or that would serve the request.
+		// Rank 1 must have returned from its call of Weft, or that call would serve the request.
 		computeUntil(func() bool { return fineTime()-start > headStart })
 		start = fineTime()
 		if err := ask(); err != nil {
@@ -95,23 +95,17 @@ const headStart = 50 * time.Microsecond
 func noRequests() []*comm.Request { return nil }
 
 func busyGet(r *rank, f Figure) (float64, error) {
-	w, err := comm.NewWindow[byte](r.ctx, r.world, f.Bytes)
-	if err != nil {
-		return 0, err
-	}
-	copy(w.Local(), message(r.id, f.Bytes))
-	if err := w.Fence(r.ctx); err != nil {
-		return 0, err
-	}
-	got := aligned[byte](f.Bytes)
-	median, err := r.whileComputing(noRequests, func() error {
-		clear(got)
-		return errors.Join(w.Get(r.ctx, got, 1, 0), verify(1, got))
+	return withWindow(r, f.Bytes, func(w *comm.Window[byte]) (float64, error) {
+		copy(w.Local(), message(r.id, f.Bytes))
+		if err := w.Fence(r.ctx); err != nil {
+			return 0, err
+		}
+		got := aligned[byte](f.Bytes)
+		return r.whileComputing(noRequests, func() error {
+			clear(got)
+			return errors.Join(w.Get(r.ctx, got, 1, 0), verify(1, got))
+		})
 	})
-	if err != nil {
-		return 0, err
-	}
-	return median, w.Free(r.ctx)
 }
 
 func busyPost(r *rank, f Figure) (float64, error) {
@@ -215,7 +209,7 @@ func busyLoss(r *rank, _ Figure) (float64, error) {
 	if r.id == 1 {
 		return 0, errors.Join(r.signal(0), r.await(0))
 	}
-	debug.FreeOSMemory() // now, so that the runtime does not while it is measured
+	debug.FreeOSMemory() // or the runtime would return memory to the system during the measurement
 	if err := r.await(1); err != nil {
 		return 0, err
 	}

@@ -50,14 +50,17 @@ func timed(loop func(n int) error) batch {
 
 // repeated makes a batch of calls of step, all of which count.
 func repeated(step func() error) batch {
-	return timed(func(n int) error {
-		for range n {
-			if err := step(); err != nil {
-				return err
-			}
+	return timed(func(n int) error { return repeat(n, step) })
+}
+
+// repeat calls step n times, or until it fails.
+func repeat(n int, step func() error) error {
+	for range n {
+		if err := step(); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // measure runs batches on the first few ranks, and returns on rank 0 the mean

@@ -6,10 +6,7 @@ import "github.com/weft-hpc/weft/fabric/comm"
 // between Isend and Wait. It gives 100 if the last takes no longer than the
 // computing, and 0 if it takes as long as both.
 func overlap(r *rank, f Figure) (float64, error) {
-	buf := message(0, f.Bytes)
-	if r.id == 1 {
-		clear(buf)
-	}
+	buf := r.oneWayBuffer(f.Bytes)
 	var x float64
 	transfers := func(steps int) batch {
 		return repeated(func() error {

@@ -18,54 +18,39 @@ type stream struct {
 	requests [inFlight]*comm.Request
 }
 
-func newStream(r *rank, tag, size int) *stream {
-	if r.id == 0 {
-		return &stream{rank: r, tag: tag, buf: message(0, size)}
-	}
-	return &stream{rank: r, tag: tag, buf: aligned[byte](size)}
-}
-
-func (s *stream) bursts(n int) error {
+// burst is this rank's part in one burst and its acknowledgement.
+func (s *stream) burst() error {
 	if s.id == 0 {
-		return s.send(n)
+		return s.send()
 	}
-	return s.receive(n)
+	return s.receive()
 }
 
-func (s *stream) send(n int) error {
-	for range n {
-		for i := range s.requests {
-			s.requests[i] = comm.Isend(s.world, s.buf, 1, s.tag)
-		}
-		if err := comm.WaitAll(s.ctx, s.requests[:]...); err != nil {
-			return err
-		}
-		if _, err := comm.Recv[byte](s.ctx, s.world, nil, 1, s.tag); err != nil {
-			return err
-		}
+func (s *stream) send() error {
+	for i := range s.requests {
+		s.requests[i] = comm.Isend(s.world, s.buf, 1, s.tag)
 	}
-	return nil
+	if err := comm.WaitAll(s.ctx, s.requests[:]...); err != nil {
+		return err
+	}
+	_, err := comm.Recv[byte](s.ctx, s.world, nil, 1, s.tag)
+	return err
 }
 
-func (s *stream) receive(n int) error {
-	for range n {
-		for i := range s.requests {
-			s.requests[i] = comm.Irecv(s.world, s.buf, 0, s.tag)
-		}
-		if err := comm.WaitAll(s.ctx, s.requests[:]...); err != nil {
-			return err
-		}
-		if err := comm.Send[byte](s.ctx, s.world, nil, 0, s.tag); err != nil {
-			return err
-		}
+func (s *stream) receive() error {
+	for i := range s.requests {
+		s.requests[i] = comm.Irecv(s.world, s.buf, 0, s.tag)
 	}
-	return nil
+	if err := comm.WaitAll(s.ctx, s.requests[:]...); err != nil {
+		return err
+	}
+	return comm.Send[byte](s.ctx, s.world, nil, 0, s.tag)
 }
 
 // rate is in messages for each microsecond.
 func rate(r *rank, f Figure) (float64, error) {
-	s := newStream(r, 0, f.Bytes)
-	burst, err := r.measure(2, timed(s.bursts))
+	s := &stream{rank: r, buf: r.oneWayBuffer(f.Bytes)}
+	burst, err := r.measure(2, repeated(s.burst))
 	if err != nil {
 		return 0, err
 	}
@@ -81,13 +66,13 @@ func bandwidth(r *rank, f Figure) (float64, error) {
 func sharedRate(r *rank, f Figure) (float64, error) {
 	streams := make([]*stream, f.Goroutines)
 	for i := range streams {
-		streams[i] = newStream(r, i, f.Bytes)
+		streams[i] = &stream{rank: r, tag: i, buf: r.oneWayBuffer(f.Bytes)}
 	}
 	errs := make([]error, len(streams))
 	burst, err := r.measure(2, timed(func(n int) error {
 		var wg sync.WaitGroup
 		for i, s := range streams {
-			wg.Go(func() { errs[i] = s.bursts(n) })
+			wg.Go(func() { errs[i] = repeat(n, s.burst) })
 		}
 		wg.Wait()
 		return errors.Join(errs...)

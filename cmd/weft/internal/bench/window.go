@@ -7,6 +7,20 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
+// withWindow makes a figure on a new window, to which this rank gives n elements. It frees
+// the window only after a success, since a rank that fails would wait in Free for the others.
+func withWindow[T byte | int64](r *rank, n int, run func(*comm.Window[T]) (float64, error)) (float64, error) {
+	w, err := comm.NewWindow[T](r.ctx, r.world, n)
+	if err != nil {
+		return 0, err
+	}
+	figure, err := run(w)
+	if err != nil {
+		return 0, err
+	}
+	return figure, w.Free(r.ctx)
+}
+
 // In put and fetchAdd, rank 0 works alone on the window of rank 1, which waits in a Fence.
 
 func put(r *rank, f Figure) (float64, error) {
@@ -14,88 +28,71 @@ func put(r *rank, f Figure) (float64, error) {
 	if r.id < 2 {
 		size = f.Bytes
 	}
-	w, err := comm.NewWindow[byte](r.ctx, r.world, size)
-	if err != nil {
-		return 0, err
-	}
-	src := message(0, size)
-	mean, err := r.measure(1, timed(func(n int) error {
-		for range n {
-			if err := w.Put(r.ctx, src, 1, 0); err != nil {
-				return err
+	return withWindow(r, size, func(w *comm.Window[byte]) (float64, error) {
+		src := message(0, size)
+		mean, err := r.measure(1, timed(func(n int) error {
+			for range n {
+				if err := w.Put(r.ctx, src, 1, 0); err != nil {
+					return err
+				}
+				if err := w.Flush(r.ctx, 1); err != nil {
+					return err
+				}
 			}
-			if err := w.Flush(r.ctx, 1); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
-	if err != nil {
-		return 0, err
-	}
-	if err := w.Fence(r.ctx); err != nil {
-		return 0, err
-	}
-	if r.id == 1 {
-		if err := verify(0, w.Local()); err != nil {
+			return nil
+		}))
+		if err != nil {
 			return 0, err
 		}
-	}
-	return mean, w.Free(r.ctx)
+		if err := w.Fence(r.ctx); err != nil || r.id != 1 {
+			return mean, err
+		}
+		return mean, verify(0, w.Local())
+	})
 }
 
 func fetchAdd(r *rank, _ Figure) (float64, error) {
-	w, err := comm.NewWindow[int64](r.ctx, r.world, 1)
-	if err != nil {
-		return 0, err
-	}
-	var last, added int64
-	mean, err := r.measure(1, timed(func(n int) (err error) {
-		for range n {
-			if last, err = comm.FetchAdd(r.ctx, w, 1, 0, 1); err != nil {
-				return err
+	return withWindow(r, 1, func(w *comm.Window[int64]) (float64, error) {
+		var last, added int64
+		mean, err := r.measure(1, timed(func(n int) (err error) {
+			for range n {
+				if last, err = comm.FetchAdd(r.ctx, w, 1, 0, 1); err != nil {
+					return err
+				}
 			}
+			added += int64(n)
+			return nil
+		}))
+		if err != nil {
+			return 0, err
 		}
-		added += int64(n)
-		return nil
-	}))
-	if err != nil {
-		return 0, err
-	}
-	if r.id == 0 && last != added-1 {
-		return 0, fmt.Errorf("the last of %d additions of 1 fetched %d", added, last)
-	}
-	if err := w.Fence(r.ctx); err != nil {
-		return 0, err
-	}
-	return mean, w.Free(r.ctx)
+		if r.id == 0 && last != added-1 {
+			return 0, fmt.Errorf("the last of %d additions of 1 fetched %d", added, last)
+		}
+		return mean, w.Fence(r.ctx)
+	})
 }
 
 // turns has two ranks poll a word each in their own windows, and add to the other's.
 func turns(r *rank, _ Figure) (float64, error) {
-	w, err := comm.NewWindow[int64](r.ctx, r.world, 1)
-	if err != nil {
-		return 0, err
-	}
-	var taken int64
-	pass := func() error {
-		_, err := comm.FetchAdd(r.ctx, w, r.other(), 0, 1)
-		return err
-	}
-	await := func() (err error) {
-		taken++
-		for seen := int64(0); seen < taken && err == nil; {
-			seen, err = comm.FetchAdd(r.ctx, w, r.id, 0, 0)
+	return withWindow(r, 1, func(w *comm.Window[int64]) (float64, error) {
+		var taken int64
+		pass := func() error {
+			_, err := comm.FetchAdd(r.ctx, w, r.other(), 0, 1)
+			return err
 		}
-		return err
-	}
-	first, second := pass, await
-	if r.id == 1 {
-		first, second = await, pass
-	}
-	round, err := r.measure(2, repeated(func() error { return errors.Join(first(), second()) }))
-	if err != nil {
-		return 0, err
-	}
-	return round / 2, w.Free(r.ctx)
+		await := func() (err error) {
+			taken++
+			for seen := int64(0); seen < taken && err == nil; {
+				seen, err = comm.FetchAdd(r.ctx, w, r.id, 0, 0)
+			}
+			return err
+		}
+		first, second := pass, await
+		if r.id == 1 {
+			first, second = await, pass
+		}
+		round, err := r.measure(2, repeated(func() error { return errors.Join(first(), second()) }))
+		return round / 2, err
+	})
 }
