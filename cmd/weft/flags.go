@@ -31,6 +31,16 @@ func parseFlags(fs *flag.FlagSet, help string, args []string) (status int, ok bo
 	return 0, true
 }
 
+// parseNoArguments is parseFlags for a command that takes no flags and no arguments.
+func parseNoArguments(command, help string, args []string) (status int, ok bool) {
+	flags := flag.NewFlagSet(command, flag.ContinueOnError)
+	status, ok = parseFlags(flags, help, args)
+	if ok && flags.NArg() > 0 {
+		return complain(statusUsage, "%s takes no arguments", command), false
+	}
+	return status, ok
+}
+
 // parsedFlag defines a flag whose value parse stores in v.
 func parsedFlag[T any](flags *flag.FlagSet, v *T, parse func(string) (T, error), name, usage string) {
 	flags.Func(name, usage, func(text string) (err error) {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -25,12 +24,8 @@ prints it. The exit status is not 0 if a setting is bad.
 `
 
 func infoCommand(args []string) int {
-	flags := flag.NewFlagSet("info", flag.ContinueOnError)
-	if status, ok := parseFlags(flags, infoHelp, args); !ok {
+	if status, ok := parseNoArguments("info", infoHelp, args); !ok {
 		return status
-	}
-	if flags.NArg() > 0 {
-		return complain(statusUsage, "info takes no arguments")
 	}
 
 	ctx, launcher := context.Background(), "none, so a program would be a job of one"

@@ -56,19 +56,16 @@ func runCommand(args []string) int {
 		return complain(startStatus(err), "%v", err)
 	}
 	spec.Program, spec.Args, spec.Stdin = p.executable, p.args, os.Stdin
-	if p.executable != "" {
-		if tags != "" {
-			return complain(statusUsage, "-tags is for Go code, but %s is already built", p.executable)
+	if p.code != nil {
+		binary, status := p.build(tags)
+		if binary == nil {
+			return status
 		}
-		return launchTraced(spec, trace)
+		defer binary.Remove()
+		spec.Program, spec.Started = binary.Path, binary.Started
+	} else if tags != "" {
+		return complain(statusUsage, "-tags is for Go code, but %s is already built", p.executable)
 	}
-
-	binary, status := p.build(tags)
-	if binary == nil {
-		return status
-	}
-	defer binary.Remove()
-	spec.Program, spec.Started = binary.Path, binary.Started
 	return launchTraced(spec, trace)
 }
 

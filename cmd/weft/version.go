@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -18,12 +17,8 @@ Version prints the version of weft, and how it was built.
 var version string
 
 func versionCommand(args []string) int {
-	fs := flag.NewFlagSet("version", flag.ContinueOnError)
-	if status, ok := parseFlags(fs, versionHelp, args); !ok {
+	if status, ok := parseNoArguments("version", versionHelp, args); !ok {
 		return status
-	}
-	if fs.NArg() > 0 {
-		return complain(statusUsage, "version takes no arguments")
 	}
 	derived, tags := "(unknown)", ""
 	if info, ok := debug.ReadBuildInfo(); ok {
