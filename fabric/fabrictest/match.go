@@ -25,6 +25,15 @@ func selectors(e fabric.Envelope) [4]fabric.Envelope {
 	return s
 }
 
+// exchangeBackward is bothOrders with the receives in reverse, and selectors of one kind.
+func (r *rank) exchangeBackward(ms []message, kind int) {
+	r.bothOrders(ms, func() {
+		for _, m := range slices.Backward(ms) {
+			r.expectBy(selectors(m.Envelope)[kind], m)
+		}
+	})
+}
+
 // Every bit of a tag and of a context counts. The receives come in reverse, so
 // that any two envelopes which the fabric confuses swap their messages.
 func testEnvelopes(r *rank) {
@@ -36,11 +45,7 @@ func testEnvelopes(r *rank) {
 			ms = append(ms, msg(r.peer, 0, 8).on(bit, 0))
 		}
 	}
-	r.bothOrders(ms, func() {
-		for _, m := range slices.Backward(ms) {
-			r.expect(m)
-		}
-	})
+	r.exchangeBackward(ms, exact)
 }
 
 func testWildcards(r *rank) {
@@ -102,11 +107,7 @@ func testIsolation(r *rank) {
 			}
 		}
 	}
-	r.bothOrders(ms, func() {
-		for _, m := range slices.Backward(ms) {
-			r.expectBy(selectors(m.Envelope)[anyBoth], m)
-		}
-	})
+	r.exchangeBackward(ms, anyBoth)
 }
 
 func testOrder(r *rank) {

@@ -32,12 +32,12 @@ func testProbe(r *rank) {
 		if r.peer != r.id {
 			r.checkAbsent(msg(r.id, 4, 0).Envelope)
 		}
-		// A message is out of sight once matched, even if its data is not in.
+		// Probe does not find a message that has matched, even if its data has not arrived.
 		r.expect(m)
 	}
 	r.checkAbsent(anything)
 
-	// So is one that a posted receive took on arrival.
+	// Nor does it find one that a posted receive took on arrival.
 	m := msg(r.peer, 6, large)
 	r.expect(m)
 	r.pairBarrier()

@@ -26,7 +26,7 @@ func (r *rank) pingPong(rounds int, before func(round int), await func(*request)
 	}
 }
 
-// A message comes as its receiver arms, and long after.
+// A message wakes its receiver, whether it comes during the call of Arm or long after.
 func testWake(r *rank) {
 	r.pingPong(200, func(round int) {
 		if round%21 == 0 {
@@ -56,21 +56,22 @@ func testWake(r *rank) {
 func testWakeSender(r *rank) {
 	for _, size := range []int{1000, 30 << 10} {
 		r.eachWay(func(sender, receiver bool) {
-			n := min(2000, 6<<20/size)
-			for i := 0; sender && i < n; i++ {
-				r.send(msg(r.peer, 0, size).numbered(i))
+			ms := messages(min(2000, 6<<20/size), msg(r.peer, 0, size).numbered)
+			if sender {
+				r.sendAll(ms)
 			}
 			if receiver {
 				time.Sleep(10 * time.Millisecond)
-				for i := range n {
-					r.await(r.expect(msg(r.peer, 0, size).numbered(i)))
+				for _, m := range ms {
+					r.await(r.expect(m))
 				}
 			}
 		})
 	}
 }
 
-// Progress alone is enough, also after an Arm that was not slept on.
+// Calls of Progress alone complete operations, also if the caller has called Arm and
+// then not slept.
 func testPoll(r *rank) {
 	r.pingPong(20, func(round int) {
 		if round%2 == 0 {

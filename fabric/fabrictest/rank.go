@@ -13,7 +13,7 @@ import (
 )
 
 // A rank drives one fabric. Its fields belong to the goroutine of the current
-// case, except that a faulty fabric may call back on another, and so use polling and abort.
+// case, except for polling and abort: a faulty fabric may call back on another goroutine.
 type rank struct {
 	f    fabric.Fabric // nil once closed
 	info fabric.Info
@@ -277,7 +277,7 @@ func (r *rank) endCase() {
 	r.barrier()
 }
 
-// close closes the fabric, which Stats survives.
+// close closes the fabric, and then calls Stats, which must still work.
 func (r *rank) close(ctx context.Context) error {
 	f := r.f
 	r.f = nil

@@ -238,7 +238,7 @@ func (r *rank) checkAbsent(want fabric.Envelope) {
 }
 
 // bothOrders exchanges ms between partners twice: to receives that are posted already,
-// and then ahead of them. Receive posts those.
+// and then before the receives. The function receive posts the receives.
 func (r *rank) bothOrders(ms []message, receive func()) {
 	receive()
 	r.pairBarrier()

@@ -115,11 +115,7 @@ func testSelf(r *rank) {
 // the one in which they started.
 func testOutstanding(r *rank) {
 	ms := messages(2000, func(i int) message { return msg(r.peer, i, i%200).with(fabric.Flags(i % 4)) })
-	r.bothOrders(ms, func() {
-		for _, m := range slices.Backward(ms) {
-			r.expect(m)
-		}
-	})
+	r.exchangeBackward(ms, exact)
 }
 
 func testAllToAll(r *rank) {

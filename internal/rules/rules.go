@@ -48,7 +48,7 @@ type checker struct {
 	size   int
 
 	running    string // the method that has been called and has not returned, if any
-	inCallback bool   // Progress has called Done or Failed; meanwhile running is for the callback's own calls
+	inCallback bool   // Progress is calling Done or Failed, and running describes the calls that those make
 	closed     bool   // Close has been called
 
 	pending map[*fabric.Op]func(*fabric.Op) // with the Done that the caller gave each

@@ -91,7 +91,7 @@ func (r *Rank) Summary() (list List) {
 // has waited, so that the lines of ranks that do the same can be compared.
 type headline struct {
 	text string
-	age  time.Duration // negative if it is no wait
+	age  time.Duration // negative for a line that is not about a wait
 }
 
 func (h headline) String() string {
