@@ -29,7 +29,7 @@ func (m *Monitor) Watch(ctx context.Context, peer int, a Address) error {
 		return nil
 	}
 	if err := m.dial(ctx, peer, m.network.Targets(a.Ports, network.Source)); err != nil {
-		return fmt.Errorf("no lifeline could be made to any of its addresses %v; %w", a.Ports, err)
+		return fmt.Errorf("no liveness connection could be made to any of its addresses %v; %w", a.Ports, err)
 	}
 	return nil
 }
@@ -96,7 +96,10 @@ func (m *Monitor) answer(r *oob.Request) {
 		_ = r.Reply(noRoom)
 		return
 	}
-	if r.Reply(accepted) != nil || !m.add(c, peer) {
+	if err := r.Reply(accepted); err != nil {
+		return
+	}
+	if !m.add(c, peer) {
 		return
 	}
 	if word, _ := readWord(c); word != wordWatch {

@@ -35,7 +35,7 @@ func (m *Monitor) readMessage(c net.Conn, peer int) error {
 		return err
 	}
 	if length > maxMessage {
-		return fmt.Errorf("%w: a note of %d bytes", errProtocol, length)
+		return fmt.Errorf("%w: a message of %d bytes", errProtocol, length)
 	}
 	message := make([]byte, length)
 	if _, err := io.ReadFull(c, message); err != nil {

@@ -126,7 +126,7 @@ func (m *Monitor) SpanHosts(set settings.Settings) error {
 		}
 		listeners, ports, err := local.ListenForHosts(set.Ports, os.Getpid())
 		if err != nil {
-			return fmt.Errorf("listening for lifelines: %w", err)
+			return fmt.Errorf("listening for liveness connections: %w", err)
 		}
 		m.network, m.address.Ports = &local, ports
 		for _, l := range listeners {

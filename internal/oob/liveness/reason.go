@@ -24,7 +24,7 @@ func decodeReason(word byte) (_ Reason, cause error) {
 	if reason := Reason(word); reason <= Finished {
 		return reason, reason
 	}
-	return Died, fmt.Errorf("%w: the word %#x on a lifeline", errProtocol, word)
+	return Died, fmt.Errorf("%w: the word %#x on a liveness connection", errProtocol, word)
 }
 
 // Failed reports whether the peer counts as failed.
