@@ -73,7 +73,7 @@ func choose() (opener, error) {
 	return nil, nil
 }
 
-// through has the errors of open name its protocol.
+// through wraps open, so that its errors name the protocol.
 func through(protocol string, open opener) opener {
 	return func(ctx context.Context) (Session, error) {
 		s, err := open(ctx)
@@ -90,4 +90,10 @@ func through(protocol string, open opener) opener {
 func Launched() bool {
 	open, err := choose()
 	return open != nil || err != nil || joined.Load()
+}
+
+// exitRank ends this process when its job is over and no launcher is there to end it.
+func exitRank(rank, status int, cause error) {
+	fmt.Fprintf(os.Stderr, "weft: rank %d is exiting: %v\n", rank, cause)
+	os.Exit(status)
 }

@@ -49,15 +49,7 @@ func openPMI(ctx context.Context) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkRankAndSize(rank, size); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	client, err := pmi.NewClient(ctx, conn, func(err error) {
-		// The job is over, and no launcher is left to end this rank.
-		fmt.Fprintf(os.Stderr, "weft: rank %d is exiting: %v\n", rank, err)
-		os.Exit(1)
-	})
+	client, err := pmi.NewClient(ctx, conn, func(cause error) { exitRank(rank, 1, cause) })
 	if err != nil {
 		return nil, err
 	}
@@ -68,19 +60,11 @@ func openPMI(ctx context.Context) (Session, error) {
 	return joinPMI(ctx, client, id)
 }
 
-func checkRankAndSize(rank, size int) error {
-	if rank < 0 || rank >= size || size > maxSize {
-		return fmt.Errorf("the launcher says rank %d of %d; want a rank below a size of at most %d", rank, size, maxSize)
-	}
-	return nil
-}
-
 // joinPMI completes id with the secret and the local size, and makes a session of a
 // client. It closes the client on failure.
 func joinPMI(ctx context.Context, client pmiClient, id Identity) (Session, error) {
 	s := pmiStore{client, id.Rank}
-	secret, err := shareSecret(ctx, s, id.Rank)
-	if err != nil {
+	if err := completeIdentity(ctx, s, &id); err != nil {
 		client.Close()
 		return nil, err
 	}
@@ -89,7 +73,7 @@ func joinPMI(ctx context.Context, client pmiClient, id Identity) (Session, error
 		client.Close()
 		return nil, err
 	}
-	id.Secret, id.LocalSize = secret, pmi.LocalSize(mapping, id.Rank, id.Size)
+	id.LocalSize = pmi.LocalSize(mapping, id.Rank, id.Size)
 	return &storeSession{store: s, id: id}, nil
 }
 

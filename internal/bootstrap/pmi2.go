@@ -14,10 +14,6 @@ func init() {
 		if err != nil {
 			return nil, err
 		}
-		if err := checkRankAndSize(client.Rank, client.Size); err != nil {
-			client.Close()
-			return nil, err
-		}
 		return joinPMI(ctx, client, Identity{Launcher: "pmi2", Rank: client.Rank, Size: client.Size})
 	}
 }

@@ -22,13 +22,9 @@ func joinPMIx(ctx context.Context) (Session, error) {
 	if err := os.Unsetenv(pmixVariable); err != nil {
 		return nil, err
 	}
-	if err := checkRankAndSize(client.Rank, client.Size); err != nil {
+	id := Identity{Launcher: "pmix", Rank: client.Rank, Size: client.Size, LocalSize: client.LocalSize}
+	if err := completeIdentity(ctx, client, &id); err != nil {
 		return nil, err
 	}
-	secret, err := shareSecret(ctx, client, client.Rank)
-	if err != nil {
-		return nil, err
-	}
-	id := Identity{Launcher: "pmix", Rank: client.Rank, Size: client.Size, LocalSize: client.LocalSize, Secret: secret}
 	return &storeSession{store: client, id: id}, nil
 }

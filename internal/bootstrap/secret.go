@@ -17,23 +17,26 @@ func newSecret() []byte {
 	return secret
 }
 
-// shareSecret has rank 0 choose the job's secret, and returns it on every rank. It waits
-// for all ranks.
-func shareSecret(ctx context.Context, s store, rank int) ([]byte, error) {
-	if rank == 0 {
+// completeIdentity checks the rank and size that a launcher has given, and adds the job's
+// secret, which rank 0 chooses. It waits for all ranks.
+func completeIdentity(ctx context.Context, s store, id *Identity) (err error) {
+	if id.Rank < 0 || id.Rank >= id.Size || id.Size > maxSize {
+		return fmt.Errorf("the launcher says rank %d of %d; want a rank below a size of at most %d", id.Rank, id.Size, maxSize)
+	}
+	if id.Rank == 0 {
 		if err := s.Put(ctx, secretKey, newSecret()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := s.Barrier(ctx); err != nil {
-		return nil, fmt.Errorf("bootstrap barrier: %w", err)
+		return fmt.Errorf("bootstrap barrier: %w", err)
 	}
-	secret, err := s.Get(ctx, 0, secretKey)
+	id.Secret, err = s.Get(ctx, 0, secretKey)
 	if err != nil {
-		return nil, fmt.Errorf("getting the job's secret from rank 0: %w", err)
+		return fmt.Errorf("getting the job's secret from rank 0: %w", err)
 	}
-	if len(secret) != secretSize {
-		return nil, fmt.Errorf("the job's secret has %d bytes, not %d", len(secret), secretSize)
+	if len(id.Secret) != secretSize {
+		return fmt.Errorf("the job's secret has %d bytes, not %d", len(id.Secret), secretSize)
 	}
-	return secret, nil
+	return nil
 }

@@ -83,11 +83,7 @@ func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (S
 	client, err := tcpstore.Join(ctx, tcpstore.Config{
 		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
 		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout,
-		Ended: func(status int, cause error) {
-			// No launcher is there to end this rank.
-			fmt.Fprintf(os.Stderr, "weft: rank %d is exiting: %v\n", rank, cause)
-			os.Exit(status)
-		},
+		Ended: func(status int, cause error) { exitRank(rank, status, cause) },
 	})
 	if err != nil {
 		return nil, err

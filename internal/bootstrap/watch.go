@@ -1,19 +1,10 @@
 package bootstrap
 
-import (
-	"context"
+import "github.com/weft-hpc/weft/internal/bootstrap/pmi"
 
-	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
-)
-
-// A Watcher is a launcher that takes reports and traces. See [pmi.Client].
-type Watcher interface {
-	Watch(ctx context.Context) (questions <-chan bool, trace bool, err error)
-	Tell(data []byte) error
-}
-
-// WatcherOf returns a session's launcher if that is a Watcher, and otherwise nil.
-func WatcherOf(s Session) Watcher {
+// WatcherOf returns a session's connection to "weft run", which takes reports and
+// traces, or nil under any other launcher.
+func WatcherOf(s Session) *pmi.Client {
 	if s.Identity().Launcher != WeftRun {
 		return nil
 	}

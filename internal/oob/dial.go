@@ -86,29 +86,23 @@ func (cfg Config) Handshake(ctx context.Context, c net.Conn, peer int) (Verdict,
 // turn before it sends its proof, and the one that succeeds keeps it. So the others can
 // be cancelled without breaking a connection that the peer has accepted.
 func (cfg Config) handshakeInTurn(ctx context.Context, c net.Conn, peer int, turn chan struct{}) (v Verdict, err error) {
-	stop := context.AfterFunc(ctx, func() { c.Close() })
-	defer func() {
-		if !stop() {
-			err = ctx.Err()
-		}
+	err = network.Negotiate(ctx, c, func() error {
+		cfg.enableKeepalive(c)
+		h, err := cfg.greet(c, peer)
 		if err != nil {
-			c.Close()
+			return err
 		}
-	}()
-	cfg.enableKeepalive(c)
-	h, err := cfg.greet(c, peer)
-	if err != nil {
-		return 0, err
-	}
-	select {
-	case turn <- struct{}{}:
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-	v, err = h.prove(c)
-	if err != nil {
-		<-turn
-	}
+		select {
+		case turn <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		v, err = h.prove(c)
+		if err != nil {
+			<-turn
+		}
+		return err
+	})
 	return v, err
 }
 

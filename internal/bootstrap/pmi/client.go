@@ -21,8 +21,9 @@ type Client struct {
 	store            string
 	maxKey, maxValue int
 
-	turn    chan struct{}     // a semaphore, held from a request until its reply
-	waiting chan chan message // takes the channel for that reply
+	// waiting holds the channel for the reply to the request that is outstanding. It has
+	// room for one, so a further request waits for that reply.
+	waiting chan chan message
 
 	questions chan bool // see Watch
 
@@ -36,7 +37,6 @@ type Client struct {
 func NewClient(ctx context.Context, conn net.Conn, lost func(error)) (*Client, error) {
 	c := &Client{
 		conn:      conn,
-		turn:      make(chan struct{}, 1),
 		waiting:   make(chan chan message, 1),
 		questions: make(chan bool, 4),
 		done:      make(chan struct{}),
@@ -91,7 +91,6 @@ func (c *Client) readReplies() {
 			select {
 			case reply := <-c.waiting:
 				reply <- m
-				<-c.turn
 			default:
 				c.err = fmt.Errorf("%w: %.80q answers no request", errProtocol, m["cmd"])
 			}
@@ -112,15 +111,14 @@ func (c *Client) call(ctx context.Context, request, replyCmd string) (message, e
 	if len(request) >= maxRequest {
 		return nil, fmt.Errorf("a PMI request of %d bytes is past the limit of %d", len(request)+1, maxRequest)
 	}
+	reply := make(chan message, 1)
 	select {
-	case c.turn <- struct{}{}:
+	case c.waiting <- reply:
 	case <-c.done:
 		return nil, c.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	reply := make(chan message, 1)
-	c.waiting <- reply
 	// Only a trace can fill the socket's buffer, so the write does not wait long.
 	if _, err := io.WriteString(c.conn, request+"\n"); err != nil {
 		return nil, err

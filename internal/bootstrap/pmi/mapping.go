@@ -29,22 +29,18 @@ func parseMapping(mapping string) []block {
 	}
 	var blocks []block
 	for triple := range strings.SplitSeq(list, "),(") {
-		var fields [3]string
-		fields[0], triple, _ = strings.Cut(triple, ",")
-		fields[1], fields[2], _ = strings.Cut(triple, ",")
-		var numbers [3]int64
-		for i, field := range fields {
+		numbers := make([]int64, 0, 3)
+		for field := range strings.SplitSeq(triple, ",") {
 			n, err := strconv.ParseUint(field, 10, 31)
 			if err != nil {
 				return nil
 			}
-			numbers[i] = int64(n)
+			numbers = append(numbers, int64(n))
 		}
-		b := block{first: numbers[0], hosts: numbers[1], each: numbers[2]}
-		if b.hosts == 0 || b.each == 0 {
+		if len(numbers) != 3 || numbers[1] == 0 || numbers[2] == 0 {
 			return nil
 		}
-		blocks = append(blocks, b)
+		blocks = append(blocks, block{first: numbers[0], hosts: numbers[1], each: numbers[2]})
 	}
 	return blocks
 }

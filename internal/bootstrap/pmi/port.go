@@ -9,6 +9,8 @@ import (
 	"maps"
 	"net"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/network"
 )
 
 // TokenVariable names the environment variable that holds the token for [Dial].
@@ -26,16 +28,11 @@ func Dial(ctx context.Context, addr string, id int, token string) (conn net.Conn
 	if err != nil {
 		return nil, 0, 0, err
 	}
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	rank, size, err = handshake(conn, id, token)
-	if !stop() {
-		return nil, 0, 0, ctx.Err()
-	}
-	if err != nil {
-		conn.Close()
-		return nil, 0, 0, err
-	}
-	return conn, rank, size, nil
+	err = network.Negotiate(ctx, conn, func() error {
+		rank, size, err = handshake(conn, id, token)
+		return err
+	})
+	return conn, rank, size, err
 }
 
 func handshake(conn net.Conn, id int, token string) (rank, size int, err error) {

@@ -87,8 +87,8 @@ const (
 	Finished              // it has left in good order
 )
 
-// Ask puts a question to a rank if that is Watching, and returns its stage. Last
-// says that the job is about to be ended. It does not wait.
+// Ask returns a rank's stage, and sends it a question if that stage is Watching. The
+// argument last says that the job is about to be ended. Ask does not wait.
 func (s *Server) Ask(rank int, last bool) Stage {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -84,14 +84,12 @@ func Join(ctx context.Context, cfg Config) (*Client, error) {
 // serveAndJoin starts rank 0's server, and joins it through a pipe.
 func serveAndJoin(ctx context.Context, cfg Config, listeners []net.Listener, deadline time.Time) (*Client, error) {
 	s := newServer(cfg, listeners)
-	nc := s.pipe()
-	start, err := awaitStart(ctx, cfg, nc, deadline)
+	c, err := join(ctx, cfg, s.pipe(), deadline, s)
 	if err != nil {
 		s.end(1, 0, fmt.Sprint("rank 0 gave up waiting: ", err))
 		s.linger()
-		return nil, err
 	}
-	return newClient(cfg, nc, start, s), nil
+	return c, err
 }
 
 // joinRemote dials rank 0 until that starts the job or refuses this rank.
@@ -123,26 +121,24 @@ func tryJoin(ctx context.Context, cfg Config, deadline time.Time) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	start, err := awaitStart(ctx, cfg, nc, deadline)
+	return join(ctx, cfg, nc, deadline, nil)
+}
+
+// join joins the job over nc, or closes it. The server is nil except on rank 0.
+func join(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time, s *server) (*Client, error) {
+	var start message
+	err := network.Negotiate(ctx, nc, func() (err error) {
+		start, err = awaitStart(cfg, nc, deadline)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return newClient(cfg, nc, start, nil), nil
+	return newClient(cfg, nc, start, s), nil
 }
 
 // awaitStart sends the join request, and returns the message that starts the job.
-// After an error, nc is closed.
-func awaitStart(ctx context.Context, cfg Config, nc net.Conn, deadline time.Time) (m message, err error) {
-	stop := context.AfterFunc(ctx, func() { nc.Close() })
-	defer func() {
-		if !stop() {
-			err = ctx.Err()
-		}
-		if err != nil {
-			nc.Close()
-		}
-	}()
-
+func awaitStart(cfg Config, nc net.Conn, deadline time.Time) (m message, err error) {
 	// At the deadline rank 0 says who is missing, which is worth a short wait.
 	if err := nc.SetDeadline(deadline.Add(grace)); err != nil {
 		return m, err

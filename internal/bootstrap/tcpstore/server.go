@@ -57,10 +57,14 @@ func (s *server) pipe() net.Conn {
 	return near
 }
 
-// answer serves the connection of another rank. One that is closed for a shortage dials again.
+// answer serves the connection of another rank. If this process is short of descriptors,
+// answer hangs up, and that rank dials again.
 func (s *server) answer(r *oob.Request) {
-	if r.Shortage != nil || r.Reply(0) != nil {
-		r.Conn.Close()
+	defer r.Conn.Close()
+	if r.Shortage != nil {
+		return
+	}
+	if err := r.Reply(0); err != nil {
 		return
 	}
 	_ = r.Conn.SetDeadline(time.Now().Add(oob.HandshakeTimeout)) // for the join request; if it is closed, the read says so
@@ -78,12 +82,15 @@ func (s *server) serve(nc net.Conn, remote bool) {
 		return
 	}
 	m := &member{conn: &conn{Conn: nc}, rank: first.rank}
-	if m.joinRequest, err = decodeJoinRequest(first); err == nil {
+	m.joinRequest, err = decodeJoinRequest(first)
+	if err == nil {
 		err = s.addMember(m, remote)
 	}
-	if err == nil {
-		s.removeMember(m, s.cfg.network.PathOf(nc).Blame(s.serveMember(m)))
-	} else if !errors.Is(err, errNextJob) {
+	switch {
+	case err == nil:
+		err = s.serveMember(m)
+		s.removeMember(m, s.cfg.network.PathOf(nc).Blame(err))
+	case !errors.Is(err, errNextJob):
 		_ = write(nc, message{kind: kindEnd, body: []byte(err.Error())}) // if it has gone, it need not know
 	}
 }
