@@ -18,7 +18,7 @@ func (l memoryLimits) allowed(ram, swap uint64) uint64 {
 // cgroupMemoryLimits returns the least limits of this process's cgroup and its ancestors.
 func cgroupMemoryLimits(root fs.FS) memoryLimits {
 	limits := memoryLimits{math.MaxUint64, math.MaxUint64, math.MaxUint64}
-	for dir := range cgroups(root, "memory") {
+	for _, dir := range cgroups(root, "memory") {
 		for name, least := range map[string]*uint64{
 			"memory.max": &limits.ram, "memory.swap.max": &limits.swap,
 			"memory.limit_in_bytes": &limits.ram, "memory.memsw.limit_in_bytes": &limits.both,

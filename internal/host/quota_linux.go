@@ -15,7 +15,7 @@ var quota = sync.OnceValue(func() float64 { return cgroupQuota(os.DirFS("/")) })
 // by "docker run --cpus". It is infinite if there is no limit.
 func cgroupQuota(root fs.FS) float64 {
 	cores := math.Inf(1)
-	for dir := range cgroups(root, "cpu") {
+	for _, dir := range cgroups(root, "cpu") {
 		// Version 2 has both numbers in one file. No limit is "max" there, and -1 in version 1.
 		text := cgroupFile(root, dir, "cpu.cfs_quota_us")
 		switch text {

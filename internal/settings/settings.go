@@ -40,9 +40,9 @@ type Settings struct {
 }
 
 // table returns every setting, with parsers that store into s. It gives s their defaults.
-func table(s *Settings) []setting {
+func table(s *Settings) []Row {
 	*s = Settings{ScratchSize: -1, Rank: -1}
-	return []setting{
+	return []Row{
 		optional(&s.Fabric, ParseFabric, "WEFT_FABRIC", "first compiled in",
 			"the fabric to use: "+oneOf(FabricNames)),
 		withDefault(&s.Check, parseBool, "WEFT_CHECK", "off",
@@ -92,26 +92,22 @@ func table(s *Settings) []setting {
 // so no error repeats the value either.
 const secretVariable = "WEFT_SECRET"
 
-// A Row describes one setting to a reader.
+// A Row describes one setting, with its value in the environment.
 type Row struct {
 	Name    string
 	Default string
 	Value   string // as the user wrote it, unless it is a secret; or else Default
 	Help    string
 	Set     bool
-}
 
-// A setting is one row of the table, with its value in the environment.
-type setting struct {
-	Row
-	parse func(text string) error // it leaves the field alone on an error
+	parse func(text string) error // stores the value in its field of a Settings, unless it fails
 }
 
 // optional defines a setting whose default is no value. Unset says, for people, what
 // happens without one.
-func optional[T any](field *T, parse func(string) (T, error), name, unset, help string) setting {
-	return setting{
-		Row: Row{Name: name, Default: unset, Value: cmp.Or(lookup(name), unset), Help: help, Set: Given(name)},
+func optional[T any](field *T, parse func(string) (T, error), name, unset, help string) Row {
+	return Row{
+		Name: name, Default: unset, Value: cmp.Or(lookup(name), unset), Help: help, Set: Given(name),
 		parse: func(text string) error {
 			v, err := parse(text)
 			if err == nil {
@@ -123,7 +119,7 @@ func optional[T any](field *T, parse func(string) (T, error), name, unset, help 
 }
 
 // withDefault defines a setting, and stores its default, which is written as a user would.
-func withDefault[T any](field *T, parse func(string) (T, error), name, value, help string) setting {
+func withDefault[T any](field *T, parse func(string) (T, error), name, value, help string) Row {
 	s := optional(field, parse, name, value, help)
 	if err := s.parse(value); err != nil {
 		panic(fmt.Sprintf("settings: the default of %s: %v", name, err))
@@ -154,12 +150,11 @@ func Load() (Settings, error) {
 
 // Rows describes every setting. It does not check the values; [Load] does.
 func Rows() []Row {
-	var rows []Row
-	for _, r := range table(new(Settings)) {
+	rows := table(new(Settings))
+	for i, r := range rows {
 		if r.Set && r.Name == secretVariable {
-			r.Value = "(hidden)"
+			rows[i].Value = "(hidden)"
 		}
-		rows = append(rows, r.Row)
 	}
 	return rows
 }
