@@ -31,10 +31,6 @@ const keySize = len(libmxm.Key{}) + 8
 // maxLazyPuts bounds the copies that wait for MXM's acknowledgement.
 const maxLazyPuts = 1024
 
-var atomics = [...]libmxm.Opcode{
-	fabric.AtomicAdd: libmxm.FetchAdd, fabric.AtomicSwap: libmxm.Swap, fabric.AtomicCompareSwap: libmxm.CompareSwap,
-}
-
 // Native implements [fabric.RMA]. MXM has no bitwise atomics.
 func (r *oneSided) Native(kind fabric.AtomicKind, _ int) bool {
 	return kind == fabric.AtomicAdd || kind == fabric.AtomicSwap || kind == fabric.AtomicCompareSwap
@@ -128,7 +124,7 @@ func (r *oneSided) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fab
 	}
 	p.Accesses.Issued++
 	q := r.newRequest(kindFetch, op, p)
-	return r.submitted(q, q.slot.Atomic(atomics[a.Kind], t, len(op.Buf), a.Operand, a.Compare))
+	return r.submitted(q, q.slot.Atomic(a, t, len(op.Buf)))
 }
 
 // FlushRemote implements [fabric.RMA].

@@ -26,11 +26,6 @@ type remote struct {
 	key     ucp.Key
 }
 
-var atomicOps = [...]ucp.AtomicOp{
-	fabric.AtomicAdd: ucp.Add, fabric.AtomicAnd: ucp.And, fabric.AtomicOr: ucp.Or, fabric.AtomicXor: ucp.Xor,
-	fabric.AtomicSwap: ucp.Swap, fabric.AtomicCompareSwap: ucp.CompareSwap,
-}
-
 // Native implements [fabric.RMA].
 func (r *rank) Native(kind fabric.AtomicKind, _ int) bool {
 	bitwise := kind == fabric.AtomicAnd || kind == fabric.AtomicOr || kind == fabric.AtomicXor
@@ -135,5 +130,5 @@ func (q *request) access() ucp.Status {
 	case kindGet:
 		return q.slot.Get(ep, buf, address, key)
 	}
-	return q.slot.Atomic(ep, atomicOps[q.atomic.Kind], len(buf), q.atomic.Operand, q.atomic.Compare, address, key)
+	return q.slot.Atomic(ep, q.atomic, len(buf), address, key)
 }

@@ -65,7 +65,7 @@ func (n *nic) nextPost(t *transfer) *post {
 		r.Verb, r.Length = gni.FMAPut, size
 	case t.kind == kindAtomic:
 		size = len(rest)
-		r.Verb, r.Length, r.Command, r.Operands = gni.Atomic, size, t.command, t.operands
+		r.SetAtomic(t.atomic, size)
 		q.dst, q.src = rest, q.bounce
 	default:
 		size = min(len(rest), bounceSize-skew)
@@ -77,7 +77,8 @@ func (n *nic) nextPost(t *transfer) *post {
 	return q
 }
 
-// register registers t's buffer if it can, and reports whether the device can reach the rest of t's buffer.
+// register registers t's buffer unless that has been tried, and reports whether an RDMA post can
+// use rest, the part of that buffer which has had no post yet.
 func (n *nic) register(t *transfer, rest []byte) bool {
 	get := t.kind != kindPut
 	if get && n.domain.Device == gni.Gemini && gni.AddressOf(rest)%unit != 0 {

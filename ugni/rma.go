@@ -4,7 +4,6 @@ package ugni
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
@@ -18,20 +17,9 @@ type remote struct {
 	place gni.Place
 }
 
-// commands has, for each kind, the command on 4 bytes and the one on 8.
-var commands = [...][2]gni.Command{
-	fabric.AtomicAdd:         {gni.Add32, gni.Add},
-	fabric.AtomicAnd:         {gni.And32, gni.And},
-	fabric.AtomicOr:          {gni.Or32, gni.Or},
-	fabric.AtomicXor:         {gni.Xor32, gni.Xor},
-	fabric.AtomicSwap:        {gni.Swap32, gni.Swap},
-	fabric.AtomicCompareSwap: {gni.CompareSwap32, gni.CompareSwap},
-}
-
-// Native implements [fabric.RMA]. Gemini could swap with its AND-XOR command,
-// but that has an alignment rule which is not published.
+// Native implements [fabric.RMA].
 func (r *rank) Native(kind fabric.AtomicKind, width int) bool {
-	return int(kind) < len(commands) && (r.nic.domain.Device == gni.Aries || width == 8 && kind != fabric.AtomicSwap)
+	return r.nic.domain.Device.HasAtomic(kind, width)
 }
 
 // Alloc implements [fabric.RMA].
@@ -96,12 +84,7 @@ func (r *rank) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.
 	if t == nil {
 		return true
 	}
-	width := len(op.Buf)
-	mask := uint64(math.MaxUint64) >> (64 - 8*width)
-	t.command, t.operands = commands[a.Kind][width/8], [2]uint64{a.Operand & mask}
-	if a.Kind == fabric.AtomicCompareSwap {
-		t.operands = [2]uint64{a.Compare & mask, a.Operand & mask}
-	}
+	t.atomic = a
 	t.peer.start(t)
 	return false
 }
@@ -111,9 +94,9 @@ func (r *rank) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.
 func (r *rank) newAccess(kind transferKind, op *fabric.Op, handle fabric.Remote, offset int) *transfer {
 	region := r.remotes[handle]
 	p := r.nic.connect(region.owner)
-	op.Err, op.Handle = nil, 0 // for which the engine's Cancel fails
+	op.Err = p.err
+	op.Handle = 0 // which tells the engine's Cancel that op cannot be cancelled
 	if p.err != nil {
-		op.Err = p.err
 		return nil
 	}
 	t := p.newTransfer(kind, op.Buf, region.place.Add(offset))

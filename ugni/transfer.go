@@ -16,12 +16,11 @@ type transfer struct {
 	buf    []byte
 	remote gni.Place
 
-	op       *fabric.Op  // nil for a put that has completed early
-	id       uint64      // of a fetch
-	group    flush.Group // of a put or an atomic
-	command  gni.Command
-	operands [2]uint64
-	word     [heartbeatSize]byte // the buf of a heartbeat read
+	op     *fabric.Op  // nil for a put that has completed early
+	id     uint64      // of a fetch
+	group  flush.Group // of a put or an atomic
+	atomic fabric.Atomic
+	word   [heartbeatSize]byte // the buf of a heartbeat read
 
 	memory        *gni.Memory // buf, if it is registered
 	unregistrable bool        // the library has refused to register buf
@@ -125,7 +124,8 @@ func (n *nic) reportTransfers() (worked bool) {
 		case t.kind == kindHeartbeat:
 			p.onHeartbeatRead(t)
 		case t.kind == kindFetch && t.err == nil && p.state != closed:
-			p.receiver.Fetched(t.id, nil) // one that fails ends with its peer
+			// A fetch fails only when its peer does, and the engine learns of that from reportFailures.
+			p.receiver.Fetched(t.id, nil)
 		case t.op != nil:
 			t.op.Err = t.err
 			n.done.Push(t.op)

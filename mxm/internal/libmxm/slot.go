@@ -8,6 +8,7 @@ import "C"
 import (
 	"unsafe"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
@@ -85,7 +86,7 @@ func (s *Slot) CancelSend() { C.weft_mxm_cancel_send(s.c) }
 // taken effect. It waits for no send to complete.
 func (s *Slot) Fence(conn Conn) Status { return Status(C.weft_mxm_fence(s.c, C.uintptr_t(conn))) }
 
-// An Opcode is a one-sided operation.
+// An Opcode is what [Slot.Access] does.
 type Opcode int
 
 // The opcodes.
@@ -93,10 +94,6 @@ const (
 	LazyPut Opcode = C.MXM_REQ_OP_PUT      // may stay pending for long, unless a Fence follows
 	Put     Opcode = C.MXM_REQ_OP_PUT_SYNC // completes when the data is there
 	Get     Opcode = C.MXM_REQ_OP_GET
-
-	FetchAdd    Opcode = C.MXM_REQ_OP_ATOMIC_FADD
-	Swap        Opcode = C.MXM_REQ_OP_ATOMIC_SWAP
-	CompareSwap Opcode = C.MXM_REQ_OP_ATOMIC_CSWAP
 )
 
 // Access starts a put or a get.
@@ -111,9 +108,15 @@ func (s *Slot) Access(op Opcode, t Target, buf []byte) Status {
 	return Status(C.weft_mxm_access(s.c, C.uintptr_t(t.Conn), C.int(op), (*C.char)(local), C.size_t(len(buf)), C.uint64_t(t.Address)))
 }
 
+// MXM has no bitwise atomics.
+var atomicOps = [...]C.int{
+	fabric.AtomicAdd: C.MXM_REQ_OP_ATOMIC_FADD, fabric.AtomicSwap: C.MXM_REQ_OP_ATOMIC_SWAP,
+	fabric.AtomicCompareSwap: C.MXM_REQ_OP_ATOMIC_CSWAP,
+}
+
 // Atomic starts to update a word of 4 or 8 bytes, and to fetch its old value.
-func (s *Slot) Atomic(op Opcode, t Target, width int, operand, compare uint64) Status {
+func (s *Slot) Atomic(a fabric.Atomic, t Target, width int) Status {
 	*(*Key)(unsafe.Pointer(&s.c.key)) = *t.Key
-	return Status(C.weft_mxm_atomic(s.c, C.uintptr_t(t.Conn), C.int(op), C.size_t(width), C.uint64_t(t.Address),
-		C.uint64_t(operand), C.uint64_t(compare)))
+	return Status(C.weft_mxm_atomic(s.c, C.uintptr_t(t.Conn), atomicOps[a.Kind], C.size_t(width), C.uint64_t(t.Address),
+		C.uint64_t(a.Operand), C.uint64_t(a.Compare)))
 }

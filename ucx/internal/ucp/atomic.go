@@ -5,25 +5,22 @@ package ucp
 // #include "binding.h"
 import "C"
 
-import "strings"
+import (
+	"strings"
 
-// An AtomicOp is what [Slot.Atomic] does.
-type AtomicOp uint8
-
-// The atomic operations.
-const (
-	Add         AtomicOp = C.UCP_ATOMIC_OP_ADD
-	And         AtomicOp = C.UCP_ATOMIC_OP_AND
-	Or          AtomicOp = C.UCP_ATOMIC_OP_OR
-	Xor         AtomicOp = C.UCP_ATOMIC_OP_XOR
-	Swap        AtomicOp = C.UCP_ATOMIC_OP_SWAP
-	CompareSwap AtomicOp = C.UCP_ATOMIC_OP_CSWAP
+	"github.com/weft-hpc/weft/fabric"
 )
+
+var atomicOps = [...]C.ucp_atomic_op_t{
+	fabric.AtomicAdd: C.UCP_ATOMIC_OP_ADD, fabric.AtomicAnd: C.UCP_ATOMIC_OP_AND,
+	fabric.AtomicOr: C.UCP_ATOMIC_OP_OR, fabric.AtomicXor: C.UCP_ATOMIC_OP_XOR,
+	fabric.AtomicSwap: C.UCP_ATOMIC_OP_SWAP, fabric.AtomicCompareSwap: C.UCP_ATOMIC_OP_CSWAP,
+}
 
 // OneSided says how far a worker's puts, gets and atomics can be relied on.
 type OneSided struct {
 	Usable  bool
-	Bitwise bool // And, Or and Xor are usable too
+	Bitwise bool // AtomicAnd, AtomicOr and AtomicXor are usable too
 
 	// WithErrorHandling says that atomics also work on an endpoint that handles errors.
 	WithErrorHandling bool
@@ -48,7 +45,7 @@ func (w *Worker) OneSided(oneHost bool) OneSided {
 }
 
 // Atomic starts to update a word of 4 or 8 bytes, and to fetch its old value.
-func (s *Slot) Atomic(ep Endpoint, op AtomicOp, width int, operand, compare, address uint64, key Key) Status {
-	return Status(C.weft_atomic(s.c, C.uintptr_t(ep), C.ucp_atomic_op_t(op), C.size_t(width),
-		C.uint64_t(operand), C.uint64_t(compare), C.uint64_t(address), C.uintptr_t(key)))
+func (s *Slot) Atomic(ep Endpoint, a fabric.Atomic, width int, address uint64, key Key) Status {
+	return Status(C.weft_atomic(s.c, C.uintptr_t(ep), atomicOps[a.Kind], C.size_t(width),
+		C.uint64_t(a.Operand), C.uint64_t(a.Compare), C.uint64_t(address), C.uintptr_t(key)))
 }

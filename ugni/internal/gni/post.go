@@ -7,6 +7,12 @@ package gni
 // #include "binding.h"
 import "C"
 
+import (
+	"math"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
 // GetAlignment divides the remote address and the length of every get, and on
 // Gemini its local address too.
 const GetAlignment = 4
@@ -15,38 +21,30 @@ const GetAlignment = 4
 // which suits a few kilobytes, and RDMA has the device do it.
 type Verb uint8
 
-// The verbs.
+// The verbs, besides that of [Request.SetAtomic].
 const (
 	FMAPut  Verb = C.GNI_POST_FMA_PUT
 	FMAGet  Verb = C.GNI_POST_FMA_GET
 	RDMAPut Verb = C.GNI_POST_RDMA_PUT
 	RDMAGet Verb = C.GNI_POST_RDMA_GET
-	Atomic  Verb = C.GNI_POST_AMO
 )
 
-// A Command is an atomic operation that fetches the old value.
-type Command uint16
+// commands has, for each kind of atomic, the fetching command on 4 bytes and the one on 8.
+var commands = [...][2]C.gni_fma_cmd_type_t{
+	fabric.AtomicAdd:         {C.GNI_FMA_ATOMIC2_FIADD_S, C.GNI_FMA_ATOMIC_FADD},
+	fabric.AtomicAnd:         {C.GNI_FMA_ATOMIC2_FAND_S, C.GNI_FMA_ATOMIC_FAND},
+	fabric.AtomicOr:          {C.GNI_FMA_ATOMIC2_FOR_S, C.GNI_FMA_ATOMIC_FOR},
+	fabric.AtomicXor:         {C.GNI_FMA_ATOMIC2_FXOR_S, C.GNI_FMA_ATOMIC_FXOR},
+	fabric.AtomicSwap:        {C.GNI_FMA_ATOMIC2_FSWAP_S, C.GNI_FMA_ATOMIC2_FSWAP},
+	fabric.AtomicCompareSwap: {C.GNI_FMA_ATOMIC2_FCSWAP_S, C.GNI_FMA_ATOMIC_CSWAP},
+}
 
-// The commands on 8 bytes. Swap needs Aries. CompareSwap compares with the first
-// operand, and stores the second.
-const (
-	Add         Command = C.GNI_FMA_ATOMIC_FADD
-	And         Command = C.GNI_FMA_ATOMIC_FAND
-	Or          Command = C.GNI_FMA_ATOMIC_FOR
-	Xor         Command = C.GNI_FMA_ATOMIC_FXOR
-	Swap        Command = C.GNI_FMA_ATOMIC2_FSWAP
-	CompareSwap Command = C.GNI_FMA_ATOMIC_CSWAP
-)
-
-// The commands on 4 bytes, which all need Aries.
-const (
-	Add32         Command = C.GNI_FMA_ATOMIC2_FIADD_S
-	And32         Command = C.GNI_FMA_ATOMIC2_FAND_S
-	Or32          Command = C.GNI_FMA_ATOMIC2_FOR_S
-	Xor32         Command = C.GNI_FMA_ATOMIC2_FXOR_S
-	Swap32        Command = C.GNI_FMA_ATOMIC2_FSWAP_S
-	CompareSwap32 Command = C.GNI_FMA_ATOMIC2_FCSWAP_S
-)
+// HasAtomic reports whether the device has a kind of atomic, on words of 4 or 8 bytes. The
+// ATOMIC2 commands need Aries. Gemini could swap with its AND-XOR command, but that has an
+// alignment rule which is not published.
+func (d Device) HasAtomic(kind fabric.AtomicKind, width int) bool {
+	return int(kind) < len(commands) && (d == Aries || width == 8 && kind != fabric.AtomicSwap)
+}
 
 // A Request describes a one-sided operation.
 type Request struct {
@@ -54,8 +52,18 @@ type Request struct {
 	Local, Remote Place
 	Length        int
 
-	Command  Command
-	Operands [2]uint64
+	command  C.gni_fma_cmd_type_t
+	operands [2]uint64
+}
+
+// SetAtomic makes r update a word of 4 or 8 bytes, and fetch its old value.
+func (r *Request) SetAtomic(a fabric.Atomic, width int) {
+	mask := uint64(math.MaxUint64) >> (64 - 8*width)
+	r.Verb, r.Length, r.command = C.GNI_POST_AMO, width, commands[a.Kind][width/8]
+	r.operands = [2]uint64{a.Operand & mask}
+	if a.Kind == fabric.AtomicCompareSwap {
+		r.operands = [2]uint64{a.Compare & mask, a.Operand & mask}
+	}
 }
 
 // Post starts r in a free slot below Posts, unless the library has no room now.
@@ -71,9 +79,9 @@ func (e *Endpoint) Post(slot int, r *Request) (posted bool, err error) {
 		remote_addr:     C.uint64_t(r.Remote.Address),
 		remote_mem_hndl: r.Remote.Key.c(),
 		length:          C.uint64_t(r.Length),
-		amo_cmd:         C.gni_fma_cmd_type_t(r.Command),
-		first_operand:   C.uint64_t(r.Operands[0]),
-		second_operand:  C.uint64_t(r.Operands[1]),
+		amo_cmd:         r.command,
+		first_operand:   C.uint64_t(r.operands[0]),
+		second_operand:  C.uint64_t(r.operands[1]),
 	}
 	var rc C.gni_return_t
 	if r.Verb == RDMAPut || r.Verb == RDMAGet {
