@@ -8,7 +8,7 @@ package mxm
 //     that nobody was going to receive.
 //  2. A barrier, so that nobody disconnects from a rank that still needs it.
 //  3. Disconnect from every rank, each of which must acknowledge.
-//  4. A barrier, so that nobody destroys an endpoint that has yet to do so.
+//  4. A barrier, so that nobody destroys an endpoint that has yet to acknowledge.
 //
 // MXM has no way to close without all peers. If one has gone, or the context
 // ends, the library's state is left to the end of the process.

@@ -51,8 +51,8 @@ func (r *rank) recycle(q *request) {
 	r.requests.Put(q)
 }
 
-// submitted takes the status with which MXM has accepted a request, and returns
-// what the Fabric's method does.
+// submitted takes the status with which MXM has accepted a request, and reports
+// whether its Op has completed.
 func (r *rank) submitted(q *request, status libmxm.Status) (done bool) {
 	if status == libmxm.Pending {
 		return false

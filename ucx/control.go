@@ -23,7 +23,8 @@ func (r *rank) onControl(rank int, message []byte) {
 	if len(message) == 0 {
 		return
 	}
-	switch body := message[1:]; message[0] {
+	kind, body := message[0], message[1:]
+	switch kind {
 	case controlConnect:
 		r.onConnectRequest(r.record(rank), body)
 	case controlConnected:

@@ -64,7 +64,7 @@ func (r *rank) purge(failed []*scaffold.Peer) {
 		}
 		r.MarkPurged(p)
 	}
-	r.drain() // in which UCX gives back most of what it held
+	r.drain() // UCX now fails most of the requests that it had on the dropped endpoints
 
 	// A Done may start new requests, so none is called until the table has been searched.
 	var ops []*fabric.Op

@@ -101,7 +101,8 @@ func (r *rank) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
 	return done
 }
 
-// awaitRest makes a receive that has matched fail if its sender does, or has.
+// awaitRest names the sender of a receive that has matched and waits for the rest of its data,
+// so that purging the sender fails the receive. A sender that is purged already is purged again.
 func (r *rank) awaitRest(q *request, sender *peer) {
 	q.peer = sender
 	if sender.Purged {
@@ -109,7 +110,8 @@ func (r *rank) awaitRest(q *request, sender *peer) {
 	}
 }
 
-// posted takes the status with which UCX has accepted a receive, and returns what Recv does.
+// posted takes the status with which UCX has accepted a receive, and reports whether its Op
+// has completed.
 func (r *rank) posted(q *request, status ucp.Status) (done bool) {
 	if status == ucp.InProgress {
 		q.started = true
@@ -158,7 +160,7 @@ func (r *rank) Probe(want fabric.Envelope) (fabric.Message, bool) { return r.pro
 func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) { return r.probe(want, true) }
 
 func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
-	r.source(want)
+	r.source(want) // to start connecting
 	tag, mask := selector(want)
 	m, ok := r.worker.Probe(tag, mask, claim)
 	for ok && !r.namesARank(m.Tag) { // a probe cannot fail, so it passes over the message

@@ -87,7 +87,8 @@ func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
 		return a, fmt.Errorf("fetching its UCX address: %w", err)
 	}
 	err = r.Monitor.Watch(ctx, rank, a.Liveness)
-	if err != nil && ctx.Err() == nil && !useErrorHandling(r.address, a) { // an adapter needs no IP
+	if err != nil && ctx.Err() == nil && !useErrorHandling(r.address, a) {
+		// UCX reaches this peer through an adapter, which works with no IP route between the two.
 		r.Config.Logger.Warn("a peer's death may go unnoticed", "peer", rank, "error", err)
 		return a, nil
 	}
@@ -96,7 +97,8 @@ func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
 
 func (r *rank) onLookup(p *peer, a address, err error) {
 	r.pendingLookups--
-	switch handleErrors := useErrorHandling(r.address, a); {
+	handleErrors := useErrorHandling(r.address, a)
+	switch {
 	case err != nil:
 		_ = r.MarkFailed(&p.Peer, err)
 	case handleErrors && p.Rank < r.Config.Rank:

@@ -57,7 +57,8 @@ func (r *rank) recycle(q *request) {
 // submit starts a request that needs an endpoint, or queues it until there is
 // one. It reports whether the request has completed, and with what.
 func (r *rank) submit(q *request) (done bool, err error) {
-	switch p := q.peer; {
+	op, p := q.Op, q.peer
+	switch {
 	case p.Err != nil:
 		return true, p.Err
 	case !p.ready:
@@ -65,14 +66,14 @@ func (r *rank) submit(q *request) (done bool, err error) {
 		return false, nil
 	}
 	var status ucp.Status
-	switch op := q.Op; q.kind {
+	switch q.kind {
 	case kindSend:
-		status = q.slot.Send(q.peer.ep, op.Buf, packTag(op.Envelope, r.Config.Rank), op.Flags&fabric.Sync != 0)
+		status = q.slot.Send(p.ep, op.Buf, packTag(op.Envelope, r.Config.Rank), op.Flags&fabric.Sync != 0)
 	case kindFlush:
-		status = q.slot.Flush(q.peer.ep)
+		status = q.slot.Flush(p.ep)
 	default:
 		if err := r.prepareAccess(q); err != nil {
-			return true, r.MarkFailed(&q.peer.Peer, err)
+			return true, r.MarkFailed(&p.Peer, err)
 		}
 		status = q.access()
 	}
@@ -83,7 +84,7 @@ func (r *rank) submit(q *request) (done bool, err error) {
 	return true, r.outcome(q)
 }
 
-// begin submits the request of a Fabric's method, and returns what that method does.
+// begin submits the request of a Fabric's method, and reports whether its Op has completed.
 func (r *rank) begin(q *request) bool {
 	done, err := r.submit(q)
 	if done {

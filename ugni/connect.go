@@ -79,7 +79,7 @@ func (n *nic) listen() error {
 func (n *nic) advanceHandshakes(now time.Time) (worked bool) {
 	for g, ok := n.domain.NextDatagram(); ok; g, ok = n.domain.NextDatagram() {
 		if !g.Exchanged {
-			continue // it is posted again below
+			continue // listen or advanceHandshake posts the datagram again, below
 		}
 		if g.Endpoint != listenerID {
 			n.peers[int(g.Endpoint)].requestSent = true
@@ -94,7 +94,8 @@ func (n *nic) advanceHandshakes(now time.Time) (worked bool) {
 		if p.err != nil {
 			return true
 		}
-		switch err := p.advanceHandshake(); {
+		err := p.advanceHandshake()
+		switch {
 		case p.state == connected:
 			worked = true
 		case err != nil && (!gni.OutOfResources(err) || now.After(p.deadline)):

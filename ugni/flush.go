@@ -12,7 +12,7 @@ import (
 
 // FlushRemote implements [fabric.RMA].
 func (r *rank) FlushRemote(op *fabric.Op) bool {
-	op.Handle = 0 // for which the engine's Cancel fails
+	op.Handle = 0 // which tells the engine's Cancel that op cannot be cancelled
 	call := r.flushCalls.Begin(op)
 	if op.Peer == fabric.AllPeers {
 		for _, p := range r.nic.all {

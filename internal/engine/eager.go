@@ -13,7 +13,7 @@ import (
 )
 
 // sendCopied is the fast path of Send for a message that has a frame to itself. It
-// repeats sendFrame, which is too large to be inlined.
+// repeats sendFrame, which is too large to be inlined, and so saves a call.
 func (ep *endpoint) sendCopied(op *fabric.Op) bool {
 	h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
 	if ep.bundled > 0 && !ep.sendBundle(false) || ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Busy {
@@ -94,7 +94,8 @@ func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
 	return !e.posted[k.channel()].empty()
 }
 
-// completeEager completes a posted receive that has just matched an eager message.
+// completeEager completes a posted receive that has just matched an eager message. It needs
+// less than complete and truncation do, since a posted receive's Err is already nil.
 func (e *Engine) completeEager(op *fabric.Op, size int) {
 	e.matched(op, size)
 	if size > len(op.Buf) {

@@ -42,7 +42,7 @@ type endpoint struct {
 	byeSent, byeReceived bool
 }
 
-// firstID is just below the wrap, so that every run crosses it.
+// firstID is just below where ids wrap around to zero, so that every run tests that case.
 const firstID = math.MaxUint64 - 100
 
 // endpointTable finds an endpoint by rank in two steps, so that its memory

@@ -75,8 +75,9 @@ func (ep *endpoint) endFlush(call *flush.Call, err error) {
 	}
 }
 
-// purgeFlushes ends the endpoint's flushes, with its error if failed. They succeed when
-// the peer says bye with no send outstanding, since it then needs nothing more from us.
+// purgeFlushes ends the endpoint's flushes, and gives them its error if failed is set. They
+// succeed when the peer says bye with no send outstanding, since the peer then needs nothing
+// more from us.
 func (ep *endpoint) purgeFlushes(failed bool) {
 	var err error
 	if failed {

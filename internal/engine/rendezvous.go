@@ -117,7 +117,8 @@ func (ep *endpoint) matchInbound(r *inbound, op *fabric.Op) {
 	e := ep.engine
 	r.op = op
 	if r.state == awaitsMatch && ep.recvs[r.id] != nil {
-		// onRTS could not tell, since recvs has only the transfers that have begun.
+		// onRTS could not see that the id was repeated, since recvs has only the transfers
+		// that have begun.
 		ep.protocolError(fmt.Errorf("a second RTS for message %d", r.id))
 	}
 	switch {

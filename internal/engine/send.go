@@ -172,7 +172,7 @@ func (ep *endpoint) Released(h link.Header, n int) {
 // done reports whether both the peer and the link have finished with the buffer.
 func (s *outbound) done() bool { return !s.awaitsPeer && s.released == s.total }
 
-// completeIfDone takes a send that is in ep.sends.
+// completeIfDone completes s, which is in ep.sends, if its buffer is no longer needed.
 func (ep *endpoint) completeIfDone(s *outbound) {
 	if s.done() {
 		delete(ep.sends, s.id)

@@ -149,7 +149,8 @@ func (l *Link) Poll() bool {
 	}
 	for more := true; more && l.next < len(l.reading.frames); l.next++ {
 		f := &l.reading.frames[l.next]
-		switch c := l.connTo(f.from); {
+		c := l.connTo(f.from) // which is all that a hello needs
+		switch {
 		case c.closed:
 		case f.event == eventFrame:
 			more = c.receiver.Deliver(f.header, l.reading.bytes[f.start:f.end])

@@ -65,7 +65,7 @@ func (p *epoller) add(nc net.Conn, c *conn) (socket, error) {
 	nc.Close()
 	if !c.remote {
 		// Loopback has no congestion to control, and Reno does the least about it.
-		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // any other works too
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // after a failure, the default algorithm serves
 	}
 	p.conns[int32(fd)] = c
 	return &rawSocket{poller: p, fd: fd}, nil

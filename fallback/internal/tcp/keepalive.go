@@ -82,8 +82,9 @@ func (l *Link) checkKeepalive() {
 		}
 		c.keepalive.update(now)
 		cause := c.keepalive.failure(l.timeout)
-		// Whatever the peer had sent is delivered before it fails.
-		if cause == nil || c.receive() {
+		// Whatever a failing peer had sent is delivered first, and a later check fails the peer.
+		delivered := cause != nil && c.receive()
+		if cause == nil || delivered {
 			l.scheduleCheck()
 			continue
 		}

@@ -76,7 +76,7 @@ func (s *rawSocket) counters() (counters, bool) {
 }
 
 func (s *rawSocket) resetOnClose() {
-	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // or else the peer times out
+	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // after a failure, the peer times out instead
 }
 
 func (s *rawSocket) close() {

@@ -57,7 +57,8 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	}
 	switch {
 	case len(payload) > shortPayload:
-		if held := c.writeLong(h, payload, more); held {
+		held := c.writeLong(h, payload, more)
+		if held {
 			return link.Sent
 		}
 	case more:

@@ -7,7 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
-// firstPosition is just below the wrap, so that every run crosses it.
+// firstPosition is just below where positions wrap around to zero, so that every run tests that case.
 const firstPosition = math.MaxUint32 - 1000
 
 // A line that was never written looks like the sequence flag of position 0. This checks that

@@ -28,8 +28,8 @@ const (
 	// Of every largePeriod payloads of at least that size, two are trials: one for each
 	// kind of store. Of every shortPeriod short payloads that are sent alone, one is.
 	largePeriod, shortPeriod = 64, 256
-	// A short write that takes longer than farWrite, with a reading of the clock, has a far
-	// receiver. It is also about how long a program takes to reply.
+	// The receiver is far if a short write, together with one reading of the clock, takes longer
+	// than farWrite. That is also about how long a program takes to reply.
 	farWrite = 130 * time.Nanosecond
 	// maxPrefetched is about as many bytes as a core can prefetch at once.
 	maxPrefetched = 8 * lineSize
@@ -70,7 +70,8 @@ func (s *storeChoice) next() (streamed, trial bool) {
 // record takes the result of a trial. Streaming must win by a margin, because it leaves
 // the receiver to read from memory.
 func (s *storeChoice) record(streamed bool, size int, took time.Duration) {
-	if cost := float64(took) / float64(size); streamed {
+	cost := float64(took) / float64(size)
+	if streamed {
 		s.streaming.vote(1.25*cost < s.cached)
 	} else {
 		s.cached = cost

@@ -73,7 +73,10 @@ int weft_mxm_map(struct weft_mxm_context *c, char *memory, size_t length, mxm_me
 	void *address = memory;
 	size_t mapped = length;
 	mxm_error_t status = mxm_mem_map(c->mxm, &address, &mapped, 0, NULL, 0);
-	if (status == MXM_OK && (status = mxm_mem_get_key(c->mxm, memory, key)) != MXM_OK)
+	if (status != MXM_OK)
+		return status;
+	status = mxm_mem_get_key(c->mxm, memory, key);
+	if (status != MXM_OK)
 		mxm_mem_unmap(c->mxm, memory, length, 0);
 	return status;
 }

@@ -51,7 +51,8 @@ func Open() (*Context, error) {
 	}
 	name := C.GoString(c.c.failed)
 	c.Close()
-	switch err := check(name, status); {
+	err := check(name, status)
+	switch {
 	case name == "mxm_ep_create":
 		return nil, fmt.Errorf("%w; it needs an active port: see ibstat, MXM_RDMA_PORTS and MXM_TLS", err)
 	case status == C.MXM_ERR_NO_DEVICE:

@@ -21,7 +21,7 @@ func (w *Worker) Alloc(n int) (*Memory, error) {
 		log callLog
 		m   C.struct_weft_memory
 	)
-	if err := log.explain(C.weft_alloc(&log.c, w.c, C.size_t(n), &m)); err != nil { //nolint:gocritic // it sees what cgo generates
+	if err := log.explain(C.weft_alloc(&log.c, w.c, C.size_t(n), &m)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
 		return nil, err
 	}
 	defer C.ucp_rkey_buffer_release(m.key)

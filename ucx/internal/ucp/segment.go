@@ -26,7 +26,8 @@ var segmentScope = sync.OnceValue(func() string {
 	return host.Network() + " " + namespace + " "
 })
 
-// nameSegment returns a line, which is empty unless a segment is at address.
+// nameSegment returns the line that begins a key. It names the System V segment at address,
+// and is empty if there is none.
 func nameSegment(address uintptr) []byte {
 	for file, s := range sharedSegments() {
 		if s.start <= address && address < s.end && strings.Contains(file, "/SYSV") {
@@ -44,7 +45,8 @@ func holdSegment(key []byte) (packed []byte, release func(), err error) {
 	}
 	release = func() {}
 	number, ours := strings.CutPrefix(string(name), segmentScope())
-	if id, notNumber := strconv.Atoi(number); ours && notNumber == nil {
+	id, parseErr := strconv.Atoi(number)
+	if ours && parseErr == nil {
 		switch memory, err := unix.SysvShmAttach(id, 0, unix.SHM_RDONLY); {
 		case err == nil:
 			release = func() { _ = unix.SysvShmDetach(memory) } // it cannot fail for what is attached

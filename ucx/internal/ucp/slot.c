@@ -97,7 +97,7 @@ bool weft_cancel(struct weft_slot *s)
 	return started(s, request) != UCS_INPROGRESS;
 }
 
-static void on_trial(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *arg)
+static void note_tag_offset(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *arg)
 {
 	*(intptr_t *)arg = (intptr_t)&info->sender_tag - (intptr_t)request;
 }
@@ -110,7 +110,7 @@ void weft_find_tag_offset(struct weft_worker *w)
 	intptr_t offset = 0;
 	ucp_request_param_t param = {
 		.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-		.cb.recv = on_trial,
+		.cb.recv = note_tag_offset,
 		.user_data = &offset,
 	};
 	void *request = ucp_tag_recv_nbx(w->handle, NULL, 0, 0, UINT64_MAX, &param);

@@ -62,7 +62,7 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		log    callLog
 		status C.ucs_status_t
 	)
-	cgosupport.KeepSignals(func() { // which also lets one worker open at a time
+	cgosupport.KeepSignals(func() { // its lock also keeps queuesMadeBy from seeing another Open's queues
 		w.queues = queuesMadeBy(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
 	})
 	w.info = contextInfo(C.GoString(w.c.info))
@@ -114,7 +114,7 @@ func (w *Worker) packAddress(flags C.uint32_t) ([]byte, error) {
 		field_mask:    C.UCP_WORKER_ATTR_FIELD_ADDRESS | C.UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
 		address_flags: flags,
 	}
-	if status := Status(C.ucp_worker_query(w.c.handle, &attr)); status != OK { //nolint:gocritic // it sees what cgo generates
+	if status := Status(C.ucp_worker_query(w.c.handle, &attr)); status != OK { //nolint:gocritic // a false alarm about cgo's generated code
 		return nil, status
 	}
 	defer C.ucp_worker_release_address(w.c.handle, attr.address)
@@ -211,7 +211,7 @@ func (s *Slot) Connect(address []byte, handleErrors bool) (Endpoint, error) {
 	return Endpoint(ep), err
 }
 
-// shortSize is what all of UCX's usual transports take in one step.
+// shortSize is the longest message that each of UCX's usual transports can send within the call.
 const shortSize = 88
 
 // SendNow reports whether it has sent a message within the call, which takes no
@@ -233,7 +233,8 @@ func (w *Worker) Close() (warnings string) {
 		w.alarm.Close()
 	}
 	for _, s := range w.slots {
-		if s.c.request != 0 && !s.Cancel() && s.receiving {
+		s.Cancel()
+		if s.c.request != 0 && s.receiving {
 			// The receive has matched. A sender on this host may have been asked to write
 			// straight to its buffer, and nothing can withdraw that.
 			s.Leak()

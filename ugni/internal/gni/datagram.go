@@ -30,7 +30,7 @@ func (e *Endpoint) PostDatagram(data []byte) error {
 	sent := unsafe.Slice((*byte)(&e.c.sent[0]), DatagramSize)
 	clear(sent[copy(sent, data):])
 	clear(e.c.received[:])
-	rc := C.GNI_EpPostDataWId(e.c.ep, unsafe.Pointer(&e.c.sent), DatagramSize, unsafe.Pointer(&e.c.received), DatagramSize, C.uint64_t(e.id)) //nolint:gocritic // it sees what cgo generates
+	rc := C.GNI_EpPostDataWId(e.c.ep, unsafe.Pointer(&e.c.sent), DatagramSize, unsafe.Pointer(&e.c.received), DatagramSize, C.uint64_t(e.id)) //nolint:gocritic // a false alarm about cgo's generated code
 	e.posted = rc == C.GNI_RC_SUCCESS
 	return check("GNI_EpPostDataWId", rc)
 }

@@ -89,13 +89,13 @@ func Open(config MailboxConfig) (*Domain, error) {
 
 func (d *Domain) attach(cred credentials) error {
 	c := d.c
-	rc := C.GNI_CdmCreate(C.uint32_t(d.Address.Instance), C.uint8_t(cred.ptag), C.uint32_t(cred.cookie), modes, &c.cdm) //nolint:gocritic // it sees what cgo generates
+	rc := C.GNI_CdmCreate(C.uint32_t(d.Address.Instance), C.uint8_t(cred.ptag), C.uint32_t(cred.cookie), modes, &c.cdm) //nolint:gocritic // a false alarm about cgo's generated code
 	if err := check("GNI_CdmCreate", rc); err != nil {
 		return err
 	}
 	var nic C.uint32_t
 	for range attachTries {
-		rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic) //nolint:gocritic // it sees what cgo generates
+		rc = C.GNI_CdmAttach(c.cdm, C.uint32_t(cred.device), &nic, &c.nic) //nolint:gocritic // a false alarm about cgo's generated code
 		if rc != C.GNI_RC_NOT_DONE {
 			break
 		}
@@ -104,10 +104,10 @@ func (d *Domain) attach(cred credentials) error {
 		return fmt.Errorf("using device %d with the job's credentials: %w", cred.device, err)
 	}
 	d.Address.NIC = uint32(nic)
-	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil { //nolint:gocritic // it sees what cgo generates
+	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
 		return err
 	}
-	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.remote)) //nolint:gocritic // it sees what cgo generates
+	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.remote)) //nolint:gocritic // a false alarm about cgo's generated code
 }
 
 // Close waits for the device to end what is outstanding, and releases all that

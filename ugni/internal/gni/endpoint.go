@@ -19,7 +19,7 @@ type Endpoint struct {
 // NewEndpoint returns an Endpoint, under an id that no other has.
 func (d *Domain) NewEndpoint(id uint32) (*Endpoint, error) {
 	e := &Endpoint{domain: d, c: &cgosupport.Calloc[C.struct_weft_endpoint](1)[0], id: id}
-	if err := check("GNI_EpCreate", C.GNI_EpCreate(d.c.nic, d.c.local, &e.c.ep)); err != nil { //nolint:gocritic // it sees what cgo generates
+	if err := check("GNI_EpCreate", C.GNI_EpCreate(d.c.nic, d.c.local, &e.c.ep)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
 		cgosupport.Free(e.c)
 		return nil, err
 	}
