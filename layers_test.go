@@ -23,8 +23,8 @@ import (
 // back ends or two features of comm, know nothing of each other.
 var layers = []string{
 	// The contract of a Fabric, and what needs nothing of Weft's.
-	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/fastpath internal/fifo
-	 internal/freelist internal/host internal/linked internal/settings internal/shortage`,
+	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/drive internal/fastpath
+	 internal/fifo internal/freelist internal/host internal/linked internal/settings internal/shortage`,
 	`internal/engine/link internal/flush internal/locality internal/network internal/word internal/oob/keepalive
 	 internal/report/trace internal/report/waits internal/shortage/shortagetest`,
 
