@@ -48,5 +48,5 @@ func BcastValue[V any](ctx context.Context, t *Team, v V, root int) (V, error) {
 	if t.Rank() == root && p.Err == nil {
 		data, p.Err = datatype.Encode(&v)
 	}
-	return collective.RunBcastValue[V](ctx, t.core(), &p.Plan, data)
+	return collective.BroadcastValue[V](ctx, t.core(), &p.Plan, data)
 }

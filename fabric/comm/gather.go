@@ -14,7 +14,7 @@ func Gather[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
 	p.Length = len(p.Src)
 	p.setRoot(t, root)
 	if t.Rank() == root {
-		p.checkLength("dst", len(dst), t.Size(), "src", len(src))
+		p.checkBlockPerRank(t, "dst", len(dst), "src", len(src))
 	}
 	return p.run(ctx, t, nil)
 }
@@ -26,7 +26,7 @@ func Scatter[T any](ctx context.Context, t *Team, dst, src []T, root int) error 
 	p.Length = len(p.Dst)
 	p.setRoot(t, root)
 	if t.Rank() == root {
-		p.checkLength("src", len(src), t.Size(), "dst", len(dst))
+		p.checkBlockPerRank(t, "src", len(src), "dst", len(dst))
 	}
 	return p.run(ctx, t, nil)
 }
@@ -44,7 +44,7 @@ func Iallgather[T any](t *Team, dst, src []T) *Request {
 func planAllgather[T any](p *plan, t *Team, dst, src []T) *plan {
 	fillPlan(p, collective.Allgather, dst, src)
 	p.Length = len(p.Src)
-	p.checkLength("dst", len(dst), t.Size(), "src", len(src))
+	p.checkBlockPerRank(t, "dst", len(dst), "src", len(src))
 	return p
 }
 
@@ -63,10 +63,10 @@ func Ialltoall[T any](t *Team, dst, src []T) *Request {
 func planAlltoall[T any](p *plan, t *Team, dst, src []T) *plan {
 	fillPlan(p, collective.Alltoall, dst, src)
 	p.Length = len(p.Src)
-	p.checkLength("dst", len(dst), 1, "src", len(src))
+	p.checkEqual("dst", len(dst), "src", len(src))
 	if size := max(t.Size(), 1); len(src)%size != 0 {
 		p.refuse(errs.Invalidf("src has %d elements, which do not divide among %d ranks", len(src), size))
 	}
-	p.checkOverlap(0)
+	p.checkDisjointOrAt(0)
 	return p
 }

@@ -50,7 +50,7 @@ func AllgathervInto[T any](ctx context.Context, t *Team, dst [][]T, src []T) err
 	p := fillPlan(new(plan), collective.AllgathervInto, nil, src)
 	p.checkOnePerRank(t, "dst", len(dst))
 	if p.Err == nil && t.Job() != nil {
-		p.checkLength("this rank's entry in dst", len(dst[t.Rank()]), 1, "src", len(src))
+		p.checkEqual("this rank's entry in dst", len(dst[t.Rank()]), "src", len(src))
 	}
 	p.Length = 0
 	for _, block := range dst {
@@ -68,7 +68,7 @@ func AlltoallvInto[T any](ctx context.Context, t *Team, dst, src [][]T) error {
 	p.checkOnePerRank(t, "dst", len(dst))
 	p.checkOnePerRank(t, "src", len(src))
 	if p.Err == nil && t.Job() != nil {
-		p.checkLength("this rank's entry in dst", len(dst[t.Rank()]), 1, "its entry in src", len(src[t.Rank()]))
+		p.checkEqual("this rank's entry in dst", len(dst[t.Rank()]), "its entry in src", len(src[t.Rank()]))
 	}
 	return p.run(ctx, t, func(x *collective.Exchange) { collective.RunAlltoallvInto(x, dst, src) })
 }

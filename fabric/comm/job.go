@@ -48,7 +48,8 @@ func initJob(ctx context.Context, opts []Option) (*core.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if id := session.Identity(); id.Rank == 0 && id.Launcher != bootstrap.WeftRun { // which has warned already
+	// One warning is enough for a job, and "weft run" gives its own.
+	if id := session.Identity(); id.Rank == 0 && id.Launcher != bootstrap.WeftRun {
 		warnOfUnknownSettings(cfg.Logger)
 	}
 	j, err := core.Open(ctx, cfg, session, nil)

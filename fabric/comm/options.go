@@ -53,7 +53,7 @@ type jobConfig struct {
 
 // assembly is the one place where the features are plugged into the core.
 var assembly = core.Config{
-	Features:       []func(*core.Job){collective.Install, am.Install, rma.Install, diag.Install},
+	Features:       []func(*core.Job){collective.InstallLocked, am.InstallLocked, rma.InstallLocked, diag.WatchForStallsLocked},
 	CloseHandshake: collective.CloseHandshakeLocked,
 	Explain:        diag.ExplainLocked,
 	InFlightError:  func(r *core.Request, err error) error { return &InFlightError{(*Request)(r), err} },

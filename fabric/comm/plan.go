@@ -50,22 +50,26 @@ func (p *plan) setRoot(t *Team, root int) {
 	p.refuse(t.core().CheckRank("root", root))
 }
 
-// checkLength checks that the buffer named long has a multiple of the elements of the one
-// named short.
-func (p *plan) checkLength(long string, have, times int, short string, each int) {
-	switch {
-	case have == times*each:
-	case times == 1:
-		p.refuse(errs.Invalidf("len(%s) is %d, and len(%s) is %d", long, have, short, each))
-	default:
-		p.refuse(errs.Invalidf("len(%s) is %d; want %d, which is len(%s) for each of %d ranks", long, have, times*each, short, times))
+// checkEqual checks that two buffers, given by name and length, are as long as each other.
+func (p *plan) checkEqual(a string, lenA int, b string, lenB int) {
+	if lenA != lenB {
+		p.refuse(errs.Invalidf("len(%s) is %d, and len(%s) is %d", a, lenA, b, lenB))
 	}
 }
 
-// checkOverlap checks that dst does not overlap src, unless it begins at src's start
-// or at one other offset.
-func (p *plan) checkOverlap(orOffset int) {
-	if offset, overlap := datatype.Overlap(p.Dst, p.Src); overlap && offset != 0 && offset != orOffset {
+// checkBlockPerRank checks that the whole buffer has a block for each member.
+func (p *plan) checkBlockPerRank(t *Team, whole string, lenWhole int, block string, lenBlock int) {
+	if size := t.Size(); size == 1 {
+		p.checkEqual(whole, lenWhole, block, lenBlock)
+	} else if lenWhole != size*lenBlock {
+		p.refuse(errs.Invalidf("len(%s) is %d; want %d, which is len(%s) for each of %d ranks", whole, lenWhole, size*lenBlock, block, size))
+	}
+}
+
+// checkDisjointOrAt checks that dst does not overlap src, unless it begins at src's start
+// or this many bytes into it.
+func (p *plan) checkDisjointOrAt(allowed int) {
+	if offset, overlap := datatype.Overlap(p.Dst, p.Src); overlap && offset != 0 && offset != allowed {
 		p.refuse(errs.Invalidf("dst and src overlap in part"))
 	}
 }

@@ -72,8 +72,8 @@ func planReduction[T any](p *plan, k collective.Kind, dst, src []T, op Op[T]) *p
 
 func planElementwise[T any](p *plan, k collective.Kind, dst, src []T, op Op[T]) *plan {
 	planReduction(p, k, dst, src, op)
-	p.checkLength("dst", len(dst), 1, "src", len(src))
-	p.checkOverlap(0)
+	p.checkEqual("dst", len(dst), "src", len(src))
+	p.checkDisjointOrAt(0)
 	return p
 }
 
@@ -89,7 +89,7 @@ func planReduce[T any](p *plan, t *Team, dst, src []T, op Op[T], root int) *plan
 
 func planReduceScatter[T any](p *plan, t *Team, dst, src []T, op Op[T]) *plan {
 	planReduction(p, collective.ReduceScatter, dst, src, op)
-	p.checkLength("src", len(src), t.Size(), "dst", len(dst))
-	p.checkOverlap(t.Rank() * len(p.Dst))
+	p.checkBlockPerRank(t, "src", len(src), "dst", len(dst))
+	p.checkDisjointOrAt(t.Rank() * len(p.Dst))
 	return p
 }

@@ -8,8 +8,8 @@
 // by sender. While any sender's oldest post can run, a goroutine runs them, taking the
 // senders in turn.
 //
-// The exported functions take the worker's lock. Every method needs it held, unless it
-// says otherwise.
+// A function takes the worker's lock itself, unless its name ends in Locked. Every method
+// needs it held, but for runHandlers.
 package am
 
 import (
@@ -33,7 +33,7 @@ type Handler = func(ctx context.Context, src int, payload []byte) error
 type feature struct {
 	core.NopLifecycle
 	job             *core.Job
-	handlerCtx      context.Context // nil until the program has a handler
+	hasHandlers     bool // on any team that there has been
 	posted, handled int64
 	running         int // teams whose handlers' goroutine is running
 }
@@ -67,8 +67,8 @@ var (
 	stateKey   = core.NewKey[teamState]()
 )
 
-// Install adds active messages to a job. It is for [core.Config.Features].
-func Install(j *core.Job) {
+// InstallLocked adds active messages to a job. It is for [core.Config.Features].
+func InstallLocked(j *core.Job) {
 	f := &feature{job: j}
 	featureKey.Set(j.World(), f)
 	j.AddFeatureLocked(f)
@@ -106,7 +106,7 @@ func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
 			s.scheduleAll()
 		}
 	}
-	return f.handlerCtx != nil
+	return f.hasHandlers
 }
 
 func (f *feature) Idle(t *core.Team) bool {

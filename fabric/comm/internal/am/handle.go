@@ -29,7 +29,7 @@ func Handle(t *core.Team, id int, h Handler) error {
 		return err
 	}
 	s := stateLocked(t)
-	s.feature.handlerCtx = t.Job().HandlerContextLocked()
+	s.feature.hasHandlers = true
 	s.handlers[id] = h
 	s.scheduleAll()
 	return nil
@@ -140,7 +140,7 @@ func (s *teamState) runHandlers() {
 func (s *teamState) handle(p *peer, m *post) {
 	t, f := s.team, s.feature
 	src, _ := t.RankOf(p.jobRank)
-	h, ctx := s.handlers[m.id], f.handlerCtx
+	h, ctx := s.handlers[m.id], f.job.HandlerContextLocked()
 	if h == nil && s.discarded == nil {
 		s.discarded = s.errNoHandler(src, m)
 	}
@@ -157,7 +157,7 @@ func (s *teamState) handle(p *peer, m *post) {
 		s.handled++
 		f.handled++
 		p.toReturn += cost(m.size)
-		if p.toReturn >= credit/4 && f.job.StateLocked() < core.JobLeaving {
+		if p.toReturn >= credit/4 && f.job.StateLocked() < core.JobAllShut {
 			t.SendControlLocked(src, controlCredit, uint64(p.toReturn), 0, nil, 0)
 			p.toReturn = 0
 		}

@@ -37,7 +37,7 @@ func (s *teamState) breakFrom(seq uint64, reason string, announce bool) {
 		s.announceBreak(reason)
 	}
 	s.stopBroken()
-	s.feature.breakChildren(origin{s.team.ID(), seq}, reason)
+	s.feature.breakChildren(creation{s.team.ID(), seq}, reason)
 }
 
 func (s *teamState) announceBreak(reason string) {
@@ -54,23 +54,23 @@ func (f *feature) receiveBroken(_ int, h core.Header, payload []byte) bool {
 	seq, _ := h.Arguments()
 	reason := string(payload)
 	if f.job.TeamOfLocked(h) == nil { // the team has been removed, but its children may live
-		f.breakChildren(origin{h.TeamID(), seq}, reason)
+		f.breakChildren(creation{h.TeamID(), seq}, reason)
 	}
 	f.job.WithTeamLocked(h, func(t *core.Team) { stateKey.Get(t).breakFrom(seq, reason, true) })
 	return true
 }
 
-// An origin is the collective that made a team.
-type origin struct {
+// A creation is the collective that made a team.
+type creation struct {
 	parent core.TeamID
 	seq    uint64
 }
 
 // breakChildren breaks the teams that a parent made from some collective on. That
 // collective has failed on a member, which therefore lacks those teams.
-func (f *feature) breakChildren(from origin, reason string) {
+func (f *feature) breakChildren(from creation, reason string) {
 	for s := range f.teams() {
-		if !s.team.IsWorld() && s.origin.parent == from.parent && s.origin.seq >= from.seq {
+		if !s.team.IsWorld() && s.creation.parent == from.parent && s.creation.seq >= from.seq {
 			s.markIncomplete("not every member has it: " + reason)
 		}
 	}

@@ -27,7 +27,7 @@ func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	if x.err != nil {
 		return x.err
 	}
-	j.MarkLeavingLocked()
+	j.MarkAllShutLocked()
 
 	// A Destroy that some member never called would wait for ever.
 	for other := range s.feature.teams() {

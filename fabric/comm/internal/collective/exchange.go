@@ -220,12 +220,10 @@ func (x *Exchange) release() {
 	x.ctx, x.combiner, x.borrowed = nil, nil, nil
 }
 
-// allreduceValue combines one value over the team, in place, and reports whether the
-// collective goes on.
-func allreduceValue[T any](x *Exchange, v *T, op Op[T]) bool {
+// allreduceValue combines one value over the team, in place.
+func allreduceValue[T any](x *Exchange, v *T, op Op[T]) {
 	x.reduceWith(op, datatype.Size[T]())
 	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
-	return x.err == nil
 }
 
 // AllgatherValue returns every member's value, by rank. They are valid unless the

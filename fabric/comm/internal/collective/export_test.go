@@ -11,5 +11,5 @@ func UndoDup(parent, child *core.Team) {
 	parent.Worker().Lock()
 	defer parent.Worker().Unlock()
 	child.RemoveLocked(core.ReuseNever)
-	stateKey.Get(parent).fail(stateKey.Get(child).origin.seq, Dup, errors.New("the test says so"))
+	stateKey.Get(parent).fail(stateKey.Get(child).creation.seq, Dup, errors.New("the test says so"))
 }

@@ -14,11 +14,14 @@ type definition struct {
 	name string
 
 	// run is the algorithm of a collective that only moves or reduces a Plan's buffers.
-	// The other kinds pass a body to [Run].
+	// A kind with any other argument or result leaves it nil, and passes a body to [Run].
 	run func(*algorithm.Member, arguments)
 
-	usesSegment  bool // it can run in the team's shared segment
-	detailIsSize bool // its Signature's Detail is the size of an element
+	usesSegment bool // it can run in the team's shared segment
+
+	// For the error when members differ only in their Signature's Detail.
+	detailIsSize bool   // Detail is the size of an element, which the error gives
+	otherDetail  string // or else, how the other member called it
 }
 
 // The arguments are a Plan's, copied so that the Plan need not escape to the heap.
@@ -30,7 +33,7 @@ type arguments struct {
 func (a arguments) blocks() algorithm.Blocks { return algorithm.EqualBlocks(a.length) }
 
 // The table of collectives. A kind's position is its number on the wire, so a new one goes
-// at the end. There is room for 32.
+// at the end. A tag has room for 32 in all; for more, lower tagKindShift.
 var (
 	signatureCheck = define(definition{name: "a checked collective"})
 
@@ -62,7 +65,7 @@ var (
 	Scatterv       = define(definition{name: "scatterv", detailIsSize: true})
 	Allgatherv     = define(definition{name: "allgatherv", detailIsSize: true})
 	Alltoallv      = define(definition{name: "alltoallv", detailIsSize: true})
-	AllgathervInto = define(definition{name: "allgatherv into"})
+	AllgathervInto = define(definition{name: "allgatherv into", otherDetail: "with other lengths"})
 	AlltoallvInto  = define(definition{name: "alltoallv into"})
 
 	Split      = define(definition{name: "split"})
@@ -71,8 +74,8 @@ var (
 	Dup        = define(definition{name: "dup"})
 	destroy    = define(definition{name: "destroy"})
 	NewWindow  = define(definition{name: "new window", detailIsSize: true})
-	Fence      = define(definition{name: "fence", usesSegment: true})
-	FreeWindow = define(definition{name: "free window"})
+	Fence      = define(definition{name: "fence", usesSegment: true, otherDetail: "on another window"})
+	FreeWindow = define(definition{name: "free window", otherDetail: "on another window"})
 	Quiesce    = define(definition{name: "quiesce"})
 )
 

@@ -17,7 +17,8 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
 
-// A missingMember is the earliest that this rank knows of on a team.
+// A missingMember is a member that will not call some of a team's collectives. If a rank
+// hears of several, it keeps the one that stopped at the earliest collective.
 type missingMember struct {
 	rank    int
 	from    uint64 // the first collective that it has not called

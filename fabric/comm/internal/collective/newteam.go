@@ -73,7 +73,8 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 		mine.context = int32(child.Context())
 	}
 	entries := AllgatherValue(x, mine)
-	if x.Require(checkContexts(entries, j.ContextLimit())) && x.signature.Kind == Create {
+	x.Abort(checkContexts(entries, j.ContextLimit()))
+	if !x.Failed() && x.signature.Kind == Create {
 		x.Abort(checkLists(entries, x.Member.Rank, choice.List))
 	}
 	if rank := slices.IndexFunc(entries, func(e entry) bool { return e.context < 0 }); rank >= 0 {
@@ -145,7 +146,7 @@ func (x *Exchange) form(child *core.Team, entries []entry) {
 			scratch = e.scratch
 		}
 	}
-	s.feature.attach(child, origin{parent.ID(), x.seq}, len(ranks), scratch)
+	s.feature.attach(child, creation{parent.ID(), x.seq}, len(ranks), scratch)
 	child.FormLocked(entries[ranks[0]].id, rankmap.New(jobRanks), contexts)
 	child.MarkLocked("team made")
 

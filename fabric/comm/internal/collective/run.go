@@ -167,7 +167,7 @@ func (x *Exchange) run(p *Plan, body func(*Exchange)) {
 	switch {
 	case body != nil:
 		body(x)
-	case x.state.checked && p.Kind == Barrier: // comparing signatures has been one
+	case x.state.checked && p.Kind == Barrier: // comparing the signatures was already a barrier
 	default:
 		kind.run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
 	}

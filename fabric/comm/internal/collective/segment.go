@@ -68,12 +68,14 @@ func (x *Exchange) setUpSegment(mapper fabric.Mapper) {
 		}
 	}
 	// This allreduce keeps rank 0's key. Unlike a broadcast, it shows every member a mismatch.
-	if allreduceValue(x, &key, func(_, _ []segmentKey) {}) && key.length > 0 {
+	allreduceValue(x, &key, func(_, _ []segmentKey) {})
+	if !x.Failed() && key.length > 0 {
 		if m.Rank > 0 && hasRoom && key.size == size {
 			x.WithoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
 		}
 		allMapped := err == nil && mapping != nil && len(mapping.Bytes()) >= size
-		if allreduceValue(x, &allMapped, func(acc, in []bool) { acc[0] = acc[0] && in[0] }) && allMapped {
+		allreduceValue(x, &allMapped, func(acc, in []bool) { acc[0] = acc[0] && in[0] })
+		if !x.Failed() && allMapped {
 			s.feature.segments++
 			s.segment.mapping = mapping
 			m.Segment, m.RoundRunner = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit), x

@@ -5,6 +5,7 @@ package collective
 // themselves, before any data moves.
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
@@ -38,8 +39,8 @@ func (s Signature) String() string {
 	return text
 }
 
-// Mix adds a value to a hash. A small hash and a small value never give a small result,
-// which the next value could cancel.
+// Mix adds a value to a hash. It scatters even small inputs over all 64 bits, so that
+// lengths such as 1, 2 and 2, 1 do not give the same hash.
 func Mix(hash uint64, value int) uint64 {
 	const golden = 0x9e3779b97f4a7c15
 	hash = (hash + uint64(value) + golden) * golden
@@ -90,12 +91,8 @@ func (e checkedMismatch) Is(target error) bool { return target == errs.ErrMismat
 
 func (e checkedMismatch) Error() string {
 	other := e.other.String()
-	switch {
-	case other != e.first.String():
-	case e.other.Kind == AllgathervInto:
-		other = "it with other lengths"
-	default:
-		other = "it on another window"
+	if other == e.first.String() {
+		other = "it " + cmp.Or(e.other.Kind.definition().otherDetail, "with other arguments")
 	}
 	return fmt.Sprintf("%v: rank %d called %v, but rank %d called %s", errs.ErrMismatch, e.firstRank, e.first, e.otherRank, other)
 }
@@ -104,7 +101,8 @@ func (e checkedMismatch) Error() string {
 func (x *Exchange) compareSignatures() bool {
 	x.comparison = comparison{first: x.signature, firstRank: x.Member.Rank}
 	x.tag = (&Signature{Kind: signatureCheck}).tag(x.seq)
-	if allreduceValue(x, &x.comparison, mergeComparisons) && x.comparison.otherRank != 0 {
+	allreduceValue(x, &x.comparison, mergeComparisons)
+	if x.comparison.otherRank != 0 {
 		x.Abort(checkedMismatch{x.comparison})
 	}
 	return x.err == nil

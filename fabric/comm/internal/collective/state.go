@@ -6,8 +6,9 @@
 // To add a collective, give it a row in kind.go, and a function in package comm that
 // checks its arguments, fills in a [Plan] and calls [Run].
 //
-// Functions that take a *core.Team take the worker's lock, unless their name ends in Locked.
-// Every method of [Exchange], and of the package's unexported types, needs it held.
+// A function that is given an [Exchange] runs within a collective, and so with the worker's
+// lock held. So does every method of Exchange and of the unexported types, and a function
+// whose name ends in Locked. Any other function takes the lock itself.
 package collective
 
 import (
@@ -33,18 +34,18 @@ const (
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job      *core.Job
-	segments int         // that are mapped
-	orphans  []*Exchange // those of removed teams that still had operations
+	job        *core.Job
+	segments   int         // that are mapped
+	unfinished []*Exchange // those of removed teams that still had operations
 }
 
 // A teamState is the package's state for one team.
 type teamState struct {
-	feature *feature
-	team    *core.Team
-	worker  *core.Worker
-	origin  origin
-	checked bool // members compare signatures
+	feature  *feature
+	team     *core.Team
+	worker   *core.Worker
+	creation creation
+	checked  bool // members compare signatures
 
 	// Each collective takes a sequence number when it is called, and runs in its turn.
 	called, turn uint64                     // the next number to give out, and the one to run
@@ -70,21 +71,21 @@ const unbroken = math.MaxUint64
 
 var stateKey = core.NewKey[teamState]()
 
-// Install adds collectives to a job. It is for [core.Config.Features].
-func Install(j *core.Job) {
+// InstallLocked adds collectives to a job. It is for [core.Config.Features].
+func InstallLocked(j *core.Job) {
 	f := &feature{job: j}
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlBroken, f.receiveBroken)
 	j.Worker().HandleControl(controlClosing, f.missingHandler(false))
 	j.Worker().HandleControl(controlMissingSeen, f.missingHandler(true))
-	f.attach(j.World(), origin{}, j.World().Size(), j.Settings().ScratchSize)
+	f.attach(j.World(), creation{}, j.World().Size(), j.Settings().ScratchSize)
 }
 
 // attach gives a team its state. Scratch caps its workspace: 0 means to keep none between
 // collectives, and a negative number means the default.
-func (f *feature) attach(t *core.Team, from origin, size, scratch int) {
+func (f *feature) attach(t *core.Team, from creation, size, scratch int) {
 	s := &teamState{
-		feature: f, team: t, worker: t.Worker(), origin: from, checked: f.job.Settings().Check,
+		feature: f, team: t, worker: t.Worker(), creation: from, checked: f.job.Settings().Check,
 		brokenFrom: unbroken, keepsScratch: scratch != 0, scratchLimit: max(scratch, minScratch),
 	}
 	if scratch <= 0 {
@@ -158,7 +159,7 @@ func (f *feature) Forget(t *core.Team) {
 	}
 	for _, x := range s.exchanges() {
 		if !x.active.Empty() {
-			f.orphans = append(f.orphans, x)
+			f.unfinished = append(f.unfinished, x)
 		}
 	}
 	s.unmapSegment()
@@ -172,7 +173,7 @@ func (f *feature) Shut() {
 }
 
 func (f *feature) Abandon() {
-	exchanges := f.orphans
+	exchanges := f.unfinished
 	for s := range f.teams() {
 		s.unmapSegment()
 		exchanges = append(exchanges, s.exchanges()...)

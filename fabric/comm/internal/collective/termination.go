@@ -28,7 +28,8 @@ func (x *Exchange) AwaitTermination(idle func() bool, count func() core.Counts, 
 	var last core.Counts
 	for x.WaitUntil(idle) {
 		x.counts = count()
-		if !allreduceValue(x, &x.counts, sumCounts) {
+		allreduceValue(x, &x.counts, sumCounts)
+		if x.Failed() {
 			break
 		}
 		now := x.counts

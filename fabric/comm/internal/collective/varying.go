@@ -51,7 +51,7 @@ func AllgatherCounted[T any](x *Exchange, src []T, counts []int) [][]T {
 func RunScatterv[T any](x *Exchange, src [][]T, root int) []T {
 	counts, size := lengths(src, x.Member.Size), datatype.Size[T]()
 	x.Member.Bcast(datatype.Bytes(counts), root)
-	if x.Failed() || !x.Require(datatype.CheckCounts(counts, size)) {
+	if !x.Require(datatype.CheckCounts(counts, size)) {
 		return nil
 	}
 	dst, err := datatype.Allocate[T](counts[x.Member.Rank])
@@ -96,8 +96,8 @@ func RunAlltoallvInto[T any](x *Exchange, dst, src [][]T) {
 	}
 }
 
-// RunBcastValue implements comm.BcastValue, given the root's encoded value.
-func RunBcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []byte) (v V, err error) {
+// BroadcastValue implements comm.BcastValue, given the root's encoded value.
+func BroadcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []byte) (v V, err error) {
 	var seq uint64
 	err = Run(ctx, t, p, func(x *Exchange) {
 		seq = x.seq
@@ -119,7 +119,8 @@ func RunBcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []byt
 	if err != nil { // the other members have finished, so the break is from the next collective on
 		t.Worker().Lock()
 		defer t.Worker().Unlock()
-		if s := stateKey.Get(t); t.CheckOpenLocked() == nil {
+		if t.CheckOpenLocked() == nil {
+			s := stateKey.Get(t)
 			s.fail(max(seq+1, s.turn), p.Kind, err)
 		}
 	}

@@ -88,9 +88,7 @@ func (j *Job) ShutLocked() {
 	}
 	j.state = JobShut
 	w := j.worker
-	w.receives.listWaiting()
 	for t := range j.TeamsLocked() {
-		j.closing.withdrawReceives(t)
 		t.ShutLocked()
 		j.closing.holdSends(t)
 	}
@@ -102,8 +100,8 @@ func (j *Job) ShutLocked() {
 	}
 }
 
-// MarkLeavingLocked records that every rank has shut the job.
-func (j *Job) MarkLeavingLocked() { j.state = JobLeaving }
+// MarkAllShutLocked records that every rank has shut the job.
+func (j *Job) MarkAllShutLocked() { j.state = JobAllShut }
 
 // IdleLocked reports whether the program's operations and goroutines have all finished,
 // in a job that is shut.

@@ -47,7 +47,7 @@ func (j *Job) TeamAtLocked(context uint16) *Team {
 	return nil
 }
 
-// at returns the team that has any number as its context, or nil.
+// at returns the team with this context, or nil. The number may be a peer's, and out of range.
 func (c *contextTable) at(context uint64) *Team {
 	if context >= uint64(len(c.teams)) {
 		return nil
@@ -71,7 +71,7 @@ func (j *Job) ReserveTeamLocked() *Team {
 		c.teams = append(c.teams, nil)
 	case c.released.Len() > 0:
 		t.context = c.released.Pop()
-		j.worker.purge(t.context)
+		j.worker.discardArrived(t.context)
 	default:
 		return nil
 	}

@@ -11,8 +11,10 @@ package core
 // Payloads from one rank match in order, so they need no identity. A handler must
 // therefore post the receive for a payload even if it has no use for it.
 //
-// To add a control message, a feature declares a ControlKind with a free number, registers
-// a handler with HandleControl as it is installed, and sends with SendControl.
+// To add a control message, a feature declares a ControlKind, and registers a handler with
+// Worker.HandleControl as it is installed. It sends the message to a job rank with
+// Worker.SendControl. For one about a team, it sends with Team.SendControlLocked, and the
+// handler finds the team with Job.WithTeamLocked.
 
 import (
 	"encoding/binary"
@@ -23,8 +25,9 @@ import (
 	"github.com/weft-hpc/weft/internal/bufpool"
 )
 
-// The channels of ControlContext. Control messages have a number that no team uses, since
-// a wildcard that is always posted slows the matching of its whole channel.
+// The channels of ControlContext. Control messages are on the one channel that no team uses,
+// because their wildcard receive is always posted, and slows matching on that channel in
+// every context.
 const (
 	ChannelReply   = 0 // data that a control message asked for, in the order of asking
 	ChannelPayload = 1
@@ -32,8 +35,8 @@ const (
 	channelControl = 3
 )
 
-// A ControlKind is a control message's type on the wire. Two handlers for one number make
-// Init panic.
+// A ControlKind is a control message's type on the wire. Numbers 0 to 8 are taken. A new kind
+// takes the next, and Init panics if two have the same.
 type ControlKind int
 
 // The core's own kinds.
@@ -90,7 +93,7 @@ func (w *Worker) dispatch(from int, kind ControlKind, message []byte) (wellForme
 	return handle(from, h, message[headerSize:])
 }
 
-// Encode returns a control message, with a copy of a payload of at most MaxInline bytes.
+// Encode returns a control message, with a copy of the payload.
 func (h Header) Encode(payload []byte) *bufpool.Buffer {
 	buf := bufpool.Get(headerSize + len(payload))
 	for i, word := range h {
@@ -110,9 +113,12 @@ func ControlEnvelope(jobRank int, channel uint8) fabric.Envelope {
 	return fabric.Envelope{Peer: jobRank, Context: ControlContext, Channel: channel}
 }
 
-// SendControl sends a control message to a job rank. It never waits. If the send fails,
-// the job hears of that as the peer's failure.
+// SendControl sends a control message to a job rank, with at most MaxInline bytes of payload.
+// It never waits. If the send fails, the job hears of that as the peer's failure.
 func (w *Worker) SendControl(to int, kind ControlKind, h Header, payload []byte, flags fabric.Flags) {
+	if len(payload) > MaxInline {
+		panic("a control message's payload is over MaxInline: send it on ChannelPayload")
+	}
 	w.SendAndFree(kind.To(to), h.Encode(payload), flags)
 }
 
@@ -130,8 +136,8 @@ func (w *Worker) SendAndFree(env fabric.Envelope, buf *bufpool.Buffer, flags fab
 	op.Send(&w.Background)
 }
 
-// SendControlLocked sends a member a control message about the team. Its Header holds the
-// member's context for the team, the team's id, and two arguments.
+// SendControlLocked is [Worker.SendControl] for a member and a message about the team. Its
+// Header holds the member's context for the team, the team's id, and two arguments.
 func (t *Team) SendControlLocked(to int, kind ControlKind, a, b uint64, payload []byte, flags fabric.Flags) {
 	h := Header{uint64(t.contextOf(to)), uint64(t.id), a, b}
 	t.worker.SendControl(t.JobRank(to), kind, h, payload, flags)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -17,8 +18,8 @@ import (
 	_ "github.com/weft-hpc/weft/internal/proctest" // for its checks of the calling rules
 )
 
-// The kinds on the wire that have sizes and offsets in them, and one past the last.
-const kindPost, kindAccess, kinds = 6, 8, 9
+// The kinds on the wire that have sizes and offsets in them, and more than there are in all.
+const kindPost, kindAccess, maxKinds = 6, 8, 16
 
 var errEnough = errors.New("the test is over")
 
@@ -26,7 +27,7 @@ var errEnough = errors.New("the test is over")
 func FuzzControlMessage(f *testing.F) {
 	const world, huge = 1, math.MaxUint64
 	add := func(kind uint8, h core.Header, payload int) { f.Add(kind, h.Encode(make([]byte, payload)).Bytes) }
-	for kind := range uint8(kinds + 1) {
+	for kind := range uint8(maxKinds) {
 		f.Add(kind, []byte{1})
 		add(kind, core.Header{world, 0, 0, 8}, 8)
 		add(kind, core.Header{world, 0, huge, huge}, 0)
@@ -79,16 +80,16 @@ func forge(ctx context.Context, world *comm.Team, kind core.ControlKind, wire []
 	return comm.Send[byte](ctx, world, nil, 1, 0)
 }
 
-func TestAKindHasOneHandler(t *testing.T) {
+func TestMisuseOfControlMessagesPanics(t *testing.T) {
 	require.NoError(t, comm.Local(t.Context(), 1, func(_ context.Context, world *comm.Team) error {
 		w := (*core.Team)(world).Worker()
 		w.Lock()
 		defer w.Unlock()
 		ignore := func(int, core.Header, []byte) bool { return true }
-		for kind := range core.ControlKind(kinds) {
-			require.Panics(t, func() { w.HandleControl(kind, ignore) }, "kind %d", kind)
-		}
-		require.NotPanics(t, func() { w.HandleControl(kinds, ignore) }, "the fuzz test lacks seeds for a new kind")
+		assert.NotPanics(t, func() { w.HandleControl(maxKinds, ignore) })
+		assert.Panics(t, func() { w.HandleControl(maxKinds, ignore) }, "a second handler")
+		assert.NotPanics(t, func() { w.SendControl(0, maxKinds, core.Header{}, make([]byte, core.MaxInline), 0) })
+		assert.Panics(t, func() { w.SendControl(0, maxKinds, core.Header{}, make([]byte, core.MaxInline+1), 0) })
 		return nil
 	}))
 }

@@ -35,8 +35,10 @@ func (t *Team) ShutLocked() {
 	t.state = teamShut
 	w.receives.listWaiting()
 	for op := range t.active.All() {
-		if op.Call.Verb == VerbRecv {
-			op.Withdraw(t.CheckOpenLocked())
+		call := op.Call // Withdraw may recycle op
+		withdrawn := call.Verb == VerbRecv && op.Withdraw(t.CheckOpenLocked())
+		if withdrawn && j.state >= JobShut {
+			j.closing.failed.Add(1, call.String)
 		}
 	}
 	for m := range t.claimed {
@@ -70,7 +72,8 @@ func (t *Team) DisposeLocked(reuse Reuse) {
 	if reuse != ReuseNever {
 		t.discarder.stop()
 	}
-	for op := range t.active.All() { // which outlive the team, and Close must find
+	// Operations that are still under way outlive the team, and Close must be able to find them.
+	for op := range t.active.All() {
 		t.active.remove(op)
 		w.Background.Add(op)
 	}

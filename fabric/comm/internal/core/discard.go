@@ -65,16 +65,6 @@ func (j *Job) receiveDiscardedLocked(from int, h Header, _ []byte) bool {
 	return true
 }
 
-// withdrawReceives fails a team's receives that have not matched.
-func (c *closingState) withdrawReceives(t *Team) {
-	for op := range t.active.All() {
-		call := op.Call // Withdraw may recycle op
-		if call.Verb == VerbRecv && op.Withdraw(errs.ErrJobClosed) {
-			c.failed.Add(1, call.String)
-		}
-	}
-}
-
 // holdSends keeps back the results of a team's unfinished sends.
 func (c *closingState) holdSends(t *Team) {
 	for op := range t.active.All() {

@@ -13,8 +13,8 @@
 //
 // # Locking
 //
-// The worker's lock guards all that changes in a job, its teams and its features. Every
-// method of [Worker], [Operation] and [List] needs it held, and callbacks run with it held.
+// The worker's lock guards all that changes in a job, its teams and its features. The
+// methods of [Worker], [Operation] and [List] need it held, and callbacks run with it held.
 // On other types, a method that needs it has a name that ends in Locked. Any other method
 // takes the lock itself, or needs none. A wait or a poll may release the lock meanwhile.
 //

@@ -115,4 +115,4 @@ func (t *Team) CheckAliveLocked(rank int) error {
 }
 
 // PeersListenLocked reports whether any rank could still be waiting for news from this one.
-func (j *Job) PeersListenLocked() bool { return j.state < JobLeaving && !j.local.isOver() }
+func (j *Job) PeersListenLocked() bool { return j.state < JobAllShut && !j.local.isOver() }

@@ -78,7 +78,7 @@ const (
 	JobOpen    JobState = iota
 	JobClosing          // Close has been called, but handlers may still make calls
 	JobShut             // this rank accepts no call
-	JobLeaving          // no rank accepts a call
+	JobAllShut          // no rank accepts a call
 	JobClosed           // the worker has stopped
 )
 

@@ -113,8 +113,8 @@ func (m *Message) startLocked(x *Transfer) *Operation {
 
 // discardLocked drops a message whose claim has been used up.
 func (m *Message) discardLocked() {
-	if t := m.team; m.status.Source != ProcNull {
-		t.inTransit--
-		t.worker.discardClaimed(m.claim, &t.active)
+	if m.status.Source != ProcNull {
+		m.team.inTransit--
+		m.team.worker.discardClaimed(m.claim, &m.team.active)
 	}
 }

@@ -54,7 +54,7 @@ func (w *Worker) NewOperation(c Call) *Operation {
 		op.worker, op.Done = w, fabricDone
 	}
 	op.Call.Rank, op.Call.Tag = c.Rank, c.Tag
-	if op.Call.Team != c.Team || op.Call.Verb != c.Verb { // see dropReferences
+	if op.Call.Team != c.Team || op.Call.Verb != c.Verb { // a test is cheaper than a write barrier
 		op.Call.Team, op.Call.Verb = c.Team, c.Verb
 	}
 	return op
@@ -212,10 +212,10 @@ func (op *Operation) Awaited() waits.Wait {
 	return op.Call.Awaited()
 }
 
-// Combine returns an operation that finishes when all of parts have, with the status of
+// AllOf returns an operation that finishes when all of parts have, with the status of
 // the first and the earliest error. It takes over the parts, and sets each entry to nil
 // as that part finishes.
-func (w *Worker) Combine(parts []*Operation) *Operation {
+func (w *Worker) AllOf(parts []*Operation) *Operation {
 	whole, left := w.NewOperation(Call{}), len(parts)
 	whole.Describe = func() waits.Wait { return cmp.Or(parts...).Awaited() }
 	for i, part := range parts {

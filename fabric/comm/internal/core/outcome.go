@@ -47,7 +47,8 @@ func (r *Request) pendingLocked() bool { return r.ownsOperationLocked() && !r.op
 
 var errCopiedRequest = errs.Invalidf("the request is a copy, and its result has gone to the original")
 
-// resultLocked returns that of a request that is complete.
+// resultLocked returns that of a request that is complete. One with no worker has no lock
+// to hold.
 func (r *Request) resultLocked() (Status, error) {
 	switch {
 	case r.outcome.isStatus():
@@ -71,8 +72,9 @@ func FinishedRequest(s Status, err error) *Request {
 // FailedRequest returns a request that could not start.
 func FailedRequest(err error) *Request { return FinishedRequest(Status{}, err) }
 
-// slabSize is how many requests are allocated at once. With the allocator's header
-// they fill a size class that takes a new span only for every seventh slab.
+// slabSize is how many requests are allocated at once. With Go's 8-byte header they fill the
+// allocator's 6,912-byte size class, whose spans hold seven objects. Getting a span is the
+// slow part of allocating, and the neighbouring classes need one more often.
 const slabSize = 431
 
 func (w *Worker) newSlab() {

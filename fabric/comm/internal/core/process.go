@@ -104,8 +104,8 @@ func (j *Job) Abort(code int) {
 // exit ends the job. It prints the reason first, since a launcher may kill at once.
 func (j *Job) exit(reason error, code int) {
 	fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n", j.rank, reason)
-	if j.timeline != nil { // which is set before Init returns
-		j.worker.Lock()
+	if j.timeline != nil { // it does not change after Init, so this needs no lock
+		j.worker.Lock() // for good, so that nothing is recorded after the end
 		j.EndTimelineLocked()
 	}
 	j.session.Abort(code)

@@ -61,7 +61,7 @@ func (w *Worker) interruptSendrecv(ctx context.Context, send, recv *Operation, c
 		awaited = send.Call
 	}
 	parts := []*Operation{recv, send}
-	whole := w.Combine(parts)
+	whole := w.AllOf(parts)
 	whole.cancel = func() bool {
 		sendFinished := parts[1] == nil
 		if !sendFinished || !recv.undoStart() {

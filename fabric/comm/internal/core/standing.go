@@ -56,8 +56,8 @@ func (w *Worker) DiscardAll(context uint16, channel uint8, discarded func(fabric
 	})
 }
 
-// purge discards the messages that have arrived for a context that no team has.
-func (w *Worker) purge(context uint16) {
+// discardArrived discards the messages that have arrived for a context that no team has.
+func (w *Worker) discardArrived(context uint16) {
 	for _, channel := range [...]uint8{ChannelUser, ChannelCollective, ChannelTeardown} {
 		want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: context, Channel: channel}
 		for m, ok := w.fabric.Claim(want); ok; m, ok = w.fabric.Claim(want) {

@@ -14,8 +14,8 @@ import (
 // A Worker owns a fabric, the lock under which that is called, and the pools that
 // operations come from. Every team is bound to a worker, and a job has one.
 //
-// The embedded Driver has the lock, and decides who polls the fabric. Every method but
-// Lock needs the lock.
+// The embedded Driver has the lock, and decides who polls the fabric. Every method needs the
+// lock held, but for Lock itself and the Driver's Wake and Join.
 type Worker struct {
 	*progress.Driver
 

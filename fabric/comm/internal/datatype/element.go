@@ -1,5 +1,5 @@
 // Package datatype turns a program's slices and values into the bytes that travel, and
-// back. Generics stop here: the packages above move bytes.
+// back. The core, the algorithms and the fabrics see only bytes.
 //
 // A slice is sent as its own memory. That is sound for element types without pointers,
 // which [Check] establishes first: the garbage collector has no interest in such memory,

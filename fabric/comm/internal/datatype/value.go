@@ -17,7 +17,8 @@ func Encode[V any](v *V) ([]byte, error) {
 	if err := gob.NewEncoder(&buf).Encode(v); err != nil {
 		return nil, fmt.Errorf("%w: encoding %v: %w", errs.ErrType, reflect.TypeFor[V](), err)
 	}
-	// Behind our pointer, gob overlooks a nil one and writes what it cannot read.
+	// Package gob refuses a nil pointer, but not a pointer to one, for which it writes data
+	// that it cannot decode.
 	for p := reflect.ValueOf(v); p.Kind() == reflect.Pointer; p = p.Elem() {
 		if p.IsNil() {
 			return nil, fmt.Errorf("%w: encoding %v: the pointer is nil", errs.ErrType, reflect.TypeFor[V]())

@@ -20,8 +20,8 @@ type stallWatch struct {
 	warned bool          // of this stall
 }
 
-// Install starts to watch a job for stalls. It is for [core.Config.Features].
-func Install(j *core.Job) {
+// WatchForStallsLocked starts to watch a job for stalls. It is for [core.Config.Features].
+func WatchForStallsLocked(j *core.Job) {
 	if limit := j.Settings().Stall; limit > 0 {
 		s := &stallWatch{job: j, limit: limit}
 		s.timer = time.AfterFunc(s.period(), s.check)

@@ -13,8 +13,8 @@
 //     arms the fabric, and sleeps. An armed fabric calls [Driver.Wake] when something
 //     arrives, and the background goroutine polls again.
 //
-// Hence the invariant: at every moment a goroutine polls, the timer runs, or the
-// fabric is armed. So a rank serves its peers whether or not its program calls the
+// Hence the invariant: whenever the lock is free, a goroutine polls, the timer runs, or
+// the fabric is armed. So a rank serves its peers whether or not its program calls the
 // library again. state.go has the states and every transition between them.
 //
 // Two words are kept apart here. A core is the hardware's, and the kernel shares it

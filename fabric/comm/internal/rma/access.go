@@ -129,7 +129,7 @@ func (a *access) beginCopyLocked(op *core.Operation) {
 		a.sendDataLocked(op, actionPut, 0)
 	default:
 		op.Buf = a.buf
-		a.askLocked(op, request{action: actionGet, value: uint64(len(a.buf))}, nil)
+		a.askLocked(op, accessHeader{action: actionGet, value: uint64(len(a.buf))}, nil)
 	}
 }
 

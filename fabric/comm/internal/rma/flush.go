@@ -20,7 +20,8 @@ func (c *flushCounts) flushed() bool { return c.completed == c.issued }
 
 // countIssuedLocked records an access that a flush must cover.
 func (a *access) countIssuedLocked(route *flushCounts) {
-	if w := a.window; route.flushed() {
+	w := a.window
+	if route.flushed() {
 		if w.unflushed == nil {
 			w.unflushed = make(map[int]struct{})
 		}
@@ -31,7 +32,7 @@ func (a *access) countIssuedLocked(route *flushCounts) {
 
 // Flush implements comm.Window.Flush.
 func (w *Window) Flush(ctx context.Context, rank int) error {
-	// A store to mapped memory was fenced when it left the gate.
+	// A store to mapped memory needs no flush: leaving the gate was a memory barrier.
 	if fastpath.On && w.isMapped(0, rank, 0) && !w.gate.Closed() && !w.feature.anyFailed.Load() && errs.CheckContext(ctx) == nil {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (w *Window) appendFlushLocked(flushes []*core.Operation, rank int) []*core.
 			op.Free()
 		}
 		if route == &target.byMessage {
-			a.askLocked(op, request{action: actionFlush}, nil)
+			a.askLocked(op, accessHeader{action: actionFlush}, nil)
 		} else {
 			op.Envelope = fabric.Envelope{Peer: a.peer()}
 			op.FlushRemote(&w.active)
@@ -109,7 +110,7 @@ func (w *Window) awaitFlushesLocked(ctx context.Context, flushes []*core.Operati
 	if len(flushes) == 0 {
 		return nil
 	}
-	all := w.team.Worker().Combine(flushes)
+	all := w.team.Worker().AllOf(flushes)
 	err := all.Wait(ctx)
 	if !all.Finished() {
 		all.Then = (*core.Operation).Free
@@ -123,7 +124,7 @@ func (w *Window) awaitFlushesLocked(ctx context.Context, flushes []*core.Operati
 // through w.active.
 func (w *Window) flushInBackgroundLocked() {
 	if flushes := w.startFlushesLocked(); len(flushes) > 0 {
-		w.team.Worker().Combine(flushes).NewRequest() // a request that nobody keeps frees it
+		w.team.Worker().AllOf(flushes).NewRequest() // a request that nobody keeps frees it
 	}
 }
 

@@ -30,8 +30,8 @@ const (
 	actionFlush
 )
 
-// A request is the header of an access's control message.
-type request struct {
+// An accessHeader is the header of an access's control message.
+type accessHeader struct {
 	window uint64 // the target's id for it
 	action action
 	kind   fabric.AtomicKind
@@ -39,12 +39,12 @@ type request struct {
 	value  uint64 // an atomic's operand, or else the length in bytes
 }
 
-func decodeRequest(h core.Header) request {
-	return request{window: h[0], action: action(h[1]), kind: fabric.AtomicKind(h[1] >> 8), offset: h[2], value: h[3]}
+func decodeHeader(h core.Header) accessHeader {
+	return accessHeader{window: h[0], action: action(h[1]), kind: fabric.AtomicKind(h[1] >> 8), offset: h[2], value: h[3]}
 }
 
-// header encodes a request, with the access's window and offset.
-func (a *access) header(r request) core.Header {
+// header encodes an accessHeader, with the access's window and offset.
+func (a *access) header(r accessHeader) core.Header {
 	return core.Header{a.target.id, uint64(r.kind)<<8 | uint64(r.action), uint64(a.byteOffset()), r.value}
 }
 
@@ -52,7 +52,7 @@ func (a *access) header(r request) core.Header {
 // so a slow target holds its origins back.
 func (a *access) sendDataLocked(op *core.Operation, action action, kind fabric.AtomicKind) {
 	worker := a.call.Team.Worker()
-	h := a.header(request{action: action, kind: kind, value: uint64(len(a.buf))})
+	h := a.header(accessHeader{action: action, kind: kind, value: uint64(len(a.buf))})
 	a.countIssuedLocked(&a.target.byMessage)
 	if len(a.buf) <= core.MaxInline {
 		op.Staging = h.Encode(a.buf)
@@ -65,7 +65,7 @@ func (a *access) sendDataLocked(op *core.Operation, action action, kind fabric.A
 }
 
 // askLocked starts an access that has an answer, which goes to op.Buf.
-func (a *access) askLocked(op *core.Operation, r request, payload []byte) {
+func (a *access) askLocked(op *core.Operation, r accessHeader, payload []byte) {
 	a.call.Team.Worker().SendControl(a.peer(), controlAccess, a.header(r), payload, 0)
 	op.Envelope = core.ControlEnvelope(a.peer(), core.ChannelReply)
 	if r.action == actionFlush {
@@ -78,5 +78,5 @@ func (a *access) askLocked(op *core.Operation, r request, payload []byte) {
 func (a *access) askAtomicLocked(op *core.Operation, update fabric.Atomic) {
 	var compare [8]byte
 	binary.LittleEndian.PutUint64(compare[:], update.Compare)
-	a.askLocked(op, request{action: actionAtomic, kind: update.Kind, value: update.Operand}, compare[:])
+	a.askLocked(op, accessHeader{action: actionAtomic, kind: update.Kind, value: update.Operand}, compare[:])
 }

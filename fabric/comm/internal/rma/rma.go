@@ -35,8 +35,8 @@ type feature struct {
 
 var featureKey = core.NewKey[feature]()
 
-// Install adds windows to a job. It is for [core.Config.Features].
-func Install(j *core.Job) {
+// InstallLocked adds windows to a job. It is for [core.Config.Features].
+func InstallLocked(j *core.Job) {
 	f := &feature{job: j, windows: map[uint64]*Window{}, unfreed: map[*core.Team]int{}, incoming: map[int]*fifo.Queue[*incomingAccess]{}}
 	featureKey.Set(j.World(), f)
 	j.AddFeatureLocked(f)

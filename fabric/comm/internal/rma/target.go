@@ -17,7 +17,7 @@ import (
 type incomingAccess struct{ arriving, isFlush bool }
 
 func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
-	r, worker := decodeRequest(h), f.job.Worker()
+	r, worker := decodeHeader(h), f.job.Worker()
 	if r.action > actionFlush {
 		return false
 	}
@@ -60,9 +60,9 @@ func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
 	return true
 }
 
-// localRange returns the part of this member's array that a request names, or nil if that
+// localRange returns the part of this member's array that a header names, or nil if that
 // is not all in the array. The processor's atomics also need whole, aligned numbers.
-func (w *Window) localRange(r request) []byte {
+func (w *Window) localRange(r accessHeader) []byte {
 	size, elem, length := uint64(len(w.local)), uint64(w.elemSize), r.value
 	if r.action == actionAtomic {
 		length = elem
@@ -80,7 +80,7 @@ func (w *Window) localRange(r request) []byte {
 }
 
 // receiveData receives the payload that follows a put or an accumulate.
-func (f *feature) receiveData(from int, w *Window, r request, memory []byte, list *core.List) {
+func (f *feature) receiveData(from int, w *Window, r accessHeader, memory []byte, list *core.List) {
 	entry := &incomingAccess{arriving: true}
 	f.incomingFrom(from).Push(entry)
 	op := f.job.Worker().NewOperation(core.Call{})
