@@ -41,3 +41,16 @@ func TestResultsOfEverySizeLast(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeMappedIputAllocatesOnce(t *testing.T) {
+	if raceEnabled {
+		t.Skip("the race detector allocates")
+	}
+	runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		src := make([]byte, 1<<17)
+		w := windowOf[byte](t, ctx, world, len(src))
+		var r *comm.Request
+		require.Equal(t, 1.0, testing.AllocsPerRun(100, func() { r = w.Iput(src, 0, 0) }))
+		require.NoError(t, comm.WaitAll(ctx, r))
+	})
+}

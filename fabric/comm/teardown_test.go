@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -210,4 +211,73 @@ func TestCloseEndsAFreeThatWaitsForAPut(t *testing.T) {
 		require.ErrorIs(t, <-freed, comm.ErrClosed)
 		require.ErrorIs(t, errorOf(put.Wait(ctx)), comm.ErrClosed)
 	}, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return unflushedFabric{f, holding} }))
+}
+
+// A pausedFabric delivers nothing while it is paused, and otherwise all that it can in
+// one poll. It has no Mapper, so its windows are reached by messages.
+type pausedFabric struct {
+	fabric.Fabric
+	paused *atomic.Bool
+}
+
+func (f pausedFabric) Arm() bool { return f.paused.Load() || f.Fabric.Arm() }
+
+func (f pausedFabric) Progress() (worked bool) {
+	for !f.paused.Load() && f.Fabric.Progress() {
+		worked = true
+	}
+	return worked
+}
+
+func pausable(paused *[2]atomic.Bool) comm.Option {
+	return wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric { return pausedFabric{f, &paused[cfg.Rank]} })
+}
+
+// Rank 0 calls Close when all that it needs has arrived, and its Fence is about to wake.
+// No later message will wake Close, so the Fence must.
+func TestCloseOutlastsAFenceThatIsWaking(t *testing.T) {
+	t.Setenv("WEFT_SPIN", "0")
+	for range 5 {
+		var paused [2]atomic.Bool
+		fencing := make(chan struct{})
+		runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+			w := windowOf[int](t, ctx, world, 1)
+			var fence sync.WaitGroup
+			defer fence.Wait()
+			if world.Rank() == 1 {
+				fence.Go(func() { _ = w.Fence(ctx) }) // which Close may or may not interrupt
+				<-fencing
+				require.NoError(t, world.Job().Close(ctx))
+				return
+			}
+			paused[0].Store(true)
+			require.NoError(t, w.Put(ctx, []int{1}, 1, 0))
+			fence.Go(func() { _ = w.Fence(ctx) })
+			time.Sleep(10 * time.Millisecond) // these only make the order likely
+			close(fencing)
+			time.Sleep(10 * time.Millisecond)
+			paused[0].Store(false)
+			require.NoError(t, thirdResult(comm.Iprobe(world, 1, 0)))
+			require.NoError(t, world.Job().Close(ctx))
+		}, pausable(&paused))
+	}
+}
+
+func TestCloseNamesTheTargetOfAnUnflushedPut(t *testing.T) {
+	var paused [2]atomic.Bool
+	away, expired := make(chan struct{}), make(chan struct{})
+	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		w := windowOf[int](t, ctx, world, 1)
+		if world.Rank() == 1 {
+			paused[1].Store(true)
+			close(away)
+			<-expired
+			paused[1].Store(false)
+			return
+		}
+		defer close(expired)
+		<-away
+		require.NoError(t, w.Put(ctx, []int{1}, 1, 0))
+		require.ErrorContains(t, world.Job().Close(interruptible(ctx)), "while waiting for rank 1")
+	}, pausable(&paused))
 }

@@ -151,7 +151,8 @@ func (s *teamState) handle(p *peer, m *post) {
 	t.Worker().Unlock()
 	defer func() { // also after a panic, which Local survives
 		t.Worker().Lock()
-		if err != nil && s.err == nil {
+		// Once the worker has stopped, an error may be only that of the handler's context.
+		if err != nil && s.err == nil && !t.Worker().Stopped() {
 			s.err = fmt.Errorf("handler %d, for a post from rank %d: %w", m.id, src, err)
 		}
 		s.handled++

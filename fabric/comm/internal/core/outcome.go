@@ -65,8 +65,12 @@ func FinishedRequest(s Status, err error) *Request {
 	if err == nil && fitsOutcome(s.Bytes) {
 		return &Request{outcome: statusOutcome(s.Source, s.Tag, s.Bytes)}
 	}
-	op := &Operation{Op: fabric.Op{Err: err}, Status: s, finished: true}
-	return &Request{op: op, outcome: operationOutcome(op)}
+	both := &struct { // in one allocation
+		request Request
+		op      Operation
+	}{op: Operation{Op: fabric.Op{Err: err}, Status: s, finished: true}}
+	both.request.op, both.request.outcome = &both.op, operationOutcome(&both.op)
+	return &both.request
 }
 
 // FailedRequest returns a request that could not start.

@@ -139,13 +139,15 @@ func (w *Window) fenceLocked(x *collective.Exchange) {
 	w.flushInBackgroundLocked()
 	if !w.active.Empty() {
 		// What other goroutines start from now on is listed behind this marker.
-		marker := w.team.Worker().NewOperation(core.Call{})
+		worker := w.team.Worker()
+		marker := worker.NewOperation(core.Call{})
 		w.active.Add(marker)
 		x.WaitUntil(func() bool { return w.active.Oldest() == marker })
 		if !marker.Finished() { // Close may have finished it
 			marker.Finish()
 		}
 		marker.Free()
+		worker.Broadcast(&worker.Activity) // for whoever waits behind the marker
 	}
 	x.Member.Barrier()
 }

@@ -62,10 +62,10 @@ func (f *feature) Shut() {
 	}
 }
 
-// Idle ignores accesses until the job is shut, since the program may go on making them.
-// A team that is being destroyed has no windows.
+// Idle ignores accesses until every rank has shut the job, since Close's waves need not wait
+// for them. A team that is being destroyed has no windows.
 func (f *feature) Idle(t *core.Team) bool {
-	if !t.IsWorld() || f.job.StateLocked() < core.JobShut {
+	if !t.IsWorld() || f.job.StateLocked() < core.JobAllShut {
 		return true
 	}
 	for _, w := range f.windows {
