@@ -25,10 +25,11 @@ var layers = []string{
 	// The contract of a Fabric, and what needs nothing of Weft's.
 	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/drive internal/fastpath
 	 internal/fifo internal/freelist internal/host internal/linked internal/settings internal/shortage`,
-	`internal/engine/link internal/flush internal/locality internal/network internal/word internal/oob/keepalive
+	`internal/engine/link internal/flush internal/locality internal/network internal/word
 	 internal/report/trace internal/report/waits internal/shortage/shortagetest`,
 
 	// Sockets, and joining a job.
+	`internal/oob/keepalive`,
 	`internal/oob internal/report/watch internal/rules internal/bootstrap/pmi internal/bootstrap/internal/cthread`,
 	`internal/oob/liveness internal/bootstrap/pmi2 internal/bootstrap/pmix internal/bootstrap/tcpstore`,
 	`internal/bootstrap`,

@@ -15,5 +15,6 @@
 //     provider of those, so the build tag nocgotraceback leaves ours out, for
 //     programs that import another, such as cgosymbolizer.
 //
-// All but Pin and Buffer need Linux, cgo, and one of the tags ucx, ugni and mxm.
+// All but Pin and Buffer need Linux and cgo. A program without a vendor's back end does not
+// import the package, and so needs neither.
 package cgosupport

@@ -1,4 +1,4 @@
-//go:build linux && (ucx || ugni || mxm)
+//go:build linux
 
 package cgosupport
 

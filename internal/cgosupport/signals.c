@@ -1,4 +1,4 @@
-//go:build linux && cgo && (ucx || ugni || mxm)
+//go:build linux && cgo
 
 #define _GNU_SOURCE
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-//go:build linux && cgo && (ucx || ugni || mxm) && !nocgotraceback
+//go:build linux && cgo && !nocgotraceback
 
 // The symbolizer of runtime.SetCgoTraceback. It reads ELF symbol tables itself,
 // because dladdr knows only exported names, and the distributions that most

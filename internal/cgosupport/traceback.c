@@ -1,4 +1,4 @@
-//go:build linux && cgo && (ucx || ugni || mxm) && !nocgotraceback
+//go:build linux && cgo && !nocgotraceback
 
 // The traceback function of runtime.SetCgoTraceback. It runs in the handler of
 // any signal that interrupts a cgo call, the profiler's included.

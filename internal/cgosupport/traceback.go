@@ -1,4 +1,4 @@
-//go:build linux && (ucx || ugni || mxm) && !nocgotraceback
+//go:build linux && !nocgotraceback
 
 package cgosupport
 
