@@ -51,12 +51,21 @@ func (m *Message) Status() Status { return m.core().Status() }
 // Mrecv receives a claimed message into buf. If the context has already ended
 // or an argument is bad, the message stays claimed.
 func Mrecv[T any](ctx context.Context, m *Message, buf []T, opts ...Opt) (Status, error) {
-	return m.core().Recv(ctx, fillTransfer(new(core.Transfer), m.core().Call(), buf, opts))
+	return claimedTransfer(new(core.Transfer), m, buf, opts).Run(ctx)
 }
 
 // Imrecv starts an [Mrecv].
 func Imrecv[T any](m *Message, buf []T, opts ...Opt) *Request {
-	return (*Request)(m.core().Irecv(fillTransfer(new(core.Transfer), m.core().Call(), buf, opts)))
+	return (*Request)(claimedTransfer(new(core.Transfer), m, buf, opts).Start())
+}
+
+// claimedTransfer is fillTransfer for the receive of a claimed message.
+func claimedTransfer[T any](x *core.Transfer, m *Message, buf []T, opts []Opt) *core.Transfer {
+	x.Claimed, x.Err = m.core(), m.core().Check()
+	if x.Err != nil {
+		return x
+	}
+	return fillTransfer(x, m.core().Call(), buf, opts)
 }
 
 // Discard drops the message, without waiting. Its sender succeeds.

@@ -49,22 +49,22 @@ func (w *Window[T]) Local() []T { return rma.Local[T](w.rma()) }
 // Put copies src into a member's array from offset off, and returns when src may
 // be reused. The data is there after [Window.Flush].
 func (w *Window[T]) Put(ctx context.Context, src []T, rank, off int) error {
-	return w.rma().Put(ctx, datatype.Bytes(src), len(src), rank, off)
+	return w.rma().Copy(ctx, rma.VerbPut, datatype.Bytes(src), len(src), rank, off)
 }
 
 // Iput starts a [Window.Put]. The request completes when src may be reused.
 func (w *Window[T]) Iput(src []T, rank, off int) *Request {
-	return (*Request)(w.rma().Iput(datatype.Bytes(src), len(src), rank, off))
+	return (*Request)(w.rma().StartCopy(rma.VerbPut, datatype.Bytes(src), len(src), rank, off))
 }
 
 // Get fills dst from a member's array, from offset off.
 func (w *Window[T]) Get(ctx context.Context, dst []T, rank, off int) error {
-	return w.rma().Get(ctx, datatype.Bytes(dst), len(dst), rank, off)
+	return w.rma().Copy(ctx, rma.VerbGet, datatype.Bytes(dst), len(dst), rank, off)
 }
 
 // Iget starts a [Window.Get].
 func (w *Window[T]) Iget(dst []T, rank, off int) *Request {
-	return (*Request)(w.rma().Iget(datatype.Bytes(dst), len(dst), rank, off))
+	return (*Request)(w.rma().StartCopy(rma.VerbGet, datatype.Bytes(dst), len(dst), rank, off))
 }
 
 // Flush returns once this rank's earlier puts and accumulates to a member have

@@ -101,10 +101,8 @@ func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
 		s.scheduleAll()
 		return len(s.handlers) > 0
 	}
-	for t := range f.job.TeamsLocked() {
-		if s := stateKey.Get(t); s != nil {
-			s.scheduleAll()
-		}
+	for s := range stateKey.All(f.job) {
+		s.scheduleAll()
 	}
 	return f.hasHandlers
 }
@@ -139,13 +137,12 @@ func (f *feature) Forget(t *core.Team) {
 
 // Abandon warns of what no Quiesce has reported.
 func (f *feature) Abandon() {
-	for t := range f.job.TeamsLocked() {
-		s := stateKey.Get(t)
-		if s != nil && s.discarded != nil {
-			f.job.Logger().Warn("Close discarded posts that were never handled", "team", t, "first", s.discarded)
+	for s := range stateKey.All(f.job) {
+		if s.discarded != nil {
+			f.job.Logger().Warn("Close discarded posts that were never handled", "team", s.team, "first", s.discarded)
 		}
-		if s != nil && s.err != nil {
-			f.job.Logger().Warn("a handler failed, and no Quiesce reported it", "team", t, "error", s.err)
+		if s.err != nil {
+			f.job.Logger().Warn("a handler failed, and no Quiesce reported it", "team", s.team, "error", s.err)
 		}
 	}
 }

@@ -69,7 +69,7 @@ type creation struct {
 // breakChildren breaks the teams that a parent made from some collective on. That
 // collective has failed on a member, which therefore lacks those teams.
 func (f *feature) breakChildren(from creation, reason string) {
-	for s := range f.teams() {
+	for s := range stateKey.All(f.job) {
 		if !s.team.IsWorld() && s.creation.parent == from.parent && s.creation.seq >= from.seq {
 			s.markIncomplete("not every member has it: " + reason)
 		}

@@ -30,7 +30,7 @@ func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	j.MarkAllShutLocked()
 
 	// A Destroy that some member never called would wait for ever.
-	for other := range s.feature.teams() {
+	for other := range stateKey.All(j) {
 		if other != s && other.teardown != nil {
 			other.teardown.Abort(errs.ErrJobClosed)
 		}

@@ -70,14 +70,19 @@ func (s *teamState) destroy(seq uint64, hasHandlers bool) error {
 	if s.worker.Stopped() {
 		return t.Wrap("destroy", errs.ErrJobClosed)
 	}
-	t.ShutLocked()
-	if x.err != nil || s.brokenFrom != unbroken || totals.Broken > 0 {
-		s.failRemaining()
-		t.DisposeLocked(core.ReuseNever)
-	} else {
-		t.DisposeLocked(core.ReuseNow)
-	}
+	s.dispose(x.err == nil && totals.Broken == 0, core.ReuseNow)
 	return t.Wrap("destroy", x.err)
+}
+
+// dispose frees the team. Unless its collectives have all ended well, their messages may
+// yet come, and so its context is never reused.
+func (s *teamState) dispose(endedWell bool, reuse core.Reuse) {
+	s.team.ShutLocked()
+	if !endedWell || s.brokenFrom != unbroken {
+		s.failRemaining()
+		reuse = core.ReuseNever
+	}
+	s.team.DisposeLocked(reuse)
 }
 
 // Release implements comm.Team.Release.
@@ -90,12 +95,7 @@ func Release(t *core.Team) error {
 	if err := t.CheckDestroyLocked(); err != nil {
 		return t.Wrap("release", err)
 	}
-	t.ShutLocked()
-	if s := stateKey.Get(t); s.called > s.turn || s.brokenFrom != unbroken {
-		s.failRemaining()
-		t.DisposeLocked(core.ReuseNever)
-	} else {
-		t.DisposeLocked(core.ReuseLast)
-	}
+	s := stateKey.Get(t)
+	s.dispose(s.called == s.turn, core.ReuseLast)
 	return nil
 }

@@ -12,7 +12,6 @@
 package collective
 
 import (
-	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -107,17 +106,6 @@ func RecommendedScratch(teamSize int) int {
 	return max(bits.Len(uint(teamSize-1))*scratchPerLevel, minScratch)
 }
 
-// teams yields the state of each of the job's teams.
-func (f *feature) teams() iter.Seq[*teamState] {
-	return func(yield func(*teamState) bool) {
-		for t := range f.job.TeamsLocked() {
-			if !yield(stateKey.Get(t)) {
-				return
-			}
-		}
-	}
-}
-
 // exchanges returns those that the team has made.
 func (s *teamState) exchanges() []*Exchange {
 	return slices.DeleteFunc([]*Exchange{s.exchange, s.teardown}, func(x *Exchange) bool { return x == nil })
@@ -126,7 +114,7 @@ func (s *teamState) exchanges() []*Exchange {
 // PeerFailed ends any Destroy or Close that needs the rank. Other collectives fail when a
 // message to or from it does.
 func (f *feature) PeerFailed(*fabric.PeerError) {
-	for s := range f.teams() {
+	for s := range stateKey.All(f.job) {
 		if s.teardown != nil {
 			s.teardown.Abort(s.team.CheckAliveLocked(core.AnySource))
 		}
@@ -140,7 +128,7 @@ func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
 		stateKey.Get(t).actOnMissing()
 		return false
 	}
-	for s := range f.teams() {
+	for s := range stateKey.All(f.job) {
 		s.announceClosing()
 	}
 	return false
@@ -167,14 +155,14 @@ func (f *feature) Forget(t *core.Team) {
 }
 
 func (f *feature) Shut() {
-	for s := range f.teams() {
+	for s := range stateKey.All(f.job) {
 		s.failRemaining()
 	}
 }
 
 func (f *feature) Abandon() {
 	exchanges := f.unfinished
-	for s := range f.teams() {
+	for s := range stateKey.All(f.job) {
 		s.unmapSegment()
 		exchanges = append(exchanges, s.exchanges()...)
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -134,3 +135,14 @@ func (k Key[T]) Get(t *Team) *T {
 
 // Set attaches a value to the team.
 func (k Key[T]) Set(t *Team, value *T) { t.attributes[k.index] = value }
+
+// All yields the values of those of a job's teams that have one.
+func (k Key[T]) All(j *Job) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for t := range j.TeamsLocked() {
+			if value := k.Get(t); value != nil && !yield(value) {
+				return
+			}
+		}
+	}
+}

@@ -70,53 +70,29 @@ func (p *Persistent) parts() (*Request, *Worker) {
 	return &p.request, p.worker
 }
 
-// reportedLocked follows a call that has given the program the result, if there is one.
-func (p *Persistent) reportedLocked() { p.active = p.active && p.request.pendingLocked() }
-
-func (p *Persistent) reported() {
-	if _, w := p.parts(); w != nil {
-		w.Lock()
-		defer w.Unlock()
-		p.reportedLocked()
+// reportedLocked follows a call that has given the program the result. P may be nil.
+func (p *Persistent) reportedLocked() {
+	if p != nil {
+		p.active = false
 	}
 }
 
 // Wait implements comm.Persistent.Wait.
 func (p *Persistent) Wait(ctx context.Context) (Status, error) {
 	r, w := p.parts()
-	switch {
-	case w == nil:
-		return r.Wait(ctx)
-	case ctx == nil:
-		return Status{}, errs.ErrNilContext
-	}
-	w.Lock()
-	defer w.Unlock()
-	if err := r.waitLocked(ctx, w); err != nil {
-		return Status{}, err
-	}
-	p.reportedLocked()
-	return r.resultLocked()
+	return r.wait(ctx, w, p)
 }
 
 // Test implements comm.Persistent.Test.
 func (p *Persistent) Test() (Status, bool, error) {
 	r, w := p.parts()
-	status, done, err := r.test(w)
-	if done {
-		p.reported()
-	}
-	return status, done, err
+	return r.test(w, p)
 }
 
 // Cancel implements comm.Persistent.Cancel.
 func (p *Persistent) Cancel() bool {
 	r, w := p.parts()
-	withdrawn := r.cancel(w)
-	if withdrawn {
-		p.reported()
-	}
-	return withdrawn
+	return r.cancel(w, p)
 }
 
 // Done implements comm.Persistent.Done.
@@ -137,7 +113,7 @@ func FinishAll(ctx context.Context, ps []*Persistent) error {
 			continue
 		}
 		all.wait(ctx, &p.request, p.worker)
-		if p.worker != nil {
+		if p.worker != nil && !p.request.pendingLocked() {
 			p.reportedLocked()
 		}
 	}

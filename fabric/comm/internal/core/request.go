@@ -9,8 +9,9 @@ import (
 
 // A Request is the program's handle on an operation that was started without waiting.
 //
-// The unexported methods are told the request's worker, because a Persistent cannot read
-// op without the lock. A nil worker means a request that never changes.
+// A Persistent shares its unexported methods. They are told the request's worker, because a
+// Persistent cannot read op without the lock; a nil worker means a request that never changes.
+// They are also told the Persistent, or nil, whose result they report.
 type Request struct {
 	_ noCopy
 
@@ -31,8 +32,9 @@ func (r *Request) worker() *Worker {
 var errNilRequest = errs.Invalidf("the request is nil")
 
 // Wait implements comm.Request.Wait.
-func (r *Request) Wait(ctx context.Context) (Status, error) {
-	w := r.worker()
+func (r *Request) Wait(ctx context.Context) (Status, error) { return r.wait(ctx, r.worker(), nil) }
+
+func (r *Request) wait(ctx context.Context, w *Worker, p *Persistent) (Status, error) {
 	switch {
 	case r == nil:
 		return Status{}, errNilRequest
@@ -46,6 +48,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if err := r.waitLocked(ctx, w); err != nil {
 		return Status{}, err
 	}
+	p.reportedLocked()
 	return r.resultLocked()
 }
 
@@ -67,9 +70,9 @@ func (r *Request) waitLocked(ctx context.Context, w *Worker) error {
 }
 
 // Test implements comm.Request.Test.
-func (r *Request) Test() (Status, bool, error) { return r.test(r.worker()) }
+func (r *Request) Test() (Status, bool, error) { return r.test(r.worker(), nil) }
 
-func (r *Request) test(w *Worker) (Status, bool, error) {
+func (r *Request) test(w *Worker, p *Persistent) (Status, bool, error) {
 	if r == nil {
 		return Status{}, true, errNilRequest
 	}
@@ -80,6 +83,7 @@ func (r *Request) test(w *Worker) (Status, bool, error) {
 		if r.pendingLocked() {
 			return Status{}, false, nil
 		}
+		p.reportedLocked()
 	}
 	status, err := r.resultLocked()
 	return status, true, err
@@ -112,13 +116,17 @@ func (r *Request) done(w *Worker) <-chan struct{} {
 }
 
 // Cancel implements comm.Request.Cancel.
-func (r *Request) Cancel() bool { return r.cancel(r.worker()) }
+func (r *Request) Cancel() bool { return r.cancel(r.worker(), nil) }
 
-func (r *Request) cancel(w *Worker) bool {
+func (r *Request) cancel(w *Worker, p *Persistent) bool {
 	if w == nil {
 		return false
 	}
 	w.Lock()
 	defer w.Unlock()
-	return r.pendingLocked() && r.op.Withdraw(errs.ErrCanceled)
+	withdrawn := r.pendingLocked() && r.op.Withdraw(errs.ErrCanceled)
+	if withdrawn {
+		p.reportedLocked()
+	}
+	return withdrawn
 }

@@ -15,8 +15,9 @@ import (
 type Transfer struct {
 	Call           Call
 	View           datatype.View
-	Sync, Buffered bool  // a send's mode
-	Err            error // why its arguments are refused
+	Sync, Buffered bool     // a send's mode
+	Claimed        *Message // what a receive is for, if it is not to match
+	Err            error    // why its arguments are refused
 
 	sendCopy bool // the buffer may change while it is sent
 }
@@ -47,6 +48,9 @@ func (x *Transfer) Run(ctx context.Context) (Status, error) {
 	if err := x.check(ctx); err != nil {
 		return Status{}, err
 	}
+	if x.Claimed != nil {
+		ctx = context.Background() // the message has matched, so its receive is not withdrawn
+	}
 	w := x.Call.Team.worker
 	w.Lock()
 	x.makeRoomLocked()
@@ -73,11 +77,18 @@ func (x *Transfer) Start() *Request {
 func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 	t := x.Call.Team
 	op := t.worker.NewOperation(x.Call)
+	err := t.CheckOpenLocked()
+	if err == nil && x.Claimed != nil {
+		err = x.Claimed.unclaimLocked()
+	}
 	switch {
-	case t.isShutLocked():
-		op.Complete(t.CheckOpenLocked())
+	case err != nil:
+		op.Complete(err)
 	case x.Call.Rank == ProcNull:
 		op.Status, op.finished = NullStatus, true
+	case x.Claimed != nil:
+		op.receiveInto(&x.View)
+		op.recvClaimed(x.Claimed.claim, &t.active)
 	case x.Call.Verb == VerbRecv:
 		op.receiveInto(&x.View)
 		op.postReceive()

@@ -16,8 +16,8 @@ import (
 
 // The verbs of one-sided calls. A Call's Tag is the offset.
 var (
-	verbPut        = &core.Verb{Name: "put", Preposition: "to", TagName: "offset", Irrevocable: true}
-	verbGet        = &core.Verb{Name: "get", Preposition: "from", TagName: "offset", Irrevocable: true}
+	VerbPut        = &core.Verb{Name: "put", Preposition: "to", TagName: "offset", Irrevocable: true}
+	VerbGet        = &core.Verb{Name: "get", Preposition: "from", TagName: "offset", Irrevocable: true}
 	verbAtomic     = &core.Verb{Name: "atomic", Preposition: "at", TagName: "offset", Irrevocable: true}
 	verbAccumulate = &core.Verb{Name: "accumulate", Preposition: "to", TagName: "offset", Irrevocable: true}
 	verbFlush      = &core.Verb{Name: "flush", Preposition: "to", Irrevocable: true}
@@ -94,7 +94,7 @@ func (a *access) startLocked(begin func(*core.Operation)) *core.Operation {
 		return op
 	}
 	begin(op)
-	if op.Finished() && (a.call.Verb == verbGet || a.call.Verb == verbAtomic) {
+	if op.Finished() && (a.call.Verb == VerbGet || a.call.Verb == verbAtomic) {
 		f := a.window.feature
 		f.immediateReads++
 		if f.immediateReads%readsPerPoll == 0 {
@@ -104,28 +104,12 @@ func (a *access) startLocked(begin func(*core.Operation)) *core.Operation {
 	return op
 }
 
-func (w *Window) copyUnmapped(ctx context.Context, verb *core.Verb, buf []byte, count, rank, off int) error {
-	a := w.newAccess(verb, buf, count, rank, off)
-	return a.run(ctx, a.beginCopyLocked)
-}
-
-func (w *Window) startUnmapped(verb *core.Verb, buf []byte, count, rank, off int) *core.Request {
-	a := w.newAccess(verb, buf, count, rank, off)
-	if a.err != nil {
-		return core.FailedRequest(a.call.Wrap(a.err))
-	}
-	worker := w.team.Worker()
-	worker.Lock()
-	defer worker.Unlock()
-	return a.startLocked(a.beginCopyLocked).NewRequest()
-}
-
 // beginCopyLocked starts a put or a get.
 func (a *access) beginCopyLocked(op *core.Operation) {
 	switch {
 	case a.window.native != nil:
 		a.copyNativelyLocked(op)
-	case a.call.Verb == verbPut:
+	case a.call.Verb == VerbPut:
 		a.sendDataLocked(op, actionPut, 0)
 	default:
 		op.Buf = a.buf

@@ -13,42 +13,37 @@ import (
 	"github.com/weft-hpc/weft/internal/word"
 )
 
-// Put implements comm.Window.Put, for count elements.
-func (w *Window) Put(ctx context.Context, src []byte, count, rank, off int) error {
+// Copy is a blocking put or get of count elements.
+func (w *Window) Copy(ctx context.Context, verb *core.Verb, buf []byte, count, rank, off int) error {
 	memory := w.enter(ctx, count, rank, off)
-	if memory == nil {
-		return w.copyUnmapped(ctx, verbPut, src, count, rank, off)
+	switch {
+	case memory == nil:
+		a := w.newAccess(verb, buf, count, rank, off)
+		return a.run(ctx, a.beginCopyLocked)
+	case verb == VerbPut:
+		copy(memory, buf)
+		w.gate.Leave()
+	default:
+		copy(buf, memory)
+		w.pollNowAndThen(w.gate.LeaveCounted())
 	}
-	copy(memory, src)
-	w.gate.Leave()
 	return nil
 }
 
-// Get implements comm.Window.Get, for count elements.
-func (w *Window) Get(ctx context.Context, dst []byte, count, rank, off int) error {
-	memory := w.enter(ctx, count, rank, off)
-	if memory == nil {
-		return w.copyUnmapped(ctx, verbGet, dst, count, rank, off)
+// StartCopy starts a Copy. Mapped memory is copied or refused at once.
+func (w *Window) StartCopy(verb *core.Verb, buf []byte, count, rank, off int) *core.Request {
+	if w.isMapped(count, rank, off) {
+		err := w.Copy(context.Background(), verb, buf, count, rank, off)
+		return core.FinishedRequest(core.Status{Source: rank, Bytes: len(buf)}, err)
 	}
-	copy(dst, memory)
-	w.pollNowAndThen(w.gate.LeaveCounted())
-	return nil
-}
-
-// Iput implements comm.Window.Iput. Mapped memory is copied or refused at once.
-func (w *Window) Iput(src []byte, count, rank, off int) *core.Request {
-	if !w.isMapped(count, rank, off) {
-		return w.startUnmapped(verbPut, src, count, rank, off)
+	a := w.newAccess(verb, buf, count, rank, off)
+	if a.err != nil {
+		return core.FailedRequest(a.call.Wrap(a.err))
 	}
-	return core.FinishedRequest(core.Status{Source: rank, Bytes: len(src)}, w.Put(context.Background(), src, count, rank, off))
-}
-
-// Iget implements comm.Window.Iget, as Iput does.
-func (w *Window) Iget(dst []byte, count, rank, off int) *core.Request {
-	if !w.isMapped(count, rank, off) {
-		return w.startUnmapped(verbGet, dst, count, rank, off)
-	}
-	return core.FinishedRequest(core.Status{Source: rank, Bytes: len(dst)}, w.Get(context.Background(), dst, count, rank, off))
+	worker := w.team.Worker()
+	worker.Lock()
+	defer worker.Unlock()
+	return a.startLocked(a.beginCopyLocked).NewRequest()
 }
 
 // Fetch applies an atomic to one element, and returns its old value. It has the tests of

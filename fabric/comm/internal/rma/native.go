@@ -74,7 +74,7 @@ func (a *access) copyNativelyLocked(op *core.Operation) {
 		return
 	}
 	op.Buf = a.buf
-	if a.call.Verb == verbGet {
+	if a.call.Verb == VerbGet {
 		op.Get(r, a.byteOffset(), &a.window.active)
 		return
 	}
