@@ -44,7 +44,12 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	w := t.Worker()
 	w.Lock()
 	defer w.Unlock()
-	return RunLocked(ctx, t, p, body)
+	s := stateKey.Get(t) // the rest is RunLocked, whose call would be felt by a short allreduce
+	seq, err := s.admit(ctx, p)
+	if err != nil {
+		return t.Wrap(p.Kind.String(), err)
+	}
+	return s.execute(ctx, seq, p, body)
 }
 
 // RunLocked is [Run] for a caller that holds the lock.
@@ -148,29 +153,33 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 	}()
 
 	if !s.checked || x.compareSignatures() {
-		x.run(p, body)
+		kind := &definitions[p.Kind]
+		x.tag = p.tag(seq)
+		if kind.usesSegment && s.segment.uses < usesBeforeSegment {
+			x.considerSegment()
+		}
+		x.reduceWith(p.Op, p.ElemSize)
+		switch {
+		case body != nil:
+			body(x)
+		case s.checked && p.Kind == Barrier: // comparing the signatures was already a barrier
+		default:
+			kind.run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
+		}
 	}
 	if x.err != nil {
 		return x.finishFailed()
 	}
-	s.passTurn()
-	return nil
-}
 
-func (x *Exchange) run(p *Plan, body func(*Exchange)) {
-	kind := &definitions[p.Kind]
-	x.tag = p.tag(x.seq)
-	if kind.usesSegment && x.state.segment.uses < usesBeforeSegment {
-		x.considerSegment()
+	s.turn++
+	s.worker.Broadcast(&s.turnPassed)
+	if len(s.queued) > 0 && s.queued[s.turn] != nil {
+		s.worker.Broadcast(s.queued[s.turn])
 	}
-	x.reduceWith(p.Op, p.ElemSize)
-	switch {
-	case body != nil:
-		body(x)
-	case x.state.checked && p.Kind == Barrier: // comparing the signatures was already a barrier
-	default:
-		kind.run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
+	if s.turn >= s.brokenFrom {
+		s.discardMessages()
 	}
+	return nil
 }
 
 // awaitTurn waits for a collective's turn, or a break. All but the next wait in
@@ -187,17 +196,6 @@ func (s *teamState) awaitTurn(ctx context.Context, seq uint64, signature Signatu
 	}
 	due := func() bool { return s.turn == seq || seq >= s.brokenFrom }
 	return s.worker.WaitUntil(ctx, q, due, func() waits.Wait { return s.awaited(signature, seq) })
-}
-
-func (s *teamState) passTurn() {
-	s.turn++
-	s.worker.Broadcast(&s.turnPassed)
-	if len(s.queued) > 0 && s.queued[s.turn] != nil {
-		s.worker.Broadcast(s.queued[s.turn])
-	}
-	if s.turn >= s.brokenFrom {
-		s.discardMessages()
-	}
 }
 
 // finishFailed breaks the team for a collective that has failed, and returns its error
