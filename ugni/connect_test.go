@@ -52,3 +52,23 @@ func TestConnectRequestForAnotherRankIsIgnored(t *testing.T) {
 	n.onConnectRequest(encode(connectRequest{To: n.address.Nonce, Rank: 2}))
 	require.Empty(t, n.peers)
 }
+
+// No probe reports a wildcard datagram that was canceled before any peer matched it.
+func TestCloseWithAnUnmatchedListener(t *testing.T) {
+	steer(t, "FAULTS", "0")
+	j := newJob(t, 1, noKeepalive)
+	listener := j.ranks[0].nic.listener
+	require.True(t, listener.Posted())
+	listener.CancelDatagram()
+	require.False(t, listener.Posted())
+	require.NoError(t, j.leave(0))
+}
+
+func TestCloseWithAConnectRequestUnread(t *testing.T) {
+	steer(t, "FAULTS", "0")
+	j := newJob(t, 2, noKeepalive)
+	sender := j.ranks[0]
+	begin(sender.Send, 1, nil)
+	j.until(func() bool { return sender.nic.peers[1].requestSent }, sender)
+	require.NoError(t, j.leave(1))
+}

@@ -35,25 +35,36 @@ func (e *Endpoint) PostDatagram(data []byte) error {
 	return check("GNI_EpPostDataWId", rc)
 }
 
-// CancelDatagram hastens the end of the Endpoint's exchange, if it has one.
+// CancelDatagram hastens the end of the Endpoint's exchange, if it has one, and
+// may discard what a peer has given. If the Endpoint is still Posted afterwards,
+// [Domain.NextDatagram] reports the end.
 func (e *Endpoint) CancelDatagram() {
-	if e.posted {
-		C.GNI_EpPostDataCancelById(e.c.ep, C.uint64_t(e.id)) // it fails if the exchange has ended already
+	if !e.posted {
+		return
+	}
+	C.GNI_EpPostDataCancelById(e.c.ep, C.uint64_t(e.id)) // it fails if the exchange has ended already
+	if !e.bound {
+		// The driver drops an unmatched wildcard at once, and no probe reports that.
+		e.testDatagram()
 	}
 }
 
 // NextDatagram returns an exchange that has ended, if there is one.
 func (d *Domain) NextDatagram() (g Datagram, ok bool) {
-	id := &d.c.datagram
-	if C.GNI_PostDataProbeById(d.c.nic, id) != C.GNI_RC_SUCCESS {
+	if C.GNI_PostDataProbeById(d.c.nic, &d.c.datagram) != C.GNI_RC_SUCCESS {
 		return g, false
 	}
-	e := d.endpoints[uint32(*id)]
+	return d.endpoints[uint32(d.c.datagram)].testDatagram()
+}
+
+// testDatagram returns the Endpoint's exchange if it has ended. So has one that
+// the library no longer knows of.
+func (e *Endpoint) testDatagram() (g Datagram, ended bool) {
 	var (
 		state         C.gni_post_state_t
 		nic, instance C.uint32_t
 	)
-	rc := C.GNI_EpPostDataTestById(e.c.ep, *id, &state, &nic, &instance)
+	rc := C.GNI_EpPostDataTestById(e.c.ep, C.uint64_t(e.id), &state, &nic, &instance)
 	if rc == C.GNI_RC_SUCCESS && (state == C.GNI_POST_PENDING || state == C.GNI_POST_REMOTE_DATA) {
 		return g, false
 	}

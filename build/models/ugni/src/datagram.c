@@ -104,12 +104,21 @@ gni_return_t GNI_PostDataProbeById(gni_nic_handle_t nic, uint64_t *id)
 	return GNI_RC_NO_MATCH;
 }
 
+// drop_locked needs the lock of the port that holds the datagram.
+static void drop_locked(struct gni_ep *ep)
+{
+	ep->datagram->used = false;
+	ep->datagram = NULL;
+	ep->cancelling = 0;
+}
+
 gni_return_t GNI_EpPostDataTestById(gni_ep_handle_t ep, uint64_t id, gni_post_state_t *state, uint32_t *address,
 				    uint32_t *instance)
 {
 	CALL(ep, EP);
 	struct datagram *g = ep->datagram;
-	REQUIRE(g && ep->datagram_id == id, "the endpoint has no datagram %#lx", id);
+	if (!g || ep->datagram_id != id)
+		return GNI_RC_NO_MATCH;
 	if ((*state = state_of(cdm, ep)) == GNI_POST_PENDING)
 		return GNI_RC_SUCCESS;
 	REQUIRE(!memcmp(ep->datagram_source, g->data, g->length), "the datagram changed while it was posted");
@@ -120,19 +129,25 @@ gni_return_t GNI_EpPostDataTestById(gni_ep_handle_t ep, uint64_t id, gni_post_st
 		*instance = g->peer;
 	}
 	port_lock(cdm->port);
-	g->used = false;
+	drop_locked(ep);
 	port_unlock(cdm->port);
-	ep->datagram = NULL;
-	ep->cancelling = 0;
 	return GNI_RC_SUCCESS;
 }
 
+// An unmatched wildcard goes at once, and no probe reports it. The fault stands
+// for one that a peer has begun to match, which ends as a bound datagram does.
 gni_return_t GNI_EpPostDataCancelById(gni_ep_handle_t ep, uint64_t id)
 {
 	CALL(ep, EP);
 	if (!ep->datagram || ep->datagram_id != id)
 		return GNI_RC_NO_MATCH;
-	if (!ep->cancelling)
+	if (ep->cancelling)
+		return GNI_RC_SUCCESS;
+	port_lock(cdm->port);
+	if (!ep->bound && ep->datagram->state == GNI_POST_PENDING && !fault(cdm, 2))
+		drop_locked(ep);
+	else
 		ep->cancelling = 3;
+	port_unlock(cdm->port);
 	return GNI_RC_SUCCESS;
 }
