@@ -2,6 +2,7 @@
 
 package cgosupport
 
+// #cgo CFLAGS: -std=gnu99
 // #cgo LDFLAGS: -ldl
 // void weft_save_signals(void);
 // void weft_restore_signals(void);

@@ -2,6 +2,7 @@
 
 package pmix
 
+// #cgo CFLAGS: -std=gnu99
 // #cgo pkg-config: pmix
 // #include "binding.h"
 import "C"

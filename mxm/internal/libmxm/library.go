@@ -5,7 +5,7 @@ package libmxm
 // MXM has no pkg-config file. These are the places of Mellanox's package, and
 // CGO_CFLAGS and CGO_LDFLAGS come before them.
 
-// #cgo CFLAGS: -I/opt/mellanox/mxm/include
+// #cgo CFLAGS: -std=gnu99 -I/opt/mellanox/mxm/include
 // #cgo LDFLAGS: -L/opt/mellanox/mxm/lib -L/opt/mellanox/mxm/lib64 -lmxm
 // #include "binding.h"
 import "C"

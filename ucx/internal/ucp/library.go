@@ -2,6 +2,7 @@
 
 package ucp
 
+// #cgo CFLAGS: -std=gnu99
 // #cgo pkg-config: ucx
 // #include "binding.h"
 import "C"
