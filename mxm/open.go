@@ -22,9 +22,10 @@ const addressKey = "mxm"
 
 // An address is what a rank publishes.
 type address struct {
-	Version   string
-	Endpoints [libmxm.Endpoints][]byte
-	Liveness  liveness.Address
+	Version         string
+	Endpoints       [libmxm.Endpoints][]byte
+	AccessTransport libmxm.Transports
+	Liveness        liveness.Address
 }
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
@@ -77,10 +78,12 @@ func (r *rank) start() (own address, err error) {
 		return own, err
 	}
 	own.Version, own.Liveness = libmxm.Version(), r.Monitor.Address()
+	own.AccessTransport = r.lib.AccessTransport()
 	return own, nil
 }
 
-// connect connects to every rank, and reports whether each has an endpoint for one-sided access.
+// connect connects to every rank, and reports whether all have an endpoint for one-sided access
+// with the same transport. Every rank comes to the same answer.
 func (r *rank) connect(ctx context.Context, own address) (accessible bool, err error) {
 	text, err := json.Marshal(own)
 	if err != nil {
@@ -115,7 +118,7 @@ func (r *rank) connectTo(ctx context.Context, p *peer, own address) error {
 		return fmt.Errorf("it has MXM %s, and this rank has %s", a.Version, own.Version)
 	}
 	for e := range libmxm.Endpoint(libmxm.Endpoints) {
-		if e == libmxm.Accesses && (a.Endpoints[e] == nil || own.Endpoints[e] == nil) {
+		if e == libmxm.Accesses && (own.AccessTransport == 0 || a.AccessTransport != own.AccessTransport) {
 			continue
 		}
 		if p.conns[e], err = r.lib.Connect(e, a.Endpoints[e]); err != nil {

@@ -10,7 +10,8 @@ import (
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
 )
 
-// oneSided is the Fabric of a job whose ranks all have an endpoint for accesses.
+// oneSided is the Fabric of a job whose ranks all have an endpoint for accesses, with the same
+// transport.
 type oneSided struct {
 	*rank
 	remotes map[fabric.Remote]*remote

@@ -48,9 +48,12 @@ func TestKeyOfAnotherFabric(t *testing.T) {
 	assert.ErrorContains(t, err, "not 5")
 }
 
-// With no adapter to go through, windows go by messages.
+// With no adapter to go through, windows go by messages. The model aborts on an atomic
+// whose endpoint has several network transports, or too few queue pairs.
 func TestWindowsWithAndWithoutANetwork(t *testing.T) {
-	for transports, native := range map[string]bool{"self,shm,rc": true, "self,shm": false} {
+	for transports, native := range map[string]bool{
+		"self,shm,rc": true, "self,shm,rc,dc,ud": true, "dc,ud": true, "self,shm": false,
+	} {
 		t.Setenv("MXM_TLS", transports)
 		_, ok := openJob(t, 2, nil)[0].(fabric.RMA)
 		assert.Equal(t, native, ok, transports)
@@ -69,4 +72,33 @@ func TestWindowsWithAndWithoutANetwork(t *testing.T) {
 			return w.Free(ctx)
 		}, comm.WithFabric("mxm")), transports)
 	}
+}
+
+// An announcer closes a channel when its rank, which has read MXM's settings by then, publishes
+// its address.
+type announcer struct {
+	fabric.Bootstrap
+	published chan struct{}
+}
+
+func (a announcer) Put(ctx context.Context, key string, value []byte) error {
+	close(a.published)
+	return a.Bootstrap.Put(ctx, key, value)
+}
+
+// Rank 2 would otherwise update a word by ud while the others do so by rc.
+func TestRanksWithDifferentTransportsHaveNoRMA(t *testing.T) {
+	var previous chan struct{}
+	j := openJob(t, 3, func(cfg *fabric.Config) {
+		if previous != nil {
+			<-previous
+		}
+		t.Setenv("MXM_TLS", []string{"rc,ud", "rc,ud", "ud"}[cfg.Rank])
+		previous = make(chan struct{})
+		cfg.Bootstrap = announcer{cfg.Bootstrap, previous}
+	})
+	for rank, f := range j {
+		assert.NotImplements(t, (*fabric.RMA)(nil), f, "rank %d", rank)
+	}
+	j.succeed(t, start(j[0].Send, peer(2), nil), start(j[2].Recv, peer(0), nil))
 }

@@ -161,6 +161,8 @@ static int expect(const char *words, void (*f)(void))
 	X(too_far, "outside", ON("ud"), prepare(MXM_REQ_OP_GET, 8), out.op.mem.remote_vaddr += region_size - 7, run()) \
 	X(stale, "stale", ON("ud"), mxm_mem_unmap(b.ctx, region, region_size, 0), prepare(MXM_REQ_OP_GET, 8), run())   \
 	X(width, "order 0", ON("ud"), prepare(MXM_REQ_OP_ATOMIC_FADD, 8), run())                                       \
+	X(mixed, "mixes transports", ON("rc,ud"), prepare(MXM_REQ_OP_ATOMIC_FADD, 1), run())                           \
+	X(few_pairs, "limit on queue pairs", ON("rc"), prepare(MXM_REQ_OP_ATOMIC_FADD, 1), run())                      \
 	X(overlap, "overlap", ON("ud"), mxm_mem_map(b.ctx, &region, &region_size, 0, NULL, 0))                         \
 	X(early_disconnect, "barrier", pair(), prepare(MXM_REQ_OP_SEND, sizeof data), mxm_req_send(&out),              \
 	  mxm_ep_disconnect(b.conn))                                                                                   \

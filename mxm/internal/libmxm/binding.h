@@ -25,8 +25,9 @@ struct weft_mxm_context {
 	mxm_h mxm;
 	mxm_ep_h endpoints[WEFT_MXM_ENDPOINTS]; // that for accesses may be NULL
 	mxm_mq_h queues[WEFT_MXM_QUEUES];
-	unsigned transports;
-	const char *failed; // the function that stopped weft_mxm_open
+	unsigned transports;       // of the endpoint for messages, a bit for each
+	unsigned access_transport; // the one bit of the endpoint for accesses, or zero
+	const char *failed;        // the function that stopped weft_mxm_open
 
 	struct weft_mxm_slot *completed; // atomic: a stack, which any thread may push on
 };

@@ -1,5 +1,7 @@
 //go:build mxm && linux && cgo
 
+#include <limits.h>
+
 #include "binding.h"
 
 #define TRY(f, ...)                          \
@@ -10,6 +12,25 @@
 			return status;                   \
 		}                                    \
 	} while (0)
+
+// The transports, as bits of a set.
+enum {
+	SELF = 1 << MXM_TL_SELF,
+	SHM = 1 << MXM_TL_SHM,
+	RC = 1 << MXM_TL_RC,
+	DC = 1 << MXM_TL_DC,
+	UD = 1 << MXM_TL_UD,
+};
+
+// Returns the first of rc, dc and ud that is in the set, or zero.
+static unsigned preferred_network(unsigned transports)
+{
+	if (transports & RC)
+		return RC;
+	if (transports & DC)
+		return DC;
+	return transports & UD;
+}
 
 // After a failure too, weft_mxm_close frees what it has made.
 int weft_mxm_open(struct weft_mxm_context *c)
@@ -30,11 +51,15 @@ int weft_mxm_open(struct weft_mxm_context *c)
 	TRY(mxm_ep_create, c->mxm, c->endpoint_options, &c->endpoints[WEFT_MXM_MESSAGES]);
 	c->transports = c->endpoint_options->tl_bitmap;
 
-	// One-sided access always goes through the adapter. Its atomics are not
-	// atomic against the processor's, which self and shm would use, and Open
-	// MPI's OpenSHMEM refuses shm for such access.
-	if (c->transports & (1u << MXM_TL_RC | 1u << MXM_TL_DC | 1u << MXM_TL_UD)) {
-		c->endpoint_options->tl_bitmap &= ~(1u << MXM_TL_SELF | 1u << MXM_TL_SHM);
+	// One-sided access has an endpoint with a single network transport, as in
+	// Open MPI's OpenSHMEM. The adapter's atomics, which rc and dc use, are not
+	// atomic against the processor's, which ud, self and shm use. With no limit
+	// on queue pairs, rc can reach every peer.
+	c->access_transport = preferred_network(c->transports);
+	if (c->access_transport != 0) {
+		c->endpoint_options->tl_bitmap &= ~(SELF | SHM | RC | DC | UD);
+		c->endpoint_options->tl_bitmap |= c->access_transport;
+		c->endpoint_options->rc.cib.qp_limit = UINT_MAX;
 		TRY(mxm_ep_create, c->mxm, c->endpoint_options, &c->endpoints[WEFT_MXM_ACCESSES]);
 	}
 	return MXM_OK;

@@ -80,6 +80,13 @@ func (c *Context) Address(e Endpoint) ([]byte, error) {
 	return address[:n], nil
 }
 
+// Transports is a set of MXM's transports.
+type Transports uint
+
+// AccessTransport returns the one transport of the endpoint for accesses, or the
+// empty set if that endpoint is absent.
+func (c *Context) AccessTransport() Transports { return Transports(c.c.access_transport) }
+
 // Connect returns at once, and sends nothing. MXM takes no length, so the
 // address must be whole, and from the same version.
 func (c *Context) Connect(e Endpoint, address []byte) (Conn, error) {

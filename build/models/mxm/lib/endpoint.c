@@ -24,6 +24,7 @@ mxm_error_t mxm_ep_create(mxm_h ctx, mxm_ep_opts_t *options, mxm_ep_h *made)
 	enter(ctx);
 	mxm_ep_h ep = *made = allocate(sizeof *ep);
 	*ep = (struct mxm_proto_ep){.ctx = ctx, .id = unique(), .transports = options->tl_bitmap};
+	ep->rc_qp_limit = options->rc.cib.qp_limit;
 	wire_listen(ep);
 	ctx->endpoints++;
 	leave(ctx);

@@ -114,7 +114,7 @@ struct mxm_proto_conn {
 struct mxm_proto_ep {
 	mxm_h ctx;
 	uint64_t id;
-	unsigned transports;
+	unsigned transports, rc_qp_limit;
 	LIST_HEAD(, mxm_proto_conn) conns;
 	LIST_HEAD(, inlet) inlets;
 };

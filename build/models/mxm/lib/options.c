@@ -39,7 +39,7 @@ mxm_error_t mxm_config_read_opts(mxm_context_opts_t **context, mxm_ep_opts_t **e
 	*context = allocate(sizeof(struct options));
 	**context = (mxm_context_opts_t){.async_mode = MXM_ASYNC_MODE_SIGNAL, .mem = {1}, .is_thread_single = 1};
 	*endpoint = allocate(sizeof **endpoint);
-	(*endpoint)->tl_bitmap = transports;
+	**endpoint = (mxm_ep_opts_t){.tl_bitmap = transports, .rc.cib.qp_limit = 64};
 	return MXM_OK;
 }
 

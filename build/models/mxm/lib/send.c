@@ -2,6 +2,8 @@
 
 #include "model.h"
 
+#include <limits.h>
+
 static void start_message(struct op *op, mxm_send_req_t *req)
 {
 	mxm_req_buffer_t buffer = req->base.data.buffer;
@@ -38,8 +40,18 @@ static void start_access(struct op *op, mxm_send_req_t *req)
 	}
 }
 
+// An adapter's atomics are not atomic against those that the target's processor
+// does for ud, so every origin must reach a word by the same transport.
+static void require_one_transport(mxm_ep_h ep)
+{
+	unsigned network = ep->transports & ~(1u << MXM_TL_SELF | 1u << MXM_TL_SHM);
+	REQUIRE(__builtin_popcount(network) <= 1, "an atomic on an endpoint that mixes transports");
+	REQUIRE(network != 1u << MXM_TL_RC || ep->rc_qp_limit == UINT_MAX, "an atomic over rc with a limit on queue pairs");
+}
+
 static void start_atomic(struct op *op, mxm_send_req_t *req)
 {
+	require_one_transport(op->conn->ep);
 	mxm_req_buffer_t buffer = req->base.data.buffer;
 	unsigned order = req->op.atomic.order;
 	REQUIRE(order <= MXM_ATOMIC_OP_ORDER_64BIT && buffer.length == 1u << order,

@@ -61,6 +61,11 @@ typedef struct mxm_context_opts {
 
 typedef struct mxm_ep_opts {
 	unsigned tl_bitmap;
+	struct {
+		struct {
+			unsigned qp_limit;
+		} cib;
+	} rc;
 } mxm_ep_opts_t;
 
 // Requests.
