@@ -51,7 +51,7 @@ func (r *rank) Send(op *fabric.Op) bool {
 	p.Sends.Issued++
 	q := r.newRequest(kindSend, op, p)
 	m := libmxm.Message{Queue: int(op.Context), Source: r.Config.Rank, Tag: packTag(op.Envelope)}
-	if r.submitted(q, q.slot.Send(p.conns[libmxm.Messages], op.Buf, m, op.Flags&fabric.Sync != 0)) {
+	if r.submitted(q, q.slot.Send(p.conns[libmxm.Messages], op.Buf, m, op.Flags)) {
 		return true
 	}
 	q.Join(&p.Sends)

@@ -28,6 +28,22 @@ func TestClaimCopiesNothing(t *testing.T) {
 	assert.True(t, bytes.Equal(out, in))
 }
 
+// The model holds back every acknowledgement that a send has not asked to have at once.
+func TestOnlyAnAwaitedSendAsksForAPromptAcknowledgement(t *testing.T) {
+	t.Setenv("MXM_TLS", "self,ud")
+	t.Setenv("MXM_MODEL_FAIL", "ack")
+	j := openJob(t, 2, nil)
+	sendMore := func(op *fabric.Op) bool {
+		op.Flags = fabric.More
+		return j[0].Send(op)
+	}
+	unawaited := start(sendMore, peer(1), nil)
+	j.succeed(t, start(j[1].Recv, peer(0), nil))
+	j.succeed(t, start(j[1].Send, peer(0), nil), start(j[0].Recv, peer(1), nil))
+	assert.False(t, unawaited.done)
+	j.succeed(t, start(j[0].Send, peer(1), nil), unawaited)
+}
+
 func TestMessageForAnUntouchedContext(t *testing.T) {
 	j := openJob(t, 2, nil)
 	require.GreaterOrEqual(t, j[0].Info().Contexts, 16_002)

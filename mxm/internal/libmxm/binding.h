@@ -83,7 +83,7 @@ void weft_mxm_completed(void *slot);
 
 // request.c
 int weft_mxm_send(struct weft_mxm_slot *s, uintptr_t conn, int queue, char *buffer, size_t length,
-                  uint32_t tag, uint32_t source, bool sync);
+                  uint32_t tag, uint32_t source, bool sync, bool awaited);
 int weft_mxm_recv(struct weft_mxm_slot *s, uintptr_t conn, int queue, char *buffer, size_t length,
                   uint32_t tag, uint32_t mask, uintptr_t claimed);
 int weft_mxm_access(struct weft_mxm_slot *s, uintptr_t conn, int opcode, char *buffer, size_t length,

@@ -28,10 +28,11 @@ static mxm_send_req_t *outgoing(struct weft_mxm_slot *s, int opcode, mxm_req_bas
 
 // A message is matched under the id of the queue that it is sent on.
 int weft_mxm_send(struct weft_mxm_slot *s, uintptr_t conn, int queue, char *buffer, size_t length,
-                  uint32_t tag, uint32_t source, bool sync)
+                  uint32_t tag, uint32_t source, bool sync, bool awaited)
 {
 	int opcode = sync ? MXM_REQ_OP_SEND_SYNC : MXM_REQ_OP_SEND;
 	mxm_send_req_t *r = outgoing(s, opcode, base(s, conn, queue, buffer, length));
+	r->flags = awaited ? MXM_REQ_SEND_FLAG_BLOCKING : 0;
 	r->op.send.tag = tag;
 	r->op.send.imm_data = source;
 	return weft_mxm_start(s, 0);

@@ -61,11 +61,13 @@ func (s *Slot) Received() Message { return messageOf(&s.c.message) }
 // matched or MXM does not say.
 func (s *Slot) Matched() Conn { return Conn(C.weft_mxm_matched(s.c)) }
 
-// Send starts to send buf, which the receiver sees as m. With sync it completes
-// only once matched.
-func (s *Slot) Send(to Conn, buf []byte, m Message, sync bool) Status {
+// Send starts to send buf, which the receiver sees as m. Unless flags has
+// [fabric.More], MXM is told that the caller is waiting, since it may otherwise leave
+// the send pending until a delayed acknowledgement comes.
+func (s *Slot) Send(to Conn, buf []byte, m Message, flags fabric.Flags) Status {
+	sync, awaited := flags&fabric.Sync != 0, flags&fabric.More == 0
 	return Status(C.weft_mxm_send(s.c, C.uintptr_t(to), C.int(m.Queue), (*C.char)(s.Source(buf)), C.size_t(len(buf)),
-		C.uint32_t(m.Tag), C.uint32_t(m.Source), C.bool(sync)))
+		C.uint32_t(m.Tag), C.uint32_t(m.Source), C.bool(sync), C.bool(awaited)))
 }
 
 // Recv posts a receive. If claimed is not zero, it is for that message.

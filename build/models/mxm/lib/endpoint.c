@@ -62,6 +62,7 @@ mxm_error_t mxm_ep_connect(mxm_ep_h ep, void *address, mxm_conn_h *made)
 	conn->reports_death = chance(ep->ctx, 2);
 	TAILQ_INIT(&conn->out);
 	TAILQ_INIT(&conn->lazy);
+	TAILQ_INIT(&conn->unacknowledged);
 	LIST_INSERT_HEAD(&ep->conns, conn, link);
 	leave(ep->ctx);
 	return MXM_OK;

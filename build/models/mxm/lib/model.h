@@ -6,7 +6,8 @@
 //
 //	MXM_MODEL_SEED  a number other than 0 turns on faults, which it seeds
 //	MXM_MODEL_FAIL  mxm_init, mxm_ep_create, mxm_mem_map or mxm_req_send, to have
-//	                that call fail; or "link", to have every send time out
+//	                that call fail; "link", to have every send time out; or
+//	                "ack", to have no delayed acknowledgement ever come
 //
 // A context's lock guards all that hangs from it.
 
@@ -51,7 +52,8 @@ struct packet {
 	const void *data; // read only as the socket takes it
 	size_t written;
 	struct op *op;
-	bool completes; // the op, once written
+	bool completes;      // the op, once written
+	uint64_t awaits_ack; // the ticket of an op that completes some time after that
 };
 TAILQ_HEAD(packets, packet);
 
@@ -103,8 +105,8 @@ struct mxm_proto_conn {
 	int transport;
 
 	int fd; // for writing; -1 until the first frame
-	struct packets out, lazy;
-	uint64_t stalled_until, lazy_until;
+	struct packets out, lazy, unacknowledged;
+	uint64_t stalled_until, lazy_until, ack_at;
 	bool busy, dead, reports_death;
 
 	int ops; // unfinished

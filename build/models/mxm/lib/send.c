@@ -17,7 +17,14 @@ static void start_message(struct op *op, mxm_send_req_t *req)
 		.payload = eager ? buffer.length : 0,
 		.ticket = answered ? op->ticket : 0,
 	};
-	wire_post(op->conn, f, buffer.ptr, op)->completes = !answered;
+	struct packet *p = wire_post(op->conn, f, buffer.ptr, op);
+	if (answered)
+		return;
+	// Only the flag asks the network for a prompt acknowledgement.
+	if ((req->flags & MXM_REQ_SEND_FLAG_BLOCKING) || op->conn->transport <= MXM_TL_SHM)
+		p->completes = true;
+	else
+		p->awaits_ack = op->ticket;
 }
 
 static void start_access(struct op *op, mxm_send_req_t *req)
@@ -100,7 +107,7 @@ mxm_error_t mxm_req_send(mxm_send_req_t *req)
 {
 	mxm_conn_h conn = req->base.conn;
 	REQUIRE(conn != NULL && req->base.mq != NULL, "a send has no connection or no queue");
-	REQUIRE((req->flags & ~MXM_REQ_SEND_FLAG_FENCE) == 0, "send flags %#x", req->flags);
+	REQUIRE((req->flags & ~(MXM_REQ_SEND_FLAG_BLOCKING | MXM_REQ_SEND_FLAG_FENCE)) == 0, "send flags %#x", req->flags);
 	mxm_h ctx = conn->ep->ctx;
 	if (failing(ctx, "mxm_req_send"))
 		return MXM_ERR_NO_MEMORY;

@@ -14,6 +14,7 @@
 enum {
 	BATCH = 64,      // frames or sockets in one turn
 	LAZY_US = 50000, // how long a plain put waits for a fence
+	ACK_US = 1000,   // how long an acknowledgement is delayed
 	STALL_US = 300,
 };
 
@@ -59,6 +60,24 @@ void wire_listen(mxm_ep_h ep)
 	add_inlet(ep, fd, true);
 }
 
+// Completes the sends that have left, but for those cancelled or failed meanwhile.
+static void acknowledge(mxm_conn_h conn)
+{
+	for (struct packet *p; (p = TAILQ_FIRST(&conn->unacknowledged)) != NULL; free(p)) {
+		TAILQ_REMOVE(&conn->unacknowledged, p, link);
+		struct op *op = op_find(conn->ep->ctx, p->awaits_ack);
+		if (op != NULL)
+			op_finish(op, MXM_OK);
+	}
+}
+
+static void delay_ack(mxm_conn_h conn, struct packet *p)
+{
+	if (TAILQ_EMPTY(&conn->unacknowledged))
+		conn->ack_at = failing(conn->ep->ctx, "ack") ? UINT64_MAX : microseconds() + ACK_US;
+	TAILQ_INSERT_TAIL(&conn->unacknowledged, p, link);
+}
+
 void wire_close(mxm_ep_h ep)
 {
 	while (!LIST_EMPTY(&ep->inlets))
@@ -67,6 +86,7 @@ void wire_close(mxm_ep_h ep)
 	LIST_FOREACH(conn, &ep->conns, link) {
 		if (conn->busy)
 			LIST_REMOVE(conn, busy_link);
+		acknowledge(conn); // no op is left, so this only frees the packets
 		close(conn->fd);
 	}
 }
@@ -146,9 +166,14 @@ static bool write_some(mxm_conn_h conn, struct packet *p)
 		TAILQ_REMOVE(&conn->out, p, link);
 		if (p->op != NULL)
 			p->op->packet = NULL;
-		if (p->completes)
+		if (p->completes) {
+			acknowledge(conn); // an acknowledgement covers all that went before
 			op_finish(p->op, MXM_OK);
-		free(p);
+		}
+		if (p->awaits_ack != 0)
+			delay_ack(conn, p);
+		else
+			free(p);
 	}
 	return true;
 }
@@ -159,6 +184,8 @@ bool wire_write(mxm_conn_h conn)
 	uint64_t now = microseconds();
 	if (now >= conn->lazy_until)
 		wire_release(conn);
+	if (now >= conn->ack_at)
+		acknowledge(conn);
 	if (now >= conn->stalled_until && chance(ctx, 64))
 		conn->stalled_until = now + roll(ctx, STALL_US);
 	if (conn->dead || now < conn->stalled_until || TAILQ_EMPTY(&conn->out) || (conn->fd < 0 && !dial(conn)))
@@ -216,7 +243,8 @@ bool wire_pump(mxm_h ctx)
 	for (mxm_conn_h conn = LIST_FIRST(&ctx->busy), next; conn != NULL; conn = next) {
 		next = LIST_NEXT(conn, busy_link);
 		worked |= wire_write(conn);
-		if (conn->dead || (TAILQ_EMPTY(&conn->out) && TAILQ_EMPTY(&conn->lazy))) {
+		bool idle = TAILQ_EMPTY(&conn->out) && TAILQ_EMPTY(&conn->lazy) && TAILQ_EMPTY(&conn->unacknowledged);
+		if (conn->dead || idle) {
 			LIST_REMOVE(conn, busy_link);
 			conn->busy = false;
 		}

@@ -93,6 +93,7 @@ typedef enum {
 
 enum { MXM_ATOMIC_OP_ORDER_32BIT = 2, MXM_ATOMIC_OP_ORDER_64BIT = 3 };
 
+#define MXM_REQ_SEND_FLAG_BLOCKING 0x1ull
 #define MXM_REQ_SEND_FLAG_FENCE 0x20ull
 
 typedef struct mxm_req_buffer {
