@@ -24,6 +24,12 @@ func TestConformanceInOneProcess(t *testing.T) {
 	}
 }
 
+// Without shm, ranks of one host treat each other as those of two do.
+func TestConformanceOverTheNetwork(t *testing.T) {
+	t.Setenv("MXM_TLS", "self,ud")
+	require.NoError(t, fabrictest.RunLocal(t.Context(), mxm.Open, "", 2))
+}
+
 func TestConformanceAcrossProcesses(t *testing.T) {
 	if !proctest.IsRank() {
 		proctest.Run(t, 3)

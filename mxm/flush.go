@@ -4,6 +4,9 @@ package mxm
 
 // A flush ends with a fence, which is a round trip behind all that the connection has carried.
 // A fence does not wait for a send to complete, so a flush of sends waits for those first.
+//
+// Over self and shm there is no fence: no other client of MXM is known to send one there, and
+// a send that has completed is already in memory that the receiver reads.
 
 import (
 	"github.com/weft-hpc/weft/fabric"
@@ -49,9 +52,14 @@ func (r *rank) startFlushes(p *peer) {
 func (r *rank) fence(e libmxm.Endpoint, p *peer, f scaffold.Flush) {
 	q := r.newRequest(kindFence, nil, p)
 	q.Flush = f
-	if p.Err != nil {
+	switch {
+	case p.Err != nil:
 		r.finish(q, p.Err)
-	} else if status := q.slot.Fence(p.conns[e]); status != libmxm.Pending {
-		r.finish(q, r.outcome(q, status))
+	case e == libmxm.Messages && p.local:
+		r.finish(q, nil)
+	default:
+		if status := q.slot.Fence(p.conns[e]); status != libmxm.Pending {
+			r.finish(q, r.outcome(q, status))
+		}
 	}
 }

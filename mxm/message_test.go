@@ -44,7 +44,26 @@ func TestOnlyAnAwaitedSendAsksForAPromptAcknowledgement(t *testing.T) {
 	j.succeed(t, start(j[0].Send, peer(1), nil), unawaited)
 }
 
+// The model aborts on a fence over self or shm.
+func TestFlushOverEachTransport(t *testing.T) {
+	for _, transports := range []string{"self,shm,ud", "shm", "self,ud", "rc"} {
+		t.Run(transports, func(t *testing.T) {
+			t.Setenv("MXM_TLS", transports)
+			j := openJob(t, 2, nil)
+			for to := range j {
+				send, flush := start(j[0].Send, peer(to), make([]byte, large)), start(j[0].Flush, peer(to), nil)
+				assert.False(t, flush.done)
+				recv := start(j[to].Recv, peer(0), make([]byte, large))
+				j.succeed(t, flush)
+				assert.True(t, send.done)
+				j.succeed(t, recv)
+			}
+		})
+	}
+}
+
 func TestMessageForAnUntouchedContext(t *testing.T) {
+	t.Setenv("MXM_TLS", "self,ud") // so that a flush waits for the arrival
 	j := openJob(t, 2, nil)
 	require.GreaterOrEqual(t, j[0].Info().Contexts, 16_002)
 	last := uint16(j[0].Info().Contexts - 1)
@@ -59,6 +78,7 @@ func TestMessageForAnUntouchedContext(t *testing.T) {
 
 // The receiver does not poll while the message comes, so MXM's thread takes it in.
 func TestArrivalIsReportedToWhoeverProbed(t *testing.T) {
+	t.Setenv("MXM_TLS", "self,ud") // so that a flush waits for the arrival
 	for _, probes := range []int{1, 100} {
 		woken := make(chan struct{}, 1)
 		j := openJob(t, 2, func(cfg *fabric.Config) {

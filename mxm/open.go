@@ -22,10 +22,11 @@ const addressKey = "mxm"
 
 // An address is what a rank publishes.
 type address struct {
-	Version         string
-	Endpoints       [libmxm.Endpoints][]byte
-	AccessTransport libmxm.Transports
-	Liveness        liveness.Address
+	Version           string
+	Endpoints         [libmxm.Endpoints][]byte
+	MessageTransports libmxm.Transports
+	AccessTransport   libmxm.Transports
+	Liveness          liveness.Address
 }
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
@@ -78,7 +79,7 @@ func (r *rank) start() (own address, err error) {
 		return own, err
 	}
 	own.Version, own.Liveness = libmxm.Version(), r.Monitor.Address()
-	own.AccessTransport = r.lib.AccessTransport()
+	own.MessageTransports, own.AccessTransport = r.lib.MessageTransports(), r.lib.AccessTransport()
 	return own, nil
 }
 
@@ -125,6 +126,10 @@ func (r *rank) connectTo(ctx context.Context, p *peer, own address) error {
 			return err
 		}
 	}
+	shared := a.MessageTransports & own.MessageTransports
+	bySelf := p.Rank == r.Config.Rank && shared&libmxm.Self != 0
+	bySharedMemory := a.Liveness.Host == own.Liveness.Host && shared&libmxm.SharedMemory != 0
+	p.local = bySelf || bySharedMemory
 	if p.Rank < r.Config.Rank {
 		return nil // the lower rank makes the liveness connection, which serves both
 	}

@@ -37,6 +37,7 @@ type rank struct {
 type peer struct {
 	scaffold.Peer
 	conns [libmxm.Endpoints]libmxm.Conn
+	local bool // messages go to it by self or shm, and not through the adapter
 	used  bool // a message has gone to it, or come from it
 }
 

@@ -158,6 +158,7 @@ static int expect(const char *words, void (*f)(void))
 	  run(), await(&in.base))                                                                                      \
 	X(reentry, "callback", pair(), prepare(MXM_REQ_OP_SEND, 0), out.base.completed_cb = send_again, run())         \
 	X(over_shm, "self or shm", ON("shm,ud"), prepare(MXM_REQ_OP_PUT_SYNC, 8), run())                               \
+	X(empty_over_shm, "self or shm", ON("shm,ud"), prepare(MXM_REQ_OP_PUT_SYNC, 0), run())                         \
 	X(too_far, "outside", ON("ud"), prepare(MXM_REQ_OP_GET, 8), out.op.mem.remote_vaddr += region_size - 7, run()) \
 	X(stale, "stale", ON("ud"), mxm_mem_unmap(b.ctx, region, region_size, 0), prepare(MXM_REQ_OP_GET, 8), run())   \
 	X(width, "order 0", ON("ud"), prepare(MXM_REQ_OP_ATOMIC_FADD, 8), run())                                       \

@@ -83,6 +83,15 @@ func (c *Context) Address(e Endpoint) ([]byte, error) {
 // Transports is a set of MXM's transports.
 type Transports uint
 
+// The transports that do not use the adapter.
+const (
+	Self         Transports = 1 << C.MXM_TL_SELF
+	SharedMemory Transports = 1 << C.MXM_TL_SHM
+)
+
+// MessageTransports returns the transports of the endpoint for messages.
+func (c *Context) MessageTransports() Transports { return Transports(c.c.transports) }
+
 // AccessTransport returns the one transport of the endpoint for accesses, or the
 // empty set if that endpoint is absent.
 func (c *Context) AccessTransport() Transports { return Transports(c.c.access_transport) }

@@ -77,9 +77,9 @@ mxm_error_t mxm_mem_unmap(mxm_h ctx, void *address, size_t length, unsigned flag
 
 char *reach(mxm_conn_h conn, const struct frame *f, size_t length)
 {
+	REQUIRE(conn->transport > MXM_TL_SHM, "one-sided access over the self or shm transport");
 	if (length == 0)
 		return NULL;
-	REQUIRE(conn->transport > MXM_TL_SHM, "one-sided access over the self or shm transport");
 	struct region *r;
 	LIST_FOREACH(r, &conn->ep->ctx->regions, link) {
 		if (r->key == f->key) {
