@@ -39,8 +39,11 @@ func (t *text) c() *C.char { return (*C.char)(unsafe.Pointer(t)) }
 
 func (t *text) String() string { return C.GoString(t.c()) }
 
+// success is PMI2_SUCCESS, which some versions of Cray's header do not define.
+const success = 0
+
 func check(function string, status C.int) error {
-	if status != C.PMI2_SUCCESS {
+	if status != success {
 		return fmt.Errorf("%s returned %d", function, status)
 	}
 	return nil
@@ -117,7 +120,7 @@ func (c *Client) mapping(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if status == C.PMI2_SUCCESS && found != 0 {
+		if status == success && found != 0 {
 			return C.GoString(&buffer[0]), nil
 		}
 	}
