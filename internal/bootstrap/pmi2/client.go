@@ -2,6 +2,7 @@
 
 package pmi2
 
+// #cgo CFLAGS: -std=gnu99
 // #cgo pkg-config: cray-pmi
 // #include <pmi2.h>
 import "C"

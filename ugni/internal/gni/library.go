@@ -2,6 +2,7 @@
 
 package gni
 
+// #cgo CFLAGS: -std=gnu99
 // #cgo pkg-config: cray-ugni
 // #include "binding.h"
 import "C"

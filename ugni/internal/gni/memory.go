@@ -53,8 +53,8 @@ func (d *Domain) AllocMailboxes(n int) (*Memory, error) { return d.alloc(n, d.c.
 func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
 	// The device and fork both work on whole pages, so none is shared.
 	page := C.size_t(os.Getpagesize())
-	p := C.aligned_alloc(page, (C.size_t(n)+page-1)/page*page)
-	if p == nil {
+	var p unsafe.Pointer
+	if C.posix_memalign(&p, page, (C.size_t(n)+page-1)/page*page) != 0 { //nolint:gocritic // a false alarm about cgo's generated code
 		return nil, fmt.Errorf("no memory for %d bytes", n)
 	}
 	m := &Memory{Bytes: unsafe.Slice((*byte)(p), n), domain: d, allocated: true}
