@@ -76,3 +76,14 @@ func (p *peer) Get(id uint64, dst []byte, key link.Key) bool {
 	p.start(t)
 	return true
 }
+
+// confirmFetch reads the sender's heartbeat, once all of a fetch has arrived.
+//
+// A sender that gives up withdraws its buffer, and the driver may give the buffer's descriptor
+// to another registration at once. A get by the old key then succeeds, with the wrong bytes. The
+// sender clears the heartbeat before it withdraws, so one that is still there vouches for the data.
+func (p *peer) confirmFetch(id uint64) {
+	t := p.newHeartbeatRead(kindConfirm)
+	t.id = id
+	p.nic.waiting.Push(t)
+}

@@ -46,15 +46,21 @@ func (p *peer) checkAlive() {
 	p.heard = false
 	if quiet && !p.readingHeartbeat && p.err == nil && p.ep != nil && p.ep.Bound() && p.id != p.nic.cfg.Rank {
 		p.readingHeartbeat = true
-		t := p.newTransfer(kindHeartbeat, nil, p.address.Heartbeat)
-		t.buf = t.word[:]
-		p.nic.waiting.Push(t)
+		p.nic.waiting.Push(p.newHeartbeatRead(kindHeartbeat))
 	}
 }
 
-func (p *peer) onHeartbeatRead(t *transfer) {
-	p.readingHeartbeat = false
+func (p *peer) newHeartbeatRead(kind transferKind) *transfer {
+	t := p.newTransfer(kind, nil, p.address.Heartbeat)
+	t.buf = t.word[:]
+	return t
+}
+
+// checkHeartbeat fails the peer if t, a read that has ended, found no heartbeat. It reports
+// whether the connection stands.
+func (p *peer) checkHeartbeat(t *transfer) bool {
 	if t.err == nil && binary.LittleEndian.Uint64(t.buf) != p.address.Nonce {
 		p.fail(errNoHeartbeat)
 	}
+	return p.err == nil
 }

@@ -205,5 +205,10 @@ func (n *nic) Close() error {
 	if n.alarm != nil {
 		n.alarm.Close()
 	}
+	for _, p := range n.all {
+		if len(p.exposed) > 0 {
+			clear(p.ours.heartbeat) // before the domain deregisters the buffers: see confirmFetch
+		}
+	}
 	return n.domain.Close()
 }

@@ -97,7 +97,7 @@ func (p *peer) Close() {
 	n := p.nic
 	p.state = closed
 	p.fail(errClosed)
-	clear(p.ours.heartbeat)
+	clear(p.ours.heartbeat) // before any buffer is withdrawn: see confirmFetch
 	if p.ep != nil {
 		p.ep.CancelDatagram()
 	}

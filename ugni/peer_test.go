@@ -27,3 +27,23 @@ func TestClosingAConnectionLetsGoOfBuffers(t *testing.T) {
 	require.ErrorIs(t, in.Err, fabric.ErrPeerFailed)
 	require.True(t, string(in.Buf) == string(make([]byte, len(in.Buf))))
 }
+
+// The sender's second buffer takes the descriptor of its first, so the get succeeds.
+func TestReceiveFromASenderThatHasGivenUp(t *testing.T) {
+	steer(t, "FAULTS", "0")
+	j := newJob(t, 3, noKeepalive)
+	j.transmit(0, 1, nil)
+	j.transmit(0, 2, nil)
+	sender, receiver := j.ranks[0], j.ranks[1]
+	const size = 1 << 20
+	abandoned := begin(sender.Send, 1, noise(size))
+	j.until(func() bool { _, ok := receiver.Probe(fabric.Envelope{}); return ok })
+	sender.Failed(1, errors.New("it broke the protocol"))
+	j.until(abandoned.completed, sender)
+	begin(sender.Send, 2, make([]byte, size))
+	require.Len(t, sender.nic.peers[2].exposed, 1)
+
+	in := begin(receiver.Recv, 0, make([]byte, size))
+	j.until(in.completed, receiver)
+	require.ErrorIs(t, in.Err, fabric.ErrPeerFailed)
+}

@@ -17,7 +17,7 @@ type transfer struct {
 	remote gni.Place
 
 	op     *fabric.Op  // nil for a put that has completed early
-	id     uint64      // of a fetch
+	id     uint64      // of a fetch, or of the fetch that it confirms
 	group  flush.Group // of a put or an atomic
 	atomic fabric.Atomic
 	word   [heartbeatSize]byte // the buf of a heartbeat read
@@ -34,6 +34,7 @@ type transferKind uint8
 const (
 	kindFetch     transferKind = iota // a get for the engine
 	kindHeartbeat                     // a get for the keepalive check
+	kindConfirm                       // a get of the heartbeat after a fetch
 	kindGet
 	kindPut
 	kindAtomic
@@ -122,9 +123,12 @@ func (n *nic) reportTransfers() (worked bool) {
 		p := t.peer
 		switch {
 		case t.kind == kindHeartbeat:
-			p.onHeartbeatRead(t)
-		case t.kind == kindFetch && t.err == nil && p.state != closed:
+			p.readingHeartbeat = false
+			p.checkHeartbeat(t)
+		case t.kind == kindFetch && t.err == nil:
 			// A fetch fails only when its peer does, and the engine learns of that from reportFailures.
+			p.confirmFetch(t.id)
+		case t.kind == kindConfirm && p.checkHeartbeat(t):
 			p.receiver.Fetched(t.id, nil)
 		case t.op != nil:
 			t.op.Err = t.err

@@ -107,8 +107,9 @@ func (m *Memory) register(events C.gni_cq_handle_t, flags C.uint32_t) C.gni_retu
 func AddressOf(buf []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(buf)))) }
 
 // Release ends the registration, and frees what Alloc allocated. A peer's later
-// access fails. If the library refuses, the memory stays for [Domain.Close],
-// which tries again and reports it.
+// access fails, or reaches the next registration to get the same descriptor. If
+// the library refuses, the memory stays for [Domain.Close], which tries again and
+// reports it.
 func (m *Memory) Release() { _ = m.release() }
 
 func (m *Memory) release() error {

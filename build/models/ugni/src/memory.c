@@ -1,5 +1,9 @@
-// Registrations. A handle is an index and a serial number, so a stale one
-// matches nothing. Extents are exact, where the hardware's are in pages.
+// Registrations. Extents are exact, where the hardware's are in pages.
+//
+// A handle is a serial number, whose low bits are the index of a descriptor, and
+// the address where the region starts. A free descriptor is reused at once. The
+// serial number lets the model catch a stale handle in its owner's hands, but a
+// peer's put or get reaches whatever the descriptor holds now.
 #include "model.h"
 
 #include <sys/mman.h>
@@ -7,11 +11,18 @@
 
 enum { MAX_REFUSALS = 3 };
 
+// descriptor_of returns what the handle's descriptor holds now, or NULL if it is free.
+struct registration *descriptor_of(struct port *p, gni_mem_handle_t handle)
+{
+	struct registration *r = &p->registrations[handle.qword1 % MAX_REGISTRATIONS];
+	return r->serial ? r : NULL;
+}
+
+// registration_of returns NULL for a stale handle.
 struct registration *registration_of(struct port *p, gni_mem_handle_t handle)
 {
-	if (handle.qword1 >= MAX_REGISTRATIONS || !handle.qword2 || p->registrations[handle.qword1].serial != handle.qword2)
-		return NULL;
-	return &p->registrations[handle.qword1];
+	struct registration *r = descriptor_of(p, handle);
+	return r && r->serial == handle.qword1 ? r : NULL;
 }
 
 bool covers(const struct registration *r, uint64_t address, uint64_t length)
@@ -53,13 +64,13 @@ gni_return_t GNI_MemRegister(gni_nic_handle_t nic, uint64_t address, uint64_t le
 	while (p->registrations[i].serial)
 		i++;
 	p->registrations[i] = (struct registration){
-		.serial = (cdm->nonce << 32) + ++cdm->serial,
+		.serial = ((cdm->nonce << 32) + ++cdm->serial) * MAX_REGISTRATIONS + i,
 		.address = address,
 		.length = length,
 		.writable = writable,
 		.has_events = cq != NULL,
 	};
-	*handle = (gni_mem_handle_t){i, p->registrations[i].serial};
+	*handle = (gni_mem_handle_t){p->registrations[i].serial, address};
 	port_unlock(p);
 	cdm->registrations++;
 	return GNI_RC_SUCCESS;

@@ -190,6 +190,7 @@ struct gni_ep {
 
 // memory.c
 
+struct registration *descriptor_of(struct port *p, gni_mem_handle_t handle);
 struct registration *registration_of(struct port *p, gni_mem_handle_t handle);
 bool covers(const struct registration *r, uint64_t address, uint64_t length);
 

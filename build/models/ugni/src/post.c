@@ -108,22 +108,29 @@ static bool perform(struct operation *op)
 {
 	const gni_post_descriptor_t *d = &op->posted;
 	struct port *p = op->ep->port;
-	struct registration *remote = registration_of(p, d->remote_mem_hndl);
+	struct registration *remote = descriptor_of(p, d->remote_mem_hndl);
 	if (!remote)
 		return false;
-	REQUIRE(covers(remote, d->remote_addr, d->length), "the access goes outside the remote registration");
-	REQUIRE(remote->writable || is_get(d), "the remote memory is read-only");
+	// The device sends a descriptor and an offset, and not the address.
+	uint64_t target = remote->address + (d->remote_addr - d->remote_mem_hndl.qword2);
+	bool inside = covers(remote, target, d->length), allowed = remote->writable || is_get(d);
+	if (registration_of(p, d->remote_mem_hndl)) {
+		REQUIRE(inside, "the access goes outside the remote registration");
+		REQUIRE(allowed, "the remote memory is read-only");
+	}
+	if (!inside || !allowed)
+		return false;
 	void *local = (void *)(uintptr_t)d->local_addr;
 	if (is_put(d))
-		return port_write(p, d->remote_addr, op->copy ? op->copy : local, d->length);
+		return port_write(p, target, op->copy ? op->copy : local, d->length);
 	if (is_get(d))
-		return port_read(p, local, d->remote_addr, d->length);
+		return port_read(p, local, target, d->length);
 	uint64_t old = 0; // the machine is little-endian
-	if (!port_read(p, &old, d->remote_addr, d->length))
+	if (!port_read(p, &old, target, d->length))
 		return false;
 	memcpy(local, &old, d->length);
 	uint64_t next = updated(d, old);
-	return port_write(p, d->remote_addr, &next, d->length);
+	return port_write(p, target, &next, d->length);
 }
 
 enum outcome post_finish(struct operation *op)
