@@ -62,6 +62,23 @@ func TestFlushOverEachTransport(t *testing.T) {
 	}
 }
 
+// With no send pending, a flush is done at once unless it needs a fence.
+func TestFlushOverTheNetworkIsARoundTrip(t *testing.T) {
+	t.Setenv("MXM_MODEL_SEED", "0") // so that the model's thread completes no request
+	for transports, fenced := range map[string][2]bool{
+		"self,shm,ud": {false, false}, "self,ud": {false, true}, "rc": {true, true},
+	} {
+		t.Setenv("MXM_TLS", transports)
+		j := openJob(t, 2, nil)
+		for to := range j {
+			j.succeed(t, start(j[0].Send, peer(to), nil), start(j[to].Recv, peer(0), nil))
+			flush := start(j[0].Flush, peer(to), nil)
+			assert.Equal(t, fenced[to], !flush.done, "to rank %d over %s", to, transports)
+			j.succeed(t, flush)
+		}
+	}
+}
+
 func TestMessageForAnUntouchedContext(t *testing.T) {
 	t.Setenv("MXM_TLS", "self,ud") // so that a flush waits for the arrival
 	j := openJob(t, 2, nil)
