@@ -9,18 +9,20 @@ import (
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
-// assumedLocalSize is the number of ranks on a node, if the launcher does not say.
-const assumedLocalSize = 64
+const (
+	// assumedLocalSize is the number of ranks on a node, if the launcher does not say.
+	assumedLocalSize = 64
+
+	// spareRegistrations is the margin that Open MPI also keeps below a job's limit.
+	spareRegistrations = 20
+)
 
 // registrationBudget returns how many of the program's buffers a rank registers
-// at once. The node's ranks share half of what the device has, and the rest is
-// for mailboxes, windows and other libraries.
-func registrationBudget(device gni.Device, localSize int) int {
-	node := 2048
-	if device == gni.Aries {
-		node = 4096
-	}
-	return min(max(node/2/cmp.Or(localSize, assumedLocalSize), 4), 256)
+// at once. The node's ranks share half of what the job may have there, and the
+// rest is for mailboxes, windows and other libraries.
+func registrationBudget(jobLimit, localSize int) int {
+	shared := max(jobLimit-spareRegistrations, 0) / 2
+	return min(shared/cmp.Or(localSize, assumedLocalSize), 256)
 }
 
 // registerBuffer registers a buffer of the program's for one transfer, or returns nil.

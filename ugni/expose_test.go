@@ -27,6 +27,27 @@ func TestRegistrationsAreBounded(t *testing.T) {
 	require.Equal(t, 4, sender.nic.budget)
 }
 
+// The job may have far fewer registrations than the device has.
+func TestUnmatchedSendsLeaveRegistrationsForWindows(t *testing.T) {
+	steer(t, "REGISTRATIONS", "60")
+	steer(t, "FAULTS", "0")
+	j := newJob(t, 4, noKeepalive)
+	data := noise(eagerLimit + 1)
+	for i, r := range j.ranks {
+		next := (i + 1) % len(j.ranks)
+		j.transmit(i, next, nil)
+		for range 20 {
+			begin(r.Send, next, data)
+			j.until(r.nic.peers[next].Drained)
+		}
+	}
+	for _, r := range j.ranks {
+		_, err := r.Alloc(1)
+		require.NoError(t, err)
+		require.Zero(t, r.nic.budget, "the sends should hold all that they may")
+	}
+}
+
 func TestSendFromReadOnlyMemory(t *testing.T) {
 	data, err := unix.Mmap(-1, 0, 1<<20, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANON)
 	require.NoError(t, err)

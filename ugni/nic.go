@@ -79,7 +79,7 @@ func newNIC(cfg fabric.Config, host link.Host, tune tuning) (*nic, error) {
 	}
 	n := &nic{
 		cfg: cfg, host: host, tune: tune, domain: domain, peers: map[int]*peer{},
-		budget:  registrationBudget(domain.Device, cfg.LocalSize),
+		budget:  registrationBudget(domain.Registrations, cfg.LocalSize),
 		backoff: scaffold.Backoff{Divisor: sleepDivisor, Longest: longestSleep},
 	}
 	n.lookups.Init()

@@ -45,8 +45,9 @@ type MailboxConfig struct {
 // A Domain is a communication domain, attached to the node's device, with one
 // queue for its own operations and one for arriving messages.
 type Domain struct {
-	Device  Device
-	Address Address
+	Device        Device
+	Address       Address
+	Registrations int // how many the job may have on this node, among all its processes
 
 	c           *C.struct_weft_domain
 	descriptors []C.gni_post_descriptor_t // in C memory, like outgoing
@@ -104,6 +105,7 @@ func (d *Domain) attach(cred credentials) error {
 		return fmt.Errorf("using device %d with the job's credentials: %w", cred.device, err)
 	}
 	d.Address.NIC = uint32(nic)
+	d.Registrations = registrationLimit(d.Device, cred)
 	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
 		return err
 	}

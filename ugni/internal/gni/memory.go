@@ -40,6 +40,21 @@ type Memory struct {
 	allocated bool // Bytes is C memory of its own
 }
 
+// registrationLimit returns how many registrations the job may have on this node. That is
+// the device's count, unless the driver reports a lower limit for the job.
+func registrationLimit(device Device, cred credentials) int {
+	count := 2048
+	if device == Aries {
+		count = 4096
+	}
+	var job C.gni_job_res_desc_t
+	rc := C.GNI_GetJobResInfo(C.uint32_t(cred.device), C.uint8_t(cred.ptag), C.GNI_JOB_RES_MDD, &job)
+	if rc != C.GNI_RC_SUCCESS || job.limit == 0 {
+		return count
+	}
+	return int(min(uint64(job.limit), uint64(count)))
+}
+
 // allocTries allows for the node's other processes, whose registrations come
 // and go with each large message.
 const allocTries = 8

@@ -39,6 +39,13 @@ typedef enum gni_nic_device { GNI_DEVICE_GEMINI = 0, GNI_DEVICE_ARIES = 1 } gni_
 #define GNI_CDM_MODE_FMA_SHARED 0x20000
 #define GNI_CDM_MODE_FMA_SMALL_WINDOW 0x200000
 
+typedef enum gni_job_res { GNI_JOB_RES_MDD = 1 } gni_job_res_t;
+
+typedef struct gni_job_res_desc {
+	uint64_t used, limit;
+} gni_job_res_desc_t;
+
+gni_return_t GNI_GetJobResInfo(uint32_t device, uint8_t ptag, gni_job_res_t resource, gni_job_res_desc_t *answer);
 gni_return_t GNI_GetVersion(uint32_t *version);
 gni_return_t GNI_GetDeviceType(gni_nic_device_t *type);
 gni_return_t GNI_CdmCreate(uint32_t instance, uint8_t ptag, uint32_t cookie, uint32_t modes, gni_cdm_handle_t *cdm);

@@ -40,8 +40,7 @@ gni_return_t GNI_CdmCreate(uint32_t instance, uint8_t ptag, uint32_t cookie, uin
 	uint64_t seed = number("WEFTTEST_UGNI_FAULTS", 0);
 	cdm->faulty = seed != 0;
 	cdm->random = seed << 8 | (uint8_t)instance;
-	cdm->registration_limit = number("WEFTTEST_UGNI_REGISTRATIONS", cdm->aries ? 4096 : 2048);
-	REQUIRE(cdm->registration_limit <= MAX_REGISTRATIONS, "the model has at most %d registrations", MAX_REGISTRATIONS);
+	cdm->registration_limit = registration_limit();
 	cdm->failing_atomic = number("WEFTTEST_UGNI_FAIL_ATOMIC", 0);
 	cdm->overrunning_event = number("WEFTTEST_UGNI_OVERRUN_LOCAL", 0);
 	*out = cdm;
@@ -74,6 +73,7 @@ gni_return_t GNI_CdmDestroy(gni_cdm_handle_t handle)
 		REQUIRE(!cdm->registrations, "leaked %d registrations", cdm->registrations);
 		REQUIRE(!cdm->queues, "leaked %d completion queues", cdm->queues);
 	}
+	node_registrations -= cdm->registrations;
 	if (cdm->port)
 		port_destroy(cdm->port);
 	explicit_bzero(cdm, sizeof *cdm);

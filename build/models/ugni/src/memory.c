@@ -11,6 +11,26 @@
 
 enum { MAX_REFUSALS = 3 };
 
+atomic_int node_registrations;
+
+// registration_limit returns how many registrations the job may have on a node.
+int registration_limit(void)
+{
+	uint64_t limit = number("WEFTTEST_UGNI_REGISTRATIONS", is_aries() ? 4096 : 2048);
+	REQUIRE(limit <= MAX_REGISTRATIONS, "the model has at most %d registrations", MAX_REGISTRATIONS);
+	return limit;
+}
+
+gni_return_t GNI_GetJobResInfo(uint32_t device, uint8_t ptag, gni_job_res_t resource, gni_job_res_desc_t *answer)
+{
+	(void)ptag;
+	REQUIRE(resource == GNI_JOB_RES_MDD, "resource %d is not modelled", resource);
+	if (device != 0)
+		return GNI_RC_INVALID_PARAM;
+	*answer = (gni_job_res_desc_t){.used = node_registrations, .limit = registration_limit()};
+	return GNI_RC_SUCCESS;
+}
+
 // descriptor_of returns what the handle's descriptor holds now, or NULL if it is free.
 struct registration *descriptor_of(struct port *p, gni_mem_handle_t handle)
 {
@@ -47,14 +67,16 @@ gni_return_t GNI_MemRegister(gni_nic_handle_t nic, uint64_t address, uint64_t le
 	REQUIRE(length > 0, "a length of zero");
 	REQUIRE((writable || flags == GNI_MEM_READ_ONLY) && vmdh_index == UINT32_MAX, "flags that are not modelled");
 	REQUIRE(pin(address, length, writable), "the pages are not mapped, or not for that access");
-	if (cdm->registrations >= cdm->registration_limit)
-		return GNI_RC_ERROR_RESOURCE;
 	// Other processes on the node have taken the rest, for a moment.
 	if (cdm->refusals < MAX_REFUSALS && fault(cdm, 3)) {
 		cdm->refusals++;
 		return GNI_RC_ERROR_RESOURCE;
 	}
 	cdm->refusals = 0;
+	if (atomic_fetch_add(&node_registrations, 1) >= cdm->registration_limit) {
+		node_registrations--;
+		return GNI_RC_ERROR_RESOURCE;
+	}
 	if (cq)
 		queue_assign(cq, cdm, REMOTE);
 
@@ -88,5 +110,6 @@ gni_return_t GNI_MemDeregister(gni_nic_handle_t nic, gni_mem_handle_t *handle)
 	r->serial = 0;
 	port_unlock(cdm->port);
 	cdm->registrations--;
+	node_registrations--;
 	return GNI_RC_SUCCESS;
 }

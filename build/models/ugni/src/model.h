@@ -190,6 +190,8 @@ struct gni_ep {
 
 // memory.c
 
+extern atomic_int node_registrations; // of all domains in this process, which stands for a node
+int registration_limit(void);
 struct registration *descriptor_of(struct port *p, gni_mem_handle_t handle);
 struct registration *registration_of(struct port *p, gni_mem_handle_t handle);
 bool covers(const struct registration *r, uint64_t address, uint64_t length);
