@@ -73,13 +73,20 @@ int32_t weft_progress(uintptr_t worker)
 	return id;
 }
 
-// UCX may be armed only when it has just found nothing to do. If it has found
-// something, the result is UCS_INPROGRESS.
+static bool finds_work(struct weft_worker *w)
+{
+	return ucp_worker_progress(w->handle) != 0 || w->first != NULL;
+}
+
+// UCX may be armed only when it has just found nothing to do. It is polled again afterwards,
+// because a verbs queue signals only the completions that come once it is armed, and one may
+// have come in between. If either poll finds something, the result is UCS_INPROGRESS.
 ucs_status_t weft_arm(struct weft_worker *w)
 {
-	if (ucp_worker_progress(w->handle) != 0 || w->first != NULL)
+	if (finds_work(w))
 		return UCS_INPROGRESS;
-	return ucp_worker_arm(w->handle);
+	ucs_status_t status = ucp_worker_arm(w->handle);
+	return status == UCS_OK && finds_work(w) ? UCS_INPROGRESS : status;
 }
 
 static void on_failure(void *arg, ucp_ep_h ep, ucs_status_t status)
