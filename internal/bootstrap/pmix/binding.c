@@ -2,12 +2,12 @@
 
 #include "binding.h"
 
-#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
 static pmix_proc_t self;
-static atomic_bool finalizing;
+static bool finalizing; // accessed by gcc's built-in atomics, since gcc 4.8 lacks C11's
 
 static pmix_proc_t peer(pmix_rank_t rank)
 {
@@ -55,7 +55,7 @@ static pmix_status_t job_number(const char *key, uint32_t *number)
 static void launcher_lost(size_t id, pmix_status_t status, const pmix_proc_t *source, pmix_info_t info[], size_t ninfo,
 			  pmix_info_t results[], size_t nresults, pmix_event_notification_cbfunc_fn_t done, void *data)
 {
-	if (!finalizing) {
+	if (!__atomic_load_n(&finalizing, __ATOMIC_SEQ_CST)) {
 		dprintf(STDERR_FILENO, "weft: rank %u is exiting: the connection to the launcher was lost\n", self.rank);
 		_exit(1);
 	}
@@ -114,6 +114,6 @@ pmix_status_t weft_pmix_get(uint32_t rank, const char *key, void **bytes, size_t
 
 pmix_status_t weft_pmix_finalize(void)
 {
-	finalizing = true;
+	__atomic_store_n(&finalizing, true, __ATOMIC_SEQ_CST);
 	return PMIx_Finalize(NULL, 0);
 }
