@@ -12,3 +12,7 @@ func CheckMemory(size int) error {
 
 func checkAddressSpace(int) error   { return nil }
 func checkPrivateMapping(int) error { return nil }
+
+// LockLimit returns how many bytes this process may register with an adapter, and whether
+// there is any such limit.
+func LockLimit() (bytes int, limited bool) { return 0, false }

@@ -25,6 +25,8 @@ type Settings struct {
 	ScratchSize    int // -1 to choose by team size
 	CrossCopy      bool
 	CacheHints     bool
+	Shm            bool
+	RegCache       int
 	ConnectTimeout time.Duration
 	PeerTimeout    time.Duration
 	Interfaces     []Interface // in order of preference; empty for all
@@ -65,6 +67,10 @@ func table(s *Settings) []Row {
 			"let shm copy large messages straight between processes"),
 		withDefault(&s.CacheHints, parseBool, "WEFT_CACHE_HINTS", "on",
 			"prefetch cache lines and use streaming stores in shared memory"),
+		withDefault(&s.Shm, parseBool, "WEFT_SHM", "on",
+			"let ranks of one host use Weft's shared memory beside a vendor's library"),
+		withDefault(&s.RegCache, ParseSize, "WEFT_REG_CACHE", "1GiB",
+			"memory that stays registered with an adapter between transfers"),
 		withDefault(&s.ConnectTimeout, parsePositiveDuration, "WEFT_CONNECT_TIMEOUT", "30s",
 			"how long reaching a peer's port, or waiting for a free descriptor, may take"),
 		withDefault(&s.PeerTimeout, parsePositiveDuration, "WEFT_PEER_TIMEOUT", "1m",

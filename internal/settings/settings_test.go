@@ -37,18 +37,20 @@ func TestDefaults(t *testing.T) {
 		Log: slog.LevelWarn, Spin: 500 * time.Microsecond, UnmatchedLimit: 64 << 20,
 		BufferedLimit: 128 << 20, ScratchSize: -1, CrossCopy: true, CacheHints: true, ConnectTimeout: 30 * time.Second,
 		Rank: -1, StartTimeout: 2 * time.Minute, PeerTimeout: time.Minute, Stall: time.Minute,
+		Shm: true, RegCache: 1 << 30,
 	}, s)
 }
 
 func TestValuesAsPeopleTypeThem(t *testing.T) {
 	setOnly(t, "WEFT_FABRIC= TCP\r", "WEFT_CHECK=Yes", "WEFT_LOG=DEBUG", "WEFT_SPIN=0",
 		"WEFT_UNMATCHED_LIMIT=1.5g", "WEFT_BUFFERED_LIMIT=64 mb", "WEFT_SCRATCH_SIZE=0",
-		"WEFT_CROSS_COPY=OFF", "WEFT_CACHE_HINTS=0", "WEFT_CONNECT_TIMEOUT=1 M 30 S")
+		"WEFT_CROSS_COPY=OFF", "WEFT_CACHE_HINTS=0", "WEFT_CONNECT_TIMEOUT=1 M 30 S", "WEFT_SHM=No", "WEFT_REG_CACHE=256M")
 	s, err := settings.Load()
 	require.NoError(t, err)
 	assert.Equal(t, settings.Settings{
 		Fabric: "tcp", Check: true, Log: slog.LevelDebug, UnmatchedLimit: 3 << 29,
 		BufferedLimit: 64 << 20, ConnectTimeout: 90 * time.Second, Rank: -1, StartTimeout: 2 * time.Minute, PeerTimeout: time.Minute, Stall: time.Minute,
+		RegCache: 256 << 20,
 	}, s)
 	assert.Empty(t, settings.Unknown())
 }
