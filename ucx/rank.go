@@ -3,14 +3,7 @@
 package ucx
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/host"
-	"github.com/weft-hpc/weft/internal/locality"
-	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
@@ -37,15 +30,9 @@ type rank struct {
 	handles  uintptr // the last one given to a region or a remote
 }
 
-func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	set, err := settings.Load()
-	if err != nil {
-		return nil, err
-	}
-	r := &rank{peers: map[int]*peer{}, regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{}}
+// newRank starts UCX.
+func newRank(cfg fabric.Config, _ settings.Settings) (r *rank, err error) {
+	r = &rank{peers: map[int]*peer{}, regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{}}
 	r.Init("ucx", cfg)
 	r.requests.New = func() *request { return &request{slot: r.worker.NewSlot()} }
 	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.Wake); err != nil {
@@ -54,42 +41,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if r.worker.Warnings != "" {
 		cfg.Logger.Warn("UCX: " + r.worker.Warnings)
 	}
-	if err := r.Listen(r.onDisconnect); err != nil {
-		r.worker.Close()
-		return nil, err
-	}
-	r.Monitor.OnMessage(func(rank int, message []byte) { r.Post(func() { r.onControl(rank, message) }) })
-	r.lookups.Init()
-	if err := r.publish(ctx, set); err != nil {
-		r.release(liveness.Quit)
-		return nil, fmt.Errorf("publishing the UCX address: %w", err)
-	}
-	if !r.oneSided.Usable {
-		return messagesOnly{r}, nil
-	}
 	return r, nil
-}
-
-// messagesOnly hides [fabric.RMA], so that windows go by messages.
-type messagesOnly struct{ fabric.Fabric }
-
-func (r *rank) publish(ctx context.Context, set settings.Settings) error {
-	oneHost, err := locality.OneHost(ctx, r.Config, host.ID())
-	if err == nil && !oneHost {
-		err = r.Monitor.SpanHosts(set)
-	}
-	if err != nil {
-		return err
-	}
-	r.oneSided = r.worker.OneSided(oneHost)
-	r.address = address{Worker: r.worker.Address, Adapter: r.worker.HasAdapter(), Liveness: r.Monitor.Address()}
-	if !oneHost {
-		r.address.Network = r.worker.NetworkAddress
-	}
-	if r.published, err = json.Marshal(r.address); err != nil {
-		return err
-	}
-	return scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, r.published)
 }
 
 // Info implements [fabric.Fabric]. UCX chooses its eager limit for each peer,
