@@ -35,9 +35,9 @@ var layers = []string{
 	`internal/bootstrap`,
 
 	// The parts of back ends, and the back ends.
-	`internal/engine internal/engine/shm internal/scaffold
-	 fallback/internal/loopback fallback/internal/mesh fallback/internal/tcp
-	 mxm/internal/libmxm ucx/internal/ucp ugni/internal/gni`,
+	`internal/engine internal/engine/loopback internal/engine/mesh internal/engine/shm internal/scaffold
+	 fallback/internal/tcp mxm/internal/libmxm ucx/internal/ucp ugni/internal/gni`,
+	`internal/engine/node`,
 	backEnds,
 	`internal/backend fabric/fabrictest`,
 

@@ -19,10 +19,10 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/fallback/internal/loopback"
-	"github.com/weft-hpc/weft/fallback/internal/mesh"
 	"github.com/weft-hpc/weft/fallback/internal/tcp"
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/engine/loopback"
+	"github.com/weft-hpc/weft/internal/engine/node"
 	"github.com/weft-hpc/weft/internal/engine/shm"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/locality"
@@ -41,11 +41,10 @@ type rank struct {
 	address address
 	network network.Host // empty unless tcp is in use
 
-	// Each is nil if not in use.
+	// The fabric "loopback" has only the first of these, and the others never have it.
 	loopback *loopback.Link
-	shm      *shm.Link
-	tcp      *tcp.Link
-	mesh     *mesh.Mesh
+	node     *node.Node
+	tcp      *tcp.Link // nil if not in use
 }
 
 // Open is a [fabric.Opener], whose Fabric also implements [fabric.Mapper]. It
@@ -66,7 +65,7 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 			return nil, err
 		}
 	}
-	r := &rank{cfg: cfg, address: address{Host: host.ID(), Network: host.Network()}}
+	r := &rank{cfg: cfg, address: newAddress()}
 	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
 	r.Start(r.connect)
 
@@ -83,47 +82,31 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 }
 
 // openLinks opens the links that the fabric needs, and adds them to the engine.
-func (r *rank) openLinks(ctx context.Context, set settings.Settings, oneHost bool) error {
+func (r *rank) openLinks(ctx context.Context, set settings.Settings, oneHost bool) (err error) {
 	name := r.cfg.Name
 	if name == "loopback" {
-		r.openLoopback()
-		r.address.Loopback = r.loopback.Address()
+		r.loopback = loopback.New(r.Engine, r.cfg.Rank)
+		r.Add(r.loopback)
+		r.address.loopback = r.loopback.Address()
 		return nil
 	}
-	r.mesh = mesh.New(mesh.Config{
-		Rank: r.cfg.Rank, Size: r.cfg.Size, Secret: r.cfg.Secret,
-		Host: r.Engine, Logger: r.cfg.Logger, Route: r.route, Timeout: set.ConnectTimeout, PeerTimeout: set.PeerTimeout,
-	})
-	useShm := name == "shm" || name == "fallback" && shm.Supported
-	useTCP := name != "shm" && r.cfg.Size > 1 && (!useShm || !oneHost)
+
+	// Here the fabric's name decides on shm. WEFT_SHM is for a vendor's fabric.
+	set.Shm = name == "shm" || name == "fallback" && shm.Supported
+	r.node, err = node.Open(ctx, r.Engine, r.cfg, set)
+	if err != nil {
+		return err
+	}
+	r.address.node = r.node.Address()
+	if name == "shm" || r.cfg.Size == 1 || set.Shm && oneHost {
+		return nil
+	}
 
 	// Each step needs descriptors, and so may have to wait out a shortage of them.
-	var steps []func() error
-	if useShm {
-		steps = append(steps, func() error { return r.openShm(set) }, r.listenUnix)
+	if err := shortage.Retry(ctx, set.ConnectTimeout, func() error { return r.openTCP(set, oneHost) }); err != nil {
+		return err
 	}
-	if useTCP {
-		steps = append(steps, func() error { return r.openTCP(set, oneHost) }, func() error { return r.listenTCP(set, oneHost) })
-	}
-	for _, step := range steps {
-		if err := shortage.Retry(ctx, set.ConnectTimeout, step); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *rank) openLoopback() {
-	r.loopback = loopback.New(r.Engine, r.cfg.Rank)
-	r.Add(r.loopback)
-}
-
-func (r *rank) openShm(set settings.Settings) (err error) {
-	r.shm, err = shm.New(r.Engine, shm.Config{LocalRanks: r.cfg.LocalSize, CrossCopy: set.CrossCopy, CacheHints: set.CacheHints})
-	if err == nil {
-		r.Add(r.shm)
-	}
-	return err
+	return shortage.Retry(ctx, set.ConnectTimeout, func() error { return r.listenTCP(set, oneHost) })
 }
 
 func (r *rank) openTCP(set settings.Settings, oneHost bool) (err error) {
@@ -141,27 +124,24 @@ func (r *rank) openTCP(set settings.Settings, oneHost bool) (err error) {
 // connect is how the engine asks for a connection.
 func (r *rank) connect(peer int) {
 	switch {
-	case peer == r.cfg.Rank:
-		if r.loopback == nil { // it is opened late, so that most ranks never poll it
-			r.openLoopback()
-		}
-		r.loopback.Connect(peer, r.loopback.Address())
-	case r.mesh != nil:
-		r.mesh.Connect(peer)
-	default:
+	case r.node == nil:
 		// The ranks and their store are in this process, so the look-up does not block.
 		if a, err := r.addressOf(context.Background(), peer); err != nil {
 			r.Failed(peer, err)
 		} else {
-			r.loopback.Connect(peer, a.Loopback)
+			r.loopback.Connect(peer, a.loopback)
 		}
+	case peer == r.cfg.Rank:
+		r.node.ConnectSelf()
+	default:
+		r.node.Mesh.Connect(peer, r.route)
 	}
 }
 
 // Close implements [fabric.Fabric].
 func (r *rank) Close(ctx context.Context) error {
-	if r.mesh != nil {
-		r.mesh.Close()
+	if r.node != nil {
+		r.node.Close()
 	}
 	return r.Engine.Close(ctx)
 }

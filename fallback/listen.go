@@ -1,7 +1,6 @@
 package fallback
 
 import (
-	"crypto/rand"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,17 +10,6 @@ import (
 )
 
 var loopbackIP = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-
-// listenUnix opens the socket at which the ranks of this host connect for shm.
-func (r *rank) listenUnix() error {
-	r.address.Unix = socketPrefix + rand.Text()
-	l, err := net.Listen("unix", r.address.Unix)
-	if err != nil {
-		return err
-	}
-	r.mesh.Serve(l, r.shm)
-	return nil
-}
 
 // listenTCP opens the rank's ports, and notes the addresses that lead to them.
 // It listens on loopback alone if that is enough, and otherwise on what
@@ -44,10 +32,10 @@ func (r *rank) listenTCP(set settings.Settings, oneHost bool) (err error) {
 		listeners = slices.Insert(listeners, 0, l)
 	}
 	for _, l := range listeners {
-		r.mesh.Serve(l, r.tcp)
+		r.node.Mesh.Serve(l, r.tcp)
 	}
 	loopback := netip.AddrPortFrom(loopbackIP, network.AddressOf(listeners[0]).Port())
-	r.address.TCP = slices.Insert(advertised, 0, loopback)
-	r.cfg.Logger.Debug("listening", "addresses", r.address.TCP)
+	r.address.tcp = slices.Insert(advertised, 0, loopback)
+	r.cfg.Logger.Debug("listening", "addresses", r.address.tcp)
 	return nil
 }

@@ -45,15 +45,15 @@ type Route struct {
 	Targets []network.Target // the likeliest first
 }
 
+// A Router finds a peer, and may block. Both ranks of a pair must pick the same Carrier.
+type Router func(ctx context.Context, peer int) (Route, error)
+
 // Config is what a Mesh is made from.
 type Config struct {
 	Rank, Size int
 	Secret     []byte
 	Host       link.Host
 	Logger     *slog.Logger
-
-	// Route finds a peer. Both ranks of a pair must pick the same Carrier.
-	Route func(ctx context.Context, peer int) (Route, error)
 
 	// Timeout bounds reaching a peer's port, and each wait for a descriptor.
 	Timeout time.Duration
@@ -108,7 +108,7 @@ func (m *Mesh) Serve(l net.Listener, carrier link.Carrier) {
 
 // Connect starts to connect to a peer, unless that is under way or done. Any
 // goroutine may call it. The carrier or [link.Host.Failed] gets the result.
-func (m *Mesh) Connect(peer int) {
+func (m *Mesh) Connect(peer int, find Router) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.peers[peer] != unknown || m.ctx.Err() != nil {
@@ -116,7 +116,7 @@ func (m *Mesh) Connect(peer int) {
 	}
 	m.peers[peer] = dialing
 	m.dials.Go(func() {
-		if err := m.dial(peer); err != nil {
+		if err := m.dial(peer, find); err != nil {
 			m.failIfUndecided(peer, err)
 		}
 	})
@@ -131,8 +131,8 @@ func (m *Mesh) Close() {
 }
 
 // dial returns nil once the pair has its connection, whichever rank made it.
-func (m *Mesh) dial(peer int) error {
-	route, err := m.cfg.Route(m.ctx, peer)
+func (m *Mesh) dial(peer int, find Router) error {
+	route, err := find(m.ctx, peer)
 	if err != nil {
 		return err
 	}
@@ -229,7 +229,7 @@ func (m *Mesh) isDecided(peer int) bool {
 	return m.peers[peer] >= connected
 }
 
-// failUnconnected fails every peer that has no connection, since any of them may be
+// failUnconnected fails every peer that the Mesh has not connected, since any of them may be
 // the dialer that this rank cannot accept.
 func (m *Mesh) failUnconnected(cause error) {
 	for peer := range m.cfg.Size {

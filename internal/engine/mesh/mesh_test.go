@@ -36,7 +36,6 @@ type node struct {
 	link.Host
 	mesh     *Mesh
 	address  string
-	routes   sync.Map // of []string, by rank
 	outcomes chan outcome
 }
 
@@ -47,14 +46,6 @@ func newNode(t *testing.T, rank int, secret string) *node {
 	n := &node{address: l.Addr().String(), outcomes: make(chan outcome, 8)}
 	n.mesh = New(Config{
 		Rank: rank, Size: 4, Secret: []byte(secret), Host: n, Logger: slog.New(slog.DiscardHandler), Timeout: time.Minute,
-		Route: func(_ context.Context, peer int) (Route, error) {
-			addresses, _ := n.routes.Load(peer)
-			route := Route{Carrier: n}
-			for _, address := range addresses.([]string) {
-				route.Targets = append(route.Targets, network.Target{Network: "tcp", Address: address})
-			}
-			return route, nil
-		},
 	})
 	n.mesh.Serve(l, n)
 	t.Cleanup(n.mesh.Close)
@@ -70,8 +61,11 @@ func (n *node) Adopt(_ context.Context, peer int, c net.Conn, _ time.Duration) e
 }
 
 func (n *node) connect(peer int, addresses ...string) {
-	n.routes.Store(peer, addresses)
-	n.mesh.Connect(peer)
+	route := Route{Carrier: n}
+	for _, address := range addresses {
+		route.Targets = append(route.Targets, network.Target{Network: "tcp", Address: address})
+	}
+	n.mesh.Connect(peer, func(context.Context, int) (Route, error) { return route, nil })
 }
 
 func (n *node) next(t *testing.T) outcome {
