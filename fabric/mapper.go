@@ -3,7 +3,8 @@ package fabric
 import "context"
 
 // Mapper is the optional interface of a [Fabric] whose ranks can share memory,
-// so that one-sided access is loads and stores. It is preferred to [RMA].
+// so that one-sided access is loads and stores. It is preferred to [RMA] for a
+// window whose members are on one host, and can all share memory.
 //
 // Unlike a Fabric's, these methods may block, and may be called from any
 // goroutine at any time, also during another call.

@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -157,4 +158,37 @@ func TestNativeOperationsAreUsedAndReleased(t *testing.T) {
 	require.Equal(t, 4, a.ops)
 	require.Zero(t, a.remotes)
 	require.Equal(t, [][]byte{nil, nil}, a.regions)
+}
+
+// A refusingMapper shares no memory.
+type refusingMapper struct{ fabric.Mapper }
+
+func (refusingMapper) Share(int) (fabric.Shared, error) { return nil, errors.ErrUnsupported }
+
+func TestAWindowIsNativeUnlessEveryMemberCanShareMemory(t *testing.T) {
+	a := newAdapter(t, "all")
+	both := wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
+		mapper := f.(fabric.Mapper)
+		if cfg.Rank == 2 {
+			mapper = refusingMapper{mapper}
+		}
+		return struct {
+			*adapterPort
+			fabric.Mapper
+		}{&adapterPort{Fabric: f, adapter: a, wake: cfg.Wake, unflushed: make(map[int][]func())}, mapper}
+	})
+	runLocal(t, "loopback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		part, err := world.Split(ctx, world.Rank()/2, 0)
+		require.NoError(t, err)
+		for _, team := range []*comm.Team{world, part} {
+			w := windowOf[int64](t, ctx, team, 1)
+			require.NoError(t, errorOf(comm.FetchAdd(ctx, w, 0, 0, 1)))
+			require.NoError(t, w.Fence(ctx))
+			if team.Rank() == 0 {
+				require.EqualValues(t, team.Size(), w.Local()[0])
+			}
+			require.NoError(t, w.Free(ctx))
+		}
+	}, both)
+	require.Len(t, a.regions, 3+1, "the world's members and rank 2 alone should have had regions")
 }

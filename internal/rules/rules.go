@@ -62,6 +62,17 @@ func (c *checker) withOptionalInterfaces() fabric.Fabric {
 	_, lists := c.fabric.(fabric.Lister)
 	rma := &rmaChecker{c, inner, map[fabric.Remote]int{}}
 	switch {
+	case maps && hasRMA && lists:
+		return struct {
+			*rmaChecker
+			fabric.Mapper
+			fabric.Lister
+		}{rma, mapper, listChecker{c}}
+	case maps && hasRMA:
+		return struct {
+			*rmaChecker
+			fabric.Mapper
+		}{rma, mapper}
 	case maps && lists:
 		return struct {
 			listChecker

@@ -112,7 +112,10 @@ func (w *Window) OpenLocked(x *collective.Exchange, t *core.Team, n, elemSize in
 func (w *Window) allocateLocked(x *collective.Exchange, size int) (key []byte, shared fabric.Shared, err error) {
 	worker := w.team.Worker()
 	mapper := worker.Mapper()
-	if mapper == nil && worker.Regions() != nil {
+	if worker.Regions() != nil && !canAllMapLocked(x, mapper) {
+		if worker.Stopped() { // while the members compared their hosts
+			return nil, nil, nil
+		}
 		key, err = w.allocateNativeLocked(size)
 		return key, nil, err
 	}
