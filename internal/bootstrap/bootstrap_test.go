@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/locality"
 )
 
 // exercise is what each of n ranks on one host expects of any Session.
@@ -19,6 +20,11 @@ func exercise(t *testing.T, s bootstrap.Session, launcher string, n int) {
 	assert.Equal(t, n, id.Size)
 	assert.Equal(t, n, id.LocalSize)
 	assert.Len(t, id.Secret, 32)
+	if launcher != "" {
+		answer, err := s.Get(ctx, id.Rank, locality.AnswerKey)
+		assert.NoError(t, err)
+		assert.Equal(t, locality.Answer(true), answer)
+	}
 
 	// 383 bytes are the most that fit one piece.
 	sizes := []int{0, 1, 383, 384, 766, 767, 20_000}

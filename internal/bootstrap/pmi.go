@@ -60,11 +60,11 @@ func openPMI(ctx context.Context) (Session, error) {
 	return joinPMI(ctx, client, id)
 }
 
-// joinPMI completes id with the secret and the local size, and makes a session of a
-// client. It closes the client on failure.
+// joinPMI makes a session of a client, and adds the local size to its identity. It closes
+// the client on failure.
 func joinPMI(ctx context.Context, client pmiClient, id Identity) (Session, error) {
-	s := pmiStore{client, id.Rank}
-	if err := completeIdentity(ctx, s, &id); err != nil {
+	s, err := join(ctx, pmiStore{client, id.Rank}, id)
+	if err != nil {
 		client.Close()
 		return nil, err
 	}
@@ -73,8 +73,8 @@ func joinPMI(ctx context.Context, client pmiClient, id Identity) (Session, error
 		client.Close()
 		return nil, err
 	}
-	id.LocalSize = pmi.LocalSize(mapping, id.Rank, id.Size)
-	return &storeSession{store: s, id: id}, nil
+	s.id.LocalSize = pmi.LocalSize(mapping, id.Rank, id.Size)
+	return s, nil
 }
 
 // connect takes the connection that the environment names, and unsets the variables so
@@ -129,6 +129,13 @@ func (s pmiStore) Get(ctx context.Context, rank int, key string) ([]byte, error)
 		text.WriteString(strings.TrimPrefix(piece, markLast))
 	}
 	return base64.RawURLEncoding.DecodeString(text.String())
+}
+
+// allPutTheSame reports whether "weft run" confirms that all ranks put the same value, of one
+// piece, under key. An older "weft run" confirms nothing.
+func (s pmiStore) allPutTheSame(ctx context.Context, key string) bool {
+	_, err := s.client.Get(ctx, pmi.AllRanks+key+".0")
+	return err == nil
 }
 
 func pieceKey(rank int, key string, i int) string { return fmt.Sprintf("%d.%s.%d", rank, key, i) }

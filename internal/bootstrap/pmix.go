@@ -23,8 +23,9 @@ func joinPMIx(ctx context.Context) (Session, error) {
 		return nil, err
 	}
 	id := Identity{Launcher: "pmix", Rank: client.Rank, Size: client.Size, LocalSize: client.LocalSize}
-	if err := completeIdentity(ctx, client, &id); err != nil {
+	s, err := join(ctx, client, id)
+	if err != nil {
 		return nil, err
 	}
-	return &storeSession{store: client, id: id}, nil
+	return s, nil
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+
+	"github.com/weft-hpc/weft/internal/locality"
 )
 
 // A store is one rank's connection to a service that keeps bytes by rank and key.
@@ -28,6 +30,10 @@ type storeSession struct {
 	store
 	id   Identity
 	keys sync.Map // those that this rank has put
+
+	// oneHost reports whether all ranks are on one host, with no barrier. It is nil if the
+	// session cannot tell.
+	oneHost func(context.Context) (bool, error)
 
 	closing  sync.Once
 	closeErr error
@@ -60,6 +66,10 @@ func (s *storeSession) Get(ctx context.Context, rank int, key string) (value []b
 	switch {
 	case rank < 0 || rank >= s.id.Size:
 		err = fmt.Errorf("no such rank in a job of %d", s.id.Size)
+	case key == locality.AnswerKey && s.oneHost != nil:
+		var isOneHost bool
+		isOneHost, err = s.oneHost(ctx)
+		value = locality.Answer(isOneHost)
 	case !keySyntax.MatchString(key):
 		err = errKeySyntax
 	default:

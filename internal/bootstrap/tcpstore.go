@@ -89,7 +89,9 @@ func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (S
 		return nil, err
 	}
 	id := Identity{Launcher: NoLauncher, Rank: rank, Size: size, LocalSize: client.LocalSize, Secret: client.Secret}
-	return &storeSession{store: client, id: id}, nil
+	// Unlike a launcher, rank 0 has counted this host's ranks by host.ID.
+	oneHost := func(context.Context) (bool, error) { return id.LocalSize == size, nil }
+	return &storeSession{store: client, id: id, oneHost: oneHost}, nil
 }
 
 // userSecret returns the secret without the space around it, so that a file and

@@ -98,5 +98,6 @@ func TestTooLargeAJobIsRefusedAtOnce(t *testing.T) {
 	t.Setenv("WEFT_SIZE", "4194304")
 	_, err := chooseTCPStore()
 	assert.ErrorContains(t, err, "at most 4194303")
-	assert.ErrorContains(t, completeIdentity(t.Context(), nil, &Identity{Size: 4194304}), "at most 4194303")
+	_, err = join(t.Context(), nil, Identity{Size: 4194304})
+	assert.ErrorContains(t, err, "at most 4194303")
 }

@@ -2,6 +2,9 @@
 // decides whether they open a port to the network. The launcher's count of nodes will
 // not do: one node may hold several containers, and several nodes may be one machine.
 //
+// A session with a launcher learns the hosts as it joins the job, and answers at no cost in
+// barriers. With any other Bootstrap the ranks compare their hosts themselves:
+//
 //	every rank puts its host
 //	barrier
 //	rank 0 compares the hosts, and puts the result
@@ -19,20 +22,38 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 )
 
-// The keys in the bootstrap's store, and the two values of resultKey.
+// AnswerKey is the key under which a session gives its [Answer]. No rank can put such a key,
+// so a Bootstrap that does not know it gives an error. Unlike an optional method, a key also
+// reaches the session through a wrapper, which need not be on every rank.
+const AnswerKey = "_onehost"
+
+// The keys by which the ranks compare their hosts.
 const (
 	hostKey   = "host"
 	resultKey = "hosts"
-
-	oneHost, manyHosts = "one", "many"
 )
 
-// OneHost reports whether every rank passes the same host. All ranks must call it.
+// The values of AnswerKey and resultKey.
+const oneHost, manyHosts = "one", "many"
+
+// Answer returns the value of [AnswerKey] in a job that is on one host, or is not.
+func Answer(isOneHost bool) []byte {
+	if isOneHost {
+		return []byte(oneHost)
+	}
+	return []byte(manyHosts)
+}
+
+// OneHost reports whether every rank is on one host. All ranks must call it, each with its
+// host.ID, which is also what a session compares.
 func OneHost(ctx context.Context, cfg fabric.Config, host string) (bool, error) {
 	if cfg.Size == 1 {
 		return true, nil
 	}
-	result, err := compareHosts(ctx, cfg, host)
+	result, err := cfg.Bootstrap.Get(ctx, cfg.Rank, AnswerKey)
+	if err != nil {
+		result, err = compareHosts(ctx, cfg, host)
+	}
 	if err != nil {
 		return false, fmt.Errorf("comparing the ranks' hosts: %w", err)
 	}

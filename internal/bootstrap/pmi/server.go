@@ -14,6 +14,10 @@ import (
 // it: unlike a variable, it is not inherited through another launcher.
 const ServerStore = "weft-run"
 
+// AllRanks begins a key that a [Server] derives. A get of AllRanks+k succeeds if every rank r has
+// published the same value under "r."+k, and gives that value.
+const AllRanks = "weft-all."
+
 // The limits that a Server states, each counting a trailing NUL.
 const (
 	maxStoreName = 256
@@ -202,10 +206,27 @@ func (s *Server) putLocked(key, value string) string {
 
 func (s *Server) getLocked(key string) string {
 	value, ok := s.published[key]
+	if !ok && strings.HasPrefix(key, AllRanks) {
+		value, ok = s.deriveLocked(key)
+	}
 	if !ok {
 		return refusal("get_result", errors.New("no such key"))
 	}
 	return "cmd=get_result rc=0 value=" + value
+}
+
+// deriveLocked publishes a key that begins with AllRanks, if the ranks agree on its value.
+func (s *Server) deriveLocked(key string) (value string, ok bool) {
+	suffix := strings.TrimPrefix(key, AllRanks)
+	value = s.published["0."+suffix]
+	for rank := range s.ranks {
+		theirs, found := s.published[fmt.Sprintf("%d.%s", rank, suffix)]
+		if !found || theirs != value {
+			return "", false
+		}
+	}
+	s.published[key] = value
+	return value, true
 }
 
 // releaseBarrierLocked answers the ranks in the barrier if it is complete, or never
