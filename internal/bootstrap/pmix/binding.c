@@ -2,7 +2,6 @@
 
 #include "binding.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -16,21 +15,18 @@ static pmix_proc_t peer(pmix_rank_t rank)
 	return proc;
 }
 
-static pmix_info_t flag(const char *key)
+static pmix_info_t flag(const char *key, bool value)
 {
-	bool yes = true;
 	pmix_info_t info;
 	PMIX_INFO_CONSTRUCT(&info);
-	PMIX_INFO_LOAD(&info, key, &yes, PMIX_BOOL);
+	PMIX_INFO_LOAD(&info, key, &value, PMIX_BOOL);
 	return info;
 }
 
-// lookup asks this node's server alone. Otherwise a get waits for a key that
-// may never be put.
-static pmix_status_t lookup(pmix_rank_t rank, const char *key, pmix_data_type_t type, pmix_value_t **value)
+static pmix_status_t lookup(pmix_rank_t rank, const char *key, bool remote, pmix_data_type_t type, pmix_value_t **value)
 {
 	pmix_proc_t proc = peer(rank);
-	pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+	pmix_info_t immediate = flag(PMIX_IMMEDIATE, !remote);
 	pmix_status_t status = PMIx_Get(&proc, key, &immediate, 1, value);
 	if (status == PMIX_SUCCESS && (*value)->type != type) {
 		PMIX_VALUE_RELEASE(*value);
@@ -42,7 +38,7 @@ static pmix_status_t lookup(pmix_rank_t rank, const char *key, pmix_data_type_t 
 static pmix_status_t job_number(const char *key, uint32_t *number)
 {
 	pmix_value_t *value;
-	pmix_status_t status = lookup(PMIX_RANK_WILDCARD, key, PMIX_UINT32, &value);
+	pmix_status_t status = lookup(PMIX_RANK_WILDCARD, key, false, PMIX_UINT32, &value);
 	if (status == PMIX_SUCCESS) {
 		*number = value->data.uint32;
 		PMIX_VALUE_RELEASE(value);
@@ -87,22 +83,20 @@ pmix_status_t weft_pmix_put(const char *key, void *bytes, size_t size)
 	return PMIx_Put(PMIX_GLOBAL, key, &value);
 }
 
-// The fence brings every rank's values to each node's server, so that a get
-// need ask no further.
-pmix_status_t weft_pmix_fence(void)
+pmix_status_t weft_pmix_fence(bool collect)
 {
 	pmix_status_t status = PMIx_Commit();
 	if (status != PMIX_SUCCESS)
 		return status;
 	pmix_proc_t all = peer(PMIX_RANK_WILDCARD);
-	pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-	return PMIx_Fence(&all, 1, &collect, 1);
+	pmix_info_t info = flag(PMIX_COLLECT_DATA, collect);
+	return PMIx_Fence(&all, 1, &info, 1);
 }
 
-pmix_status_t weft_pmix_get(uint32_t rank, const char *key, void **bytes, size_t *size)
+pmix_status_t weft_pmix_get(uint32_t rank, const char *key, bool remote, void **bytes, size_t *size)
 {
 	pmix_value_t *value;
-	pmix_status_t status = lookup(rank, key, PMIX_BYTE_OBJECT, &value);
+	pmix_status_t status = lookup(rank, key, remote, PMIX_BYTE_OBJECT, &value);
 	if (status == PMIX_SUCCESS) {
 		*bytes = value->data.bo.bytes;
 		*size = value->data.bo.size;

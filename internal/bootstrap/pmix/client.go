@@ -23,6 +23,7 @@ type Client struct {
 	LocalSize  int // zero if the launcher does not say
 
 	thread *cthread.Thread
+	store  store // used on the thread alone
 }
 
 func check(function string, status C.pmix_status_t) error {
@@ -50,34 +51,28 @@ func Open(ctx context.Context) (*Client, error) {
 	return c, nil
 }
 
-// Put publishes a value under this rank and a key, at the next barrier.
-func (c *Client) Put(ctx context.Context, key string, value []byte) error {
-	value = bytes.Clone(value) // the call may outlive this one
-	return c.thread.Call(ctx, func() error {
-		return check("PMIx_Put", C.weft_pmix_put(cKey(key), unsafe.Pointer(unsafe.SliceData(value)), C.size_t(len(value))))
-	})
+// put, fence and get are the library's own calls. They run on the client's thread.
+
+func put(key string, value []byte) error {
+	return check("PMIx_Put", C.weft_pmix_put(cKey(key), unsafe.Pointer(unsafe.SliceData(value)), C.size_t(len(value))))
 }
 
-// Barrier waits for all ranks, and publishes what they have put.
-func (c *Client) Barrier(ctx context.Context) error {
-	return c.thread.Call(ctx, func() error { return check("PMIx_Fence", C.weft_pmix_fence()) })
-}
+func fence(collect bool) error { return check("PMIx_Fence", C.weft_pmix_fence(C.bool(collect))) }
 
-// Get returns what a rank has published under a key, and does not wait for it.
-func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
-	var value []byte
-	err := c.thread.Call(ctx, func() error {
-		var p unsafe.Pointer
-		var n C.size_t
-		status := C.weft_pmix_get(C.uint32_t(rank), cKey(key), &p, &n) //nolint:gocritic // it objects to the code that cgo writes
-		defer C.free(p)
-		value = bytes.Clone(unsafe.Slice((*byte)(p), n))
-		return check("PMIx_Get", status)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return value, nil
+// A scope says how far a get looks.
+type scope bool
+
+const (
+	thisNode scope = false // a key that is not there is an error
+	anyNode  scope = true  // the get waits for the key
+)
+
+func get(rank int, key string, where scope) ([]byte, error) {
+	var p unsafe.Pointer
+	var n C.size_t
+	status := C.weft_pmix_get(C.uint32_t(rank), cKey(key), C.bool(where), &p, &n) //nolint:gocritic // it objects to the code that cgo writes
+	defer C.free(p)
+	return bytes.Clone(unsafe.Slice((*byte)(p), n)), check("PMIx_Get", status)
 }
 
 // Abort ends the job. It does not wait for its turn, since the call under way
