@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/weft-hpc/weft/internal/engine/node"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
@@ -19,6 +20,7 @@ type address struct {
 	Domain    gni.Address
 	Nonce     uint64    // not zero; it tells this rank from a later one with the same Domain
 	Heartbeat gni.Place // holds Nonce for as long as the rank is there
+	Node      node.Address
 }
 
 // newAddress makes the rank's address, and writes its heartbeat at an offset in block.
@@ -53,7 +55,7 @@ func (n *nic) lookUp(p *peer) {
 		}
 		n.host.Post(func() {
 			switch {
-			case ctx.Err() != nil || p.state != unknown: // this rank is closing, or p's request came first
+			case ctx.Err() != nil || p.state != unknown: // this rank is closing, or p's request or failure came first
 			case err != nil:
 				p.fail(fmt.Errorf("looking up its address: %w", err))
 			default:

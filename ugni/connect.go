@@ -12,6 +12,8 @@ package ugni
 // A request is swapped for the empty datagram or for the peer's own request, and it does not
 // matter which. A side is connected once the peer has its request and it has the peer's. The
 // peer may get there first, and send frames at once.
+//
+// Ranks that share memory swap no datagram: see node.go.
 
 import (
 	"fmt"
@@ -63,6 +65,10 @@ func (n *nic) beginHandshake(p *peer, a address) {
 	p.state, p.address, p.deadline = connecting, a, time.Now().Add(n.tune.connectTimeout)
 	n.handshakes = append(n.handshakes, p)
 	n.backoff.Reset()
+	p.onNode = n.node.Reaches(a.Node)
+	if p.onNode && p.wantsFrames {
+		p.connectOnNode()
+	}
 }
 
 // listen posts the empty datagram. If the library is out of resources, the next call tries again.
@@ -96,7 +102,7 @@ func (n *nic) advanceHandshakes(now time.Time) (worked bool) {
 		}
 		err := p.advanceHandshake()
 		switch {
-		case p.state == connected:
+		case p.takesPosts():
 			worked = true
 		case err != nil && (!gni.OutOfResources(err) || now.After(p.deadline)):
 			p.fail(fmt.Errorf("connecting: %w", err))
@@ -117,10 +123,7 @@ func (n *nic) onConnectRequest(data []byte) {
 	if err != nil || req.To != n.address.Nonce || int(req.Rank) >= n.cfg.Size {
 		return
 	}
-	p := n.peers[int(req.Rank)]
-	if p == nil {
-		p = n.newPeer(int(req.Rank))
-	}
+	p := n.peer(int(req.Rank))
 	if p.state == unknown {
 		n.beginHandshake(p, req.From)
 	}
@@ -141,6 +144,11 @@ func (p *peer) advanceHandshake() (err error) {
 		if err := p.ep.Bind(p.address.Domain, uint32(n.cfg.Rank)); err != nil {
 			return err
 		}
+	}
+	if p.onNode {
+		p.state = bound
+		p.startHeld()
+		return nil
 	}
 	if p.ours.heartbeat == nil {
 		if p.ours, err = n.mailboxes.take(n.address.Nonce); err != nil {
@@ -164,8 +172,13 @@ func (p *peer) advanceHandshake() (err error) {
 	p.state = connected
 	p.receiver = n.host.Connected(p.id, p)
 	p.markReadable() // for the frames whose events came before now
-	for p.held.Len() > 0 {
-		n.waiting.Push(p.held.Pop())
-	}
+	p.startHeld()
 	return nil
+}
+
+// startHeld queues the transfers that were waiting for the handshake.
+func (p *peer) startHeld() {
+	for p.held.Len() > 0 {
+		p.nic.waiting.Push(p.held.Pop())
+	}
 }

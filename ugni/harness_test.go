@@ -16,6 +16,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/settings"
 )
 
 const patience = 30 * time.Second
@@ -47,15 +48,28 @@ type job struct {
 // noKeepalive keeps the keepalive check from finding a frame that was otherwise stranded.
 var noKeepalive = tuning{frame: frameFor(1), keepalivePeriod: time.Hour, connectTimeout: time.Hour}
 
-func newJob(t *testing.T, n int, tune tuning) *job {
+// loadSettings returns the environment's settings, with shared memory on or off.
+func loadSettings(t *testing.T, shm bool) settings.Settings {
+	set, err := settings.Load()
+	require.NoError(t, err)
+	set.Shm = shm
+	return set
+}
+
+// newJob returns ranks that use the device for everything.
+func newJob(t *testing.T, n int, tune tuning) *job { return newMixedJob(t, n, 0, tune) }
+
+// newMixedJob returns n ranks, of which the first few share memory, as if they alone were on one node.
+func newMixedJob(t *testing.T, n, sharing int, tune tuning) *job {
 	j := &job{t: t, ranks: make([]*rank, n), failures: make([][]*fabric.PeerError, n)}
 	var opening sync.WaitGroup
 	for i, s := range bootstrap.Local(n) {
 		cfg := configOf(s)
 		cfg.Wake = func() {}
 		cfg.Failed = func(err *fabric.PeerError) { j.failures[i] = append(j.failures[i], err) }
+		set := loadSettings(t, i < sharing)
 		opening.Go(func() {
-			f, err := openTuned(t.Context(), cfg, 64<<20, tune)
+			f, err := openTuned(t.Context(), cfg, set, tune)
 			assert.NoError(t, err)
 			j.ranks[i], _ = f.(*rank)
 		})

@@ -44,7 +44,7 @@ func (p *peer) checkAlive() {
 	p.markReadable() // in case a frame became readable only after its event
 	quiet := !p.heard
 	p.heard = false
-	if quiet && !p.readingHeartbeat && p.err == nil && p.ep != nil && p.ep.Bound() && p.id != p.nic.cfg.Rank {
+	if quiet && !p.readingHeartbeat && p.err == nil && p.ep != nil && p.ep.Bound() && p.id != p.nic.cfg.Rank && !p.onNode {
 		p.readingHeartbeat = true
 		p.nic.waiting.Push(p.newHeartbeatRead(kindHeartbeat))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/alarm"
 	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/engine/node"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/scaffold"
@@ -36,6 +37,7 @@ const (
 type nic struct {
 	cfg     fabric.Config
 	host    link.Host
+	node    *node.Node
 	tune    tuning
 	domain  *gni.Domain
 	address address
@@ -64,7 +66,9 @@ type nic struct {
 	finished fifo.Queue[*transfer]
 	failing  fifo.Queue[*peer]
 
-	done fifo.Queue[*fabric.Op] // one-sided Ops, for Progress to report
+	// What Progress has to report.
+	done         fifo.Queue[*fabric.Op] // one-sided Ops
+	failedOnNode fifo.Queue[*peer]
 
 	untilHousekeeping int
 	keepalive         keepalive
@@ -72,13 +76,13 @@ type nic struct {
 	backoff           scaffold.Backoff
 }
 
-func newNIC(cfg fabric.Config, host link.Host, tune tuning) (*nic, error) {
+func newNIC(cfg fabric.Config, host link.Host, local *node.Node, tune tuning) (*nic, error) {
 	domain, err := gni.Open(gni.MailboxConfig{Credits: credits, MessageSize: headerSize + tune.frame})
 	if err != nil {
 		return nil, err
 	}
 	n := &nic{
-		cfg: cfg, host: host, tune: tune, domain: domain, peers: map[int]*peer{},
+		cfg: cfg, host: host, node: local, tune: tune, domain: domain, peers: map[int]*peer{},
 		budget:  registrationBudget(domain.Registrations, cfg.LocalSize),
 		backoff: scaffold.Backoff{Divisor: sleepDivisor, Longest: longestSleep},
 	}
@@ -105,6 +109,7 @@ func (n *nic) allocate() (err error) {
 		n.freePosts = append(n.freePosts, &n.posts[slot])
 	}
 	n.address = newAddress(n.domain.Address, block, gni.Posts*bounceSize)
+	n.address.Node = n.node.Address()
 	if err := n.mailboxes.init(n.domain, n.cfg.Size); err != nil {
 		return err
 	}

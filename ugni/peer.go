@@ -24,6 +24,9 @@ type peer struct {
 	state peerState
 	err   error // a *fabric.PeerError once the peer has failed; nothing more is then sent or posted
 
+	onNode      bool // its frames go through shared memory; known once its address is
+	wantsFrames bool // the engine has asked for a connection to it
+
 	address  address
 	ep       *gni.Endpoint
 	receiver link.Receiver
@@ -49,9 +52,20 @@ const (
 	unknown peerState = iota // its address has not come
 	connecting
 	connected
+	bound   // it is on this node, so it has an endpoint for one-sided access and no mailbox
 	corrupt // its mailbox is read no further
 	closed
 )
+
+func (p *peer) takesPosts() bool { return p.state == connected || p.state == bound }
+
+// peer returns the record of a rank, which it makes if there is none.
+func (n *nic) peer(id int) *peer {
+	if p := n.peers[id]; p != nil {
+		return p
+	}
+	return n.newPeer(id)
+}
 
 func (n *nic) newPeer(id int) *peer {
 	p := &peer{nic: n, id: id}
@@ -80,14 +94,21 @@ func (n *nic) reportFailures() (worked bool) {
 		}
 		for p.state == connected && p.deliver() {
 		}
-		if p.state != closed {
-			p.Close()
-			n.host.Failed(p.id, errors.Unwrap(p.err))
-			worked = true
+		if p.state == closed {
+			continue
+		}
+		p.Close()
+		worked = true
+		if p.onNode {
+			n.failedOnNode.Push(p)
+		} else {
+			p.reportFailure()
 		}
 	}
 	return worked
 }
+
+func (p *peer) reportFailure() { p.nic.host.Failed(p.id, errors.Unwrap(p.err)) }
 
 // Close implements [link.Conn]. The peer finds out when it reads the cleared heartbeat.
 func (p *peer) Close() {

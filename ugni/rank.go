@@ -10,6 +10,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/engine/node"
 	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
@@ -19,7 +20,7 @@ import (
 const eagerLimit = 256 << 10
 
 // A rank is one rank's Fabric: the engine for messages, and one-sided access on
-// the same link. Its caller's lock guards all of it.
+// its uGNI link. Its caller's lock guards all of it.
 type rank struct {
 	*engine.Engine
 	nic *nic
@@ -54,31 +55,51 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openTuned(ctx, cfg, set.UnmatchedLimit, tuning{
-		frame: frameFor(cfg.Size), keepalivePeriod: keepalivePeriod, connectTimeout: set.ConnectTimeout,
-	})
+	return openTuned(ctx, cfg, set, tuning{frame: frameFor(cfg.Size), keepalivePeriod: keepalivePeriod, connectTimeout: set.ConnectTimeout})
 }
 
-func openTuned(ctx context.Context, cfg fabric.Config, unmatchedLimit int, tune tuning) (fabric.Fabric, error) {
+func openTuned(ctx context.Context, cfg fabric.Config, set settings.Settings, tune tuning) (fabric.Fabric, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	cfg.Name = "ugni"
-	e := engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: unmatchedLimit})
-	n, err := newNIC(cfg, e, tune)
+	r := &rank{regions: map[uintptr]*gni.Memory{}, remotes: map[fabric.Remote]remote{}}
+	reportToCaller := cfg.Failed
+	cfg.Failed = func(err *fabric.PeerError) {
+		r.nic.onPeerFailed(err)
+		reportToCaller(err)
+	}
+	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
+	r.Start(func(id int) { r.nic.connectFrames(id) })
+
+	local, err := node.Open(ctx, r.Engine, cfg, set)
 	if err != nil {
 		return nil, err
 	}
-	if err := scaffold.Publish(ctx, cfg.Bootstrap, addressKey, encode(n.address)); err != nil {
-		return nil, errors.Join(fmt.Errorf("publishing the uGNI address: %w", err), n.Close())
+	if err := r.openDevice(ctx, cfg, local, tune); err != nil {
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		local.Close()
+		return nil, errors.Join(err, r.Engine.Close(ended))
 	}
-	e.Start(func(id int) { n.connect(id) }, n)
-	return &rank{Engine: e, nic: n, regions: map[uintptr]*gni.Memory{}, remotes: map[fabric.Remote]remote{}}, nil
+	return r, nil
+}
+
+// openDevice gives the engine its uGNI link, and publishes the rank's address.
+func (r *rank) openDevice(ctx context.Context, cfg fabric.Config, local *node.Node, tune tuning) (err error) {
+	if r.nic, err = newNIC(cfg, r.Engine, local, tune); err != nil {
+		return err
+	}
+	r.Add(r.nic)
+	if err := scaffold.Publish(ctx, cfg.Bootstrap, addressKey, encode(r.nic.address)); err != nil {
+		return fmt.Errorf("publishing the uGNI address: %w", err)
+	}
+	return nil
 }
 
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {
-	worked := r.Engine.Progress()
+	worked := r.Engine.Progress() || r.nic.reportFailuresOnNode()
 	for r.nic.done.Len() > 0 {
 		op := r.nic.done.Pop()
 		op.Done(op)
@@ -88,13 +109,14 @@ func (r *rank) Progress() bool {
 }
 
 // Arm implements [fabric.Fabric].
-func (r *rank) Arm() bool { return r.nic.done.Len() == 0 && r.Engine.Arm() }
+func (r *rank) Arm() bool { return r.nic.done.Len()+r.nic.failedOnNode.Len() == 0 && r.Engine.Arm() }
 
 // Close implements [fabric.Fabric]. It first finishes the handshakes under way: a peer may
 // already count itself connected, and the engine says bye only on connections that it knows of.
 func (r *rank) Close(ctx context.Context) error {
 	n := r.nic
 	n.lookups.Stop()
+	n.node.Close()
 	// This fails only if ctx has ended, and the engine then closes without its peers.
 	_ = r.DriveUntil(ctx, n.Poll, n.Arm, func() bool { return len(n.handshakes) == 0 })
 	return r.Engine.Close(ctx)

@@ -53,7 +53,7 @@ func (p *peer) newTransfer(kind transferKind, buf []byte, remote gni.Place) *tra
 func (p *peer) start(t *transfer) {
 	n := p.nic
 	n.backoff.Reset()
-	if p.state != connected {
+	if !p.takesPosts() {
 		p.held.Push(t)
 		return
 	}
