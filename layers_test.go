@@ -24,7 +24,7 @@ import (
 var layers = []string{
 	// The contract of a Fabric, and what needs nothing of Weft's.
 	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/drive internal/fastpath
-	 internal/fifo internal/freelist internal/host internal/linked internal/settings internal/shortage`,
+	 internal/fields internal/fifo internal/freelist internal/host internal/linked internal/settings internal/shortage`,
 	`internal/engine/link internal/flush internal/locality internal/network internal/regcache internal/word
 	 internal/report/trace internal/report/waits internal/shortage/shortagetest`,
 
