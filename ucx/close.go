@@ -16,7 +16,7 @@ import (
 )
 
 // barrierGrace is how long the barrier may still take once UCX has reported a broken connection.
-// The peer may merely have passed the barrier first, which only a liveness connection can show.
+// The peer may merely have passed the barrier first, which only the Monitor can show.
 const barrierGrace = 5 * time.Second
 
 // Close implements [fabric.Fabric].
@@ -71,7 +71,7 @@ func (r *rank) barrier(ctx context.Context) (liveness.Reason, error) {
 		worked := r.Progress()
 		for _, p := range r.FailedPeers {
 			switch {
-			case p.Reason == liveness.Finished:
+			case r.Monitor.AnyFinished(): // the barrier is about to return here too
 			case p.Disconnected:
 				giveUp()
 			case grace == nil:

@@ -13,7 +13,7 @@ import (
 	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
-// onDisconnect returns the state of a rank whose liveness connection has ended.
+// onDisconnect returns the state of a rank that the Monitor has reported gone.
 func (r *rank) onDisconnect(rank int) *scaffold.Peer {
 	delete(r.quiescence.awaited, rank)
 	return &r.record(rank).Peer
@@ -59,7 +59,8 @@ func (r *rank) purge(failed []*scaffold.Peer) {
 	r.ReadDisconnects() // a peer that closes says so before its connections break
 	for _, p := range failed {
 		r.peers[p.Rank].dropEndpoint()
-		if !p.Purged && !p.Disconnected { // it may be alive, and waiting for this rank
+		// The peer may be alive, and waiting for this rank. A closing rank soon tells it anyway.
+		if !p.Purged && !p.Disconnected && !r.Closing {
 			r.sendControl(p.Rank, controlDropped, []byte(errors.Unwrap(p.Err).Error()))
 		}
 		r.MarkPurged(p)

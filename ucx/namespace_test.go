@@ -38,18 +38,22 @@ func newNetwork(t *testing.T) (pid int) {
 	return holder.Process.Pid
 }
 
-// joinedNetworks makes two network namespaces with a link between them.
-func joinedNetworks(t *testing.T) (a, b int) {
+// joinedNetworks makes n network namespaces on one bridge, and returns a process in each.
+func joinedNetworks(t *testing.T, n int) (pids []int) {
 	needNamespaces(t, "ip", "nsenter", "mount")
-	a, b = newNetwork(t), newNetwork(t)
-	shell(t, "nsenter -n -t %d ip link add eth0 type veth peer name eth0 netns %d", a, b)
-	for i, pid := range []int{a, b} {
+	bridge := newNetwork(t)
+	shell(t, "nsenter -n -t %d sh -ec 'ip link add br0 type bridge; ip link set br0 up'", bridge)
+	for i := range n {
+		pid := newNetwork(t)
+		shell(t, "nsenter -n -t %d ip link add port%d master br0 up type veth peer name eth0 netns %d", bridge, i, pid)
 		shell(t, "nsenter -n -t %d sh -ec 'ip addr add 10.77.0.%d/24 dev eth0; ip link set eth0 up; ip link set lo up'", pid, i+1)
+		pids = append(pids, pid)
 	}
-	for _, pid := range []int{a, b} {
+	for i, pid := range pids {
 		shell(t, "until nsenter -n -t %d ip link show eth0 | grep -q 'state UP'; do sleep 0.02; done", pid)
+		shell(t, "until nsenter -n -t %d ip -d link show port%d | grep -q 'state forwarding'; do sleep 0.02; done", bridge, i)
 	}
-	return a, b
+	return pids
 }
 
 // enterNetwork starts this rank again in its network namespace, unless it is there.
@@ -92,8 +96,8 @@ func TestWakeUpsCrossNetworkNamespaces(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if !proctest.IsRank() {
-				a, b := joinedNetworks(t)
-				proctest.Run(t, 3, fmt.Sprintf("%s=%d %d %d", networksVariable, a, b, a),
+				pids := joinedNetworks(t, 2)
+				proctest.Run(t, 3, fmt.Sprintf("%s=%d %d %d", networksVariable, pids[0], pids[1], pids[0]),
 					"UCX_TLS="+c.transports, "UCX_NET_DEVICES="+c.devices, "WEFT_STALL=0", "WEFT_SPIN=0")
 				return
 			}

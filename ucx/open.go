@@ -4,7 +4,6 @@ package ucx
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -59,8 +58,11 @@ func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 	if !oneHost {
 		r.address.Network = r.worker.NetworkAddress
 	}
-	if r.published, err = json.Marshal(r.address); err != nil {
+	if err := scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, r.address.public().encode()); err != nil {
 		return err
 	}
-	return scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, r.published)
+	return r.Monitor.Join(ctx, func(ctx context.Context, rank int) (liveness.Address, error) {
+		a, err := r.fetchAddress(ctx, rank)
+		return a.Liveness, err
+	})
 }

@@ -9,7 +9,8 @@ package ucx
 // whole:
 //
 //	lower                    higher
-//	      ←  controlConnect       if the higher rank is the first to need the other
+//	      →  controlAskAddress    if the lower rank needs more than the published address
+//	      ←  controlConnect       in answer, or if the higher rank is the first to need the other
 //	      →  UCX's request
 //	      ←  UCX's reply          which completes the lower rank's first flush
 //	      →  controlConnect
@@ -17,13 +18,12 @@ package ucx
 //
 // The lower rank sends nothing until the end, since only an adopted endpoint can be dropped,
 // and UCX 1.13 aborts if it closes with a transfer on any other. A controlConnect carries the
-// sender's address, because a rank that is in the closing barrier cannot ask the launcher.
+// sender's whole address, also because a rank in the closing barrier cannot ask the launcher.
 //
-// Endpoints that do not handle errors need none of this, and each side makes its own at once.
+// Endpoints that do not handle errors need only the address, and each side then makes its own.
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/scaffold"
@@ -76,15 +76,12 @@ func (r *rank) record(rank int) *peer {
 	return p
 }
 
-// lookUp fetches a peer's address, and makes a liveness connection to it. It runs on a
+// lookUp fetches a peer's address, and has the Monitor watch it. It runs on a
 // goroutine of its own, and so reads only what never changes.
 func (r *rank) lookUp(ctx context.Context, rank int) (a address, err error) {
-	text, err := r.Config.Bootstrap.Get(ctx, rank, addressKey)
-	if err == nil {
-		err = json.Unmarshal(text, &a)
-	}
+	a, err = r.fetchAddress(ctx, rank)
 	if err != nil {
-		return a, fmt.Errorf("fetching its UCX address: %w", err)
+		return a, err
 	}
 	err = r.Monitor.Watch(ctx, rank, a.Liveness)
 	if err != nil && ctx.Err() == nil && !useErrorHandling(r.address, a) {
@@ -103,21 +100,23 @@ func (r *rank) onLookup(p *peer, a address, err error) {
 		_ = r.MarkFailed(&p.Peer, err)
 	case handleErrors && p.Rank < r.Config.Rank:
 		r.requestConnect(p)
+	case len(a.Worker) == 0 && !r.usesNetworkAddress(a):
+		r.sendControl(p.Rank, controlAskAddress, nil)
 	default:
 		r.connect(p, a, handleErrors)
 	}
 }
 
 // requestConnect asks a peer to make its endpoint, if it has none.
-func (r *rank) requestConnect(p *peer) { r.sendControl(p.Rank, controlConnect, r.published) }
+func (r *rank) requestConnect(p *peer) { r.sendControl(p.Rank, controlConnect, r.address.encode()) }
 
-func (r *rank) onConnectRequest(p *peer, published []byte) {
-	var a address
-	if err := json.Unmarshal(published, &a); err != nil {
+func (r *rank) onConnectRequest(p *peer, encoded []byte) {
+	a, err := decodeAddress(encoded)
+	if err != nil {
 		_ = r.MarkFailed(&p.Peer, fmt.Errorf("protocol error: it sent an address that cannot be read: %w", err))
 		return
 	}
-	r.connect(p, a, true)
+	r.connect(p, a, useErrorHandling(r.address, a))
 }
 
 // useErrorHandling decides whether the endpoints between two ranks have UCX's peer error

@@ -13,10 +13,9 @@ import (
 // it through Post.
 type rank struct {
 	scaffold.Rank
-	worker    *ucp.Worker
-	address   address // never changes after Open
-	published []byte  // the address, encoded
-	requests  scaffold.Table[request]
+	worker   *ucp.Worker
+	address  address // never changes after Open
+	requests scaffold.Table[request]
 
 	peers          map[int]*peer
 	recent         *peer // the last to be looked for, or nil

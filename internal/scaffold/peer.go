@@ -2,7 +2,7 @@ package scaffold
 
 // A peer goes in two steps:
 //
-//  1. It is marked failed as soon as the library or its liveness connection says that it has
+//  1. It is marked failed as soon as the library or the liveness Monitor says that it has
 //     gone, and nothing more is sent to it. That calls nobody, so any method may do it.
 //  2. Progress purges it: the back end takes in what the peer had sent, calls MarkPurged, and
 //     fails every request that still waits for the peer.
@@ -20,7 +20,7 @@ type Peer struct {
 	Err    error // a *fabric.PeerError once the peer is marked failed
 	Purged bool
 
-	Disconnected bool            // its liveness connection has ended
+	Disconnected bool            // the Monitor has reported it gone
 	Reason       liveness.Reason // why; until then it is Died, the zero Reason
 
 	Sends    Backlog
@@ -32,8 +32,8 @@ type disconnect struct {
 	reason liveness.Reason
 }
 
-// Listen starts the rank's Monitor. [Rank.ReadDisconnects] calls peer once for each rank whose
-// liveness connection has ended, to get the back end's record of it.
+// Listen starts the rank's Monitor. [Rank.ReadDisconnects] calls peer once for each rank that
+// the Monitor has reported gone, to get the back end's record of it.
 func (r *Rank) Listen(peer func(rank int) *Peer) (err error) {
 	r.disconnectedPeer = peer
 	r.Monitor, err = liveness.Listen(r.Config.Rank, r.Config.Size, r.Config.Secret, func(rank int, reason liveness.Reason) {
@@ -43,7 +43,7 @@ func (r *Rank) Listen(peer func(rank int) *Peer) (err error) {
 	return err
 }
 
-// ReadDisconnects marks failed the peers whose liveness connections have ended. A back end
+// ReadDisconnects marks failed the peers that the Monitor has reported gone. A back end
 // calls it before it trusts received data, in case the sender has [liveness.Abandoned] the buffer.
 func (r *Rank) ReadDisconnects() {
 	if r.disconnects.Full() {

@@ -1,171 +1,287 @@
 package liveness
 
-// The life of one connection, on the dialer's side and then on the server's.
+// One connection, after its handshake:
+//
+//	dialer             server
+//	watch         →               with the dialer's address; each now watches the other
+//	              ←    watching
+//	keep          →               notices are to travel on this connection
+//	ping          →
+//	              ←    pong
+//	message       ↔
+//	notice        ↔
+//
+// Those are all optional. The connection then ends in one of three ways:
+//
+//	release       →               the dialer has no more use for it
+//	              ←    release
+//
+//	reason        ↔               from the first to close its Monitor
+//	end of file   ↔               from the other, once it has told its back end
+//
+//	end of file   ↔               with nothing before it, which is a death
+//
+// The server counts a connection only from its first byte on, which lets a dialer abandon its
+// handshake.
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
-
-	"github.com/weft-hpc/weft/internal/network"
-	"github.com/weft-hpc/weft/internal/oob"
 )
 
-// Watch connects to a peer, and waits until the peer's Monitor watches this rank too.
-// Only ctx bounds that wait, since the peer may be stopped. A peer on another host is
-// passed over, unless this Monitor spans hosts. An error means that the peer cannot be
-// watched, as when it has gone already.
-func (m *Monitor) Watch(ctx context.Context, peer int, a Address) error {
-	if peer == m.server.Rank {
-		return nil
-	}
-	if a.Host == m.address.Host {
-		return m.dial(ctx, peer, []network.Target{{Network: "unix", Address: a.Socket}})
-	}
-	if m.network == nil {
-		return nil
-	}
-	if err := m.dial(ctx, peer, m.network.Targets(a.Ports, network.Source)); err != nil {
-		return fmt.Errorf("no liveness connection could be made to any of its addresses %v; %w", a.Ports, err)
-	}
-	return nil
+// Each item on a connection is a Reason, in one byte, or else one of these words, a big-endian
+// uint32, and a body of that length.
+const (
+	wordWatch = 0x80 + iota
+	wordWatching
+	wordKeep
+	wordPing
+	wordPong
+	wordMessage
+	wordNotice
+	wordRelease
+)
+
+// maxBody is far more than any library's address takes.
+const maxBody = 1 << 20
+
+var (
+	errProtocol = errors.New("protocol error")
+	errReleased = errors.New("the connection has been released")
+)
+
+type connState uint8
+
+const (
+	dialling connState = iota // items wait for the handshake
+	unused                    // accepted, and the dialer has sent nothing yet
+	open
+	ending // this side has queued its last item
+	ended
+)
+
+// A conn is a connection, or an attempt at one. The Monitor's lock guards it.
+type conn struct {
+	peer   *peer
+	state  connState
+	socket net.Conn      // nil while dialling
+	out    []byte        // items that the writer has yet to take
+	filled chan struct{} // signals the writer
+	kept   bool          // notices travel on it
+
+	writing  sync.Mutex // guards writeErr, in place of the Monitor's lock
+	writeErr error
+
+	// The rest is the dialer's alone.
+	cancel       context.CancelFunc // abandons the dial; nil on the server
+	permanent    bool               // it is never released
+	inRing       bool               // the ring needs it for now
+	awaitingPong bool
+	hasMessage   bool           // the back end would wait for ever if the dial failed unreported
+	watches      []chan<- error // the calls of Watch that await an answer
 }
 
-func (m *Monitor) dial(ctx context.Context, peer int, targets []network.Target) error {
-	r, err := m.server.Dial(ctx, peer, targets)
-	if err != nil {
+func (c *conn) isDialled() bool { return c.cancel != nil }
+
+func (c *conn) takesItems() bool { return c.state == dialling || c.state == open }
+
+// put queues an item, unless this side has queued its last.
+func (c *conn) put(word byte, body []byte) {
+	if c.takesItems() {
+		c.out = binary.BigEndian.AppendUint32(append(c.out, word), uint32(len(body)))
+		c.out = append(c.out, body...)
+		signal(c.filled)
+	}
+}
+
+// putReason queues a reason as the last item.
+func (c *conn) putReason(reason Reason) {
+	c.out = append(c.out, byte(reason))
+	c.state = ending
+	signal(c.filled)
+}
+
+// release queues a release as the last item, if the connection is open and nothing needs it.
+func (c *conn) release() {
+	if c.state == open && !c.permanent && !c.inRing {
+		c.put(wordRelease, nil)
+		c.state = ending
+	}
+}
+
+func (c *conn) answerWatches(err error) {
+	for _, result := range c.watches {
+		result <- err
+	}
+	c.watches = nil
+}
+
+func (m *Monitor) addLocked(p *peer, state connState) *conn {
+	c := &conn{peer: p, state: state, filled: make(chan struct{}, 1)}
+	p.conns = append(p.conns, c)
+	m.conns[c] = struct{}{}
+	return c
+}
+
+func (m *Monitor) removeLocked(c *conn) {
+	c.state = ended
+	c.peer.conns = slices.DeleteFunc(c.peer.conns, func(other *conn) bool { return other == c })
+	delete(m.conns, c)
+	signal(m.changed)
+}
+
+// serve runs a connection to its end, acts on how it has ended, and closes it.
+func (m *Monitor) serve(c *conn) {
+	var writer sync.WaitGroup
+	writer.Go(func() { m.write(c) })
+	err := m.read(c)
+	if errors.Is(err, io.EOF) { // the kernel gives a socket's error once, perhaps to the writer
+		c.writing.Lock()
+		err = cmp.Or(c.writeErr, err)
+		c.writing.Unlock()
+	}
+
+	m.mu.Lock()
+	wasUsed := c.state != unused
+	m.removeLocked(c)
+	switch {
+	case errors.Is(err, errReleased):
+		if tcp, ok := c.socket.(*net.TCPConn); ok && c.isDialled() {
+			_ = tcp.SetLinger(0) // all has been read, and TIME_WAIT would hold a port for a minute
+		}
+	case wasUsed:
+		m.onBrokenLocked(c, err)
+	}
+	m.mu.Unlock()
+
+	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTimeout)) // it is still open
+	close(c.filled)
+	writer.Wait()
+	c.socket.Close()
+}
+
+// onBrokenLocked acts on a connection that has ended with a reason or an error.
+func (m *Monitor) onBrokenLocked(c *conn, err error) {
+	reason, cause := Died, error(Died)
+	switch {
+	case errors.As(err, &reason):
+		cause = reason
+	case errors.Is(err, syscall.ETIMEDOUT), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
+		reason, cause = Silent, Silent
+	case errors.Is(err, errProtocol):
+		cause = err
+	}
+	cause = m.blame(c.socket, cause)
+	m.onLossLocked(c.peer, reason, cause)
+	if reason.isOwnWord() {
+		c.answerWatches(nil)
+	} else {
+		c.answerWatches(fmt.Errorf("it has not answered a call: %w", cause))
+	}
+}
+
+// write sends what is queued. A write fails only if the peer has gone, which the reader reports.
+func (m *Monitor) write(c *conn) {
+	for range c.filled {
+		m.mu.Lock()
+		out := c.out
+		c.out = nil
+		m.mu.Unlock()
+		c.writing.Lock()
+		if len(out) > 0 && c.writeErr == nil {
+			_, c.writeErr = c.socket.Write(out)
+		}
+		c.writing.Unlock()
+	}
+}
+
+// read acts on each item, and returns what has ended the connection: errReleased, the peer's
+// Reason, or another error.
+func (m *Monitor) read(c *conn) error {
+	in := bufio.NewReaderSize(c.socket, 256)
+	if _, err := in.Peek(1); err != nil {
 		return err
 	}
-	if r.Verdict == accepted {
-		return m.blame(r.Conn, m.ask(ctx, r.Conn, peer))
+	m.mu.Lock()
+	if c.state == unused {
+		c.state = open
 	}
-	r.Conn.Close()
-	if r.Verdict == noRoom {
-		return m.blame(r.Conn, errors.New("it has run out of file descriptors or memory, and its own error names the limit"))
-	}
-	return m.blame(r.Conn, fmt.Errorf("%w: it knows of no other rank %d in the job", errProtocol, m.server.Rank))
-}
-
-// ask sends the word watch on a connection that this rank has dialled, and waits for the
-// answer. It takes over c.
-func (m *Monitor) ask(ctx context.Context, c net.Conn, peer int) error {
-	writeWord(c, wordWatch)
-	stop := context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })
-	word, err := readWord(c)
-	interrupted := !stop()
-	switch {
-	case interrupted:
-		// The peer may be watching already, and would take the end of c for a death.
-		_ = c.SetReadDeadline(time.Time{})
-		err = ctx.Err()
-	case err != nil:
-		c.Close()
-		return fmt.Errorf("it has not answered a call: %w", err)
-	case word != wordWatching:
-		reason, cause := decodeReason(word)
-		m.report(peer, reason, m.blame(c, cause))
-		c.Close()
-		return nil
-	}
-	if m.add(c, peer) {
-		m.mu.Lock()
-		m.watchLocked(c, peer)
-		m.mu.Unlock()
-		m.tasks.Go(func() {
-			defer m.remove(c)
-			m.follow(c, peer)
-		})
-	}
-	return err
-}
-
-// answer serves a connection that a peer has dialled, to its end.
-func (m *Monitor) answer(r *oob.Request) {
-	c, peer := r.Conn, r.Peer
-	defer m.remove(c)
-	// A reply fails only if the dialer has gone.
-	if uint(peer) >= uint(m.size) || peer == m.server.Rank {
-		_ = r.Reply(badRank)
-		return
-	}
-	if r.Shortage != nil {
-		m.report(peer, Died, r.Shortage)
-		_ = r.Reply(noRoom)
-		return
-	}
-	if err := r.Reply(accepted); err != nil {
-		return
-	}
-	if !m.add(c, peer) {
-		return
-	}
-	if word, _ := readWord(c); word != wordWatch {
-		return
-	}
-	m.mu.Lock() // so that no message overtakes the answer
-	m.watchLocked(c, peer)
-	writeWord(c, wordWatching)
 	m.mu.Unlock()
-	m.follow(c, peer)
-}
 
-// add lists a connection, so that Close sends the reason on it. If Close has begun, add
-// sends the reason itself, closes c, and reports false.
-func (m *Monitor) add(c net.Conn, peer int) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.reasonFor != nil {
-		writeWord(c, byte(m.reasonFor(peer)))
-		c.Close()
-		return false
-	}
-	m.conns[c] = peer
-	return true
-}
-
-func (m *Monitor) remove(c net.Conn) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.conns, c)
-	c.Close()
-}
-
-// watchLocked makes c the connection for messages to a peer, unless the peer has one
-// or has gone.
-func (m *Monitor) watchLocked(c net.Conn, peer int) {
-	if m.peers[peer] == nil && m.Cause(peer) == nil {
-		m.peers[peer] = c
-	}
-}
-
-// follow reads a connection to its end, and reports how the peer has gone.
-func (m *Monitor) follow(c net.Conn, peer int) {
-	reason, cause := m.readToEnd(c, peer)
-	m.report(peer, reason, m.blame(c, cause))
-}
-
-func (m *Monitor) readToEnd(c net.Conn, peer int) (reason Reason, cause error) {
 	for {
-		word, err := readWord(c)
-		switch {
-		case err != nil, word == wordWatching: // the latter after an interrupted Watch
-		case word == wordMessage:
-			err = m.readMessage(c, peer)
-		default:
-			return decodeReason(word)
+		word, body, err := readItem(in)
+		if err != nil {
+			return err
 		}
-		switch {
-		case errors.Is(err, syscall.ETIMEDOUT), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
-			return Silent, Silent
-		case errors.Is(err, errProtocol):
-			return Died, err
-		case err != nil:
-			return Died, Died
+		m.mu.Lock()
+		err = m.onItemLocked(c, word, body)
+		m.mu.Unlock()
+		if errors.Is(err, errReleased) && !c.isDialled() {
+			_, _ = in.ReadByte() // the dialer closes first
+		}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// readItem returns a Reason as its error.
+func readItem(in *bufio.Reader) (word byte, body []byte, err error) {
+	word, err = in.ReadByte()
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case Reason(word).isOwnWord():
+		return 0, nil, Reason(word)
+	case word < wordWatch || word > wordRelease:
+		return 0, nil, fmt.Errorf("%w: the word %#x on a liveness connection", errProtocol, word)
+	}
+	var length uint32
+	if err := binary.Read(in, binary.BigEndian, &length); err != nil {
+		return 0, nil, err
+	}
+	if length > maxBody {
+		return 0, nil, fmt.Errorf("%w: a message of %d bytes", errProtocol, length)
+	}
+	body = make([]byte, length)
+	_, err = io.ReadFull(in, body)
+	return word, body, err
+}
+
+func (m *Monitor) onItemLocked(c *conn, word byte, body []byte) error {
+	switch word {
+	case wordWatch:
+		return m.onWatchLocked(c, body)
+	case wordWatching:
+		c.answerWatches(nil)
+	case wordKeep:
+		m.sendNoticesLocked(c)
+	case wordPing:
+		c.put(wordPong, nil)
+	case wordPong:
+		c.awaitingPong = false
+		signal(m.changed)
+	case wordMessage:
+		if m.onMessage != nil && !m.isClosingLocked() {
+			m.onMessage(c.peer.rank, body)
+		}
+	case wordNotice:
+		return m.onNoticeLocked(body)
+	case wordRelease:
+		c.release()
+		return errReleased
+	}
+	return nil
 }
 
 // blame adds the path of a connection between hosts to an error.
@@ -175,12 +291,3 @@ func (m *Monitor) blame(c net.Conn, err error) error {
 	}
 	return m.network.PathOf(c).Blame(err)
 }
-
-func readWord(c net.Conn) (byte, error) {
-	var word [1]byte
-	_, err := c.Read(word[:])
-	return word[0], err
-}
-
-// writeWord fails only if the peer has gone, which the connection's reader reports.
-func writeWord(c net.Conn, word byte) { _, _ = c.Write([]byte{word}) }

@@ -3,7 +3,6 @@ package liveness_test
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -36,7 +35,9 @@ func TestADialerMustNameAnotherRank(t *testing.T) {
 
 func TestAnUnknownWordIsAFailure(t *testing.T) {
 	s, reports := listen(t, 0)
-	_, err := dialRaw(t, 1, 0, s.Address()).Write([]byte{liveness.WordWatch, 0x7f})
+	peer, _ := listen(t, 1)
+	require.NoError(t, s.Watch(t.Context(), 1, peer.Address()))
+	_, err := dialRaw(t, 1, 0, s.Address()).Write([]byte{0x7f})
 	require.NoError(t, err)
 	require.Equal(t, report{1, liveness.Died}, <-reports)
 	assert.ErrorContains(t, s.Cause(1), "protocol error")
@@ -94,8 +95,7 @@ func TestAnAbandonedHandshakeIsNoDeath(t *testing.T) {
 func TestTheSecretIsNeverSent(t *testing.T) {
 	a, _ := listen(t, 0)
 	b, _ := listen(t, 1)
-	published, err := json.Marshal(b.Address())
-	require.NoError(t, err)
+	published := b.Address().Encode()
 
 	// A relay records both directions.
 	relayed := b.Address()

@@ -1,42 +1,29 @@
 // Package liveness tells a rank when a peer has gone, for back ends whose library
-// does not notice that.
+// does not notice that. It also carries a back end's few control messages.
 //
-// Two ranks keep a liveness connection, which is almost always idle. On one host it is
-// an abstract Unix socket, which needs Linux and leaves no file, and between hosts it
-// is TCP. Either rank may dial, and the connection then serves both. After the handshake:
+// A liveness connection is an abstract Unix socket on one host, which needs Linux and leaves
+// no file, and TCP between hosts. The kernel ends it when a process dies. Between hosts the
+// kernels also send keepalive probes, so a process that computes or is stopped keeps its
+// connection, and a host that is cut off does not. A library's own connections cannot do that:
+// with data in flight the kernel sends no probes, and a time limit on that data would also end
+// a connection to a process that is just not reading.
 //
-//	dialer             server
-//	watch         →
-//	              ←    watching, or a reason if the server is closing
-//	messages      ↔    a few, of the back end's own
-//	reason        ↔    from the first to close
-//	end of file   ↔    from the other, once it has told its back end
+// A rank keeps connections only to its neighbours, the ranks a power of two away (ring.go). It
+// dials any other peer when it has something to say, and hangs up again (call.go, conn.go). A
+// rank that loses a neighbour floods the job with a notice, and each rank that watches the lost
+// one then dials it to see for itself (notice.go). A rank that closes says why (close.go).
 //
-// The kernel closes the connection when a process dies, so an end without a reason is a
-// death. The server counts a connection only from the word watch on, which lets a dialer
-// abandon its handshake.
-//
-// Between hosts the kernels send keepalive probes, so a process that computes or is
-// stopped keeps its connection, and a host that is cut off does not. A library's own
-// connections cannot do that: with data in flight the kernel sends no probes, and a
-// time limit on that data would also end a connection to a process that is just not reading.
+// A back end calls [Listen], perhaps [Monitor.SpanHosts], publishes its [Address], and calls
+// [Monitor.Join] once all ranks have. It then calls [Monitor.Watch] for each peer that it uses.
 package liveness
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"net/netip"
 	"os"
-	"slices"
 	"sync"
-	"time"
 
-	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/oob"
 	"github.com/weft-hpc/weft/internal/oob/keepalive"
@@ -44,66 +31,61 @@ import (
 	"github.com/weft-hpc/weft/internal/shortage"
 )
 
-var protocol = oob.Protocol{Name: "liveness", Magic: [4]byte([]byte("WFTL")), Version: 1}
-
-const (
-	accepted oob.Verdict = iota
-	badRank              // the dialer has named no other rank of the job
-	noRoom               // the server has no descriptor for the connection
-)
-
-// Each item on a connection starts with one byte, which is a Reason or one of these.
-const (
-	wordWatch = 0x80 + iota
-	wordWatching
-	wordMessage // followed by a big-endian uint32, and that many bytes
-)
-
-// closeTimeout bounds Close's wait for a peer that is stopped.
-const closeTimeout = time.Second
-
-var errProtocol = errors.New("protocol error")
-
-// An Address is what a rank publishes to its job, in any encoding.
-type Address struct {
-	Host   string           // is the same for ranks that can use each other's Socket
-	Socket string           // which any process on the host can list
-	Ports  []netip.AddrPort `json:",omitempty"` // for other hosts
-}
+var protocol = oob.Protocol{Name: "liveness", Magic: [4]byte([]byte("WFTL")), Version: 2}
 
 // A Monitor holds one rank's liveness connections. It is safe for concurrent use.
 type Monitor struct {
-	size    int
-	address Address
-	gone    func(peer int, reason Reason)
-	server  oob.Server
-	network *network.Host // nil unless SpanHosts has been called
-	tasks   sync.WaitGroup
-	causes  sync.Map // of error, by the rank of a peer that has been reported gone
+	size     int
+	address  Address
+	gone     func(peer int, reason Reason)
+	server   oob.Server
+	network  *network.Host  // nil unless SpanHosts has been called
+	causes   sync.Map       // of error, by the rank of a peer that has been reported gone
+	calls    sync.WaitGroup // a goroutine for each connection that this rank has dialled
+	turns    chan struct{}  // a semaphore: see maxCalls
+	changed  chan struct{}  // signals a pong, or the end of a connection, to the ring and then to Close
+	stopRing func()         // nil until Join
 
-	mu        sync.Mutex       // guards the fields below
-	conns     map[net.Conn]int // every open connection, and its peer's rank
-	peers     map[int]net.Conn // the first connection to each peer that is watched and not gone
+	mu        sync.Mutex // guards the fields below, and those of every peer and conn
+	peers     map[int]*peer
+	conns     map[*conn]struct{} // all that have not ended
+	notices   map[int]Reason     // the best account of each rank that may have gone
+	finished  bool               // some rank has closed with Finished
+	lookUp    LookUp             // nil until Join
 	onMessage func(peer int, message []byte)
 	reasonFor func(peer int) Reason // nil until Close
+}
+
+// A peer is another rank that this one has dealt with.
+type peer struct {
+	rank    int
+	address *Address // nil while it is unknown
+	conns   []*conn  // those that have not ended
+
+	wanted  bool // this rank has called Watch, which may have failed
+	watched bool // the Watch of either rank has reached the other
+	reached bool // this rank has dialled it with success, so there is a route
 }
 
 // Listen starts a rank's Monitor, which admits only ranks that prove the job's secret.
 // The Monitor calls gone, from a goroutine of its own, once for each peer that goes after
 // either of the two has called Watch. The peer's Close waits for that call, so it
-// must not block.
+// must not block. After Join, a peer that has [Finished] may go unreported.
 func Listen(rank, size int, secret []byte, gone func(peer int, reason Reason)) (*Monitor, error) {
 	set, err := settings.Load()
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{size: size, gone: gone, conns: map[net.Conn]int{}, peers: map[int]net.Conn{}}
-	m.address = Address{Host: cmp.Or(host.Network(), host.ID()), Socket: "@weft-" + rand.Text()}
+	m := &Monitor{
+		size: size, address: newAddress(), gone: gone,
+		turns: make(chan struct{}, maxCalls), changed: make(chan struct{}, 1),
+		peers: map[int]*peer{}, conns: map[*conn]struct{}{}, notices: map[int]Reason{},
+	}
 	m.server.Config = oob.Config{
 		Protocol: protocol, Secret: secret, Rank: rank,
 		ConnectTimeout: set.ConnectTimeout, DialTimeout: keepalive.Timeout(set.PeerTimeout), PeerTimeout: set.PeerTimeout,
 	}
-	m.server.OnFailure = m.reportUnwatched
+	m.server.OnFailure = m.reportUnconnected
 	var l net.Listener
 	err = shortage.Retry(context.Background(), set.ConnectTimeout, func() (err error) {
 		l, err = net.Listen("unix", m.address.Socket)
@@ -140,10 +122,15 @@ func (m *Monitor) SpanHosts(set settings.Settings) error {
 func (m *Monitor) Address() Address { return m.address }
 
 // Peers returns the ranks that are watched, and have not been reported gone.
-func (m *Monitor) Peers() []int {
+func (m *Monitor) Peers() (ranks []int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.Collect(maps.Keys(m.peers))
+	for rank, p := range m.peers {
+		if m.isLiveLocked(p) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
 }
 
 // Cause says why a peer has been reported gone, for its fabric.PeerError, or returns nil.
@@ -154,47 +141,54 @@ func (m *Monitor) Cause(peer int) error {
 	return err
 }
 
-// Close sends each peer the reason why this rank disconnects, and waits briefly until all
-// have taken note. After an orderly reason, close the library's connections only once
-// Close has returned, so that peers have the explanation first.
-func (m *Monitor) Close(reasonFor func(peer int) Reason) {
-	deadline := time.Now().Add(closeTimeout)
+// AnyFinished reports whether any rank is known to have closed with [Finished]. Every rank has
+// then entered the closing barrier, so a peer that seems to fail has only passed it first.
+func (m *Monitor) AnyFinished() bool {
 	m.mu.Lock()
-	m.reasonFor = reasonFor
-	for c, peer := range m.conns {
-		_ = c.SetDeadline(deadline) // it is open while it is in conns
-		writeWord(c, byte(reasonFor(peer)))
-	}
-	m.mu.Unlock()
-	m.server.Shutdown(deadline) // so that a peer that is dialling gets the reason too
-	m.tasks.Wait()
+	defer m.mu.Unlock()
+	return m.finished
 }
 
-// report tells the back end that a peer has gone, unless it has been told or is closing.
+// peerLocked returns the record of a rank, which may be new.
+func (m *Monitor) peerLocked(rank int) *peer {
+	p := m.peers[rank]
+	if p == nil {
+		p = &peer{rank: rank}
+		m.peers[rank] = p
+	}
+	return p
+}
+
+func (m *Monitor) isLiveLocked(p *peer) bool { return p.watched && m.Cause(p.rank) == nil }
+
+func (m *Monitor) isClosingLocked() bool { return m.reasonFor != nil }
+
+// reportLocked tells the back end that a peer has gone, unless it has been told or is closing.
 // The lock is held meanwhile, so that if there are two connections to the peer, neither
 // closes before the back end knows.
-func (m *Monitor) report(peer int, reason Reason, cause error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.reportLocked(peer, reason, cause)
-}
-
-func (m *Monitor) reportLocked(peer int, reason Reason, cause error) {
-	if m.reasonFor == nil && m.Cause(peer) == nil {
-		delete(m.peers, peer)
-		m.causes.Store(peer, cause)
-		m.gone(peer, reason)
+func (m *Monitor) reportLocked(rank int, reason Reason, cause error) {
+	if !m.isClosingLocked() && m.Cause(rank) == nil {
+		m.causes.Store(rank, cause)
+		m.gone(rank, reason)
 	}
 }
 
-// reportUnwatched reports every peer that has no connection, since any of them may be
+// reportUnconnected reports every peer that has no connection, since any of them may be
 // the dialer that this rank cannot accept.
-func (m *Monitor) reportUnwatched(cause error) {
+func (m *Monitor) reportUnconnected(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for peer := range m.size {
-		if peer != m.server.Rank && m.peers[peer] == nil {
-			m.reportLocked(peer, Died, cause)
+	for rank := range m.size {
+		if rank != m.server.Rank && (m.peers[rank] == nil || len(m.peers[rank].conns) == 0) {
+			m.reportLocked(rank, Died, cause)
 		}
+	}
+}
+
+// signal leaves a token in a channel that holds one.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

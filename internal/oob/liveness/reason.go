@@ -1,10 +1,6 @@
 package liveness
 
-import (
-	"fmt"
-
-	"github.com/weft-hpc/weft/internal/network"
-)
+import "github.com/weft-hpc/weft/internal/network"
 
 // A Reason says why a peer has disconnected.
 type Reason uint8
@@ -19,13 +15,8 @@ const (
 	Finished                // it has passed the closing barrier
 )
 
-// decodeReason interprets the last word of a connection.
-func decodeReason(word byte) (_ Reason, cause error) {
-	if reason := Reason(word); reason <= Finished {
-		return reason, reason
-	}
-	return Died, fmt.Errorf("%w: the word %#x on a liveness connection", errProtocol, word)
-}
+// isOwnWord reports whether the peer has given the reason itself.
+func (r Reason) isOwnWord() bool { return Quit <= r && r <= Finished }
 
 // Failed reports whether the peer counts as failed.
 func (r Reason) Failed() bool { return r < Left }
