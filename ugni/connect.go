@@ -170,6 +170,7 @@ func (p *peer) advanceHandshake() (err error) {
 		return err
 	}
 	p.state = connected
+	n.keepalive.needed = true
 	p.receiver = n.host.Connected(p.id, p)
 	p.markReadable() // for the frames whose events came before now
 	p.startHeld()

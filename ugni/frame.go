@@ -47,6 +47,7 @@ func (p *peer) Send(h link.Header, payload []byte, _ bool) link.Result {
 		p.fail(err)
 	}
 	if !sent {
+		n.starved = true
 		return link.Busy
 	}
 	n.freeSlots, n.senders[slot] = n.freeSlots[:last], p

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,6 +44,7 @@ type job struct {
 	t        *testing.T
 	ranks    []*rank
 	failures [][]*fabric.PeerError // as each rank was told
+	wakeUps  []atomic.Int64        // calls of each rank's Wake
 }
 
 // noKeepalive keeps the keepalive check from finding a frame that was otherwise stranded.
@@ -61,11 +63,11 @@ func newJob(t *testing.T, n int, tune tuning) *job { return newMixedJob(t, n, 0,
 
 // newMixedJob returns n ranks, of which the first few share memory, as if they alone were on one node.
 func newMixedJob(t *testing.T, n, sharing int, tune tuning) *job {
-	j := &job{t: t, ranks: make([]*rank, n), failures: make([][]*fabric.PeerError, n)}
+	j := &job{t: t, ranks: make([]*rank, n), failures: make([][]*fabric.PeerError, n), wakeUps: make([]atomic.Int64, n)}
 	var opening sync.WaitGroup
 	for i, s := range bootstrap.Local(n) {
 		cfg := configOf(s)
-		cfg.Wake = func() {}
+		cfg.Wake = func() { j.wakeUps[i].Add(1) }
 		cfg.Failed = func(err *fabric.PeerError) { j.failures[i] = append(j.failures[i], err) }
 		set := loadSettings(t, i < sharing)
 		opening.Go(func() {

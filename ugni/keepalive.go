@@ -23,8 +23,9 @@ const (
 var errNoHeartbeat = errors.New("it has ended the connection")
 
 type keepalive struct {
-	due  time.Time
-	next int // in nic.all
+	needed bool // some peer is checked
+	due    time.Time
+	next   int // in nic.all
 }
 
 // checkPeers checks the next few peers, if it is time.

@@ -22,11 +22,6 @@ const (
 	// pollsPerHousekeeping keeps the clock and the datagram probe, which may be a
 	// system call, off the fast path.
 	pollsPerHousekeeping = 16
-
-	// uGNI has no descriptor to sleep on, so a timer wakes the caller to poll. A sleep lasts a
-	// quarter of the time that the rank has been idle, up to a limit.
-	sleepDivisor = 4
-	longestSleep = 5 * time.Millisecond
 )
 
 // A nic is the rank's [link.Link]. Its fields belong to the goroutine that
@@ -72,8 +67,10 @@ type nic struct {
 
 	untilHousekeeping int
 	keepalive         keepalive
-	alarm             *alarm.Timer
-	backoff           scaffold.Backoff
+
+	alarm   *alarm.Timer
+	backoff scaffold.Backoff
+	starved bool // a Send has lacked a credit since the last Arm
 }
 
 func newNIC(cfg fabric.Config, host link.Host, local *node.Node, tune tuning) (*nic, error) {
@@ -99,7 +96,11 @@ func newNIC(cfg fabric.Config, host link.Host, local *node.Node, tune tuning) (*
 // allocate takes all that the link cannot do without, before the program's buffers
 // compete for registrations.
 func (n *nic) allocate() (err error) {
-	block, err := n.domain.Alloc(gni.Posts*bounceSize + heartbeatSize)
+	const (
+		heartbeatOffset = gni.Posts * bounceSize
+		scratchOffset   = heartbeatOffset + heartbeatSize
+	)
+	block, err := n.domain.Alloc(scratchOffset + gni.GetAlignment)
 	if err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (n *nic) allocate() (err error) {
 		n.posts[slot] = post{slot: slot, bounce: block.Bytes[at:][:bounceSize], place: block.Place.Add(at)}
 		n.freePosts = append(n.freePosts, &n.posts[slot])
 	}
-	n.address = newAddress(n.domain.Address, block, gni.Posts*bounceSize)
+	n.address = newAddress(n.domain.Address, block, heartbeatOffset)
 	n.address.Node = n.node.Address()
 	if err := n.mailboxes.init(n.domain, n.cfg.Size); err != nil {
 		return err
@@ -119,8 +120,10 @@ func (n *nic) allocate() (err error) {
 	if err := n.listen(); err != nil {
 		return err
 	}
-	n.alarm, err = alarm.NewTimer(n.host.Wake)
-	return err
+	if n.alarm, err = alarm.NewTimer(n.host.Wake); err != nil {
+		return err
+	}
+	return n.domain.StartWaiters(n.host.Wake, block.Place.Add(scratchOffset))
 }
 
 // Poll implements [link.Link].
@@ -191,16 +194,6 @@ func (n *nic) failDevice(cause error) {
 			n.retire(q, q.transfer.peer.err)
 		}
 	}
-}
-
-// Arm implements [link.Link].
-func (n *nic) Arm() bool {
-	if n.readable.Len()+n.finished.Len() > 0 {
-		return false
-	}
-	n.untilHousekeeping = 0
-	n.alarm.Set(n.backoff.Next(time.Now()))
-	return true
 }
 
 // Close implements [link.Link].

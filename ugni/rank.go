@@ -118,6 +118,6 @@ func (r *rank) Close(ctx context.Context) error {
 	n.lookups.Stop()
 	n.node.Close()
 	// This fails only if ctx has ended, and the engine then closes without its peers.
-	_ = r.DriveUntil(ctx, n.Poll, n.Arm, func() bool { return len(n.handshakes) == 0 })
+	_ = r.DriveUntil(ctx, n.Poll, n.Arm, func() bool { return len(n.handshakes) == 0 || n.broken != nil })
 	return r.Engine.Close(ctx)
 }

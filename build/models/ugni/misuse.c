@@ -83,6 +83,7 @@ static void reused_descriptor(void) { post(GNI_POST_FMA_GET, 2048, 4096, 8), des
 static void early_deregistration(void) { GNI_MemDeregister(nic, &handle); }
 static void busy_endpoint(void) { send(), GNI_EpUnbind(ep), GNI_EpDestroy(ep); }
 static void shared_queue(void) { GNI_EpCreate(nic, remote, &ep); }
+static void polled_queue(void) { GNI_CqVectorMonitor(&local, 1, 1, &(uint32_t){0}); }
 static void leak(void) { GNI_CdmDestroy(cdm); }
 
 #define CASE(run, reason) {#run, run, reason}
@@ -105,6 +106,7 @@ static const struct {
 	CASE(early_deregistration, "still uses the memory"),
 	CASE(busy_endpoint, "still bound"),
 	CASE(shared_queue, "both local and remote"),
+	CASE(polled_queue, "GNI_CQ_BLOCKING"),
 	CASE(attach, "instance id"),
 	CASE(leak, "leaked"),
 };

@@ -3,6 +3,7 @@
 //
 // The library is not thread safe, so one goroutine at a time uses a Domain and
 // all that was made from it. Whatever the library keeps past a call is C memory
-// or is pinned, and C never calls Go. Without the ugni build tag the package is
+// or is pinned, and C never calls Go. Two threads of C make the blocking calls.
+// Without the ugni build tag the package is
 // empty.
 package gni

@@ -58,7 +58,8 @@ type Domain struct {
 	memory    map[*Memory]struct{}
 	spare     freelist.List[Memory]
 	events    Events
-	pollErr   error // why completions can no longer be trusted
+	waiters   *waiters // nil until StartWaiters
+	pollErr   error    // why completions can no longer be trusted
 }
 
 // Open returns a Domain. Its error says whether the device or the credentials
@@ -76,7 +77,7 @@ func Open(config MailboxConfig) (*Domain, error) {
 	d := &Domain{
 		Device: device, Address: Address{Instance: instance}, config: config,
 		c:           &cgosupport.Calloc[C.struct_weft_domain](1)[0],
-		descriptors: cgosupport.Calloc[C.gni_post_descriptor_t](Posts),
+		descriptors: cgosupport.Calloc[C.gni_post_descriptor_t](Posts + 1), // with interruptSlot
 		outgoing:    cgosupport.Calloc[byte](Sends * config.MessageSize),
 		endpoints:   map[uint32]*Endpoint{}, memory: map[*Memory]struct{}{},
 	}
@@ -106,10 +107,10 @@ func (d *Domain) attach(cred credentials) error {
 	}
 	d.Address.NIC = uint32(nic)
 	d.Registrations = registrationLimit(d.Device, cred)
-	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.local)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
+	if err := check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_LOCAL_EVENTS, 0, C.GNI_CQ_BLOCKING, nil, nil, &c.local)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
 		return err
 	}
-	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_NOBLOCK, nil, nil, &c.remote)) //nolint:gocritic // a false alarm about cgo's generated code
+	return check("GNI_CqCreate", C.GNI_CqCreate(c.nic, C.WEFT_REMOTE_EVENTS, 0, C.GNI_CQ_BLOCKING, nil, nil, &c.remote)) //nolint:gocritic // a false alarm about cgo's generated code
 }
 
 // Close waits for the device to end what is outstanding, and releases all that
@@ -119,6 +120,7 @@ func (d *Domain) attach(cred credentials) error {
 // leaves allocated the C memory that the library knows of.
 func (d *Domain) Close() error {
 	defer freeInstance(d.Address.Instance)
+	d.stopWaiters()
 	err := d.pollErr
 	if err == nil {
 		err = d.releaseAll()

@@ -44,6 +44,18 @@ func outOfResources(rc C.gni_return_t) bool {
 	return rc == C.GNI_RC_ERROR_RESOURCE || rc == C.GNI_RC_ERROR_NOMEM
 }
 
+// shortageTries allows for the node's other processes, whose resources come and go.
+const shortageTries = 8
+
+// retry repeats a call for as long as it is out of resources, up to shortageTries times.
+func retry(call func() error) error {
+	err := call()
+	for try := 1; try < shortageTries && OutOfResources(err); try++ {
+		err = call()
+	}
+	return err
+}
+
 // A Device is a generation of network interface.
 type Device uint8
 

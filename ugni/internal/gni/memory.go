@@ -55,10 +55,6 @@ func registrationLimit(device Device, cred credentials) int {
 	return int(min(uint64(job.limit), uint64(count)))
 }
 
-// allocTries allows for the node's other processes, whose registrations come
-// and go with each large message.
-const allocTries = 8
-
 // Alloc returns n zeroed bytes outside Go's heap, which start a page.
 func (d *Domain) Alloc(n int) (*Memory, error) { return d.alloc(n, nil) }
 
@@ -73,11 +69,7 @@ func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
 		return nil, fmt.Errorf("no memory for %d bytes", n)
 	}
 	m := &Memory{Bytes: unsafe.Slice((*byte)(p), n), domain: d, allocated: true}
-	rc := m.register(events, C.GNI_MEM_READWRITE)
-	for try := 1; try < allocTries && outOfResources(rc); try++ {
-		rc = m.register(events, C.GNI_MEM_READWRITE)
-	}
-	if err := check("GNI_MemRegister", rc); err != nil {
+	if err := retry(func() error { return check("GNI_MemRegister", m.register(events, C.GNI_MEM_READWRITE)) }); err != nil {
 		C.free(p)
 		return nil, err
 	}

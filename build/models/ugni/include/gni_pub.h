@@ -58,6 +58,7 @@ typedef uint64_t gni_cq_entry_t;
 typedef uint32_t gni_cq_mode_t;
 
 #define GNI_CQ_NOBLOCK 0
+#define GNI_CQ_BLOCKING 1
 #define GNI_CQ_EVENT_TYPE_POST 0ULL
 #define GNI_CQ_EVENT_TYPE_SMSG 1ULL
 
@@ -65,6 +66,7 @@ gni_return_t GNI_CqCreate(gni_nic_handle_t nic, uint32_t entries, uint32_t delay
 			  void (*handler)(gni_cq_entry_t *, void *), void *context, gni_cq_handle_t *cq);
 gni_return_t GNI_CqDestroy(gni_cq_handle_t cq);
 gni_return_t GNI_CqGetEvent(gni_cq_handle_t cq, gni_cq_entry_t *entry);
+gni_return_t GNI_CqVectorMonitor(gni_cq_handle_t *cqs, uint32_t count, uint64_t timeout_ms, uint32_t *which);
 gni_return_t GNI_CqErrorStr(gni_cq_entry_t entry, void *text, uint32_t size);
 gni_return_t GNI_CqErrorRecoverable(gni_cq_entry_t entry, uint32_t *recoverable);
 uint64_t gni_cq_get_type(gni_cq_entry_t entry);
@@ -97,6 +99,7 @@ typedef enum gni_post_state {
 gni_return_t GNI_EpPostDataWId(gni_ep_handle_t ep, void *sent, uint16_t length, void *received, uint16_t room,
 			       uint64_t id);
 gni_return_t GNI_PostDataProbeById(gni_nic_handle_t nic, uint64_t *id);
+gni_return_t GNI_PostdataProbeWaitById(gni_nic_handle_t nic, uint32_t timeout_ms, uint64_t *id);
 gni_return_t GNI_EpPostDataTestById(gni_ep_handle_t ep, uint64_t id, gni_post_state_t *state, uint32_t *address,
 				    uint32_t *instance);
 gni_return_t GNI_EpPostDataCancelById(gni_ep_handle_t ep, uint64_t id);

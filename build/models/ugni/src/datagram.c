@@ -7,7 +7,6 @@ gni_return_t GNI_EpPostDataWId(gni_ep_handle_t ep, void *sent, uint16_t length, 
 	CALL(ep, EP);
 	REQUIRE(!ep->datagram, "the endpoint already has a datagram");
 	REQUIRE(length <= GNI_DATAGRAM_MAXSIZE && id != UINT64_MAX, "a datagram of %u bytes with id %#lx", length, id);
-	REQUIRE(!ep->bound || ep->peer != cdm->instance, "a datagram to its own domain");
 	if (fault(cdm, 4))
 		return GNI_RC_ERROR_NOMEM;
 
@@ -22,7 +21,7 @@ gni_return_t GNI_EpPostDataWId(gni_ep_handle_t ep, void *sent, uint16_t length, 
 	}
 	p->datagram_count += i == p->datagram_count;
 	ep->datagram = &p->datagrams[i];
-	*ep->datagram = (struct datagram){.used = true, .bound = ep->bound, .peer = ep->peer, .length = length};
+	*ep->datagram = (struct datagram){.used = true, .id = id, .bound = ep->bound, .peer = ep->peer, .length = length};
 	memcpy(ep->datagram->data, sent, length);
 	port_unlock(p);
 
@@ -70,7 +69,10 @@ static void exchange(struct gni_cdm *cdm, struct gni_ep *ep)
 		} else if (there && (theirs = partner(cdm, ep->port))) {
 			answer(ours, theirs, ep->port->pid, ep->peer);
 			answer(theirs, ours, cdm->port->pid, cdm->instance);
+			port_signal_locked(ep->port);
 		}
+		if (ours->state != GNI_POST_PENDING)
+			port_signal_locked(cdm->port);
 	}
 	if (there)
 		port_unlock(ep->port);
@@ -98,7 +100,8 @@ gni_return_t GNI_PostDataProbeById(gni_nic_handle_t nic, uint64_t *id)
 			*id = ep->datagram_id;
 			return GNI_RC_SUCCESS;
 		}
-		if (ep->bound)
+		// UCX posts one to its own domain only to cancel it, so here that meets no partner.
+		if (ep->bound && ep->peer != cdm->instance)
 			exchange(cdm, ep);
 	}
 	return GNI_RC_NO_MATCH;
@@ -144,10 +147,13 @@ gni_return_t GNI_EpPostDataCancelById(gni_ep_handle_t ep, uint64_t id)
 	if (ep->cancelling)
 		return GNI_RC_SUCCESS;
 	port_lock(cdm->port);
-	if (!ep->bound && ep->datagram->state == GNI_POST_PENDING && !fault(cdm, 2))
+	if (!ep->bound && ep->datagram->state == GNI_POST_PENDING && !fault(cdm, 2)) {
 		drop_locked(ep);
-	else
+	} else {
 		ep->cancelling = 3;
+		ep->datagram->cancelled = true;
+		port_signal_locked(cdm->port);
+	}
 	port_unlock(cdm->port);
 	return GNI_RC_SUCCESS;
 }

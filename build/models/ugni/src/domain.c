@@ -40,6 +40,7 @@ gni_return_t GNI_CdmCreate(uint32_t instance, uint8_t ptag, uint32_t cookie, uin
 	uint64_t seed = number("WEFTTEST_UGNI_FAULTS", 0);
 	cdm->faulty = seed != 0;
 	cdm->random = seed << 8 | (uint8_t)instance;
+	cdm->endless_waits = number("WEFTTEST_UGNI_ENDLESS_WAITS", 0);
 	cdm->registration_limit = registration_limit();
 	cdm->failing_atomic = number("WEFTTEST_UGNI_FAIL_ATOMIC", 0);
 	cdm->overrunning_event = number("WEFTTEST_UGNI_OVERRUN_LOCAL", 0);
@@ -68,6 +69,7 @@ gni_return_t GNI_CdmAttach(gni_cdm_handle_t handle, uint32_t device, uint32_t *a
 gni_return_t GNI_CdmDestroy(gni_cdm_handle_t handle)
 {
 	struct gni_cdm *cdm = enter(__func__, (struct object *)handle, CDM);
+	REQUIRE(!cdm->waiters, "a thread still waits on the domain");
 	if (!cdm->wrecked) {
 		REQUIRE(!cdm->endpoints, "leaked an endpoint");
 		REQUIRE(!cdm->registrations, "leaked %d registrations", cdm->registrations);

@@ -174,10 +174,12 @@ gni_return_t GNI_SmsgRelease(gni_ep_handle_t ep)
 		ep->in_debt = true;
 		ep->next_debtor = ep->cq->debtors;
 		ep->cq->debtors = ep;
+		queue_announce(ep->cq);
 	}
 	return GNI_RC_SUCCESS;
 }
 
+// The peer gets no event for its credits, since none is promised.
 void message_return_credits(struct gni_cq *cq)
 {
 	for (struct gni_ep *ep; (ep = cq->debtors); ep->in_debt = false) {

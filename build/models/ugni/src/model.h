@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include <gni_pub.h>
 
@@ -47,7 +48,8 @@ struct registration {
 };
 
 struct datagram {
-	bool used, bound;
+	bool used, bound, cancelled;
+	uint64_t id;
 	gni_post_state_t state;
 	uint32_t peer; // whom it is bound to, or has met
 	uint32_t peer_address;
@@ -62,6 +64,8 @@ struct port {
 	uint64_t nonce_address, nonce; // a word of the owner's, which a reused pid lacks
 
 	bool open;
+	bool sleepers;	  // a thread of the owner's waits for changes to move on
+	uint32_t changes; // a futex
 	uint32_t event_limit, first_event, event_count;
 	bool overrun;
 	int datagram_count;
@@ -77,6 +81,8 @@ void port_unmap(struct port *p);
 void port_lock(struct port *p);
 void port_unlock(struct port *p);
 bool port_enter(struct port *p);
+void port_signal_locked(struct port *p);
+bool port_sleep_locked(struct port *p, const struct timespec *deadline);
 bool port_read(struct port *p, void *to, uint64_t from, size_t n);
 bool port_write(struct port *p, uint64_t to, const void *from, size_t n);
 
@@ -98,12 +104,13 @@ struct gni_cdm {
 	struct object object;
 	struct gni_nic nic;
 	atomic_flag busy;
+	atomic_int waiters; // threads in a blocking call, which may run beside any other
 	uint32_t instance, cookie;
 	uint64_t nonce;
 	struct port *port; // NULL until attached
 	bool aries;
 
-	bool faulty;
+	bool faulty, endless_waits;
 	uint64_t random;
 	int refusals; // of registrations, in a row
 	int registration_limit;
@@ -150,6 +157,8 @@ struct gni_cq {
 	enum { UNUSED, LOCAL, REMOTE } role;
 	uint32_t size;
 	int users;
+	bool blocking;
+	atomic_bool has_local_event; // changes to true under the port's lock
 
 	struct operation *operations;
 	uint32_t *free, free_count;
@@ -161,6 +170,7 @@ void queue_assign(struct gni_cq *cq, struct gni_cdm *cdm, int role);
 struct operation *queue_start(struct gni_ep *ep);
 struct operation *queue_reported(struct gni_cq *cq, gni_cq_entry_t entry);
 void queue_retire(struct operation *op);
+void queue_announce(struct gni_cq *cq);
 void queue_notify(struct port *p, uint32_t event);
 
 // endpoint.c

@@ -4,11 +4,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -130,6 +133,29 @@ bool port_enter(struct port *p)
 		return true;
 	port_unlock(p);
 	return false;
+}
+
+// port_signal_locked has the owner's sleeping threads look at the port again.
+void port_signal_locked(struct port *p)
+{
+	if (!p->sleepers)
+		return;
+	p->sleepers = false;
+	p->changes++;
+	syscall(SYS_futex, &p->changes, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+// port_sleep_locked releases the lock until a signal, and returns false once the deadline has
+// passed. A condition variable would not survive the death of a peer that was signalling it.
+bool port_sleep_locked(struct port *p, const struct timespec *deadline)
+{
+	uint32_t seen = p->changes;
+	p->sleepers = true;
+	port_unlock(p);
+	bool expired = syscall(SYS_futex, &p->changes, FUTEX_WAIT_BITSET, seen, deadline, NULL, FUTEX_BITSET_MATCH_ANY) < 0 &&
+		       errno == ETIMEDOUT;
+	port_lock(p);
+	return !expired;
 }
 
 // copy fails if the process has died. One call moves less than 2 GiB.

@@ -41,11 +41,12 @@ gni_return_t GNI_CqCreate(gni_nic_handle_t nic, uint32_t entries, uint32_t delay
 			  void (*handler)(gni_cq_entry_t *, void *), void *context, gni_cq_handle_t *out)
 {
 	CALL(nic, NIC);
-	REQUIRE(!delay && mode == GNI_CQ_NOBLOCK && !handler && !context, "only plain queues are modelled");
+	REQUIRE(!delay && mode <= GNI_CQ_BLOCKING && !handler && !context, "only plain queues are modelled");
 	REQUIRE(entries > 0 && entries <= MAX_REMOTE_EVENTS, "a queue of %u entries", entries);
 	struct gni_cq *cq = allocate(sizeof *cq);
 	cq->object = (struct object){CQ, cdm};
 	cq->size = entries;
+	cq->blocking = mode == GNI_CQ_BLOCKING;
 	cdm->queues++;
 	*out = cq;
 	return GNI_RC_SUCCESS;
@@ -78,6 +79,7 @@ gni_return_t GNI_CqDestroy(gni_cq_handle_t cq)
 {
 	CALL(cq, CQ);
 	REQUIRE(!cq->users, "an endpoint or a registration still uses the queue");
+	REQUIRE(!cdm->waiters, "a thread still waits on the domain");
 	if (cdm->remote_queue == cq)
 		cdm->remote_queue = NULL;
 	cdm->queues--;
@@ -87,6 +89,18 @@ gni_return_t GNI_CqDestroy(gni_cq_handle_t cq)
 	explicit_bzero(cq, sizeof *cq);
 	free(cq);
 	return GNI_RC_SUCCESS;
+}
+
+// queue_announce says that reading a local queue will now find something to do.
+void queue_announce(struct gni_cq *cq)
+{
+	struct port *p = cq->object.cdm->port;
+	if (cq->has_local_event)
+		return;
+	port_lock(p);
+	cq->has_local_event = true;
+	port_signal_locked(p);
+	port_unlock(p);
 }
 
 // queue_start returns NULL if the endpoint's queue is full.
@@ -99,6 +113,7 @@ struct operation *queue_start(struct gni_ep *ep)
 	cq->pending[(cq->first_pending + cq->pending_count++) % cq->size] = slot;
 	cq->operations[slot].ep = ep;
 	ep->outstanding++;
+	queue_announce(cq);
 	return &cq->operations[slot];
 }
 
@@ -125,6 +140,7 @@ void queue_notify(struct port *p, uint32_t event)
 		p->overrun = true;
 	else
 		p->events[(p->first_event + p->event_count++) % MAX_REMOTE_EVENTS] = event;
+	port_signal_locked(p);
 }
 
 static gni_return_t remote_event(struct gni_cdm *cdm, gni_cq_entry_t *e)
@@ -184,5 +200,10 @@ static gni_return_t local_event(struct gni_cdm *cdm, struct gni_cq *cq, gni_cq_e
 gni_return_t GNI_CqGetEvent(gni_cq_handle_t cq, gni_cq_entry_t *e)
 {
 	CALL(cq, CQ);
-	return cq->role == REMOTE ? remote_event(cdm, e) : local_event(cdm, cq, e);
+	if (cq->role == REMOTE)
+		return remote_event(cdm, e);
+	gni_return_t rc = local_event(cdm, cq, e);
+	if (!cq->pending_count)
+		cq->has_local_event = false;
+	return rc;
 }
