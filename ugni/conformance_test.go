@@ -62,9 +62,9 @@ func TestConformanceAcrossProcesses(t *testing.T) {
 // The frames of the largest jobs, with no registration to spare for any buffer.
 func TestConformanceWhenFrugal(t *testing.T) {
 	open := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
-		f, err := openTuned(ctx, cfg, loadSettings(t, false), tuning{frameFor(fabric.MaxRanks), keepalivePeriod, time.Minute})
+		f, err := openTuned(ctx, cfg, loadSettings(t, false), tuning{frame: frameFor(fabric.MaxRanks), keepalivePeriod: keepalivePeriod, connectTimeout: time.Minute})
 		if err == nil {
-			f.(*rank).nic.budget = 0
+			f.(*rank).nic.registry.share = 0
 		}
 		return f, err
 	}

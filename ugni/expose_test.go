@@ -3,28 +3,30 @@
 package ugni
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 )
 
-func TestRegistrationsAreBounded(t *testing.T) {
+func TestSendsOfOneBufferShareItsKey(t *testing.T) {
+	steer(t, "FAULTS", "0")
 	j := newJob(t, 2, noKeepalive)
 	j.transmit(0, 1, nil)
 	sender, data := j.ranks[0], noise(eagerLimit+1)
-	sender.nic.budget = 4
 	var sends []*request
-	for range 20 {
+	for range 3 {
 		sends = append(sends, begin(sender.Send, 1, data))
 	}
-	require.LessOrEqual(t, len(sender.nic.peers[1].exposed), 4)
-	for _, send := range sends {
+	require.Len(t, sender.nic.peers[1].exposed, 1)
+	for i, send := range sends {
+		require.Len(t, sender.nic.registry.leases, len(sends)-i)
 		in := begin(j.ranks[1].Recv, 0, make([]byte, len(data)))
 		j.await(in, send)
 		require.True(t, string(data) == string(in.Buf))
 	}
-	require.Equal(t, 4, sender.nic.budget)
+	require.Empty(t, sender.nic.peers[1].exposed)
 }
 
 // The job may have far fewer registrations than the device has.
@@ -37,14 +39,14 @@ func TestUnmatchedSendsLeaveRegistrationsForWindows(t *testing.T) {
 		next := (i + 1) % len(j.ranks)
 		j.transmit(i, next, nil)
 		for range 20 {
-			begin(r.Send, next, data)
+			begin(r.Send, next, bytes.Clone(data))
 			j.until(r.nic.peers[next].Drained)
 		}
 	}
 	for _, r := range j.ranks {
 		_, err := r.Alloc(1)
 		require.NoError(t, err)
-		require.Zero(t, r.nic.budget, "the sends should hold all that they may")
+		require.Equal(t, r.nic.registry.share, r.nic.registry.count, "the sends should hold all that they may")
 	}
 }
 

@@ -15,7 +15,7 @@ func TestFlushWaitsForEarlierPutsAlone(t *testing.T) {
 	j := newJob(t, 2, noKeepalive)
 	w := j.newWindow(8 << 20)
 	j.transmit(0, 1, nil)
-	w.origin.nic.budget = 0 // so that the later put takes many posts
+	w.origin.nic.registry.share = 0 // so that the later put takes many posts
 
 	require.True(t, w.put([]byte{7}, 0).done)
 	flush := w.flush(1)

@@ -48,7 +48,7 @@ type job struct {
 }
 
 // noKeepalive keeps the keepalive check from finding a frame that was otherwise stranded.
-var noKeepalive = tuning{frame: frameFor(1), keepalivePeriod: time.Hour, connectTimeout: time.Hour}
+var noKeepalive = tuning{frame: frameFor(1), keepalivePeriod: time.Hour, connectTimeout: time.Hour, cacheSize: 1 << 30}
 
 // loadSettings returns the environment's settings, with shared memory on or off.
 func loadSettings(t *testing.T, shm bool) settings.Settings {

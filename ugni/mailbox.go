@@ -11,7 +11,7 @@ import (
 const (
 	cacheLine = 64
 
-	// firstBlock is how many mailboxes the first block has. Each further one
+	// firstBlock is how many mailboxes the first block has at least. Each further one
 	// doubles the total.
 	firstBlock = 8
 )
@@ -32,13 +32,13 @@ func (m mailbox) heartbeatPlace() gni.Place { return m.Block.Add(int(m.Offset) -
 // like. So the pool reserves a registration for each block that it may come to need, by
 // registering one page, which it releases just before it makes the block.
 type mailboxPool struct {
-	domain   *gni.Domain
-	ranks    int
-	stride   int
-	made     int // mailboxes in all blocks
-	block    *gni.Memory
-	used     int // bytes of block
-	reserves []*gni.Memory
+	allocBlock func(size int) (*gni.Memory, error) // which may return more
+	ranks      int
+	stride     int
+	made       int // mailboxes in all blocks
+	block      *gni.Memory
+	used       int // bytes of block
+	reserves   []*gni.Memory
 }
 
 // maxBlockSize keeps a mailbox's offset well within its 32 bits.
@@ -49,12 +49,12 @@ func (m *mailboxPool) nextBlock(made int) int {
 	return min(max(made, firstBlock), m.ranks-made, maxBlockSize/m.stride)
 }
 
-func (m *mailboxPool) init(domain *gni.Domain, ranks int) error {
+func (m *mailboxPool) init(domain *gni.Domain, allocBlock func(size int) (*gni.Memory, error), ranks int) error {
 	size, err := domain.MailboxSize()
 	if err != nil {
 		return err
 	}
-	m.domain, m.ranks, m.stride = domain, ranks, cacheLine+(size+cacheLine-1)&^(cacheLine-1)
+	m.allocBlock, m.ranks, m.stride = allocBlock, ranks, cacheLine+(size+cacheLine-1)&^(cacheLine-1)
 	for made := m.nextBlock(0); made < ranks; made += m.nextBlock(made) {
 		page, err := domain.Alloc(1)
 		if err != nil {
@@ -66,17 +66,16 @@ func (m *mailboxPool) init(domain *gni.Domain, ranks int) error {
 }
 
 func (m *mailboxPool) grow() error {
-	count := m.nextBlock(m.made)
-	block, err := m.domain.AllocMailboxes(count * m.stride)
+	block, err := m.allocBlock(m.nextBlock(m.made) * m.stride)
 	if err == nil {
-		m.block, m.used, m.made = block, 0, m.made+count
+		m.block, m.used, m.made = block, 0, m.made+len(block.Bytes)/m.stride
 	}
 	return err
 }
 
 // take returns a zeroed mailbox, whose heartbeat holds nonce. None is used twice.
 func (m *mailboxPool) take(nonce uint64) (mailbox, error) {
-	if m.used == len(m.block.Bytes) {
+	if m.used+m.stride > len(m.block.Bytes) {
 		if last := len(m.reserves) - 1; last >= 0 {
 			m.reserves[last].Release()
 			m.reserves = m.reserves[:last]

@@ -54,7 +54,7 @@ type nic struct {
 	refused   fifo.Queue[*post]     // to be posted again
 	waiting   fifo.Queue[*transfer] // with more to post
 	spare     freelist.List[transfer]
-	budget    int // how many more of the program's buffers may be registered
+	registry  registry
 
 	// What Poll has to act on.
 	readable fifo.Queue[*peer] // whose mailbox may hold frames
@@ -80,10 +80,10 @@ func newNIC(cfg fabric.Config, host link.Host, local *node.Node, tune tuning) (*
 	}
 	n := &nic{
 		cfg: cfg, host: host, node: local, tune: tune, domain: domain, peers: map[int]*peer{},
-		budget:  registrationBudget(domain.Registrations, cfg.LocalSize),
 		backoff: scaffold.Backoff{Divisor: sleepDivisor, Longest: longestSleep},
 	}
 	n.lookups.Init()
+	n.registry.init(domain, cfg.LocalSize, tune.cacheSize, host.Post)
 	for slot := range gni.Sends {
 		n.freeSlots = append(n.freeSlots, slot)
 	}
@@ -111,7 +111,8 @@ func (n *nic) allocate() (err error) {
 	}
 	n.address = newAddress(n.domain.Address, block, heartbeatOffset)
 	n.address.Node = n.node.Address()
-	if err := n.mailboxes.init(n.domain, n.cfg.Size); err != nil {
+	allocBlock := func(size int) (*gni.Memory, error) { return n.registry.allocate(n.domain.AllocMailboxes, size) }
+	if err := n.mailboxes.init(n.domain, allocBlock, n.cfg.Size); err != nil {
 		return err
 	}
 	if n.listener, err = n.domain.NewEndpoint(listenerID); err != nil {
@@ -208,5 +209,7 @@ func (n *nic) Close() error {
 			clear(p.ours.heartbeat) // before the domain deregisters the buffers: see confirmFetch
 		}
 	}
-	return n.domain.Close()
+	err := n.domain.Close()
+	n.registry.close()
+	return err
 }

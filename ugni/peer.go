@@ -37,7 +37,7 @@ type peer struct {
 
 	held    fifo.Queue[*transfer] // transfers that wait for the connection
 	direct  int                   // posts that use the program's own memory
-	exposed map[link.Key]*gni.Memory
+	exposed map[link.Key]*lease   // a list for each key
 
 	flushes   flush.Queue[*flush.Call]
 	unflushed bool // a put or an atomic has been started since the last flush
@@ -123,7 +123,9 @@ func (p *peer) Close() {
 		p.ep.CancelDatagram()
 	}
 	for key := range p.exposed {
-		p.Withdraw(key)
+		for p.exposed[key] != nil {
+			p.Withdraw(key)
+		}
 	}
 	n.abandonTransfers(p)
 

@@ -3,6 +3,7 @@
 package ugni
 
 import (
+	"bytes"
 	"errors"
 	"testing"
 
@@ -28,22 +29,32 @@ func TestClosingAConnectionLetsGoOfBuffers(t *testing.T) {
 	require.True(t, string(in.Buf) == string(make([]byte, len(in.Buf))))
 }
 
-// The sender's second buffer takes the descriptor of its first, so the get succeeds.
+// The get succeeds, with the bytes of the sender's second message. With the cache, those are in
+// the same buffer under the same registration. Without it, they have taken over the descriptor.
 func TestReceiveFromASenderThatHasGivenUp(t *testing.T) {
 	steer(t, "FAULTS", "0")
-	j := newJob(t, 3, noKeepalive)
-	j.transmit(0, 1, nil)
-	j.transmit(0, 2, nil)
-	sender, receiver := j.ranks[0], j.ranks[1]
-	const size = 1 << 20
-	abandoned := begin(sender.Send, 1, noise(size))
-	j.until(func() bool { _, ok := receiver.Probe(fabric.Envelope{}); return ok })
-	sender.Failed(1, errors.New("it broke the protocol"))
-	j.until(abandoned.completed, sender)
-	begin(sender.Send, 2, make([]byte, size))
-	require.Len(t, sender.nic.peers[2].exposed, 1)
+	for name, cacheSize := range map[string]int{"cached": 1 << 30, "not cached": 0} {
+		t.Run(name, func(t *testing.T) {
+			tune := noKeepalive
+			tune.cacheSize = cacheSize
+			j := newJob(t, 3, tune)
+			j.transmit(0, 1, nil)
+			j.transmit(0, 2, nil)
+			sender, receiver, buf := j.ranks[0], j.ranks[1], noise(1<<20)
+			begin(sender.Send, 1, buf)
+			abandoned := begin(sender.Send, 1, buf)
+			j.until(func() bool { _, ok := receiver.Probe(fabric.Envelope{}); return ok })
+			sender.Failed(1, errors.New("it broke the protocol"))
+			j.until(abandoned.completed, sender)
+			require.Empty(t, sender.nic.registry.leases)
+			clear(buf)
+			begin(sender.Send, 2, buf)
+			require.Len(t, sender.nic.peers[2].exposed, 1)
 
-	in := begin(receiver.Recv, 0, make([]byte, size))
-	j.until(in.completed, receiver)
-	require.ErrorIs(t, in.Err, fabric.ErrPeerFailed)
+			in := begin(receiver.Recv, 0, bytes.Repeat([]byte{1}, len(buf)))
+			j.until(in.completed, receiver)
+			require.True(t, bytes.Equal(buf, in.Buf), "the get should have succeeded")
+			require.ErrorIs(t, in.Err, fabric.ErrPeerFailed)
+		})
+	}
 }

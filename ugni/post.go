@@ -3,6 +3,7 @@
 package ugni
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weft-hpc/weft/ugni/internal/gni"
@@ -58,7 +59,7 @@ func (n *nic) nextPost(t *transfer) *post {
 		if t.kind != kindPut {
 			r.Verb, size = gni.RDMAGet, size&^(unit-1)
 		}
-		r.Local, r.Length = t.memory.Place.Add(t.assigned), size
+		r.Local, r.Length = t.lease.place.Add(t.assigned), size
 		t.peer.direct++
 	case t.kind == kindPut:
 		size = copy(q.bounce, rest)
@@ -77,18 +78,18 @@ func (n *nic) nextPost(t *transfer) *post {
 	return q
 }
 
-// register registers t's buffer unless that has been tried, and reports whether an RDMA post can
+// register registers t's buffer if it can, and reports whether an RDMA post can
 // use rest, the part of that buffer which has had no post yet.
 func (n *nic) register(t *transfer, rest []byte) bool {
 	get := t.kind != kindPut
 	if get && n.domain.Device == gni.Gemini && gni.AddressOf(rest)%unit != 0 {
 		return false
 	}
-	if t.memory == nil && !t.unregistrable && n.budget > 0 {
-		t.memory = n.registerBuffer(t.buf, get)
-		t.unregistrable = t.memory == nil
+	worthTrying := t.refusal == nil || errors.Is(t.refusal, errShareUsed) && n.registry.hasRoom()
+	if t.lease == nil && worthTrying {
+		t.lease, t.refusal = n.registry.acquire(t.buf, get)
 	}
-	return t.memory != nil
+	return t.lease != nil
 }
 
 // submit gives q to the device, keeps it for later, or ends it.

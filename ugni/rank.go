@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/engine/node"
 	"github.com/weft-hpc/weft/internal/flush"
+	"github.com/weft-hpc/weft/internal/regcache"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
@@ -26,7 +27,7 @@ type rank struct {
 	nic *nic
 
 	flushCalls flush.Pool
-	regions    map[uintptr]*gni.Memory
+	regions    map[uintptr]*regcache.Entry[*gni.Memory]
 	remotes    map[fabric.Remote]remote
 	handles    uintptr // the last one given to a region or a remote
 }
@@ -36,6 +37,7 @@ type tuning struct {
 	frame           int // the same on every rank
 	keepalivePeriod time.Duration
 	connectTimeout  time.Duration
+	cacheSize       int // bytes that stay registered between transfers
 }
 
 // frameFor shrinks the frames as the job grows, since a rank may come to have a
@@ -55,7 +57,9 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openTuned(ctx, cfg, set, tuning{frame: frameFor(cfg.Size), keepalivePeriod: keepalivePeriod, connectTimeout: set.ConnectTimeout})
+	return openTuned(ctx, cfg, set, tuning{
+		frame: frameFor(cfg.Size), keepalivePeriod: keepalivePeriod, connectTimeout: set.ConnectTimeout, cacheSize: set.RegCache,
+	})
 }
 
 func openTuned(ctx context.Context, cfg fabric.Config, set settings.Settings, tune tuning) (fabric.Fabric, error) {
@@ -63,7 +67,7 @@ func openTuned(ctx context.Context, cfg fabric.Config, set settings.Settings, tu
 		return nil, err
 	}
 	cfg.Name = "ugni"
-	r := &rank{regions: map[uintptr]*gni.Memory{}, remotes: map[fabric.Remote]remote{}}
+	r := &rank{regions: map[uintptr]*regcache.Entry[*gni.Memory]{}, remotes: map[fabric.Remote]remote{}}
 	reportToCaller := cfg.Failed
 	cfg.Failed = func(err *fabric.PeerError) {
 		r.nic.onPeerFailed(err)
@@ -110,6 +114,13 @@ func (r *rank) Progress() bool {
 
 // Arm implements [fabric.Fabric].
 func (r *rank) Arm() bool { return r.nic.done.Len()+r.nic.failedOnNode.Len() == 0 && r.Engine.Arm() }
+
+// Stats implements [fabric.Fabric].
+func (r *rank) Stats() fabric.Stats {
+	stats := r.Engine.Stats()
+	stats.Registrations = r.nic.registry.cache.Stats()
+	return stats
+}
 
 // Close implements [fabric.Fabric]. It first finishes the handshakes under way: a peer may
 // already count itself connected, and the engine says bye only on connections that it knows of.

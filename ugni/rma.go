@@ -24,18 +24,20 @@ func (r *rank) Native(kind fabric.AtomicKind, width int) bool {
 
 // Alloc implements [fabric.RMA].
 func (r *rank) Alloc(n int) (fabric.Region, error) {
-	m, err := r.nic.domain.Alloc(n)
+	m, err := r.nic.registry.allocate(r.nic.domain.AllocData, n)
 	if err != nil {
 		return fabric.Region{}, fmt.Errorf("allocating %d bytes of registered memory: %w", n, err)
 	}
 	r.handles++
-	r.regions[r.handles] = m
+	r.regions[r.handles] = r.nic.registry.cache.Add(m.Bytes, m) // for transfers that have it as their buffer
 	return fabric.Region{Bytes: m.Bytes, Key: encode(m.Place), Handle: r.handles}, nil
 }
 
 // Free implements [fabric.RMA].
 func (r *rank) Free(region fabric.Region) {
-	r.regions[region.Handle].Release()
+	entry := r.regions[region.Handle]
+	r.nic.registry.cache.Remove(entry)
+	entry.Handle.Release()
 	delete(r.regions, region.Handle)
 }
 
@@ -61,7 +63,7 @@ func (r *rank) Put(op *fabric.Op, handle fabric.Remote, offset int) bool {
 		return true
 	}
 	t.peer.start(t)
-	copied := t.assigned == len(t.buf) && t.memory == nil && t.err == nil
+	copied := t.assigned == len(t.buf) && t.lease == nil && t.err == nil
 	if copied {
 		t.op = nil
 	}

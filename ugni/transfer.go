@@ -22,11 +22,11 @@ type transfer struct {
 	atomic fabric.Atomic
 	word   [heartbeatSize]byte // the buf of a heartbeat read
 
-	memory        *gni.Memory // buf, if it is registered
-	unregistrable bool        // the library has refused to register buf
-	assigned      int         // bytes that have been given to posts
-	posts         int         // that have not ended
-	err           error
+	lease    *lease // on buf, if it is registered
+	refusal  error  // why buf could not be registered
+	assigned int    // bytes that have been given to posts
+	posts    int    // that have not ended
+	err      error
 }
 
 type transferKind uint8
@@ -110,8 +110,8 @@ func (n *nic) finishIfDone(t *transfer) {
 	if t.posts > 0 || t.assigned < len(t.buf) {
 		return
 	}
-	if t.memory != nil {
-		n.deregisterBuffer(t.memory)
+	if t.lease != nil {
+		n.registry.release(t.lease)
 	}
 	n.finished.Push(t)
 }

@@ -84,6 +84,7 @@ static void early_deregistration(void) { GNI_MemDeregister(nic, &handle); }
 static void busy_endpoint(void) { send(), GNI_EpUnbind(ep), GNI_EpDestroy(ep); }
 static void shared_queue(void) { GNI_EpCreate(nic, remote, &ep); }
 static void polled_queue(void) { GNI_CqVectorMonitor(&local, 1, 1, &(uint32_t){0}); }
+static void relaxed_mailbox(void) { GNI_MemRegister(nic, (uintptr_t)memory, 8, remote, GNI_MEM_RELAXED_PI_ORDERING, -1, &handle); }
 static void leak(void) { GNI_CdmDestroy(cdm); }
 
 #define CASE(run, reason) {#run, run, reason}
@@ -107,6 +108,7 @@ static const struct {
 	CASE(busy_endpoint, "still bound"),
 	CASE(shared_queue, "both local and remote"),
 	CASE(polled_queue, "GNI_CQ_BLOCKING"),
+	CASE(relaxed_mailbox, "with relaxed ordering"),
 	CASE(attach, "instance id"),
 	CASE(leak, "leaked"),
 };

@@ -128,9 +128,6 @@ func (d *Domain) Close() error {
 	if d.c.cdm != nil {
 		err = errors.Join(err, check("GNI_CdmDestroy", C.GNI_CdmDestroy(d.c.cdm)))
 	}
-	for m := range d.memory {
-		m.pin.Release()
-	}
 	if err == nil {
 		cgosupport.Free(&d.outgoing[0])
 		cgosupport.Free(&d.descriptors[0])

@@ -11,6 +11,8 @@ import (
 	"os"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/weft-hpc/weft/internal/cgosupport"
 )
 
@@ -32,12 +34,11 @@ func (p Place) Add(n int) Place { return Place{p.Address + uint64(n), p.Key} }
 
 // Memory is registered with the device until Release or [Domain.Close].
 type Memory struct {
-	Bytes []byte
-	Place Place // of Bytes
+	Bytes []byte // nil if the memory is the caller's own
+	Place Place  // of its first byte
 
-	domain    *Domain
-	pin       cgosupport.Pin
-	allocated bool // Bytes is C memory of its own
+	domain *Domain
+	huge   bool // Bytes is a mapping of huge pages, and not from malloc
 }
 
 // registrationLimit returns how many registrations the job may have on this node. That is
@@ -55,65 +56,94 @@ func registrationLimit(device Device, cred credentials) int {
 	return int(min(uint64(job.limit), uint64(count)))
 }
 
-// Alloc returns n zeroed bytes outside Go's heap, which start a page.
-func (d *Domain) Alloc(n int) (*Memory, error) { return d.alloc(n, nil) }
+// Alloc returns n zeroed bytes outside Go's heap, which start a page. The device writes them in
+// its default order.
+func (d *Domain) Alloc(n int) (*Memory, error) { return d.alloc(n, nil, C.GNI_MEM_READWRITE) }
 
-// AllocMailboxes is Alloc for memory whose messages Poll reports.
-func (d *Domain) AllocMailboxes(n int) (*Memory, error) { return d.alloc(n, d.c.remote) }
+// AllocData is Alloc for bulk data, which the device may write in any order. That is faster, and
+// suits memory that is read only after a completion.
+func (d *Domain) AllocData(n int) (*Memory, error) {
+	return d.alloc(n, nil, C.GNI_MEM_READWRITE|C.GNI_MEM_RELAXED_PI_ORDERING)
+}
 
-func (d *Domain) alloc(n int, events C.gni_cq_handle_t) (*Memory, error) {
+// AllocMailboxes is Alloc for memory whose messages Poll reports. It uses huge pages if the node has
+// any to spare, since the device caches few translations. It then returns all of those pages, which
+// may be more than n bytes.
+func (d *Domain) AllocMailboxes(n int) (*Memory, error) {
+	if pages, err := mapHugePages(n); err == nil {
+		if m, err := d.adopt(&Memory{Bytes: pages, huge: true}, d.c.remote, C.GNI_MEM_READWRITE); err == nil {
+			return m, nil
+		}
+	}
+	return d.alloc(n, d.c.remote, C.GNI_MEM_READWRITE)
+}
+
+const hugePageSize = 2 << 20
+
+// hugePageFlags ask for pages of hugePageSize, whatever the system's default. A test changes them.
+var hugePageFlags = unix.MAP_HUGETLB | unix.MAP_HUGE_2MB
+
+func mapHugePages(n int) ([]byte, error) {
+	length := (n + hugePageSize - 1) &^ (hugePageSize - 1)
+	return unix.Mmap(-1, 0, length, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|hugePageFlags)
+}
+
+func (d *Domain) alloc(n int, events C.gni_cq_handle_t, flags C.uint32_t) (*Memory, error) {
 	// The device and fork both work on whole pages, so none is shared.
 	page := C.size_t(os.Getpagesize())
 	var p unsafe.Pointer
 	if C.posix_memalign(&p, page, (C.size_t(n)+page-1)/page*page) != 0 { //nolint:gocritic // a false alarm about cgo's generated code
 		return nil, fmt.Errorf("no memory for %d bytes", n)
 	}
-	m := &Memory{Bytes: unsafe.Slice((*byte)(p), n), domain: d, allocated: true}
-	if err := retry(func() error { return check("GNI_MemRegister", m.register(events, C.GNI_MEM_READWRITE)) }); err != nil {
-		C.free(p)
+	return d.adopt(&Memory{Bytes: unsafe.Slice((*byte)(p), n)}, events, flags)
+}
+
+// adopt registers and zeroes m's Bytes, or frees them.
+func (d *Domain) adopt(m *Memory, events C.gni_cq_handle_t, flags C.uint32_t) (*Memory, error) {
+	if err := retry(func() error { return d.register(m, m.Bytes, events, flags) }); err != nil {
+		m.free()
 		return nil, err
 	}
 	clear(m.Bytes)
 	return m, nil
 }
 
-// Register pins and registers buf, which is not empty, or returns nil if the
-// library refuses. Unless it is writable, the device only reads it, and it may
-// be a constant.
-func (d *Domain) Register(buf []byte, writable bool) *Memory {
+// Register registers buf, which is not empty, for bulk data as AllocData does. Unless it is
+// writable, the device only reads it, and it may be a constant.
+//
+// The Memory does not keep buf alive. The caller pins buf while the device may use it.
+func (d *Domain) Register(buf []byte, writable bool) (*Memory, error) {
 	flags := C.uint32_t(C.GNI_MEM_READ_ONLY)
 	if writable {
 		flags = C.GNI_MEM_READWRITE
 	}
 	m := d.spare.Get()
-	m.Bytes, m.domain = buf, d
-	m.pin.Hold(buf)
-	if m.register(nil, flags) != C.GNI_RC_SUCCESS {
-		m.recycle()
-		return nil
+	if err := d.register(m, buf, nil, flags|C.GNI_MEM_RELAXED_PI_ORDERING); err != nil {
+		d.spare.Put(m)
+		return nil, err
 	}
-	return m
+	return m, nil
 }
 
-// register covers whole units of GetAlignment, so that a get can be rounded
-// outwards. That adds no page.
-func (m *Memory) register(events C.gni_cq_handle_t, flags C.uint32_t) C.gni_return_t {
-	address := AddressOf(m.Bytes)
+// register makes m the registration of buf. It covers whole units of GetAlignment, so that a get
+// can be rounded outwards. That adds no page.
+func (d *Domain) register(m *Memory, buf []byte, events C.gni_cq_handle_t, flags C.uint32_t) error {
+	address := AddressOf(buf)
 	start := address &^ (GetAlignment - 1)
-	end := (address + uint64(len(m.Bytes)) + GetAlignment - 1) &^ (GetAlignment - 1)
-	c := m.domain.c
+	end := (address + uint64(len(buf)) + GetAlignment - 1) &^ (GetAlignment - 1)
+	c := d.c
 	rc := C.GNI_MemRegister(c.nic, C.uint64_t(start), C.uint64_t(end-start), events, flags, math.MaxUint32, &c.handle)
 	if rc == C.GNI_RC_SUCCESS {
-		m.Place = Place{address, Key{uint64(c.handle.qword1), uint64(c.handle.qword2)}}
-		m.domain.memory[m] = struct{}{}
+		m.domain, m.Place = d, Place{address, Key{uint64(c.handle.qword1), uint64(c.handle.qword2)}}
+		d.memory[m] = struct{}{}
 	}
-	return rc
+	return check("GNI_MemRegister", rc)
 }
 
 // AddressOf returns where buf starts. Go does not move what is on its heap.
 func AddressOf(buf []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(buf)))) }
 
-// Release ends the registration, and frees what Alloc allocated. A peer's later
+// Release ends the registration, and frees what the Domain allocated. A peer's later
 // access fails, or reaches the next registration to get the same descriptor. If
 // the library refuses, the memory stays for [Domain.Close], which tries again and
 // reports it.
@@ -126,16 +156,18 @@ func (m *Memory) release() error {
 		return err
 	}
 	delete(m.domain.memory, m)
-	m.recycle()
+	m.free()
+	m.domain.spare.Put(m)
 	return nil
 }
 
-// recycle lets go of memory that is not registered, and keeps the record.
-func (m *Memory) recycle() {
-	m.pin.Release()
-	if m.allocated {
+// free gives back Bytes, which are not registered.
+func (m *Memory) free() {
+	switch {
+	case m.huge:
+		_ = unix.Munmap(m.Bytes) // which fails only for what Mmap did not return
+	case m.Bytes != nil:
 		cgosupport.Free(&m.Bytes[0])
 	}
-	m.Bytes, m.allocated = nil, false
-	m.domain.spare.Put(m)
+	m.Bytes, m.huge = nil, false
 }

@@ -112,6 +112,7 @@ typedef struct gni_mem_handle {
 
 #define GNI_MEM_READWRITE 0
 #define GNI_MEM_READ_ONLY 0x1
+#define GNI_MEM_RELAXED_PI_ORDERING 0x100
 
 gni_return_t GNI_MemRegister(gni_nic_handle_t nic, uint64_t address, uint64_t length, gni_cq_handle_t cq,
 			     uint32_t flags, uint32_t vmdh_index, gni_mem_handle_t *handle);

@@ -63,9 +63,11 @@ gni_return_t GNI_MemRegister(gni_nic_handle_t nic, uint64_t address, uint64_t le
 			     uint32_t flags, uint32_t vmdh_index, gni_mem_handle_t *handle)
 {
 	CALL(nic, NIC);
-	bool writable = flags == GNI_MEM_READWRITE;
+	bool writable = !(flags & GNI_MEM_READ_ONLY), relaxed = flags & GNI_MEM_RELAXED_PI_ORDERING;
 	REQUIRE(length > 0, "a length of zero");
-	REQUIRE((writable || flags == GNI_MEM_READ_ONLY) && vmdh_index == UINT32_MAX, "flags that are not modelled");
+	REQUIRE(!(flags & ~(GNI_MEM_READ_ONLY | GNI_MEM_RELAXED_PI_ORDERING)) && vmdh_index == UINT32_MAX,
+		"flags that are not modelled");
+	REQUIRE(!cq || !relaxed, "with relaxed ordering, a message may become readable before all of it has come");
 	REQUIRE(pin(address, length, writable), "the pages are not mapped, or not for that access");
 	// Other processes on the node have taken the rest, for a moment.
 	if (cdm->refusals < MAX_REFUSALS && fault(cdm, 3)) {
@@ -90,6 +92,7 @@ gni_return_t GNI_MemRegister(gni_nic_handle_t nic, uint64_t address, uint64_t le
 		.address = address,
 		.length = length,
 		.writable = writable,
+		.relaxed = relaxed,
 		.has_events = cq != NULL,
 	};
 	*handle = (gni_mem_handle_t){p->registrations[i].serial, address};

@@ -43,7 +43,7 @@ bool is_aries(void);
 struct registration {
 	uint64_t serial; // zero while it is free
 	uint64_t address, length;
-	bool writable, has_events;
+	bool writable, relaxed, has_events;
 	int users; // the owner's posts and mailboxes
 };
 

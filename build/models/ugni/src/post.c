@@ -68,6 +68,9 @@ static gni_return_t post(struct gni_cdm *cdm, struct gni_ep *ep, gni_post_descri
 		local = registration_of(cdm->port, d->local_mem_hndl);
 		REQUIRE(local && covers(local, d->local_addr, d->length), "the local memory is not registered");
 		REQUIRE(local->writable || is_put(d), "the local memory is read-only");
+		// That would only be slow, but nothing else in a test could show it.
+		REQUIRE(local->relaxed || (d->type != GNI_POST_RDMA_PUT && d->type != GNI_POST_RDMA_GET),
+			"RDMA on memory without relaxed ordering");
 	}
 
 	struct operation *op = fault(cdm, 16) ? NULL : queue_start(ep);
