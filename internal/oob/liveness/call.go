@@ -126,6 +126,9 @@ func (m *Monitor) dial(ctx context.Context, c *conn) (net.Conn, error) {
 			return nil, fmt.Errorf("%w: %w", errLookUp, err)
 		}
 		known = &a
+		m.mu.Lock()
+		c.peer.address = known
+		m.mu.Unlock()
 	}
 	if !inRing { // which sets its own pace
 		select {
@@ -166,7 +169,7 @@ func (m *Monitor) dialTargets(ctx context.Context, rank int, targets []network.T
 
 func (m *Monitor) onConnectedLocked(c *conn, socket net.Conn) {
 	c.socket, c.state = socket, open
-	c.peer.reached = true
+	m.routes[c.peer.address.Host] = true
 	if m.isClosingLocked() {
 		m.sayWhyLocked(c)
 		return
@@ -200,9 +203,13 @@ func (m *Monitor) onDialFailedLocked(c *conn, err error) {
 	case network.IsUnreachable(err) && !errors.Is(err, errNoRoom):
 		reason, cause = Silent, fmt.Errorf("%w: %w", Silent, err)
 	}
-	if p.watched && (p.reached || c.hasMessage) || m.wasSeenToGoLocked(p.rank) {
+	hasRoute := m.routes[p.address.Host]
+	switch {
+	case p.watched && (hasRoute || c.hasMessage), m.wasSeenToGoLocked(p.rank):
 		m.onLossLocked(p, reason, cause)
-	} else {
+	case hasRoute && m.lookUp != nil: // it has gone before this rank had a connection to it
+		m.spreadLocked(p.rank, reason)
+	default:
 		m.spreadLocked(p.rank, unreached)
 	}
 }

@@ -49,6 +49,7 @@ type Monitor struct {
 	mu        sync.Mutex // guards the fields below, and those of every peer and conn
 	peers     map[int]*peer
 	conns     map[*conn]struct{} // all that have not ended
+	routes    map[string]bool    // by Address.Host: this host, and those that this rank has dialled with success
 	notices   map[int]Reason     // the best account of each rank that may have gone
 	finished  bool               // some rank has closed with Finished
 	lookUp    LookUp             // nil until Join
@@ -64,7 +65,6 @@ type peer struct {
 
 	wanted  bool // this rank has called Watch, which may have failed
 	watched bool // the Watch of either rank has reached the other
-	reached bool // this rank has dialled it with success, so there is a route
 }
 
 // Listen starts a rank's Monitor, which admits only ranks that prove the job's secret.
@@ -81,6 +81,7 @@ func Listen(rank, size int, secret []byte, gone func(peer int, reason Reason)) (
 		turns: make(chan struct{}, maxCalls), changed: make(chan struct{}, 1),
 		peers: map[int]*peer{}, conns: map[*conn]struct{}{}, notices: map[int]Reason{},
 	}
+	m.routes = map[string]bool{m.address.Host: true}
 	m.server.Config = oob.Config{
 		Protocol: protocol, Secret: secret, Rank: rank,
 		ConnectTimeout: set.ConnectTimeout, DialTimeout: keepalive.Timeout(set.PeerTimeout), PeerTimeout: set.PeerTimeout,

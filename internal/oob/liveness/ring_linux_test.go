@@ -31,9 +31,8 @@ func newJob(t *testing.T, size int) job {
 		t.Cleanup(func() { m.Close(always(liveness.Finished)) })
 		j.monitors, j.reports = append(j.monitors, m), append(j.reports, reports)
 	}
-	lookUp := func(_ context.Context, rank int) (liveness.Address, error) { return j.monitors[rank].Address(), nil }
 	for _, m := range j.monitors {
-		require.NoError(t, m.Join(t.Context(), lookUp))
+		require.NoError(t, m.Join(t.Context(), j.lookUp))
 	}
 	for _, m := range j.monitors {
 		for rank, peer := range j.monitors {
@@ -42,6 +41,10 @@ func newJob(t *testing.T, size int) job {
 	}
 	j.requireOnlyNeighbours(t)
 	return j
+}
+
+func (j job) lookUp(_ context.Context, rank int) (liveness.Address, error) {
+	return j.monitors[rank].Address(), nil
 }
 
 func (j job) requireOnlyNeighbours(t *testing.T) {
@@ -164,6 +167,23 @@ func TestABrokenPathPartsOnlyItsTwoEnds(t *testing.T) {
 		require.Equal(t, 1, got.peer)
 		require.True(t, got.reason.Failed())
 	}
+}
+
+// A Watch that fails proves nothing, since there may be no route. A neighbour on the same host knows better.
+func TestARankThatGoesBeforeAnyoneHasReachedIt(t *testing.T) {
+	j := job{}
+	for rank := range jobSize {
+		m, reports := listen(t, rank)
+		j.monitors, j.reports = append(j.monitors, m), append(j.reports, reports)
+	}
+	j.monitors[3].Close(always(liveness.Quit))
+	for rank, m := range j.monitors {
+		if rank != 3 {
+			require.NoError(t, m.Join(t.Context(), j.lookUp))
+		}
+	}
+	require.Error(t, j.monitors[0].Watch(t.Context(), 3, j.monitors[3].Address()))
+	require.Equal(t, []report{{3, liveness.Died}}, j.take(t, 0, 1))
 }
 
 func TestARankThatHasFinishedIsNoFailure(t *testing.T) {
