@@ -52,7 +52,7 @@ var layers = []string{
 
 	// The command, and support for tests.
 	`cmd/weft/internal/bench cmd/weft/internal/launch internal/proctest`,
-	`cmd/weft internal/forgetest`,
+	`cmd/weft internal/forgetest internal/hosttest`,
 }
 
 // Only internal/backend imports these.

@@ -5,7 +5,6 @@ package ucx_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"syscall"
 	"testing"
@@ -15,25 +14,10 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/hosttest"
 	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/ucx"
 )
-
-func shell(t *testing.T, format string, args ...any) {
-	out, err := exec.CommandContext(t.Context(), "sh", "-ec", fmt.Sprintf(format, args...)).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-}
-
-// needNamespaces skips a test that cannot make them, or lacks one of these programs.
-func needNamespaces(t *testing.T, programs ...string) {
-	for _, program := range programs {
-		proctest.Need(t, program)
-	}
-	if err := exec.CommandContext(t.Context(), proctest.Need(t, "unshare"), "--net", "--mount", "true").Run(); err != nil {
-		require.NotEqual(t, "1", os.Getenv("WEFTTEST_REQUIRE"), "it needs root, to make namespaces: %v", err)
-		t.Skip("it needs root, to make namespaces:", err)
-	}
-}
 
 // becomeHosts puts each of two ranks in a network namespace of its own, and joins
 // those. To the launcher they are still one host. It returns the other's process.
@@ -52,10 +36,10 @@ func becomeHosts(t *testing.T) (session bootstrap.Session, otherProcess int) {
 	pid, err := session.Get(ctx, 1-id, "pid")
 	require.NoError(t, err)
 	if id == 0 {
-		shell(t, "ip link add eth0 type veth peer name eth0 netns %s", pid)
+		hosttest.Shell(t, "ip link add eth0 type veth peer name eth0 netns %s", pid)
 	}
 	require.NoError(t, session.Barrier(ctx))
-	shell(t, `ip addr add 10.77.0.%d/24 dev eth0; ip link set eth0 up
+	hosttest.Shell(t, `ip addr add 10.77.0.%d/24 dev eth0; ip link set eth0 up
 		until ip link show eth0 | grep -q 'state UP'; do sleep 0.02; done`, id+1)
 	otherProcess, err = strconv.Atoi(string(pid))
 	require.NoError(t, err)
@@ -67,7 +51,7 @@ func becomeHosts(t *testing.T) (session bootstrap.Session, otherProcess int) {
 func TestSilence(t *testing.T) {
 	const timeout = 3 * time.Second
 	if !proctest.IsRank() {
-		needNamespaces(t, "ip", "nft", "mount")
+		hosttest.Need(t, "ip", "nft", "mount")
 		proctest.Run(t, 2, "UCX_TLS=self,tcp", "UCX_NET_DEVICES=eth0", fmt.Sprint("WEFT_PEER_TIMEOUT=", timeout))
 		return
 	}
@@ -94,7 +78,7 @@ func TestSilence(t *testing.T) {
 	}
 
 	require.NoError(t, session.Barrier(t.Context()))
-	shell(t, "nft 'add table inet cut; add chain inet cut in { type filter hook input priority 0; policy drop; }'")
+	hosttest.Shell(t, "nft 'add table inet cut; add chain inet cut in { type filter hook input priority 0; policy drop; }'")
 	require.NoError(t, session.Barrier(t.Context()))
 	require.NoError(t, do(f.Send, 1-id, nil))
 	err = do(f.Recv, 1-id, nil)

@@ -5,9 +5,7 @@ package ucx_test
 // Jobs that are large enough for most pairs of ranks to have no liveness connection.
 
 import (
-	"context"
 	"fmt"
-	"math/bits"
 	"os"
 	"strconv"
 	"strings"
@@ -18,15 +16,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/fabric/comm"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/hosttest"
 	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/ucx"
 )
-
-// Liveness connections between hosts are told from UCX's by these ports, which are below the
-// ephemeral ones.
-const firstPort, lastPort = 20000, 20099
 
 // onHosts returns the environment of a job whose ranks fill network namespaces in blocks.
 func onHosts(t *testing.T, ranks, hosts int) []string {
@@ -34,42 +28,11 @@ func onHosts(t *testing.T, ranks, hosts int) []string {
 	if hosts == 1 {
 		return append(env, "UCX_TLS=self,sm")
 	}
-	pids, networks := joinedNetworks(t, hosts), networksVariable+"="
+	pids, networks := hosttest.Networks(t, hosts), make([]int, ranks)
 	for rank := range ranks {
-		networks += fmt.Sprint(pids[rank*hosts/ranks], " ")
+		networks[rank] = pids[rank*hosts/ranks]
 	}
-	return append(env, networks, "UCX_TLS=self,sm,tcp", "UCX_NET_DEVICES=eth0", fmt.Sprintf("WEFT_PORTS=%d-%d", firstPort, lastPort))
-}
-
-// livenessConnections counts those that this process has open.
-func livenessConnections(t *testing.T) (n int) {
-	isListeners := func(a syscall.Sockaddr) bool {
-		port := 0
-		switch a := a.(type) {
-		case *syscall.SockaddrUnix:
-			return strings.HasPrefix(a.Name, "@weft-")
-		case *syscall.SockaddrInet4:
-			port = a.Port
-		case *syscall.SockaddrInet6:
-			port = a.Port
-		}
-		return firstPort <= port && port <= lastPort
-	}
-	entries, err := os.ReadDir("/proc/self/fd")
-	require.NoError(t, err)
-	for _, entry := range entries {
-		fd, err := strconv.Atoi(entry.Name())
-		require.NoError(t, err)
-		far, err := syscall.Getpeername(fd)
-		if err != nil {
-			continue // it is no connection
-		}
-		near, _ := syscall.Getsockname(fd) // nil if it has just been closed
-		if isListeners(near) || isListeners(far) {
-			n++
-		}
-	}
-	return n
+	return append(env, hosttest.Place(networks...), "UCX_TLS=self,sm,tcp", "UCX_NET_DEVICES=eth0", hosttest.Ports)
 }
 
 func TestLivenessSocketsFollowTheLogarithm(t *testing.T) {
@@ -81,31 +44,8 @@ func TestLivenessSocketsFollowTheLogarithm(t *testing.T) {
 				require.Zero(t, result.Status, "%v", result)
 				return
 			}
-			enterNetwork(t)
-			ctx := t.Context()
-			job, err := comm.Init(ctx, comm.WithFabric("ucx"))
-			require.NoError(t, err)
-			world := job.World()
-			var sends []*comm.Request
-			for peer := range ranks {
-				sends = append(sends, comm.Isend(world, []int{world.Rank()}, peer, 0))
-			}
-			for peer := range ranks {
-				got := []int{-1}
-				_, err := comm.Recv(ctx, world, got, peer, 0)
-				require.NoError(t, err)
-				require.Equal(t, peer, got[0])
-			}
-			require.NoError(t, comm.WaitAll(ctx, sends...))
-			require.NoError(t, comm.Barrier(ctx, world))
-
-			// The last brief connections may still be ending.
-			want, got := 2*bits.Len(ranks-1), 0
-			for end := time.Now().Add(time.Minute); got != want && time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-				got = livenessConnections(t)
-			}
-			require.Equal(t, want, got)
-			require.NoError(t, job.Close(ctx))
+			hosttest.Enter(t)
+			hosttest.RequireFewLivenessSockets(t, "ucx")
 		})
 	}
 }
@@ -122,7 +62,7 @@ type member struct {
 }
 
 func joinAndTalk(t *testing.T) *member {
-	enterNetwork(t)
+	hosttest.Enter(t)
 	session, err := bootstrap.Open(t.Context())
 	require.NoError(t, err)
 	cfg := config(session)
@@ -172,8 +112,8 @@ func (m *member) awaitFailure(peer int) error {
 	return err
 }
 
-func (m *member) close(ctx context.Context) {
-	require.NoError(m.t, m.Close(ctx))
+func (m *member) close() {
+	require.NoError(m.t, m.Close(m.t.Context()))
 	require.NoError(m.t, m.session.Close(m.t.Context()))
 }
 
@@ -196,7 +136,7 @@ func TestDeathAmongStoppedRanks(t *testing.T) {
 		require.NoError(t, do(m.Send, 0, nil))
 		require.NoError(t, do(m.Recv, 0, nil))
 		_ = m.awaitFailure(victim)
-		m.close(t.Context())
+		m.close()
 		return
 	}
 	signal := func(s syscall.Signal) {
@@ -219,7 +159,7 @@ func TestDeathAmongStoppedRanks(t *testing.T) {
 			require.NoError(t, do(m.Send, peer, nil))
 		}
 	}
-	m.close(t.Context())
+	m.close()
 }
 
 // The second of four hosts is lost, with its four ranks.
@@ -235,7 +175,7 @@ func TestLossOfAHost(t *testing.T) {
 			}
 			m := joinAndTalk(t)
 			if m.rank == victims[0] && how == "silent" {
-				shell(t, `nft 'add table inet cut; add chain inet cut in { type filter hook input priority 0; policy drop; }
+				hosttest.Shell(t, `nft 'add table inet cut; add chain inet cut in { type filter hook input priority 0; policy drop; }
 					add chain inet cut out { type filter hook output priority 0; policy drop; }'`)
 			}
 			if how == "silent" {
@@ -255,7 +195,7 @@ func TestLossOfAHost(t *testing.T) {
 				_ = m.awaitFailure(peer)
 			}
 			require.ElementsMatch(t, victims, m.failed)
-			m.close(t.Context())
+			m.close()
 		})
 	}
 }

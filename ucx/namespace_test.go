@@ -3,72 +3,19 @@
 package ucx_test
 
 import (
-	"context"
-	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/hosttest"
 	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/ucx"
 )
-
-// networksVariable lists, for each rank, a process whose network it is to enter.
-const networksVariable = "WEFTTEST_NETWORKS"
-
-// newNetwork returns a process that holds a network namespace until the test ends.
-func newNetwork(t *testing.T) (pid int) {
-	holder := exec.CommandContext(context.WithoutCancel(t.Context()), "cat")
-	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	input, err := holder.StdinPipe()
-	require.NoError(t, err)
-	require.NoError(t, holder.Start())
-	t.Cleanup(func() {
-		assert.NoError(t, input.Close())
-		assert.NoError(t, holder.Wait())
-	})
-	return holder.Process.Pid
-}
-
-// joinedNetworks makes n network namespaces on one bridge, and returns a process in each.
-func joinedNetworks(t *testing.T, n int) (pids []int) {
-	needNamespaces(t, "ip", "nsenter", "mount")
-	bridge := newNetwork(t)
-	shell(t, "nsenter -n -t %d sh -ec 'ip link add br0 type bridge; ip link set br0 up'", bridge)
-	for i := range n {
-		pid := newNetwork(t)
-		shell(t, "nsenter -n -t %d ip link add port%d master br0 up type veth peer name eth0 netns %d", bridge, i, pid)
-		shell(t, "nsenter -n -t %d sh -ec 'ip addr add 10.77.0.%d/24 dev eth0; ip link set eth0 up; ip link set lo up'", pid, i+1)
-		pids = append(pids, pid)
-	}
-	for i, pid := range pids {
-		shell(t, "until nsenter -n -t %d ip link show eth0 | grep -q 'state UP'; do sleep 0.02; done", pid)
-		shell(t, "until nsenter -n -t %d ip -d link show port%d | grep -q 'state forwarding'; do sleep 0.02; done", bridge, i)
-	}
-	return pids
-}
-
-// enterNetwork starts this rank again in its network namespace, unless it is there.
-func enterNetwork(t *testing.T) {
-	pids := strings.Fields(os.Getenv(networksVariable))
-	if len(pids) == 0 {
-		return
-	}
-	rank, err := strconv.Atoi(os.Getenv("PMI_RANK"))
-	require.NoError(t, err)
-	require.NoError(t, os.Unsetenv(networksVariable))
-	// UCX finds interfaces in /sys, which shows those of whoever mounted it.
-	args := []string{"nsenter", "-n", "-t", pids[rank], "unshare", "--mount", "sh", "-ec", `mount -t sysfs sysfs /sys; exec "$@"`, "sh"}
-	require.NoError(t, syscall.Exec(proctest.Need(t, "nsenter"), append(args, os.Args...), os.Environ()))
-}
 
 // bytesSent returns how much this namespace has sent over all its interfaces.
 func bytesSent(t *testing.T) (total int) {
@@ -96,12 +43,12 @@ func TestWakeUpsCrossNetworkNamespaces(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if !proctest.IsRank() {
-				pids := joinedNetworks(t, 2)
-				proctest.Run(t, 3, fmt.Sprintf("%s=%d %d %d", networksVariable, pids[0], pids[1], pids[0]),
+				pids := hosttest.Networks(t, 2)
+				proctest.Run(t, 3, hosttest.Place(pids[0], pids[1], pids[0]),
 					"UCX_TLS="+c.transports, "UCX_NET_DEVICES="+c.devices, "WEFT_STALL=0", "WEFT_SPIN=0")
 				return
 			}
-			enterNetwork(t)
+			hosttest.Enter(t)
 			if c.noErrorHandling {
 				ucx.DisableErrorHandling(t)
 			}
