@@ -36,7 +36,7 @@ var layers = []string{
 
 	// The parts of back ends, and the back ends.
 	`internal/engine internal/engine/loopback internal/engine/mesh internal/engine/shm internal/scaffold
-	 fallback/internal/tcp mxm/internal/libmxm ucx/internal/ucp ugni/internal/gni`,
+	 fallback/internal/tcp mxm/internal/libmxm mxm/internal/ready ucx/internal/ucp ugni/internal/gni`,
 	`internal/engine/node`,
 	backEnds,
 	`internal/backend fabric/fabrictest`,

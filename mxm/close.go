@@ -166,9 +166,11 @@ func (r *rank) abandon(reason liveness.Reason) {
 	r.regions = nil
 }
 
-// leave tells the peers on this host why the rank goes, and ends the rank's goroutines.
+// leave tells the peers why the rank goes, and ends the rank's goroutines.
 func (r *rank) leave(reasonFor func(rank int) liveness.Reason) {
+	r.lookups.Stop()
 	r.Monitor.Close(reasonFor)
+	r.ready.Stop()
 	r.timer.Close()
 	r.requests = scaffold.Table[request]{}
 }

@@ -2,12 +2,15 @@
 
 package mxm
 
-// MXM may never say that a peer has died, so on one host a liveness connection does. To purge
+// MXM may never say that a peer has died, so the liveness Monitor does. To purge
 // the peer, Progress takes in what it had sent, and cancels the requests that wait for it. A
 // request that MXM neither cancels nor finishes within a grace period fails all the same, and
 // stays with MXM as an orphan. Package scaffold has the states of a peer.
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const (
 	// grace is for data that was under way, which must not land in a buffer
@@ -19,6 +22,30 @@ const (
 	quietPolls = 16
 	drainLimit = 1 << 16
 )
+
+// watchedPeer returns the record of a rank that an operation needs. Open has the Monitor watch the
+// ranks of this host, and any other is watched from its first use.
+func (r *rank) watchedPeer(rank int) *peer {
+	p := &r.peers[rank]
+	if !p.watched {
+		r.startWatching(p)
+	}
+	return p
+}
+
+func (r *rank) startWatching(p *peer) {
+	p.watched = true
+	r.lookups.Go(func(ctx context.Context) {
+		a, err := r.fetchLivenessAddress(ctx, p.Rank)
+		if err == nil {
+			err = r.Monitor.Watch(ctx, p.Rank, a)
+		}
+		hasGone := r.Monitor.Cause(p.Rank) != nil || r.Monitor.AnyFinished()
+		if err != nil && ctx.Err() == nil && !hasGone { // MXM needs no IP route
+			r.Config.Logger.Warn("a peer's death may go unnoticed", "peer", p.Rank, "error", err)
+		}
+	})
+}
 
 // purgeIsDue reports whether there is a peer to purge, or a grace period has ended.
 func (r *rank) purgeIsDue() bool {

@@ -4,20 +4,23 @@ package mxm_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/hosttest"
 	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/mxm"
 )
 
-// This is all that a rank learns of a peer on another host.
+// This is all that a rank learns of a peer to which it has no IP route.
 func TestTimeoutIsThePeersFailure(t *testing.T) {
 	t.Setenv("MXM_MODEL_FAIL", "link")
 	var failed []int
@@ -76,6 +79,43 @@ func TestKilledPeer(t *testing.T) {
 	last := start(f.Recv, word, make([]byte, 4))
 	j.succeed(t, last)
 	assert.Equal(t, "last", string(last.Buf))
+	require.NoError(t, f.Close(t.Context()))
+	require.NoError(t, s.Close(t.Context()))
+}
+
+func TestLivenessSocketsFollowTheLogarithm(t *testing.T) {
+	if !proctest.IsRank() {
+		r := proctest.Try(t, 64, proctest.Options{Env: []string{"WEFT_SPIN=0"}, Timeout: 10 * time.Minute})
+		require.Zero(t, r.Status, r)
+		return
+	}
+	hosttest.RequireFewLivenessSockets(t, "mxm")
+}
+
+// Most ranks are not the victim's neighbours. The model carries nothing between network
+// namespaces, so the ranks only wait.
+func TestKilledPeerOnAnotherHost(t *testing.T) {
+	const ranks, victim = 12, 0
+	if !proctest.IsRank() {
+		pids := hosttest.Networks(t, 2)
+		networks := slices.Repeat(pids[1:], ranks)
+		networks[victim] = pids[0]
+		r := proctest.Try(t, ranks, proctest.Options{KeepGoing: true, Env: []string{hosttest.Place(networks...)}})
+		assert.Equal(t, ranks-1, strings.Count(r.Stdout, "--- PASS"), r)
+		return
+	}
+	hosttest.Enter(t)
+	s, err := bootstrap.Open(t.Context())
+	require.NoError(t, err)
+	f, err := mxm.Open(t.Context(), configOf(s))
+	require.NoError(t, err)
+	if s.Identity().Rank == victim {
+		require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+		select {}
+	}
+	recv := start(f.Recv, peer(victim), nil)
+	job{f}.wait(t, recv)
+	assert.ErrorIs(t, recv.Err, fabric.ErrPeerFailed)
 	require.NoError(t, f.Close(t.Context()))
 	require.NoError(t, s.Close(t.Context()))
 }

@@ -34,7 +34,7 @@ func (r *rank) selector(want fabric.Envelope) (s libmxm.Selector, p *peer) {
 	}
 	s.Tag = packTag(want) & s.Mask
 	if want.Peer != fabric.AnySource {
-		p = &r.peers[want.Peer]
+		p = r.watchedPeer(want.Peer)
 		s.Conn = p.conns[libmxm.Messages]
 	}
 	return s, p
@@ -42,7 +42,7 @@ func (r *rank) selector(want fabric.Envelope) (s libmxm.Selector, p *peer) {
 
 // Send implements [fabric.Fabric].
 func (r *rank) Send(op *fabric.Op) bool {
-	p := &r.peers[op.Peer]
+	p := r.watchedPeer(op.Peer)
 	if p.Err != nil {
 		return refuse(op, p)
 	}
@@ -96,7 +96,7 @@ func (r *rank) received(q *request, status libmxm.Status) error {
 	if !r.isFrom(m, q.peer) {
 		return r.RejectSource(op)
 	}
-	p := &r.peers[m.Source]
+	p := r.watchedPeer(m.Source)
 	p.used = true
 	switch {
 	case status == libmxm.Truncated:

@@ -2,35 +2,31 @@
 
 package mxm
 
-// Opening: publish the addresses, barrier, connect to every rank, barrier. MXM
-// cannot add a peer later, nor take a message from one that it does not know. A
-// connection still costs little until it is used.
+// Opening: publish the addresses, meet at the launcher's barrier, connect to every rank, and meet
+// at that of package ready. MXM cannot add a peer later, nor take a message from one that it does
+// not know. A connection still costs little until it is used.
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/alarm"
+	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/locality"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/scaffold"
+	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/ready"
 )
-
-const addressKey = "mxm"
-
-// An address is what a rank publishes.
-type address struct {
-	Version           string
-	Endpoints         [libmxm.Endpoints][]byte
-	MessageTransports libmxm.Transports
-	AccessTransport   libmxm.Transports
-	Liveness          liveness.Address
-}
 
 func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	set, err := settings.Load()
+	if err != nil {
 		return nil, err
 	}
 	r := &rank{
@@ -44,7 +40,12 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	accessible, err := r.connect(ctx, own)
+	r.lookups.Init()
+	r.ready = ready.New(ready.Config{
+		Rank: cfg.Rank, Size: cfg.Size, Monitor: r.Monitor, LookUp: r.fetchLivenessAddress,
+		Logger: cfg.Logger, Patience: set.ConnectTimeout,
+	})
+	accessible, err := r.connect(ctx, own, set)
 	if err != nil {
 		r.abandon(liveness.Quit)
 		return nil, err
@@ -55,8 +56,8 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	return &oneSided{rank: r, remotes: map[fabric.Remote]*remote{}}, nil
 }
 
-// start opens MXM and all else that needs no peer, and returns the rank's address. If it fails,
-// it leaves nothing open.
+// start opens MXM and all else that needs no peer, and returns MXM's part of the rank's
+// address. If it fails, it leaves nothing open.
 func (r *rank) start() (own address, err error) {
 	if r.lib, err = libmxm.Open(); err != nil {
 		return own, err
@@ -66,8 +67,8 @@ func (r *rank) start() (own address, err error) {
 			r.lib.Close()
 		}
 	}()
-	for e := range own.Endpoints {
-		if own.Endpoints[e], err = r.lib.Address(libmxm.Endpoint(e)); err != nil {
+	for e := range own.endpoints {
+		if own.endpoints[e], err = r.lib.Address(libmxm.Endpoint(e)); err != nil {
 			return own, err
 		}
 	}
@@ -78,19 +79,26 @@ func (r *rank) start() (own address, err error) {
 		r.timer.Close()
 		return own, err
 	}
-	own.Version, own.Liveness = libmxm.Version(), r.Monitor.Address()
-	own.MessageTransports, own.AccessTransport = r.lib.MessageTransports(), r.lib.AccessTransport()
+	own.version = libmxm.Version()
+	own.messageTransports, own.accessTransport = r.lib.MessageTransports(), r.lib.AccessTransport()
 	return own, nil
 }
 
 // connect connects to every rank, and reports whether all have an endpoint for one-sided access
 // with the same transport. Every rank comes to the same answer.
-func (r *rank) connect(ctx context.Context, own address) (accessible bool, err error) {
-	text, err := json.Marshal(own)
+func (r *rank) connect(ctx context.Context, own address, set settings.Settings) (accessible bool, err error) {
+	oneHost, err := locality.OneHost(ctx, r.Config, host.ID())
+	if err == nil && !oneHost {
+		err = r.Monitor.SpanHosts(set)
+	}
 	if err != nil {
 		return false, err
 	}
-	if err := scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, text); err != nil {
+	own.liveness = r.Monitor.Address()
+	if err := scaffold.Publish(ctx, r.Config.Bootstrap, addressKey, own.encode()); err != nil {
+		return false, err
+	}
+	if err := r.Monitor.Join(ctx, r.fetchLivenessAddress); err != nil {
 		return false, err
 	}
 	accessible = true
@@ -103,35 +111,32 @@ func (r *rank) connect(ctx context.Context, own address) (accessible bool, err e
 		r.sources[p.conns[libmxm.Messages]] = p
 		accessible = accessible && p.conns[libmxm.Accesses] != 0
 	}
-	return accessible, r.Config.Bootstrap.Barrier(ctx)
+	return accessible, r.ready.Wait(ctx)
 }
 
 func (r *rank) connectTo(ctx context.Context, p *peer, own address) error {
-	text, err := r.Config.Bootstrap.Get(ctx, p.Rank, addressKey)
+	a, err := r.fetchAddress(ctx, p.Rank)
 	if err != nil {
 		return err
 	}
-	var a address
-	if err := json.Unmarshal(text, &a); err != nil {
-		return fmt.Errorf("reading its address: %w", err)
-	}
-	if a.Version != own.Version {
-		return fmt.Errorf("it has MXM %s, and this rank has %s", a.Version, own.Version)
+	if a.version != own.version {
+		return fmt.Errorf("it has MXM %s, and this rank has %s", a.version, own.version)
 	}
 	for e := range libmxm.Endpoint(libmxm.Endpoints) {
-		if e == libmxm.Accesses && (own.AccessTransport == 0 || a.AccessTransport != own.AccessTransport) {
+		if e == libmxm.Accesses && (own.accessTransport == 0 || a.accessTransport != own.accessTransport) {
 			continue
 		}
-		if p.conns[e], err = r.lib.Connect(e, a.Endpoints[e]); err != nil {
+		if p.conns[e], err = r.lib.Connect(e, a.endpoints[e]); err != nil {
 			return err
 		}
 	}
-	shared := a.MessageTransports & own.MessageTransports
+	shared := a.messageTransports & own.messageTransports
+	sameHost := a.liveness.Host == own.liveness.Host
 	bySelf := p.Rank == r.Config.Rank && shared&libmxm.Self != 0
-	bySharedMemory := a.Liveness.Host == own.Liveness.Host && shared&libmxm.SharedMemory != 0
-	p.local = bySelf || bySharedMemory
-	if p.Rank < r.Config.Rank {
-		return nil // the lower rank makes the liveness connection, which serves both
+	p.local = bySelf || sameHost && shared&libmxm.SharedMemory != 0
+	p.watched = sameHost
+	if !sameHost || p.Rank < r.Config.Rank { // the lower rank's Watch serves both
+		return nil
 	}
-	return r.Monitor.Watch(ctx, p.Rank, a.Liveness)
+	return r.Monitor.Watch(ctx, p.Rank, a.liveness)
 }

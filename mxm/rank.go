@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/internal/alarm"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/mxm/internal/libmxm"
+	"github.com/weft-hpc/weft/mxm/internal/ready"
 )
 
 // A rank is one rank's Fabric. Its caller's lock guards all of it but timerFired.
@@ -21,6 +22,9 @@ type rank struct {
 	sources  map[libmxm.Conn]*peer // by their connection for messages
 	requests scaffold.Table[request]
 	lazyPuts int // pending
+
+	ready   *ready.Barrier // which answers slower ranks until Close
+	lookups scaffold.Lookups
 
 	claimed map[uintptr]fabric.Message // and not yet received
 	regions map[uintptr]*libmxm.Memory
@@ -36,9 +40,10 @@ type rank struct {
 // A peer is any rank of the job, this one included.
 type peer struct {
 	scaffold.Peer
-	conns [libmxm.Endpoints]libmxm.Conn
-	local bool // messages go to it by self or shm, and not through the adapter
-	used  bool // a message has gone to it, or come from it
+	conns   [libmxm.Endpoints]libmxm.Conn
+	local   bool // messages go to it by self or shm, and not through the adapter
+	watched bool // the Monitor has been asked to watch it
+	used    bool // a message has gone to it, or come from it
 }
 
 // Info implements [fabric.Fabric]. MXM does not reveal its eager limit.

@@ -75,7 +75,7 @@ func (r *oneSided) Attach(owner int, key []byte) (fabric.Remote, error) {
 	}
 	r.handles++
 	handle := fabric.Remote(r.handles)
-	r.remotes[handle] = &remote{peer: &r.peers[owner], key: libmxm.Key(key), address: binary.BigEndian.Uint64(key[keySize-8:])}
+	r.remotes[handle] = &remote{peer: r.watchedPeer(owner), key: libmxm.Key(key), address: binary.BigEndian.Uint64(key[keySize-8:])}
 	return handle, nil
 }
 

@@ -74,15 +74,19 @@ func TestWindowsWithAndWithoutANetwork(t *testing.T) {
 	}
 }
 
-// An announcer closes a channel when its rank, which has read MXM's settings by then, publishes
-// its address.
+// An announcer closes a channel when its rank, which has read MXM's settings by then, first
+// puts a value.
 type announcer struct {
 	fabric.Bootstrap
 	published chan struct{}
 }
 
 func (a announcer) Put(ctx context.Context, key string, value []byte) error {
-	close(a.published)
+	select {
+	case <-a.published:
+	default:
+		close(a.published)
+	}
 	return a.Bootstrap.Put(ctx, key, value)
 }
 
