@@ -20,6 +20,7 @@ import (
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/ucx"
+	"github.com/weft-hpc/weft/ucx/internal/ucp"
 )
 
 // A receiver that reads its sender's memory must not take what that sender
@@ -167,6 +168,9 @@ func TestKilledPeer(t *testing.T) {
 
 // Rank 2 dies with an element of rank 0's queue claimed, as its message cannot be read.
 func TestPeerKilledWhileItWrites(t *testing.T) {
+	if !ucp.CanRepairQueues() {
+		t.Skip("the layout of this UCX's queues has not been checked, so Weft leaves them alone")
+	}
 	if !proctest.IsRank() {
 		result := proctest.Try(t, 3, proctest.Options{KeepGoing: true, Env: []string{"UCX_TLS=self,sm"}})
 		require.Contains(t, result.Stderr, "SIGSEGV", "%v", result)

@@ -72,6 +72,11 @@ func (r *rank) source(want fabric.Envelope) *peer {
 	return r.peer(want.Peer)
 }
 
+// distant reports whether a source, which is nil for any, may be on another host.
+func (r *rank) distant(source *peer) bool {
+	return r.spansHosts && (source == nil || !source.onThisHost)
+}
+
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
@@ -88,13 +93,13 @@ func (r *rank) Recv(op *fabric.Op) bool {
 	}
 	q := r.newRequest(kindRecv, op, p)
 	tag, mask := selector(op.Envelope)
-	return r.posted(q, q.slot.Recv(op.Buf, tag, mask))
+	return r.posted(q, q.slot.Recv(op.Buf, tag, mask, r.distant(p)))
 }
 
 // RecvClaimed implements [fabric.Fabric].
 func (r *rank) RecvClaimed(m fabric.Message, op *fabric.Op) bool {
 	q := r.newRequest(kindRecv, op, r.peer(m.Peer))
-	done := r.posted(q, q.slot.RecvClaimed(op.Buf, m.Handle))
+	done := r.posted(q, q.slot.RecvClaimed(op.Buf, m.Handle, r.distant(q.peer)))
 	if !done {
 		r.awaitRest(q, q.peer)
 	}
@@ -127,8 +132,8 @@ func (r *rank) received(q *request, status ucp.Status) error {
 	if r.Closing {
 		return nil
 	}
-	if status.Local() {
-		return status
+	if err := q.slot.LocalError(); err != nil {
+		return err
 	}
 	op, p := q.Op, q.peer
 	tag, size := q.slot.Received()

@@ -53,7 +53,7 @@ func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 	if err != nil {
 		return err
 	}
-	r.oneSided = r.worker.OneSided(oneHost)
+	r.oneSided, r.spansHosts = r.worker.OneSided(oneHost), !oneHost
 	r.address = address{Worker: r.worker.Address, Adapter: r.worker.HasAdapter(), Liveness: r.Monitor.Address()}
 	if !oneHost {
 		r.address.Network = r.worker.NetworkAddress

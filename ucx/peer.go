@@ -37,6 +37,7 @@ type peer struct {
 	ep            ucp.Endpoint // zero until it is connected, and once it is purged
 	accessEP      ucp.Endpoint // for one-sided requests: ep, unless that has no atomics
 	handlesErrors bool         // ep does: see useErrorHandling
+	onThisHost    bool         // is known to be
 	ready         bool         // requests may use ep
 	waiting       []*request   // until it is ready, in order
 }
@@ -141,6 +142,7 @@ func (r *rank) connect(p *peer, a address, handleErrors bool) {
 		return
 	}
 	p.address, p.handlesErrors = r.workerAddress(a), handleErrors
+	p.onThisHost = a.Liveness.Host == r.address.Liveness.Host
 	ep, err := r.newEndpoint(p, handleErrors)
 	if err != nil {
 		_ = r.MarkFailed(&p.Peer, err)

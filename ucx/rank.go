@@ -17,6 +17,8 @@ type rank struct {
 	address  address // never changes after Open
 	requests scaffold.Table[request]
 
+	spansHosts bool // the job does
+
 	peers          map[int]*peer
 	recent         *peer // the last to be looked for, or nil
 	lookups        scaffold.Lookups
@@ -30,11 +32,15 @@ type rank struct {
 }
 
 // newRank starts UCX.
-func newRank(cfg fabric.Config, _ settings.Settings) (r *rank, err error) {
+func newRank(cfg fabric.Config, set settings.Settings) (r *rank, err error) {
 	r = &rank{peers: map[int]*peer{}, regions: map[uintptr]*ucp.Memory{}, remotes: map[fabric.Remote]*remote{}}
 	r.Init("ucx", cfg)
 	r.requests.New = func() *request { return &request{slot: r.worker.NewSlot()} }
-	if r.worker, err = ucp.Open(cfg.Size, cfg.LocalSize, r.Wake); err != nil {
+	r.worker, err = ucp.Open(ucp.Config{
+		Ranks: cfg.Size, LocalRanks: cfg.LocalSize, RegCache: set.RegCache, Wake: r.Wake, Post: r.Post,
+		OnRefusal: func(err error) { cfg.Logger.Warn("messages that cannot be registered are copied", "error", err) },
+	})
+	if err != nil {
 		return nil, err
 	}
 	if r.worker.Warnings != "" {
@@ -50,7 +56,9 @@ func (r *rank) Info() fabric.Info {
 }
 
 // Stats implements [fabric.Fabric].
-func (r *rank) Stats() fabric.Stats { return fabric.Stats{Sent: r.Sent(), Endpoints: len(r.peers)} }
+func (r *rank) Stats() fabric.Stats {
+	return fabric.Stats{Sent: r.Sent(), Endpoints: len(r.peers), Registrations: r.worker.Registrations()}
+}
 
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {

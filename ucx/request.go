@@ -113,8 +113,8 @@ func (r *rank) outcome(q *request) error {
 	case q.kind == kindHandshake:
 		r.requestConnect(q.peer)
 	case status != ucp.OK:
-		if status.Local() && q.peer.Err == nil {
-			return status
+		if err := q.slot.LocalError(); err != nil && q.peer.Err == nil {
+			return err
 		}
 		return r.MarkFailed(&q.peer.Peer, status)
 	case q.kind == kindGet, q.kind == kindAtomic:

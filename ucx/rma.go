@@ -28,8 +28,10 @@ type remote struct {
 
 // Native implements [fabric.RMA].
 func (r *rank) Native(kind fabric.AtomicKind, _ int) bool {
-	bitwise := kind == fabric.AtomicAnd || kind == fabric.AtomicOr || kind == fabric.AtomicXor
-	return r.oneSided.Bitwise || !bitwise
+	if kind == fabric.AtomicAnd || kind == fabric.AtomicOr || kind == fabric.AtomicXor {
+		return r.oneSided.Bitwise
+	}
+	return r.oneSided.Atomics
 }
 
 // Alloc implements [fabric.RMA].

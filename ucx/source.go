@@ -16,5 +16,5 @@ func (r *rank) namesARank(tag uint64) bool { return unpackTag(tag).Peer < r.Conf
 // discard receives a claimed message into nothing.
 func (r *rank) discard(m ucp.Message) {
 	q := r.newRequest(kindRecv, &fabric.Op{Done: func(*fabric.Op) {}}, nil)
-	r.posted(q, q.slot.RecvClaimed(nil, m.Handle))
+	r.posted(q, q.slot.RecvClaimed(nil, m.Handle, false))
 }

@@ -13,14 +13,15 @@ import (
 
 	"github.com/weft-hpc/weft/internal/backend"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
 const infoHelp = `Usage: weft info
 
 Info prints what a job here would find: the fabrics and which would be chosen,
-the launcher, the network interfaces, and every setting. Under a launcher, rank 0
-prints it. The exit status is not 0 if a setting is bad.
+the launcher, the network interfaces, the limit on locked memory, and every setting.
+Under a launcher, rank 0 prints it. The exit status is not 0 if a setting is bad.
 `
 
 func infoCommand(args []string) int {
@@ -53,6 +54,7 @@ func infoCommand(args []string) int {
 	if err := writeInterfaces(w); err != nil {
 		fmt.Fprintf(w, "  %v\n", err)
 	}
+	fmt.Fprintf(w, "\nLocked memory, which an RDMA adapter needs\n  %s\n", describeLockLimit())
 	fmt.Fprint(w, "\nSettings\n")
 	for _, r := range settings.Rows() {
 		if r.Set {
@@ -69,6 +71,13 @@ func infoCommand(args []string) int {
 		return complain(statusUsage, "%v", err)
 	}
 	return 0
+}
+
+func describeLockLimit() string {
+	if limit, limited := host.LockLimit(); limited {
+		return fmt.Sprintf("at most %d KiB (ulimit -l)", limit>>10)
+	}
+	return "no limit"
 }
 
 // writeFabrics says of each fabric why it would be chosen or not. Asked is the value of

@@ -16,6 +16,7 @@ func TestInfo(t *testing.T) {
 	for _, want := range []string{`^weft `, `fallback +chosen`, `ucx +not compiled in.*-tags ucx`, `Launcher\s+none`, `127\.0\.0\.1`} {
 		assert.Regexp(t, want, got.stdout)
 	}
+	assert.Regexp(t, `Locked memory.*\n +(no limit|at most \d+ KiB)`, got.stdout)
 	for _, r := range settings.Rows() {
 		assert.Contains(t, got.stdout, r.Name)
 	}

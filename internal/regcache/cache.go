@@ -154,8 +154,11 @@ func (c *Cache[H]) Add(buf []byte, handle H) *Entry[H] {
 	return e
 }
 
-// Remove undoes Add.
-func (c *Cache[H]) Remove(e *Entry[H]) { c.drop(e) }
+// Remove undoes Add, and reports whether some caller of Acquire has yet to release the entry.
+func (c *Cache[H]) Remove(e *Entry[H]) (inUse bool) {
+	c.drop(e)
+	return e.users > 1 // Add's own use never ends
+}
 
 // EvictIdle deregisters all that is not in use, and reports whether there was any. A back end
 // calls it when its library has no room for a registration of another kind.

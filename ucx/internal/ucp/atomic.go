@@ -19,28 +19,35 @@ var atomicOps = [...]C.ucp_atomic_op_t{
 
 // OneSided says how far a worker's puts, gets and atomics can be relied on.
 type OneSided struct {
-	Usable  bool
-	Bitwise bool // AtomicAnd, AtomicOr and AtomicXor are usable too
+	Usable  bool // puts and gets are
+	Atomics bool // AtomicAdd, AtomicSwap and AtomicCompareSwap are
+	Bitwise bool // AtomicAnd, AtomicOr and AtomicXor are
 
 	// WithErrorHandling says that atomics also work on an endpoint that handles errors.
 	WithErrorHandling bool
 }
 
 // OneSided answers for a job, which may be all on this host.
-//
+func (w *Worker) OneSided(oneHost bool) OneSided { return w.info.oneSided(oneHost) }
+
 // Where UCX emulates one-sided operations, as over TCP, the owner of the memory answers each.
 // If the answer fails because the other rank has died, UCX ends the owner's process. So they
 // count as usable only where an adapter or shared memory does the work.
 //
+// Of the adapters' transports only mlx5's have every atomic. UCX emulates all of them on the
+// others, and may choose such an adapter even for a peer that shares memory.
+//
 // UCX's newer protocols, the default from 1.16, have no atomics on an endpoint that
 // handles errors. Debian's build of 1.13 loses the operand of the bitwise operations.
-func (w *Worker) OneSided(oneHost bool) OneSided {
-	var major, minor, release C.unsigned
-	C.ucp_get_version(&major, &minor, &release)
+func (c contextInfo) oneSided(oneHost bool) OneSided {
+	adapter := c.has("rc_", "dc_")
+	sharedMemory := oneHost && c.has("sysv/", "posix/")
+	atomics := c.has("rc_mlx5/", "dc_mlx5/") || sharedMemory && !adapter
 	return OneSided{
-		Usable:            w.info.has("rc_", "dc_") || oneHost && w.info.has("sysv/", "posix/"),
-		Bitwise:           major > 1 || minor > 13,
-		WithErrorHandling: strings.Contains(string(w.info), "UCX_PROTO_ENABLE=n"),
+		Usable:            adapter || sharedMemory,
+		Atomics:           atomics,
+		Bitwise:           atomics && !upTo(13),
+		WithErrorHandling: strings.Contains(string(c), "UCX_PROTO_ENABLE=n"),
 	}
 }
 

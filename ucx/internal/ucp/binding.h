@@ -32,6 +32,7 @@ struct weft_slot {
 struct weft_worker {
 	ucp_context_h context;
 	ucp_worker_h handle;
+	ucp_datatype_t copied;          // see weft_make_copied
 	char *info;                     // what UCX prints about its settings and transports
 	struct weft_slot *first, *last; // completed, and not yet reported
 	int tag_offset;                 // see weft_find_tag_offset; zero if unknown
@@ -50,7 +51,8 @@ void weft_discard_sigxfsz(const sigset_t *old);
 // worker.c
 enum { WEFT_IDLE = -1 };
 ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w);
-void weft_destroy(struct weft_log *log, struct weft_worker *w);
+void weft_destroy_worker(struct weft_log *log, struct weft_worker *w);
+void weft_destroy_context(struct weft_log *log, struct weft_worker *w);
 void weft_complete(struct weft_slot *s, ucs_status_t status);
 int32_t weft_progress(uintptr_t worker);
 ucs_status_t weft_arm(struct weft_worker *w);
@@ -58,16 +60,23 @@ ucs_status_t weft_connect(struct weft_log *log, struct weft_slot *s, const char 
 void weft_disconnect(uintptr_t ep);
 bool weft_send_now(uintptr_t ep, const char *buf, size_t n, uint64_t tag);
 
-// slot.c
-ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t tag, bool sync);
-ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask);
-ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message);
+// copied.c
+ucs_status_t weft_make_copied(ucp_datatype_t *type);
+
+// slot.c. A memh is the buffer's ucp_mem_h, or one of these.
+enum {
+	WEFT_UNREGISTERED, // UCX registers the buffer if it needs to
+	WEFT_COPIED,       // UCX must not try
+};
+ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uintptr_t memh, uint64_t tag, bool sync);
+ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uintptr_t memh, uint64_t tag, uint64_t mask);
+ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t memh, uintptr_t message);
 bool weft_cancel(struct weft_slot *s);
 void weft_find_tag_offset(struct weft_worker *w);
 bool weft_matched(struct weft_slot *s);
 ucs_status_t weft_flush(struct weft_slot *s, uintptr_t ep);
-ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey);
-ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey);
+ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uintptr_t memh, uint64_t address, uintptr_t rkey);
+ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uintptr_t memh, uint64_t address, uintptr_t rkey);
 ucs_status_t weft_atomic(struct weft_slot *s, uintptr_t ep, ucp_atomic_op_t op, size_t width, uint64_t operand,
 			 uint64_t compare, uint64_t address, uintptr_t rkey);
 
@@ -80,12 +89,14 @@ struct weft_message weft_probe(uintptr_t worker, uint64_t tag, uint64_t mask, bo
 
 // memory.c
 struct weft_memory {
-	ucp_mem_h handle;
+	uintptr_t memh;
 	void *bytes, *key;
 	size_t key_length;
 };
 
 ucs_status_t weft_alloc(struct weft_log *log, struct weft_worker *w, size_t n, struct weft_memory *m);
+ucs_status_t weft_register(struct weft_log *log, struct weft_worker *w, char *buf, size_t n, uintptr_t *memh);
+void weft_deregister(struct weft_worker *w, uintptr_t memh);
 ucs_status_t weft_unpack_key(struct weft_log *log, uintptr_t ep, const char *key, uintptr_t *rkey);
 void weft_destroy_key(uintptr_t rkey);
 

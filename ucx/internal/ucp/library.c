@@ -10,12 +10,14 @@
 #include <ucm/api/ucm.h>
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
+#include <unistd.h>
 
 // Our defaults for UCX's transports, which only the environment can set alike in
 // all versions.
-static const struct {
+static const struct own_setting {
 	const char *name, *value;
-	bool only_1_13;
+	unsigned last_minor; // of the versions 1.x that need it; zero if all do
+	bool verbs;          // it is only for a host that has a verbs device
 } own_settings[] = {
 	// Without these, an endpoint that handles errors may use neither shared memory nor
 	// copying between processes. They tell UCX that a dead peer will be noticed, and that a
@@ -30,8 +32,21 @@ static const struct {
 	// A zero-copy send to a peer that has died completes twice, which is fatal
 	// in a build with assertions, as Debian's is. So TCP copies, in pieces as
 	// large as it would have sent.
-	{"UCX_TCP_MAX_IOV", "0", true},
-	{"UCX_TCP_TX_SEG_SIZE", "64k", true},
+	{"UCX_TCP_MAX_IOV", "0", .last_minor = 13},
+	{"UCX_TCP_TX_SEG_SIZE", "64k", .last_minor = 13},
+
+	// With its cache off, UCX expects to register every buffer afresh, and would rather copy
+	// gigabytes. But it is handed buffers from 16 KiB already registered: see registerFrom. The
+	// fixed cost, which is about that of copying so much, keeps it from registering shorter ones.
+	{"UCX_IB_MEM_REG_GROWTH", "0", .verbs = true},
+	{"UCX_IB_MEM_REG_OVERHEAD", "4us", .verbs = true},
+	{"UCX_RNDV_THRESH", "16k", .verbs = true},
+
+	// The next choice after UCX's cache is on-demand paging, where the adapter takes page faults.
+	{"UCX_IB_REG_METHODS", "direct", .last_minor = 15, .verbs = true},
+
+	// UCX would give up on a peer that is stopped for 30 s, as in a debugger. This is a year.
+	{"UCX_UD_TIMEOUT", "525600m", .verbs = true},
 };
 enum { OWN_SETTINGS = sizeof own_settings / sizeof *own_settings };
 
@@ -72,6 +87,15 @@ static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *fun
 	return UCS_LOG_FUNC_RC_STOP;
 }
 
+static bool applies(const struct own_setting *setting)
+{
+	unsigned major, minor, release;
+	ucp_get_version(&major, &minor, &release);
+	if (setting->last_minor != 0 && (major > 1 || minor > setting->last_minor))
+		return false;
+	return !setting->verbs || access("/dev/infiniband", F_OK) == 0;
+}
+
 // This runs after libucs has loaded and before the Go runtime starts, when
 // there is one thread. The priority puts it ahead of package cgosupport's.
 __attribute__((constructor(200))) static void prepare_library(void)
@@ -91,10 +115,8 @@ __attribute__((constructor(200))) static void prepare_library(void)
 	// transport can make such a cache.
 	ucm_global_opts.enable_events = 0;
 
-	unsigned major, minor, release;
-	ucp_get_version(&major, &minor, &release);
 	for (int i = 0; i < OWN_SETTINGS; i++)
-		if (!own_settings[i].only_1_13 || (major == 1 && minor == 13))
+		if (applies(&own_settings[i]))
 			setenv(own_settings[i].name, own_settings[i].value, 0);
 }
 

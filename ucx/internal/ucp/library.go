@@ -30,14 +30,11 @@ func (s Status) Error() string {
 	return "UCX: " + C.GoString(C.ucs_status_string(C.ucs_status_t(s)))
 }
 
-// Local reports whether an error is this process's own, and so says nothing
-// about the peer.
-func (s Status) Local() bool {
-	switch s {
-	case C.UCS_ERR_NO_MEMORY, C.UCS_ERR_INVALID_PARAM, C.UCS_ERR_INVALID_ADDR, C.UCS_ERR_UNSUPPORTED, C.UCS_ERR_EXCEEDS_LIMIT:
-		return true
-	}
-	return false
+// upTo reports whether the library's version is 1.minor or earlier.
+func upTo(minor C.unsigned) bool {
+	var v struct{ major, minor, release C.unsigned }
+	C.ucp_get_version(&v.major, &v.minor, &v.release)
+	return v.major == 1 && v.minor <= minor
 }
 
 // A callLog is what UCX logged during one call.
@@ -76,12 +73,21 @@ func (c contextInfo) has(prefixes ...string) bool {
 	})
 }
 
+// hasAdapter reports whether UCX can use an RDMA adapter. EFA does not count: see ignoresEFA.
+func (c contextInfo) hasAdapter() bool { return c.has("rc_", "dc_", "ud_", "ugni_") && !c.ignoresEFA() }
+
+// ignoresEFA reports whether the host has AWS's adapter. Its transport cannot wake a sleeping
+// rank, so UCX passes it over for TCP, and says nothing.
+func (c contextInfo) ignoresEFA() bool { return c.has("srd/") }
+
+const efaWarning = "it cannot wake a rank through EFA, so it will use TCP between hosts: build with -tags ofi instead"
+
 func init() { linked.Libraries["ucx"] = Describe }
 
 // Describe starts the library, and returns its version and the transports and
 // devices that the UCX_* settings leave it.
 func Describe() (string, error) {
-	w, err := Open(0, 0, func() {})
+	w, err := Open(Config{Wake: func() {}})
 	if err != nil {
 		return "", err
 	}

@@ -5,14 +5,18 @@ package ucp
 // #include "binding.h"
 import "C"
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/regcache"
+)
 
 // Memory is a block that UCX has allocated and registered.
 type Memory struct {
 	Bytes   []byte // zeroed
 	Address uint64 // of Bytes, as peers name it
 	Key     []byte // for [Endpoint.UnpackKey]
-	handle  C.ucp_mem_h
+	entry   *registration
 }
 
 // Alloc makes a block of n bytes, where n is positive.
@@ -21,21 +25,34 @@ func (w *Worker) Alloc(n int) (*Memory, error) {
 		log callLog
 		m   C.struct_weft_memory
 	)
-	if err := log.explain(C.weft_alloc(&log.c, w.c, C.size_t(n), &m)); err != nil { //nolint:gocritic // a false alarm about cgo's generated code
-		return nil, err
+	status := C.weft_alloc(&log.c, w.c, C.size_t(n), &m) //nolint:gocritic // a false alarm about cgo's generated code
+	if status != C.UCS_OK && w.cache.EvictIdle() {
+		return w.Alloc(n)
+	}
+	if status == C.UCS_ERR_IO_ERROR && w.HasAdapter() {
+		return nil, regcache.Explain(n, log.explain(status))
+	}
+	if status != C.UCS_OK {
+		return nil, log.explain(status)
 	}
 	defer C.ucp_rkey_buffer_release(m.key)
 	bytes := unsafe.Slice((*byte)(m.bytes), n)
 	clear(bytes) // not every allocator that UCX may choose does that
 	return &Memory{
 		Bytes: bytes, Address: uint64(uintptr(m.bytes)),
-		Key: append(nameSegment(uintptr(m.bytes)), C.GoBytes(m.key, C.int(m.key_length))...), handle: m.handle,
+		Key:   append(nameSegment(uintptr(m.bytes)), C.GoBytes(m.key, C.int(m.key_length))...),
+		entry: w.cache.Add(bytes, m.memh),
 	}, nil
 }
 
-// Free releases a block.
+// Free releases a block. If UCX still has a transfer from it, as it may for a peer that has
+// died, the block stays until Close.
 func (w *Worker) Free(m *Memory) {
-	C.ucp_mem_unmap(w.c.context, m.handle) // if it fails, UCX has logged why, and there is no remedy
+	if inUse := w.cache.Remove(m.entry); inUse {
+		w.lingering = append(w.lingering, m.entry.Handle)
+		return
+	}
+	w.deregister(m.entry.Handle)
 }
 
 // A Key gives access to a peer's Memory. Zero is none.

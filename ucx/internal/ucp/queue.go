@@ -7,9 +7,9 @@ package ucp
 // past an element whose writer died before the mark, so this file makes one.
 //
 // That takes more than UCX's interface offers. The layout, from mm_iface.h, is also
-// how processes talk to each other, and is the same in 1.13 and 1.22. Memory counts
-// as a queue only if it looks exactly like a new one, so with another layout there
-// are no queues, and nothing is written.
+// how processes talk to each other, and is the same from 1.13 to 1.22. A later
+// version has no queues here, and nothing is written. Nor does memory count as a
+// queue unless it looks exactly like a new one.
 
 import (
 	"bytes"
@@ -21,6 +21,9 @@ import (
 	"syscall"
 	"unsafe"
 )
+
+// CanRepairQueues reports whether the library's version is one whose layout has been checked.
+func CanRepairQueues() bool { return upTo(22) }
 
 // Offsets in a queue.
 const (

@@ -39,6 +39,17 @@ static void prepare(struct weft_slot *s, ucp_request_param_t *param)
 	param->memory_type = UCS_MEMORY_TYPE_HOST;
 }
 
+static void describe_buffer(const struct weft_slot *s, ucp_request_param_t *param, uintptr_t memh)
+{
+	if (memh == WEFT_COPIED) {
+		param->op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+		param->datatype = ((struct weft_worker *)s->worker)->copied;
+	} else if (memh != WEFT_UNREGISTERED) {
+		param->op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+		param->memh = (ucp_mem_h)memh;
+	}
+}
+
 // Only the callback learns the tag and length of a truncated message, so it
 // must be called even for one that is there already.
 static void prepare_recv(struct weft_slot *s, ucp_request_param_t *param)
@@ -64,24 +75,27 @@ static ucp_worker_h worker_of(const struct weft_slot *s)
 	return ((struct weft_worker *)s->worker)->handle;
 }
 
-ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t tag, bool sync)
+ucs_status_t weft_send(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uintptr_t memh, uint64_t tag, bool sync)
 {
 	ucp_request_param_t param;
 	prepare(s, &param);
+	describe_buffer(s, &param, memh);
 	return started(s, (sync ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)((ucp_ep_h)ep, buf, n, tag, &param));
 }
 
-ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uint64_t tag, uint64_t mask)
+ucs_status_t weft_recv(struct weft_slot *s, char *buf, size_t n, uintptr_t memh, uint64_t tag, uint64_t mask)
 {
 	ucp_request_param_t param;
 	prepare_recv(s, &param);
+	describe_buffer(s, &param, memh);
 	return started(s, ucp_tag_recv_nbx(worker_of(s), buf, n, tag, mask, &param));
 }
 
-ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t message)
+ucs_status_t weft_recv_claimed(struct weft_slot *s, char *buf, size_t n, uintptr_t memh, uintptr_t message)
 {
 	ucp_request_param_t param;
 	prepare_recv(s, &param);
+	describe_buffer(s, &param, memh);
 	return started(s, ucp_tag_msg_recv_nbx(worker_of(s), buf, n, (ucp_tag_message_h)message, &param));
 }
 
@@ -147,17 +161,19 @@ ucs_status_t weft_flush(struct weft_slot *s, uintptr_t ep)
 	return started(s, ucp_ep_flush_nbx((ucp_ep_h)ep, &param));
 }
 
-ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
+ucs_status_t weft_put(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uintptr_t memh, uint64_t address, uintptr_t rkey)
 {
 	ucp_request_param_t param;
 	prepare(s, &param);
+	describe_buffer(s, &param, memh);
 	return started(s, ucp_put_nbx((ucp_ep_h)ep, buf, n, address, (ucp_rkey_h)rkey, &param));
 }
 
-ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uint64_t address, uintptr_t rkey)
+ucs_status_t weft_get(struct weft_slot *s, uintptr_t ep, char *buf, size_t n, uintptr_t memh, uint64_t address, uintptr_t rkey)
 {
 	ucp_request_param_t param;
 	prepare(s, &param);
+	describe_buffer(s, &param, memh);
 	return started(s, ucp_get_nbx((ucp_ep_h)ep, buf, n, address, (ucp_rkey_h)rkey, &param));
 }
 

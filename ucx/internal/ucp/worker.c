@@ -16,20 +16,30 @@ ucs_status_t weft_open(struct weft_log *log, int ranks, int local_ranks, struct 
 	weft_capture_log(log);
 	sigset_t signals;
 	weft_block_sigxfsz(&signals);
-	status = ucp_worker_create(w->context, &params, &w->handle);
+	status = weft_make_copied(&w->copied);
+	if (status == UCS_OK)
+		status = ucp_worker_create(w->context, &params, &w->handle);
 	weft_discard_sigxfsz(&signals);
 	if (status != UCS_OK)
-		ucp_cleanup(w->context);
+		weft_destroy_context(log, w);
 	else
 		weft_find_tag_offset(w);
 	weft_capture_log(NULL);
 	return status;
 }
 
-void weft_destroy(struct weft_log *log, struct weft_worker *w)
+void weft_destroy_worker(struct weft_log *log, struct weft_worker *w)
 {
 	weft_capture_log(log);
 	ucp_worker_destroy(w->handle);
+	weft_capture_log(NULL);
+}
+
+void weft_destroy_context(struct weft_log *log, struct weft_worker *w)
+{
+	weft_capture_log(log);
+	if (w->copied != 0)
+		ucp_dt_destroy(w->copied);
 	ucp_cleanup(w->context);
 	weft_capture_log(NULL);
 }

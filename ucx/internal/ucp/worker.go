@@ -32,6 +32,7 @@ type Worker struct {
 	info   contextInfo
 	queues []queue
 	slots  []*Slot
+	registry
 
 	alarm *alarm.Alarm // wakes the caller when UCX's descriptor is ready
 	timer *time.Timer  // wakes the caller when nothing else would
@@ -54,17 +55,32 @@ func (w *Worker) pollsPerCall(localRanks int) C.int {
 	return 32
 }
 
-// Open starts UCX for one of a job's ranks, of which localRanks, if that is not
-// zero, are on this host. After [Worker.Arm], it calls wake from a goroutine.
-func Open(ranks, localRanks int, wake func()) (*Worker, error) {
+// A Config describes the rank that a Worker serves.
+type Config struct {
+	Ranks      int // in the job, or zero if that is unknown
+	LocalRanks int // on this host, likewise
+	RegCache   int // the bytes that may stay registered between transfers
+
+	Wake func()         // is called from a goroutine, after [Worker.Arm]
+	Post func(f func()) // is called from any goroutine, and has the Worker's user call f
+
+	// OnRefusal is called the first time that a message is copied because it could not be registered.
+	OnRefusal func(error)
+}
+
+// Open starts UCX.
+func Open(cfg Config) (*Worker, error) {
 	w := &Worker{c: &cgosupport.Calloc[C.struct_weft_worker](1)[0]}
 	var (
 		log    callLog
 		status C.ucs_status_t
 	)
 	cgosupport.KeepSignals(func() { // its lock also keeps queuesMadeBy from seeing another Open's queues
-		w.queues = queuesMadeBy(func() { status = C.weft_open(&log.c, C.int(ranks), C.int(localRanks), w.c) })
+		w.queues = queuesMadeBy(func() { status = C.weft_open(&log.c, C.int(cfg.Ranks), C.int(cfg.LocalRanks), w.c) })
 	})
+	if !CanRepairQueues() {
+		w.queues = nil
+	}
 	w.info = contextInfo(C.GoString(w.c.info))
 	cgosupport.Free(w.c.info)
 	err := log.explain(status)
@@ -77,7 +93,11 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 	}
 
 	w.Warnings = log.String()
-	w.c.polls = w.pollsPerCall(localRanks)
+	if w.info.ignoresEFA() {
+		w.Warnings = strings.TrimPrefix(w.Warnings+"; "+efaWarning, "; ")
+	}
+	w.c.polls = w.pollsPerCall(cfg.LocalRanks)
+	w.openRegistry(cfg)
 
 	w.Address, err = w.packAddress(0)
 	if err == nil && w.hasNetwork() {
@@ -88,9 +108,9 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 		err = log.explain(C.ucp_worker_get_efd(w.c.handle, &fd))
 	}
 	if err == nil {
-		w.alarm, err = alarm.New(int(fd), wake)
+		w.alarm, err = alarm.New(int(fd), cfg.Wake)
 	}
-	w.timer = time.AfterFunc(time.Hour, wake)
+	w.timer = time.AfterFunc(time.Hour, cfg.Wake)
 	w.timer.Stop()
 	if err != nil {
 		w.Close()
@@ -100,7 +120,7 @@ func Open(ranks, localRanks int, wake func()) (*Worker, error) {
 }
 
 // HasAdapter reports whether the worker can use an RDMA adapter.
-func (w *Worker) HasAdapter() bool { return w.info.has("rc_", "dc_", "ud_", "srd", "ugni_") }
+func (w *Worker) HasAdapter() bool { return w.info.hasAdapter() }
 
 // hasNetwork reports whether some transport leads out of this network namespace.
 func (w *Worker) hasNetwork() bool {
@@ -241,12 +261,14 @@ func (w *Worker) Close() (warnings string) {
 		}
 	}
 	var log callLog
-	C.weft_destroy(&log.c, w.c)
+	C.weft_destroy_worker(&log.c, w.c)
 	for _, s := range w.slots {
 		s.Release()
 		cgosupport.Free(s.c)
 	}
+	w.closeRegistry()
+	C.weft_destroy_context(&log.c, w.c)
 	cgosupport.Free(w.c)
-	*w = Worker{}
+	*w = Worker{registry: w.registry} // for Registrations
 	return log.String()
 }
