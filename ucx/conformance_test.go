@@ -48,7 +48,8 @@ func TestConformanceInProcess(t *testing.T) {
 	// The first job leaves the descriptors of Go's poller.
 	require.NoError(t, fabrictest.RunLocal(t.Context(), ucx.Open, "", 1))
 	before := descriptors(t)
-	require.NoError(t, fabrictest.RunLocal(t.Context(), ucx.Open, "", 3))
+	// Seven is the smallest job in which some ranks are not neighbours.
+	require.NoError(t, fabrictest.RunLocal(t.Context(), ucx.Open, "", 7))
 	require.Equal(t, before, descriptors(t))
 }
 
