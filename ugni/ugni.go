@@ -5,7 +5,8 @@
 //
 // A program built with the tag uses this fabric by default, and need not import
 // the package. uGNI matches no tags, so the package is a link under the engine,
-// with one-sided access beside it.
+// with one-sided access beside it. Ranks of one node exchange their messages
+// through shared memory, unless WEFT_SHM is 0.
 package ugni
 
 import (
@@ -14,8 +15,9 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 )
 
-// Open is a [fabric.Opener], whose Fabric also implements [fabric.RMA]. In a
-// program built without the ugni tag, it returns an error that says so.
+// Open is a [fabric.Opener], whose Fabric also implements [fabric.RMA] and
+// [fabric.Mapper]. In a program built without the ugni tag, it returns an error
+// that says so.
 func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	return open(ctx, cfg)
 }
