@@ -95,3 +95,18 @@ func TestReplacedPagesAreRegisteredAfresh(t *testing.T) {
 		require.Zero(t, j.ranks[0].Stats().Registrations.Reused)
 	})
 }
+
+// The model aborts if memory is deregistered under a post.
+func TestFreeingARegionThatATransferUses(t *testing.T) {
+	steer(t, "FAULTS", "0")
+	j := newJob(t, 2, noKeepalive)
+	w := j.newWindow(directSize)
+	j.transmit(0, 1, nil)
+	source, err := w.origin.Alloc(directSize)
+	require.NoError(t, err)
+	copy(source.Bytes, noise(directSize))
+	put := w.put(source.Bytes, 0)
+	w.origin.Free(source)
+	j.await(put)
+	require.Equal(t, noise(directSize), w.bytes)
+}

@@ -80,7 +80,7 @@ func TestAWindowNeedsNoSecondRegistration(t *testing.T) {
 	}
 	w, err := comm.NewWindow[byte](t.Context(), world, 2*bufferSize)
 	require.NoError(t, err)
-	out, in := w.Local()[1:bufferSize], w.Local()[bufferSize:]
+	out, in := w.Local()[8:bufferSize], w.Local()[bufferSize:]
 	out[0] = byte(1 + world.Rank())
 	send := exchange(world, out, in)
 	got := repeat(t, world, func(ctx context.Context) error {

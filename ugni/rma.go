@@ -36,8 +36,10 @@ func (r *rank) Alloc(n int) (fabric.Region, error) {
 // Free implements [fabric.RMA].
 func (r *rank) Free(region fabric.Region) {
 	entry := r.regions[region.Handle]
-	r.nic.registry.cache.Remove(entry)
-	entry.Handle.Release()
+	inUse := r.nic.registry.cache.Remove(entry)
+	if !inUse { // otherwise it is a transfer's buffer, and stays until Close
+		entry.Handle.Release()
+	}
 	delete(r.regions, region.Handle)
 }
 
