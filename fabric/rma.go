@@ -16,7 +16,8 @@ package fabric
 // They may have any alignment, except in Atomic.
 type RMA interface {
 	// Native reports whether Atomic can do kind on a word of 4 or 8 bytes.
-	// The answer never changes, and is the same on every rank.
+	// The answer never changes. Where it differs by rank, a window uses only
+	// the kinds that all its members have.
 	Native(kind AtomicKind, width int) bool
 
 	// Alloc makes a region of n bytes, where n is positive.

@@ -66,8 +66,9 @@ func TestRecvNewOfAFalseSize(t *testing.T) {
 	}
 }
 
-// A forgery changes one word of the next message that rank 0 sends in a collective.
+// A forgery changes one word of a message that rank 0 sends in its next collective.
 type forgery struct {
+	after int // how many messages go unchanged first
 	word  int // counted from the message's start, or if negative from its end
 	value int
 }
@@ -80,7 +81,13 @@ type forgingFabric struct {
 
 func (f forgingFabric) Send(op *fabric.Op) bool {
 	if op.Context != 0 && len(op.Buf) > 0 {
-		if forged := f.next.Swap(nil); forged != nil {
+		forged := f.next.Load()
+		switch {
+		case forged == nil:
+		case forged.after > 0:
+			forged.after--
+		default:
+			f.next.Store(nil)
 			op.Buf = slices.Clone(op.Buf)
 			at := (8*forged.word + len(op.Buf)) % len(op.Buf)
 			binary.NativeEndian.PutUint64(op.Buf[at:], uint64(forged.value))
@@ -123,29 +130,30 @@ func TestCollectivesOfAFalseCount(t *testing.T) {
 	} {
 		for _, count := range []int{impossibleSize, unheldSize, -8, math.MaxInt} {
 			t.Run(fmt.Sprint(c.name, "/", count), func(t *testing.T) {
-				afterForgery(t, forgery{c.word, count}, c.call, func(t testing.TB, err error) { requireRefusal(t, count, err) })
+				afterForgery(t, forgery{word: c.word, value: count}, c.call, func(t testing.TB, err error) { requireRefusal(t, count, err) })
 			})
 		}
 	}
 }
 
 func TestFalseEntries(t *testing.T) {
+	// A window's entry follows the message in which the members agree on its routes.
 	newWindow := func(ctx context.Context, t *comm.Team) error { return errorOf(comm.NewWindow[int64](ctx, t, 1)) }
 	for name, c := range map[string]struct {
 		forgery
 		call func(context.Context, *comm.Team) error
 	}{
-		"negative window length": {forgery{0, -1}, newWindow},
-		"window length wraps":    {forgery{0, 1<<61 + 1}, newWindow},
-		"negative key size":      {forgery{1, -1}, newWindow},
-		"impossible key size":    {forgery{1, impossibleSize}, newWindow},
-		"context of no team": {forgery{-1, 1<<52 | 1<<20}, func(ctx context.Context, t *comm.Team) error {
+		"negative window length": {forgery{after: 1, word: 0, value: -1}, newWindow},
+		"window length wraps":    {forgery{after: 1, word: 0, value: 1<<61 + 1}, newWindow},
+		"negative key size":      {forgery{after: 1, word: 1, value: -1}, newWindow},
+		"impossible key size":    {forgery{after: 1, word: 1, value: impossibleSize}, newWindow},
+		"context of no team": {forgery{word: -1, value: 1<<52 | 1<<20}, func(ctx context.Context, t *comm.Team) error {
 			return errorOf(t.Dup(ctx))
 		}},
-		"another's negative count": {forgery{0, -8}, func(ctx context.Context, t *comm.Team) error {
+		"another's negative count": {forgery{word: 0, value: -8}, func(ctx context.Context, t *comm.Team) error {
 			return errorOf(comm.Scatterv(ctx, t, [][]byte{{1}, {2}}, 0))
 		}},
-		"count wraps in bytes": {forgery{0, 1<<61 + 1}, func(ctx context.Context, t *comm.Team) error {
+		"count wraps in bytes": {forgery{word: 0, value: 1<<61 + 1}, func(ctx context.Context, t *comm.Team) error {
 			return errorOf(comm.Allgatherv(ctx, t, []int64{1}))
 		}},
 	} {

@@ -33,9 +33,11 @@ type adapter struct {
 func newAdapter(t *testing.T, atomics string) *adapter { return &adapter{t: t, atomics: atomics} }
 
 func (a *adapter) option() comm.Option {
-	return wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
-		return &adapterPort{Fabric: f, adapter: a, wake: cfg.Wake, unflushed: make(map[int][]func())}
-	})
+	return wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric { return a.port(f, cfg) })
+}
+
+func (a *adapter) port(f fabric.Fabric, cfg fabric.Config) *adapterPort {
+	return &adapterPort{Fabric: f, adapter: a, wake: cfg.Wake, unflushed: make(map[int][]func())}
 }
 
 // An adapterPort is one rank's fabric.
@@ -45,6 +47,14 @@ type adapterPort struct {
 	wake      func()
 	deferred  []func()
 	unflushed map[int][]func() // puts, by peer
+}
+
+// withMapper returns the port with the Mapper of the fabric under it.
+func (p *adapterPort) withMapper() fabric.Fabric {
+	return struct {
+		*adapterPort
+		fabric.Mapper
+	}{p, p.Fabric.(fabric.Mapper)}
 }
 
 func (a *adapter) Native(kind fabric.AtomicKind, width int) bool {
@@ -175,7 +185,7 @@ func TestAWindowIsNativeUnlessEveryMemberCanShareMemory(t *testing.T) {
 		return struct {
 			*adapterPort
 			fabric.Mapper
-		}{&adapterPort{Fabric: f, adapter: a, wake: cfg.Wake, unflushed: make(map[int][]func())}, mapper}
+		}{a.port(f, cfg), mapper}
 	})
 	runLocal(t, "loopback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		part, err := world.Split(ctx, world.Rank()/2, 0)

@@ -40,23 +40,24 @@ func (x *Exchange) considerSegment() {
 	if s.team.IsWorld() {
 		s.segment.uses = usesBeforeSegment
 	}
-	mapper := s.worker.Mapper()
-	if mapper != nil && s.segment.uses == usesBeforeSegment && !s.checked && size > 1 && size <= algorithm.MaxSegmentMembers {
-		x.setUpSegment(mapper)
+	if s.segment.uses == usesBeforeSegment && !s.checked && size > 1 && size <= algorithm.MaxSegmentMembers {
+		x.setUpSegment()
 	}
 }
 
-// setUpSegment gives the team a segment if every member can map it.
-func (x *Exchange) setUpSegment(mapper fabric.Mapper) {
+// setUpSegment gives the team a segment if every member can map it. A member whose fabric has
+// no Mapper takes part too, since the others' fabrics may have one.
+func (x *Exchange) setUpSegment() {
 	s, m := x.state, &x.Member
+	mapper := s.worker.Mapper()
 	size := algorithm.SegmentSize(m.Size, m.ScratchLimit)
-	hasRoom := s.feature.segments < maxSegments && s.keepsScratch
+	canMap := mapper != nil && s.feature.segments < maxSegments && s.keepsScratch
 	var (
 		key     segmentKey
 		mapping fabric.Mapping
 		err     error
 	)
-	if m.Rank == 0 && hasRoom {
+	if m.Rank == 0 && canMap {
 		var shared fabric.Shared
 		x.WithoutLock(func() { shared, err = mapper.Share(size) })
 		if err == nil {
@@ -70,7 +71,7 @@ func (x *Exchange) setUpSegment(mapper fabric.Mapper) {
 	// This allreduce keeps rank 0's key. Unlike a broadcast, it shows every member a mismatch.
 	allreduceValue(x, &key, func(_, _ []segmentKey) {})
 	if !x.Failed() && key.length > 0 {
-		if m.Rank > 0 && hasRoom && key.size == size {
+		if m.Rank > 0 && canMap && key.size == size {
 			x.WithoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
 		}
 		allMapped := err == nil && mapping != nil && len(mapping.Bytes()) >= size

@@ -36,9 +36,7 @@ func (stoppedFabric) Close(context.Context) error                       { return
 // Cancel withdraws nothing: the real fabric has a pending Op until it has closed.
 func (stoppedFabric) Cancel(*fabric.Op) bool { return false }
 
-// Native is true of every atomic, so that none is built from others.
-func (stoppedFabric) Native(fabric.AtomicKind, int) bool { return true }
-
+func (stoppedFabric) Native(fabric.AtomicKind, int) bool             { return false }
 func (stoppedFabric) Alloc(int) (fabric.Region, error)               { return fabric.Region{}, errs.ErrJobClosed }
 func (stoppedFabric) Free(fabric.Region)                             {}
 func (stoppedFabric) Attach(int, []byte) (fabric.Remote, error)      { return 0, errs.ErrJobClosed }

@@ -1,8 +1,9 @@
 package rma
 
-// One-sided access by the fabric's own operations. An atomic that the fabric
-// lacks is built from compare-and-swap. Elements for which it lacks that too,
-// and floating-point numbers, are updated by messages.
+// One-sided access by the fabric's own operations. An atomic that any member's
+// fabric lacks is built from compare-and-swap. Elements for which one lacks that
+// too, and floating-point numbers, are updated by messages, while their puts and
+// gets stay native. A flush then covers both routes.
 
 import (
 	"cmp"
@@ -18,16 +19,17 @@ type nativeState struct {
 	region  fabric.Region         // empty for a member with no elements
 	keys    [][]byte              // by member
 	remotes map[int]fabric.Remote // by member, attached on first use
-	atomics bool                  // the fabric can compare and swap an element
+	atomics atomicSet             // those that every member can do on an element
 }
 
 func (w *Window) regionsLocked() core.Regions { return w.team.Worker().Regions() }
 
-func (w *Window) hasNativeAtomics() bool { return w.native != nil && w.native.atomics }
+func (w *Window) hasNativeAtomics() bool {
+	return w.native != nil && w.native.atomics.has(fabric.AtomicCompareSwap)
+}
 
-func (w *Window) allocateNativeLocked(size int) (key []byte, err error) {
-	n := &nativeState{remotes: make(map[int]fabric.Remote)}
-	n.atomics = (w.elemSize == 4 || w.elemSize == 8) && w.regionsLocked().Native(fabric.AtomicCompareSwap, w.elemSize)
+func (w *Window) allocateNativeLocked(size int, atomics atomicSet) (key []byte, err error) {
+	n := &nativeState{remotes: make(map[int]fabric.Remote), atomics: atomics}
 	if size > 0 {
 		err := host.Map(size, func() (err error) {
 			n.region, err = w.regionsLocked().Alloc((size + 7) &^ 7)
@@ -85,7 +87,7 @@ func (a *access) copyNativelyLocked(op *core.Operation) {
 // updateNativelyLocked starts an atomic, whose old value goes to op.Buf.
 func (a *access) updateNativelyLocked(op *core.Operation, offset int, update fabric.Atomic) {
 	w := a.window
-	if !w.regionsLocked().Native(update.Kind, w.elemSize) {
+	if !w.native.atomics.has(update.Kind) {
 		kept := *a // so that a escapes to the heap only here
 		kept.swapUntilUpdatedLocked(op, offset, update, 0)
 		return

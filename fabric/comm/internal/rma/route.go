@@ -1,32 +1,79 @@
 package rma
 
+// The members' fabrics may differ, as when one node has a dead port. So before they allocate a
+// window, the members agree on what all of them can do.
+
 import (
 	"crypto/sha256"
-	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/internal/host"
 )
 
-// canAllMapLocked reports whether the members are on one host, and can each share memory. All get
-// the same answer. The mapper is nil if the fabric has none.
-//
-// A fabric's atomics are not atomic against the processor's. So a window uses the fabric's own
-// operations for every member or for none.
-func canAllMapLocked(x *collective.Exchange, mapper fabric.Mapper) bool {
-	if mapper == nil {
-		return false
+// An atomicSet has a bit for each [fabric.AtomicKind].
+type atomicSet uint8
+
+func (s atomicSet) has(kind fabric.AtomicKind) bool { return s&(1<<kind) != 0 }
+
+// A hostDigest stands for a host. The zero value stands for none.
+type hostDigest [8]byte
+
+// abilities are what a member, or every member, can do for one window.
+type abilities struct {
+	hasRMA   bool
+	atomics  atomicSet  // those that are native on an element
+	sharesOn hostDigest // where memory can be shared; it matters only with hasRMA
+}
+
+// isNative reports whether a window with these abilities uses the fabric's own operations.
+// Their atomics are not atomic against the processor's, so it does for every member or for none.
+func (a abilities) isNative() bool { return a.hasRMA && a.sharesOn == hostDigest{} }
+
+// agreeLocked returns the abilities that the members have in common, or none if the collective
+// has failed.
+func (w *Window) agreeLocked(x *collective.Exchange) abilities {
+	common := w.ownAbilitiesLocked(x)
+	all := collective.AllgatherValue(x, common)
+	if x.Failed() {
+		return abilities{}
 	}
-	type hostDigest [8]byte
-	var mine hostDigest // stays zero if this member cannot share
-	x.WithoutLock(func() {
-		if trial, err := mapper.Share(1); err == nil {
-			trial.Close()
-			sum := sha256.Sum256([]byte(host.ID()))
-			mine = hostDigest(sum[:])
+	for _, theirs := range all {
+		common.hasRMA = common.hasRMA && theirs.hasRMA
+		common.atomics &= theirs.atomics
+		if theirs.sharesOn != common.sharesOn {
+			common.sharesOn = hostDigest{}
 		}
-	})
-	all := collective.AllgatherValue(x, mine)
-	return mine != hostDigest{} && !slices.ContainsFunc(all, func(theirs hostDigest) bool { return theirs != mine })
+	}
+	return common
+}
+
+func (w *Window) ownAbilitiesLocked(x *collective.Exchange) abilities {
+	regions := w.regionsLocked()
+	if regions == nil {
+		return abilities{}
+	}
+	own := abilities{hasRMA: true}
+	if w.elemSize == 4 || w.elemSize == 8 {
+		for kind := fabric.AtomicAdd; kind <= fabric.AtomicCompareSwap; kind++ {
+			if regions.Native(kind, w.elemSize) {
+				own.atomics |= 1 << kind
+			}
+		}
+	}
+	if mapper := w.team.Worker().Mapper(); mapper != nil {
+		x.WithoutLock(func() { own.sharesOn = trySharing(mapper) })
+	}
+	return own
+}
+
+// trySharing returns this host's digest if the mapper can share memory.
+func trySharing(mapper fabric.Mapper) hostDigest {
+	trial, err := mapper.Share(1)
+	if err != nil {
+		return hostDigest{}
+	}
+	trial.Close()
+	sum := sha256.Sum256([]byte(host.ID()))
+	return hostDigest(sum[:])
 }

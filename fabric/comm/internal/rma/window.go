@@ -111,17 +111,18 @@ func (w *Window) OpenLocked(x *collective.Exchange, t *core.Team, n, elemSize in
 // Shared is not nil if they can map it.
 func (w *Window) allocateLocked(x *collective.Exchange, size int) (key []byte, shared fabric.Shared, err error) {
 	worker := w.team.Worker()
-	mapper := worker.Mapper()
-	if worker.Regions() != nil && !canAllMapLocked(x, mapper) {
-		if worker.Stopped() { // while the members compared their hosts
-			return nil, nil, nil
-		}
-		key, err = w.allocateNativeLocked(size)
+	common := w.agreeLocked(x)
+	if worker.Stopped() { // while the members agreed
+		return nil, nil, nil
+	}
+	if common.isNative() {
+		key, err = w.allocateNativeLocked(size, common.atomics)
 		return key, nil, err
 	}
 	if size == 0 {
 		return nil, nil, nil
 	}
+	mapper := worker.Mapper()
 	x.WithoutLock(func() {
 		if mapper != nil {
 			shared, err = mapper.Share(size)
