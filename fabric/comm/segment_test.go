@@ -8,11 +8,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 	"github.com/weft-hpc/weft/internal/proctest"
 )
@@ -34,6 +36,46 @@ func requireSegment(t testing.TB, ctx context.Context, team *comm.Team) {
 	before := team.Job().Stats().Messages
 	require.NoError(t, comm.Barrier(ctx, team))
 	require.Equal(t, before, team.Job().Stats().Messages)
+}
+
+// A renamedFabric counts the memory that is shared through it.
+type renamedFabric struct {
+	fabric.Fabric
+	fabric.Mapper
+	name   string
+	shares *atomic.Int32
+}
+
+func (f renamedFabric) Info() fabric.Info {
+	info := f.Fabric.Info()
+	info.Name = f.name
+	return info
+}
+
+func (f renamedFabric) Share(n int) (fabric.Shared, error) {
+	f.shares.Add(1)
+	return f.Mapper.Share(n)
+}
+
+func TestSharedMemoryCanBeTurnedOffOnAVendorsFabric(t *testing.T) {
+	for _, c := range []struct {
+		name, setting string
+		shares        bool
+	}{{"vendor", "1", true}, {"vendor", "0", false}, {"shm", "0", true}, {"fallback", "0", true}} {
+		t.Run(c.name+"="+c.setting, func(t *testing.T) {
+			t.Setenv("WEFT_SHM", c.setting)
+			var shares atomic.Int32
+			runProcesses(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+				useWindowAndCollectives(t, ctx, world)
+				require.Equal(t, c.shares, shares.Load() > 0, "whether the window is in shared memory")
+				before := world.Job().Stats().Messages
+				require.NoError(t, comm.Barrier(ctx, world))
+				require.Equal(t, c.shares, world.Job().Stats().Messages == before, "whether a barrier needs no message")
+			}, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric {
+				return renamedFabric{f, f.(fabric.Mapper), c.name, &shares}
+			}))
+		})
+	}
 }
 
 func TestASegmentGivesTheBitsThatMessagesDo(t *testing.T) {

@@ -151,6 +151,16 @@ func (j *Job) openFabric(ctx context.Context) (fabric.Fabric, error) {
 	return nil, fmt.Errorf("opening fabric %s: %w", name, err)
 }
 
+// sharesMemory reports whether windows and collectives may use the fabric's Mapper. WEFT_SHM does
+// not apply to the fabrics that are themselves Weft's shared memory.
+func (j *Job) sharesMemory() bool {
+	switch j.fabricName {
+	case "loopback", "shm", "fallback":
+		return true
+	}
+	return j.config.Settings.Shm
+}
+
 // unset reports whether j is nil or a zero value, and so did not come from Open.
 func (j *Job) unset() bool { return j == nil || j.worker == nil }
 

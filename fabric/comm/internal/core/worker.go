@@ -71,7 +71,10 @@ func (w *Worker) stop() fabric.Fabric {
 func (w *Worker) use(f fabric.Fabric) {
 	w.fabric = f
 	w.rma, _ = f.(fabric.RMA)
-	w.mapper, _ = f.(fabric.Mapper)
+	w.mapper = nil
+	if w.job.sharesMemory() {
+		w.mapper, _ = f.(fabric.Mapper)
+	}
 	w.lister, _ = f.(fabric.Lister)
 	w.hint = new(link.PrefetchHint)
 	if prefetcher, ok := f.(link.Prefetcher); ok {
@@ -107,8 +110,8 @@ func (w *Worker) Unmatched() iter.Seq[fabric.Message] {
 	return w.lister.Unmatched(ChannelUser)
 }
 
-// Mapper returns the fabric's shared memory, or nil if it has none. Unlike the rest of a
-// fabric, a Mapper may be called without the lock.
+// Mapper returns the fabric's shared memory, or nil if it has none or WEFT_SHM turns it off.
+// Unlike the rest of a fabric, a Mapper may be called without the lock.
 func (w *Worker) Mapper() fabric.Mapper { return w.mapper }
 
 // Regions is the part of [fabric.RMA] that starts no operation.
