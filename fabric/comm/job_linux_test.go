@@ -77,10 +77,8 @@ func TestInitMakesTwoFences(t *testing.T) {
 		}
 		tap := tapPMI(t)
 		job := joinJob(t, name)
-		if name == "mxm" { // which connects every pair of ranks as it opens, and waits for that
-			assert.LessOrEqual(t, int(tap.fences.Load()), 3)
-		} else {
-			assert.EqualValues(t, 2, tap.fences.Load())
+		assert.EqualValues(t, 2, tap.fences.Load())
+		if name != "mxm" { // which connects every pair of ranks as it opens
 			assert.Less(t, int(tap.gets.Load()), n, "the rank has read from every other")
 		}
 		require.NoError(t, job.Close(t.Context()))
