@@ -120,6 +120,9 @@ func (ep *endpoint) purge(cause error) {
 	e := ep.engine
 	ep.err = &fabric.PeerError{Rank: ep.peer, Err: cause}
 	ep.maxCopied, e.anyFailed = -1, true
+	if e.accessor != nil {
+		e.accessor.Abandon(ep.peer)
+	}
 
 	sendsFail := len(ep.sends)+ep.pending.Len() > 0
 	for _, s := range ep.sends {

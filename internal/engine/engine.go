@@ -51,6 +51,8 @@ type Engine struct {
 	spareMessages freelist.List[message]
 	flushCalls    flush.Pool
 	rtsPayload    [rtsSize]byte // scratch for sendRTS
+
+	accessor link.Accessor // set by NewRMA
 }
 
 // New returns an Engine that is ready to be its links' Host. It can be used as
