@@ -6,8 +6,8 @@ ARG GO_IMAGE=golang:1.26-bookworm
 ARG RUNTIME_IMAGE=scratch
 
 FROM ${GO_IMAGE} AS tools
-# The image has Debian's UCX alone.
-ENV WEFTTEST_UCX=-installed
+# The image has Debian's UCX and libfabric alone.
+ENV WEFTTEST_UCX=-installed WEFTTEST_OFI=-installed
 WORKDIR /src
 COPY .ci/run .ci/run
 RUN [".ci/run", "packages"]
@@ -18,7 +18,7 @@ COPY . .
 # A build may not make namespaces, so the tests that need them skip here. They
 # run in a privileged container of the tools stage.
 FROM tools AS test
-RUN WEFTTEST_REQUIRE=programs .ci/run ucx models short
+RUN WEFTTEST_REQUIRE=programs .ci/run ucx ofi models short
 
 FROM ${GO_IMAGE} AS build
 WORKDIR /src

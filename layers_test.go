@@ -36,7 +36,7 @@ var layers = []string{
 
 	// The parts of back ends, and the back ends.
 	`internal/engine internal/engine/loopback internal/engine/mesh internal/engine/shm internal/scaffold
-	 fallback/internal/tcp mxm/internal/libmxm mxm/internal/ready ucx/internal/ucp ugni/internal/gni`,
+	 fallback/internal/tcp mxm/internal/libmxm mxm/internal/ready ofi/internal/libfabric ucx/internal/ucp ugni/internal/gni`,
 	`internal/engine/node`,
 	backEnds,
 	`internal/backend fabric/fabrictest`,
@@ -56,7 +56,7 @@ var layers = []string{
 }
 
 // Only internal/backend imports these.
-const backEnds = `fallback mxm ucx ugni`
+const backEnds = `fallback mxm ofi ucx ugni`
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(layer string) bool { return slices.Contains(strings.Fields(layer), pkg) })

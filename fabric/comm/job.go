@@ -20,8 +20,8 @@ func (j *Job) core() *core.Job { return (*core.Job)(j) }
 // makes a job of one. Under a launcher that it cannot speak to, it fails and
 // says what to use. The context bounds the call alone.
 //
-// The default fabric is the first of ugni, ucx, mxm and fallback that is built
-// in. A rank that exits without [Job.Close] has failed. Until Close, SIGQUIT
+// The default fabric is the first of ugni, ofi, ucx, mxm and fallback that is
+// built in. A rank that exits without [Job.Close] has failed. Until Close, SIGQUIT
 // prints what the rank waits for, and does not end the process.
 //
 // If Go has one processor, as on a rank with one core, Init raises GOMAXPROCS to 2

@@ -26,7 +26,7 @@ type Option func(*jobConfig)
 //   - "shm": shared memory on one host;
 //   - "tcp";
 //   - "fallback": shm within a host and tcp between hosts;
-//   - "ucx", "ugni", "mxm": a vendor's library, built in by the tag of that name.
+//   - "ucx", "ugni", "ofi", "mxm": a vendor's library, built in by the tag of that name.
 //
 // A fabric that cannot start is an error, never a change to another.
 func WithFabric(name string) Option {

@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/linked"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/mxm"
+	"github.com/weft-hpc/weft/ofi"
 	"github.com/weft-hpc/weft/ucx"
 	"github.com/weft-hpc/weft/ugni"
 )
@@ -44,6 +45,7 @@ var backends = []Backend{
 	{Name: "fallback", Open: fallback.Open, priority: 30},
 	{Name: "ucx", Tag: "ucx", Open: ucx.Open, priority: 50},
 	{Name: "ugni", Tag: "ugni", Open: ugni.Open, priority: 60},
+	{Name: "ofi", Tag: "ofi", Open: ofi.Open, priority: 55},
 	{Name: "mxm", Tag: "mxm", Open: mxm.Open, priority: 40},
 }
 

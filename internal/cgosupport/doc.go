@@ -6,7 +6,7 @@
 //     short one instead.
 //   - Calloc and Free, for the records whose addresses the library keeps.
 //   - Go's own signal handling. Before the runtime starts, the handlers that
-//     libucs, libmxm or libugni installed as it loaded are removed. Go would
+//     a vendor's library installed as it loaded are removed. Go would
 //     otherwise pass a fault in C to them, and print no goroutine stacks. They
 //     are known by the name of their file, so the library must be a shared one.
 //   - KeepSignals, to wrap a call that may install handlers later, such as the

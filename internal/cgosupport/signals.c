@@ -14,7 +14,10 @@ static bool has_handler(const struct sigaction *action)
 // Handlers from elsewhere, such as a sanitizer's, were asked for and stay.
 static bool is_vendors(void *handler)
 {
-	static const char *const libraries[] = {"libucs.", "libucs-", "libmxm.", "libugni."};
+	static const char *const libraries[] = {
+		"libucs.", "libucs-", "libmxm.", "libugni.",
+		"libinfinipath.", "libpsm2.", // which libfabric may be linked with
+	};
 	Dl_info info;
 	if (!dladdr(handler, &info) || info.dli_fname == NULL)
 		return false;

@@ -28,6 +28,7 @@ import (
 const (
 	rankVariable    = "WEFTTEST_RANK_OF"
 	requireVariable = "WEFTTEST_REQUIRE"
+	profileVariable = "WEFTTEST_PROFILE"
 
 	runFlag = "-test.run="
 
@@ -127,6 +128,9 @@ func arguments(name string) []string {
 		if f := flag.Lookup(name); f != nil && f.Value.String() != f.DefValue {
 			args = append(args, "-"+name+"="+f.Value.String())
 		}
+	}
+	if os.Getenv(profileVariable) == "1" { // for the profiler's signals, and not its result
+		args = append(args, "-test.cpuprofile="+os.DevNull)
 	}
 	return args
 }

@@ -63,7 +63,7 @@ func TestEveryBadValueIsNamed(t *testing.T) {
 		"WEFT_SCRATCH_SIZE=-1", "WEFT_CONNECT_TIMEOUT=0")
 	s, err := settings.Load()
 	for _, want := range []string{
-		`WEFT_FABRIC="ib": want loopback, shm, tcp, fallback, ucx, ugni or mxm`,
+		`WEFT_FABRIC="ib": want loopback, shm, tcp, fallback, ucx, ugni, ofi or mxm`,
 		`WEFT_CHECK="2": want 1, true`,
 		`WEFT_LOG="loud": want debug, info, warn or error`,
 		`WEFT_SPIN="5": add a unit, as in 5ms or 5s`,

@@ -1,0 +1,221 @@
+// Messages, RMA and atomics, and their completions. The tables have only the calls that are checked.
+
+#include "model.h"
+
+#include <time.h>
+
+// The provider owns a pending operation's context, and shows it by filling that with a pattern.
+enum { PATTERN = 0xA5 };
+
+static struct operation **find(struct domain *d, void *context)
+{
+	struct operation **link = &d->operations;
+	while (*link != NULL && (*link)->context != context)
+		link = &(*link)->next;
+	return link;
+}
+
+// refuses reports whether an operation on a peer gets -FI_EAGAIN, as one in seven does for no reason.
+static bool refuses(struct domain *d, size_t n)
+{
+	require(n <= MAX_MESSAGE, "an operation is longer than max_msg_size");
+	return ++d->starts % 7 == 0 || has_fault("unreachable");
+}
+
+// started records an operation, if status says that the real provider has taken it.
+static ssize_t started(struct domain *d, ssize_t status, void *context, struct region *region, enum kind kind)
+{
+	if (status != 0)
+		return status;
+	require(context != NULL && *find(d, context) == NULL, "a context is missing, or in use");
+	struct operation *op = malloc(sizeof *op);
+	*op = (struct operation){d->operations, context, region, kind};
+	d->operations = op;
+	if (profile->mode & FI_CONTEXT2)
+		memset(context, PATTERN, sizeof(struct fi_context2));
+	return 0;
+}
+
+static void complete(struct domain *d, void *context)
+{
+	struct operation **link = find(d, context), *op = *link;
+	if (op == NULL) // an error of no operation
+		return;
+	for (size_t i = 0; profile->mode & FI_CONTEXT2 && i < sizeof(struct fi_context2); i++)
+		require(((unsigned char *)context)[i] == PATTERN, "a pending operation's context was written");
+	*link = op->next;
+	free(op);
+}
+
+static ssize_t post_receive(struct fid_ep *ep, void *buf, size_t n, void *desc, fi_addr_t from, void *context)
+{
+	ENTER(ep->msg, msg_calls);
+	struct region *r = check_local(d, buf, n, desc, FI_RECV);
+	return started(d, d->real_msg->recv(ep, buf, n, NULL, from, context), context, r, RECEIVE);
+}
+
+static ssize_t send_message(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
+{
+	ENTER(ep->msg, msg_calls);
+	require(msg->iov_count == 1, "a message has several buffers");
+	struct region *r = check_local(d, msg->msg_iov->iov_base, msg->msg_iov->iov_len, msg->desc[0], FI_SEND);
+	if (refuses(d, msg->msg_iov->iov_len))
+		return -FI_EAGAIN;
+	struct fi_msg real = *msg;
+	real.desc = NULL;
+	return started(d, d->real_msg->sendmsg(ep, &real, flags), msg->context, r, OTHER);
+}
+
+static ssize_t send_buffer(struct fid_ep *ep, const void *buf, size_t n, void *desc, fi_addr_t to, void *context)
+{
+	struct iovec local = {(void *)buf, n};
+	struct fi_msg msg = {.msg_iov = &local, .desc = &desc, .iov_count = 1, .addr = to, .context = context};
+	return send_message(ep, &msg, FI_COMPLETION);
+}
+
+static ssize_t inject(struct fid_ep *ep, const void *buf, size_t n, fi_addr_t to)
+{
+	ENTER(ep->msg, msg_calls);
+	require(n <= real_info->tx_attr->inject_size, "an injected message is longer than inject_size");
+	if (refuses(d, n))
+		return -FI_EAGAIN;
+	ssize_t status = d->injects == 9 && has_fault("lose") ? 0 : d->real_msg->inject(ep, buf, n, to);
+	d->injects += status == 0;
+	return status;
+}
+
+static ssize_t copy(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags, uint64_t access)
+{
+	ENTER(ep->rma, rma_calls);
+	require(msg->iov_count == 1 && msg->rma_iov_count == 1, "a transfer has several buffers");
+	require(access == FI_READ || flags & FI_DELIVERY_COMPLETE, "a write's completion would not show that its data is visible");
+	struct region *r = check_local(d, msg->msg_iov->iov_base, msg->msg_iov->iov_len, msg->desc[0], access);
+	struct fi_rma_iov remote = *msg->rma_iov;
+	translate_remote(&remote.addr, &remote.key);
+	if (refuses(d, remote.len))
+		return -FI_EAGAIN;
+	struct fi_msg_rma real = *msg;
+	real.desc = NULL;
+	real.rma_iov = &remote;
+	ssize_t status = (access == FI_READ ? d->real_rma->readmsg : d->real_rma->writemsg)(ep, &real, flags);
+	return started(d, status, msg->context, r, access == FI_READ ? READ : OTHER);
+}
+
+static ssize_t read_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
+{
+	return copy(ep, msg, flags, FI_READ);
+}
+
+static ssize_t write_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
+{
+	return copy(ep, msg, flags, FI_WRITE);
+}
+
+// update is both kinds of fetching atomic. Only one has compare.
+static ssize_t update(struct fid_ep *ep, const void *buf, size_t count, void *desc, const void *compare, void *compare_desc,
+		      void *result, void *result_desc, fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type,
+		      enum fi_op op, void *context)
+{
+	ENTER(ep->atomic, atomic_calls);
+	size_t n = count * (type == FI_UINT32 ? 4 : 8);
+	check_local(d, buf, n, desc, FI_WRITE);
+	if (compare != NULL)
+		check_local(d, compare, n, compare_desc, FI_WRITE);
+	struct region *r = check_local(d, result, n, result_desc, FI_READ);
+	translate_remote(&address, &key);
+	if (refuses(d, n))
+		return -FI_EAGAIN;
+	ssize_t status = compare != NULL ?
+		d->real_atomic->compwrite(ep, buf, count, NULL, compare, NULL, result, NULL, peer, address, key, type, op, context) :
+		d->real_atomic->readwrite(ep, buf, count, NULL, result, NULL, peer, address, key, type, op, context);
+	return started(d, status, context, r, OTHER);
+}
+
+static ssize_t fetch(struct fid_ep *ep, const void *buf, size_t count, void *desc, void *result, void *result_desc,
+		     fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op, void *context)
+{
+	return update(ep, buf, count, desc, NULL, NULL, result, result_desc, peer, address, key, type, op, context);
+}
+
+void wrap_operations(struct domain *d, struct fid_ep *ep)
+{
+	d->real_msg = ep->msg;
+	d->real_rma = ep->rma;
+	d->real_atomic = ep->atomic;
+	d->msg_calls = (struct fi_ops_msg){.recv = post_receive, .send = send_buffer, .sendmsg = send_message, .inject = inject};
+	d->rma_calls = (struct fi_ops_rma){.readmsg = read_remote, .writemsg = write_remote};
+	d->atomic_calls = (struct fi_ops_atomic){
+		.readwrite = fetch, .compwrite = update,
+		.readwritevalid = ep->atomic->readwritevalid, .compwritevalid = ep->atomic->compwritevalid,
+	};
+	ep->msg = &d->msg_calls;
+	ep->rma = &d->rma_calls;
+	ep->atomic = &d->atomic_calls;
+}
+
+static void reverse(struct fi_cq_msg_entry *first, struct fi_cq_msg_entry *last)
+{
+	for (; first < last; first++, last--) {
+		struct fi_cq_msg_entry kept = *first;
+		*first = *last;
+		*last = kept;
+	}
+}
+
+static ssize_t read_queue(struct fid_cq *cq, void *buf, size_t room)
+{
+	ENTER(cq->ops, cq_calls);
+	struct fi_cq_msg_entry *entries = buf;
+	ssize_t count = d->real_cq->read(cq, entries, room);
+	if (count == -FI_EAVAIL && profile->hides_errors) {
+		struct fi_cq_err_entry hidden = {0};
+		d->real_cq->readerr(cq, &hidden, 0);
+		struct operation *op = *find(d, hidden.op_context);
+		if (op != NULL && op->kind == READ)
+			op->kind = OTHER;
+		return -FI_EAGAIN;
+	}
+	if (count > 0 && profile->reorders) {
+		for (ssize_t more; (size_t)count < room && (more = d->real_cq->read(cq, entries + count, room - count)) > 0;)
+			count += more;
+		reverse(entries, entries + count - 1);
+	}
+	for (ssize_t i = 0; i < count; i++)
+		complete(d, entries[i].op_context);
+	return count;
+}
+
+static ssize_t read_error(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint64_t flags)
+{
+	ENTER(cq->ops, cq_calls);
+	ssize_t count = d->real_cq->readerr(cq, entry, flags);
+	if (count > 0)
+		complete(d, entry->op_context);
+	return count;
+}
+
+static bool is_reading(const struct domain *d)
+{
+	const struct operation *op = d->operations;
+	while (op != NULL && op->kind != READ)
+		op = op->next;
+	return op != NULL;
+}
+
+// The real provider of libfabric 1.17 crashes if it is closed in the middle of a read.
+void finish_reads(struct domain *d)
+{
+	for (time_t start = time(NULL); is_reading(d) && time(NULL) - start < 10;)
+		if (read_queue(d->cq, &(struct fi_cq_msg_entry){0}, 1) == -FI_EAVAIL)
+			read_error(d->cq, &(struct fi_cq_err_entry){0}, 0);
+}
+
+void wrap_queue(struct domain *d, struct fid_cq *cq)
+{
+	d->cq = cq;
+	d->real_cq = cq->ops;
+	d->cq_calls = *cq->ops;
+	d->cq_calls.read = read_queue;
+	d->cq_calls.readerr = read_error;
+	cq->ops = &d->cq_calls;
+}

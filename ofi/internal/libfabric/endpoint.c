@@ -1,0 +1,106 @@
+//go:build ofi && linux && cgo
+
+#include "binding.h"
+
+#include <string.h>
+
+// STEP makes a call, and on an error returns that with the function's name.
+#define STEP(function, ...) \
+	do { \
+		int status = function(__VA_ARGS__); \
+		if (status != 0) { \
+			*call = #function; \
+			return status; \
+		} \
+	} while (0)
+
+// open_cq makes a queue with a descriptor to sleep on, or else one without.
+static int open_cq(struct weft_endpoint *e, size_t size, const char **call)
+{
+	struct fi_cq_attr attr = {.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+	struct fid_cq *cq;
+	if (fi_cq_open(e->domain, &attr, &cq, NULL) == 0) {
+		if (fi_control(&cq->fid, FI_GETWAIT, &e->wait_fd) == 0) {
+			e->cq = cq;
+			return 0;
+		}
+		fi_close(&cq->fid);
+	}
+	e->wait_fd = -1;
+	attr.wait_obj = FI_WAIT_NONE;
+	STEP(fi_cq_open, e->domain, &attr, &cq, NULL);
+	e->cq = cq;
+	return 0;
+}
+
+// cxi ignores the descriptor of an RMA operation, and registers the buffer again, unless it is
+// asked not to. fi_cxi(7) calls that hybrid MR descriptor mode, and gives this table of calls.
+static void use_descriptors_on_cxi(struct weft_endpoint *e)
+{
+	struct {
+		void (*others[2])(void);
+		int (*enable_hybrid_mr_desc)(struct fid *, bool);
+	} *calls;
+	if (strcmp(e->info->fabric_attr->prov_name, "cxi") == 0 &&
+	    fi_open_ops(&e->domain->fid, "dom_ops_v3", 0, (void **)&calls, NULL) == 0)
+		calls->enable_hybrid_mr_desc(&e->domain->fid, true);
+}
+
+// weft_open opens the endpoint that e->info describes. After an error, the caller closes what
+// is not NULL. A failed call may leave anything in its result, so that is stored only afterwards.
+int weft_open(struct weft_endpoint *e, size_t peers, size_t operations, const char **call)
+{
+	struct fid_fabric *fabric;
+	STEP(fi_fabric, e->info->fabric_attr, &fabric, NULL);
+	e->fabric = fabric;
+
+	struct fid_domain *domain;
+	STEP(fi_domain, fabric, e->info, &domain, NULL);
+	e->domain = domain;
+	use_descriptors_on_cxi(e);
+
+	struct fid_av *av;
+	struct fi_av_attr attr = {.type = e->info->domain_attr->av_type, .count = peers};
+	STEP(fi_av_open, domain, &attr, &av, NULL);
+	e->av = av;
+
+	int failure = open_cq(e, operations + WEFT_RECEIVES, call);
+	if (failure != 0)
+		return failure;
+
+	struct fid_ep *ep;
+	STEP(fi_endpoint, domain, e->info, &ep, NULL);
+	e->ep = ep;
+	STEP(fi_ep_bind, ep, &av->fid, 0);
+	STEP(fi_ep_bind, ep, &e->cq->fid, FI_TRANSMIT | FI_RECV);
+	STEP(fi_enable, ep);
+	return 0;
+}
+
+int weft_getname(struct weft_endpoint *e, char *name, size_t *length)
+{
+	return fi_getname(&e->ep->fid, name, length);
+}
+
+int weft_insert(struct weft_endpoint *e, const char *name, fi_addr_t *address)
+{
+	int inserted = fi_av_insert(e->av, name, 1, address, 0, NULL);
+	if (inserted == 1)
+		return 0;
+	return inserted < 0 ? inserted : -FI_EADDRNOTAVAIL;
+}
+
+bool weft_has_atomic(struct weft_endpoint *e, enum fi_op op, size_t width)
+{
+	size_t count = 0;
+	if (!(e->info->caps & FI_ATOMIC))
+		return false;
+	if (op == FI_CSWAP)
+		return fi_compare_atomicvalid(e->ep, weft_datatype(width), op, &count) == 0 && count > 0;
+	return fi_fetch_atomicvalid(e->ep, weft_datatype(width), op, &count) == 0 && count > 0;
+}
+
+int weft_close(uintptr_t fid)
+{
+	return fid == 0 ? 0 : fi_close((struct fid *)fid);
+}
