@@ -10,6 +10,9 @@ import (
 // batch script, it gets no network credentials.
 const slurmInteractiveStep = "4294967290"
 
+// hasUGNI says that the program was built with the tag ugni.
+var hasUGNI bool
+
 // needsLibrary reports whether a task of l should join through Cray's PMI library.
 func needsLibrary(l launcher) bool {
 	onCray := isSet("ALPS_APP_PE") || isSet("PALS_RANKID")
@@ -32,6 +35,6 @@ func needsLibrary(l launcher) bool {
 // job's network credentials in the environment.
 func lacksCredentials() bool {
 	set, err := settings.Load()
-	usesUGNI := err == nil && (set.Fabric == "" || set.Fabric == "ugni")
+	usesUGNI := hasUGNI && err == nil && (set.Fabric == "" || set.Fabric == "ugni")
 	return usesUGNI && isSet("ALPS_APP_PE") && !isSet("PMI_GNI_COOKIE")
 }

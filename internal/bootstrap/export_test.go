@@ -10,3 +10,6 @@ func HasPMIx() bool { return openPMIx != nil }
 
 // OpenLibrary joins through it, also where Open would prefer PMI_FD.
 func OpenLibrary(ctx context.Context) (Session, error) { return openLibrary(ctx) }
+
+// HasUGNI reports whether the program was built with the tag ugni.
+func HasUGNI() bool { return hasUGNI }

@@ -54,11 +54,11 @@ var launchers = []launcher{
 	{
 		// PALS gives the size only in some of its modes.
 		rank: "PALS_RANKID", size: "PMI_SIZE", started: underCray("PALS_RANKID", "PALS_DEPTH"), crayPMI: true,
-		advice: "PALS does not offer PMI-1; build with -tags ugni or pmix, or set WEFT_ADDR, WEFT_SECRET and WEFT_SIZE",
+		advice: "PALS does not offer PMI-1; build with -tags pmi2 or pmix, or set WEFT_ADDR, WEFT_SECRET and WEFT_SIZE",
 	},
 	{
 		rank: "ALPS_APP_PE", started: underCray("ALPS_APP_PE", "ALPS_APP_DEPTH"), crayPMI: true,
-		advice: "aprun does not offer PMI-1; build with -tags ugni, or set WEFT_ADDR, WEFT_SECRET and WEFT_SIZE",
+		advice: "aprun does not offer PMI-1; build with -tags ugni or pmi2, or set WEFT_ADDR, WEFT_SECRET and WEFT_SIZE",
 	},
 	{
 		size: "PMI_SIZE", started: isChildOfRank,

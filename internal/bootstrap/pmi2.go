@@ -1,4 +1,4 @@
-//go:build ugni && linux && cgo
+//go:build (ugni || pmi2) && linux && cgo
 
 package bootstrap
 

@@ -1,4 +1,4 @@
-//go:build ugni && linux && cgo
+//go:build (ugni || pmi2) && linux && cgo
 
 package bootstrap_test
 
@@ -169,6 +169,11 @@ func TestLibraryIsChosenOnlyInAStep(t *testing.T) {
 		one + "PMI_GNI_COOKIE=1":          "",
 		one + "WEFT_FABRIC=tcp":           "",
 	} {
+		if !bootstrap.HasUGNI() && env == one {
+			launcher = ""
+		} else if !bootstrap.HasUGNI() && strings.Contains(env, "WEFT_ADDR") {
+			continue // it would wait there for the other ranks
+		}
 		command := []string{"env", "-u", "PMI_GNI_COOKIE", "-u", "WEFT_FABRIC", preload, "WEFTTEST_PMI_SIZE=4"}
 		out, err := again(t, append(command, strings.Fields(env)...)...)
 		assert.NoError(t, err, env)

@@ -1,9 +1,11 @@
-//go:build ugni && linux && cgo
+//go:build (ugni || pmi2) && linux && cgo
 
 package pmi2
 
 // #cgo CFLAGS: -std=gnu99
-// #cgo pkg-config: cray-pmi
+// #cgo ugni pkg-config: cray-pmi
+// #cgo !ugni CFLAGS: -I/usr/include/slurm
+// #cgo !ugni LDFLAGS: -lpmi2
 // #include <pmi2.h>
 import "C"
 

@@ -1,0 +1,5 @@
+//go:build ugni && linux && cgo
+
+package bootstrap
+
+func init() { hasUGNI = true }
