@@ -105,7 +105,7 @@ static const struct {
 	CASE(aries_atomic, "Gemini has no atomic"),
 	CASE(reused_descriptor, "changed while it was posted"),
 	CASE(early_deregistration, "still uses the memory"),
-	CASE(busy_endpoint, "still bound"),
+	CASE(busy_endpoint, "still busy"),
 	CASE(shared_queue, "both local and remote"),
 	CASE(polled_queue, "GNI_CQ_BLOCKING"),
 	CASE(relaxed_mailbox, "with relaxed ordering"),

@@ -1,4 +1,5 @@
-// Datagrams. A bound one looks for its partner whenever its owner probes.
+// Datagrams. A bound one looks for its partner whenever its owner probes, and all the while
+// that a thread of its owner's waits in a probe, since the driver needs no call to move it.
 #include "model.h"
 
 gni_return_t GNI_EpPostDataWId(gni_ep_handle_t ep, void *sent, uint16_t length, void *received, uint16_t room,
@@ -22,7 +23,13 @@ gni_return_t GNI_EpPostDataWId(gni_ep_handle_t ep, void *sent, uint16_t length, 
 	p->datagram_count += i == p->datagram_count;
 	ep->datagram = &p->datagrams[i];
 	*ep->datagram = (struct datagram){.used = true, .id = id, .bound = ep->bound, .peer = ep->peer, .length = length};
-	memcpy(ep->datagram->data, sent, length);
+	if (length)
+		memcpy(ep->datagram->data, sent, length);
+	// UCX posts one to its own domain only to cancel it, so here that meets no partner.
+	if (ep->bound && ep->peer != cdm->instance) {
+		ep->datagram->route = ep->port;
+		port_signal_locked(p);
+	}
 	port_unlock(p);
 
 	ep->datagram_id = id;
@@ -41,42 +48,75 @@ static void answer(struct datagram *to, const struct datagram *from, uint32_t ad
 	to->state = GNI_POST_COMPLETED;
 }
 
-// partner picks at random when both a bound datagram and a wildcard would do.
-static struct datagram *partner(struct gni_cdm *cdm, struct port *p)
+// partner picks the first or the last when both a bound datagram and a wildcard would do.
+static struct datagram *partner(struct gni_cdm *cdm, struct port *p, bool last)
 {
 	struct datagram *found = NULL;
 	for (struct datagram *g = p->datagrams; g < p->datagrams + p->datagram_count; g++)
 		if (g->used && g->state == GNI_POST_PENDING && (!g->bound || g->peer == cdm->instance))
-			if (!found || draw(cdm, 2))
+			if (!found || last)
 				found = g;
 	return found;
 }
 
-static void exchange(struct gni_cdm *cdm, struct gni_ep *ep)
+// datagram_is_calling reports whether a datagram looks for a partner. It needs the port's lock.
+bool datagram_is_calling(const struct datagram *g)
 {
+	return g->used && g->route && g->state == GNI_POST_PENDING;
+}
+
+// exchange may run beside any call on the domain.
+static void exchange(struct gni_cdm *cdm, struct datagram *ours, bool times_out, bool last)
+{
+	pthread_mutex_lock(&cdm->routes);
+	port_lock(cdm->port);
+	struct port *route = datagram_is_calling(ours) ? ours->route : NULL;
+	uint32_t peer = ours->peer;
+	port_unlock(cdm->port);
+
 	// Two ports are locked in the order of their instance ids.
-	bool ours_first = cdm->instance < ep->peer;
+	bool ours_first = cdm->instance < peer;
 	if (ours_first)
 		port_lock(cdm->port);
-	bool there = port_enter(ep->port);
+	bool there = port_enter(route);
 	if (!ours_first)
 		port_lock(cdm->port);
 
-	struct datagram *ours = ep->datagram, *theirs;
-	if (ours->state == GNI_POST_PENDING) {
-		if (fault(cdm, 8)) {
-			ours->state = GNI_POST_TIMEOUT;
-		} else if (there && (theirs = partner(cdm, ep->port))) {
-			answer(ours, theirs, ep->port->pid, ep->peer);
-			answer(theirs, ours, cdm->port->pid, cdm->instance);
-			port_signal_locked(ep->port);
-		}
-		if (ours->state != GNI_POST_PENDING)
-			port_signal_locked(cdm->port);
+	struct datagram *theirs;
+	if (ours->used && ours->state == GNI_POST_PENDING && times_out) {
+		ours->state = GNI_POST_TIMEOUT;
+		port_signal_locked(cdm->port);
+	} else if (there && datagram_is_calling(ours) && ours->route == route && (theirs = partner(cdm, route, last))) {
+		answer(ours, theirs, route->pid, peer);
+		answer(theirs, ours, cdm->port->pid, cdm->instance);
+		port_signal_locked(route);
+		port_signal_locked(cdm->port);
 	}
 	if (there)
-		port_unlock(ep->port);
+		port_unlock(route);
 	port_unlock(cdm->port);
+	pthread_mutex_unlock(&cdm->routes);
+}
+
+// datagram_retry has each bound datagram look for its partner once.
+void datagram_retry(struct gni_cdm *cdm)
+{
+	port_lock(cdm->port);
+	int count = cdm->port->datagram_count;
+	port_unlock(cdm->port);
+	for (int i = 0; i < count; i++)
+		exchange(cdm, &cdm->port->datagrams[i], false, i % 2);
+}
+
+// datagram_abandon cancels the datagram of an endpoint that is being destroyed. A waiting probe
+// reports it from then on, which is how UCX ends its thread.
+void datagram_abandon(struct gni_ep *ep)
+{
+	struct port *p = ep->object.cdm->port;
+	port_lock(p);
+	ep->datagram->state = GNI_POST_TERMINATED;
+	port_signal_locked(p);
+	port_unlock(p);
 }
 
 // state_of also counts down a cancellation, which takes a while.
@@ -100,9 +140,10 @@ gni_return_t GNI_PostDataProbeById(gni_nic_handle_t nic, uint64_t *id)
 			*id = ep->datagram_id;
 			return GNI_RC_SUCCESS;
 		}
-		// UCX posts one to its own domain only to cancel it, so here that meets no partner.
-		if (ep->bound && ep->peer != cdm->instance)
-			exchange(cdm, ep);
+		if (ep->bound && ep->peer != cdm->instance) {
+			bool times_out = fault(cdm, 8);
+			exchange(cdm, ep->datagram, times_out, draw(cdm, 2));
+		}
 	}
 	return GNI_RC_NO_MATCH;
 }

@@ -33,6 +33,7 @@ gni_return_t GNI_CdmCreate(uint32_t instance, uint8_t ptag, uint32_t cookie, uin
 	REQUIRE(modes & GNI_CDM_MODE_ERR_NO_KILL, "without ERR_NO_KILL, a peer's death may kill this process");
 	struct gni_cdm *cdm = allocate(sizeof *cdm);
 	cdm->object = (struct object){CDM, cdm};
+	pthread_mutex_init(&cdm->routes, NULL);
 	cdm->instance = instance;
 	cdm->cookie = cookie;
 	cdm->aries = is_aries();

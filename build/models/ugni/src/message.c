@@ -48,6 +48,7 @@ gni_return_t GNI_SmsgInit(gni_ep_handle_t ep, gni_smsg_attr_t *local, gni_smsg_a
 {
 	CALL(ep, EP);
 	REQUIRE(ep->bound && !ep->mailbox, "the endpoint is not bound, or has a mailbox");
+	REQUIRE(ep->cq, "the endpoint has no queue");
 	REQUIRE(local->mbox_maxcredit == remote->mbox_maxcredit && local->msg_maxsize == remote->msg_maxsize,
 		"the two mailboxes differ in shape");
 	REQUIRE(local->buff_size >= size_needed(local) && remote->buff_size >= size_needed(remote), "a mailbox is too small");

@@ -53,6 +53,7 @@ struct datagram {
 	gni_post_state_t state;
 	uint32_t peer; // whom it is bound to, or has met
 	uint32_t peer_address;
+	struct port *route; // the owner's mapping of the port that it is bound to, or NULL
 	uint16_t length, answer_length;
 	uint8_t data[GNI_DATAGRAM_MAXSIZE], answer[GNI_DATAGRAM_MAXSIZE];
 };
@@ -105,6 +106,7 @@ struct gni_cdm {
 	struct gni_nic nic;
 	atomic_flag busy;
 	atomic_int waiters; // threads in a blocking call, which may run beside any other
+	pthread_mutex_t routes; // held to follow a datagram's route, or to unmap one; taken before any port's lock
 	uint32_t instance, cookie;
 	uint64_t nonce;
 	struct port *port; // NULL until attached
@@ -197,6 +199,12 @@ struct gni_ep {
 	bool holding, in_debt;
 	struct gni_ep *next_debtor;
 };
+
+// datagram.c
+
+bool datagram_is_calling(const struct datagram *g);
+void datagram_retry(struct gni_cdm *cdm);
+void datagram_abandon(struct gni_ep *ep);
 
 // memory.c
 

@@ -53,6 +53,7 @@ static void check_atomic(struct gni_cdm *cdm, const gni_post_descriptor_t *d)
 static gni_return_t post(struct gni_cdm *cdm, struct gni_ep *ep, gni_post_descriptor_t *d)
 {
 	REQUIRE(ep->bound, "the endpoint is not bound");
+	REQUIRE(ep->cq, "the endpoint has no queue");
 	REQUIRE(!d->next_descr && !d->prev_descr, "the descriptor is in use, or was not cleared");
 	REQUIRE(d->cq_mode == GNI_CQMODE_GLOBAL_EVENT && d->dlvr_mode == GNI_DLVMODE_PERFORMANCE && !d->rdma_mode,
 		"modes that are not modelled");
