@@ -178,8 +178,8 @@ func (r *RMA) FlushRemote(op *fabric.Op) bool {
 				t.startFlush(call)
 			}
 		}
-	} else if t := r.targets[op.Peer]; t != nil {
-		t.startFlush(call)
+	} else if r.engine.endpoints.get(op.Peer) != nil {
+		r.target(op.Peer).startFlush(call)
 	}
 	return call.End(nil) != nil
 }

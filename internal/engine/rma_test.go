@@ -126,6 +126,14 @@ func TestAccessesOutliveTheirPeerUntilTheLinkLetsGo(t *testing.T) {
 	}
 }
 
+func TestFlushRemoteOfAFailedPeerFailsThoughNothingWasAccessed(t *testing.T) {
+	o := newOrigin(t)
+	requireDone(t, o.flushRemote(1))
+	assert.Empty(t, o.dialled)
+	o.Failed(1, errCut)
+	assert.ErrorIs(t, o.flushRemote(1).Err, fabric.ErrPeerFailed)
+}
+
 func TestAttachRejectsAKeyOfAnotherSize(t *testing.T) {
 	o := newOrigin(t)
 	for _, size := range []int{0, 23, 25} {
