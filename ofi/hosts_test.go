@@ -22,7 +22,6 @@ func TestTwoHosts(t *testing.T) {
 		if os.Getenv(modelVariable) != "" || !onTCP(t) {
 			t.Skip("only TCP joins network namespaces")
 		}
-		t.Setenv("WEFTTEST_PROFILE", "") // its timer would outlast the exec in Enter, and kill the rank
 		hosts := hosttest.Networks(t, 2)
 		env := []string{hosttest.Place(hosts[0], hosts[1], hosts[0], hosts[1]), "FI_TCP_IFACE=eth0", "WEFT_SHM=1"}
 		r := proctest.Try(t, 4, proctest.Options{KeepGoing: true, Env: env})

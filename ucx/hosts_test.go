@@ -25,7 +25,7 @@ func becomeHosts(t *testing.T) (session bootstrap.Session, otherProcess int) {
 	const moved = "WEFTTEST_OWN_NETWORK"
 	if os.Getenv(moved) == "" {
 		args := []string{"unshare", "--net", "--mount", "sh", "-ec", `mount -t sysfs sysfs /sys; exec "$@"`, "sh"}
-		require.NoError(t, syscall.Exec(proctest.Need(t, "unshare"), append(args, os.Args...), append(os.Environ(), moved+"=1")))
+		proctest.Exec(t, args, moved+"=1")
 	}
 	ctx := t.Context()
 	session, err := bootstrap.Open(ctx)

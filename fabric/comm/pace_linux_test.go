@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +24,7 @@ import (
 func wrapRank(t *testing.T, command ...string) {
 	const wrapped = "WEFTTEST_WRAPPED"
 	if os.Getenv(wrapped) == "" {
-		require.NoError(t, syscall.Exec(proctest.Need(t, command[0]), append(command, os.Args...), append(os.Environ(), wrapped+"=1")))
+		proctest.Exec(t, command, wrapped+"=1")
 	}
 }
 

@@ -84,5 +84,5 @@ func Enter(t *testing.T) {
 	require.NoError(t, os.Unsetenv(networksVariable))
 	// UCX finds interfaces in /sys, which shows those of whoever mounted it.
 	args := []string{"nsenter", "-n", "-t", pids[rank], "unshare", "--mount", "sh", "-ec", `mount -t sysfs sysfs /sys; exec "$@"`, "sh"}
-	require.NoError(t, syscall.Exec(proctest.Need(t, "nsenter"), append(args, os.Args...), os.Environ()))
+	proctest.Exec(t, args)
 }
