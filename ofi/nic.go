@@ -19,8 +19,8 @@ import (
 	"github.com/weft-hpc/weft/ofi/internal/libfabric"
 )
 
-// pollsPerUnusedRead spaces the reads of the completion queue until the link is first used.
-// A read may be a system call, which would slow a rank whose peers all share its memory.
+// pollsPerUnusedRead spaces the reads of the completion queue while the link is not in use.
+// A read may be a system call, which would slow a job that shares memory throughout.
 const pollsPerUnusedRead = 256
 
 // A nic is the rank's [link.Link] and [link.Accessor]. Its fields belong to the goroutine that
@@ -54,7 +54,7 @@ type nic struct {
 	gapped   fifo.Queue[*peer] // with frames that have overtaken another
 	failing  fifo.Queue[*peer]
 
-	inUse     bool // a peer has been inserted, or memory allocated for peers
+	inUse     bool // some peer does not share memory with this rank, or there is one-sided access
 	untilRead int  // polls, while it is not in use
 	refused   bool // the provider has refused an operation since the last poll
 	sleeper   sleeper
@@ -74,6 +74,7 @@ func newNIC(cfg fabric.Config, set settings.Settings, host link.Host, oneHost bo
 	n := &nic{
 		cfg: cfg, set: set, host: host, ep: ep, contact: contact{rand.Uint64(), ep.Name},
 		peers: map[int]*peer{}, windows: map[link.Key]window{},
+		inUse: !oneHost || !set.Shm && cfg.Size > 1,
 	}
 	n.lookups.Init()
 	n.registrations = newRegistrations(ep, set, host)

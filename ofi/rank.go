@@ -43,8 +43,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	usesProvider := !oneHost || !set.Shm && cfg.Size > 1
-	if n.ep.Unasked && usesProvider && cfg.Rank == 0 {
+	if n.ep.Unasked && n.inUse && cfg.Rank == 0 {
 		cfg.Logger.Warn("libfabric has found no adapter, so messages go by TCP; set FI_PROVIDER=tcp if that is meant", "domain", n.ep.Domain)
 	}
 
