@@ -5,7 +5,9 @@ package ofi_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -83,4 +85,29 @@ func TestBufferReusedAfterCloseIsNotDelivered(t *testing.T) {
 	drive(start(t, pair[1].Recv, recv), pair[1])
 	assert.ErrorIs(t, recv.Err, fabric.ErrPeerFailed)
 	require.NoError(t, pair[1].Close(ended))
+}
+
+// Rank 0 gives up on rank 1, which lives, and takes back a buffer that TCP goes on sending.
+func TestBufferReusedAfterAFailedSendIsNotDelivered(t *testing.T) {
+	if os.Getenv(modelVariable) != "" || !onTCP(t) {
+		t.Skip("only on TCP does a read go on once its region has closed")
+	}
+	pair, ended := openPair(t)
+	send := &fabric.Op{Envelope: fabric.Envelope{Peer: 1}, Buf: bytes.Repeat([]byte{1}, huge)}
+	recv := &fabric.Op{Buf: make([]byte, huge)}
+	sent, received := start(t, pair[0].Send, send), start(t, pair[1].Recv, recv)
+	drive(func() bool { return recv.Buf[0] != 0 }, pair[:]...)
+
+	ofi.Fail(pair[0], 1, errors.New("it is suspect"))
+	drive(sent, pair[0])
+	require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
+	clear(send.Buf)
+	for !ofi.HasNews(pair[1]) {
+		runtime.Gosched()
+	}
+	drive(received, pair[:]...)
+	assert.ErrorContains(t, recv.Err, "it has given up on this rank, saying: it is suspect")
+	for _, f := range pair {
+		_ = f.Close(ended) // as in TestCloseInTheMiddleOfARead
+	}
 }

@@ -107,7 +107,6 @@ func (n *nic) reportFailures() (worked bool) {
 			continue
 		}
 		n.drain()
-		n.reportTransfers() // since a fetch that has succeeded completes its receive
 		p.Close()
 		if p.reportable {
 			n.host.Failed(p.rank, p.err.Err)

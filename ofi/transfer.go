@@ -204,8 +204,9 @@ func (n *nic) reportTransfers() (worked bool) {
 		t := n.finished.Pop()
 		if t.Done != nil {
 			t.Done(t.err)
-		} else if t.err == nil && t.peer.state == connected {
-			// A fetch fails only when its peer does, and the engine learns of that from reportFailures.
+		} else if t.peer.err == nil {
+			// The engine learns of a failed peer from reportFailures. Such a peer's data is not
+			// trusted, since a sender that has given up on this rank may have reused its buffer.
 			t.peer.receiver.Fetched(t.id, nil)
 		}
 		t.stage = reported
