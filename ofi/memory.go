@@ -17,7 +17,7 @@ import (
 
 type registration = regcache.Entry[libfabric.Region]
 
-// newRegistrations returns a cache that keeps nothing, unless registering is costly.
+// newRegistrations returns the rank's cache. Even where registering is cheap, that spares each transfer an allocation.
 func newRegistrations(ep *libfabric.Endpoint, set settings.Settings, host link.Host) *regcache.Cache[libfabric.Region] {
 	cfg := regcache.Config[libfabric.Region]{
 		Register: func(buf []byte, writable bool) (libfabric.Region, error) {
@@ -28,10 +28,11 @@ func newRegistrations(ep *libfabric.Endpoint, set settings.Settings, host link.H
 		},
 		Deregister: ep.Deregister,
 		Post:       host.Post,
+		MaxBytes:   set.RegCache,
+		MaxCount:   min(cmp.Or(ep.MaxRegions, regcache.DefaultCount), regcache.DefaultCount),
 	}
 	if ep.PinsPages {
 		cfg.MaxBytes = regcache.WithinLockLimit(set.RegCache)
-		cfg.MaxCount = min(cmp.Or(ep.MaxRegions, regcache.DefaultCount), regcache.DefaultCount)
 	}
 	return regcache.New(cfg)
 }

@@ -34,7 +34,7 @@ type Endpoint struct {
 
 	InjectSize  int  // the longest message for Inject
 	MaxTransfer int  // the most bytes in one Read or Write
-	PinsPages   bool // a registration locks memory for an adapter, and so is worth keeping
+	PinsPages   bool // a registration locks memory for an adapter
 	MaxRegions  int  // how many registrations the provider handles well; zero if it does not say
 
 	c      *C.struct_weft_endpoint
