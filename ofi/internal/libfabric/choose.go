@@ -76,7 +76,9 @@ func choose(offers []offer, p place) (choice, error) {
 	named := p.filter != "" && !strings.HasPrefix(p.filter, "^")
 	var usable []choice
 	for i, o := range offers {
-		if named || slices.Contains(preferred, o.provider) {
+		// Naming verbs also lets through rxd, which emulates everything on datagrams.
+		unnamedRxd := strings.Contains(o.provider, "ofi_rxd") && !strings.Contains(p.filter, "ofi_rxd")
+		if named && !unnamedRxd || slices.Contains(preferred, o.provider) {
 			usable = append(usable, choice{offer: o, index: i})
 		}
 	}

@@ -47,6 +47,13 @@ func TestAnUnknownProviderMustBeNamed(t *testing.T) {
 	}
 }
 
+func TestRxdDoesNotStandInForRxm(t *testing.T) {
+	rxd := adapter("verbs;ofi_rxd", "ib", "mlx5_0-dgram")
+	_, err := choose([]offer{rxd}, place{filter: "verbs"})
+	assert.ErrorContains(t, err, "FI_PROVIDER=verbs leaves no provider")
+	assert.Equal(t, rxd, chosen(t, place{filter: "verbs;ofi_rxd"}, rxd).offer)
+}
+
 func TestTCPIsUnaskedUnlessItAloneIsNamed(t *testing.T) {
 	for filter, want := range map[string]bool{"": true, "^efa": true, "efa,tcp": true, "tcp": false, tcpProvider: false} {
 		assert.Equal(t, want, chosen(t, place{filter: filter}, tcpOn("eth0", true)).unasked, filter)
