@@ -60,6 +60,20 @@ func (n *nic) listen(set settings.Settings, oneHost bool) (err error) {
 	return n.monitor.SpanHosts(set)
 }
 
+// closeMonitor returns once the connected peers know that this rank is going, and so send it no more.
+func (n *nic) closeMonitor() {
+	inOrder := n.closing.Err() == nil
+	n.monitor.Close(func(rank int) liveness.Reason {
+		switch p := n.peers[rank]; {
+		case inOrder:
+			return liveness.Left
+		case p != nil && p.state == connected:
+			return liveness.Abandoned // which the Monitor takes to each such peer itself
+		}
+		return liveness.Quit
+	})
+}
+
 // fail marks the peer failed, unless it is already, for Poll to report.
 func (p *peer) fail(cause error) {
 	if p.err == nil {

@@ -144,11 +144,7 @@ func (n *nic) Close() error {
 	n.closed = true
 	n.sleeper.close()
 	if n.monitor != nil {
-		reason := liveness.Quit
-		if n.closing.Err() == nil {
-			reason = liveness.Left
-		}
-		n.monitor.Close(func(int) liveness.Reason { return reason })
+		n.closeMonitor()
 	}
 	err := n.ep.Close(n.registrations.Close)
 

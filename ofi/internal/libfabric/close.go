@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -16,11 +17,15 @@ import (
 )
 
 // Close closes the endpoint, after which the provider uses no buffer. It calls deregister at the
-// point where the caller must end every [Region] of its own. It frees all [Memory].
+// point where the caller must end every [Region] of its own. It frees all [Memory]. Peers should
+// have been told to stop sending.
 func (e *Endpoint) Close(deregister func()) error {
 	if e.crashesMidRead() && !e.await(readPending) {
 		deregister() // the provider does nothing unless it is polled
 		return fmt.Errorf("the endpoint is left open: a peer has stopped in the middle of a read, and %s would crash", version())
+	}
+	if strings.HasSuffix(e.Provider, "ofi_rxm") && e.receives > 0 {
+		e.awaitSilence()
 	}
 	var errs []error
 	closeFID := func(what string, fid unsafe.Pointer) {
@@ -64,6 +69,26 @@ func (e *Endpoint) Close(deregister func()) error {
 // closed with a read partly answered, it frees the read's record twice.
 func (e *Endpoint) crashesMidRead() bool {
 	return e.Provider == tcpProvider && C.fi_version() < 1<<16|18
+}
+
+// awaitSilence discards messages until they stop coming. rxm frees a connection before it empties
+// its own queue, and crashes if it finds a message of that connection there.
+func (e *Endpoint) awaitSilence() {
+	const silence = 2 * time.Millisecond
+	start := time.Now()
+	for lastEnd := start; time.Since(start) < patience; {
+		polled := time.Now()
+		completions, err := e.Poll()
+		if err != nil || len(completions) == 0 && polled.Sub(lastEnd) > silence {
+			return
+		}
+		for _, c := range completions {
+			lastEnd = polled
+			if c.Received {
+				e.Repost(c.Slot)
+			}
+		}
+	}
 }
 
 // cancelReceives takes back the posted receives, so that their region can close.
