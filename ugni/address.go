@@ -32,7 +32,7 @@ func newAddress(domain gni.Address, block *gni.Memory, offset int) address {
 
 // wire is what ranks tell each other outside frames.
 type wire interface {
-	address | connectRequest | gni.Place
+	address | connectRequest
 }
 
 func encode[T wire](v T) []byte {

@@ -7,6 +7,10 @@ import (
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
+func keyOf(p gni.Place) link.Key { return link.Key{p.Address, p.Key[0], p.Key[1]} }
+
+func placeOf(key link.Key) gni.Place { return gni.Place{Address: key[0], Key: gni.Key{key[1], key[2]}} }
+
 // Expose implements [link.Getter]. Sends of one buffer share its registration, and so its key.
 func (p *peer) Expose(buf []byte) (link.Key, bool) {
 	l, err := p.nic.registry.acquire(buf, false)
@@ -16,7 +20,7 @@ func (p *peer) Expose(buf []byte) (link.Key, bool) {
 	if p.exposed == nil {
 		p.exposed = map[link.Key]*lease{}
 	}
-	key := link.Key{l.place.Address, l.place.Key[0], l.place.Key[1]}
+	key := keyOf(l.place)
 	l.next = p.exposed[key]
 	p.exposed[key] = l
 	return key, true
@@ -39,7 +43,7 @@ func (p *peer) Get(id uint64, dst []byte, key link.Key) bool {
 	if p.err != nil {
 		return false
 	}
-	t := p.newTransfer(kindFetch, dst, gni.Place{Address: key[0], Key: gni.Key{key[1], key[2]}})
+	t := p.newTransfer(kindFetch, dst, placeOf(key))
 	t.id = id
 	p.start(t)
 	return true

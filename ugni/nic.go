@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/node"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/regcache"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
@@ -24,8 +25,8 @@ const (
 	pollsPerHousekeeping = 16
 )
 
-// A nic is the rank's [link.Link]. Its fields belong to the goroutine that
-// drives the fabric.
+// A nic is the rank's [link.Link] and [link.Accessor]. Its fields belong to the goroutine
+// that drives the fabric.
 //
 // readQueues only records what the device has done, and Poll tells the engine afterwards. So a
 // connection's Close, which the engine calls, can read the queues without calling back into it.
@@ -55,6 +56,7 @@ type nic struct {
 	waiting   fifo.Queue[*transfer] // with more to post
 	spare     freelist.List[transfer]
 	registry  registry
+	regions   map[link.Key]*regcache.Entry[*gni.Memory] // that Alloc has made
 
 	// What Poll has to act on.
 	readable fifo.Queue[*peer] // whose mailbox may hold frames
@@ -62,7 +64,6 @@ type nic struct {
 	failing  fifo.Queue[*peer]
 
 	// What Progress has to report.
-	done         fifo.Queue[*fabric.Op] // one-sided Ops
 	failedOnNode fifo.Queue[*peer]
 
 	untilHousekeeping int
@@ -80,6 +81,7 @@ func newNIC(cfg fabric.Config, host link.Host, local *node.Node, tune tuning) (*
 	}
 	n := &nic{
 		cfg: cfg, host: host, node: local, tune: tune, domain: domain, peers: map[int]*peer{},
+		regions: map[link.Key]*regcache.Entry[*gni.Memory]{},
 		backoff: scaffold.Backoff{Divisor: sleepDivisor, Longest: longestSleep},
 	}
 	n.lookups.Init()

@@ -41,10 +41,6 @@ func (p *peer) connectOnNode() {
 	}
 }
 
-// onPeerFailed ends one-sided access to a peer whose failure the engine has reported. The shm link
-// may have been the one to notice.
-func (n *nic) onPeerFailed(err *fabric.PeerError) { n.peer(err.Rank).fail(err.Err) }
-
 // reportFailuresOnNode tells the engine of the peers on this node that the device could not reach.
 // It must follow a poll in which no link found work. The shm link has then delivered all that those
 // peers had sent.

@@ -10,7 +10,6 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
-	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
@@ -26,6 +25,7 @@ type peer struct {
 
 	onNode      bool // its frames go through shared memory; known once its address is
 	wantsFrames bool // the engine has asked for a connection to it
+	abandoned   bool // the engine knew first that it has gone
 
 	address  address
 	ep       *gni.Endpoint
@@ -38,9 +38,6 @@ type peer struct {
 	held    fifo.Queue[*transfer] // transfers that wait for the connection
 	direct  int                   // posts that use the program's own memory
 	exposed map[link.Key]*lease   // a list for each key
-
-	flushes   flush.Queue[*flush.Call]
-	unflushed bool // a put or an atomic has been started since the last flush
 
 	heard            bool // a frame has come since the last keepalive check
 	readingHeartbeat bool
@@ -99,9 +96,11 @@ func (n *nic) reportFailures() (worked bool) {
 		}
 		p.Close()
 		worked = true
-		if p.onNode {
+		switch {
+		case p.abandoned:
+		case p.onNode:
 			n.failedOnNode.Push(p)
-		} else {
+		default:
 			p.reportFailure()
 		}
 	}

@@ -11,25 +11,18 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/engine/node"
-	"github.com/weft-hpc/weft/internal/flush"
-	"github.com/weft-hpc/weft/internal/regcache"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
 const eagerLimit = 256 << 10
 
-// A rank is one rank's Fabric: the engine for messages, and one-sided access on
-// its uGNI link. Its caller's lock guards all of it.
+// A rank is one rank's Fabric: the engine, on the uGNI link and those within the node.
+// Its caller's lock guards all of it.
 type rank struct {
 	*engine.Engine
+	*engine.RMA
 	nic *nic
-
-	flushCalls flush.Pool
-	regions    map[uintptr]*regcache.Entry[*gni.Memory]
-	remotes    map[fabric.Remote]remote
-	handles    uintptr // the last one given to a region or a remote
 }
 
 // A tuning holds the link's sizes and times.
@@ -67,12 +60,7 @@ func openTuned(ctx context.Context, cfg fabric.Config, set settings.Settings, tu
 		return nil, err
 	}
 	cfg.Name = "ugni"
-	r := &rank{regions: map[uintptr]*regcache.Entry[*gni.Memory]{}, remotes: map[fabric.Remote]remote{}}
-	reportToCaller := cfg.Failed
-	cfg.Failed = func(err *fabric.PeerError) {
-		r.nic.onPeerFailed(err)
-		reportToCaller(err)
-	}
+	r := new(rank)
 	r.Engine = engine.New(engine.Config{Config: cfg, EagerLimit: eagerLimit, UnmatchedLimit: set.UnmatchedLimit})
 	r.Start(func(id int) { r.nic.connectFrames(id) })
 
@@ -95,6 +83,7 @@ func (r *rank) openDevice(ctx context.Context, cfg fabric.Config, local *node.No
 		return err
 	}
 	r.Add(r.nic)
+	r.RMA = engine.NewRMA(r.Engine, r.nic)
 	if err := scaffold.Publish(ctx, cfg.Bootstrap, addressKey, encode(r.nic.address)); err != nil {
 		return fmt.Errorf("publishing the uGNI address: %w", err)
 	}
@@ -103,17 +92,11 @@ func (r *rank) openDevice(ctx context.Context, cfg fabric.Config, local *node.No
 
 // Progress implements [fabric.Fabric].
 func (r *rank) Progress() bool {
-	worked := r.Engine.Progress() || r.nic.reportFailuresOnNode()
-	for r.nic.done.Len() > 0 {
-		op := r.nic.done.Pop()
-		op.Done(op)
-		worked = true
-	}
-	return worked
+	return r.Engine.Progress() || r.nic.reportFailuresOnNode()
 }
 
 // Arm implements [fabric.Fabric].
-func (r *rank) Arm() bool { return r.nic.done.Len()+r.nic.failedOnNode.Len() == 0 && r.Engine.Arm() }
+func (r *rank) Arm() bool { return r.nic.failedOnNode.Len() == 0 && r.Engine.Arm() }
 
 // Stats implements [fabric.Fabric].
 func (r *rank) Stats() fabric.Stats {

@@ -4,7 +4,6 @@ package ugni
 
 import (
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/ugni/internal/gni"
 )
 
@@ -16,9 +15,8 @@ type transfer struct {
 	buf    []byte
 	remote gni.Place
 
-	op     *fabric.Op  // nil for a put that has completed early
+	done   func(error) // of a put, a get or an atomic
 	id     uint64      // of a fetch, or of the fetch that it confirms
-	group  flush.Group // of a put or an atomic
 	atomic fabric.Atomic
 	word   [heartbeatSize]byte // the buf of a heartbeat read
 
@@ -39,9 +37,6 @@ const (
 	kindPut
 	kindAtomic
 )
-
-// writes reports whether t changes the peer's memory, so that a flush must wait for it.
-func (t *transfer) writes() bool { return t.kind == kindPut || t.kind == kindAtomic }
 
 func (p *peer) newTransfer(kind transferKind, buf []byte, remote gni.Place) *transfer {
 	t := p.nic.spare.Get()
@@ -130,13 +125,8 @@ func (n *nic) reportTransfers() (worked bool) {
 			p.confirmFetch(t.id)
 		case t.kind == kindConfirm && p.checkHeartbeat(t):
 			p.receiver.Fetched(t.id, nil)
-		case t.op != nil:
-			t.op.Err = t.err
-			n.done.Push(t.op)
-		}
-		if t.writes() {
-			p.flushes.Leave(t.group)
-			p.endFlushes()
+		case t.done != nil:
+			t.done(t.err)
 		}
 		worked = worked || t.kind != kindHeartbeat
 		*t = transfer{}

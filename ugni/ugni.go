@@ -4,8 +4,7 @@
 // a model of that library, and never on the hardware.
 //
 // A program built with the tag uses this fabric by default, and need not import
-// the package. uGNI matches no tags, so the package is a link under the engine,
-// with one-sided access beside it. Ranks of one node exchange their messages
+// the package. uGNI matches no tags, so the package is a link under the engine. Ranks of one node exchange their messages
 // through shared memory, unless WEFT_SHM is 0.
 package ugni
 
