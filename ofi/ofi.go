@@ -1,6 +1,6 @@
 // Package ofi is Weft's fabric on libfabric, which reaches HPE's Slingshot, AWS's EFA,
 // Omni-Path, verbs and TCP. It needs Linux, cgo, the library where pkg-config finds it,
-// and the build tag ofi. It has run on TCP, and never on Slingshot, EFA or Omni-Path.
+// and the build tag ofi. It has run on TCP and soft RoCE, and never on an adapter.
 //
 // A program built with the tag uses this fabric by default, and need not import the
 // package. The package is a link under the engine, which matches the tags. Ranks of one
