@@ -49,6 +49,13 @@ func (pool *slotPool) of(s *libfabric.Slot) *slot { return pool.all[s.ID-pool.al
 // nextSlot returns a free slot, or nil if the peer must wait for one. The slot stays free
 // until occupy.
 func (p *peer) nextSlot(share int) *slot {
+	if !p.reached {
+		// While rxm connects, it also closes the connections of peers that have gone. It crashes
+		// if a message from one of them is still in its queue.
+		for reads := 0; reads < drainReads && p.nic.readQueue(); {
+			reads++
+		}
+	}
 	pool := &p.nic.slots
 	if p.busySlots >= share || pool.busy >= maxBusySlots {
 		return nil
