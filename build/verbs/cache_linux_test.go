@@ -22,7 +22,7 @@ func (p pair) requireRegisteredOnce(times, buffers int, step func()) {
 	})
 	after := p.job.Stats().Registrations
 	p.Logf("%d steps made %d registrations on the device; this rank's counters went from %+v to %+v", times, counted, before, after)
-	require.LessOrEqual(p, counted, 2*buffers)
+	require.LessOrEqual(p, counted, 2*(buffers+1)) // and it may grow a pool of them
 	require.LessOrEqual(p, after.Made-before.Made, int64(buffers))
 	if p.rank == 0 { // a receiver may copy instead
 		require.Greater(p, after.Reused, before.Reused)
