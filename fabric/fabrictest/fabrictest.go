@@ -10,7 +10,7 @@
 //	}
 //
 // [Run] is one rank's part in the same suite, for a job that a launcher
-// started. A fabric that implements [fabric.RMA] gets further cases for that.
+// started. If every rank's fabric implements [fabric.RMA], further cases test that.
 // The cases and their names may change from one release to the next.
 //
 // The package imports no back end, and not package testing.
@@ -147,7 +147,7 @@ func (p plan) run(ctx context.Context, cfg fabric.Config, oob fabric.Bootstrap, 
 		report(Result{Name: "Open", Err: err})
 		return fmt.Errorf("rank %d: Open: %w", r.id, err)
 	}
-	for _, c := range casesFor(r.f, p.cases) {
+	for c := range r.withOneSided(p.cases) {
 		start := time.Now()
 		returned, err := r.runGuarded(p.timeout, func() {
 			c.run(r)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"testing"
 
@@ -37,10 +38,11 @@ func runJob(t *testing.T, open fabric.Opener, n int) (results [][]Result, errs [
 func TestRunReportsEveryCase(t *testing.T) {
 	results, errs := runJob(t, fallback.Open, 2)
 	require.NoError(t, errors.Join(errs...))
+	want := slices.Insert(slices.Clone(healthy), len(healthy)-1, testCase{name: "Abilities"})
 	for _, rank := range results {
-		require.Len(t, rank, len(healthy))
+		require.Len(t, rank, len(want))
 		for i, r := range rank {
-			require.Equal(t, healthy[i].name, r.Name)
+			require.Equal(t, want[i].name, r.Name)
 			require.NoError(t, r.Err)
 		}
 	}

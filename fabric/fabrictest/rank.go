@@ -18,6 +18,8 @@ type rank struct {
 	f    fabric.Fabric // nil once closed
 	info fabric.Info
 
+	common abilities // those that every rank has, once agreeOnAbilities has run
+
 	id, size int
 	peer     int              // its partner, or itself if it is left over
 	oob      fabric.Bootstrap // for barriers that bypass the fabric

@@ -12,7 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 )
 
-// oneSided are added to the healthy cases of such a fabric.
+// oneSided are added to the healthy cases if every rank has such a fabric.
 var oneSided = []testCase{
 	{"PutGet", testPutGet},
 	{"FlushRemote", testFlushRemote},
@@ -22,15 +22,6 @@ var oneSided = []testCase{
 
 // fatalOneSided is added to its fatal cases.
 var fatalOneSided = testCase{"OwnerFailure", testOwnerFailure}
-
-// casesFor adds the one-sided cases before Close, if f can run them.
-func casesFor(f fabric.Fabric, cases []testCase) []testCase {
-	i := slices.IndexFunc(cases, func(c testCase) bool { return c.name == "Close" })
-	if _, ok := f.(fabric.RMA); !ok || i < 0 {
-		return cases
-	}
-	return slices.Concat(cases[:i], oneSided, cases[i:])
-}
 
 // A window is this rank's region, with remote handles of that region and of one other rank's.
 type window struct {
@@ -191,7 +182,7 @@ func testAtomics(r *rank) {
 			mask := uint64(math.MaxUint64) >> (64 - 8*width)
 			var word uint64
 			apply := func(kind fabric.AtomicKind, operand, compare, result uint64) {
-				if !w.rma.Native(kind, width) {
+				if !r.common.has(atomicAbility(kind, width)) {
 					return
 				}
 				a := fabric.Atomic{Kind: kind, Operand: operand, Compare: compare}
@@ -230,7 +221,7 @@ func testContention(r *rank) {
 	}
 	for _, width := range []int{4, 8} {
 		w := r.newWindow(width, r.peer, r.peer)
-		if w.rma.Native(fabric.AtomicAdd, width) {
+		if r.common.has(atomicAbility(fabric.AtomicAdd, width)) {
 			for i := range n {
 				q := w.atomic(owner, 0, width, fabric.Atomic{Kind: fabric.AtomicAdd, Operand: 1})
 				if i%8 == 0 {

@@ -117,3 +117,15 @@ func TestOneSidedCases(t *testing.T) {
 		})
 	}
 }
+
+// One host of a job may lack the adapter that the others have.
+func TestRanksThatDifferInRMA(t *testing.T) {
+	open := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		f, err := withRMA("")(ctx, cfg)
+		if cfg.Rank == 1 {
+			f = struct{ fabric.Fabric }{f}
+		}
+		return f, err
+	}
+	require.NoError(t, only(t, "Close", open, caseTimeout).runLocal(t.Context(), "loopback", 3))
+}
