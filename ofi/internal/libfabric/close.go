@@ -29,7 +29,7 @@ func (e *Endpoint) Close(deregister func()) error {
 	}
 	var errs []error
 	closeFID := func(what string, fid unsafe.Pointer) {
-		errs = append(errs, check("closing the "+what, C.weft_close(C.uintptr_t(uintptr(fid)))))
+		errs = append(errs, check("closing the "+what, C.weft_ofi_close(C.uintptr_t(uintptr(fid)))))
 	}
 	// A region that is bound to the endpoint must close before it. Any other must outlast the
 	// operations that use it, which only the endpoint's closing ends.
@@ -99,7 +99,7 @@ func (e *Endpoint) cancelReceives() {
 		if slices.Contains(unposted, s.handle) {
 			s.pending = nonePending
 		} else if s.pending == receivePending {
-			C.weft_cancel(e.handle, s.handle)
+			C.weft_ofi_cancel(e.handle, s.handle)
 		}
 	}
 	e.await(receivePending) // in vain, for one that a dead peer has begun to fill

@@ -15,7 +15,7 @@
 	} while (0)
 
 // open_cq makes a queue with a descriptor to sleep on, or else one without.
-static int open_cq(struct weft_endpoint *e, size_t size, const char **call)
+static int open_cq(struct weft_ofi_endpoint *e, size_t size, const char **call)
 {
 	struct fi_cq_attr attr = {.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
 	struct fid_cq *cq;
@@ -35,7 +35,7 @@ static int open_cq(struct weft_endpoint *e, size_t size, const char **call)
 
 // cxi ignores the descriptor of an RMA operation, and registers the buffer again, unless it is
 // asked not to. fi_cxi(7) calls that hybrid MR descriptor mode, and gives this table of calls.
-static void use_descriptors_on_cxi(struct weft_endpoint *e)
+static void use_descriptors_on_cxi(struct weft_ofi_endpoint *e)
 {
 	struct {
 		void (*others[2])(void);
@@ -46,9 +46,9 @@ static void use_descriptors_on_cxi(struct weft_endpoint *e)
 		calls->enable_hybrid_mr_desc(&e->domain->fid, true);
 }
 
-// weft_open opens the endpoint that e->info describes. After an error, the caller closes what
+// weft_ofi_open opens the endpoint that e->info describes. After an error, the caller closes what
 // is not NULL. A failed call may leave anything in its result, so that is stored only afterwards.
-int weft_open(struct weft_endpoint *e, size_t peers, size_t operations, const char **call)
+int weft_ofi_open(struct weft_ofi_endpoint *e, size_t peers, size_t operations, const char **call)
 {
 	struct fid_fabric *fabric;
 	STEP(fi_fabric, e->info->fabric_attr, &fabric, NULL);
@@ -77,12 +77,12 @@ int weft_open(struct weft_endpoint *e, size_t peers, size_t operations, const ch
 	return 0;
 }
 
-int weft_getname(struct weft_endpoint *e, char *name, size_t *length)
+int weft_ofi_getname(struct weft_ofi_endpoint *e, char *name, size_t *length)
 {
 	return fi_getname(&e->ep->fid, name, length);
 }
 
-int weft_insert(struct weft_endpoint *e, const char *name, fi_addr_t *address)
+int weft_ofi_insert(struct weft_ofi_endpoint *e, const char *name, fi_addr_t *address)
 {
 	int inserted = fi_av_insert(e->av, name, 1, address, 0, NULL);
 	if (inserted == 1)
@@ -90,17 +90,17 @@ int weft_insert(struct weft_endpoint *e, const char *name, fi_addr_t *address)
 	return inserted < 0 ? inserted : -FI_EADDRNOTAVAIL;
 }
 
-bool weft_has_atomic(struct weft_endpoint *e, enum fi_op op, size_t width)
+bool weft_ofi_has_atomic(struct weft_ofi_endpoint *e, enum fi_op op, size_t width)
 {
 	size_t count = 0;
 	if (!(e->info->caps & FI_ATOMIC))
 		return false;
 	if (op == FI_CSWAP)
-		return fi_compare_atomicvalid(e->ep, weft_datatype(width), op, &count) == 0 && count > 0;
-	return fi_fetch_atomicvalid(e->ep, weft_datatype(width), op, &count) == 0 && count > 0;
+		return fi_compare_atomicvalid(e->ep, weft_ofi_datatype(width), op, &count) == 0 && count > 0;
+	return fi_fetch_atomicvalid(e->ep, weft_ofi_datatype(width), op, &count) == 0 && count > 0;
 }
 
-int weft_close(uintptr_t fid)
+int weft_ofi_close(uintptr_t fid)
 {
 	return fid == 0 ? 0 : fi_close((struct fid *)fid);
 }

@@ -37,14 +37,14 @@ type Endpoint struct {
 	PinsPages   bool // a registration locks memory for an adapter
 	MaxRegions  int  // how many registrations the provider handles well; zero if it does not say
 
-	c      *C.struct_weft_endpoint
+	c      *C.struct_weft_ofi_endpoint
 	handle C.uintptr_t // c, for the fast paths
 	mrMode C.int
 
 	lastKey, keyMask uint64
 	memory           map[*Memory]struct{} // all that Alloc has made and Free has not
 	slots            []*Slot              // by ID, the receives first
-	records          []*C.struct_weft_slot
+	records          []*C.struct_weft_ofi_slot
 	receives         int
 	completions      []Completion
 }
@@ -77,7 +77,7 @@ func open(cfg Config) (*Endpoint, error) {
 		PinsPages:   domain.mr_mode&(C.FI_MR_LOCAL|C.FI_MR_ALLOCATED) != 0,
 		MaxRegions:  int(min(domain.mr_cnt, math.MaxInt32)),
 
-		c: &cgosupport.Calloc[C.struct_weft_endpoint](1)[0], mrMode: domain.mr_mode,
+		c: &cgosupport.Calloc[C.struct_weft_ofi_endpoint](1)[0], mrMode: domain.mr_mode,
 		lastKey: rand.Uint64(), keyMask: math.MaxUint64 >> (64 - 8*min(domain.mr_key_size, 8)),
 		memory: map[*Memory]struct{}{},
 	}
@@ -94,7 +94,7 @@ func (e *Endpoint) start(cfg Config) error {
 		return fmt.Errorf("its messages have at most %d bytes, and %d are needed", e.MaxTransfer, cfg.SlotSize)
 	}
 	var call *C.char
-	status := C.weft_open(e.c, C.size_t(cfg.Ranks), C.size_t(cfg.Operations), &call) //nolint:gocritic // a false alarm about cgo's generated code
+	status := C.weft_ofi_open(e.c, C.size_t(cfg.Ranks), C.size_t(cfg.Operations), &call) //nolint:gocritic // a false alarm about cgo's generated code
 	if status != 0 {
 		return fmt.Errorf("%s: %w", C.GoString(call), Errno(-status))
 	}
@@ -102,7 +102,7 @@ func (e *Endpoint) start(cfg Config) error {
 
 	name := make([]byte, 256)
 	length := C.size_t(len(name))
-	if err := check("fi_getname", C.weft_getname(e.c, (*C.char)(unsafe.Pointer(&name[0])), &length)); err != nil {
+	if err := check("fi_getname", C.weft_ofi_getname(e.c, (*C.char)(unsafe.Pointer(&name[0])), &length)); err != nil {
 		return err
 	}
 	e.Name = name[:length]
@@ -125,6 +125,6 @@ func (e *Endpoint) Insert(name []byte) (Address, error) {
 		return 0, fmt.Errorf("its endpoint's name has %d bytes, and this rank's has %d", len(name), len(e.Name))
 	}
 	var address C.fi_addr_t
-	err := check("fi_av_insert", C.weft_insert(e.c, (*C.char)(unsafe.Pointer(&name[0])), &address))
+	err := check("fi_av_insert", C.weft_ofi_insert(e.c, (*C.char)(unsafe.Pointer(&name[0])), &address))
 	return Address(address), err
 }

@@ -2,8 +2,8 @@
 
 #include "binding.h"
 
-// weft_register takes in r->key the key to ask for, which a provider that makes its own ignores.
-int weft_register(struct weft_endpoint *e, uintptr_t buf, size_t n, uint64_t access, struct weft_region *r)
+// weft_ofi_register takes in r->key the key to ask for, which a provider that makes its own ignores.
+int weft_ofi_register(struct weft_ofi_endpoint *e, uintptr_t buf, size_t n, uint64_t access, struct weft_ofi_region *r)
 {
 	struct fid_mr *mr;
 	int status = fi_mr_reg(e->domain, (void *)buf, n, access, 0, r->key, 0, &mr, NULL);
@@ -19,6 +19,6 @@ int weft_register(struct weft_endpoint *e, uintptr_t buf, size_t n, uint64_t acc
 		return status;
 	}
 	// The key is valid only once the region is enabled.
-	*r = (struct weft_region){.fid = (uintptr_t)&mr->fid, .desc = (uintptr_t)fi_mr_desc(mr), .key = fi_mr_key(mr)};
+	*r = (struct weft_ofi_region){.fid = (uintptr_t)&mr->fid, .desc = (uintptr_t)fi_mr_desc(mr), .key = fi_mr_key(mr)};
 	return 0;
 }

@@ -49,14 +49,14 @@ func addressOf(buf []byte) C.uintptr_t {
 
 // Register registers buf, which is not empty. The caller pins buf while a transfer may use it.
 func (e *Endpoint) Register(buf []byte, rights Rights) (Region, error) {
-	var r C.struct_weft_region
+	var r C.struct_weft_ofi_region
 	var err error
 	for range 2 {
 		// Keys start at random, so that a stranger cannot guess one. Short ones wrap around,
 		// and may meet one that is still in use.
 		e.lastKey++
 		r.key = C.uint64_t(e.lastKey & e.keyMask)
-		err = check("fi_mr_reg", C.weft_register(e.c, addressOf(buf), C.size_t(len(buf)), C.uint64_t(rights), &r))
+		err = check("fi_mr_reg", C.weft_ofi_register(e.c, addressOf(buf), C.size_t(len(buf)), C.uint64_t(rights), &r))
 		if !errors.Is(err, Errno(C.FI_ENOKEY)) {
 			break
 		}
@@ -73,7 +73,7 @@ func (e *Endpoint) Register(buf []byte, rights Rights) (Region, error) {
 }
 
 // Deregister ends a registration. If that fails, so does the closing of the domain, which reports it.
-func (e *Endpoint) Deregister(r Region) { C.weft_close(r.fid) }
+func (e *Endpoint) Deregister(r Region) { C.weft_ofi_close(r.fid) }
 
 // Memory is a registered mapping, outside Go's heap.
 type Memory struct {

@@ -6,17 +6,17 @@
 
 static struct fid_ep *ep_of(uintptr_t endpoint)
 {
-	return ((struct weft_endpoint *)endpoint)->ep;
+	return ((struct weft_ofi_endpoint *)endpoint)->ep;
 }
 
-int weft_inject(uintptr_t endpoint, fi_addr_t to, uintptr_t buf, size_t n)
+int weft_ofi_inject(uintptr_t endpoint, fi_addr_t to, uintptr_t buf, size_t n)
 {
 	return fi_inject(ep_of(endpoint), (void *)buf, n, to);
 }
 
-int weft_send(uintptr_t endpoint, uintptr_t slot, fi_addr_t to, size_t n, bool confirm)
+int weft_ofi_send(uintptr_t endpoint, uintptr_t slot, fi_addr_t to, size_t n, bool confirm)
 {
-	struct weft_slot *s = (struct weft_slot *)slot;
+	struct weft_ofi_slot *s = (struct weft_ofi_slot *)slot;
 	void *desc = (void *)s->desc;
 	if (!confirm)
 		return fi_send(ep_of(endpoint), (void *)s->data, n, desc, to, s);
@@ -25,7 +25,7 @@ int weft_send(uintptr_t endpoint, uintptr_t slot, fi_addr_t to, size_t n, bool c
 	return fi_sendmsg(ep_of(endpoint), &msg, FI_COMPLETION | FI_TRANSMIT_COMPLETE);
 }
 
-int weft_copy(uintptr_t endpoint, uintptr_t slot, bool write, uintptr_t buf, size_t n, uintptr_t desc, fi_addr_t peer,
+int weft_ofi_copy(uintptr_t endpoint, uintptr_t slot, bool write, uintptr_t buf, size_t n, uintptr_t desc, fi_addr_t peer,
 	      uint64_t address, uint64_t key)
 {
 	void *local_desc = (void *)desc;
@@ -40,30 +40,30 @@ int weft_copy(uintptr_t endpoint, uintptr_t slot, bool write, uintptr_t buf, siz
 	return fi_readmsg(ep_of(endpoint), &msg, FI_COMPLETION);
 }
 
-int weft_atomic(uintptr_t endpoint, uintptr_t slot, enum fi_op op, size_t width, fi_addr_t peer, uint64_t address,
+int weft_ofi_atomic(uintptr_t endpoint, uintptr_t slot, enum fi_op op, size_t width, fi_addr_t peer, uint64_t address,
 		uint64_t key)
 {
-	struct weft_slot *s = (struct weft_slot *)slot;
+	struct weft_ofi_slot *s = (struct weft_ofi_slot *)slot;
 	char *words = (char *)s->data;
 	void *desc = (void *)s->desc;
 	if (op == FI_CSWAP)
 		return fi_compare_atomic(ep_of(endpoint), words + WEFT_OPERAND, 1, desc, words + WEFT_COMPARE, desc,
-					 words + WEFT_RESULT, desc, peer, address, key, weft_datatype(width), op, s);
+					 words + WEFT_RESULT, desc, peer, address, key, weft_ofi_datatype(width), op, s);
 	return fi_fetch_atomic(ep_of(endpoint), words + WEFT_OPERAND, 1, desc, words + WEFT_RESULT, desc, peer, address, key,
-			       weft_datatype(width), op, s);
+			       weft_ofi_datatype(width), op, s);
 }
 
 // The result of fi_cancel does not say whether the operation has ended. Its completion does.
-void weft_cancel(uintptr_t endpoint, uintptr_t slot)
+void weft_ofi_cancel(uintptr_t endpoint, uintptr_t slot)
 {
 	fi_cancel(&ep_of(endpoint)->fid, (void *)slot);
 }
 
 // post_receives leaves what the provider has no room for to a later call.
-static int post_receives(struct weft_endpoint *e)
+static int post_receives(struct weft_ofi_endpoint *e)
 {
 	while (e->to_post_count > 0) {
-		struct weft_slot *s = (struct weft_slot *)e->to_post[e->to_post_count - 1];
+		struct weft_ofi_slot *s = (struct weft_ofi_slot *)e->to_post[e->to_post_count - 1];
 		int status = fi_recv(e->ep, (void *)s->data, e->slot_size, (void *)s->desc, FI_ADDR_UNSPEC, s);
 		if (status != 0)
 			return status == -FI_EAGAIN ? 0 : status;
@@ -74,10 +74,10 @@ static int post_receives(struct weft_endpoint *e)
 
 static int32_t id_of(void *context)
 {
-	return context == NULL ? -1 : ((struct weft_slot *)context)->id;
+	return context == NULL ? -1 : ((struct weft_ofi_slot *)context)->id;
 }
 
-static int read_error(struct weft_endpoint *e)
+static int read_error(struct weft_ofi_endpoint *e)
 {
 	struct fi_cq_err_entry entry = {0};
 	int count = fi_cq_readerr(e->cq, &entry, 0);
@@ -90,15 +90,15 @@ static int read_error(struct weft_endpoint *e)
 	snprintf(e->error_text, sizeof e->error_text, "%s", text == NULL ? "" : text);
 	// Providers differ in the sign, and some leave the code at zero.
 	int error = entry.err < 0 ? -entry.err : entry.err;
-	e->completions[0] = (struct weft_completion){.slot = id_of(entry.op_context), .error = error != 0 ? error : FI_EOTHER};
+	e->completions[0] = (struct weft_ofi_completion){.slot = id_of(entry.op_context), .error = error != 0 ? error : FI_EOTHER};
 	return 1;
 }
 
-// weft_poll returns how many completions it has put in the endpoint's array, or an error of the
+// weft_ofi_poll returns how many completions it has put in the endpoint's array, or an error of the
 // endpoint itself. A failed operation comes alone.
-int weft_poll(uintptr_t endpoint)
+int weft_ofi_poll(uintptr_t endpoint)
 {
-	struct weft_endpoint *e = (struct weft_endpoint *)endpoint;
+	struct weft_ofi_endpoint *e = (struct weft_ofi_endpoint *)endpoint;
 	int status = post_receives(e);
 	if (status != 0)
 		return status;
@@ -107,13 +107,13 @@ int weft_poll(uintptr_t endpoint)
 	if (count == -FI_EAVAIL)
 		return read_error(e);
 	for (int i = 0; i < count; i++)
-		e->completions[i] = (struct weft_completion){.slot = id_of(entries[i].op_context), .length = entries[i].len};
+		e->completions[i] = (struct weft_ofi_completion){.slot = id_of(entries[i].op_context), .length = entries[i].len};
 	return count == -FI_EAGAIN ? 0 : count;
 }
 
-int weft_trywait(uintptr_t endpoint)
+int weft_ofi_trywait(uintptr_t endpoint)
 {
-	struct weft_endpoint *e = (struct weft_endpoint *)endpoint;
+	struct weft_ofi_endpoint *e = (struct weft_ofi_endpoint *)endpoint;
 	struct fid *cq = &e->cq->fid;
 	int status = post_receives(e);
 	return status != 0 ? status : fi_trywait(e->fabric, &cq, 1);

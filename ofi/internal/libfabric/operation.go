@@ -41,7 +41,7 @@ func (e *Endpoint) NewSlots(n int) ([]*Slot, error) {
 	if err != nil {
 		return nil, err
 	}
-	records := cgosupport.Calloc[C.struct_weft_slot](n)
+	records := cgosupport.Calloc[C.struct_weft_ofi_slot](n)
 	e.records = append(e.records, &records[0])
 	for i := range records {
 		r := &records[i]
@@ -55,12 +55,12 @@ func (e *Endpoint) NewSlots(n int) ([]*Slot, error) {
 // Inject sends the first n bytes of s, at most InjectSize. There is no completion, and s stays
 // the caller's.
 func (e *Endpoint) Inject(s *Slot, n int, to Address) error {
-	return check("fi_inject", C.weft_inject(e.handle, C.fi_addr_t(to), addressOf(s.Bytes), C.size_t(n)))
+	return check("fi_inject", C.weft_ofi_inject(e.handle, C.fi_addr_t(to), addressOf(s.Bytes), C.size_t(n)))
 }
 
 // Send sends the first n bytes of s. With confirm, it completes only once the peer's provider has them.
 func (e *Endpoint) Send(s *Slot, n int, to Address, confirm bool) error {
-	return check("fi_send", C.weft_send(e.handle, s.handle, C.fi_addr_t(to), C.size_t(n), C.bool(confirm)))
+	return check("fi_send", C.weft_ofi_send(e.handle, s.handle, C.fi_addr_t(to), C.size_t(n), C.bool(confirm)))
 }
 
 // A Local is this rank's side of a read or a write.
@@ -87,7 +87,7 @@ func (e *Endpoint) Write(s *Slot, src Local, peer Address, dst Place) error {
 }
 
 func (e *Endpoint) copy(s *Slot, write C.bool, local Local, peer Address, remote Place) C.int {
-	return C.weft_copy(e.handle, s.handle, write, addressOf(local.Bytes), C.size_t(len(local.Bytes)), local.Region.desc,
+	return C.weft_ofi_copy(e.handle, s.handle, write, addressOf(local.Bytes), C.size_t(len(local.Bytes)), local.Region.desc,
 		C.fi_addr_t(peer), C.uint64_t(remote.Address), C.uint64_t(remote.Key))
 }
 
@@ -98,14 +98,14 @@ var atomicOps = [...]C.enum_fi_op{
 
 // HasAtomic reports whether the provider has an atomic on words of 4 or 8 bytes.
 func (e *Endpoint) HasAtomic(kind fabric.AtomicKind, width int) bool {
-	return int(kind) < len(atomicOps) && bool(C.weft_has_atomic(e.c, atomicOps[kind], C.size_t(width)))
+	return int(kind) < len(atomicOps) && bool(C.weft_ofi_has_atomic(e.c, atomicOps[kind], C.size_t(width)))
 }
 
 // Atomic updates a word of a peer's memory. On completion s.Bytes starts with the old value.
 func (e *Endpoint) Atomic(s *Slot, a fabric.Atomic, width int, peer Address, at Place) error {
 	storeWord(s.Bytes[C.WEFT_OPERAND:][:width], a.Operand)
 	storeWord(s.Bytes[C.WEFT_COMPARE:][:width], a.Compare)
-	return check("starting an atomic", C.weft_atomic(e.handle, s.handle, atomicOps[a.Kind], C.size_t(width),
+	return check("starting an atomic", C.weft_ofi_atomic(e.handle, s.handle, atomicOps[a.Kind], C.size_t(width),
 		C.fi_addr_t(peer), C.uint64_t(at.Address), C.uint64_t(at.Key)))
 }
 
@@ -135,7 +135,7 @@ func (e *Endpoint) Repost(s *Slot) {
 // Poll makes progress, and returns some completions, which are valid until the next call. An error
 // is the endpoint's own, and final.
 func (e *Endpoint) Poll() ([]Completion, error) {
-	count := C.weft_poll(e.handle)
+	count := C.weft_ofi_poll(e.handle)
 	if count <= 0 {
 		return nil, check("polling the endpoint", count)
 	}
@@ -163,4 +163,4 @@ func (e *Endpoint) operationError(code Errno) error {
 
 // TryWait returns nil if WaitFD will become readable when Poll next has work. It returns
 // [ErrAgain] if there may be work now.
-func (e *Endpoint) TryWait() error { return check("fi_trywait", C.weft_trywait(e.handle)) }
+func (e *Endpoint) TryWait() error { return check("fi_trywait", C.weft_ofi_trywait(e.handle)) }

@@ -10,7 +10,7 @@ static uint32_t api_version(void)
 	return fi_version() < wanted ? fi_version() : wanted;
 }
 
-int weft_getinfo(bool atomics, struct fi_info **list)
+int weft_ofi_getinfo(bool atomics, struct fi_info **list)
 {
 	struct fi_info *hints = fi_allocinfo();
 	if (hints == NULL)
@@ -28,7 +28,7 @@ int weft_getinfo(bool atomics, struct fi_info **list)
 	return status;
 }
 
-const struct fi_pci_attr *weft_pci(const struct fi_info *info)
+const struct fi_pci_attr *weft_ofi_pci(const struct fi_info *info)
 {
 	if (info->nic == NULL || info->nic->bus_attr == NULL || info->nic->bus_attr->bus_type != FI_BUS_PCI)
 		return NULL;

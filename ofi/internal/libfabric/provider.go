@@ -19,7 +19,7 @@ func findProvider(cfg Config) (*C.struct_fi_info, choice, error) {
 	// A provider is listed with atomics only if they are asked for, and then only if it has them.
 	for _, atomics := range []C.bool{true, false} {
 		var list *C.struct_fi_info
-		err := check("fi_getinfo", C.weft_getinfo(atomics, &list)) //nolint:gocritic // a false alarm about cgo's generated code
+		err := check("fi_getinfo", C.weft_ofi_getinfo(atomics, &list)) //nolint:gocritic // a false alarm about cgo's generated code
 		if errors.Is(err, Errno(C.FI_ENODATA)) {
 			continue
 		}
@@ -54,7 +54,7 @@ func offerOf(info *C.struct_fi_info) offer {
 		ipv4:     info.addr_format == C.FI_SOCKADDR_IN,
 		device:   "class/infiniband/" + C.GoString(info.domain_attr.name) + "/device", // verbs gives no PCI address
 	}
-	if pci := C.weft_pci(info); pci != nil {
+	if pci := C.weft_ofi_pci(info); pci != nil {
 		o.device = fmt.Sprintf("bus/pci/devices/%04x:%02x:%02x.%x", pci.domain_id, pci.bus_id, pci.device_id, pci.function_id)
 	}
 	return o
