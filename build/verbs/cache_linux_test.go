@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"runtime"
 	"runtime/debug"
 	"testing"
 	"unsafe"
@@ -40,10 +41,26 @@ func TestReusedBufferIsRegisteredOnce(t *testing.T) {
 	})
 }
 
+// A fabric may fetch a message of this size before its receive is posted, into a buffer of its own.
+// It keeps such buffers in a pool for each processor.
+func TestEarlyMessagesShareARegistration(t *testing.T) {
+	onPair(t, func(p pair) {
+		buf := make([]byte, mebibyte/4)
+		p.requireRegisteredOnce(20, runtime.GOMAXPROCS(0), func() {
+			if p.rank == 1 {
+				_, err := comm.Probe(p.Context(), p.world, 0, 0)
+				require.NoError(p, err)
+			}
+			p.transfer(buf)
+			p.barrier()
+		})
+	})
+}
+
 func TestPersistentRequestIsRegisteredOnce(t *testing.T) {
 	onPair(t, func(p pair) {
-		send := comm.SendInit(p.world, make([]byte, mebibyte/4), p.other, 0)
-		recv := comm.RecvInit(p.world, make([]byte, mebibyte/4), p.other, 0)
+		send := comm.SendInit(p.world, make([]byte, mebibyte/2), p.other, 0)
+		recv := comm.RecvInit(p.world, make([]byte, mebibyte/2), p.other, 0)
 		p.requireRegisteredOnce(20, 2, func() {
 			require.NoError(p, comm.StartAll(recv, send))
 			require.NoError(p, comm.FinishAll(p.Context(), recv, send))
@@ -63,7 +80,7 @@ func TestWindowIsRegisteredOnce(t *testing.T) {
 // The first call registers the pieces that it sends and receives, of the buffers and of the scratch.
 func TestScratchIsRegisteredOnce(t *testing.T) {
 	onPair(t, func(p pair) {
-		dst, src := make([]int64, mebibyte/16), make([]int64, mebibyte/16)
+		dst, src := make([]int64, mebibyte/8), make([]int64, mebibyte/8)
 		allreduce := func() { require.NoError(p, comm.Allreduce(p.Context(), p.world, dst, src, comm.Sum)) }
 		allreduce()
 		p.requireRegisteredOnce(20, 0, allreduce)
