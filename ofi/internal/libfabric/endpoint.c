@@ -14,6 +14,11 @@
 		} \
 	} while (0)
 
+static bool is_provider(const struct weft_ofi_endpoint *e, const char *name)
+{
+	return strcmp(e->info->fabric_attr->prov_name, name) == 0;
+}
+
 // open_cq makes a queue with a descriptor to sleep on, or else one without.
 static int open_cq(struct weft_ofi_endpoint *e, size_t size, const char **call)
 {
@@ -33,17 +38,23 @@ static int open_cq(struct weft_ofi_endpoint *e, size_t size, const char **call)
 	return 0;
 }
 
-// cxi ignores the descriptor of an RMA operation, and registers the buffer again, unless it is
-// asked not to. fi_cxi(7) calls that hybrid MR descriptor mode, and gives this table of calls.
-static void use_descriptors_on_cxi(struct weft_ofi_endpoint *e)
+// The start of cxi's table of extensions to a domain, which fi_cxi(7) describes.
+struct cxi_calls {
+	void (*unused_1[2])(void);
+	int (*enable_hybrid_mr_desc)(struct fid *, bool); // since version 3
+	void (*unused_2[2])(void);
+	int (*enable_mr_match_events)(struct fid *, bool); // since version 6
+};
+
+static void configure_cxi(struct fid *domain)
 {
-	struct {
-		void (*others[2])(void);
-		int (*enable_hybrid_mr_desc)(struct fid *, bool);
-	} *calls;
-	if (strcmp(e->info->fabric_attr->prov_name, "cxi") == 0 &&
-	    fi_open_ops(&e->domain->fid, "dom_ops_v3", 0, (void **)&calls, NULL) == 0)
-		calls->enable_hybrid_mr_desc(&e->domain->fid, true);
+	struct cxi_calls *calls;
+	// Otherwise cxi ignores the descriptor of an RMA operation, and registers the buffer again.
+	if (fi_open_ops(domain, "dom_ops_v3", 0, (void **)&calls, NULL) == 0)
+		calls->enable_hybrid_mr_desc(domain, true);
+	// A site may turn these events on. cxi then rejects a fetching atomic with FI_DELIVERY_COMPLETE.
+	if (fi_open_ops(domain, "dom_ops_v6", 0, (void **)&calls, NULL) == 0)
+		calls->enable_mr_match_events(domain, false);
 }
 
 // weft_ofi_open opens the endpoint that e->info describes. After an error, the caller closes what
@@ -57,7 +68,8 @@ int weft_ofi_open(struct weft_ofi_endpoint *e, size_t peers, size_t operations, 
 	struct fid_domain *domain;
 	STEP(fi_domain, fabric, e->info, &domain, NULL);
 	e->domain = domain;
-	use_descriptors_on_cxi(e);
+	if (is_provider(e, "cxi"))
+		configure_cxi(&domain->fid);
 
 	struct fid_av *av;
 	struct fi_av_attr attr = {.type = e->info->domain_attr->av_type, .count = peers};

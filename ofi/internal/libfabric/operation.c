@@ -40,17 +40,25 @@ int weft_ofi_copy(uintptr_t endpoint, uintptr_t slot, bool write, uintptr_t buf,
 	return fi_readmsg(ep_of(endpoint), &msg, FI_COMPLETION);
 }
 
+// The calls without flags will not do. opx would give no completion, and cxi would give one before
+// the update is visible to the target's cores.
 int weft_ofi_atomic(uintptr_t endpoint, uintptr_t slot, enum fi_op op, size_t width, fi_addr_t peer, uint64_t address,
 		uint64_t key)
 {
+	const uint64_t flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
 	struct weft_ofi_slot *s = (struct weft_ofi_slot *)slot;
 	char *words = (char *)s->data;
-	void *desc = (void *)s->desc;
+	void **desc = (void **)&s->desc; // not on the stack, since efa may read it after the call
+	struct fi_ioc operand = {words + WEFT_OPERAND, 1}, compare = {words + WEFT_COMPARE, 1}, result = {words + WEFT_RESULT, 1};
+	struct fi_rma_ioc remote = {.addr = address, .count = 1, .key = key};
+	struct fi_msg_atomic msg = {
+		.msg_iov = &operand, .desc = desc, .iov_count = 1,
+		.addr = peer, .rma_iov = &remote, .rma_iov_count = 1,
+		.datatype = weft_ofi_datatype(width), .op = op, .context = s,
+	};
 	if (op == FI_CSWAP)
-		return fi_compare_atomic(ep_of(endpoint), words + WEFT_OPERAND, 1, desc, words + WEFT_COMPARE, desc,
-					 words + WEFT_RESULT, desc, peer, address, key, weft_ofi_datatype(width), op, s);
-	return fi_fetch_atomic(ep_of(endpoint), words + WEFT_OPERAND, 1, desc, words + WEFT_RESULT, desc, peer, address, key,
-			       weft_ofi_datatype(width), op, s);
+		return fi_compare_atomicmsg(ep_of(endpoint), &msg, &compare, desc, 1, &result, desc, 1, flags);
+	return fi_fetch_atomicmsg(ep_of(endpoint), &msg, &result, desc, 1, flags);
 }
 
 // The result of fi_cancel does not say whether the operation has ended. Its completion does.

@@ -101,7 +101,8 @@ func (e *Endpoint) HasAtomic(kind fabric.AtomicKind, width int) bool {
 	return int(kind) < len(atomicOps) && bool(C.weft_ofi_has_atomic(e.c, atomicOps[kind], C.size_t(width)))
 }
 
-// Atomic updates a word of a peer's memory. On completion s.Bytes starts with the old value.
+// Atomic updates a word of a peer's memory. On completion the new value is visible there, and
+// s.Bytes starts with the old one.
 func (e *Endpoint) Atomic(s *Slot, a fabric.Atomic, width int, peer Address, at Place) error {
 	storeWord(s.Bytes[C.WEFT_OPERAND:][:width], a.Operand)
 	storeWord(s.Bytes[C.WEFT_COMPARE:][:width], a.Compare)

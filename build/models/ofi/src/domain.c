@@ -85,12 +85,22 @@ static int enable_hybrid_mr_desc(struct fid *fid, bool enable)
 	return 0;
 }
 
-// cxi's extensions. The two calls before the one that the model has are for counters and topology.
+static int enable_mr_match_events(struct fid *fid, bool enable)
+{
+	ENTER(fid->ops, domain_fid);
+	require(d->ep == NULL, "match events are changed after the endpoint is made");
+	d->match_events = enable;
+	return 0;
+}
+
+// cxi's extensions. Each version of the table adds to its end.
 static int open_extensions(struct fid *fid, const char *name, uint64_t flags, void **calls, void *context)
 {
-	static void *table[] = {NULL, NULL, enable_hybrid_mr_desc};
-	require(strcmp(profile->provider, "cxi") == 0 && strcmp(name, "dom_ops_v3") == 0, "the provider has no such extension");
-	*calls = table;
+	static void *v3[6] = {[2] = enable_hybrid_mr_desc};
+	static void *v6[6] = {[2] = enable_hybrid_mr_desc, [5] = enable_mr_match_events};
+	bool is_v6 = strcmp(name, "dom_ops_v6") == 0;
+	require(is_provider("cxi") && (is_v6 || strcmp(name, "dom_ops_v3") == 0), "the provider has no such extension");
+	*calls = is_v6 ? v6 : v3;
 	return 0;
 }
 
@@ -99,6 +109,7 @@ void wrap_domain(struct fid_domain *real)
 	struct domain *d = calloc(1, sizeof *d);
 	d->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // fi_trywait reads the queue
 	d->real = real;
+	d->match_events = is_provider("cxi");
 	d->real_domain_fid = real->fid.ops;
 	d->domain_fid = *real->fid.ops;
 	d->domain_fid.close = close_domain;

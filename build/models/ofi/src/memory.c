@@ -117,7 +117,7 @@ struct region *check_local(struct domain *d, const void *buf, size_t n, void *de
 	require(r != NULL, "a descriptor is of no open region");
 	require((uintptr_t)buf >= r->start && (uintptr_t)buf + n <= r->end, "a local buffer is outside its region");
 	require(r->access & access, "a region lacks the access that its use needs");
-	require(d->hybrid || strcmp(profile->provider, "cxi") != 0, "cxi has not been asked to use descriptors");
+	require(d->hybrid || !is_provider("cxi"), "cxi has not been asked to use descriptors");
 	return r;
 }
 

@@ -72,7 +72,8 @@ struct domain {
 	struct operation *operations;
 	unsigned starts, injects;
 	uint16_t last_key;
-	bool hybrid; // cxi has been asked to use descriptors
+	bool hybrid;       // cxi has been asked to use descriptors
+	bool match_events; // cxi's regions have events, as with a site's FI_CXI_MR_MATCH_EVENTS
 
 	struct fi_ops domain_fid, ep_fid;
 	struct fi_ops_domain domain_calls;
@@ -99,6 +100,7 @@ struct domain {
 extern const struct profile *profile;
 extern struct fi_info *real_info;
 void require(bool ok, const char *breach);
+bool is_provider(const char *name);
 bool has_fault(const char *name);
 
 // domain.c

@@ -112,29 +112,38 @@ static ssize_t write_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, uin
 }
 
 // update is both kinds of fetching atomic. Only one has compare.
-static ssize_t update(struct fid_ep *ep, const void *buf, size_t count, void *desc, const void *compare, void *compare_desc,
-		      void *result, void *result_desc, fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type,
-		      enum fi_op op, void *context)
+static ssize_t update(struct fid_ep *ep, const struct fi_msg_atomic *msg, const struct fi_ioc *compare, void **compare_desc,
+		      size_t compare_count, struct fi_ioc *result, void **result_desc, size_t result_count, uint64_t flags)
 {
 	ENTER(ep->atomic, atomic_calls);
-	size_t n = count * (type == FI_UINT32 ? 4 : 8);
-	check_local(d, buf, n, desc, FI_WRITE);
+	require(msg->iov_count == 1 && msg->rma_iov_count == 1 && result_count == 1, "an atomic has several buffers");
+	require(flags & FI_COMPLETION, "an atomic does not ask for a completion");
+	require(flags & FI_DELIVERY_COMPLETE, "an atomic's completion would not show that its update is visible");
+	if (d->match_events) // cxi has no such completion for a region with events
+		return -FI_EINVAL;
+	size_t n = msg->msg_iov->count * (msg->datatype == FI_UINT32 ? 4 : 8);
+	check_local(d, msg->msg_iov->addr, n, msg->desc[0], FI_WRITE);
 	if (compare != NULL)
-		check_local(d, compare, n, compare_desc, FI_WRITE);
-	struct region *r = check_local(d, result, n, result_desc, FI_READ);
-	translate_remote(&address, &key);
+		check_local(d, compare->addr, n, compare_desc[0], FI_WRITE);
+	struct region *r = check_local(d, result->addr, n, result_desc[0], FI_READ);
+	struct fi_rma_ioc remote = *msg->rma_iov;
+	translate_remote(&remote.addr, &remote.key);
 	if (refuses(d, n))
 		return -FI_EAGAIN;
+	void *no_desc = NULL;
+	struct fi_msg_atomic real = *msg;
+	real.desc = &no_desc;
+	real.rma_iov = &remote;
 	ssize_t status = compare != NULL ?
-		d->real_atomic->compwrite(ep, buf, count, NULL, compare, NULL, result, NULL, peer, address, key, type, op, context) :
-		d->real_atomic->readwrite(ep, buf, count, NULL, result, NULL, peer, address, key, type, op, context);
-	return started(d, status, context, r, OTHER);
+		d->real_atomic->compwritemsg(ep, &real, compare, &no_desc, compare_count, result, &no_desc, 1, flags) :
+		d->real_atomic->readwritemsg(ep, &real, result, &no_desc, 1, flags);
+	return started(d, status, msg->context, r, OTHER);
 }
 
-static ssize_t fetch(struct fid_ep *ep, const void *buf, size_t count, void *desc, void *result, void *result_desc,
-		     fi_addr_t peer, uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op, void *context)
+static ssize_t fetch(struct fid_ep *ep, const struct fi_msg_atomic *msg, struct fi_ioc *result, void **result_desc,
+		     size_t result_count, uint64_t flags)
 {
-	return update(ep, buf, count, desc, NULL, NULL, result, result_desc, peer, address, key, type, op, context);
+	return update(ep, msg, NULL, NULL, 0, result, result_desc, result_count, flags);
 }
 
 void wrap_operations(struct domain *d, struct fid_ep *ep)
@@ -145,7 +154,7 @@ void wrap_operations(struct domain *d, struct fid_ep *ep)
 	d->msg_calls = (struct fi_ops_msg){.recv = post_receive, .send = send_buffer, .sendmsg = send_message, .inject = inject};
 	d->rma_calls = (struct fi_ops_rma){.readmsg = read_remote, .writemsg = write_remote};
 	d->atomic_calls = (struct fi_ops_atomic){
-		.readwrite = fetch, .compwrite = update,
+		.readwritemsg = fetch, .compwritemsg = update,
 		.readwritevalid = ep->atomic->readwritevalid, .compwritevalid = ep->atomic->compwritevalid,
 	};
 	ep->msg = &d->msg_calls;

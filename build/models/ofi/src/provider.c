@@ -45,6 +45,11 @@ static bool is_set(const char *name, const char *value)
 	return getenv(name) != NULL && (value == NULL || strcmp(getenv(name), value) == 0);
 }
 
+bool is_provider(const char *name)
+{
+	return strcmp(profile->provider, name) == 0;
+}
+
 bool has_fault(const char *name)
 {
 	return is_set("WEFTTEST_OFI_FAULT", name);
