@@ -61,7 +61,8 @@ int main(int argc, char **argv)
 	CHECK(fi_fabric(info->fabric_attr, &fabric, NULL));
 	CHECK(fi_domain(fabric, info, &domain, NULL));
 	CHECK(fi_av_open(domain, &(struct fi_av_attr){0}, &av, NULL));
-	CHECK(fi_cq_open(domain, &(struct fi_cq_attr){.format = FI_CQ_FORMAT_MSG}, &cq, NULL));
+	struct fi_cq_attr queue = {.format = FI_CQ_FORMAT_MSG, .wait_obj = commits("wait") ? FI_WAIT_FD : FI_WAIT_NONE};
+	CHECK(fi_cq_open(domain, &queue, &cq, NULL));
 	CHECK(fi_endpoint(domain, info, &ep, NULL));
 	CHECK(fi_ep_bind(ep, &av->fid, 0) | fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV));
 	CHECK(fi_enable(ep));

@@ -19,12 +19,22 @@ static bool is_provider(const struct weft_ofi_endpoint *e, const char *name)
 	return strcmp(e->info->fabric_attr->prov_name, name) == 0;
 }
 
+// can_sleep reports false if the provider would give a descriptor that stays readable, on which a
+// blocked rank would spin. efa's fi_trywait does not take the device's event. Before version 2.1,
+// cxi waits for POLLIN on a file of sysfs, which always has it.
+static bool can_sleep(const struct weft_ofi_endpoint *e)
+{
+	if (is_provider(e, "cxi"))
+		return fi_version() >= FI_VERSION(2, 1);
+	return !is_provider(e, "efa");
+}
+
 // open_cq makes a queue with a descriptor to sleep on, or else one without.
 static int open_cq(struct weft_ofi_endpoint *e, size_t size, const char **call)
 {
 	struct fi_cq_attr attr = {.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
 	struct fid_cq *cq;
-	if (fi_cq_open(e->domain, &attr, &cq, NULL) == 0) {
+	if (can_sleep(e) && fi_cq_open(e->domain, &attr, &cq, NULL) == 0) {
 		if (fi_control(&cq->fid, FI_GETWAIT, &e->wait_fd) == 0) {
 			e->cq = cq;
 			return 0;

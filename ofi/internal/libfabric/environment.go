@@ -45,7 +45,7 @@ func setDefaults(cfg Config) {
 			"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
 			// Matching in hardware alone stalls when the adapter runs out of entries.
 			"FI_CXI_RX_MATCH_MODE": "hybrid",
-			// efa's shared memory takes signals, leaves files, and has no descriptor to sleep on.
+			// efa's shared memory takes signals, and leaves files.
 			"FI_EFA_ENABLE_SHM_TRANSFER": "0",
 			// Omni-Path tells jobs apart by these.
 			"FI_OPX_UUID": fmt.Sprintf("%x", id[:16]), "FI_PSM2_UUID": uuid, "FI_PSM3_UUID": uuid,

@@ -20,8 +20,9 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct
 {
 	ENTER(domain->ops, domain_calls);
 	require(attr->format == FI_CQ_FORMAT_MSG, "the model has no such format of queue");
-	if (attr->wait_obj != FI_WAIT_NONE && !profile->wait_fd)
+	if (attr->wait_obj != FI_WAIT_NONE && profile->wait_fd == 0)
 		return -FI_ENOSYS;
+	require(attr->wait_obj == FI_WAIT_NONE || fi_version() >= profile->wait_fd, "the queue's descriptor would stay readable");
 	int status = d->real_domain->cq_open(domain, attr, cq, context);
 	if (status == 0)
 		wrap_queue(d, *cq);

@@ -34,12 +34,14 @@ struct profile {
 	int mr_mode;
 	size_t key_size;
 	size_t max_regions;
-	bool wait_fd;       // its queue has a descriptor
+	uint32_t wait_fd;   // the version from which its queue's descriptor works; zero if it has none
 	bool reorders;      // operations complete out of order
 	bool hides_errors;  // an operation on a dead peer never completes
 	bool takes_signals; // as it opens an endpoint
 	const char *setting, *value; // that it needs in the environment; any value, if that is NULL
 };
+
+enum { NO_VERSION = FI_VERSION(1000, 0) }; // later than any
 
 // Far less than any real provider's, so that tests have their transfers cut.
 enum { MAX_MESSAGE = 300000 };

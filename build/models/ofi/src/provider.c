@@ -8,15 +8,16 @@
 static const struct profile profiles[] = {
 	{
 		.name = "cxi", .provider = "cxi", .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
-		.key_size = 8, .max_regions = 100, .wait_fd = true, .setting = "FI_CXI_RX_MATCH_MODE",
+		.key_size = 8, .max_regions = 100, .wait_fd = FI_VERSION(2, 1), .setting = "FI_CXI_RX_MATCH_MODE",
 	},
 	{
 		.name = "cxi-own-keys", .provider = "cxi", .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED,
-		.key_size = 4, .max_regions = 100, .wait_fd = true, .setting = "FI_CXI_RX_MATCH_MODE",
+		.key_size = 4, .max_regions = 100, .wait_fd = FI_VERSION(2, 1), .setting = "FI_CXI_RX_MATCH_MODE",
 	},
 	{
 		.name = "efa", .provider = "efa", .mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
-		.key_size = 8, .reorders = true, .hides_errors = true, .setting = "FI_EFA_MR_CACHE_ENABLE", .value = "0",
+		.key_size = 8, .wait_fd = NO_VERSION, .reorders = true, .hides_errors = true,
+		.setting = "FI_EFA_MR_CACHE_ENABLE", .value = "0",
 	},
 	{
 		.name = "opx", .provider = "opx", .mode = FI_CONTEXT2,
