@@ -80,3 +80,10 @@ func TestModelThatLosesAFrameFailsBothEnds(t *testing.T) {
 		assert.ErrorContains(t, err, "has lost a frame")
 	}
 }
+
+func TestModelThatRunsOutOfBuffersFailsEveryPeer(t *testing.T) {
+	withFault(t, "exhausted")
+	err := runPair(t, func(ctx context.Context, world *comm.Team) error { return exchange(ctx, world, 8, 100) })
+	assert.ErrorIs(t, err, comm.ErrPeerFailed)
+	assert.ErrorContains(t, err, "No buffer space")
+}

@@ -108,6 +108,8 @@ int main(int argc, char **argv)
 
 	if (commits("inject"))
 		fi_inject(ep, memory, info->tx_attr->inject_size + 1, self);
+	while (commits("events") && fi_inject(ep, memory, 8, self) == -FI_EAGAIN)
+		fi_cq_read(cq, &entry, 1);
 	if (commits("unmapped"))
 		munmap(memory, SIZE);
 	if (!commits("order") && !commits("leak"))

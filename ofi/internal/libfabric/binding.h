@@ -38,6 +38,7 @@ struct weft_ofi_endpoint {
 	struct fid_domain *domain;
 	struct fid_av *av;
 	struct fid_cq *cq;
+	struct fid_eq *eq; // NULL, except on efa
 	struct fid_ep *ep;
 	int wait_fd; // -1 if the provider has none
 

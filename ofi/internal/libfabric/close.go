@@ -47,6 +47,7 @@ func (e *Endpoint) Close(deregister func()) error {
 		closeFID("endpoint", unsafe.Pointer(e.c.ep))
 	}
 	closeFID("completion queue", unsafe.Pointer(e.c.cq))
+	closeFID("event queue", unsafe.Pointer(e.c.eq))
 	closeFID("address vector", unsafe.Pointer(e.c.av))
 	closeFID("domain", unsafe.Pointer(e.c.domain))
 	closeFID("fabric", unsafe.Pointer(e.c.fabric))

@@ -95,6 +95,14 @@ int weft_ofi_open(struct weft_ofi_endpoint *e, size_t peers, size_t operations, 
 	e->ep = ep;
 	STEP(fi_ep_bind, ep, &av->fid, 0);
 	STEP(fi_ep_bind, ep, &e->cq->fid, FI_TRANSMIT | FI_RECV);
+	if (is_provider(e, "efa")) {
+		// Without this queue efa aborts at an error of no operation, which a peer's death can cause.
+		struct fid_eq *eq;
+		struct fi_eq_attr eq_attr = {.wait_obj = FI_WAIT_NONE};
+		STEP(fi_eq_open, fabric, &eq_attr, &eq, NULL);
+		e->eq = eq;
+		STEP(fi_ep_bind, ep, &eq->fid, 0);
+	}
 	STEP(fi_enable, ep);
 	return 0;
 }

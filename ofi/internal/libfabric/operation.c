@@ -3,6 +3,7 @@
 #include "binding.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static struct fid_ep *ep_of(uintptr_t endpoint)
 {
@@ -85,6 +86,12 @@ static int32_t id_of(void *context)
 	return context == NULL ? -1 : ((struct weft_ofi_slot *)context)->id;
 }
 
+// code_of returns an error entry's FI_E code. Providers differ in the sign, and some leave it at zero.
+static int code_of(int err)
+{
+	return err == 0 ? FI_EOTHER : abs(err);
+}
+
 static int read_error(struct weft_ofi_endpoint *e)
 {
 	struct fi_cq_err_entry entry = {0};
@@ -96,9 +103,23 @@ static int read_error(struct weft_ofi_endpoint *e)
 	if (entry.prov_errno != 0)
 		text = fi_cq_strerror(e->cq, entry.prov_errno, entry.err_data, scratch, sizeof scratch);
 	snprintf(e->error_text, sizeof e->error_text, "%s", text == NULL ? "" : text);
-	// Providers differ in the sign, and some leave the code at zero.
-	int error = entry.err < 0 ? -entry.err : entry.err;
-	e->completions[0] = (struct weft_ofi_completion){.slot = id_of(entry.op_context), .error = error != 0 ? error : FI_EOTHER};
+	e->completions[0] = (struct weft_ofi_completion){.slot = id_of(entry.op_context), .error = code_of(entry.err)};
+	return 1;
+}
+
+// read_event takes an error from efa's event queue, and returns what weft_ofi_poll does. For lack of
+// memory efa drops packets of any peer, so that is an error of the endpoint itself.
+static int read_event(struct weft_ofi_endpoint *e)
+{
+	struct fi_eq_err_entry entry = {0};
+	int size = fi_eq_readerr(e->eq, &entry, 0);
+	if (size <= 0)
+		return size == -FI_EAGAIN ? 0 : size;
+	int error = code_of(entry.err);
+	if (error == FI_ENOBUFS || error == FI_ENOMEM)
+		return -error;
+	snprintf(e->error_text, sizeof e->error_text, "its own code is %d", entry.prov_errno);
+	e->completions[0] = (struct weft_ofi_completion){.slot = -1, .error = error};
 	return 1;
 }
 
@@ -114,9 +135,11 @@ int weft_ofi_poll(uintptr_t endpoint)
 	int count = fi_cq_read(e->cq, entries, WEFT_BATCH);
 	if (count == -FI_EAVAIL)
 		return read_error(e);
+	if (count == -FI_EAGAIN)
+		return e->eq == NULL ? 0 : read_event(e);
 	for (int i = 0; i < count; i++)
 		e->completions[i] = (struct weft_ofi_completion){.slot = id_of(entries[i].op_context), .length = entries[i].len};
-	return count == -FI_EAGAIN ? 0 : count;
+	return count;
 }
 
 int weft_ofi_trywait(uintptr_t endpoint)

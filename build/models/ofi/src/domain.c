@@ -44,6 +44,15 @@ static int close_endpoint(struct fid *fid)
 	return d->real_ep_fid->close(fid);
 }
 
+static int bind_endpoint(struct fid *fid, struct fid *to, uint64_t flags)
+{
+	ENTER(fid->ops, ep_fid);
+	if (to->fclass != FI_CLASS_EQ)
+		return d->real_ep_fid->bind(fid, to, flags);
+	bind_events(d, to);
+	return 0;
+}
+
 static void exit_on_signal(int sig)
 {
 	_exit(100 + sig);
@@ -60,6 +69,7 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 	d->real_ep_fid = d->ep->fid.ops;
 	d->ep_fid = *d->real_ep_fid;
 	d->ep_fid.close = close_endpoint;
+	d->ep_fid.bind = bind_endpoint;
 	d->ep->fid.ops = &d->ep_fid;
 	wrap_operations(d, *ep);
 	if (profile->takes_signals) {

@@ -7,6 +7,7 @@
 //	                    register:    no buffer of the program's can be registered
 //	                    unreachable: every operation on a peer is refused
 //	                    lose:        the tenth injected message vanishes
+//	                    exhausted:   efa runs out of buffers after its first injected message
 //
 // The objects are the real provider's, with copies of their tables of calls. Each copy lies in a
 // record of the model's, which is how a call finds that record.
@@ -70,6 +71,7 @@ struct domain {
 	struct fid_domain *real;
 	struct fid_ep *ep; // NULL unless it is open
 	struct fid_cq *cq;
+	struct events *events; // NULL unless they are bound
 	struct region *regions;
 	struct operation *operations;
 	unsigned starts, injects;
@@ -109,6 +111,11 @@ bool has_fault(const char *name);
 struct domain *enter(struct domain *d);
 void leave(struct domain **d);
 void wrap_domain(struct fid_domain *real);
+
+// event.c
+int open_events(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **eq, void *context);
+void bind_events(struct domain *d, struct fid *eq);
+void report_event(struct domain *d);
 
 // memory.c
 void wrap_memory(struct domain *d);

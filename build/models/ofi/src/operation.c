@@ -80,6 +80,8 @@ static ssize_t inject(struct fid_ep *ep, const void *buf, size_t n, fi_addr_t to
 	if (refuses(d, n))
 		return -FI_EAGAIN;
 	ssize_t status = d->injects == 9 && has_fault("lose") ? 0 : d->real_msg->inject(ep, buf, n, to);
+	if (status == 0 && d->injects == 0 && is_provider("efa"))
+		report_event(d);
 	d->injects += status == 0;
 	return status;
 }

@@ -140,6 +140,7 @@ int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *con
 		real_fabric_calls = (*fabric)->ops;
 		fabric_calls = *real_fabric_calls;
 		fabric_calls.domain = open_domain;
+		fabric_calls.eq_open = open_events;
 	}
 	(*fabric)->ops = &fabric_calls;
 	return 0;
