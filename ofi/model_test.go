@@ -87,3 +87,10 @@ func TestModelThatRunsOutOfBuffersFailsEveryPeer(t *testing.T) {
 	assert.ErrorIs(t, err, comm.ErrPeerFailed)
 	assert.ErrorContains(t, err, "No buffer space")
 }
+
+func TestModelThatRepeatsAnErrorFailsThePeer(t *testing.T) {
+	withFault(t, "repeat")
+	err := runPair(t, func(ctx context.Context, world *comm.Team) error { return exchange(ctx, world, 1<<20, 1) })
+	assert.ErrorIs(t, err, comm.ErrPeerFailed)
+	assert.ErrorContains(t, err, "No route to host")
+}

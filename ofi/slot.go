@@ -22,7 +22,7 @@ const (
 // A slot is the record of one operation of the provider, other than a receive.
 type slot struct {
 	*libfabric.Slot
-	peer     *peer     // nil while the slot is free
+	peer     *peer     // nil while the slot has no operation
 	transfer *transfer // nil for a frame
 	copyTo   []byte    // where the slot's bytes belong, once it has succeeded
 }
@@ -96,9 +96,13 @@ func (p *peer) occupy(s *slot) {
 }
 
 // onCompletion frees a slot. An error fails the peer: the provider has made its own retries, and
-// may have lost frames with its connection.
+// may have lost frames with its connection. efa may report an error once for each packet of the
+// operation, so that slot is never used again.
 func (n *nic) onCompletion(s *slot, err error) {
 	p := s.peer
+	if p == nil { // the error has been reported before
+		return
+	}
 	if err != nil {
 		p.fail(err)
 	}
@@ -110,5 +114,7 @@ func (n *nic) onCompletion(s *slot, err error) {
 		s.transfer.endPiece(s, err)
 	}
 	s.peer, s.transfer, s.copyTo = nil, nil, nil
-	n.slots.free = append(n.slots.free, s)
+	if err == nil {
+		n.slots.free = append(n.slots.free, s)
+	}
 }

@@ -118,7 +118,7 @@ func storeWord(b []byte, v uint64) {
 	}
 }
 
-// A Completion is the end of an operation.
+// A Completion is the end of an operation. One with an error may come more than once.
 type Completion struct {
 	Slot     *Slot // nil for an error that names no operation
 	Received bool  // it was a receive, and the caller passes Slot to Repost once it has read it

@@ -8,6 +8,7 @@
 //	                    unreachable: every operation on a peer is refused
 //	                    lose:        the tenth injected message vanishes
 //	                    exhausted:   efa runs out of buffers after its first injected message
+//	                    repeat:      the first read fails, and is reported once for each of its packets
 //
 // The objects are the real provider's, with copies of their tables of calls. Each copy lies in a
 // record of the model's, which is how a call finds that record.
@@ -75,6 +76,9 @@ struct domain {
 	struct region *regions;
 	struct operation *operations;
 	unsigned starts, injects;
+	bool repeat_is_due; // the fault "repeat" has yet to fail a read
+	void *failed_read;  // that read's context
+	int repeats;        // how many more times it is reported
 	uint16_t last_key;
 	bool hybrid;       // cxi has been asked to use descriptors
 	bool match_events; // cxi's regions have events, as with a site's FI_CXI_MR_MATCH_EVENTS

@@ -173,10 +173,30 @@ static void reverse(struct fi_cq_msg_entry *first, struct fi_cq_msg_entry *last)
 	}
 }
 
+// read_to_repeat reads one completion. It turns that of the first read into several errors.
+static ssize_t read_to_repeat(struct domain *d, struct fi_cq_msg_entry *entry)
+{
+	ssize_t count = d->real_cq->read(d->cq, entry, 1);
+	if (count <= 0)
+		return count;
+	bool is_read = (*find(d, entry->op_context))->kind == READ;
+	complete(d, entry->op_context);
+	if (!is_read)
+		return count;
+	d->failed_read = entry->op_context;
+	d->repeats = 3;
+	d->repeat_is_due = false;
+	return -FI_EAVAIL;
+}
+
 static ssize_t read_queue(struct fid_cq *cq, void *buf, size_t room)
 {
 	ENTER(cq->ops, cq_calls);
 	struct fi_cq_msg_entry *entries = buf;
+	if (d->repeats > 0)
+		return -FI_EAVAIL;
+	if (d->repeat_is_due)
+		return read_to_repeat(d, entries);
 	ssize_t count = d->real_cq->read(cq, entries, room);
 	if (count == -FI_EAVAIL && profile->hides_errors) {
 		struct fi_cq_err_entry hidden = {0};
@@ -199,6 +219,11 @@ static ssize_t read_queue(struct fid_cq *cq, void *buf, size_t room)
 static ssize_t read_error(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint64_t flags)
 {
 	ENTER(cq->ops, cq_calls);
+	if (d->repeats > 0) {
+		d->repeats--;
+		*entry = (struct fi_cq_err_entry){.op_context = d->failed_read, .err = FI_EHOSTUNREACH};
+		return 1;
+	}
 	ssize_t count = d->real_cq->readerr(cq, entry, flags);
 	if (count > 0)
 		complete(d, entry->op_context);
@@ -224,6 +249,7 @@ void finish_reads(struct domain *d)
 void wrap_queue(struct domain *d, struct fid_cq *cq)
 {
 	d->cq = cq;
+	d->repeat_is_due = has_fault("repeat");
 	d->real_cq = cq->ops;
 	d->cq_calls = *cq->ops;
 	d->cq_calls.read = read_queue;
