@@ -41,6 +41,8 @@ static struct fi_info *find_model(void)
 	setenv("FI_MR_CACHE_MONITOR", commits("cache") ? "memhooks" : "disabled", 1);
 	setenv("FI_EFA_MR_CACHE_ENABLE", commits("setting") ? "1" : "0", 1);
 	setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 1);
+	setenv("FI_CXI_OPTIMIZED_MRS", commits("stale-key") ? "1" : "0", 1);
+	setenv("FI_CXI_PROV_KEY_CACHE", "0", 1);
 	setenv("FI_OPX_UUID", "1", 1);
 	CHECK(fi_getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &info));
 	while (info->next != NULL && !commits("provider"))

@@ -45,6 +45,8 @@ func setDefaults(cfg Config) {
 			"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
 			// Matching in hardware alone stalls when the adapter runs out of entries.
 			"FI_CXI_RX_MATCH_MODE": "hybrid",
+			// With either, the key of a region that has been withdrawn may reach a later region.
+			"FI_CXI_OPTIMIZED_MRS": "0", "FI_CXI_PROV_KEY_CACHE": "0",
 			// efa's shared memory takes signals, and leaves files.
 			"FI_EFA_ENABLE_SHM_TRANSFER": "0",
 			// Omni-Path tells jobs apart by these.

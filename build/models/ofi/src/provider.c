@@ -91,6 +91,8 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
 	require(profile != NULL, "WEFTTEST_OFI_MODEL names no model");
 	require(is_set("FI_MR_CACHE_MONITOR", "disabled"), "the registration cache is on");
 	require(is_set(profile->setting, profile->value), "the provider's own setting is missing");
+	bool stale_keys_fail = is_set("FI_CXI_OPTIMIZED_MRS", "0") && is_set("FI_CXI_PROV_KEY_CACHE", "0");
+	require(stale_keys_fail || !is_provider("cxi"), "a closed region's key would reach a later region");
 	require((hints->mode & profile->mode) == profile->mode, "a mode bit is not offered");
 	require((hints->domain_attr->mr_mode & profile->mr_mode) == profile->mr_mode, "an mr_mode bit is not offered");
 
