@@ -14,6 +14,8 @@ import (
 
 	"github.com/weft-hpc/weft/fabric/comm"
 	"github.com/weft-hpc/weft/fabric/fabrictest"
+	"github.com/weft-hpc/weft/internal/linked"
+	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/ofi"
 )
 
@@ -93,4 +95,15 @@ func TestModelThatRepeatsAnErrorFailsThePeer(t *testing.T) {
 	err := runPair(t, func(ctx context.Context, world *comm.Team) error { return exchange(ctx, world, 1<<20, 1) })
 	assert.ErrorIs(t, err, comm.ErrPeerFailed)
 	assert.ErrorContains(t, err, "No route to host")
+}
+
+// The fault must be there before main, so the ranks are processes.
+func TestModelWithAForeignMonitorDoesNotOpen(t *testing.T) {
+	withFault(t, "monitor")
+	if !proctest.IsRank() {
+		proctest.Run(t, 1)
+		return
+	}
+	_, err := linked.Libraries["ofi"]()
+	assert.ErrorContains(t, err, "another library has turned on its registration cache")
 }

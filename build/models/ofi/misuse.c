@@ -5,6 +5,7 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_ext.h>
 #include <rdma/fi_rma.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -29,6 +30,22 @@ static bool commits(const char *name)
 		} \
 	} while (0)
 
+static int accept_all(struct fid_mem_monitor *monitor, const void *buf, size_t n)
+{
+	return 0;
+}
+
+static struct fi_ops_mem_monitor monitor_calls = {.size = sizeof monitor_calls, .subscribe = accept_all};
+static struct fid_mem_monitor monitor = {.fid.fclass = FI_CLASS_MEM_MONITOR, .export_ops = &monitor_calls};
+
+static void import_monitor(void)
+{
+	struct fid *cache;
+	CHECK(fi_open(FI_VERSION(1, 13), "mr_cache", NULL, 0, 0, &cache, NULL));
+	CHECK(fi_import_fid(cache, &monitor.fid, 0));
+	CHECK(fi_close(cache));
+}
+
 static struct fi_info *find_model(void)
 {
 	struct fi_info *hints = fi_allocinfo(), *info;
@@ -44,7 +61,13 @@ static struct fi_info *find_model(void)
 	setenv("FI_CXI_OPTIMIZED_MRS", commits("stale-key") ? "1" : "0", 1);
 	setenv("FI_CXI_PROV_KEY_CACHE", "0", 1);
 	setenv("FI_OPX_UUID", "1", 1);
+	if (!commits("unclaimed"))
+		import_monitor();
 	CHECK(fi_getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &info));
+	if (commits("cached")) {
+		CHECK(fi_close(&monitor.fid));
+		import_monitor();
+	}
 	while (info->next != NULL && !commits("provider"))
 		info = info->next;
 	return info;
@@ -74,7 +97,8 @@ int main(int argc, char **argv)
 	CHECK(fi_av_insert(av, name, 1, &self, 0, NULL));
 
 	char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	uint64_t access = FI_RECV | FI_REMOTE_WRITE | (commits("access") ? 0 : FI_WRITE), asked = commits("long-key") ? 1ULL << 32 : 1;
+	uint64_t access = FI_REMOTE_WRITE | (commits("access") ? 0 : FI_WRITE) | (commits("cached") ? 0 : FI_RECV);
+	uint64_t asked = commits("long-key") ? 1ULL << 32 : 1;
 	struct fid_mr *mr;
 	CHECK(fi_mr_reg(domain, memory, SIZE, access, 0, asked, 0, &mr, NULL));
 	if (mr_mode & FI_MR_ENDPOINT && !commits("unbound"))
@@ -101,7 +125,7 @@ int main(int argc, char **argv)
 	CHECK(status);
 	if (commits("written-context"))
 		context.internal[7] = NULL;
-	if (commits("shared-context") || commits("pending"))
+	if (commits("shared-context") || commits("pending") || commits("uncached"))
 		CHECK(fi_recv(ep, memory, 8, desc, FI_ADDR_UNSPEC, commits("pending") ? (void *)name : &context));
 	while ((status = fi_cq_read(cq, &entry, 1)) == -FI_EAGAIN)
 		;

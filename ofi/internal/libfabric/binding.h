@@ -69,6 +69,10 @@ struct weft_ofi_region {
 
 int weft_ofi_register(struct weft_ofi_endpoint *e, uintptr_t buf, size_t n, uint64_t access, struct weft_ofi_region *r);
 
+// monitor.c
+int weft_ofi_import_monitor(void);
+void weft_ofi_allow_caching(uintptr_t buf, size_t n);
+
 // operation.c
 int weft_ofi_inject(uintptr_t endpoint, fi_addr_t to, uintptr_t buf, size_t n);
 int weft_ofi_send(uintptr_t endpoint, uintptr_t slot, fi_addr_t to, size_t n, bool confirm);

@@ -93,6 +93,9 @@ func (e *Endpoint) start(cfg Config) error {
 	if e.MaxTransfer < cfg.SlotSize {
 		return fmt.Errorf("its messages have at most %d bytes, and %d are needed", e.MaxTransfer, cfg.SlotSize)
 	}
+	if err := e.prepareCache(); err != nil {
+		return err
+	}
 	var call *C.char
 	status := C.weft_ofi_open(e.c, C.size_t(cfg.Ranks), C.size_t(cfg.Operations), &call) //nolint:gocritic // a false alarm about cgo's generated code
 	if status != 0 {

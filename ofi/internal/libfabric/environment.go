@@ -29,6 +29,8 @@ func setenv(name, value string, overwrite C.int) {
 func init() {
 	setenv("FI_MR_CACHE_MONITOR", "disabled", 1)
 	setenv("FI_EFA_MR_CACHE_ENABLE", "0", 1) // or efa, with no monitor, does not open
+
+	claimMonitor() // or another library's would override FI_MR_CACHE_MONITOR
 }
 
 var defaultsOnce sync.Once

@@ -6,7 +6,10 @@
 int weft_ofi_register(struct weft_ofi_endpoint *e, uintptr_t buf, size_t n, uint64_t access, struct weft_ofi_region *r)
 {
 	struct fid_mr *mr;
+	if (access & FI_RECV) // only slots have that right, and they outlast the domain
+		weft_ofi_allow_caching(buf, n);
 	int status = fi_mr_reg(e->domain, (void *)buf, n, access, 0, r->key, 0, &mr, NULL);
+	weft_ofi_allow_caching(0, 0);
 	if (status != 0)
 		return status;
 	if (e->info->domain_attr->mr_mode & FI_MR_ENDPOINT) {

@@ -8,6 +8,7 @@ import "C"
 import (
 	"encoding/binary"
 	"fmt"
+	"os"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -37,7 +38,8 @@ const (
 // NewSlots makes n more slots, which last until Close.
 func (e *Endpoint) NewSlots(n int) ([]*Slot, error) {
 	size := int(e.c.slot_size)
-	m, err := e.Alloc(n*size, slotRights)
+	page := os.Getpagesize()
+	m, err := e.Alloc((n*size+page-1)/page*page, slotRights) // cxi caches whole pages
 	if err != nil {
 		return nil, err
 	}

@@ -120,6 +120,7 @@ void wrap_domain(struct fid_domain *real)
 	struct domain *d = calloc(1, sizeof *d);
 	d->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // fi_trywait reads the queue
 	d->real = real;
+	d->has_cache = has_cache();
 	d->match_events = is_provider("cxi");
 	d->real_domain_fid = real->fid.ops;
 	d->domain_fid = *real->fid.ops;

@@ -79,6 +79,8 @@ static int register_region(struct fid *fid, const void *buf, size_t n, uint64_t 
 		.domain = d, .next = d->regions, .start = (uintptr_t)buf, .end = (uintptr_t)buf + n, .access = access, .key = key,
 	};
 	check_allocated(&r);
+	r.cached = d->has_cache && may_cache(buf, n);
+	require(!r.cached || access & FI_RECV, "the cache keeps memory that may go before the domain");
 	require(has(FI_MR_PROV_KEY) || profile->key_size == 8 || key >> 8 * profile->key_size == 0, "a key is too long");
 	int status;
 	do {

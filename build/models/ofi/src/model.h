@@ -9,6 +9,7 @@
 //	                    lose:        the tenth injected message vanishes
 //	                    exhausted:   efa runs out of buffers after its first injected message
 //	                    repeat:      the first read fails, and is reported once for each of its packets
+//	                    monitor:     another library has imported a memory monitor
 //
 // The objects are the real provider's, with copies of their tables of calls. Each copy lies in a
 // record of the model's, which is how a call finds that record.
@@ -56,6 +57,7 @@ struct region {
 	uintptr_t start, end;
 	uint64_t access, key;
 	bool bound, enabled;
+	bool cached; // the provider keeps its pages until the domain closes
 };
 
 // An operation is pending until the caller has read its completion.
@@ -80,6 +82,7 @@ struct domain {
 	void *failed_read;  // that read's context
 	int repeats;        // how many more times it is reported
 	uint16_t last_key;
+	bool has_cache;    // of registrations
 	bool hybrid;       // cxi has been asked to use descriptors
 	bool match_events; // cxi's regions have events, as with a site's FI_CXI_MR_MATCH_EVENTS
 
@@ -125,6 +128,11 @@ void report_event(struct domain *d);
 void wrap_memory(struct domain *d);
 struct region *check_local(struct domain *d, const void *buf, size_t n, void *desc, uint64_t access);
 void translate_remote(uint64_t *address, uint64_t *key);
+
+// monitor.c
+void start_monitors(void);
+bool has_cache(void);
+bool may_cache(const void *buf, size_t n);
 
 // operation.c
 void wrap_operations(struct domain *d, struct fid_ep *ep);

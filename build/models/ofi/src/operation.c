@@ -47,10 +47,18 @@ static void complete(struct domain *d, void *context)
 	free(op);
 }
 
+// check_message is check_local for a message. cxi ignores its descriptor, and looks in its cache.
+static struct region *check_message(struct domain *d, const void *buf, size_t n, void *desc, uint64_t access)
+{
+	struct region *r = check_local(d, buf, n, desc, access);
+	require(!is_provider("cxi") || (r != NULL && r->cached), "cxi would register a message's buffer again");
+	return r;
+}
+
 static ssize_t post_receive(struct fid_ep *ep, void *buf, size_t n, void *desc, fi_addr_t from, void *context)
 {
 	ENTER(ep->msg, msg_calls);
-	struct region *r = check_local(d, buf, n, desc, FI_RECV);
+	struct region *r = check_message(d, buf, n, desc, FI_RECV);
 	return started(d, d->real_msg->recv(ep, buf, n, NULL, from, context), context, r, RECEIVE);
 }
 
@@ -58,7 +66,7 @@ static ssize_t send_message(struct fid_ep *ep, const struct fi_msg *msg, uint64_
 {
 	ENTER(ep->msg, msg_calls);
 	require(msg->iov_count == 1, "a message has several buffers");
-	struct region *r = check_local(d, msg->msg_iov->iov_base, msg->msg_iov->iov_len, msg->desc[0], FI_SEND);
+	struct region *r = check_message(d, msg->msg_iov->iov_base, msg->msg_iov->iov_len, msg->desc[0], FI_SEND);
 	if (refuses(d, msg->msg_iov->iov_len))
 		return -FI_EAGAIN;
 	struct fi_msg real = *msg;

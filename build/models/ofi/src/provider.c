@@ -1,4 +1,4 @@
-// The two functions that the model replaces by name.
+// The profiles, and the two functions by which a program finds one.
 
 #include "model.h"
 
@@ -90,6 +90,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
 			profile = &profiles[i];
 	require(profile != NULL, "WEFTTEST_OFI_MODEL names no model");
 	require(is_set("FI_MR_CACHE_MONITOR", "disabled"), "the registration cache is on");
+	start_monitors();
 	require(is_set(profile->setting, profile->value), "the provider's own setting is missing");
 	bool stale_keys_fail = is_set("FI_CXI_OPTIMIZED_MRS", "0") && is_set("FI_CXI_PROV_KEY_CACHE", "0");
 	require(stale_keys_fail || !is_provider("cxi"), "a closed region's key would reach a later region");
