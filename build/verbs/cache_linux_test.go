@@ -123,6 +123,7 @@ func TestCacheStaysWithinItsSetting(t *testing.T) {
 // have used before. Each round hands a buffer to its argument, and then frees its pages.
 func (p pair) transferFresh(round func(use func(buf []byte))) {
 	const wanted, mostRounds = 3, 40
+	p.barrier() // the library maps its own buffers now, and not where a stale registration would garble them
 	seen := map[uintptr]bool{}
 	reused, fewest := []int{0}, []int{0}
 	for value := byte(1); fewest[0] < wanted; value++ {
