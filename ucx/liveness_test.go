@@ -50,8 +50,7 @@ func TestLivenessSocketsFollowTheLogarithm(t *testing.T) {
 	}
 }
 
-// A member is one rank of a job in which all have talked to each other. It uses the bare
-// fabric, since comm spreads the news of a failure by itself.
+// A member is one rank of a job. It uses the bare fabric, since comm spreads the news of a failure by itself.
 type member struct {
 	fabric.Fabric
 	t       *testing.T
@@ -61,7 +60,7 @@ type member struct {
 	failed  []int
 }
 
-func joinAndTalk(t *testing.T) *member {
+func join(t *testing.T) *member {
 	hosttest.Enter(t)
 	session, err := bootstrap.Open(t.Context())
 	require.NoError(t, err)
@@ -71,10 +70,14 @@ func joinAndTalk(t *testing.T) *member {
 	require.NoError(t, session.Put(t.Context(), "pid", fmt.Append(nil, os.Getpid())))
 	m.Fabric, err = ucx.Open(t.Context(), cfg)
 	require.NoError(t, err)
+	return m
+}
 
+func joinAndTalk(t *testing.T) *member {
+	m := join(t)
 	var calls []*call
-	for peer := range cfg.Size {
-		text, err := session.Get(t.Context(), peer, "pid")
+	for peer := range m.session.Identity().Size {
+		text, err := m.session.Get(t.Context(), peer, "pid")
 		require.NoError(t, err)
 		pid, err := strconv.Atoi(string(text))
 		require.NoError(t, err)
@@ -198,4 +201,40 @@ func TestLossOfAHost(t *testing.T) {
 			m.close()
 		})
 	}
+}
+
+// The kernel drops the calls to a stopped rank whose backlog is full, and keeps its connections.
+// Here a firewall does the same to the second of two hosts. Ranks 0 and 5 of 8 are not neighbours.
+func TestDroppedCallsAreNoFailure(t *testing.T) {
+	const ranks, timeout = 8, 3 * time.Second
+	if !proctest.IsRank() {
+		proctest.Need(t, "nft")
+		requireSurvivors(t, ranks, ranks, append(onHosts(t, ranks, 2), fmt.Sprint("WEFT_PEER_TIMEOUT=", timeout)))
+		return
+	}
+	m := join(t)
+	do := blocking(m)
+	if m.rank < ranks/2 { // so that each has been seen to reach the other host
+		require.NoError(t, do(m.Send, m.rank+ranks/2, nil))
+	} else {
+		require.NoError(t, do(m.Recv, m.rank-ranks/2, nil))
+	}
+	m.barrier()
+	if m.rank == 4 {
+		hosttest.Shell(t, `nft 'add table inet full; add chain inet full in { type filter hook input priority 0; }
+			add rule inet full in tcp dport %s tcp flags == syn drop'`, strings.TrimPrefix(hosttest.Ports, "WEFT_PORTS="))
+	}
+	m.barrier()
+	switch m.rank {
+	case 0:
+		require.NoError(t, do(m.Send, 5, nil))
+	case 4:
+		time.Sleep(3 * timeout) // a dial tries two addresses, each for the timeout
+		hosttest.Shell(t, "nft delete table inet full")
+	case 5:
+		require.NoError(t, do(m.Recv, 0, nil))
+	}
+	m.barrier()
+	require.Empty(t, m.failed)
+	m.close()
 }

@@ -3,8 +3,8 @@ package liveness
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 
@@ -22,8 +22,8 @@ type Address struct {
 // newAddress returns an Address with no Ports. Every host is sent every rank's, so its two
 // names are only as long as it takes to make a collision unlikely.
 func newAddress() Address {
-	digest := sha256.Sum256([]byte(cmp.Or(host.Network(), host.ID())))
-	return Address{Host: base64.RawURLEncoding.EncodeToString(digest[:9]), Socket: "@weft-" + rand.Text()[:14]}
+	digest := binary.LittleEndian.AppendUint64(nil, host.Digest(cmp.Or(host.Network(), host.ID())))
+	return Address{Host: base64.StdEncoding.EncodeToString(digest), Socket: "@weft-" + rand.Text()[:14]}
 }
 
 // Encode returns the Address in the form that [DecodeAddress] reads.

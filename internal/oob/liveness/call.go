@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/network"
@@ -117,19 +119,14 @@ func (m *Monitor) callLocked(p *peer) *conn {
 }
 
 func (m *Monitor) dial(ctx context.Context, c *conn) (net.Conn, error) {
-	m.mu.Lock()
-	rank, known, lookUp, inRing := c.peer.rank, c.peer.address, m.lookUp, c.inRing
-	m.mu.Unlock()
-	if known == nil {
-		a, err := lookUp(ctx, rank)
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errLookUp, err)
-		}
-		known = &a
-		m.mu.Lock()
-		c.peer.address = known
-		m.mu.Unlock()
+	rank := c.peer.rank
+	address, err := m.addressOf(ctx, rank)
+	if err != nil {
+		return nil, err
 	}
+	m.mu.Lock()
+	inRing := c.inRing
+	m.mu.Unlock()
 	if !inRing { // which sets its own pace
 		select {
 		case m.turns <- struct{}{}:
@@ -141,16 +138,57 @@ func (m *Monitor) dial(ctx context.Context, c *conn) (net.Conn, error) {
 		defer time.AfterFunc(turnLength, endTurn).Stop()
 	}
 
-	if known.Host == m.address.Host {
-		return m.dialTargets(ctx, rank, []network.Target{{Network: "unix", Address: known.Socket}})
+	for {
+		socket, err := m.dialOnce(ctx, rank, address)
+		if ctx.Err() != nil || !m.mayBeStopped(address, err) {
+			return socket, err
+		}
+	}
+}
+
+// addressOf returns a rank's Address, which it fetches if it is not yet known.
+func (m *Monitor) addressOf(ctx context.Context, rank int) (Address, error) {
+	m.mu.Lock()
+	p, lookUp := m.peerLocked(rank), m.lookUp
+	known := p.address
+	m.mu.Unlock()
+	if known != nil {
+		return *known, nil
+	}
+	a, err := lookUp(ctx, rank)
+	if err != nil {
+		return a, fmt.Errorf("%w: %w", errLookUp, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p.address = &a
+	return a, nil
+}
+
+// mayBeStopped reports whether a dial may have failed only because the peer is stopped, and so
+// many ranks have dialled it that its backlog is full. TCP then drops the call, which looks like
+// a silent host. But a silent host also ends the connections that its neighbours keep.
+func (m *Monitor) mayBeStopped(a Address, err error) bool {
+	if a.Host == m.address.Host {
+		return errors.Is(err, syscall.EAGAIN)
+	}
+	timedOut := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, syscall.ETIMEDOUT)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return timedOut && !network.IsRefused(err) && m.routes[a.Host] && !m.anySilent
+}
+
+func (m *Monitor) dialOnce(ctx context.Context, rank int, a Address) (net.Conn, error) {
+	if a.Host == m.address.Host {
+		return m.dialTargets(ctx, rank, []network.Target{{Network: "unix", Address: a.Socket}})
 	}
 	var targets []network.Target
 	if m.network != nil {
-		targets = m.network.Targets(known.Ports, network.Source)
+		targets = m.network.Targets(a.Ports, network.Source)
 	}
 	socket, err := m.dialTargets(ctx, rank, targets)
 	if err != nil {
-		return nil, fmt.Errorf("no liveness connection could be made to any of its addresses %v; %w", known.Ports, err)
+		return nil, fmt.Errorf("no liveness connection could be made to any of its addresses %v; %w", a.Ports, err)
 	}
 	return socket, nil
 }

@@ -23,3 +23,23 @@ func (m *Monitor) Sever(peer int) {
 		c.socket.Close()
 	}
 }
+
+// Suspects counts the ranks that a notice has named.
+func (m *Monitor) Suspects() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.notices)
+}
+
+// Announce spreads a notice about this rank, as Close does before it dials its peers.
+func (m *Monitor) Announce(reason Reason) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spreadLocked(m.server.Rank, reason)
+}
+
+// StopAccepting ends the listeners, as a lasting shortage of descriptors does.
+func (m *Monitor) StopAccepting(cause error) {
+	m.server.OnFailure(cause)
+	go m.server.Close() // which returns when the connections have ended
+}

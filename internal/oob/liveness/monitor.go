@@ -52,6 +52,7 @@ type Monitor struct {
 	routes    map[string]bool    // by Address.Host: this host, and those that this rank has dialled with success
 	notices   map[int]Reason     // the best account of each rank that may have gone
 	finished  bool               // some rank has closed with Finished
+	anySilent bool               // some rank has found another Silent
 	lookUp    LookUp             // nil until Join
 	onMessage func(peer int, message []byte)
 	reasonFor func(peer int) Reason // nil until Close
@@ -175,7 +176,7 @@ func (m *Monitor) reportLocked(rank int, reason Reason, cause error) {
 }
 
 // reportUnconnected reports every peer that has no connection, since any of them may be
-// the dialer that this rank cannot accept.
+// the dialer that this rank cannot accept. Its notice has them dial, be refused, and report it too.
 func (m *Monitor) reportUnconnected(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -184,6 +185,7 @@ func (m *Monitor) reportUnconnected(cause error) {
 			m.reportLocked(rank, Died, cause)
 		}
 	}
+	m.spreadLocked(m.server.Rank, Died)
 }
 
 // signal leaves a token in a channel that holds one.

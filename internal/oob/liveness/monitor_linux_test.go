@@ -1,6 +1,7 @@
 package liveness_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,10 +11,12 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 )
@@ -145,4 +148,24 @@ func TestUnauthenticatedConnectionsAreDropped(t *testing.T) {
 	require.Error(t, err)
 	s.Close(always(liveness.Finished))
 	assert.Empty(t, reports)
+}
+
+// A rank that is stopped accepts nothing, so its backlog fills if enough peers dial it.
+func TestAFullBacklogIsWaitedOut(t *testing.T) {
+	t.Setenv("WEFT_CONNECT_TIMEOUT", "50ms")
+	m, _ := listen(t, 0)
+	stopped := liveness.Address{Host: m.Address().Host, Socket: m.Address().Socket + "-stopped"}
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	defer unix.Close(fd)
+	require.NoError(t, unix.Bind(fd, &unix.SockaddrUnix{Name: stopped.Socket}))
+	require.NoError(t, unix.Listen(fd, 0))
+	first, err := net.Dial("unix", stopped.Socket)
+	require.NoError(t, err)
+	defer first.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	require.Equal(t, context.DeadlineExceeded, m.Watch(ctx, 1, stopped))
+	require.Zero(t, m.Suspects())
 }

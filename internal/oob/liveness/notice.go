@@ -6,9 +6,10 @@ package liveness
 //  2. A rank passes a notice on in the same way, if it adds to what that rank knew.
 //  3. A rank that watches the peer checks it, which is to dial it and keep the connection.
 //
-// A rank reports a peer only when its own connection or dial fails. So one broken path does not
-// make the rest of the job give up on a living rank. That rank hears the notice too, and checks
-// all of its own peers, so both ends of each of its pairs watch each other directly from then on.
+// A rank reports a peer only when its own connection or dial fails, or on a notice of Abandoned.
+// So one broken path does not make the rest of the job give up on a living rank. That rank hears
+// the notice too, and checks all of its own peers, so both ends of each of its pairs watch each
+// other directly from then on.
 //
 // A notice's body is a Reason in one byte, and the rank as a big-endian uint32.
 
@@ -66,6 +67,7 @@ func (m *Monitor) onNoticeLocked(body []byte) error {
 // spreadLocked takes steps 2 and 3. The first notice of Finished is the last of any kind, since
 // every rank is then about to go, and a notice for each would be a flood for each.
 func (m *Monitor) spreadLocked(rank int, reason Reason) {
+	m.anySilent = m.anySilent || reason == Silent
 	heard, ok := m.notices[rank]
 	if m.finished || ok && weight(reason) <= weight(heard) {
 		return
@@ -84,6 +86,9 @@ func (m *Monitor) spreadLocked(rank int, reason Reason) {
 			m.checkLocked(p)
 		}
 	} else if p := m.peers[rank]; p != nil {
+		if reason == Abandoned && p.watched { // a read of its buffers could end before the check
+			m.reportLocked(rank, reason, reason)
+		}
 		m.checkLocked(p)
 	}
 }

@@ -90,21 +90,21 @@ func (m *Monitor) maintainRing(ctx context.Context) {
 
 // pingOnward pings the ranks after this one, in batches that double, until one answers. It
 // returns their connections, nearest first. It passes over any rank that a notice names, since
-// that has gone or is being checked.
+// that has gone or is being checked, and any that is out of reach.
 func (m *Monitor) pingOnward(ctx context.Context, patience time.Duration) (pinged []*conn) {
 	answered := false
-	for distance := 1; distance < m.size && !answered && ctx.Err() == nil; {
-		m.mu.Lock()
-		if m.finished {
-			distance = m.size
-		}
+	for distance := 1; distance < m.size && !answered && ctx.Err() == nil && !m.AnyFinished(); {
 		for want := 2*len(pinged) + 1; distance < m.size && len(pinged) < want; distance++ {
 			rank := (m.server.Rank + distance) % m.size
+			if distance > 1 && m.isOutOfReach(ctx, rank) {
+				continue
+			}
+			m.mu.Lock()
 			if _, isSuspect := m.notices[rank]; !isSuspect {
 				pinged = append(pinged, m.pingLocked(m.peerLocked(rank)))
 			}
+			m.mu.Unlock()
 		}
-		m.mu.Unlock()
 
 		m.await(ctx, patience, func() bool {
 			answered = slices.ContainsFunc(pinged, (*conn).hasAnswered)
@@ -112,6 +112,19 @@ func (m *Monitor) pingOnward(ctx context.Context, patience time.Duration) (pinge
 		})
 	}
 	return pinged
+}
+
+// isOutOfReach reports whether a rank is on another host, while no neighbour on any other host has
+// ever answered. That is so behind a firewall, where the ring would otherwise dial the whole job.
+func (m *Monitor) isOutOfReach(ctx context.Context, rank int) bool {
+	m.mu.Lock()
+	hasLeftHost := len(m.routes) > 1
+	m.mu.Unlock()
+	if hasLeftHost {
+		return false
+	}
+	a, err := m.addressOf(ctx, rank)
+	return err != nil || a.Host != m.address.Host
 }
 
 // pingLocked sends no second ping while one is unanswered, so nothing piles up for a stopped rank.

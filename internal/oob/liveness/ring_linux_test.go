@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -192,4 +193,39 @@ func TestARankThatHasFinishedIsNoFailure(t *testing.T) {
 	require.Eventually(t, j.monitors[0].AnyFinished, time.Minute, time.Millisecond)
 	j.monitors[0].Send(5, nil)
 	require.Equal(t, []report{{5, liveness.Finished}}, j.take(t, 0, 1))
+}
+
+// The first rank and the last share a host, and no call gets through to any other.
+func TestTheRingPassesOverHostsThatItCannotReach(t *testing.T) {
+	const size = 64
+	local := map[int]*liveness.Monitor{}
+	for _, rank := range []int{0, size - 1} {
+		m, err := liveness.Listen(rank, size, []byte(secret), func(int, liveness.Reason) {})
+		require.NoError(t, err)
+		defer m.Close(always(liveness.Finished))
+		local[rank] = m
+	}
+	require.NoError(t, local[0].Join(t.Context(), func(_ context.Context, rank int) (liveness.Address, error) {
+		if m := local[rank]; m != nil {
+			return m.Address(), nil
+		}
+		return liveness.Address{Host: fmt.Sprint("host", rank/2)}, nil
+	}))
+	require.Eventually(t, func() bool { return local[size-1].Connections() == 1 }, time.Minute, time.Millisecond)
+	require.LessOrEqual(t, local[0].Suspects(), 6, "only its neighbours should have been dialled")
+}
+
+// Rank 5 has taken its buffers back, and has yet to dial rank 0, which is not its neighbour.
+func TestANoticeOfAbandonmentNeedsNoCheck(t *testing.T) {
+	j := newJob(t, 16)
+	j.monitors[5].Announce(liveness.Abandoned)
+	require.Equal(t, []report{{5, liveness.Abandoned}}, j.take(t, 0, 1))
+}
+
+// Rank 5 gives up on every peer to which it has no connection, so those must give up on it.
+func TestARankThatCannotAcceptIsReported(t *testing.T) {
+	j := newJob(t, 16)
+	j.monitors[5].StopAccepting(syscall.EMFILE)
+	require.Contains(t, j.take(t, 5, 8), report{0, liveness.Died})
+	require.Equal(t, []report{{5, liveness.Died}}, j.take(t, 0, 1))
 }
