@@ -101,9 +101,7 @@ func (c *Cache[H]) Acquire(buf []byte, writable bool) (*Entry[H], error) {
 	if len(buf) <= c.cfg.MaxBytes && c.cfg.MaxCount > 0 {
 		e.object, keep = watchObject(buf, func() { c.onCollected(e) })
 	}
-	if keep {
-		c.makeRoom(e)
-	}
+	c.makeRoom(e, keep)
 	// What is kept must serve receives too. Also, a page that has never been written may be the
 	// kernel's shared zero page, which the first write would replace.
 	var err error
@@ -205,10 +203,16 @@ func (c *Cache[H]) find(buf []byte) *Entry[H] {
 	return nil
 }
 
-// makeRoom evicts what a new entry supersedes, and then what it needs the room of.
-func (c *Cache[H]) makeRoom(e *Entry[H]) {
-	c.dropWithin(e)
-	c.evictUntil(c.cfg.MaxBytes-int(e.end-e.start), c.cfg.MaxCount-1)
+// makeRoom evicts what a new entry supersedes, and then what it needs the room of. A registration
+// that is not kept takes a place on the adapter too, while it lasts.
+func (c *Cache[H]) makeRoom(e *Entry[H], keep bool) {
+	bytes := c.cfg.MaxBytes
+	if keep {
+		c.dropWithin(e)
+		bytes -= int(e.end - e.start)
+	}
+	uncached := len(c.live) - c.count
+	c.evictUntil(bytes, c.cfg.MaxCount-uncached-1)
 }
 
 func (c *Cache[H]) dropWithin(e *Entry[H]) {

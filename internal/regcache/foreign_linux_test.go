@@ -1,6 +1,7 @@
 package regcache_test
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,4 +34,21 @@ func TestAddedMemoryIsServedUntilItIsRemoved(t *testing.T) {
 	assert.NotSame(t, own, a.transfer(window[100:]))
 	a.Close()
 	assert.False(t, own.gone, "that is for its owner to do")
+}
+
+func TestForeignMemoryEvictsOnlyWhatItNeeds(t *testing.T) {
+	const room = 4
+	a := newAdapter(t, 1<<30, room)
+	a.room = room
+	var buffers [room][]byte
+	for i := range buffers {
+		buffers[i] = make([]byte, size)
+		a.transfer(buffers[i])
+	}
+	for range 2 {
+		_, err := a.Acquire(mapping(t), false)
+		require.NoError(t, err)
+	}
+	assert.EqualValues(t, 2, a.Stats().Evicted)
+	runtime.KeepAlive(buffers)
 }
