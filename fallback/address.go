@@ -31,7 +31,7 @@ type address struct {
 func newAddress() (a address) {
 	a.hostname, _ = os.Hostname() // errors can do without it
 	if id := host.Network(); id != "" {
-		a.network = node.Digest(id)
+		a.network = host.Digest(id)
 	}
 	return a
 }

@@ -3,17 +3,14 @@ package bootstrap
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
+	"encoding/binary"
 
 	"github.com/weft-hpc/weft/internal/host"
 )
 
 // hostDigest stands for this rank's host. It is short because a fence copies every rank's to
-// every node. Eight bytes tell two hosts apart in all but one job in 2⁶⁴.
-func hostDigest() []byte {
-	sum := sha256.Sum256([]byte(host.ID()))
-	return sum[:8]
-}
+// every node.
+func hostDigest() []byte { return binary.LittleEndian.AppendUint64(nil, host.Digest(host.ID())) }
 
 // allOnHost reports whether every rank has put this digest under hostKey.
 //

@@ -3,6 +3,8 @@
 package host
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"math"
 	"os"
 	"runtime"
@@ -16,6 +18,13 @@ var ID = sync.OnceValue(func() string {
 	name, _ := os.Hostname() // the rest still tells hosts apart where there is one
 	return strings.TrimSpace(name + " " + Network())
 })
+
+// Digest shortens a text that identifies a host or a part of one. Two of 100,000 such texts
+// have the same digest in fewer than one job in a billion.
+func Digest(id string) uint64 {
+	sum := sha256.Sum256([]byte(id))
+	return binary.LittleEndian.Uint64(sum[:])
+}
 
 // Network returns a text that is the same in two processes that have the same
 // interfaces, even under different host names. It is empty if that is unknown.

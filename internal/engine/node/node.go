@@ -48,7 +48,7 @@ type Node struct {
 // Open adds the shm link to e, and listens for the ranks of this host. If set.Shm is off it does
 // neither, and the Node reaches no peer and shares no memory.
 func Open(ctx context.Context, e *engine.Engine, cfg fabric.Config, set settings.Settings) (*Node, error) {
-	n := &Node{engine: e, cfg: cfg, address: Address{Host: Digest(host.ID())}}
+	n := &Node{engine: e, cfg: cfg, address: Address{Host: host.Digest(host.ID())}}
 	n.Mesh = mesh.New(mesh.Config{
 		Rank: cfg.Rank, Size: cfg.Size, Secret: cfg.Secret,
 		Host: e, Logger: cfg.Logger, Timeout: set.ConnectTimeout, PeerTimeout: set.PeerTimeout,

@@ -55,7 +55,7 @@ func openJob(t *testing.T, withShm ...bool) []*Node {
 
 func TestBothRanksOfAPairChooseTheSameLink(t *testing.T) {
 	nodes := openJob(t, true, true, false, true)
-	nodes[3].address.Host = Digest("another host")
+	nodes[3].address.Host++
 	for i, a := range nodes {
 		for j, b := range nodes[:i] {
 			want := i == 1

@@ -4,8 +4,6 @@ package rma
 // window, the members agree on what all of them can do.
 
 import (
-	"crypto/sha256"
-
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/internal/host"
@@ -16,8 +14,8 @@ type atomicSet uint8
 
 func (s atomicSet) has(kind fabric.AtomicKind) bool { return s&(1<<kind) != 0 }
 
-// A hostDigest stands for a host. The zero value stands for none.
-type hostDigest [8]byte
+// A hostDigest stands for a host. Zero stands for none.
+type hostDigest uint64
 
 // abilities are what a member, or every member, can do for one window.
 type abilities struct {
@@ -28,7 +26,7 @@ type abilities struct {
 
 // isNative reports whether a window with these abilities uses the fabric's own operations.
 // Their atomics are not atomic against the processor's, so it does for every member or for none.
-func (a abilities) isNative() bool { return a.hasRMA && a.sharesOn == hostDigest{} }
+func (a abilities) isNative() bool { return a.hasRMA && a.sharesOn == 0 }
 
 // agreeLocked returns the abilities that the members have in common, or none if the collective
 // has failed.
@@ -42,7 +40,7 @@ func (w *Window) agreeLocked(x *collective.Exchange) abilities {
 		common.hasRMA = common.hasRMA && theirs.hasRMA
 		common.atomics &= theirs.atomics
 		if theirs.sharesOn != common.sharesOn {
-			common.sharesOn = hostDigest{}
+			common.sharesOn = 0
 		}
 	}
 	return common
@@ -71,9 +69,8 @@ func (w *Window) ownAbilitiesLocked(x *collective.Exchange) abilities {
 func trySharing(mapper fabric.Mapper) hostDigest {
 	trial, err := mapper.Share(1)
 	if err != nil {
-		return hostDigest{}
+		return 0
 	}
 	trial.Close()
-	sum := sha256.Sum256([]byte(host.ID()))
-	return hostDigest(sum[:])
+	return hostDigest(host.Digest(host.ID()))
 }
