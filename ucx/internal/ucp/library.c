@@ -47,6 +47,10 @@ static const struct own_setting {
 
 	// UCX would give up on a peer that is stopped for 30 s, as in a debugger. This is a year.
 	{"UCX_UD_TIMEOUT", "525600m", .verbs = true},
+
+	// Keepalive gives an endpoint a ud lane, on which its request to connect then waits. A build with
+	// assertions aborts if the endpoint is closed meanwhile. The liveness connections do that job.
+	{"UCX_KEEPALIVE_INTERVAL", "inf", .last_minor = 13, .verbs = true},
 };
 enum { OWN_SETTINGS = sizeof own_settings / sizeof *own_settings };
 
