@@ -130,6 +130,7 @@ func TestCollectivesWithNoRoomForASharedSegment(t *testing.T) {
 }
 
 func TestRingLargerThanTheFileSizeLimit(t *testing.T) {
+	needFabric(t, "shm")
 	if !proctest.IsRank() {
 		proctest.Run(t, 2)
 		return

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"os"
 	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
@@ -92,6 +94,7 @@ func watch(t *testing.T) (stop func() bool) {
 // subtest can call it once.
 func runProcesses(t *testing.T, fabric string, n int, b body, opts ...comm.Option) {
 	t.Helper()
+	needFabric(t, fabric)
 	if !proctest.IsRank() {
 		proctest.Run(t, n)
 		return
@@ -99,6 +102,13 @@ func runProcesses(t *testing.T, fabric string, n int, b body, opts ...comm.Optio
 	job := joinJob(t, fabric, opts...)
 	b(t, t.Context(), job.World())
 	require.NoError(t, job.Close(t.Context()))
+}
+
+// needFabric skips a test of one fabric in a run of others, whose ranks may be on several hosts.
+func needFabric(t *testing.T, fabric string) {
+	if os.Getenv("WEFTTEST_FABRICS") != "" && !slices.Contains(fabrics(), fabric) {
+		t.Skip("WEFTTEST_FABRICS does not name", fabric)
+	}
 }
 
 // joinJob is Init for a process that proctest has started.

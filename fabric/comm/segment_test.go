@@ -153,6 +153,7 @@ func TestAnInterruptionInASegmentBreaksTheTeam(t *testing.T) {
 }
 
 func TestADeathInASegment(t *testing.T) {
+	needFabric(t, "shm")
 	if !proctest.IsRank() {
 		result := proctest.Try(t, 4, proctest.Options{KeepGoing: true})
 		require.Equal(t, 3, strings.Count(result.Stdout, "--- PASS"), result)
@@ -222,6 +223,7 @@ func TestMembersThatCouldNotShareALayout(t *testing.T) {
 
 // Rank 0 is the only one that would wake rank 1.
 func TestADeathOfAMemberThatHadCome(t *testing.T) {
+	needFabric(t, "shm")
 	if !proctest.IsRank() {
 		result := proctest.Try(t, 3, proctest.Options{KeepGoing: true, Env: []string{"WEFT_STALL=0"}})
 		require.Equal(t, 2, strings.Count(result.Stdout, "--- PASS"), result)
