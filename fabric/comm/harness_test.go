@@ -3,8 +3,8 @@ package comm_test
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"testing"
