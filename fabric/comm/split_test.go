@@ -13,11 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 func TestSplitOrdersByKeyThenRank(t *testing.T) {
 	everywhere(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		rank := world.Rank()
+		rank, hosts := world.Rank(), make([]uint64, 5)
+		require.NoError(t, comm.Allgather(ctx, world, hosts, []uint64{host.Digest(host.ID())}))
 		team, err := world.Split(ctx, []int{math.MaxInt, math.MaxInt, comm.NoColor, math.MaxInt, 0}[rank],
 			[]int{math.MaxInt, math.MinInt, 0, math.MinInt, 0}[rank])
 		require.NoError(t, err)
@@ -31,7 +33,7 @@ func TestSplitOrdersByKeyThenRank(t *testing.T) {
 			requireMembers(t, ctx, dupOf(t, ctx, team), []int{1, 3, 0})
 			onHost, err := team.SplitHost(ctx)
 			require.NoError(t, err)
-			requireMembers(t, ctx, onHost, []int{1, 3, 0})
+			requireMembers(t, ctx, onHost, slices.DeleteFunc([]int{1, 3, 0}, func(r int) bool { return hosts[r] != hosts[rank] }))
 		}
 	})
 }
