@@ -47,6 +47,7 @@ func inCgroup(t *testing.T, n int, script string) bool {
 const oneCPU = `mkdir cpu; echo 100000 100000 >cpu.max; echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us`
 
 func TestRanksPastTheirCPUQuotaHardlySpin(t *testing.T) {
+	needFabric(t, "shm")
 	if !inCgroup(t, 2, oneCPU) {
 		return
 	}
@@ -69,6 +70,7 @@ func TestRanksPastTheirCPUQuotaHardlySpin(t *testing.T) {
 }
 
 func TestNineRanksToACoreGetNoSpareProcessor(t *testing.T) {
+	needFabric(t, "shm")
 	t.Setenv("GOMAXPROCS", "1")
 	t.Setenv("WEFTRUN_GOMAXPROCS", "1")
 	for ranks, processors := range map[int]int{8: 2, 9: 1} {
