@@ -4,6 +4,7 @@
 //	go run ./build/compare                          # every figure that has a target
 //	go run ./build/compare -only 'shm latency'      # some of them
 //	go run ./build/compare -sweep -plot sweep.svg   # every size
+//	go run ./build/compare -hosts 4x4,4x6 -peer DIR # collectives across hosts
 //
 // It builds weft, and twin/twin.c once for each MPI, and runs them in turn for
 // several rounds. A machine's speed drifts, so the figure to trust is the
@@ -11,6 +12,11 @@
 // rounds, for the peer that makes it worst. Nothing else should run meanwhile.
 //
 // The peers are Debian's Open MPI, if it is installed, and each -peer.
+//
+// With -hosts, which needs root, it makes hosts of namespaces and joins them by
+// links of 1 Gb/s. There it times each collective, with ./collectives as Weft's
+// program, beside Open MPI 5 with han and beside the time that the links alone
+// need. Weft's ranks get any WEFT_ setting in the environment.
 package main
 
 import (
@@ -21,6 +27,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -36,27 +43,39 @@ type options struct {
 	sweep    bool
 	fabric   string
 	plot     string
+	alone    bool
+
+	placements []placement // of -hosts
 }
 
 func main() {
 	opt := options{only: regexp.MustCompile("")}
-	flag.IntVar(&opt.rounds, "rounds", 9, "how many times to run each program")
+	flag.IntVar(&opt.rounds, "rounds", 9, "how many times to run each program; with -hosts the default is 5")
 	flag.DurationVar(&opt.time, "time", 100*time.Millisecond, "time for each figure in a round")
 	flag.Func("only", "keep the rows whose name, such as \"shm latency, 8 B\", matches `regexp`", func(s string) (err error) {
 		opt.only, err = regexp.Compile(s)
 		return err
 	})
 	flag.Func("peer", "add the MPI whose mpicc and mpirun are in `prefix`/bin; may be repeated", func(s string) error {
-		opt.prefixes = append(opt.prefixes, s)
-		return nil
+		prefix, err := filepath.Abs(s)
+		opt.prefixes = append(opt.prefixes, prefix)
+		return err
+	})
+	flag.BoolVar(&opt.alone, "alone", false, "run Weft and no peer")
+	flag.Func("hosts", "measure collectives across hosts instead, on a `list` of placements such as 4x4,4x6 (hosts x ranks on each)", func(s string) (err error) {
+		opt.placements, err = parsePlacements(s)
+		return err
 	})
 	flag.BoolVar(&opt.sweep, "sweep", false, "measure latency and bandwidth from 1 B to 64 MiB instead")
 	flag.StringVar(&opt.fabric, "fabric", "shm", "the fabric of the sweep: shm or tcp")
-	flag.StringVar(&opt.plot, "plot", "", "draw the sweep in `file`, as SVG")
+	flag.StringVar(&opt.plot, "plot", "", "draw the figures of -sweep or -hosts in `file`, as SVG")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "compare: unexpected argument %q\n", flag.Arg(0))
 		os.Exit(2)
+	}
+	if opt.placements != nil && !isSet("rounds") {
+		opt.rounds = 5
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -68,6 +87,12 @@ func main() {
 	}
 }
 
+// isSet reports whether the command line has the flag.
+func isSet(name string) (set bool) {
+	flag.Visit(func(f *flag.Flag) { set = set || f.Name == name })
+	return set
+}
+
 // rows checks the options, and returns the rows that they select.
 func (opt options) rows() ([]row, error) {
 	switch {
@@ -77,12 +102,19 @@ func (opt options) rows() ([]row, error) {
 		return nil, fmt.Errorf("-time %v: want a time above zero", opt.time)
 	case opt.fabric != "shm" && opt.fabric != "tcp":
 		return nil, fmt.Errorf("-fabric %q: want shm or tcp", opt.fabric)
-	case !opt.sweep && (opt.plot != "" || opt.fabric != "shm"):
-		return nil, errors.New("-plot and -fabric need -sweep")
+	case opt.sweep && opt.placements != nil:
+		return nil, errors.New("-sweep and -hosts do not go together")
+	case !opt.sweep && opt.fabric != "shm":
+		return nil, errors.New("-fabric needs -sweep")
+	case !opt.sweep && opt.placements == nil && opt.plot != "":
+		return nil, errors.New("-plot needs -sweep or -hosts")
 	}
 	rows := targets(runtime.NumCPU())
-	if opt.sweep {
+	switch {
+	case opt.sweep:
 		rows = sweep(opt.fabric)
+	case opt.placements != nil:
+		rows = acrossHosts(opt.placements)
 	}
 	first := rows[0].String()
 	rows = slices.DeleteFunc(rows, func(r row) bool { return !opt.only.MatchString(r.String()) })
@@ -103,9 +135,15 @@ func compare(ctx context.Context, opt options, out, progress io.Writer) error {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // only a temporary directory is at stake
 
-	peers, err := buildPeers(ctx, dir, opt.prefixes)
-	if err != nil {
-		return err
+	if opt.placements != nil {
+		return compareOnHosts(ctx, dir, rows, opt, out, progress)
+	}
+	var peers []peer
+	if !opt.alone {
+		peers, err = buildPeers(ctx, dir, opt.prefixes)
+		if err != nil {
+			return err
+		}
 	}
 	ours, err := buildWeft(ctx, dir)
 	if err != nil {
@@ -114,7 +152,11 @@ func compare(ctx context.Context, opt options, out, progress io.Writer) error {
 	if err := isolate(); err != nil {
 		fmt.Fprintf(progress, "compare: no private network (%v); if Open MPI 5 finds no interface, run this under \"unshare -r\"\n", err)
 	}
-	res, err := runRounds(ctx, append([]contestant{ours}, peers...), rows, opt, progress)
+	all := []contestant{ours}
+	for _, p := range peers {
+		all = append(all, p)
+	}
+	res, err := runRounds(ctx, all, rows, opt, progress)
 	if err != nil {
 		return err
 	}
@@ -123,9 +165,14 @@ func compare(ctx context.Context, opt options, out, progress io.Writer) error {
 	if opt.sweep {
 		res.writeWorst(out)
 	}
+	return opt.finish(out, res.plot)
+}
+
+// finish says how the figures were made, and writes the plot if one is wanted.
+func (opt options) finish(out io.Writer, plot func() []byte) error {
 	fmt.Fprintf(out, "\nMedians of %d interleaved rounds of %v a figure. %s\n", opt.rounds, opt.time, machine())
 	if opt.plot == "" {
 		return nil
 	}
-	return os.WriteFile(opt.plot, res.plot(), 0o666)
+	return os.WriteFile(opt.plot, plot(), 0o666)
 }

@@ -42,7 +42,9 @@ func TestBadOptions(t *testing.T) {
 		"-rounds 0":      func(o *options) { o.rounds = 0 },
 		"-time 0s":       func(o *options) { o.time = 0 },
 		`-fabric "ucx"`:  func(o *options) { o.fabric = "ucx" },
-		"need -sweep":    func(o *options) { o.plot = "a.svg" },
+		"-plot needs":    func(o *options) { o.plot = "a.svg" },
+		"-fabric needs":  func(o *options) { o.fabric = "tcp" },
+		"go together":    func(o *options) { o.sweep, o.placements = true, []placement{{4, 4}} },
 		"matches no row": func(o *options) { o.only = regexp.MustCompile("speed") },
 	} {
 		opt := quick("")

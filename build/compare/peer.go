@@ -32,7 +32,7 @@ type peer struct {
 
 // buildPeers returns Debian's Open MPI, if it is there, and the MPI under each
 // prefix.
-func buildPeers(ctx context.Context, dir string, prefixes []string) ([]contestant, error) {
+func buildPeers(ctx context.Context, dir string, prefixes []string) ([]peer, error) {
 	source := filepath.Join(dir, "twin.c")
 	if err := os.WriteFile(source, twinSource, 0o666); err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func buildPeers(ctx context.Context, dir string, prefixes []string) ([]contestan
 	for _, name := range []string{"OMPI_CC", "MPICH_CC"} {
 		env = append(env, name+"="+cmp.Or(os.Getenv(name), "gcc"))
 	}
-	var peers []contestant
+	var peers []peer
 	for i, path := range installs {
 		p := peer{mpirun: path("mpirun"), twin: filepath.Join(dir, "twin"+strconv.Itoa(i))}
 		if err := p.identify(ctx, path("ompi_info")); err != nil {
@@ -103,6 +103,12 @@ func (p peer) name() string {
 	return p.library + " " + p.version
 }
 
+// oversubscribe has Open MPI run more ranks than there are cores.
+const oversubscribe = "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
+
+// allowRoot is the environment in which Open MPI runs as root.
+var allowRoot = []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}
+
 // A setup is one way to have mpirun start a job.
 type setup struct{ env, args []string }
 
@@ -125,10 +131,10 @@ func (p peer) setups(j job) []setup {
 	}
 	common += " --mca btl_tcp_if_include lo"
 	if j.ranks > runtime.NumCPU() {
-		common += " --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
+		common += " " + oversubscribe
 	}
 	with := func(args string, env ...string) setup {
-		env = append(env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "UCX_NET_DEVICES=lo")
+		env = slices.Concat(env, allowRoot, []string{"UCX_NET_DEVICES=lo"})
 		return setup{env, strings.Fields(common + " " + args)}
 	}
 	const ucx = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
@@ -145,12 +151,18 @@ func (p peer) setups(j job) []setup {
 	}
 }
 
+// twinArguments asks the twin for the rows' figures.
+func twinArguments(rows []row, each time.Duration) []string {
+	args := []string{fmt.Sprint(each.Seconds())}
+	for _, r := range rows {
+		args = append(args, r.benchmark, strconv.Itoa(r.bytes))
+	}
+	return args
+}
+
 // measure gives each row the best figure of any setup.
 func (p peer) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
-	program := []string{"-n", strconv.Itoa(rows[0].ranks), p.twin, fmt.Sprint(each.Seconds())}
-	for _, r := range rows {
-		program = append(program, r.benchmark, strconv.Itoa(r.bytes))
-	}
+	program := append([]string{"-n", strconv.Itoa(rows[0].ranks), p.twin}, twinArguments(rows, each)...)
 	var best []float64
 	for _, s := range p.setups(rows[0].job) {
 		figures, err := launch(ctx, rows, each, s.env, slices.Concat([]string{p.mpirun}, s.args, program))

@@ -17,26 +17,36 @@ const (
 	plotWidth, plotHeight   = 2*(marginLeft+panelWidth) + 30, marginTop + panelHeight + 56
 )
 
-// stroke styles a contestant's line. The peers differ in dashes as well as in
-// colour, for those who cannot tell the colours apart.
+const weftColour = "#0b63ce"
+
+// The peers' lines differ in dashes as well as in colour, for those who cannot
+// tell the colours apart.
+var peerStyles = []struct{ colour, dashes string }{{"#e07b00", "7 3"}, {"#2a9d6f", "2 3"}, {"#a8509e", "9 3 2 3"}}
+
+// stroke styles a contestant's line.
 func stroke(contestant int) string {
 	if contestant == 0 {
-		return `stroke="#0b63ce" stroke-width="2.6"`
+		return fmt.Sprintf(`stroke="%s" stroke-width="2.6"`, weftColour)
 	}
-	peers := []string{
-		`stroke="#e07b00" stroke-dasharray="7 3"`,
-		`stroke="#2a9d6f" stroke-dasharray="2 3"`,
-		`stroke="#a8509e" stroke-dasharray="9 3 2 3"`,
-	}
-	return peers[(contestant-1)%len(peers)] + ` stroke-width="1.8"`
+	style := peerStyles[(contestant-1)%len(peerStyles)]
+	return fmt.Sprintf(`stroke="%s" stroke-dasharray="%s" stroke-width="1.8"`, style.colour, style.dashes)
+}
+
+// beginSVG opens a picture with a white background.
+func beginSVG(b *bytes.Buffer, width, height int) {
+	fmt.Fprintf(b, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="sans-serif" font-size="12" fill="#333">`+"\n", width, height)
+	fmt.Fprintf(b, `<rect width="%d" height="%d" fill="#fff"/>`+"\n", width, height)
+}
+
+func writeText(b *bytes.Buffer, x, y float64, anchor, s string) {
+	fmt.Fprintf(b, `<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, s)
 }
 
 // plot draws a sweep's medians as SVG, on logarithmic axes.
 func (res results) plot() []byte {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
-		`font-family="sans-serif" font-size="12" fill="#333">`+"\n", plotWidth, plotHeight)
-	fmt.Fprintf(&b, `<rect width="%d" height="%d" fill="#fff"/>`+"\n", plotWidth, plotHeight)
+	beginSVG(&b, plotWidth, plotHeight)
 	x := marginLeft
 	for i, name := range res.names {
 		fmt.Fprintf(&b, `<path d="M%d 22h30" fill="none" %s/>`+"\n", x, stroke(i))
@@ -71,9 +81,6 @@ func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string
 	octaves := func(bytes int) float64 { return math.Log2(float64(bytes) / float64(first)) }
 	x := func(bytes int) float64 { return left + panelWidth*octaves(bytes)/max(1, octaves(last)) }
 	y := func(v float64) float64 { return marginTop + panelHeight*(high-math.Log10(v))/(high-low) }
-	text := func(x, y float64, anchor, s string) {
-		fmt.Fprintf(b, `<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, s)
-	}
 	const bottom = marginTop + panelHeight
 
 	fmt.Fprintf(b, `<text x="%g" y="%d" font-size="14" font-weight="bold">%s %s in %s (%s is better)</text>`+"\n",
@@ -81,13 +88,13 @@ func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string
 	for power := int(low); power <= int(high); power++ {
 		v := math.Pow10(power)
 		fmt.Fprintf(b, `<path d="M%g %.1fh%d" stroke="#e2e2e2"/>`+"\n", left, y(v), panelWidth)
-		text(left-8, y(v)+4, "end", strconv.FormatFloat(v, 'f', -1, 64))
+		writeText(b, left-8, y(v)+4, "end", strconv.FormatFloat(v, 'f', -1, 64))
 	}
 	for n := first; n <= last; n *= 16 {
 		fmt.Fprintf(b, `<path d="M%.1f %dv%d" stroke="#e2e2e2"/>`+"\n", x(n), marginTop, panelHeight)
-		text(x(n), bottom+18, "middle", benchjson.FormatSize(n))
+		writeText(b, x(n), bottom+18, "middle", benchjson.FormatSize(n))
 	}
-	text(left+panelWidth/2, bottom+40, "middle", "message size")
+	writeText(b, left+panelWidth/2, bottom+40, "middle", "message size")
 	fmt.Fprintf(b, `<path d="M%g %dv%dh%d" fill="none" stroke="#777"/>`+"\n", left, marginTop, panelHeight, panelWidth)
 
 	for i := len(res.names) - 1; i >= 0; i-- { // Weft last, and so on top

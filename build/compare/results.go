@@ -50,6 +50,9 @@ func (res results) ratio(r row) float64 {
 	return worst
 }
 
+// missed is the verdict on a row that does not meet its target.
+const missed = "**no**"
+
 // verdict returns the row's target, and whether Weft meets it.
 func (res results) verdict(r row) (target, met string) {
 	t, got := r.target, res.ratio(r)
@@ -68,7 +71,7 @@ func (res results) verdict(r row) (target, met string) {
 	case t.better(got, t.bound) == got:
 		return target, "yes"
 	default:
-		return target, "**no**"
+		return target, missed
 	}
 }
 
@@ -84,7 +87,7 @@ func cell(v float64, unit string) string {
 	return strings.TrimSpace(fmt.Sprintf("%.*f %s", decimals, v, unit))
 }
 
-// write prints a Markdown table, padded so that it also reads as plain text.
+// write prints the medians, and how they stand against the targets.
 func (res results) write(w io.Writer) {
 	table := [][]string{slices.Concat([]string{"Fabric", "Figure"}, res.names, []string{"Ratio", "Target", "Met"})}
 	for _, r := range res.rows {
@@ -95,7 +98,11 @@ func (res results) write(w io.Writer) {
 		target, met := res.verdict(r)
 		table = append(table, append(line, cell(res.ratio(r), ""), target, met))
 	}
+	writeTable(w, table)
+}
 
+// writeTable prints a Markdown table, padded so that it also reads as plain text.
+func writeTable(w io.Writer, table [][]string) {
 	const textColumns = 2 // the rest are set to the right
 	widths, rule := make([]int, len(table[0])), make([]string, len(table[0]))
 	for i := range widths {

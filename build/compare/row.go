@@ -11,6 +11,9 @@ type job struct {
 	fabric string
 	ranks  int
 
+	// placement is set, in place of fabric, for a job on several hosts.
+	placement placement
+
 	// timed marks a job whose one figure is the seconds that it takes.
 	timed bool
 	// alone marks one that has no counterpart in MPI.
@@ -21,7 +24,7 @@ type job struct {
 type row struct {
 	job
 	label     string
-	benchmark string // its name in weft bench and in the twin
+	benchmark string // its name in the twin, and in weft bench or ./collectives
 	bytes     int
 	target    target
 }
@@ -34,7 +37,12 @@ func (r row) goroutines() (n int) {
 
 const goroutinesLabel = "rate, 8 B, goroutines: %d"
 
-func (r row) String() string { return r.fabric + " " + r.label }
+func (r row) String() string {
+	if r.placement.hosts > 0 {
+		return r.placement.String() + " " + r.label
+	}
+	return r.fabric + " " + r.label
+}
 
 // unit is that of the row's figures, which each report must confirm.
 func (r row) unit() string {
