@@ -42,6 +42,7 @@ var layers = []string{
 	`internal/backend fabric/fabrictest`,
 
 	// The inside of comm, and comm.
+	`fabric/comm/internal/placement`,
 	`fabric/comm/internal/algorithm fabric/comm/internal/errs fabric/comm/internal/gate
 	 fabric/comm/internal/progress fabric/comm/internal/rankmap fabric/comm/internal/vector`,
 	`fabric/comm/internal/datatype`,
