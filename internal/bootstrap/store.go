@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/locality"
 )
@@ -34,6 +35,7 @@ type storeSession struct {
 	// oneHost reports whether all ranks are on one host, with no barrier. It is nil if the
 	// session cannot tell.
 	oneHost func(context.Context) (bool, error)
+	answer  atomic.Pointer[bool] // of oneHost, which may read a key of every rank
 
 	closing  sync.Once
 	closeErr error
@@ -67,9 +69,7 @@ func (s *storeSession) Get(ctx context.Context, rank int, key string) (value []b
 	case rank < 0 || rank >= s.id.Size:
 		err = fmt.Errorf("no such rank in a job of %d", s.id.Size)
 	case key == locality.AnswerKey && s.oneHost != nil:
-		var isOneHost bool
-		isOneHost, err = s.oneHost(ctx)
-		value = locality.Answer(isOneHost)
+		value, err = s.answerOneHost(ctx)
 	case !keySyntax.MatchString(key):
 		err = errKeySyntax
 	default:
@@ -79,6 +79,17 @@ func (s *storeSession) Get(ctx context.Context, rank int, key string) (value []b
 		return nil, fmt.Errorf("bootstrap get of %q from rank %d: %w", key, rank, err)
 	}
 	return value, nil
+}
+
+func (s *storeSession) answerOneHost(ctx context.Context) ([]byte, error) {
+	if s.answer.Load() == nil {
+		isOneHost, err := s.oneHost(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.answer.Store(&isOneHost)
+	}
+	return locality.Answer(*s.answer.Load()), nil
 }
 
 func (s *storeSession) Barrier(ctx context.Context) error {
