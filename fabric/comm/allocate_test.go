@@ -147,8 +147,8 @@ func TestFalseEntries(t *testing.T) {
 		"window length wraps":    {forgery{after: 1, word: 0, value: 1<<61 + 1}, newWindow},
 		"negative key size":      {forgery{after: 1, word: 1, value: -1}, newWindow},
 		"impossible key size":    {forgery{after: 1, word: 1, value: impossibleSize}, newWindow},
-		"context of no team": {forgery{word: -1, value: 1<<52 | 1<<20}, func(ctx context.Context, t *comm.Team) error {
-			return errorOf(t.Dup(ctx))
+		"context of no team": {forgery{word: -1, value: 0}, func(ctx context.Context, t *comm.Team) error {
+			return errorOf(t.Split(ctx, 0, 0))
 		}},
 		"another's negative count": {forgery{word: 0, value: -8}, func(ctx context.Context, t *comm.Team) error {
 			return errorOf(comm.Scatterv(ctx, t, [][]byte{{1}, {2}}, 0))

@@ -228,3 +228,41 @@ func ExampleAlltoallv() {
 	// rank 0 has [[4 8] [2]]
 	// rank 1 has [[7] [1]]
 }
+
+// A test can cover a cluster's placement on one machine. Here six ranks are dealt round two hosts.
+func ExampleWithHosts() {
+	err := comm.Local(context.Background(), 6, func(ctx context.Context, world *comm.Team) error {
+		host, err := world.SplitHost(ctx)
+		if err != nil {
+			return err
+		}
+		ranks := make([]int, host.Size())
+		err = comm.Gather(ctx, host, ranks, []int{world.Rank()}, 0)
+		if host.Rank() == 0 {
+			fmt.Println(ranks)
+		}
+		return err
+	}, comm.WithHosts([]int{0, 1, 0, 1, 0, 1}))
+	if err != nil {
+		fmt.Println(err)
+	}
+	// Unordered output:
+	// [0 2 4]
+	// [1 3 5]
+}
+
+func ExampleWithAnyOrder() {
+	runRanks(4, func(ctx context.Context, world *comm.Team) error {
+		team, err := world.Dup(ctx, comm.WithAnyOrder())
+		if err != nil {
+			return err
+		}
+		gradient := []float32{0.25, float32(team.Rank())}
+		err = comm.Allreduce(ctx, team, gradient, gradient, comm.Sum)
+		if team.Rank() == 0 {
+			fmt.Println(gradient)
+		}
+		return err
+	})
+	// Output: [1 6]
+}

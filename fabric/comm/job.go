@@ -44,6 +44,9 @@ func initJob(ctx context.Context, opts []Option) (*core.Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.Hosts != nil {
+		return nil, errs.Invalidf("WithHosts is only for Local")
+	}
 	session, err := bootstrap.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -90,7 +93,8 @@ func (j *Job) Abort(code int) { j.core().Abort(code) }
 // Stats holds one rank's counters since the job began.
 type Stats struct {
 	// Messages and Bytes count what the rank has sent in point-to-point
-	// calls and in collectives, on any fabric.
+	// calls and in collectives, on any fabric. Bytes includes what its
+	// collectives have written to shared memory, which takes no message.
 	Messages, Bytes int64
 
 	// Teams that the rank has joined, by the call that made them, and teams

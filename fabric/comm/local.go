@@ -28,6 +28,8 @@ func Local(ctx context.Context, n int, body Body, opts ...Option) error {
 	case err != nil:
 	case n < 1 || n > maxLocalRanks:
 		err = errs.Invalidf("%d ranks; there must be 1 to %d", n, maxLocalRanks)
+	case cfg.Hosts != nil && len(cfg.Hosts) != n:
+		err = errs.Invalidf("WithHosts has %d entries for %d ranks", len(cfg.Hosts), n)
 	case body == nil:
 		err = errNilBody
 	default:

@@ -46,6 +46,13 @@ func WithLogger(logger *slog.Logger) Option {
 	return func(c *jobConfig) { c.core.Logger = logger }
 }
 
+// WithHosts has each rank of [Local] act as if it were on the host with this number, so that a test
+// covers what a cluster would run. [Team.SplitHost] divides by those hosts, and collectives take
+// the same algorithms as there, shared memory included. [Init] refuses it with [ErrInvalid].
+func WithHosts(hostOfRank []int) Option {
+	return func(c *jobConfig) { c.core.Hosts = append([]int{}, hostOfRank...) }
+}
+
 type jobConfig struct {
 	core      core.Config
 	hasOpener bool

@@ -13,7 +13,7 @@ import (
 // Operands combine in rank order, along a tree that depends on the team's size
 // alone. So within one release and CPU architecture, Reduce, [Allreduce] and
 // [ReduceScatter] give the same floating-point bits on every rank, fabric,
-// placement, vector length and run.
+// placement, vector length and run, unless the team was made [WithAnyOrder].
 func Reduce[T any](ctx context.Context, t *Team, dst, src []T, op Op[T], root int) error {
 	return planReduce(new(plan), t, dst, src, op, root).run(ctx, t, nil)
 }

@@ -2,11 +2,10 @@ package comm
 
 import (
 	"context"
-	"hash/fnv"
+	"math"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
-	"github.com/weft-hpc/weft/internal/host"
 )
 
 // NoColor is the color of a member that joins no team in a [Team.Split].
@@ -35,6 +34,16 @@ func WithScratch(bytes int) TeamOption {
 // have needed.
 func RecommendedScratch(teamSize int) int { return collective.RecommendedScratch(teamSize) }
 
+// WithAnyOrder lets the team's reductions combine the members of each host first, whatever their
+// ranks, as WEFT_ANY_ORDER=1 does for every team. A vector then crosses the network once for each
+// host. It holds only if every member passes it.
+//
+// An [Op] must then be commutative, and floating-point bits may depend on the placement. They are
+// still the same on every member, and in every run with that placement.
+func WithAnyOrder() TeamOption {
+	return func(c *teamConfig) { c.choice.AnyOrder = true }
+}
+
 // WithJobRanks says that the members given to [Team.Create] are job ranks.
 func WithJobRanks() TeamOption {
 	return func(c *teamConfig) { c.jobRanks = true }
@@ -57,15 +66,19 @@ func (t *Team) Split(ctx context.Context, color, key int, opts ...TeamOption) (*
 // SplitHost makes a team of the members on each host, in their order in t. It
 // is collective.
 func (t *Team) SplitHost(ctx context.Context, opts ...TeamOption) (*Team, error) {
-	p, hash := newPlan(collective.SplitHost), fnv.New64a()
-	hash.Write([]byte(host.ID()))
-	return t.newTeam(ctx, &p, p.configure(int(hash.Sum64()>>1), 0, opts))
+	p, color := newPlan(collective.SplitHost), 0
+	if j := t.core().Job(); j != nil {
+		color = int(j.Host() & math.MaxInt)
+	}
+	return t.newTeam(ctx, &p, p.configure(color, 0, opts))
 }
 
 // Dup makes a team of the same members in the same order. It is collective.
 func (t *Team) Dup(ctx context.Context, opts ...TeamOption) (*Team, error) {
 	p := newPlan(collective.Dup)
-	return t.newTeam(ctx, &p, p.configure(0, 0, opts))
+	c := p.configure(0, 0, opts)
+	child, err := collective.DupTeam(ctx, t.core(), &p.Plan, c.choice.Options)
+	return (*Team)(child), err
 }
 
 // Create makes teams from lists of ranks of t. It is collective: each member
@@ -88,7 +101,7 @@ func (t *Team) Create(ctx context.Context, members []int, opts ...TeamOption) (*
 
 // configure checks and applies a new team's options.
 func (p *plan) configure(color, key int, opts []TeamOption) *teamConfig {
-	c := &teamConfig{choice: collective.Choice{Color: color, Key: key, Scratch: -1}}
+	c := &teamConfig{choice: collective.Choice{Color: color, Key: key, Options: collective.Options{Scratch: -1}}}
 	for _, opt := range opts {
 		if opt == nil {
 			p.refuse(errs.Invalidf("a TeamOption is nil"))

@@ -60,6 +60,13 @@ func OneHost(ctx context.Context, cfg fabric.Config, host string) (bool, error) 
 	return string(result) == oneHost, nil
 }
 
+// IsKnownToBeOneHost reports whether a session says that every rank is on one host. Unlike
+// OneHost, it needs nothing of the other ranks.
+func IsKnownToBeOneHost(ctx context.Context, session fabric.Bootstrap, rank int) bool {
+	answer, err := session.Get(ctx, rank, AnswerKey)
+	return err == nil && string(answer) == oneHost
+}
+
 func compareHosts(ctx context.Context, cfg fabric.Config, host string) (result []byte, err error) {
 	store := cfg.Bootstrap
 	if err := store.Put(ctx, hostKey, []byte(host)); err != nil {

@@ -17,6 +17,7 @@ type Settings struct {
 	Fabric         string // lower case; empty for the first that is compiled in
 	Check          bool
 	SyncSends      bool
+	AnyOrder       bool
 	Stall          time.Duration // zero for never
 	Log            slog.Level
 	Spin           time.Duration
@@ -51,6 +52,8 @@ func table(s *Settings) []Row {
 			"check that members agree on each collective"),
 		withDefault(&s.SyncSends, parseBool, "WEFT_SYNC_SENDS", "off",
 			"make every standard send wait for its receive"),
+		withDefault(&s.AnyOrder, parseBool, "WEFT_ANY_ORDER", "off",
+			"let every team's reductions combine each host's ranks first, so that their bits depend on the placement"),
 		withDefault(&s.Stall, ParseDuration, "WEFT_STALL", "1m",
 			"log a rank that has waited this long with nothing happening; 0 for never"),
 		withDefault(&s.Log, parseLevel, "WEFT_LOG", "warn",
@@ -68,7 +71,7 @@ func table(s *Settings) []Row {
 		withDefault(&s.CacheHints, parseBool, "WEFT_CACHE_HINTS", "on",
 			"prefetch cache lines and use streaming stores in shared memory"),
 		withDefault(&s.Shm, parseBool, "WEFT_SHM", "on",
-			"let ranks of one host use Weft's shared memory beside a vendor's library"),
+			"let ranks of one host use Weft's shared memory beside a vendor's library, and for collectives on tcp"),
 		withDefault(&s.RegCache, ParseSize, "WEFT_REG_CACHE", "1GiB",
 			"memory that stays registered with an adapter between transfers"),
 		withDefault(&s.ConnectTimeout, parsePositiveDuration, "WEFT_CONNECT_TIMEOUT", "30s",

@@ -3,13 +3,6 @@ package algorithm
 // noRoot tells allgatherBruck that no member starts with more than its own block.
 const noRoot = -1
 
-// Allgather fills every block of dst with that member's src, which may overlap
-// dst in any way.
-func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
-	copy(blocks.Of(dst, m.Rank), src)
-	m.allgatherBruck(dst, blocks, noRoot)
-}
-
 // allgatherBruck is Bruck's allgather, done in place: log P steps and n bytes. Each member
 // holds a run of blocks that starts with its own and doubles at each step, so it receives
 // every byte once and needs no scratch. A run that wraps past the last block goes as two
@@ -40,26 +33,22 @@ func (m *Member) allgatherBruck(buf []byte, blocks Blocks, root int) bool {
 	return true
 }
 
-// AllgatherInto is like Allgather for blocks that lie anywhere. Blocks gives
-// their lengths.
-//
-// Short blocks are packed into scratch for Bruck's algorithm. Long ones take the ring
-// algorithm, which needs no copy: P-1 steps and n bytes.
-func (m *Member) AllgatherInto(dst [][]byte, src []byte, blocks Blocks) {
-	if total := blocks.start(m.Size); m.blocksAreShort(total) {
-		packed := m.Scratch(total)
-		copy(blocks.Of(packed, m.Rank), src)
-		if m.allgatherBruck(packed, blocks, noRoot) {
-			for i, block := range dst {
-				copy(block, blocks.Of(packed, i))
-			}
+// allgatherPacked packs short blocks that lie anywhere into scratch, for Bruck's algorithm.
+func (m *Member) allgatherPacked(dst func(rank int) []byte, blocks Blocks) {
+	packed := m.Scratch(blocks.start(m.Size))
+	copy(blocks.Of(packed, m.Rank), dst(m.Rank))
+	if m.allgatherBruck(packed, blocks, noRoot) {
+		for rank := range m.Size {
+			copy(dst(rank), blocks.Of(packed, rank))
 		}
-		return
 	}
-	copy(dst[m.Rank], src)
+}
+
+// allgatherRing is the ring algorithm, which needs no copy: P-1 steps and n bytes.
+func (m *Member) allgatherRing(dst func(rank int) []byte) {
 	next, previous := m.wrap(m.Rank+1), m.wrap(m.Rank-1)
 	for i := range m.Size - 1 {
-		if !m.sendRecv(next, dst[m.wrap(m.Rank-i)], previous, dst[m.wrap(previous-i)]) {
+		if !m.sendRecv(next, dst(m.wrap(m.Rank-i)), previous, dst(m.wrap(previous-i))) {
 			return
 		}
 	}

@@ -18,7 +18,7 @@ func TestAllgather(t *testing.T) {
 			})
 			tm.run(t, "allgather into", func(m *algorithm.Member) (_, _ []byte) {
 				dst := junk(len(all))
-				m.AllgatherInto(split(dst, blocks, tm.size), blocks.Of(all, m.Rank), blocks)
+				m.AllgatherInto(indexed(split(dst, blocks, tm.size)), blocks.Of(all, m.Rank), blocks)
 				return dst, all
 			})
 		}

@@ -1,28 +1,17 @@
 package algorithm
 
-// Allreduce combines every member's src into every member's dst, which is src
-// or does not overlap it.
-//
-// A team with a shared segment reduces there, and others by recursive doubling or
-// Rabenseifner's algorithm. If P is no power of two, those two send the whole vector twice
-// more, within pairs of ranks. So a long vector then takes a pairwise reduce-scatter and
-// an allgather: P + log P steps and 2n bytes.
-func (m *Member) Allreduce(dst, src []byte) {
-	if m.Size == 1 {
-		copy(dst, src)
-		return
+// allreduceByBlocks is a pairwise reduce-scatter and an allgather: P + log P steps and 2n bytes.
+// If P is no power of two, allreduceOnTree sends the whole vector twice more, within pairs of ranks.
+func (m *Member) allreduceByBlocks(dst, src []byte) {
+	blocks := evenBlocks(len(src), m.ElemSize, m.Size)
+	if m.reduceScatterPairwise(blocks.Of(dst, m.Rank), src, blocks) {
+		m.allgatherBruck(dst, blocks, noRoot)
 	}
-	if m.Segment != nil && m.tryAllreduceShared(dst, src) {
-		return
-	}
+}
+
+// allreduceByTree runs allreduceOnTree piece by piece.
+func (m *Member) allreduceByTree(dst, src []byte) {
 	t := treeOf(m.Size)
-	if t.pairs > 0 && len(src) >= m.Size*longBlock {
-		blocks := evenBlocks(len(src), m.ElemSize, m.Size)
-		if m.reduceScatterPairwise(blocks.Of(dst, m.Rank), src, blocks) {
-			m.allgatherBruck(dst, blocks, noRoot)
-		}
-		return
-	}
 	size := min(m.wholeElems(m.ScratchLimit), len(src))
 	tmp := m.Scratch(size)
 	for at := range pieces(len(src), size) {

@@ -1,6 +1,6 @@
 package algorithm
 
-// Allreduce on a shared segment, with no messages.
+// Allreduce on a shared segment, for a team on one host, with no messages.
 //
 // A short vector takes one round: each member publishes it whole in its slot, and then
 // reduces all P of them for itself.
@@ -14,28 +14,21 @@ package algorithm
 //	round
 //	copy the other members' results to dst
 
-import "encoding/binary"
-
-// tryAllreduceShared reports false, on every member, if the vector must go by messages: its
-// elements are too large for the data buffers, or not of one size on all members. It reports
-// true if the collective is over, even if it has failed.
-func (m *Member) tryAllreduceShared(dst, src []byte) bool {
+// tryAllreduceInBuffers declines if the vector must go by messages: its elements are too large
+// for the data buffers, or not of one size on all members. Otherwise the collective is over, even
+// if it has failed.
+func (m *Member) tryAllreduceInBuffers(dst, src []byte) bool {
 	s := m.Segment
-	if len(src) <= len(slot{}.data) && len(src)*m.Size <= s.bufferSize {
-		m.allreduceInSlots(dst, src)
-		return true
-	}
 	blockSize := (s.bufferSize / m.Size &^ (lineSize - 1)) / m.ElemSize * m.ElemSize
 	size := blockSize * m.Size
-	binary.NativeEndian.PutUint64(s.elemSize[:], uint64(m.ElemSize))
 	for at := 0; at < len(src); at += size {
 		operand := piece(src, at, size)
 		blocks := evenBlocks(len(operand), m.ElemSize, m.Size)
 		m.shareOthersBlocks(operand, &blocks)
-		if !m.RunRound(s.elemSize[:]) {
+		if !m.RunRound(s.elemSizeWord(m.ElemSize)) {
 			break
 		}
-		if at == 0 && (size == 0 || !s.allPublished(s.elemSize[:])) {
+		if at == 0 && (size == 0 || !s.allHaveElemSize()) {
 			return false
 		}
 		if !m.allreduceInBuffers(piece(dst, at, size), operand, &blocks) {
@@ -57,8 +50,7 @@ func (m *Member) allreduceInSlots(dst, src []byte) {
 	if m.Rank > 0 && inPlace(dst, src) {
 		src = append(copies[:0], src...) // rank 0's operand will overwrite it, and needs no scratch
 	}
-	t := treeOf(m.Size)
-	m.fold(t, 0, t.virtualSize, true, func(rank int, writable bool) []byte {
+	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
 		operand := slots[rank].data[:n]
 		if rank == m.Rank {
 			operand = src
@@ -78,10 +70,11 @@ func (m *Member) allreduceInSlots(dst, src []byte) {
 // shareOthersBlocks moves on to the other set of data buffers, and copies to ours every
 // block of src but the one that this member reduces.
 func (m *Member) shareOthersBlocks(src []byte, blocks *Blocks) {
-	m.Segment.bufferSet ^= 1
-	buffer, ownEnd := m.Segment.buffer(m.Rank), blocks.start(m.Rank+1)
-	copy(buffer, src[:blocks.start(m.Rank)])
-	copy(buffer[ownEnd:], src[ownEnd:])
+	s := m.Segment
+	s.nextBuffers()
+	buffer, ownEnd := s.buffer(m.Rank), blocks.start(m.Rank+1)
+	s.write(buffer, src[:blocks.start(m.Rank)])
+	s.write(buffer[ownEnd:], src[ownEnd:])
 }
 
 // allreduceInBuffers reduces this member's block of a piece where the operands lie, and
@@ -91,9 +84,9 @@ func (m *Member) shareOthersBlocks(src []byte, blocks *Blocks) {
 // its cache already. So the results are in rank 0's data buffer, except that rank 0's own
 // is in rank 1's.
 func (m *Member) allreduceInBuffers(dst, src []byte, blocks *Blocks) bool {
-	s, t := m.Segment, treeOf(m.Size)
+	s := m.Segment
 	from, to := blocks.start(m.Rank), blocks.start(m.Rank+1)
-	m.fold(t, 0, t.virtualSize, true, func(rank int, writable bool) []byte {
+	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
 		if rank != m.Rank {
 			return s.buffer(rank)[from:to]
 		}
@@ -106,6 +99,7 @@ func (m *Member) allreduceInBuffers(dst, src []byte, blocks *Blocks) bool {
 	if m.Rank == 0 {
 		copy(s.buffer(1), dst[:to])
 	}
+	s.written += to - from
 	if !m.RunRound(nil) {
 		return false
 	}
@@ -115,22 +109,4 @@ func (m *Member) allreduceInBuffers(dst, src []byte, blocks *Blocks) bool {
 		copy(dst[:firstEnd], s.buffer(1))
 	}
 	return true
-}
-
-// fold reduces the subtree of count virtual ranks from first on, into the operand of its
-// lowest rank, and returns that. It calls operand once for each rank, and says whether it
-// needs to overwrite what that returns. Writable says the same of fold's own result.
-func (m *Member) fold(t tree, first, count int, writable bool, operand func(rank int, writable bool) []byte) []byte {
-	var lower, upper []byte
-	switch rank, half := t.realRank(first), count/2; {
-	case count > 1:
-		lower = m.fold(t, first, half, true, operand)
-		upper = m.fold(t, first+half, half, false, operand)
-	case t.paired(rank):
-		lower, upper = operand(rank, true), operand(rank+1, false)
-	default:
-		return operand(rank, writable)
-	}
-	m.Combine(lower, upper)
-	return lower
 }

@@ -1,23 +1,8 @@
 package algorithm
 
-// Bruck's algorithm pays for blocks of up to maxBruckBlock bytes, in a team of at least
-// minBruckMembers.
-const (
-	maxBruckBlock   = 256
-	minBruckMembers = 8
-)
-
-// Alltoall sends block i of src to member i, and fills block i of dst with what that
-// member sends. Dst is src or does not overlap it.
-//
-// Short blocks take Bruck's algorithm. Others take the pairwise exchange, with maxInFlight
-// peers at a time: P/maxInFlight steps and n bytes.
-func (m *Member) Alltoall(dst, src []byte) {
-	blockSize := len(src) / m.Size
-	if m.Size >= minBruckMembers && blockSize <= maxBruckBlock && 2*len(src) <= m.ScratchLimit {
-		m.alltoallBruck(dst, src, blockSize)
-		return
-	}
+// alltoallPairwise is the pairwise exchange, with maxInFlight peers at a time: P/maxInFlight
+// steps and n bytes.
+func (m *Member) alltoallPairwise(dst, src []byte, blockSize int) {
 	// A member that works in place sends copies from scratch. Members need not agree on
 	// that, so all of them divide long blocks into pieces that the scratch can hold.
 	blocks, size := EqualBlocks(blockSize), min(blockSize, m.ScratchLimit)
@@ -54,32 +39,33 @@ func (m *Member) Alltoall(dst, src []byte) {
 func (m *Member) partner(step int) int { return m.wrap(step - m.Rank) }
 
 // AlltoallInto is the pairwise exchange for blocks of any lengths that lie anywhere.
-// Dst[i] may be src[i]; nothing else overlaps.
+// Dst(i) may be src(i); nothing else overlaps.
 //
 // With skipEmpty, which all members set or none, an empty block takes no message. That is
 // for members that have exchanged the lengths: otherwise a mismatch could go unnoticed.
-func (m *Member) AlltoallInto(dst, src [][]byte, skipEmpty bool) {
+func (m *Member) AlltoallInto(dst, src func(rank int) []byte, skipEmpty bool) bool {
 	for step := range m.Size {
 		peer := m.partner(step)
-		data, staged := src[peer], inPlace(dst[peer], src[peer])
+		buf, data := dst(peer), src(peer)
+		staged := inPlace(buf, data)
 		if peer == m.Rank {
-			copy(dst[peer], data)
+			copy(buf, data)
 			continue
 		}
 		if staged {
 			data = append(m.Scratch(len(data))[:0], data...)
 		}
-		if len(dst[peer]) > 0 || !skipEmpty {
-			m.Recv(peer, dst[peer])
+		if len(buf) > 0 || !skipEmpty {
+			m.Recv(peer, buf)
 		}
 		if len(data) > 0 || !skipEmpty {
 			m.Send(peer, data)
 		}
 		if (staged || step%maxInFlight == maxInFlight-1) && !m.Wait() {
-			return
+			return false
 		}
 	}
-	m.Wait()
+	return m.Wait()
 }
 
 // alltoallBruck is Bruck's all-to-all: log P steps and (n/2) log P bytes. It rotates the

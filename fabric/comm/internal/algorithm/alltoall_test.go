@@ -36,7 +36,7 @@ func TestAlltoallInto(t *testing.T) {
 				dst[peer], src[peer] = buffers(between(m.Rank, peer, block), m.Rank%4 == 1)
 				want = append(want, between(peer, m.Rank, block)...)
 			}
-			m.AlltoallInto(dst, src, tm.limit == ampleScratch)
+			m.AlltoallInto(indexed(dst), indexed(src), tm.limit == ampleScratch)
 			return bytes.Join(dst, nil), want
 		})
 	})

@@ -31,3 +31,17 @@ func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
 	m.Combine(theirs, mine)
 	copy(dst, theirs)
 }
+
+// fold reduces a subtree into the operand of its lowest rank, and returns that. Any subtree of up
+// to reduced members is taken as one operand, that of its lowest rank. Fold calls operand once for
+// each, and says whether it needs to overwrite what that returns. Writable says the same of fold's
+// own result.
+func (m *Member) fold(s subtree, reduced int, writable bool, operand func(rank int, writable bool) []byte) []byte {
+	if s.count <= reduced {
+		return operand(s.first, writable)
+	}
+	lower, upper := s.children()
+	acc := m.fold(lower, reduced, true, operand)
+	m.Combine(acc, m.fold(upper, reduced, false, operand))
+	return acc
+}

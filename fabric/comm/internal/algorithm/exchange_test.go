@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"testing"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 )
 
 // A network is the least that an Exchange may be. Nothing is buffered: bytes move
@@ -36,9 +36,16 @@ type port struct {
 	combine func(acc, in uint64) uint64
 	wake    sync.Cond
 	pending int
-	waiting bool
+	waiting bool // for its transfers
+	asleep  bool // in a round of its segment
 
-	messages, bytes, rounds int
+	hosts   *placement.Map // nil if the member has not been placed
+	segment *algorithm.Segment
+
+	messages, bytes, rounds int // a round is a Wait that has transfers
+	busy                    bool
+	remote                  struct{ messages, bytes int } // those sent to other hosts
+	segmentRounds           int
 }
 
 func (n *network) failf(format string, args ...any) {
@@ -51,6 +58,10 @@ func (n *network) failf(format string, args ...any) {
 func (p *port) Send(to int, data []byte) {
 	p.messages++
 	p.bytes += len(data)
+	if p.hosts != nil && p.hosts.Host(to) != p.hosts.Host(p.member.Rank) {
+		p.remote.messages++
+		p.remote.bytes += len(data)
+	}
 	p.start(route{p.member.Rank, to}, transfer{data, true})
 }
 
@@ -60,6 +71,7 @@ func (p *port) start(r route, mine transfer) {
 	n := p.net
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	p.busy = true
 	queue := n.unmatched[r]
 	if len(queue) == 0 || queue[0].send == mine.send {
 		n.unmatched[r] = append(queue, mine)
@@ -87,13 +99,42 @@ func (p *port) Wait() bool {
 	n := p.net
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	p.rounds++
+	if p.busy {
+		p.rounds++
+		p.busy = false
+	}
 	if p.pending > 0 && n.failures == nil {
 		p.waiting = true
 		n.stop()
 	}
 	for p.waiting && n.failures == nil {
 		p.wake.Wait()
+	}
+	return n.failures == nil
+}
+
+// RunRound always sleeps if it must wait, so that a lost wake-up is a deadlock.
+func (p *port) RunRound(data []byte) bool {
+	n, s := p.net, p.segment
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p.segmentRounds++
+	s.Publish(7, data)
+	for !s.RoundOver() && n.failures == nil { // a member that is still in the last round may wake this one early
+		s.RequestWakeUp()
+		p.asleep = true
+		n.stop()
+		for p.asleep && n.failures == nil {
+			p.wake.Wait()
+		}
+	}
+	for index := range s.TakeWakeUpRequests() {
+		sleeper := n.ports[p.hosts.Member(p.hosts.Host(p.member.Rank), index)]
+		if sleeper.asleep {
+			sleeper.asleep = false
+			n.running++
+			sleeper.wake.Signal()
+		}
 	}
 	return n.failures == nil
 }
@@ -105,8 +146,8 @@ func (n *network) stop() {
 		return
 	}
 	for _, p := range n.ports {
-		if p.pending > 0 {
-			n.failf("deadlock: member %d has %d transfers that nobody will match", p.member.Rank, p.pending)
+		if p.pending > 0 || p.asleep {
+			n.failf("deadlock: member %d has %d transfers that nobody will match; in a round: %v", p.member.Rank, p.pending, p.asleep)
 		}
 	}
 }
@@ -125,22 +166,54 @@ func (p *port) Combine(acc, in []byte) {
 	if len(acc) != len(in) || len(acc)%p.member.ElemSize != 0 {
 		panic(fmt.Sprintf("combining %d bytes with %d, in elements of %d", len(acc), len(in), p.member.ElemSize))
 	}
-	combineWords(acc, in, p.combine)
+	if p.combine != nil {
+		combineWords(acc, in, p.combine)
+	}
 }
 
 // A team describes the members of one run.
 type team struct {
 	size, limit, elem int
 	combine           func(acc, in uint64) uint64
+
+	hosts    *placement.Map      // nil for members that know nothing of hosts
+	shares   func(host int) bool // which hosts have a segment
+	anyOrder bool
+}
+
+func everyHost(int) bool { return true }
+
+// place gives a member the team's placement, and its view of its host's memory.
+func (tm team) place(p *port, memory map[int][]byte) {
+	p.hosts = tm.hosts
+	onHost, host := p.member.Place(tm.hosts), tm.hosts.Host(p.member.Rank)
+	if onHost == nil || tm.shares == nil || !tm.shares(host) {
+		return
+	}
+	if memory[host] == nil {
+		memory[host] = make([]byte, algorithm.SegmentSize(onHost.Size, tm.limit))
+	}
+	p.segment = algorithm.NewSegment(memory[host], onHost.Rank, onHost.Size, tm.limit)
+	onHost.Segment, onHost.RoundRunner = p.segment, p
+}
+
+// A failer is a testing.T or a rapid.T.
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
 }
 
 // run calls f as every member, and returns their ports.
-func (tm team) run(t *testing.T, what string, f func(m *algorithm.Member) (got, want []byte)) []*port {
+func (tm team) run(t failer, what string, f func(m *algorithm.Member) (got, want []byte)) []*port {
 	t.Helper()
 	n := &network{unmatched: make(map[route][]transfer), running: tm.size}
+	memory := map[int][]byte{}
 	for rank := range tm.size {
 		p := &port{net: n, combine: tm.combine, wake: sync.Cond{L: &n.mu}}
-		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1)}
+		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1), AnyOrder: tm.anyOrder}
+		if tm.hosts != nil {
+			tm.place(p, memory)
+		}
 		n.ports = append(n.ports, p)
 	}
 	var members sync.WaitGroup
@@ -180,3 +253,5 @@ var noise = func() []byte {
 
 // input returns n bytes that are a rank's own, and are not to be changed.
 func input(rank, n int) []byte { return noise[rank*1009:][:n:n] }
+
+func indexed(blocks [][]byte) func(int) []byte { return func(i int) []byte { return blocks[i] } }

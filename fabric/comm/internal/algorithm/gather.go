@@ -5,62 +5,48 @@ package algorithm
 // linear algorithm, straight between the root and each member, so that every byte moves
 // once: P/maxInFlight steps and n bytes.
 
-// Gather fills each block of the root's dst with that member's src. The root's
-// src may overlap dst in any way.
-func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
-	switch {
-	case m.blocksAreShort(blocks.start(m.Size)):
-		packed := m.subtreeScratch(&blocks, root)
-		copy(packed, src)
-		if !m.withChildren(m.Recv, packed, &blocks, root) {
-			return
-		}
-		if m.Rank != root {
-			m.send(m.parent(root), packed)
-			return
-		}
-		fromRoot := copy(dst[blocks.start(root):], packed)
-		copy(dst, packed[fromRoot:])
-	case m.Rank == root:
-		copy(blocks.Of(dst, root), src)
-		m.withAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
-	default:
+func (m *Member) gatherBinomial(dst, src []byte, blocks *Blocks, root int) {
+	packed := m.subtreeScratch(blocks, root)
+	copy(packed, src)
+	if !m.withChildren(m.Recv, packed, blocks, root) {
+		return
+	}
+	if m.Rank != root {
+		m.send(m.parent(root), packed)
+		return
+	}
+	fromRoot := copy(dst[blocks.start(root):], packed)
+	copy(dst, packed[fromRoot:])
+}
+
+func (m *Member) gatherLinear(dst, src []byte, blocks *Blocks, root int) {
+	if m.Rank != root {
 		m.send(root, src)
+		return
+	}
+	copy(blocks.Of(dst, root), src)
+	m.withAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
+}
+
+func (m *Member) scatterBinomial(dst []byte, src func(rank int) []byte, blocks *Blocks, root int) {
+	packed := m.subtreeScratch(blocks, root)
+	if m.Rank == root {
+		for r, at := 0, 0; r < m.Size; r++ {
+			at += copy(packed[at:], src(m.wrap(root+r)))
+		}
+	} else if !m.recv(m.parent(root), packed) {
+		return
+	}
+	if m.withChildren(m.Send, packed, blocks, root) {
+		copy(dst, packed)
 	}
 }
 
-// Scatter fills each member's dst with its block of the root's src. The root's
-// dst may overlap src in any way.
-func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
-	m.scatter(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
-}
-
-// ScatterFrom is like Scatter for blocks that lie anywhere. Blocks gives their
-// lengths.
-func (m *Member) ScatterFrom(dst []byte, src [][]byte, blocks Blocks, root int) {
-	m.scatter(dst, func(rank int) []byte { return src[rank] }, blocks, root)
-}
-
-func (m *Member) scatter(dst []byte, block func(rank int) []byte, blocks Blocks, root int) {
-	switch {
-	case m.blocksAreShort(blocks.start(m.Size)):
-		packed := m.subtreeScratch(&blocks, root)
-		if m.Rank == root {
-			for r, at := 0, 0; r < m.Size; r++ {
-				at += copy(packed[at:], block(m.wrap(root+r)))
-			}
-		} else if !m.recv(m.parent(root), packed) {
-			return
-		}
-		if m.withChildren(m.Send, packed, &blocks, root) {
-			copy(dst, packed)
-		}
-	case m.Rank == root:
-		if m.withAllOthers(m.Send, block) {
-			copy(dst, block(root))
-		}
-	default:
+func (m *Member) scatterLinear(dst []byte, src func(rank int) []byte, root int) {
+	if m.Rank != root {
 		m.recv(root, dst)
+	} else if m.withAllOthers(m.Send, src) {
+		copy(dst, src(root))
 	}
 }
 

@@ -50,7 +50,7 @@ func TestGatherAndScatter(t *testing.T) {
 						dst = src[:len(dst)]
 						m.Scatter(dst, src, blocks, root)
 					default:
-						m.ScatterFrom(dst, split(all, blocks, tm.size), blocks, root)
+						m.ScatterFrom(dst, indexed(split(all, blocks, tm.size)), blocks, root)
 					}
 					return dst, want
 				})

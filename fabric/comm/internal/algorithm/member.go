@@ -3,8 +3,9 @@
 // nothing of element types, fabrics or locks.
 //
 // Every member picks the same algorithm, because the choice depends only on what they
-// agree on: the team's size, the lengths, the root and the scratch limit. An algorithm
-// returns as soon as a Wait fails, and the Exchange keeps the reason.
+// agree on: the team's size and placement, the lengths, the root and the scratch limit.
+// It is made in choice.go. An algorithm returns as soon as a Wait fails, and the Exchange keeps
+// the reason.
 //
 // Each algorithm's comment gives its cost, as the most steps that a member takes and the
 // most bytes that it sends. P is the team's size, log P is rounded up, and n is the
@@ -47,30 +48,19 @@ type Member struct {
 	// ElemSize is the size of the elements being reduced, which are never split.
 	ElemSize int
 
+	// AnyOrder lets a reduction combine each host's members first, whatever their ranks.
+	AnyOrder bool
+
 	// Segment is the memory that the members share, and RoundRunner waits on it. They are
 	// set on all members or on none.
 	Segment *Segment
 	RoundRunner
-}
 
-// Sizes in bytes at which the algorithms change.
-const (
-	// A vector of up to shortVector is reduced whole at every step.
-	shortVector = 16 << 10
-	// Blocks of up to shortBlock are forwarded by other members, to save messages.
-	shortBlock = 1 << 10
-	// Blocks of longBlock or more are worth a message between every pair of members.
-	longBlock = 32 << 10
-)
+	hosts *hosts // nil unless the collectives run in two levels
+}
 
 // maxInFlight is how many peers a member has transfers under way with at once.
 const maxInFlight = 32
-
-// blocksAreShort reports whether blocks of this total length are best packed into scratch
-// and forwarded.
-func (m *Member) blocksAreShort(total int) bool {
-	return total <= min(m.ScratchLimit, m.Size*shortBlock)
-}
 
 // wrap returns rank modulo the team's size, for a rank from -Size to 2*Size-1.
 func (m *Member) wrap(rank int) int {

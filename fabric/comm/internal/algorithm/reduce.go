@@ -1,12 +1,7 @@
 package algorithm
 
-// Reduce combines every member's src into the root's dst, which is src or does
-// not overlap it.
-func (m *Member) Reduce(dst, src []byte, root int) {
-	if m.Size > 2 && len(src) >= m.Size*longBlock {
-		m.reduceByBlocks(dst, src, root)
-		return
-	}
+// reduceBinomial runs reduceOnTree piece by piece.
+func (m *Member) reduceBinomial(dst, src []byte, root int) {
 	size := min(m.wholeElems(m.ScratchLimit/2), len(src))
 	scratch := m.Scratch(2 * size)
 	for at := range pieces(len(src), size) {

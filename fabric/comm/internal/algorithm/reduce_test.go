@@ -15,12 +15,16 @@ func fingerprint(acc, in uint64) uint64 { return bits.RotateLeft64(acc*0x9e3779b
 // onTree is the serial reduction: the first ranks pair off until a power of two
 // remains, and then neighbours do.
 func onTree(size, n int) []byte {
+	return reduceOnTree(size, func(rank int) []byte { return input(rank, n) })
+}
+
+func reduceOnTree(size int, operand func(rank int) []byte) []byte {
 	var level [][]byte
 	for rank, pairs := 0, size-1<<(bits.Len(uint(size))-1); rank < size; rank++ {
-		value := bytes.Clone(input(rank, n))
+		value := bytes.Clone(operand(rank))
 		if len(level) < pairs {
 			rank++
-			combineWords(value, input(rank, n), fingerprint)
+			combineWords(value, operand(rank), fingerprint)
 		}
 		level = append(level, value)
 	}

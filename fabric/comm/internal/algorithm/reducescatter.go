@@ -1,29 +1,23 @@
 package algorithm
 
-// ReduceScatter leaves in dst the combination of this member's block of every
-// src. Dst may be the first block of src, or this member's.
-//
-// Short blocks are not worth a message each, so the members run an allreduce, at its cost,
-// and each keeps its own block. Others take the pairwise exchange.
-func (m *Member) ReduceScatter(dst, src []byte) {
-	if m.Size == 1 || len(dst) >= shortBlock {
-		m.reduceScatterPairwise(dst, src, EqualBlocks(len(dst)))
-		return
-	}
-	t, ownStart := treeOf(m.Size), m.Rank*len(dst)
-	size := min(m.wholeElems(m.ScratchLimit/2), len(src))
-	scratch := m.Scratch(2 * size)
-	for at := range pieces(len(src), size) {
-		operand := piece(src, at, size)
-		result := scratch[size:][:len(operand)]
-		if !m.allreduceOnTree(t, result, operand, scratch) {
-			return
+// reduceScatterByAllreduce is for blocks that are not worth a message each. The members run an
+// allreduce, at its cost, and each keeps its own block.
+func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
+	ownStart, size := m.Rank*len(dst), min(m.wholeElems(m.ScratchLimit/2), len(src))
+	m.withBuffer(size, func(buf []byte) {
+		for at := range pieces(len(src), size) {
+			operand := piece(src, at, size)
+			result := buf[:len(operand)]
+			m.Allreduce(result, operand)
+			if !m.Wait() {
+				return
+			}
+			// Keep the part of this piece that lies in our block, if any.
+			if from := max(at, ownStart); from < min(at+len(result), ownStart+len(dst)) {
+				copy(dst[from-ownStart:], result[from-at:])
+			}
 		}
-		// Keep the part of this piece that lies in our block, if any.
-		if from := max(at, ownStart); from < min(at+len(result), ownStart+len(dst)) {
-			copy(dst[from-ownStart:], result[from-at:])
-		}
-	}
+	})
 }
 
 // reduceScatterPairwise leaves in dst the combination of this member's block, by the

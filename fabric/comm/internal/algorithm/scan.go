@@ -4,16 +4,9 @@ package algorithm
 // a time.
 const chainPieceSize = 32 << 10
 
-// Scan leaves in dst the combination of src over the lower ranks and, if inclusive, this
-// one. An exclusive scan leaves rank 0's dst alone. Dst is src or does not overlap it.
-//
-// The two algorithms group the operands differently. The choice between them ignores the
-// scratch limit, so that the limit cannot change the bits of the result.
-func (m *Member) Scan(dst, src []byte, inclusive bool) {
-	scan, size := m.scanByDoubling, min(m.wholeElems(m.ScratchLimit/3), len(src))
-	if len(src) >= m.Size*longBlock {
-		scan, size = m.scanByChain, min(size, m.wholeElems(chainPieceSize))
-	}
+// scanInPieces runs one of the two algorithms on pieces of at most this size.
+func (m *Member) scanInPieces(scan func(dst, src, scratch []byte, inclusive bool) bool, size int, dst, src []byte, inclusive bool) {
+	size = min(m.wholeElems(min(size, m.ScratchLimit/3)), len(src))
 	scratch := m.Scratch(3 * size)
 	for at := range pieces(len(src), size) {
 		if !scan(piece(dst, at, size), piece(src, at, size), scratch, inclusive) {

@@ -1,7 +1,7 @@
 package algorithm
 
-// A shared segment is memory that all members of a team have mapped. They synchronize
-// there in rounds, in which each member:
+// A shared segment is memory that all of a team's members on one host have mapped. They
+// synchronize there in rounds, in which each member:
 //
 //  1. writes its slot, and then sets the slot's sequence flag to the round (Publish)
 //  2. waits until every slot has that flag (RoundOver)
@@ -10,15 +10,23 @@ package algorithm
 // So a round costs one transfer of a cache line between cores, or with more ranks than
 // cores one turn on a core for each, where messages cost log P of those.
 //
+// Above maxFlatMembers a round has two levels, so that no member polls more slots than that. The
+// members form groups. The last of a group to arrive sums up its slots in the group's slot, and
+// step 2 waits for those.
+//
 // Rounds alternate between two sets of slots. No member can publish round n+2 before all
 // have published n+1, and by then they have finished reading round n. The memory holds:
 //
-//	wake-up requests   one word, with a bit for each member, padded to slotSize
-//	slots              two sets, of one for each member
-//	data buffers       two sets, of one for each member, for vectors that a slot cannot hold
+//	wake-up requests   a bit for each member, padded to slotSize
+//	arrival counts     a cache line for each group
+//	slots              two sets, of one for each member and then one for each group
+//	data buffers       two sets, of one for each member, for data that a slot cannot hold
 
 import (
 	"bytes"
+	"encoding/binary"
+	"iter"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -26,40 +34,58 @@ import (
 )
 
 const (
-	// MaxSegmentMembers is as many as the word of wake-up requests has bits for.
-	MaxSegmentMembers = 64
+	// MaxSegmentMembers is as many as one cache line of wake-up requests has bits for.
+	MaxSegmentMembers = 8 * lineSize
+	maxFlatMembers    = 64
+	groupSize         = 32
 
-	lineSize = 64
-	slotSize = 512
+	lineSize     = 64
+	slotSize     = 512
+	slotDataSize = slotSize - 8
 	// maxBufferSize keeps what a member works on at once within its core's cache.
 	maxBufferSize = 128 << 10
 
-	// A sequence flag is the round's number, and in its low tagBits the collective's tag.
-	tagBits = 24
+	// A sequence flag is the round's number, above the collective's tag. A group's flag has
+	// mixedTags set if its members' tags differ.
+	mixedTags  = 1 << 24
+	roundShift = 25
 )
 
 // A slot is what one member publishes in one round. The first few numbers of its data share
 // the flag's cache line.
 type slot struct {
 	flag atomic.Uint64
-	data [slotSize - 8]byte
+	data [slotDataSize]byte
+}
+
+// A header is the start of the shared memory.
+type header struct {
+	wakeUpRequests [MaxSegmentMembers / 64]atomic.Uint64
+	_              [slotSize - lineSize]byte
+	arrivals       [MaxSegmentMembers / groupSize]struct {
+		atomic.Uint64
+		_ [lineSize - 8]byte
+	}
 }
 
 // A Segment is one member's view of the shared memory. One goroutine at a time uses it.
 type Segment struct {
 	rank, size int
-	neighbours uint64 // a bit for each member that this one wakes
+	wakes      []uint64 // a bit for this member, and for each that it wakes
 
 	// These point into the shared memory.
-	wakeUpRequests *atomic.Uint64
-	slots          []slot
-	current        []slot // the set of the current round
-	buffers        []byte
+	header  *header
+	slots   []slot
+	current []slot // the members' slots of the current round
+	polled  []slot // those that end the round: current, or the groups'
+	buffers []byte
 
 	flag       uint64  // the sequence flag of the current round
-	arrived    int     // the slots before this one are known to have that flag
+	arrived    int     // the polled slots before this one are known to have that flag
+	unpolled   int     // this member's slot among the polled, or -1
 	bufferSize int     // of one data buffer
 	bufferSet  int     // which set of data buffers holds the current piece
+	written    int     // bytes, since TakeWritten
 	elemSize   [8]byte // the element size for publishing, kept here so that it is not allocated
 	fence      cacheline.Fence
 }
@@ -71,52 +97,101 @@ type RoundRunner interface {
 	RunRound(data []byte) bool
 }
 
-// bufferSize keeps a member's part of the segment no larger than its limit on scratch.
+// bufferSize keeps a member's part of the segment about as small as its limit on scratch.
 func bufferSize(limit int) int { return min(limit/2-2*slotSize, maxBufferSize) &^ (lineSize - 1) }
+
+func slotsInSet(members int) int {
+	if members <= maxFlatMembers {
+		return members
+	}
+	return members + (members+groupSize-1)/groupSize
+}
+
+const headerSize = int(unsafe.Sizeof(header{}))
 
 // SegmentSize returns the bytes that a segment needs, given each member's
 // [Member.ScratchLimit].
-func SegmentSize(members, limit int) int { return slotSize + 2*members*(slotSize+bufferSize(limit)) }
+func SegmentSize(members, limit int) int {
+	return headerSize + 2*slotsInSet(members)*slotSize + 2*members*bufferSize(limit)
+}
 
 // NewSegment returns a member's view of SegmentSize bytes, which start out zeroed and
 // aligned for a word. The casts are sound because nothing there is a pointer.
 func NewSegment(memory []byte, rank, members, limit int) *Segment {
-	slotsEnd := slotSize + 2*members*slotSize
-	return &Segment{
-		rank: rank, size: members, neighbours: treeOf(members).neighbours(rank),
-		wakeUpRequests: (*atomic.Uint64)(unsafe.Pointer(&memory[0])),
-		slots:          unsafe.Slice((*slot)(unsafe.Pointer(&memory[slotSize:slotsEnd][0])), 2*members),
-		buffers:        memory[slotsEnd:SegmentSize(members, limit)],
-		bufferSize:     bufferSize(limit),
+	slots := 2 * slotsInSet(members)
+	slotsEnd := headerSize + slots*slotSize
+	s := &Segment{
+		rank: rank, size: members, wakes: make([]uint64, (members+63)/64), unpolled: -1,
+		header:     (*header)(unsafe.Pointer(&memory[0])),
+		slots:      unsafe.Slice((*slot)(unsafe.Pointer(&memory[headerSize:slotsEnd][0])), slots),
+		buffers:    memory[slotsEnd:SegmentSize(members, limit)],
+		bufferSize: bufferSize(limit),
 	}
+	if members <= maxFlatMembers {
+		s.unpolled = rank // reading our own flag could be a cache miss, since the others poll it
+	}
+	for _, member := range append(treeOf(members).neighbours(rank), rank) {
+		s.wakes[member/64] |= 1 << (member % 64)
+	}
+	return s
 }
 
-func roundOf(flag uint64) uint64 { return flag >> tagBits }
+func roundOf(flag uint64) uint64 { return flag >> roundShift }
+
+func (s *Segment) slotsOf(round uint64) []slot {
+	count := len(s.slots) / 2
+	return s.slots[int(round%2)*count:][:count]
+}
 
 // PrefetchSlot starts to take ownership of the cache line that Publish will write next.
 func (s *Segment) PrefetchSlot() {
-	set := int((roundOf(s.flag) + 1) % 2)
-	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(&s.slots[set*s.size+s.rank])), 1)
+	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(&s.slotsOf(roundOf(s.flag) + 1)[s.rank])), 1)
 }
 
 // Publish starts a round of the collective with this tag, and puts data in our slot.
 func (s *Segment) Publish(tag int, data []byte) {
 	round := roundOf(s.flag) + 1
-	s.flag, s.arrived = round<<tagBits|uint64(tag), 0
-	s.current = s.slots[int(round%2)*s.size:][:s.size]
-	own := &s.current[s.rank]
-	copy(own.data[:], data)
+	s.flag, s.arrived = round<<roundShift|uint64(tag), 0
+	set := s.slotsOf(round)
+	s.current, s.polled = set[:s.size], set
+	own := &set[s.rank]
+	s.write(own.data[:], data)
 	cacheline.StoreFlag(&own.flag, s.flag)
+	if s.size > maxFlatMembers {
+		s.polled = set[s.size:]
+		s.arriveInGroup(len(data) > 0)
+	}
+}
+
+// arriveInGroup publishes the group's slot, if this member is the last. That slot starts with the
+// word that all the group's slots start with, or with zero.
+func (s *Segment) arriveInGroup(hasData bool) {
+	group := s.rank / groupSize
+	members := s.current[group*groupSize : min((group+1)*groupSize, s.size)]
+	if s.header.arrivals[group].Add(1)%uint64(len(members)) != 0 {
+		return
+	}
+	flag, word := s.flag, [8]byte(s.current[s.rank].data[:])
+	for i := range members {
+		if members[i].flag.Load() != s.flag {
+			flag |= mixedTags
+		}
+		if hasData && [8]byte(members[i].data[:]) != word {
+			word = [8]byte{}
+		}
+	}
+	copy(s.polled[group].data[:], word[:])
+	cacheline.StoreFlag(&s.polled[group].flag, flag)
 }
 
 // RoundOver reports whether every member has published in this round, or one has done so
 // with another tag. [Segment.MismatchedRank] then tells which of the two it is.
 func (s *Segment) RoundOver() bool {
-	for ; s.arrived < len(s.current); s.arrived++ {
-		if s.arrived == s.rank {
-			continue // reading our own flag could be a cache miss, since the others poll it
+	for ; s.arrived < len(s.polled); s.arrived++ {
+		if s.arrived == s.unpolled {
+			continue
 		}
-		if flag := s.current[s.arrived].flag.Load(); flag != s.flag {
+		if flag := s.polled[s.arrived].flag.Load(); flag != s.flag {
 			return roundOf(flag) == roundOf(s.flag)
 		}
 	}
@@ -126,10 +201,15 @@ func (s *Segment) RoundOver() bool {
 // MismatchedRank returns a member that is in another collective, and its tag, if a round
 // that is over has one.
 func (s *Segment) MismatchedRank() (rank, tag int, found bool) {
-	if s.arrived == len(s.current) {
+	if s.arrived == len(s.polled) {
 		return 0, 0, false
 	}
-	return s.arrived, int(s.current[s.arrived].flag.Load() % (1 << tagBits)), true
+	for rank = range s.current {
+		if flag := s.current[rank].flag.Load(); flag != s.flag && roundOf(flag) == roundOf(s.flag) {
+			return rank, int(flag % mixedTags), true
+		}
+	}
+	return 0, 0, false
 }
 
 // MissingRanks returns the members that have not published in this round.
@@ -142,37 +222,67 @@ func (s *Segment) MissingRanks() (ranks []int) {
 	return ranks
 }
 
-// allPublished reports whether every other member has published this same data, in a round
+// elemSizeWord returns the data to publish for allHaveElemSize.
+func (s *Segment) elemSizeWord(size int) []byte {
+	binary.NativeEndian.PutUint64(s.elemSize[:], uint64(size))
+	return s.elemSize[:]
+}
+
+// allHaveElemSize reports whether every member has published the same elemSizeWord, in a round
 // that is complete.
-func (s *Segment) allPublished(data []byte) bool {
-	for rank := range s.current {
-		if rank != s.rank && !bytes.HasPrefix(s.current[rank].data[:], data) {
+func (s *Segment) allHaveElemSize() bool {
+	for i := range s.polled {
+		if i != s.unpolled && !bytes.HasPrefix(s.polled[i].data[:], s.elemSize[:]) {
 			return false
 		}
 	}
 	return true
 }
 
+// nextBuffers moves on to the other set of data buffers for the next piece, and returns the whole
+// set. Each piece takes a round, so all members have finished with the piece before last.
+func (s *Segment) nextBuffers() []byte {
+	s.bufferSet ^= 1
+	return cell(s.buffers, s.bufferSet, s.size*s.bufferSize)
+}
+
 // buffer returns a member's data buffer for the current piece.
 func (s *Segment) buffer(rank int) []byte {
-	return s.buffers[(s.bufferSet*s.size+rank)*s.bufferSize:][:s.bufferSize]
+	return cell(s.buffers, s.bufferSet*s.size+rank, s.bufferSize)
+}
+
+// write copies data into the shared memory.
+func (s *Segment) write(dst, data []byte) { s.written += copy(dst, data) }
+
+// TakeWritten returns how many bytes this member has put in the segment since the last call.
+func (s *Segment) TakeWritten() (n int) {
+	n, s.written = s.written, 0
+	return n
 }
 
 // RequestWakeUp asks to be woken by a member that finds the round over. The caller must
 // check RoundOver once more before it sleeps.
-func (s *Segment) RequestWakeUp() { s.wakeUpRequests.Or(1 << s.rank) }
+func (s *Segment) RequestWakeUp() { s.header.wakeUpRequests[s.rank/64].Or(1 << (s.rank % 64)) }
 
-// TakeWakeUpRequests is called when a round is over. It returns a bit for each member that
-// the caller must wake, and clears those requests and the caller's own. A sleeper sets its
-// bit and then reads the flags, and we do the reverse, so one of us sees the other.
+// TakeWakeUpRequests is for a round that is over. It yields each member that the caller must
+// wake, and clears those requests and the caller's own. A sleeper sets its bit and then reads the
+// flags, and we do the reverse, so one of us sees the other.
 //
 // A member wakes only its neighbours in the reduction tree, to which it has connections
 // already. They wake theirs in turn.
-func (s *Segment) TakeWakeUpRequests() uint64 {
-	ours := s.neighbours | 1<<s.rank
-	s.fence.StoreLoad()
-	if s.wakeUpRequests.Load()&ours == 0 {
-		return 0
+func (s *Segment) TakeWakeUpRequests() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		s.fence.StoreLoad()
+		for i, ours := range s.wakes {
+			requests := &s.header.wakeUpRequests[i]
+			if requests.Load()&ours == 0 {
+				continue
+			}
+			for taken := requests.And(^ours) & ours; taken != 0; taken &= taken - 1 {
+				if rank := 64*i + bits.TrailingZeros64(taken); rank != s.rank && !yield(rank) {
+					return
+				}
+			}
+		}
 	}
-	return s.wakeUpRequests.And(^ours) & s.neighbours
 }

@@ -1,26 +1,15 @@
 package algorithm_test
 
 import (
-	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 )
-
-// A spinner runs rounds by polling.
-type spinner struct{ *algorithm.Segment }
-
-func (s spinner) RunRound(data []byte) bool {
-	s.Publish(7, data)
-	for !s.RoundOver() {
-		runtime.Gosched()
-	}
-	_, _, mismatch := s.MismatchedRank()
-	return !mismatch
-}
 
 // segments returns every member's view of one new segment.
 func segments(size, limit int) (views []*algorithm.Segment) {
@@ -33,9 +22,9 @@ func segments(size, limit int) (views []*algorithm.Segment) {
 
 func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 	const limit = 16 << 10
-	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, algorithm.MaxSegmentMembers} {
+	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, 64} {
 		for _, elem := range []int{8, 24, 8 << 10} { // the last goes by messages
-			tm, views := team{size: size, limit: limit, elem: elem, combine: fingerprint}, segments(size, limit)
+			tm := team{size: size, limit: limit, elem: elem, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost}
 			for _, n := range []int{0, 1, 20, 21, 22, 63, 64, 1000, 3001} {
 				n *= elem
 				if n > 80<<10 {
@@ -43,7 +32,6 @@ func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 				}
 				want := onTree(size, n)
 				ports := tm.run(t, "allreduce", func(m *algorithm.Member) (_, _ []byte) {
-					m.Segment, m.RoundRunner = views[m.Rank], spinner{views[m.Rank]}
 					dst, src := buffers(input(m.Rank, n), m.Rank%2 == n%16/8)
 					m.Allreduce(dst, src)
 					return dst, want
@@ -55,20 +43,20 @@ func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 }
 
 func TestABarrierOnASegment(t *testing.T) {
-	const size, rounds = 5, 200
-	views := segments(size, ampleScratch)
-	var arrivals atomic.Int32
-	team{size: size}.run(t, "barrier", func(m *algorithm.Member) (early, _ []byte) {
-		m.Segment, m.RoundRunner = views[m.Rank], spinner{views[m.Rank]}
-		for round := range int32(rounds) {
-			arrivals.Add(1)
-			m.Barrier()
-			if arrivals.Load() < (round+1)*size {
-				early = append(early, byte(round))
+	for _, size := range []int{5, 65, algorithm.MaxSegmentMembers} {
+		var arrivals atomic.Int64
+		tm := team{size: size, limit: 16 << 10, hosts: placement.OneHost(size), shares: everyHost}
+		tm.run(t, "barrier", func(m *algorithm.Member) (early, _ []byte) {
+			for round := range 20 {
+				arrivals.Add(1)
+				m.Barrier()
+				if int(arrivals.Load()) < (round+1)*size {
+					early = append(early, byte(round))
+				}
 			}
-		}
-		return early, nil
-	})
+			return early, nil
+		})
+	}
 }
 
 func TestASegmentReportsMissingSleepingAndMismatchedRanks(t *testing.T) {
@@ -84,9 +72,46 @@ func TestASegmentReportsMissingSleepingAndMismatchedRanks(t *testing.T) {
 	rank, tag, found := b[1].MismatchedRank()
 	require.True(t, found)
 	require.Equal(t, [2]int{0, 1}, [2]int{rank, tag})
-	require.Equal(t, uint64(1), b[1].TakeWakeUpRequests())
-	require.Zero(t, b[2].TakeWakeUpRequests())
+	require.Equal(t, []int{0}, slices.Collect(b[1].TakeWakeUpRequests()))
+	require.Empty(t, slices.Collect(b[2].TakeWakeUpRequests()))
 	b[1].RequestWakeUp()
 	b[2].RequestWakeUp()
-	require.Equal(t, uint64(0b110), b[0].TakeWakeUpRequests())
+	require.Equal(t, []int{1, 2}, slices.Collect(b[0].TakeWakeUpRequests()))
+}
+
+// The last of a group to arrive may be the odd one, or have the same tag as the rest of the host.
+func TestEveryMemberOfALargeHostFindsAMismatch(t *testing.T) {
+	const size = 100
+	for _, odd := range []int{0, 31, 70, size - 1} {
+		views := segments(size, 16<<10)
+		for rank, s := range views {
+			tag := 1
+			if rank == odd {
+				tag = 2
+			}
+			s.Publish(tag, nil)
+		}
+		for rank, s := range views {
+			require.True(t, s.RoundOver())
+			other, _, found := s.MismatchedRank()
+			require.True(t, found)
+			require.NotEqual(t, rank == odd, other == odd)
+		}
+	}
+}
+
+// They take messages, as they would with no segment.
+func TestMembersOfALargeHostWhoseElementsDiffer(t *testing.T) {
+	const size, n = 70, 96
+	tm := team{size: size, limit: 16 << 10, elem: 8, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost}
+	want := onTree(size, size*n)
+	ports := tm.run(t, "reduce-scatter", func(m *algorithm.Member) (_, _ []byte) {
+		if m.Rank == 40 {
+			m.ElemSize = 16
+		}
+		dst := junk(n)
+		m.ReduceScatter(dst, input(m.Rank, size*n))
+		return dst, want[m.Rank*n:][:n]
+	})
+	require.Positive(t, ports[0].messages)
 }

@@ -32,16 +32,32 @@ func (t tree) virtualRank(rank int) int { return max(rank/2, rank-t.pairs) }
 // realRank returns the rank that acts for a virtual rank, which in a pair is the even one.
 func (t tree) realRank(v int) int { return v + min(v, t.pairs) }
 
-// neighbours returns a bit for each rank that a rank exchanges with in allreduceOnTree.
-func (t tree) neighbours(rank int) (ranks uint64) {
+// neighbours returns the ranks that a rank exchanges with in allreduceOnTree.
+func (t tree) neighbours(rank int) (ranks []int) {
 	if t.paired(rank) {
-		ranks = 1 << (rank ^ 1)
+		ranks = []int{rank ^ 1}
 		if rank%2 == 1 {
 			return ranks
 		}
 	}
 	for d := 1; d < t.virtualSize; d *= 2 {
-		ranks |= 1 << t.realRank(t.virtualRank(rank)^d)
+		ranks = append(ranks, t.realRank(t.virtualRank(rank)^d))
 	}
 	return ranks
+}
+
+// A subtree is a node of the tree, named by the consecutive ranks below it. It has the shape of the
+// whole tree of a team of that size.
+type subtree struct{ first, count int }
+
+func (s subtree) has(rank int) bool { return s.first <= rank && rank < s.first+s.count }
+
+// height is zero for one rank, and greater for a node than for its children.
+func (s subtree) height() int { return bits.Len(uint(s.count - 1)) }
+
+// children is for a subtree of several ranks.
+func (s subtree) children() (lower, upper subtree) {
+	t := treeOf(s.count)
+	count := t.realRank(t.virtualSize / 2)
+	return subtree{s.first, count}, subtree{s.first + count, s.count - count}
 }

@@ -28,6 +28,9 @@ type Exchange struct {
 
 	state   *teamState
 	channel uint8
+	placed  bool               // Member knows the team's hosts; never for Destroy and Close
+	onHost  *algorithm.Member  // this rank among the members of its host, if there are others
+	segment *algorithm.Segment // theirs, or nil
 
 	// The collective that is running.
 	ctx       context.Context // nil between collectives
@@ -47,8 +50,9 @@ type Exchange struct {
 	// Buffers that would otherwise be allocated by each collective.
 	comparison comparison
 	counts     core.Counts
+	vote       bool
+	blocks     blockSummary
 	offsets    []int
-	dsts, srcs [][]byte
 }
 
 func (s *teamState) newExchange(channel uint8) *Exchange {
@@ -87,10 +91,14 @@ func (x *Exchange) checkReceived(op *core.Operation) {
 	matched := op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated)
 	if matched && (op.Tag != x.tag || op.Size != len(op.Buf)) {
 		from := op.Call.Rank
-		op.Err = x.mismatch(from, op.Tag, fmt.Sprintf(": rank %d expected a message of %d bytes, and rank %d sent one of %d",
-			x.Member.Rank, len(op.Buf), from, op.Size))
+		op.Err = x.mismatch(from, op.Tag, x.lengthsDiffer(len(op.Buf), from, op.Size))
 	}
 	x.transferDone(op)
+}
+
+// lengthsDiffer returns the evidence of a mismatch.
+func (x *Exchange) lengthsDiffer(expected, from, sent int) string {
+	return fmt.Sprintf(": rank %d expected a message of %d bytes, and rank %d sent one of %d", x.Member.Rank, expected, from, sent)
 }
 
 func (x *Exchange) transferDone(op *core.Operation) {
@@ -163,9 +171,9 @@ func (x *Exchange) awaited() waits.Wait {
 			wait.Peers = append(wait.Peers, op.Peer)
 		}
 	}
-	if segment := x.Member.Segment; segment != nil {
-		for _, rank := range segment.MissingRanks() {
-			wait.Peers = append(wait.Peers, s.team.JobRank(rank))
+	if x.segment != nil {
+		for _, index := range x.segment.MissingRanks() {
+			wait.Peers = append(wait.Peers, s.team.JobRank(s.rankOnHost(index)))
 		}
 	}
 	slices.Sort(wait.Peers)
@@ -208,8 +216,8 @@ func (x *Exchange) WithoutLock(f func()) {
 }
 
 // reduceWith sets the reduction for the algorithms that follow.
-func (x *Exchange) reduceWith(op Combiner, elemSize int) {
-	x.combiner, x.Member.ElemSize = op, max(elemSize, 1)
+func (x *Exchange) reduceWith(op Combiner, elemSize int, anyOrder bool) {
+	x.combiner, x.Member.ElemSize, x.Member.AnyOrder = op, max(elemSize, 1), anyOrder
 }
 
 // release lets go of what the collective that has just ended was using.
@@ -222,8 +230,20 @@ func (x *Exchange) release() {
 
 // allreduceValue combines one value over the team, in place.
 func allreduceValue[T any](x *Exchange, v *T, op Op[T]) {
-	x.reduceWith(op, datatype.Size[T]())
+	x.reduceWith(op, datatype.Size[T](), false)
 	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
+}
+
+// allreduceInAnyOrder is allreduceValue for an Op that is commutative.
+func allreduceInAnyOrder[T any](x *Exchange, v *T, op Op[T]) {
+	x.reduceWith(op, datatype.Size[T](), true)
+	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
+}
+
+// allreduceOnHost is allreduceValue over the members of this host.
+func allreduceOnHost[T any](x *Exchange, v *T, op Op[T]) {
+	x.combiner, x.onHost.ElemSize = op, datatype.Size[T]()
+	x.onHost.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
 }
 
 // AllgatherValue returns every member's value, by rank. They are valid unless the

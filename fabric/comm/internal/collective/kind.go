@@ -17,11 +17,24 @@ type definition struct {
 	// A kind with any other argument or result leaves it nil, and passes a body to [Run].
 	run func(*algorithm.Member, arguments)
 
-	usesSegment bool // it can run in the team's shared segment
+	segmentUse segmentUse
 
 	// For the error when members differ only in their Signature's Detail.
 	detailIsSize bool   // Detail is the size of an element, which the error gives
 	otherDetail  string // or else, how the other member called it
+}
+
+// A segmentUse says when a kind can run in the team's shared segment.
+type segmentUse uint8
+
+const (
+	never segmentUse = iota
+	ifLong
+	always
+)
+
+func (d *definition) usesSegment(length int) bool {
+	return d.segmentUse == always || d.segmentUse == ifLong && length >= algorithm.MinSharedRooted
 }
 
 // The arguments are a Plan's, copied so that the Plan need not escape to the heap.
@@ -37,16 +50,16 @@ func (a arguments) blocks() algorithm.Blocks { return algorithm.EqualBlocks(a.le
 var (
 	signatureCheck = define(definition{name: "a checked collective"})
 
-	Barrier = define(definition{name: "barrier", usesSegment: true,
+	Barrier = define(definition{name: "barrier", segmentUse: always,
 		run: func(m *algorithm.Member, _ arguments) { m.Barrier() }})
-	Bcast = define(definition{name: "bcast",
+	Bcast = define(definition{name: "bcast", segmentUse: ifLong,
 		run: func(m *algorithm.Member, a arguments) { m.Bcast(a.dst, a.root) }})
 	BcastValue = define(definition{name: "bcast value"})
-	Reduce     = define(definition{name: "reduce",
+	Reduce     = define(definition{name: "reduce", segmentUse: ifLong,
 		run: func(m *algorithm.Member, a arguments) { m.Reduce(a.dst, a.src, a.root) }})
-	Allreduce = define(definition{name: "allreduce", usesSegment: true,
+	Allreduce = define(definition{name: "allreduce", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Allreduce(a.dst, a.src) }})
-	ReduceScatter = define(definition{name: "reduce-scatter",
+	ReduceScatter = define(definition{name: "reduce-scatter", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.ReduceScatter(a.dst, a.src) }})
 	Scan = define(definition{name: "scan",
 		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, true) }})
@@ -56,17 +69,17 @@ var (
 		run: func(m *algorithm.Member, a arguments) { m.Gather(a.dst, a.src, a.blocks(), a.root) }})
 	Scatter = define(definition{name: "scatter",
 		run: func(m *algorithm.Member, a arguments) { m.Scatter(a.dst, a.src, a.blocks(), a.root) }})
-	Allgather = define(definition{name: "allgather",
+	Allgather = define(definition{name: "allgather", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Allgather(a.dst, a.src, a.blocks()) }})
-	Alltoall = define(definition{name: "alltoall",
+	Alltoall = define(definition{name: "alltoall", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Alltoall(a.dst, a.src) }})
 
 	Gatherv        = define(definition{name: "gatherv", detailIsSize: true})
 	Scatterv       = define(definition{name: "scatterv", detailIsSize: true})
-	Allgatherv     = define(definition{name: "allgatherv", detailIsSize: true})
-	Alltoallv      = define(definition{name: "alltoallv", detailIsSize: true})
-	AllgathervInto = define(definition{name: "allgatherv into", otherDetail: "with other lengths"})
-	AlltoallvInto  = define(definition{name: "alltoallv into"})
+	Allgatherv     = define(definition{name: "allgatherv", segmentUse: always, detailIsSize: true})
+	Alltoallv      = define(definition{name: "alltoallv", segmentUse: always, detailIsSize: true})
+	AllgathervInto = define(definition{name: "allgatherv into", segmentUse: always, otherDetail: "with other lengths"})
+	AlltoallvInto  = define(definition{name: "alltoallv into", segmentUse: always})
 
 	Split      = define(definition{name: "split"})
 	SplitHost  = define(definition{name: "split host"})
@@ -74,7 +87,7 @@ var (
 	Dup        = define(definition{name: "dup"})
 	destroy    = define(definition{name: "destroy"})
 	NewWindow  = define(definition{name: "new window", detailIsSize: true})
-	Fence      = define(definition{name: "fence", usesSegment: true, otherDetail: "on another window"})
+	Fence      = define(definition{name: "fence", segmentUse: always, otherDetail: "on another window"})
 	FreeWindow = define(definition{name: "free window", otherDetail: "on another window"})
 	Quiesce    = define(definition{name: "quiesce"})
 )

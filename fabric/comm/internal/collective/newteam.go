@@ -1,6 +1,6 @@
 package collective
 
-// Every way of making a team is one allgather over the parent, of each member's
+// Every way of making a team but Dup is one allgather over the parent, of each member's
 // entry. The members then sort out the teams for themselves.
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/host"
 )
@@ -22,8 +23,33 @@ const NoColor = -1
 // A Choice says which new team a member joins.
 type Choice struct {
 	Color, Key int
-	Scratch    int   // its cap on the team's scratch; negative for the job's setting
 	List       []int // for Create: the team's members, as ranks of the parent
+	Options
+}
+
+// Options are what a member asks of its new team.
+type Options struct {
+	// Scratch caps the workspace: 0 means to keep none between collectives, and a negative
+	// number means no wish.
+	Scratch  int
+	AnyOrder bool
+}
+
+func (o Options) orSettings(j *core.Job) Options {
+	if o.Scratch < 0 {
+		o.Scratch = j.Settings().ScratchSize
+	}
+	o.AnyOrder = o.AnyOrder || j.Settings().AnyOrder
+	return o
+}
+
+// with returns what two members get: the lesser scratch, and any order only if both ask.
+func (o Options) with(other Options) Options {
+	if o.Scratch < 0 || other.Scratch >= 0 && other.Scratch < o.Scratch {
+		o.Scratch = other.Scratch
+	}
+	o.AnyOrder = o.AnyOrder && other.AnyOrder
+	return o
 }
 
 // ChooseList sets the color and key of a member that passes a list to Create. The color's
@@ -38,47 +64,74 @@ func (c *Choice) ChooseList(list []int, self int) {
 	c.Key, c.List = slices.Index(list, self), list
 }
 
-// An entry is what a member of the parent tells the others.
+// An entry is what a member of the parent tells the others, in 40 bytes.
 type entry struct {
 	color, key int
 	id         core.TeamID // the team's, should this member be its rank 0
-	scratch    int         // negative for the default
-	listed     int32       // the length of Create's list
-	context    int32       // negative if the member has none left
+	scratch    int
+	listed     int32 // the length of Create's list
+	context    uint16
+	exhausted  bool // the member has no context left
+	anyOrder   bool
 }
+
+func (e *entry) options() Options { return Options{e.scratch, e.anyOrder} }
 
 // NewTeam makes teams from a parent, and returns the caller's, or nil if it joins none.
 func NewTeam(ctx context.Context, parent *core.Team, p *Plan, choice Choice) (*core.Team, error) {
+	return makeTeam(ctx, parent, p, func(x *Exchange) (*core.Team, error) { return x.newTeam(choice) })
+}
+
+// makeTeam runs a collective whose body makes a team. The body's error, unlike the collective's,
+// breaks nothing.
+func makeTeam(ctx context.Context, parent *core.Team, p *Plan, body func(*Exchange) (*core.Team, error)) (*core.Team, error) {
 	var child *core.Team
 	var exhausted error
-	err := Run(ctx, parent, p, func(x *Exchange) { child, exhausted = x.newTeam(choice) })
+	err := Run(ctx, parent, p, func(x *Exchange) { child, exhausted = body(x) })
 	if err != nil {
 		return nil, err
 	}
 	return child, parent.Wrap(p.Kind.String(), exhausted)
 }
 
-// newTeam is the body of NewTeam. Its error, unlike the collective's, breaks nothing.
 func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
-	j := x.state.team.Job()
-	mine := entry{color: choice.Color, key: choice.Key, scratch: choice.Scratch, listed: int32(len(choice.List))}
-	if mine.scratch < 0 {
-		mine.scratch = j.Settings().ScratchSize
-	}
-	if mine.color != NoColor {
-		mine.id, mine.context = j.NewTeamIDLocked(), -1
-		child = j.ReserveTeamLocked()
-	}
-	if child != nil {
-		mine.context = int32(child.Context())
-	}
+	child, mine := x.reserve(choice)
 	entries := AllgatherValue(x, mine)
-	x.Abort(checkContexts(entries, j.ContextLimit()))
+	for rank, e := range entries {
+		if e.color != NoColor && !e.exhausted {
+			x.Abort(x.checkContext(rank, e.context))
+		}
+	}
 	if !x.Failed() && x.signature.Kind == Create {
 		x.Abort(checkLists(entries, x.Member.Rank, choice.List))
 	}
-	if rank := slices.IndexFunc(entries, func(e entry) bool { return e.context < 0 }); rank >= 0 {
-		exhausted = fmt.Errorf("%w: rank %d holds as many teams as it can", host.ErrExhausted, rank)
+	child, exhausted = x.keepUnlessFailed(child, slices.IndexFunc(entries, func(e entry) bool { return e.exhausted }))
+	if child != nil {
+		x.formFromEntries(child, entries)
+	}
+	return child, exhausted
+}
+
+// reserve returns this member's entry, and its team if it joins one and has a context left.
+func (x *Exchange) reserve(choice Choice) (child *core.Team, mine entry) {
+	j := x.state.team.Job()
+	options := choice.orSettings(j)
+	mine = entry{color: choice.Color, key: choice.Key, listed: int32(len(choice.List)), scratch: options.Scratch, anyOrder: options.AnyOrder}
+	if mine.color != NoColor {
+		mine.id, child = j.NewTeamIDLocked(), j.ReserveTeamLocked()
+		mine.exhausted = child == nil
+	}
+	if child != nil {
+		mine.context = child.Context()
+	}
+	return child, mine
+}
+
+// keepUnlessFailed returns the child, or frees it if the collective has failed or some rank has no
+// context left.
+func (x *Exchange) keepUnlessFailed(child *core.Team, exhaustedRank int) (_ *core.Team, exhausted error) {
+	if exhaustedRank != None {
+		exhausted = fmt.Errorf("%w: rank %d holds as many teams as it can", host.ErrExhausted, exhaustedRank)
 	}
 	switch {
 	case child == nil:
@@ -87,19 +140,15 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 	case exhausted != nil:
 		child.RemoveLocked(core.ReuseNow)
 	default:
-		x.form(child, entries)
 		return child, nil
 	}
 	return nil, exhausted
 }
 
-// checkContexts makes sure that each member that joins a team names a context that a
-// team can have, or says that it has none left.
-func checkContexts(entries []entry, limit int) error {
-	for rank, e := range entries {
-		if e.color != NoColor && (e.context == core.ControlContext || int(e.context) >= limit) {
-			return errs.Protocolf("rank %d names context %d for its team", rank, e.context)
-		}
+// checkContext makes sure that a member names a context that a team can have.
+func (x *Exchange) checkContext(rank int, context uint16) error {
+	if !x.Failed() && (context == core.ControlContext || int(context) >= x.state.team.Job().ContextLimit()) {
+		return errs.Protocolf("rank %d names context %d for its team", rank, context)
 	}
 	return nil
 }
@@ -126,8 +175,8 @@ func checkLists(entries []entry, self int, list []int) error {
 	return nil
 }
 
-// form opens the child, with the members that chose the caller's color.
-func (x *Exchange) form(child *core.Team, entries []entry) {
+// formFromEntries opens the child, with the members that chose the caller's color.
+func (x *Exchange) formFromEntries(child *core.Team, entries []entry) {
 	s, parent := x.state, x.state.team
 	var ranks []int // in the parent
 	for rank, e := range entries {
@@ -137,17 +186,19 @@ func (x *Exchange) form(child *core.Team, entries []entry) {
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(entries[a].key, entries[b].key) })
 
-	jobRanks, contexts := make([]int, len(ranks)), make([]uint16, len(ranks))
-	scratch := -1 // the least that any member asks for
+	first := &entries[ranks[0]]
+	jobRanks, contexts, options := make([]int, len(ranks)), make([]uint16, len(ranks)), first.options()
 	for i, rank := range ranks {
-		e := entries[rank]
-		jobRanks[i], contexts[i] = parent.JobRank(rank), uint16(e.context)
-		if e.scratch >= 0 && (scratch < 0 || e.scratch < scratch) {
-			scratch = e.scratch
-		}
+		jobRanks[i], contexts[i], options = parent.JobRank(rank), entries[rank].context, options.with(entries[rank].options())
 	}
-	s.feature.attach(child, creation{parent.ID(), x.seq}, len(ranks), scratch)
-	child.FormLocked(entries[ranks[0]].id, rankmap.New(jobRanks), contexts)
+	x.form(child, first.id, rankmap.New(jobRanks), contexts, s.placementOf(ranks), options)
+}
+
+// form opens the child. Contexts may be nil if every member has this one's.
+func (x *Exchange) form(child *core.Team, id core.TeamID, members rankmap.Map, contexts []uint16, hosts *placement.Map, options Options) {
+	s, parent := x.state, x.state.team
+	s.feature.attach(child, creation{parent.ID(), x.seq}, members.Size(), hosts, options)
+	child.FormLocked(id, members, contexts)
 	child.MarkLocked("team made")
 
 	switch x.signature.Kind {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
-	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/report/waits"
@@ -24,16 +23,6 @@ type Plan struct {
 	Op       Combiner
 	Err      error // why the arguments are refused, which breaks the team
 }
-
-// A Combiner is an [Op] of any element type.
-type Combiner interface {
-	combine(acc, in []byte)
-}
-
-// An Op is a comm.Op.
-type Op[T any] func(acc, in []T)
-
-func (op Op[T]) combine(acc, in []byte) { op(datatype.Elements[T](acc), datatype.Elements[T](in)) }
 
 // Run runs a blocking collective: body if it is not nil, and otherwise its kind's
 // algorithm. Body runs with the lock held, and fails the collective by [Exchange.Abort].
@@ -136,8 +125,8 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		s.exchange = s.newExchange(core.ChannelCollective)
 	}
 	x := s.exchange
-	if x.Member.Segment != nil && t.Job().Settings().CacheHints {
-		x.Member.Segment.PrefetchSlot()
+	if x.segment != nil && t.Job().Settings().CacheHints {
+		x.segment.PrefetchSlot()
 	}
 	x.ctx, x.signature, x.seq = ctx, p.Signature, seq
 	defer func() {
@@ -155,11 +144,15 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 	if !s.checked || x.compareSignatures() {
 		kind := &definitions[p.Kind]
 		x.tag = p.tag(seq)
-		if kind.usesSegment && s.segment.uses < usesBeforeSegment {
-			x.considerSegment()
+		if !x.placed {
+			x.place()
 		}
-		x.reduceWith(p.Op, p.ElemSize)
+		if s.segment.uses < usesBeforeSegment && kind.usesSegment(p.Length) {
+			x.considerSegment(p.Length)
+		}
+		x.chooseOrder(p.Op, p.ElemSize, p.Length)
 		switch {
+		case x.err != nil && body == nil:
 		case body != nil:
 			body(x)
 		case s.checked && p.Kind == Barrier: // comparing the signatures was already a barrier

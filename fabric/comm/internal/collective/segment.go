@@ -1,20 +1,20 @@
 package collective
 
-// A team whose members can all map one piece of memory gets an [algorithm.Segment], in
-// which its barriers and allreduces then run. Setting one up costs about a millisecond,
-// so any team but the world must first show that it will be used.
+// A team's members on one host get an [algorithm.Segment] if all of them can map it, whatever the
+// fabric. Each host decides for itself. Setting one up costs about a millisecond, so any team but
+// the world must first show that it will be used.
 
 import (
-	"math/bits"
-
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 )
 
 const (
-	// usesBeforeSegment is the number of the barrier or allreduce that sets it up.
+	// usesBeforeSegment is the number of the collective that sets it up, among those that could use it.
 	usesBeforeSegment = 8
+	// worthASegment is the length of a collective that takes about as long, and so sets it up at once.
+	worthASegment = 4 << 20
 	// maxSegments bounds a rank's mappings. Further teams use messages.
 	maxSegments = 64
 )
@@ -24,32 +24,32 @@ type segmentState struct {
 	mapping fabric.Mapping
 }
 
-// A segmentKey is how rank 0 tells the others of the memory that it has made.
+// A segmentKey is how a host's first member tells the others of the memory that it has made.
 type segmentKey struct {
 	length int // of the key in bytes; zero if there is no memory
-	size   int // of the memory, which follows from rank 0's cap on scratch
+	size   int // of the memory, which follows from that member's cap on scratch
 	bytes  [1024]byte
 }
 
 // considerSegment runs before a collective that could use a segment, at the same point on
-// every member. A checked job has none, so that under Local the race detector sees every
-// transfer.
-func (x *Exchange) considerSegment() {
-	s, size := x.state, x.Member.Size
+// every member.
+func (x *Exchange) considerSegment(length int) {
+	s := x.state
 	s.segment.uses++
-	if s.team.IsWorld() {
+	if s.team.IsWorld() || length >= worthASegment {
 		s.segment.uses = usesBeforeSegment
 	}
-	if s.segment.uses == usesBeforeSegment && !s.checked && size > 1 && size <= algorithm.MaxSegmentMembers {
+	if s.segment.uses == usesBeforeSegment && x.onHost != nil && x.onHost.Size <= algorithm.MaxSegmentMembers &&
+		s.team.Job().CollectivesMayShare() {
 		x.setUpSegment()
 	}
 }
 
-// setUpSegment gives the team a segment if every member can map it. A member whose fabric has
-// no Mapper takes part too, since the others' fabrics may have one.
+// setUpSegment gives this host's members a segment if all of them can map it. One that may not
+// share memory takes part too, since the others cannot know that.
 func (x *Exchange) setUpSegment() {
-	s, m := x.state, &x.Member
-	mapper := s.worker.Mapper()
+	s, m := x.state, x.onHost
+	mapper := s.team.Job().HostMemory()
 	size := algorithm.SegmentSize(m.Size, m.ScratchLimit)
 	canMap := mapper != nil && s.feature.segments < maxSegments && s.keepsScratch
 	var (
@@ -68,18 +68,19 @@ func (x *Exchange) setUpSegment() {
 			}
 		}
 	}
-	// This allreduce keeps rank 0's key. Unlike a broadcast, it shows every member a mismatch.
-	allreduceValue(x, &key, func(_, _ []segmentKey) {})
+	// This allreduce keeps the first member's key. Unlike a broadcast, it shows every member a mismatch.
+	allreduceOnHost(x, &key, func(_, _ []segmentKey) {})
 	if !x.Failed() && key.length > 0 {
 		if m.Rank > 0 && canMap && key.size == size {
 			x.WithoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
 		}
 		allMapped := err == nil && mapping != nil && len(mapping.Bytes()) >= size
-		allreduceValue(x, &allMapped, func(acc, in []bool) { acc[0] = acc[0] && in[0] })
+		allreduceOnHost(x, &allMapped, and)
 		if !x.Failed() && allMapped {
 			s.feature.segments++
 			s.segment.mapping = mapping
-			m.Segment, m.RoundRunner = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit), x
+			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)
+			m.Segment, m.RoundRunner = x.segment, x
 			s.team.Job().Logger().Debug("collectives use shared memory", "team", s.team)
 			return
 		}
@@ -94,7 +95,7 @@ func (x *Exchange) setUpSegment() {
 func (s *teamState) unmapSegment() {
 	if s.segment.mapping != nil && s.exchange.ctx == nil {
 		s.segment.mapping.Close()
-		s.segment.mapping, s.exchange.Member.Segment = nil, nil
+		s.segment.mapping, s.exchange.segment, s.exchange.onHost.Segment = nil, nil, nil
 		s.feature.segments--
 	}
 }
@@ -105,24 +106,25 @@ func (x *Exchange) RunRound(data []byte) bool {
 	if x.err != nil {
 		return false
 	}
-	segment, w := x.Member.Segment, x.state.worker
+	s, segment, w := x.state, x.segment, x.state.worker
 	segment.Publish(x.tag, data)
+	w.Counters.Bytes += int64(segment.TakeWritten())
 	w.FlushDeferred()
 	if !segment.RoundOver() && !x.awaitRound() {
 		return false
 	}
-	for sleepers := segment.TakeWakeUpRequests(); sleepers != 0; sleepers &= sleepers - 1 {
-		w.Ping(x.state.team.JobRank(bits.TrailingZeros64(sleepers)))
+	for index := range segment.TakeWakeUpRequests() {
+		w.Ping(s.team.JobRank(s.rankOnHost(index)))
 	}
-	if rank, tag, found := segment.MismatchedRank(); found {
-		x.Abort(x.mismatch(rank, tag, ""))
+	if index, tag, found := segment.MismatchedRank(); found {
+		x.Abort(x.mismatch(s.rankOnHost(index), tag, ""))
 	}
 	return x.err == nil
 }
 
 // awaitRound waits for the other members, and reports whether the collective goes on.
 func (x *Exchange) awaitRound() bool {
-	segment, t, w := x.Member.Segment, x.state.team, x.state.worker
+	segment, t, w := x.segment, x.state.team, x.state.worker
 	done := func() bool {
 		// A member that has failed ends the wait even if it had published, since it may
 		// have been the one to wake this rank.
@@ -134,17 +136,28 @@ func (x *Exchange) awaitRound() bool {
 	}
 	beforeSleep := func() bool {
 		segment.RequestWakeUp()
-		// No member can start the next collective before this round is over. So a message
-		// that has come meanwhile is from a member that is in a different one.
-		m, found := w.Probe(t.From(core.AnySource, core.AnyTag, x.channel))
-		if found && !segment.RoundOver() {
-			sender, _ := t.RankOf(m.Peer)
-			x.Abort(x.mismatch(sender, m.Tag, ""))
-		}
+		x.checkForStrayMessage()
 		return done()
 	}
 	if err := w.WaitOutside(x.ctx, done, beforeSleep, x.awaited); err != nil {
 		x.Abort(w.Explain(err, x.awaited()))
 	}
 	return x.err == nil
+}
+
+// checkForStrayMessage is for a member that waits in a round. No member of its host can go on
+// before the round is over, so a message that one has sent is of a different collective.
+func (x *Exchange) checkForStrayMessage() {
+	s := x.state
+	m, found := s.worker.Probe(s.team.From(core.AnySource, core.AnyTag, x.channel))
+	if found && s.placement.Hosts() > 1 { // other hosts may well be ahead
+		found = false
+		for index := 0; index < x.onHost.Size && !found; index++ {
+			m, found = s.worker.Probe(s.team.From(s.rankOnHost(index), core.AnyTag, x.channel))
+		}
+	}
+	if found && !x.segment.RoundOver() {
+		sender, _ := s.team.RankOf(m.Peer)
+		x.Abort(x.mismatch(sender, m.Tag, ""))
+	}
 }

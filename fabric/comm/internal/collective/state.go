@@ -19,6 +19,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
@@ -34,8 +35,9 @@ const (
 type feature struct {
 	core.NopLifecycle
 	job        *core.Job
-	segments   int         // that are mapped
-	unfinished []*Exchange // those of removed teams that still had operations
+	segments   int              // that are mapped
+	unfinished []*Exchange      // those of removed teams that still had operations
+	builtInOps map[uintptr]bool // the answers of isBuiltIn
 }
 
 // A teamState is the package's state for one team.
@@ -45,6 +47,9 @@ type teamState struct {
 	worker   *core.Worker
 	creation creation
 	checked  bool // members compare signatures
+
+	placement *placement.Map // nil until the world's first collective
+	anyOrder  bool           // every member has asked for that, once placement is known
 
 	// Each collective takes a sequence number when it is called, and runs in its turn.
 	called, turn uint64                     // the next number to give out, and the one to run
@@ -72,19 +77,24 @@ var stateKey = core.NewKey[teamState]()
 
 // InstallLocked adds collectives to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f := &feature{job: j}
+	f := &feature{job: j, builtInOps: map[uintptr]bool{}}
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlBroken, f.receiveBroken)
 	j.Worker().HandleControl(controlClosing, f.missingHandler(false))
 	j.Worker().HandleControl(controlMissingSeen, f.missingHandler(true))
-	f.attach(j.World(), creation{}, j.World().Size(), j.Settings().ScratchSize)
+	var hosts *placement.Map
+	if j.IsOnOneHost() {
+		hosts = placement.OneHost(j.World().Size())
+	}
+	f.attach(j.World(), creation{}, j.World().Size(), hosts, Options{Scratch: -1}.orSettings(j))
 }
 
-// attach gives a team its state. Scratch caps its workspace: 0 means to keep none between
-// collectives, and a negative number means the default.
-func (f *feature) attach(t *core.Team, from creation, size, scratch int) {
+// attach gives a team its state.
+func (f *feature) attach(t *core.Team, from creation, size int, hosts *placement.Map, options Options) {
+	scratch := options.Scratch
 	s := &teamState{
 		feature: f, team: t, worker: t.Worker(), creation: from, checked: f.job.Settings().Check,
+		placement: hosts, anyOrder: options.AnyOrder,
 		brokenFrom: unbroken, keepsScratch: scratch != 0, scratchLimit: max(scratch, minScratch),
 	}
 	if scratch <= 0 {

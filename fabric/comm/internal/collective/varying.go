@@ -5,7 +5,6 @@ package collective
 
 import (
 	"context"
-	"slices"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
@@ -56,9 +55,7 @@ func RunScatterv[T any](x *Exchange, src [][]T, root int) []T {
 	}
 	dst, err := datatype.Allocate[T](counts[x.Member.Rank])
 	if x.Require(err) {
-		x.srcs = appendBytes(x.srcs[:0], src)
-		x.Member.ScatterFrom(datatype.Bytes(dst), x.srcs, x.blocksOf(counts, size), root)
-		clear(x.srcs)
+		x.Member.ScatterFrom(datatype.Bytes(dst), bytesOf(src), x.blocksOf(counts, size), root)
 	}
 	return dst
 }
@@ -72,25 +69,23 @@ func RunAlltoallv[T any](x *Exchange, src [][]T) [][]T {
 	}
 	_, dst, err := datatype.AllocateBlocks[T](counts)
 	if x.Require(err) {
-		alltoallBlocks(x, dst, src, true)
+		x.alltoallBlocks(bytesOf(dst), bytesOf(src), true)
 	}
 	return dst
 }
 
 // RunAllgathervInto is the body of comm.AllgathervInto.
 func RunAllgathervInto[T any](x *Exchange, dst [][]T, src []T) {
-	x.dsts = appendBytes(x.dsts[:0], dst)
 	x.offsets = append(x.offsets[:0], 0)
-	for i, block := range x.dsts {
-		x.offsets = append(x.offsets, x.offsets[i]+len(block))
+	for i, block := range dst {
+		x.offsets = append(x.offsets, x.offsets[i]+len(block)*datatype.Size[T]())
 	}
-	x.Member.AllgatherInto(x.dsts, datatype.Bytes(src), algorithm.BlocksAt(x.offsets))
-	clear(x.dsts)
+	x.Member.AllgatherInto(bytesOf(dst), datatype.Bytes(src), algorithm.BlocksAt(x.offsets))
 }
 
 // RunAlltoallvInto is the body of comm.AlltoallvInto.
 func RunAlltoallvInto[T any](x *Exchange, dst, src [][]T) {
-	alltoallBlocks(x, dst, src, false)
+	x.alltoallBlocks(bytesOf(dst), bytesOf(src), false)
 	if x.state.checked {
 		x.Member.Barrier() // only the receiver of a block can see that its length is wrong
 	}
@@ -127,11 +122,35 @@ func BroadcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []by
 	return v, t.Wrap(p.Kind.String(), err)
 }
 
-func alltoallBlocks[T any](x *Exchange, dst, src [][]T, skipEmpty bool) {
-	x.dsts, x.srcs = appendBytes(x.dsts[:0], dst), appendBytes(x.srcs[:0], src)
-	x.Member.AlltoallInto(x.dsts, x.srcs, skipEmpty)
-	clear(x.dsts)
-	clear(x.srcs)
+// A blockSummary covers the blocks that some members send in an all-to-all.
+type blockSummary struct{ longest, messages int }
+
+func mergeBlockSummaries(acc, in []blockSummary) {
+	acc[0] = blockSummary{max(acc[0].longest, in[0].longest), acc[0].messages + in[0].messages}
+}
+
+// alltoallBlocks pads the blocks to one length if they can then go host by host, and that saves
+// messages. Otherwise they take the pairwise exchange.
+func (x *Exchange) alltoallBlocks(dst, src func(rank int) []byte, skipEmpty bool) {
+	m := &x.Member
+	if !m.AlltoallGoesByHost(1) {
+		m.AlltoallInto(dst, src, skipEmpty)
+		return
+	}
+	x.blocks = blockSummary{}
+	for rank := range m.Size {
+		x.blocks.longest = max(x.blocks.longest, len(src(rank)))
+		if len(src(rank)) > 0 || !skipEmpty {
+			x.blocks.messages++
+		}
+	}
+	allreduceInAnyOrder(x, &x.blocks, mergeBlockSummaries)
+	longest, hosts := x.blocks.longest, x.state.placement.Hosts()
+	if uint(longest) > algorithm.MaxPaddedBlock || !m.AlltoallGoesByHost(1+longest) || x.blocks.messages <= hosts*hosts {
+		m.AlltoallInto(dst, src, skipEmpty)
+	} else if from, length, mismatched := m.AlltoallPadded(dst, src, longest); mismatched {
+		x.Abort(x.mismatch(from, x.tag, x.lengthsDiffer(len(dst(from)), from, length)))
+	}
 }
 
 // blocksOf divides a buffer into blocks with these counts of elements.
@@ -152,10 +171,6 @@ func lengths[T any](blocks [][]T, members int) []int {
 	return counts
 }
 
-func appendBytes[T any](list [][]byte, blocks [][]T) [][]byte {
-	list = slices.Grow(list, len(blocks))
-	for _, block := range blocks {
-		list = append(list, datatype.Bytes(block))
-	}
-	return list
+func bytesOf[T any](blocks [][]T) func(rank int) []byte {
+	return func(rank int) []byte { return datatype.Bytes(blocks[rank]) }
 }

@@ -24,7 +24,8 @@ type Config struct {
 	Logger     *slog.Logger
 	FabricName string
 	OpenFabric fabric.Opener
-	Exits      bool // the process ends with the job
+	Exits      bool  // the process ends with the job
+	Hosts      []int // the host that each rank of a LocalRun is to act as if it were on, or nil
 
 	// Features install themselves in a job whose world has formed, before any control
 	// message is received. They run with the lock held, in this order.
@@ -48,6 +49,7 @@ type Job struct {
 	config     *Config
 	rank, size int
 	fabricName string
+	oneHost    bool // all the ranks are known to be on one
 	sharing    progress.Sharing
 	logger     *slog.Logger
 	session    bootstrap.Session
@@ -111,6 +113,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	}
 	info := f.Info()
 	j.fabricName = info.Name
+	j.oneHost = j.findOneHost(ctx)
 	j.contexts = newContextTable(info.Contexts)
 	j.lifetime, j.endLife = context.WithCancel(context.Background())
 
@@ -149,16 +152,6 @@ func (j *Job) openFabric(ctx context.Context) (fabric.Fabric, error) {
 		return nil, fmt.Errorf("opening the fabric: %w", err)
 	}
 	return nil, fmt.Errorf("opening fabric %s: %w", name, err)
-}
-
-// sharesMemory reports whether windows and collectives may use the fabric's Mapper. WEFT_SHM does
-// not apply to the fabrics that are themselves Weft's shared memory.
-func (j *Job) sharesMemory() bool {
-	switch j.fabricName {
-	case "loopback", "shm", "fallback":
-		return true
-	}
-	return j.config.Settings.Shm
 }
 
 // unset reports whether j is nil or a zero value, and so did not come from Open.

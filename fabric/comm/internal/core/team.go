@@ -139,6 +139,9 @@ func (t *Team) CheckRank(what string, rank int) error {
 	return nil
 }
 
+// Members returns the map between the team's ranks and the job's.
+func (t *Team) Members() rankmap.Map { return t.members }
+
 // JobRank returns the job rank of a member, which must be one.
 func (t *Team) JobRank(rank int) int { return t.members.JobRank(rank) }
 

@@ -1,0 +1,221 @@
+package algorithm
+
+// The choice of algorithm, as one table. A collective takes the first of its cases that holds.
+// The cases for a team that spans hosts come first, then those for a shared segment, and then
+// those by messages alone. An algorithm whose name begins with try may decline, on every member.
+
+// Sizes in bytes at which the algorithms change.
+const (
+	shortVector = 16 << 10 // a vector of up to this is reduced whole at every step
+	shortForest = 32 << 10 // the hosts' partial results go to every host if they take no more
+	shortBlock  = 1 << 10  // blocks of up to this are forwarded by other members, to save messages
+	longBlock   = 32 << 10 // blocks from this on are worth a message between every pair
+	longBcast   = 256 << 10
+
+	// MinSharedRooted is the length from which a broadcast or a reduce goes through a segment.
+	// Shorter ones take messages, with which no member waits for those that it sends to.
+	MinSharedRooted = 16 << 10
+
+	maxBruckBlock   = 256
+	minBruckMembers = 8
+)
+
+// Barrier returns when every member has called it.
+func (m *Member) Barrier() {
+	switch {
+	case m.spansHosts():
+		m.barrierByHost()
+	case m.Segment != nil:
+		m.RunRound(nil)
+	default:
+		m.barrierByDissemination()
+	}
+}
+
+// Bcast copies the root's buf to every other member's.
+func (m *Member) Bcast(buf []byte, root int) {
+	switch n := len(buf); {
+	case m.spansHosts() && n >= 2*laneSize:
+		m.bcastPipelined(buf, root)
+	case m.spansHosts():
+		m.bcastByHost(buf, root)
+	case m.segmentPays() && n >= MinSharedRooted:
+		m.share(oneBlock(buf, root))
+	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
+		m.bcastByBlocks(buf, root)
+	default:
+		m.bcastBinomial(buf, root)
+	}
+}
+
+// Reduce combines every member's src into the root's dst, which is src or does not overlap it.
+func (m *Member) Reduce(dst, src []byte, root int) {
+	switch n := len(src); {
+	case m.spansHosts():
+		m.reducePipelined(dst, src, root)
+	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
+	case m.Size > 2 && n >= m.Size*longBlock:
+		m.reduceByBlocks(dst, src, root)
+	default:
+		m.reduceBinomial(dst, src, root)
+	}
+}
+
+// Allreduce combines every member's src into every member's dst, which is src or does not
+// overlap it.
+func (m *Member) Allreduce(dst, src []byte) {
+	switch n := len(src); {
+	case m.Size == 1:
+		copy(dst, src)
+	case m.spansHosts() && n >= m.hosts.Hosts()*longBlock:
+		m.allreduceRoundHosts(dst, src)
+	case m.spansHosts() && m.reducesByHost():
+		m.allreduceByLeaders(dst, src)
+	case m.spansHosts() && m.forestIsShort(n):
+		m.allreduceByGatheringRuns(dst, src)
+	case m.spansHosts():
+		m.reducePipelined(dst, src, 0)
+		m.Bcast(dst, 0)
+	case m.Segment != nil && m.Size > maxFlatMembers && n < longBlock && m.tryReduceShared(dst, src, 0):
+		m.share(oneBlock(dst, 0))
+	case m.Segment != nil && n <= slotDataSize && n*m.Size <= m.Segment.bufferSize:
+		m.allreduceInSlots(dst, src)
+	case m.Segment != nil && m.tryAllreduceInBuffers(dst, src):
+	case treeOf(m.Size).pairs > 0 && n >= m.Size*longBlock:
+		m.allreduceByBlocks(dst, src)
+	default:
+		m.allreduceByTree(dst, src)
+	}
+}
+
+// ReduceScatter leaves in dst the combination of this member's block of every src. Dst may be
+// the first block of src, or this member's.
+func (m *Member) ReduceScatter(dst, src []byte) {
+	switch b := len(dst); {
+	case m.spansHosts() && b >= shortBlock:
+		m.reduceScatterRoundHosts(dst, src)
+	case m.segmentPays() && m.tryReduceScatterShared(dst, src):
+	case m.Size == 1 || b >= shortBlock:
+		m.reduceScatterPairwise(dst, src, EqualBlocks(b))
+	default:
+		m.reduceScatterByAllreduce(dst, src)
+	}
+}
+
+// Scan leaves in dst the combination of src over the lower ranks and, if inclusive, this
+// one. An exclusive scan leaves rank 0's dst alone. Dst is src or does not overlap it.
+//
+// The two algorithms group the operands differently. So that nothing else can change the bits
+// of the result, the choice depends on the length and the team's size alone.
+func (m *Member) Scan(dst, src []byte, inclusive bool) {
+	switch n := len(src); {
+	case n >= m.Size*longBlock:
+		m.scanInPieces(m.scanByChain, chainPieceSize, dst, src, inclusive)
+	default:
+		m.scanInPieces(m.scanByDoubling, n, dst, src, inclusive)
+	}
+}
+
+// Gather fills each block of the root's dst with that member's src. The root's src may overlap
+// dst in any way.
+func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
+	switch {
+	case m.spansHosts() && m.blocksAreShort(&blocks):
+		m.gatherByHost(dst, src, &blocks, root)
+	case m.blocksAreShort(&blocks):
+		m.gatherBinomial(dst, src, &blocks, root)
+	default:
+		m.gatherLinear(dst, src, &blocks, root)
+	}
+}
+
+// Scatter fills each member's dst with its block of the root's src. The root's dst may overlap
+// src in any way.
+func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
+	m.ScatterFrom(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
+}
+
+// ScatterFrom is Scatter for blocks that lie anywhere. Blocks gives their lengths.
+func (m *Member) ScatterFrom(dst []byte, src func(rank int) []byte, blocks Blocks, root int) {
+	switch {
+	case m.spansHosts() && m.blocksAreShort(&blocks):
+		m.scatterByHost(dst, src, &blocks, root)
+	case m.blocksAreShort(&blocks):
+		m.scatterBinomial(dst, src, &blocks, root)
+	default:
+		m.scatterLinear(dst, src, root)
+	}
+}
+
+// Allgather fills every block of dst with that member's src, which may overlap dst in any way.
+func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
+	switch {
+	case m.spansHosts() || m.segmentPays():
+		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
+	default:
+		copy(blocks.Of(dst, m.Rank), src)
+		m.allgatherBruck(dst, blocks, noRoot)
+	}
+}
+
+// AllgatherInto is Allgather for blocks that lie anywhere. Blocks gives their lengths.
+func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blocks) {
+	copy(dst(m.Rank), src)
+	switch {
+	case m.spansHosts() && m.blocksAreShort(&blocks):
+		m.allgatherByLeaders(dst, &blocks)
+	case m.spansHosts():
+		m.allgatherRoundHosts(m.Size, func(host, index int) []byte { return dst(m.hosts.Member(host, index)) })
+	case m.segmentPays():
+		m.share(blockList{count: m.Size, block: dst})
+	case m.blocksAreShort(&blocks):
+		m.allgatherPacked(dst, blocks)
+	default:
+		m.allgatherRing(dst)
+	}
+}
+
+// Alltoall sends block i of src to member i, and fills block i of dst with what that member
+// sends. Dst is src or does not overlap it.
+func (m *Member) Alltoall(dst, src []byte) {
+	switch b := len(src) / m.Size; {
+	case m.AlltoallGoesByHost(b):
+		m.alltoallByHost(dst, src, b)
+	case m.segmentPays() && b < longBlock:
+		blocks := EqualBlocks(b)
+		m.alltoallShared(b, func(i int) []byte { return blocks.Of(dst, i) }, func(i int) []byte { return blocks.Of(src, i) })
+	case m.Size >= minBruckMembers && b <= maxBruckBlock && 2*len(src) <= m.ScratchLimit:
+		m.alltoallBruck(dst, src, b)
+	default:
+		m.alltoallPairwise(dst, src, b)
+	}
+}
+
+// AlltoallGoesByHost reports whether blocks of this length are gathered into one message for each
+// pair of hosts. No member then sends more than maxInFlight, nor needs more than its scratch limit.
+func (m *Member) AlltoallGoesByHost(blockSize int) bool {
+	h := m.hosts
+	return h != nil && blockSize <= shortBlock && h.Hosts() <= maxInFlight*h.fewest &&
+		(m.Size+2*(h.Hosts()+h.most)*h.most)*blockSize <= m.ScratchLimit
+}
+
+// GainsFromAnyOrder reports whether [Member.AnyOrder] would spare the network much, in a reduction
+// of n bytes.
+func (m *Member) GainsFromAnyOrder(n int) bool {
+	return m.spansHosts() && !m.reducesByHost() && !m.forestIsShort(n)
+}
+
+func (m *Member) spansHosts() bool { return m.hosts != nil }
+
+// segmentPays leaves out two members, between whom a message is copied once or twice already.
+func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
+
+// blocksAreShort reports whether the blocks are best packed together and forwarded.
+func (m *Member) blocksAreShort(blocks *Blocks) bool {
+	return blocks.start(m.Size) <= min(m.ScratchLimit, m.Size*shortBlock)
+}
+
+// forestIsShort reports whether each host can be sent every host's partial results.
+func (m *Member) forestIsShort(n int) bool {
+	return n*m.order().runs() <= min(shortForest, m.ScratchLimit)
+}

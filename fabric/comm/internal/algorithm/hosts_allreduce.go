@@ -1,0 +1,105 @@
+package algorithm
+
+// Allreduce and ReduceScatter across hosts.
+
+// allreduceByLeaders is for hosts that are one run each. The leaders run an allreduce, at its cost.
+func (m *Member) allreduceByLeaders(dst, src []byte) {
+	h := m.beginOnHosts(0)
+	if !m.reduceOnHost(m.order(), oneBlock(src, 0), func(int) []byte { return dst }, nil, true) {
+		return
+	}
+	if h.isLeader() {
+		h.leaders.Allreduce(dst, dst)
+	}
+	h.local.share(oneBlock(dst, 0))
+}
+
+// allreduceByGatheringRuns gives every leader the partial results of all the runs, by an allgather
+// of log H steps. Each leader then combines them for itself.
+func (m *Member) allreduceByGatheringRuns(dst, src []byte) {
+	h, o, n := m.beginOnHosts(0), m.order(), len(src)
+	byHost := o.cellsByHost(n)
+	m.withBuffer((1+o.runs())*n, func(buf []byte) {
+		spare, cells := buf[:n], buf[n:]
+		if !m.reduceOnHost(o, oneBlock(src, 0), func(int) []byte { return byHost.Of(cells, h.own) }, spare, true) {
+			return
+		}
+		if h.isLeader() && h.leaders.allgatherBruck(cells, byHost, noRoot) {
+			copy(dst, m.foldRuns(o, cells, n))
+		}
+		h.local.share(oneBlock(dst, 0))
+	})
+}
+
+// allreduceRoundHosts gives each host an equal part of the vector to reduce, and then runs an
+// allgather: 2H steps, and n bytes for each run and n more.
+func (m *Member) allreduceRoundHosts(dst, src []byte) {
+	h := m.hosts
+	byHost := evenBlocks(len(src), m.ElemSize, h.Hosts())
+	lanes := max(min(byHost.length(0)/longBlock, maxLanes), 1)
+	laneOf := func(buf []byte, host, lane int) []byte {
+		byLane := evenBlocks(byHost.length(host), m.ElemSize, min(h.Count(host), lanes))
+		return byLane.Of(byHost.Of(buf, host), lane)
+	}
+	var own []byte
+	if h.local.Rank < lanes {
+		own = laneOf(dst, h.own, h.local.Rank)
+	}
+	longestLanes := evenBlocks(byHost.length(0), m.ElemSize, min(h.fewest, lanes))
+	if m.reduceLanes(own, lanes, longestLanes.length(0), func(host, lane int) []byte { return laneOf(src, host, lane) }) {
+		m.allgatherRoundHosts(lanes, func(host, lane int) []byte { return laneOf(dst, host, lane) })
+	}
+}
+
+// reduceScatterRoundHosts has a lane for each member of a host: H steps, and n bytes for each run.
+func (m *Member) reduceScatterRoundHosts(dst, src []byte) {
+	m.reduceLanes(dst, m.Size, len(dst), func(host, index int) []byte { return cell(src, m.hosts.Member(host, index), len(dst)) })
+}
+
+// reduceLanes is the pairwise exchange among the hosts. Each host is due a block on each of its
+// lanes, of which it has no more than members. Their agents get the results in dst. No block is
+// longer than longest.
+//
+// At step i a host reduces the blocks of the host i ahead, while it still sends those of the step
+// before. It reduces its own last, and each agent then combines what all the hosts have sent.
+func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, lane int) []byte) bool {
+	h, o := m.beginOnHosts(0), m.order()
+	isAgent, ownRuns := h.local.Rank < lanes, len(o.local)
+	lanesEach := func(members int) int { return (min(h.most, lanes) + members - 1) / members }
+	size := min(m.wholeElems(min(laneSize, m.ScratchLimit/(1+o.runs()+2*lanesEach(h.fewest)*o.mostRuns))), longest)
+	inSize, outSize := 0, 0
+	if isAgent {
+		inSize, outSize = o.runs()*size, lanesEach(h.local.Size)*ownRuns*size
+	}
+	return m.withBuffer(size+inSize+2*outSize, func(buf []byte) {
+		spare, in := buf[:size], buf[size:][:inSize]
+		out, otherOut := buf[size+inSize:][:outSize], buf[size+inSize+outSize:]
+		for at := range pieces(longest, size) {
+			n := len(piece(dst, at, size))
+			byHost := o.cellsByHost(n)
+			for step := 1; step <= h.Hosts(); step++ {
+				to, from := h.leaders.wrap(h.own+step), h.leaders.wrap(h.own-step)
+				blocks := blockList{count: min(h.Count(to), lanes), block: func(lane int) []byte { return piece(block(to, lane), at, size) }}
+				partials := func(lane int) []byte {
+					if to == h.own {
+						return byHost.Of(in, h.own)
+					}
+					return cell(out, lane/h.local.Size, ownRuns*size)[:ownRuns*len(blocks.block(lane))]
+				}
+				if !m.reduceOnHost(o, blocks, partials, spare, true) || !m.Wait() {
+					return
+				}
+				if isAgent && to != h.own {
+					m.Recv(h.agent(from, h.local.Rank), byHost.Of(in, from))
+					for lane := range h.ownLanes(blocks.count) {
+						m.Send(h.agent(to, lane), partials(lane))
+					}
+				}
+				out, otherOut = otherOut, out
+			}
+			if isAgent {
+				copy(piece(dst, at, size), m.foldRuns(o, in, n))
+			}
+		}
+	})
+}

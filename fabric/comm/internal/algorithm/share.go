@@ -1,0 +1,61 @@
+package algorithm
+
+// Moving data among the members of one host. In a shared segment, each piece takes one round: its
+// owners copy it in before, and the others copy it out afterwards.
+
+// shareWindow is the most that share moves in one round. It stays in the cache until it is read.
+const shareWindow = 256 << 10
+
+// share copies each block from its owner to all the other members.
+func (m *Member) share(blocks blockList) bool {
+	s := m.Segment
+	if s == nil {
+		for i := range blocks.count {
+			if !m.bcastBinomial(blocks.block(i), blocks.owner(i, m.Size)) {
+				return false
+			}
+		}
+		return true
+	}
+	size := min(m.Size*s.bufferSize, shareWindow)
+	for at := range pieces(blocks.length(), size) {
+		window := s.nextBuffers()
+		for p := range blocks.parts(at, size) {
+			if blocks.owner(p.block, m.Size) == m.Rank {
+				s.write(window[p.inWindow:], p.data)
+			}
+		}
+		if !m.RunRound(nil) {
+			return false
+		}
+		for p := range blocks.parts(at, size) {
+			if blocks.owner(p.block, m.Size) != m.Rank {
+				copy(p.data, window[p.inWindow:])
+			}
+		}
+	}
+	return true
+}
+
+// alltoallShared sends src(i) to member i, and fills dst(i) with what that member sends. No block
+// of any member is longer than longest. A member's data buffer has a cell for each of the others.
+func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) bool {
+	s := m.Segment
+	size := min(s.bufferSize/m.Size, longest)
+	copy(dst(m.Rank), src(m.Rank))
+	for at := range pieces(longest, size) {
+		s.nextBuffers()
+		for i := 1; i < m.Size; i++ {
+			peer := m.wrap(m.Rank + i)
+			s.write(cell(s.buffer(m.Rank), peer, size), piece(src(peer), at, size))
+		}
+		if !m.RunRound(nil) {
+			return false
+		}
+		for i := 1; i < m.Size; i++ {
+			peer := m.wrap(m.Rank + i)
+			copy(piece(dst(peer), at, size), cell(s.buffer(peer), m.Rank, size))
+		}
+	}
+	return true
+}

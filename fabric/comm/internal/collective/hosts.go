@@ -1,0 +1,59 @@
+package collective
+
+// How a team comes to know its hosts. The world learns them in its first collective, by an
+// allgather of 16 bytes a member, unless the launcher has said that the job has only one. Any other
+// team works them out from its parent's.
+
+import "github.com/weft-hpc/weft/fabric/comm/internal/placement"
+
+// A hostEntry is what a member of the world tells the others.
+type hostEntry struct {
+	host     uint64
+	anyOrder bool
+}
+
+// place gives the exchange's Member its team's placement, which it first learns if need be.
+func (x *Exchange) place() {
+	s, j := x.state, x.state.team.Job()
+	if s.placement == nil {
+		entries := AllgatherValue(x, hostEntry{j.Host(), s.anyOrder})
+		if x.Failed() {
+			return
+		}
+		hosts := make([]uint64, len(entries))
+		for rank, e := range entries {
+			hosts[rank], s.anyOrder = e.host, s.anyOrder && e.anyOrder
+		}
+		s.placement = placement.New(hosts)
+	}
+	x.onHost, x.placed = x.Member.Place(s.placement), true
+}
+
+// placementOf returns that of a team of these members, in this order.
+func (s *teamState) placementOf(ranks []int) *placement.Map {
+	hosts := make([]int, len(ranks))
+	for i, rank := range ranks {
+		hosts[i] = s.placement.Host(rank)
+	}
+	return placement.New(hosts)
+}
+
+// rankOnHost returns the team rank of the member that has an index on this host.
+func (s *teamState) rankOnHost(index int) int {
+	return s.placement.Member(s.placement.Host(s.team.Rank()), index)
+}
+
+// chooseOrder lets a reduction of n bytes combine each host's members first, if that cannot change
+// its result. Members may have passed the same Op in ways that do not all show it to be built in,
+// so they vote. That is worth its cost only for a long vector.
+func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
+	x.reduceWith(op, elemSize, x.state.anyOrder)
+	if op == nil || !x.Member.GainsFromAnyOrder(n) || !op.onIntegers() {
+		return
+	}
+	x.vote = x.state.feature.isBuiltIn(op)
+	allreduceInAnyOrder(x, &x.vote, and)
+	x.reduceWith(op, elemSize, x.vote)
+}
+
+func and(acc, in []bool) { acc[0] = acc[0] && in[0] }
