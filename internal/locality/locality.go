@@ -60,11 +60,10 @@ func OneHost(ctx context.Context, cfg fabric.Config, host string) (bool, error) 
 	return string(result) == oneHost, nil
 }
 
-// IsKnownToBeOneHost reports whether a session says that every rank is on one host. Unlike
-// OneHost, it needs nothing of the other ranks.
-func IsKnownToBeOneHost(ctx context.Context, session fabric.Bootstrap, rank int) bool {
+// AskSession is OneHost for a session with a launcher, which needs nothing of the other ranks.
+func AskSession(ctx context.Context, session fabric.Bootstrap, rank int) (bool, error) {
 	answer, err := session.Get(ctx, rank, AnswerKey)
-	return err == nil && string(answer) == oneHost
+	return string(answer) == oneHost, err
 }
 
 func compareHosts(ctx context.Context, cfg fabric.Config, host string) (result []byte, err error) {

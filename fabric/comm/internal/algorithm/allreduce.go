@@ -1,7 +1,7 @@
 package algorithm
 
 // allreduceByBlocks is a pairwise reduce-scatter and an allgather: P + log P steps and 2n bytes.
-// If P is no power of two, allreduceOnTree sends the whole vector twice more, within pairs of ranks.
+// It is for a P that is no power of two, where allreduceOnTree would send the vector twice more.
 func (m *Member) allreduceByBlocks(dst, src []byte) {
 	blocks := evenBlocks(len(src), m.ElemSize, m.Size)
 	if m.reduceScatterPairwise(blocks.Of(dst, m.Rank), src, blocks) {

@@ -24,6 +24,9 @@ func (m *Member) tryAllreduceInBuffers(dst, src []byte) bool {
 	for at := 0; at < len(src); at += size {
 		operand := piece(src, at, size)
 		blocks := evenBlocks(len(operand), m.ElemSize, m.Size)
+		if !m.nextPiece() {
+			break
+		}
 		m.shareOthersBlocks(operand, &blocks)
 		if !m.RunRound(s.elemSizeWord(m.ElemSize)) {
 			break
@@ -67,11 +70,9 @@ func (m *Member) allreduceInSlots(dst, src []byte) {
 	})
 }
 
-// shareOthersBlocks moves on to the other set of data buffers, and copies to ours every
-// block of src but the one that this member reduces.
+// shareOthersBlocks copies to our data buffer every block of src but the one that this member reduces.
 func (m *Member) shareOthersBlocks(src []byte, blocks *Blocks) {
 	s := m.Segment
-	s.nextBuffers()
 	buffer, ownEnd := s.buffer(m.Rank), blocks.start(m.Rank+1)
 	s.write(buffer, src[:blocks.start(m.Rank)])
 	s.write(buffer[ownEnd:], src[ownEnd:])

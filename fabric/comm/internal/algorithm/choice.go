@@ -18,6 +18,9 @@ const (
 
 	maxBruckBlock   = 256
 	minBruckMembers = 8
+
+	maxPaddedBlock   = 255 // so that its length fits a byte
+	minPaddedMembers = 16  // on one host
 )
 
 // Barrier returns when every member has called it.
@@ -179,7 +182,7 @@ func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blo
 // sends. Dst is src or does not overlap it.
 func (m *Member) Alltoall(dst, src []byte) {
 	switch b := len(src) / m.Size; {
-	case m.AlltoallGoesByHost(b):
+	case m.alltoallGoesByHost(b):
 		m.alltoallByHost(dst, src, b)
 	case m.segmentPays() && b < longBlock:
 		blocks := EqualBlocks(b)
@@ -191,9 +194,25 @@ func (m *Member) Alltoall(dst, src []byte) {
 	}
 }
 
-// AlltoallGoesByHost reports whether blocks of this length are gathered into one message for each
+// MayPad reports whether an all-to-all of any lengths should find its [BlockSummary], for ShouldPad.
+func (m *Member) MayPad() bool {
+	return m.alltoallGoesByHost(1) || m.Segment != nil && m.Size >= minPaddedMembers
+}
+
+// A BlockSummary covers the blocks that some members send in an all-to-all.
+type BlockSummary struct{ Longest, Messages int }
+
+// ShouldPad chooses [Member.AlltoallPadded] over [Member.AlltoallInto], if the padding costs less
+// than the messages. Each of those counts as a short block's worth of bytes.
+func (m *Member) ShouldPad(all BlockSummary) bool {
+	size := 1 + all.Longest
+	return uint(all.Longest) <= maxPaddedBlock && m.Size*m.Size*size <= all.Messages*shortBlock &&
+		(m.alltoallGoesByHost(size) || !m.spansHosts() && m.Size*size <= m.ScratchLimit)
+}
+
+// alltoallGoesByHost reports whether blocks of this length are gathered into one message for each
 // pair of hosts. No member then sends more than maxInFlight, nor needs more than its scratch limit.
-func (m *Member) AlltoallGoesByHost(blockSize int) bool {
+func (m *Member) alltoallGoesByHost(blockSize int) bool {
 	h := m.hosts
 	return h != nil && blockSize <= shortBlock && h.Hosts() <= maxInFlight*h.fewest &&
 		(m.Size+2*(h.Hosts()+h.most)*h.most)*blockSize <= m.ScratchLimit

@@ -113,6 +113,12 @@ func (p *port) Wait() bool {
 	return n.failures == nil
 }
 
+func (p *port) Failed() bool {
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	return p.net.failures != nil
+}
+
 // RunRound always sleeps if it must wait, so that a lost wake-up is a deadlock.
 func (p *port) RunRound(data []byte) bool {
 	n, s := p.net, p.segment

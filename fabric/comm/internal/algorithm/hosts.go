@@ -101,7 +101,7 @@ func (h *hosts) agent(host, lane int) int {
 	return h.Member(host, (h.leaderIndex(host)+lane)%h.Count(host))
 }
 
-// lane returns the first lane that this member serves, if there are that many.
+// lane returns this member's first lane. It serves none if that is not below the number of lanes.
 func (h *hosts) lane() int { return h.local.wrap(h.local.Rank - h.leaderIndex(h.own)) }
 
 func (h *hosts) isLeader() bool { return h.lane() == 0 }

@@ -56,8 +56,8 @@ func (m *Member) reduceScatterRoundHosts(dst, src []byte) {
 	m.reduceLanes(dst, m.Size, len(dst), func(host, index int) []byte { return cell(src, m.hosts.Member(host, index), len(dst)) })
 }
 
-// reduceLanes is the pairwise exchange among the hosts. Each host is due a block on each of its
-// lanes, of which it has no more than members. Their agents get the results in dst. No block is
+// reduceLanes is the pairwise exchange among the hosts. A host gets one reduced block for each of
+// its lanes, and has at most one lane for each member. The lane's agent gets it in dst. No block is
 // longer than longest.
 //
 // At step i a host reduces the blocks of the host i ahead, while it still sends those of the step

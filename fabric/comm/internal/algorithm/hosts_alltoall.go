@@ -113,9 +113,6 @@ func (m *Member) alltoallOnHost(longest int, dst, src func(index int) []byte) bo
 	return m.AlltoallInto(dst, src, true)
 }
 
-// MaxPaddedBlock is the longest block that [Member.AlltoallPadded] takes.
-const MaxPaddedBlock = 255
-
 // AlltoallPadded is AlltoallInto for short blocks, of which the longest on any member is known. Each
 // goes in an Alltoall, padded to that and led by a byte that has its length. If a member's block has
 // another length than its place in dst, it returns that member and that length.
@@ -127,7 +124,7 @@ func (m *Member) AlltoallPadded(dst, src func(rank int) []byte, longest int) (ra
 			buf[to*size] = byte(copy(buf[to*size+1:], src(to)))
 		}
 		m.Alltoall(buf, buf)
-		if !m.Wait() {
+		if m.Failed() {
 			return
 		}
 		for rank = range m.Size {

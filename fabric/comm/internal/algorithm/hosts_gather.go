@@ -12,7 +12,7 @@ func (m *Member) gatherByHost(dst, src []byte, blocks *Blocks, root int) {
 		if h.isLeader() {
 			h.leaders.gatherBinomial(all, own, &byHost, h.rootHost)
 		}
-		if m.Rank == root && m.Wait() {
+		if m.Rank == root && !m.Failed() {
 			h.unpack(func(rank int) []byte { return blocks.Of(dst, rank) }, all)
 		}
 	})

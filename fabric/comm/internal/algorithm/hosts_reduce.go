@@ -10,44 +10,44 @@ import (
 	"slices"
 )
 
-// A route is one host's part in that, for one root's host. It works on cells, of which the first
-// hold the host's runs.
-type route struct {
+// A schedule lists what one host sends, receives and combines in a Reduce to some root's host. It
+// works on cells, of which the first hold the host's runs.
+type schedule struct {
 	rootHost int
-	steps    []routeStep
+	steps    []scheduleStep
 	cells    int
 	result   int // the cell, on the root's host
 }
 
 // Every host takes its steps in order of height, so none waits for a host that waits for it.
-type routeStep struct {
+type scheduleStep struct {
 	height int // of the node that is combined, sent or received
-	action routeAction
+	action scheduleAction
 	cell   int
 	other  int // the cell of the upper operand, or the host at the other end
 }
 
-type routeAction uint8
+type scheduleAction uint8
 
 const (
-	combineNode routeAction = iota // which comes before the others of its height
+	combineNode scheduleAction = iota // which comes before the others of its height
 	sendNode
 	receiveNode
 )
 
-// routeTo returns this host's route. It keeps the latest, since a program's root seldom changes.
-func (o *order) routeTo(rootHost, own int) *route {
-	r := &o.route
-	if r.rootHost == rootHost {
-		return r
+// scheduleFor returns this host's schedule. It keeps the latest, since a program's root seldom changes.
+func (o *order) scheduleFor(rootHost, own int) *schedule {
+	plan := &o.schedule
+	if plan.rootHost == rootHost {
+		return plan
 	}
-	*r = route{rootHost: rootHost, steps: r.steps[:0], cells: len(o.local)}
+	*plan = schedule{rootHost: rootHost, steps: plan.steps[:0], cells: len(o.local)}
 	nextRun := 0
-	r.result = o.addSteps(subtree{0, o.leaves.Size()}, rootHost, own, &nextRun)
-	slices.SortStableFunc(r.steps, func(a, b routeStep) int {
+	plan.result = o.addSteps(subtree{0, o.leaves.Size()}, rootHost, own, &nextRun)
+	slices.SortStableFunc(plan.steps, func(a, b scheduleStep) int {
 		return cmp.Or(cmp.Compare(a.height, b.height), cmp.Compare(min(a.action, sendNode), min(b.action, sendNode)))
 	})
-	return r
+	return plan
 }
 
 // addSteps adds those of a node that is combined on a host, and returns its cell if that is own.
@@ -59,7 +59,7 @@ func (o *order) addSteps(node subtree, host, own int, nextRun *int) (cell int) {
 		*nextRun++
 		return *nextRun - 1
 	}
-	r := &o.route
+	plan := &o.schedule
 	lower, upper := node.children()
 	var cells [2]int
 	for i, child := range [2]subtree{lower, upper} {
@@ -71,24 +71,24 @@ func (o *order) addSteps(node subtree, host, own int, nextRun *int) (cell int) {
 		switch {
 		case childHost == host:
 		case childHost == own:
-			r.steps = append(r.steps, routeStep{child.height(), sendNode, cells[i], host})
+			plan.steps = append(plan.steps, scheduleStep{child.height(), sendNode, cells[i], host})
 		case host == own:
-			cells[i] = r.cells
-			r.cells++
-			r.steps = append(r.steps, routeStep{child.height(), receiveNode, cells[i], childHost})
+			cells[i] = plan.cells
+			plan.cells++
+			plan.steps = append(plan.steps, scheduleStep{child.height(), receiveNode, cells[i], childHost})
 		}
 	}
 	if host == own {
-		r.steps = append(r.steps, routeStep{node.height(), combineNode, cells[0], cells[1]})
+		plan.steps = append(plan.steps, scheduleStep{node.height(), combineNode, cells[0], cells[1]})
 	}
 	return cells[0]
 }
 
-// reducePipelined takes pieces along the route, with a lane for each agent: about log H steps for
+// reducePipelined takes pieces through the schedule, with a lane for each agent: about log H steps for
 // each piece, and n bytes for each run. A host reduces one piece while it sends the one before.
 func (m *Member) reducePipelined(dst, src []byte, root int) {
 	h, o := m.beginOnHosts(root), m.order()
-	r := o.routeTo(h.rootHost, h.own)
+	plan := o.scheduleFor(h.rootHost, h.own)
 	lanes, lane := h.pipelineLanes(len(src)), h.lane()
 
 	// A host receives at most one sibling for each node above each of its runs.
@@ -96,7 +96,7 @@ func (m *Member) reducePipelined(dst, src []byte, root int) {
 	size := min(m.wholeElems(min(laneSize, m.ScratchLimit/(2*mostCells+1))), len(src))
 	setSize := 0
 	if lane < lanes {
-		setSize = r.cells * size
+		setSize = plan.cells * size
 	}
 	m.withBuffer(size+2*setSize, func(buf []byte) {
 		spare, cells, otherCells := buf[:size], buf[size:][:setSize], buf[size+setSize:]
@@ -110,26 +110,27 @@ func (m *Member) reducePipelined(dst, src []byte, root int) {
 				continue
 			}
 			n := len(laneOf(src, lane))
-			if !m.followRoute(r, lane, cells, n) {
+			if !m.followSchedule(plan, lane, cells, n) {
 				return
 			}
 			if m.Rank == root {
-				copy(laneOf(dst, 0), cell(cells, r.result, n))
+				copy(laneOf(dst, 0), cell(cells, plan.result, n))
 				for other := 1; other < lanes; other++ {
 					m.Recv(h.agent(h.own, other), laneOf(dst, other))
 				}
+				m.Wait() // since an Op that panics must leave nothing writing to dst
 			} else if h.own == h.rootHost {
-				m.Send(root, cell(cells, r.result, n))
+				m.Send(root, cell(cells, plan.result, n))
 			}
 			cells, otherCells = otherCells, cells
 		}
 	})
 }
 
-// followRoute takes the steps for one lane, in cells of n bytes. Its last sends are still under way.
-func (m *Member) followRoute(r *route, lane int, cells []byte, n int) bool {
+// followSchedule takes the steps for one lane, in cells of n bytes. Its last sends are still under way.
+func (m *Member) followSchedule(plan *schedule, lane int, cells []byte, n int) bool {
 	receiving := false
-	for _, step := range r.steps {
+	for _, step := range plan.steps {
 		switch step.action {
 		case sendNode:
 			m.Send(m.hosts.agent(step.other, lane), cell(cells, step.cell, n))

@@ -4,8 +4,8 @@
 //
 // Every member picks the same algorithm, because the choice depends only on what they
 // agree on: the team's size and placement, the lengths, the root and the scratch limit.
-// It is made in choice.go. An algorithm returns as soon as a Wait fails, and the Exchange keeps
-// the reason.
+// It is made in choice.go. Once a Wait has failed, the Exchange keeps the reason and carries
+// nothing more. An algorithm then soon returns, and neither combines nor writes to a Segment.
 //
 // Each algorithm's comment gives its cost, as the most steps that a member takes and the
 // most bytes that it sends. P is the team's size, log P is rounded up, and n is the
@@ -26,6 +26,9 @@ type Exchange interface {
 	// Wait finishes every transfer that has been started, and reports
 	// whether the collective can go on.
 	Wait() bool
+
+	// Failed reports whether the collective has failed, and waits for nothing.
+	Failed() bool
 
 	// Scratch returns n bytes, which are valid until it is called again.
 	Scratch(n int) []byte

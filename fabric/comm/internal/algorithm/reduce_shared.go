@@ -36,7 +36,9 @@ func (m *Member) reduceRunsShared(runs []subtree, blocks blockList, out func(blo
 	s, length := m.Segment, blocks.length()
 	size := s.bufferSize / m.ElemSize * m.ElemSize
 	for at := range pieces(length, size) {
-		s.nextBuffers()
+		if !m.nextPiece() {
+			return false, false
+		}
 		for p := range blocks.parts(at, size) {
 			s.write(s.buffer(m.Rank)[p.inWindow:], p.data)
 		}

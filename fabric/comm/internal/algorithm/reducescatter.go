@@ -9,7 +9,7 @@ func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
 			operand := piece(src, at, size)
 			result := buf[:len(operand)]
 			m.Allreduce(result, operand)
-			if !m.Wait() {
+			if m.Failed() {
 				return
 			}
 			// Keep the part of this piece that lies in our block, if any.

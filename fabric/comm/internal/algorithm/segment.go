@@ -163,8 +163,8 @@ func (s *Segment) Publish(tag int, data []byte) {
 	}
 }
 
-// arriveInGroup publishes the group's slot, if this member is the last. That slot starts with the
-// word that all the group's slots start with, or with zero.
+// arriveInGroup publishes the group's slot, if this member is the last. It holds the
+// members' common first word, for allHaveElemSize, or zero if they differ.
 func (s *Segment) arriveInGroup(hasData bool) {
 	group := s.rank / groupSize
 	members := s.current[group*groupSize : min((group+1)*groupSize, s.size)]
@@ -239,12 +239,15 @@ func (s *Segment) allHaveElemSize() bool {
 	return true
 }
 
-// nextBuffers moves on to the other set of data buffers for the next piece, and returns the whole
-// set. Each piece takes a round, so all members have finished with the piece before last.
-func (s *Segment) nextBuffers() []byte {
-	s.bufferSet ^= 1
-	return cell(s.buffers, s.bufferSet, s.size*s.bufferSize)
+// nextPiece moves on to the other set of data buffers, and reports whether the member may write
+// there. Each piece takes a round, so all have finished with that set, unless a round has failed.
+func (m *Member) nextPiece() bool {
+	m.Segment.bufferSet ^= 1
+	return !m.Failed()
 }
+
+// allBuffers returns the data buffers for the current piece, as one.
+func (s *Segment) allBuffers() []byte { return cell(s.buffers, s.bufferSet, s.size*s.bufferSize) }
 
 // buffer returns a member's data buffer for the current piece.
 func (s *Segment) buffer(rank int) []byte {

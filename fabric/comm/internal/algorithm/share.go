@@ -19,7 +19,10 @@ func (m *Member) share(blocks blockList) bool {
 	}
 	size := min(m.Size*s.bufferSize, shareWindow)
 	for at := range pieces(blocks.length(), size) {
-		window := s.nextBuffers()
+		if !m.nextPiece() {
+			return false
+		}
+		window := s.allBuffers()
 		for p := range blocks.parts(at, size) {
 			if blocks.owner(p.block, m.Size) == m.Rank {
 				s.write(window[p.inWindow:], p.data)
@@ -44,7 +47,9 @@ func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) boo
 	size := min(s.bufferSize/m.Size, longest)
 	copy(dst(m.Rank), src(m.Rank))
 	for at := range pieces(longest, size) {
-		s.nextBuffers()
+		if !m.nextPiece() {
+			return false
+		}
 		for i := 1; i < m.Size; i++ {
 			peer := m.wrap(m.Rank + i)
 			s.write(cell(s.buffer(m.Rank), peer, size), piece(src(peer), at, size))

@@ -9,22 +9,17 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 )
 
-// A dupSummary covers a run of ranks.
+// A dupSummary covers some of the members.
 type dupSummary struct {
-	id        core.TeamID // the first one's
-	options   Options
-	exhausted int    // the lowest rank that has no context left, or None
-	context   uint16 // the first one's
-	differ    bool   // not all have that context
+	id              core.TeamID // rank 0's, or zero if that is not among them
+	options         Options
+	exhausted       int    // a rank that has no context left, or None
+	lowest, highest uint16 // of their contexts
 }
 
 func mergeDupSummaries(acc, in []dupSummary) {
-	a, b := &acc[0], &in[0]
-	a.options = a.options.with(b.options)
-	a.differ = a.differ || b.differ || a.context != b.context
-	if a.exhausted == None {
-		a.exhausted = b.exhausted
-	}
+	a, b := acc[0], in[0]
+	acc[0] = dupSummary{a.id | b.id, a.options.with(b.options), max(a.exhausted, b.exhausted), min(a.lowest, b.lowest), max(a.highest, b.highest)}
 }
 
 // DupTeam makes a team of a parent's members.
@@ -35,14 +30,17 @@ func DupTeam(ctx context.Context, parent *core.Team, p *Plan, options Options) (
 func (x *Exchange) dup(options Options) (child *core.Team, exhausted error) {
 	s := x.state
 	child, mine := x.reserve(Choice{Options: options})
-	all := dupSummary{id: mine.id, options: mine.options(), exhausted: None, context: mine.context}
+	all := dupSummary{options: mine.options(), exhausted: None, lowest: mine.context, highest: mine.context}
+	if x.Member.Rank == 0 {
+		all.id = mine.id
+	}
 	if child == nil {
 		all.exhausted = x.Member.Rank
 	}
-	allreduceValue(x, &all, mergeDupSummaries)
+	allreduceInAnyOrder(x, &all, mergeDupSummaries)
 
 	var contexts []uint16
-	if !x.Failed() && all.exhausted == None && all.differ {
+	if !x.Failed() && all.exhausted == None && all.lowest != all.highest {
 		contexts = AllgatherValue(x, mine.context)
 	}
 	for rank, context := range contexts {

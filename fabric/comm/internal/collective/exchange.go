@@ -51,7 +51,7 @@ type Exchange struct {
 	comparison comparison
 	counts     core.Counts
 	vote       bool
-	blocks     blockSummary
+	blocks     algorithm.BlockSummary
 	offsets    []int
 }
 
@@ -65,7 +65,7 @@ func (s *teamState) newExchange(channel uint8) *Exchange {
 // Context returns that of the collective's call.
 func (x *Exchange) Context() context.Context { return x.ctx }
 
-// Failed reports whether the collective has failed.
+// Failed implements [algorithm.Exchange].
 func (x *Exchange) Failed() bool { return x.err != nil }
 
 // Send implements [algorithm.Exchange].
@@ -184,6 +184,9 @@ func (x *Exchange) awaited() waits.Wait {
 // Scratch implements [algorithm.Exchange].
 func (x *Exchange) Scratch(n int) []byte {
 	s := x.state
+	if x.err != nil { // the fabric may still be using the last
+		return make([]byte, n)
+	}
 	if s.keepsScratch && n <= s.scratchLimit && x.channel == core.ChannelCollective {
 		if n > len(s.scratch) {
 			size := min(max(n, 2*len(s.scratch)), s.scratchLimit)

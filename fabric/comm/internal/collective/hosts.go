@@ -4,26 +4,34 @@ package collective
 // allgather of 16 bytes a member, unless the launcher has said that the job has only one. Any other
 // team works them out from its parent's.
 
-import "github.com/weft-hpc/weft/fabric/comm/internal/placement"
+import (
+	"math"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
+)
 
 // A hostEntry is what a member of the world tells the others.
 type hostEntry struct {
-	host     uint64
-	anyOrder bool
+	host         uint64
+	scratchLimit int32
+	anyOrder     bool
 }
 
 // place gives the exchange's Member its team's placement, which it first learns if need be.
 func (x *Exchange) place() {
 	s, j := x.state, x.state.team.Job()
 	if s.placement == nil {
-		entries := AllgatherValue(x, hostEntry{j.Host(), s.anyOrder})
+		entries := AllgatherValue(x, hostEntry{j.Host(), int32(min(s.scratchLimit, math.MaxInt32)), s.anyOrder})
 		if x.Failed() {
 			return
 		}
 		hosts := make([]uint64, len(entries))
 		for rank, e := range entries {
-			hosts[rank], s.anyOrder = e.host, s.anyOrder && e.anyOrder
+			hosts[rank] = e.host
+			s.anyOrder = s.anyOrder && e.anyOrder
+			s.scratchLimit = min(s.scratchLimit, max(int(e.scratchLimit), minScratch))
 		}
+		x.Member.ScratchLimit = s.scratchLimit
 		s.placement = placement.New(hosts)
 	}
 	x.onHost, x.placed = x.Member.Place(s.placement), true
@@ -48,7 +56,7 @@ func (s *teamState) rankOnHost(index int) int {
 // so they vote. That is worth its cost only for a long vector.
 func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
 	x.reduceWith(op, elemSize, x.state.anyOrder)
-	if op == nil || !x.Member.GainsFromAnyOrder(n) || !op.onIntegers() {
+	if !x.Member.GainsFromAnyOrder(n) || !op.onIntegers() {
 		return
 	}
 	x.vote = x.state.feature.isBuiltIn(op)

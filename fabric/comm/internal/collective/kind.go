@@ -17,7 +17,8 @@ type definition struct {
 	// A kind with any other argument or result leaves it nil, and passes a body to [Run].
 	run func(*algorithm.Member, arguments)
 
-	segmentUse segmentUse
+	segmentUse    segmentUse
+	reducesOnTree bool // as the scans do not
 
 	// For the error when members differ only in their Signature's Detail.
 	detailIsSize bool   // Detail is the size of an element, which the error gives
@@ -55,11 +56,11 @@ var (
 	Bcast = define(definition{name: "bcast", segmentUse: ifLong,
 		run: func(m *algorithm.Member, a arguments) { m.Bcast(a.dst, a.root) }})
 	BcastValue = define(definition{name: "bcast value"})
-	Reduce     = define(definition{name: "reduce", segmentUse: ifLong,
+	Reduce     = define(definition{name: "reduce", segmentUse: ifLong, reducesOnTree: true,
 		run: func(m *algorithm.Member, a arguments) { m.Reduce(a.dst, a.src, a.root) }})
-	Allreduce = define(definition{name: "allreduce", segmentUse: always,
+	Allreduce = define(definition{name: "allreduce", segmentUse: always, reducesOnTree: true,
 		run: func(m *algorithm.Member, a arguments) { m.Allreduce(a.dst, a.src) }})
-	ReduceScatter = define(definition{name: "reduce-scatter", segmentUse: always,
+	ReduceScatter = define(definition{name: "reduce-scatter", segmentUse: always, reducesOnTree: true,
 		run: func(m *algorithm.Member, a arguments) { m.ReduceScatter(a.dst, a.src) }})
 	Scan = define(definition{name: "scan",
 		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, true) }})

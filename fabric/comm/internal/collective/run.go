@@ -150,7 +150,11 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		if s.segment.uses < usesBeforeSegment && kind.usesSegment(p.Length) {
 			x.considerSegment(p.Length)
 		}
-		x.chooseOrder(p.Op, p.ElemSize, p.Length)
+		if kind.reducesOnTree {
+			x.chooseOrder(p.Op, p.ElemSize, p.Length)
+		} else {
+			x.reduceWith(p.Op, p.ElemSize, false)
+		}
 		switch {
 		case x.err != nil && body == nil:
 		case body != nil:

@@ -27,7 +27,7 @@ type segmentState struct {
 // A segmentKey is how a host's first member tells the others of the memory that it has made.
 type segmentKey struct {
 	length int // of the key in bytes; zero if there is no memory
-	size   int // of the memory, which follows from that member's cap on scratch
+	limit  int // that member's cap on scratch, from which the memory's size and each piece's follow
 	bytes  [1024]byte
 }
 
@@ -64,14 +64,14 @@ func (x *Exchange) setUpSegment() {
 			defer x.WithoutLock(shared.Seal)
 			mapping = shared
 			if len(shared.Key()) <= len(key.bytes) {
-				key.length, key.size = copy(key.bytes[:], shared.Key()), size
+				key.length, key.limit = copy(key.bytes[:], shared.Key()), m.ScratchLimit
 			}
 		}
 	}
 	// This allreduce keeps the first member's key. Unlike a broadcast, it shows every member a mismatch.
 	allreduceOnHost(x, &key, func(_, _ []segmentKey) {})
 	if !x.Failed() && key.length > 0 {
-		if m.Rank > 0 && canMap && key.size == size {
+		if m.Rank > 0 && canMap && key.limit == m.ScratchLimit {
 			x.WithoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
 		}
 		allMapped := err == nil && mapping != nil && len(mapping.Bytes()) >= size

@@ -122,35 +122,33 @@ func BroadcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []by
 	return v, t.Wrap(p.Kind.String(), err)
 }
 
-// A blockSummary covers the blocks that some members send in an all-to-all.
-type blockSummary struct{ longest, messages int }
-
-func mergeBlockSummaries(acc, in []blockSummary) {
-	acc[0] = blockSummary{max(acc[0].longest, in[0].longest), acc[0].messages + in[0].messages}
+func mergeBlockSummaries(acc, in []algorithm.BlockSummary) {
+	acc[0].Longest = max(acc[0].Longest, in[0].Longest)
+	acc[0].Messages += in[0].Messages
 }
 
-// alltoallBlocks pads the blocks to one length if they can then go host by host, and that saves
-// messages. Otherwise they take the pairwise exchange.
 func (x *Exchange) alltoallBlocks(dst, src func(rank int) []byte, skipEmpty bool) {
 	m := &x.Member
-	if !m.AlltoallGoesByHost(1) {
+	if !m.MayPad() || !x.summarizeBlocks(src, skipEmpty) || !m.ShouldPad(x.blocks) {
 		m.AlltoallInto(dst, src, skipEmpty)
 		return
 	}
-	x.blocks = blockSummary{}
-	for rank := range m.Size {
-		x.blocks.longest = max(x.blocks.longest, len(src(rank)))
+	if from, length, mismatched := m.AlltoallPadded(dst, src, x.blocks.Longest); mismatched {
+		x.Abort(x.mismatch(from, x.tag, x.lengthsDiffer(len(dst(from)), from, length)))
+	}
+}
+
+// summarizeBlocks leaves the summary of all the members' blocks in x.blocks, unless it fails.
+func (x *Exchange) summarizeBlocks(src func(rank int) []byte, skipEmpty bool) bool {
+	x.blocks = algorithm.BlockSummary{}
+	for rank := range x.Member.Size {
+		x.blocks.Longest = max(x.blocks.Longest, len(src(rank)))
 		if len(src(rank)) > 0 || !skipEmpty {
-			x.blocks.messages++
+			x.blocks.Messages++
 		}
 	}
 	allreduceInAnyOrder(x, &x.blocks, mergeBlockSummaries)
-	longest, hosts := x.blocks.longest, x.state.placement.Hosts()
-	if uint(longest) > algorithm.MaxPaddedBlock || !m.AlltoallGoesByHost(1+longest) || x.blocks.messages <= hosts*hosts {
-		m.AlltoallInto(dst, src, skipEmpty)
-	} else if from, length, mismatched := m.AlltoallPadded(dst, src, longest); mismatched {
-		x.Abort(x.mismatch(from, x.tag, x.lengthsDiffer(len(dst(from)), from, length)))
-	}
+	return !x.Failed()
 }
 
 // blocksOf divides a buffer into blocks with these counts of elements.

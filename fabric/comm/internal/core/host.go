@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/engine/loopback"
 	"github.com/weft-hpc/weft/internal/engine/shm"
 	"github.com/weft-hpc/weft/internal/host"
@@ -23,11 +24,13 @@ func (j *Job) Host() uint64 {
 // IsOnOneHost reports whether all ranks know that they are, with no message.
 func (j *Job) IsOnOneHost() bool { return j.oneHost }
 
-func (j *Job) findOneHost(ctx context.Context) bool {
-	if j.local != nil || j.size == 1 {
-		return j.config.Hosts == nil
+// findOneHost needs nothing of the other ranks, and gives them all the same answer.
+func findOneHost(ctx context.Context, cfg *Config, session bootstrap.Session, isGoroutine bool) (bool, error) {
+	id := session.Identity()
+	if isGoroutine || id.Size == 1 {
+		return cfg.Hosts == nil, nil
 	}
-	return j.fabricName == "shm" || locality.IsKnownToBeOneHost(ctx, j.session, j.rank)
+	return locality.AskSession(ctx, session, id.Rank)
 }
 
 // sharesMemory reports whether windows and collectives may use shared memory. WEFT_SHM does

@@ -90,13 +90,17 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	if id.Size >= fabric.MaxRanks {
 		return nil, fmt.Errorf("%w: a job of %d ranks; the most is %d", host.ErrExhausted, id.Size, fabric.MaxRanks-1)
 	}
+	oneHost, err := findOneHost(ctx, cfg, session, local != nil)
+	if err != nil {
+		return nil, err
+	}
 	pace := progressConfig(cfg, id, local != nil)
 	driver, err := progress.New(pace)
 	if err != nil {
 		return nil, err
 	}
 	j := &Job{
-		config: cfg, rank: id.Rank, size: id.Size, sharing: pace.Sharing, session: session, local: local,
+		config: cfg, rank: id.Rank, size: id.Size, sharing: pace.Sharing, session: session, local: local, oneHost: oneHost,
 		logger: cfg.Logger.With("rank", id.Rank),
 		done:   make(chan struct{}),
 		failed: map[int]*fabric.PeerError{}, announced: map[int]bool{},
@@ -113,7 +117,6 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	}
 	info := f.Info()
 	j.fabricName = info.Name
-	j.oneHost = j.findOneHost(ctx)
 	j.contexts = newContextTable(info.Contexts)
 	j.lifetime, j.endLife = context.WithCancel(context.Background())
 
