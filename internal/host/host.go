@@ -40,3 +40,6 @@ func OverQuota(ranks int) bool { return float64(ranks) > quota() }
 func Oversubscribed(ranks int) bool {
 	return ranks > runtime.NumCPU() && ranks > launcherCores() || float64(ranks) > math.Ceil(quota())
 }
+
+// RanksPerCore returns how many of a host's ranks take turns on one core, rounded down.
+func RanksPerCore(ranks int) int { return ranks / max(runtime.NumCPU(), launcherCores()) }

@@ -37,6 +37,7 @@ func progressConfig(cfg *Config, id bootstrap.Identity, isGoroutine bool) progre
 	pace.SpareProcessor = host.LacksProcessor()
 	if host.Oversubscribed(id.LocalSize) {
 		pace.Sharing = progress.OversubscribedHost
+		pace.RanksPerCore = host.RanksPerCore(id.LocalSize)
 		pace.Spread, pace.Rank = id.LocalSize == id.Size, id.Rank
 		coresNeeded := (id.LocalSize + maxRanksPerCore - 1) / maxRanksPerCore
 		pace.SpareProcessor = pace.SpareProcessor && !host.Oversubscribed(coresNeeded)

@@ -20,8 +20,10 @@ import (
 const (
 	// switchTime is less than any yield takes in which another process ran.
 	switchTime = 2 * time.Microsecond
-	// sliceTime is more than a yield takes to a process that is only waiting.
+	// sliceTime is more than a yield takes to a few processes that are only waiting. Where
+	// many ranks share the core each has a turn, and turnTime is more than that takes.
 	sliceTime = time.Millisecond
+	turnTime  = 500 * time.Microsecond
 
 	// contentionStep is how many yields must find the core free, after one that has not,
 	// before the waiter goes back to spinning. The kernel often gives a yielding process
@@ -48,6 +50,7 @@ const (
 // A cpuYielder yields a waiter's core, and remembers what those yields have shown.
 type cpuYielder struct {
 	oversubscribed bool // the host has more ranks than cores
+	ranksPerCore   int  // if it has
 	contention     int  // yields that must find the core free before it counts as free
 	backoff        int  // waits that are still to sleep rather than yield
 	sharedYields   int  // yields in a row that found the core shared
@@ -66,7 +69,7 @@ func (c *cpuYielder) yield() bool {
 	before := clock()
 	host.Yield()
 	switch now := clock(); {
-	case now-before > sliceTime:
+	case now-before > max(sliceTime, time.Duration(c.ranksPerCore)*turnTime):
 		// A process that computes keeps the core for its whole time slice after a
 		// yield, whereas the kernel would interrupt it for a sleeper that wakes.
 		if !c.oversubscribed {

@@ -15,6 +15,8 @@ type Config struct {
 	Spin time.Duration
 	// Sharing says whom a spinning waiter keeps from running.
 	Sharing Sharing
+	// RanksPerCore is how many ranks of an oversubscribed host take turns on this one's core.
+	RanksPerCore int
 	// Spread says that the whole job is on one oversubscribed host. The ranks then spread
 	// themselves evenly over its cores, each choosing by its Rank.
 	Spread bool
@@ -100,7 +102,7 @@ func New(cfg Config) (*Driver, error) {
 	d := &Driver{lock: newLock(), cfg: cfg, takeover: usualTakeover, wake: make(chan struct{}, 1)}
 	if cfg.Sharing == OversubscribedHost {
 		d.takeover = oversubscribedTakeover
-		d.cpu = cpuYielder{oversubscribed: true, contention: maxOversubscribedContention}
+		d.cpu = cpuYielder{oversubscribed: true, ranksPerCore: cfg.RanksPerCore, contention: maxOversubscribedContention}
 		if !host.Yields {
 			d.cfg.Spin = 0 // sleeping is the only way to let the peer run
 		}
