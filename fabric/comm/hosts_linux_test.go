@@ -51,10 +51,7 @@ func onHosts(t *testing.T, hostOf []int, b body, opts ...comm.Option) {
 func twoLevelCalls[T comm.Number](ctx context.Context, team *comm.Team, block, root int) map[string]func() error {
 	all, other, one := make([]T, block*team.Size()), make([]T, block*team.Size()), make([]T, block)
 	dst, src := slices.Collect(slices.Chunk(all, block)), slices.Collect(slices.Chunk(other, block))
-	var sum comm.Op[T] = comm.Sum[T]
-	if op, isInt := any(comm.Op[int64](comm.Sum[int64])).(comm.Op[T]); isInt {
-		sum = op // which, unlike a closure of this function's, is seen to be built in
-	}
+	sum := comm.Sum[T]
 	return map[string]func() error{
 		"barrier":        func() error { return comm.Barrier(ctx, team) },
 		"bcast":          func() error { return comm.Bcast(ctx, team, all, root) },

@@ -140,6 +140,17 @@ func vectorsAcross(t *testing.T, hostOf []int, n int, b body) int {
 
 type counter uint32
 
+func genericSum[T comm.Integer](int) comm.Op[T] { return comm.Sum[T] }
+
+func wrappedSum[T comm.Integer](int) comm.Op[T] { return func(acc, in []T) { comm.Sum(acc, in) } }
+
+func sumThatNeedsAnElement[T comm.Integer](int) comm.Op[T] {
+	return func(acc, in []T) {
+		acc[0] += in[0]
+		comm.Sum(acc[1:], in[1:])
+	}
+}
+
 // With twelve ranks dealt round three hosts, an allreduce needs four vectors to cross. In the fixed
 // order, each rank's goes by itself.
 func TestWhichReductionsGoByHost(t *testing.T) {
@@ -169,6 +180,9 @@ func TestWhichReductionsGoByHost(t *testing.T) {
 		}
 	}
 	require.Equal(t, byHost, vectorsAcross(t, hostOf, n, allreduceInts(builtIn, anyOrderBelow(0))))
+	require.Equal(t, byHost, vectorsAcross(t, hostOf, n, allreduceInts(genericSum[counter], anyOrderBelow(0))))
+	require.Equal(t, byRank, vectorsAcross(t, hostOf, n, allreduceInts(wrappedSum[counter], anyOrderBelow(0))))
+	require.Equal(t, byRank, vectorsAcross(t, hostOf, n, allreduceInts(sumThatNeedsAnElement[counter], anyOrderBelow(0))))
 	require.Equal(t, byRank, vectorsAcross(t, hostOf, n, allreduceInts(own, anyOrderBelow(0))))
 	require.Equal(t, byRank, vectorsAcross(t, hostOf, n, allreduceInts(oneOwn, anyOrderBelow(0))))
 	require.Equal(t, byHost, vectorsAcross(t, hostOf, n, allreduceInts(own, anyOrderBelow(12))))

@@ -3,14 +3,15 @@ package comm
 import (
 	"cmp"
 
+	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/vector"
 )
 
 // An Op is a reduction. It sets acc[i] to acc[i] op in[i] for every i, where acc
 // holds the operand from the lower ranks. It must be associative, and need not
-// be commutative. It may be called on any part of the vectors, from any
-// goroutine, and must neither change in nor keep either slice.
+// be commutative. It may be called on any part of the vectors, even an empty one,
+// from any goroutine, and must neither change in nor keep either slice.
 type Op[T any] func(acc, in []T)
 
 // Integer is any integer type.
@@ -34,25 +35,46 @@ type Bits interface {
 }
 
 // Sum is the [Op] that adds.
-func Sum[T Arithmetic](acc, in []T) { vector.Sum(acc, in) }
+func Sum[T Arithmetic](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.Sum(acc, in)
+}
 
 // Prod is the [Op] that multiplies.
-func Prod[T Arithmetic](acc, in []T) { vector.Prod(acc, in) }
+func Prod[T Arithmetic](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.Prod(acc, in)
+}
 
 // Min is the [Op] that applies the built-in min, so a NaN wins.
-func Min[T cmp.Ordered](acc, in []T) { vector.Min(acc, in) }
+func Min[T cmp.Ordered](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.Min(acc, in)
+}
 
 // Max is the [Op] that applies the built-in max, so a NaN wins.
-func Max[T cmp.Ordered](acc, in []T) { vector.Max(acc, in) }
+func Max[T cmp.Ordered](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.Max(acc, in)
+}
 
 // And is the [Op] that keeps the bits that both operands have.
-func And[T Bits](acc, in []T) { vector.And(datatype.Bytes(acc), datatype.Bytes(in)) }
+func And[T Bits](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.And(datatype.Bytes(acc), datatype.Bytes(in))
+}
 
 // Or is the [Op] that keeps the bits that either operand has.
-func Or[T Bits](acc, in []T) { vector.Or(datatype.Bytes(acc), datatype.Bytes(in)) }
+func Or[T Bits](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.Or(datatype.Bytes(acc), datatype.Bytes(in))
+}
 
 // Xor is the [Op] that keeps the bits that just one operand has.
-func Xor[T Bits](acc, in []T) { vector.Xor(datatype.Bytes(acc), datatype.Bytes(in)) }
+func Xor[T Bits](acc, in []T) {
+	collective.AnswerProbe(acc)
+	vector.Xor(datatype.Bytes(acc), datatype.Bytes(in))
+}
 
 // Located is a value and where it came from, for [MinLoc] and [MaxLoc].
 type Located[T cmp.Ordered] struct {

@@ -54,8 +54,10 @@ func (m *Member) Bcast(buf []byte, root int) {
 // Reduce combines every member's src into the root's dst, which is src or does not overlap it.
 func (m *Member) Reduce(dst, src []byte, root int) {
 	switch n := len(src); {
+	case m.spansHosts() && m.Freedom == AnyOrder && m.chainPays(n):
+		m.reduceAlongChain(dst, src, root)
 	case m.spansHosts():
-		m.reducePipelined(dst, src, root)
+		m.reduceAlongTree(dst, src, root)
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size > 2 && n >= m.Size*longBlock:
 		m.reduceByBlocks(dst, src, root)
@@ -77,7 +79,7 @@ func (m *Member) Allreduce(dst, src []byte) {
 	case m.spansHosts() && m.forestIsShort(n):
 		m.allreduceByGatheringRuns(dst, src)
 	case m.spansHosts():
-		m.reducePipelined(dst, src, 0)
+		m.reduceAlongTree(dst, src, 0)
 		m.Bcast(dst, 0)
 	case m.Segment != nil && m.Size > maxFlatMembers && n < longBlock && m.tryReduceShared(dst, src, 0):
 		m.share(oneBlock(dst, 0))
@@ -218,10 +220,9 @@ func (m *Member) alltoallGoesByHost(blockSize int) bool {
 		(m.Size+2*(h.Hosts()+h.most)*h.most)*blockSize <= m.ScratchLimit
 }
 
-// GainsFromAnyOrder reports whether [Member.AnyOrder] would spare the network much, in a reduction
-// of n bytes.
+// GainsFromAnyOrder reports whether [AnyOrder] would spare the network much, in a reduction of n bytes.
 func (m *Member) GainsFromAnyOrder(n int) bool {
-	return m.spansHosts() && !m.reducesByHost() && !m.forestIsShort(n)
+	return m.spansHosts() && (!m.reducesByHost() && !m.forestIsShort(n) || m.chainPays(n))
 }
 
 func (m *Member) spansHosts() bool { return m.hosts != nil }
@@ -232,6 +233,13 @@ func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
 // blocksAreShort reports whether the blocks are best packed together and forwarded.
 func (m *Member) blocksAreShort(blocks *Blocks) bool {
 	return blocks.start(m.Size) <= min(m.ScratchLimit, m.Size*shortBlock)
+}
+
+// chainPays reports whether n bytes are enough pieces to fill a chain of the hosts. A
+// tree then takes longer, since its root sends or receives every piece more than once.
+func (m *Member) chainPays(n int) bool {
+	h := m.hosts
+	return h.Hosts() > 2 && n/(h.pipelineLanes(n)*laneSize) >= h.Hosts()
 }
 
 // forestIsShort reports whether each host can be sent every host's partial results.

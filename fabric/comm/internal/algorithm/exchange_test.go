@@ -182,9 +182,9 @@ type team struct {
 	size, limit, elem int
 	combine           func(acc, in uint64) uint64
 
-	hosts    *placement.Map      // nil for members that know nothing of hosts
-	shares   func(host int) bool // which hosts have a segment
-	anyOrder bool
+	hosts   *placement.Map      // nil for members that know nothing of hosts
+	shares  func(host int) bool // which hosts have a segment
+	freedom algorithm.Freedom
 }
 
 func everyHost(int) bool { return true }
@@ -216,7 +216,7 @@ func (tm team) run(t failer, what string, f func(m *algorithm.Member) (got, want
 	memory := map[int][]byte{}
 	for rank := range tm.size {
 		p := &port{net: n, combine: tm.combine, wake: sync.Cond{L: &n.mu}}
-		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1), AnyOrder: tm.anyOrder}
+		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1), Freedom: tm.freedom}
 		if tm.hosts != nil {
 			tm.place(p, memory)
 		}

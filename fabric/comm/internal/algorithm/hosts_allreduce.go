@@ -60,33 +60,42 @@ func (m *Member) reduceScatterRoundHosts(dst, src []byte) {
 // its lanes, and has at most one lane for each member. The lane's agent gets it in dst. No block is
 // longer than longest.
 //
-// At step i a host reduces the blocks of the host i ahead, while it still sends those of the step
-// before. It reduces its own last, and each agent then combines what all the hosts have sent.
+// At step i a host reduces the blocks of the host i ahead, while it still sends those of earlier
+// steps. It reduces its own last, and each agent then combines what all the hosts have sent.
 func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, lane int) []byte) bool {
+	// An agent waits once in so many steps, so that its link does not idle between them.
+	const (
+		stepsPerWait = 4
+		outBuffers   = stepsPerWait + 1
+	)
+
 	h, o := m.beginOnHosts(0), m.order()
 	isAgent, ownRuns := h.local.Rank < lanes, len(o.local)
 	lanesEach := func(members int) int { return (min(h.most, lanes) + members - 1) / members }
-	size := min(m.wholeElems(min(laneSize, m.ScratchLimit/(1+o.runs()+2*lanesEach(h.fewest)*o.mostRuns))), longest)
+	size := min(m.wholeElems(min(2*laneSize, m.ScratchLimit/(1+o.runs()+outBuffers*lanesEach(h.fewest)*o.mostRuns))), longest)
 	inSize, outSize := 0, 0
 	if isAgent {
 		inSize, outSize = o.runs()*size, lanesEach(h.local.Size)*ownRuns*size
 	}
-	return m.withBuffer(size+inSize+2*outSize, func(buf []byte) {
-		spare, in := buf[:size], buf[size:][:inSize]
-		out, otherOut := buf[size+inSize:][:outSize], buf[size+inSize+outSize:]
+	return m.withBuffer(size+inSize+outBuffers*outSize, func(buf []byte) {
+		spare, in, outs := buf[:size], buf[size:][:inSize], buf[size+inSize:]
 		for at := range pieces(longest, size) {
 			n := len(piece(dst, at, size))
 			byHost := o.cellsByHost(n)
 			for step := 1; step <= h.Hosts(); step++ {
 				to, from := h.leaders.wrap(h.own+step), h.leaders.wrap(h.own-step)
 				blocks := blockList{count: min(h.Count(to), lanes), block: func(lane int) []byte { return piece(block(to, lane), at, size) }}
+				out := cell(outs, step%outBuffers, outSize)
 				partials := func(lane int) []byte {
 					if to == h.own {
 						return byHost.Of(in, h.own)
 					}
 					return cell(out, lane/h.local.Size, ownRuns*size)[:ownRuns*len(blocks.block(lane))]
 				}
-				if !m.reduceOnHost(o, blocks, partials, spare, true) || !m.Wait() {
+				if !m.reduceOnHost(o, blocks, partials, spare, true) {
+					return
+				}
+				if (step%stepsPerWait == 0 || to == h.own) && !m.Wait() {
 					return
 				}
 				if isAgent && to != h.own {
@@ -95,7 +104,6 @@ func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, la
 						m.Send(h.agent(to, lane), partials(lane))
 					}
 				}
-				out, otherOut = otherOut, out
 			}
 			if isAgent {
 				copy(piece(dst, at, size), m.foldRuns(o, in, n))

@@ -2,8 +2,6 @@ package algorithm
 
 // Barrier and Bcast across hosts.
 
-import "math/bits"
-
 // barrierByHost has the leaders run a barrier once their hosts have arrived: log H steps.
 func (m *Member) barrierByHost() {
 	h := m.beginOnHosts(0)
@@ -37,9 +35,9 @@ func (m *Member) bcastPipelined(buf []byte, root int) {
 	steps := (len(buf) + size - 1) / size
 	laneOf := func(step, lane int) []byte { return piece(buf, step*size+lane*laneSize, laneSize) }
 
-	fanOut := 1
-	if chain, tree := steps+h.Hosts(), 2*(steps+bits.Len(uint(h.Hosts()))); tree < chain {
-		fanOut = 2
+	fanOut := 2
+	if m.chainPays(len(buf)) {
+		fanOut = 1
 	}
 	position := h.leaders.relativeRank(h.rootHost)
 	agentAt := func(position int) int { return h.agent(h.leaders.wrap(h.rootHost+position), lane) }

@@ -84,11 +84,34 @@ func (o *order) addSteps(node subtree, host, own int, nextRun *int) (cell int) {
 	return cells[0]
 }
 
-// reducePipelined takes pieces through the schedule, with a lane for each agent: about log H steps for
-// each piece, and n bytes for each run. A host reduces one piece while it sends the one before.
-func (m *Member) reducePipelined(dst, src []byte, root int) {
-	h, o := m.beginOnHosts(root), m.order()
-	plan := o.scheduleFor(h.rootHost, h.own)
+// reduceAlongTree takes about log H steps for each piece, and n bytes for each run.
+func (m *Member) reduceAlongTree(dst, src []byte, root int) {
+	h := m.beginOnHosts(root)
+	m.reducePipelined(m.order().scheduleFor(h.rootHost, h.own), dst, src, root)
+}
+
+// reduceAlongChain passes the running result from host to host, towards the root's: one step for
+// each piece, and n bytes. No host receives more than that.
+func (m *Member) reduceAlongChain(dst, src []byte, root int) {
+	h := m.beginOnHosts(root)
+	steps := []scheduleStep{
+		{action: receiveNode, cell: 1, other: h.leaders.wrap(h.own + 1)},
+		{action: combineNode, cell: 0, other: 1},
+		{action: sendNode, cell: 0, other: h.leaders.wrap(h.own - 1)},
+	}
+	switch h.leaders.relativeRank(h.rootHost) {
+	case 0:
+		steps = steps[:2]
+	case h.Hosts() - 1:
+		steps = steps[2:]
+	}
+	m.reducePipelined(&schedule{steps: steps, cells: 2}, dst, src, root)
+}
+
+// reducePipelined takes pieces through a schedule, with a lane for each agent. A host reduces one
+// piece while it sends the one before.
+func (m *Member) reducePipelined(plan *schedule, dst, src []byte, root int) {
+	h, o := m.hosts, m.order()
 	lanes, lane := h.pipelineLanes(len(src)), h.lane()
 
 	// A host receives at most one sibling for each node above each of its runs.

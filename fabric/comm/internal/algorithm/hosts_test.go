@@ -59,7 +59,9 @@ func drawTeam(t *rapid.T) (tm team, root, block int) {
 	return tm, rapid.IntRange(0, tm.size-1).Draw(t, "root"), block
 }
 
-// byHost is the serial reduction in any order: the tree of the hosts, over that of each one's members.
+func add(acc, in uint64) uint64 { return acc + in }
+
+// byHost is the serial reduction in host order: the tree of the hosts, over that of each one's members.
 func byHost(hosts *placement.Map, n int) []byte {
 	return reduceOnTree(hosts.Hosts(), func(host int) []byte {
 		return reduceOnTree(hosts.Count(host), func(index int) []byte { return input(hosts.Member(host, index), n) })
@@ -71,10 +73,16 @@ func TestReductionsOnAnyPlacement(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		tm, root, block := drawTeam(t)
 		n := tm.size*block + rapid.IntRange(0, 2).Draw(t, "extra")*tm.elem
-		tm.anyOrder = rapid.Bool().Draw(t, "any order")
+		tm.freedom = algorithm.Freedom(rapid.IntRange(0, 2).Draw(t, "freedom"))
 		want := onTree(tm.size, n)
-		if tm.anyOrder {
+		switch tm.freedom {
+		case algorithm.HostOrder:
 			want = byHost(tm.hosts, n)
+		case algorithm.AnyOrder:
+			tm.combine, want = add, make([]byte, n)
+			for rank := range tm.size {
+				combineWords(want, input(rank, n), add)
+			}
 		}
 		tm.run(t, "reductions", func(m *algorithm.Member) (wrong, _ []byte) {
 			check := func(name byte, got, want []byte) {

@@ -51,8 +51,8 @@ type Member struct {
 	// ElemSize is the size of the elements being reduced, which are never split.
 	ElemSize int
 
-	// AnyOrder lets a reduction combine each host's members first, whatever their ranks.
-	AnyOrder bool
+	// Freedom says how a reduction may depart from the reduction tree.
+	Freedom Freedom
 
 	// Segment is the memory that the members share, and RoundRunner waits on it. They are
 	// set on all members or on none.
@@ -61,6 +61,18 @@ type Member struct {
 
 	hosts *hosts // nil unless the collectives run in two levels
 }
+
+// A Freedom is a bound on the order in which a reduction combines its operands.
+type Freedom uint8
+
+const (
+	// FixedOrder is that of the reduction tree.
+	FixedOrder Freedom = iota
+	// HostOrder combines each host's members first. The bits depend on the placement alone.
+	HostOrder
+	// AnyOrder is for an operation whose bits depend on no order.
+	AnyOrder
+)
 
 // maxInFlight is how many peers a member has transfers under way with at once.
 const maxInFlight = 32

@@ -39,7 +39,7 @@ type foldStep struct{ cell, combines int32 }
 // two, the reduction tree is that of the hosts over that of each host's members.
 func (m *Member) reducesByHost() bool {
 	h := m.hosts
-	return m.AnyOrder || h.InEqualBlocks() && bits.OnesCount(uint(h.most)) == 1
+	return m.Freedom >= HostOrder || h.InEqualBlocks() && bits.OnesCount(uint(h.most)) == 1
 }
 
 // order returns that of the reduction that is running.

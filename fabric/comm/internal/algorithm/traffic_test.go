@@ -45,8 +45,8 @@ var counted = map[string]func(m *algorithm.Member, n int){
 	"alltoall": func(m *algorithm.Member, n int) { m.Alltoall(make([]byte, n), zeros[:n]) },
 }
 
-func costOf(t *testing.T, hosts *placement.Map, anyOrder bool, name string, n int) (c cost) {
-	tm := team{size: hosts.Size(), hosts: hosts, shares: everyHost, anyOrder: anyOrder, limit: ampleScratch, elem: 8}
+func costOf(t *testing.T, hosts *placement.Map, freedom algorithm.Freedom, name string, n int) (c cost) {
+	tm := team{size: hosts.Size(), hosts: hosts, shares: everyHost, freedom: freedom, limit: ampleScratch, elem: 8}
 	sent := make([]int, hosts.Hosts())
 	for rank, p := range tm.run(t, name, func(m *algorithm.Member) (_, _ []byte) { counted[name](m, n); return nil, nil }) {
 		c.messages += p.remote.messages
@@ -70,15 +70,15 @@ func TestDataCrossesOnceForEachHost(t *testing.T) {
 			n, hosts := c.hosts.Size()*(16<<10), c.hosts.Hosts()
 			for collective, times := range map[string]int{"bcast": 1, "allgather": 1, "reduce": 1, "reduce 0": 1, "reduce-scatter": 1, "allreduce": 2} {
 				least := times * n * (hosts - 1)
-				assert.Equal(t, least, costOf(t, c.hosts, true, collective, n).bytes, collective)
+				assert.Equal(t, least, costOf(t, c.hosts, algorithm.AnyOrder, collective, n).bytes, collective)
 				if c.fixedTree > 0 {
-					assert.LessOrEqual(t, float64(costOf(t, c.hosts, false, collective, n).bytes), c.fixedTree*float64(least), collective)
+					assert.LessOrEqual(t, float64(costOf(t, c.hosts, algorithm.FixedOrder, collective, n).bytes), c.fixedTree*float64(least), collective)
 				}
 			}
 			most := (math.Log2(float64(hosts)) + 1) * float64(2*(hosts-1))
-			assert.LessOrEqual(t, float64(costOf(t, c.hosts, false, "barrier", 0).messages), most)
-			assert.LessOrEqual(t, float64(costOf(t, c.hosts, false, "allreduce", 8).messages), most)
-			assert.Equal(t, hosts*(hosts-1), costOf(t, c.hosts, false, "alltoall", 8*c.hosts.Size()).messages)
+			assert.LessOrEqual(t, float64(costOf(t, c.hosts, algorithm.FixedOrder, "barrier", 0).messages), most)
+			assert.LessOrEqual(t, float64(costOf(t, c.hosts, algorithm.FixedOrder, "allreduce", 8).messages), most)
+			assert.Equal(t, hosts*(hosts-1), costOf(t, c.hosts, algorithm.FixedOrder, "alltoall", 8*c.hosts.Size()).messages)
 		})
 	}
 }
@@ -106,7 +106,7 @@ func TestCostsAt4096Ranks(t *testing.T) {
 		{"bcast", long, cost{messages: 4 * (H - 1), hostBytes: 2 * long, steps: 5, rounds: 4}},
 		{"allreduce", long, cost{messages: 2 * H * logH, hostBytes: 2 * long, steps: 2 * logH, rounds: 7}},
 	} {
-		what, got := fmt.Sprint(c.name, " of ", c.n), costOf(t, dealt(H*K, H, K), false, c.name, c.n)
+		what, got := fmt.Sprint(c.name, " of ", c.n), costOf(t, dealt(H*K, H, K), algorithm.FixedOrder, c.name, c.n)
 		t.Logf("%s: %+v", what, got)
 		assert.LessOrEqual(t, got.messages, c.most.messages, what)
 		assert.LessOrEqual(t, got.hostBytes, c.most.hostBytes, what)

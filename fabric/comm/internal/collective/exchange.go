@@ -219,8 +219,8 @@ func (x *Exchange) WithoutLock(f func()) {
 }
 
 // reduceWith sets the reduction for the algorithms that follow.
-func (x *Exchange) reduceWith(op Combiner, elemSize int, anyOrder bool) {
-	x.combiner, x.Member.ElemSize, x.Member.AnyOrder = op, max(elemSize, 1), anyOrder
+func (x *Exchange) reduceWith(op Combiner, elemSize int, freedom algorithm.Freedom) {
+	x.combiner, x.Member.ElemSize, x.Member.Freedom = op, max(elemSize, 1), freedom
 }
 
 // release lets go of what the collective that has just ended was using.
@@ -233,13 +233,13 @@ func (x *Exchange) release() {
 
 // allreduceValue combines one value over the team, in place.
 func allreduceValue[T any](x *Exchange, v *T, op Op[T]) {
-	x.reduceWith(op, datatype.Size[T](), false)
+	x.reduceWith(op, datatype.Size[T](), algorithm.FixedOrder)
 	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
 }
 
 // allreduceInAnyOrder is allreduceValue for an Op that is commutative.
 func allreduceInAnyOrder[T any](x *Exchange, v *T, op Op[T]) {
-	x.reduceWith(op, datatype.Size[T](), true)
+	x.reduceWith(op, datatype.Size[T](), algorithm.HostOrder)
 	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
 }
 

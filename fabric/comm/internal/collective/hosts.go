@@ -7,6 +7,7 @@ package collective
 import (
 	"math"
 
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 )
 
@@ -51,17 +52,24 @@ func (s *teamState) rankOnHost(index int) int {
 	return s.placement.Member(s.placement.Host(s.team.Rank()), index)
 }
 
-// chooseOrder lets a reduction of n bytes combine each host's members first, if that cannot change
+// chooseOrder lets a reduction of n bytes take any order, if that cannot change
 // its result. Members may have passed the same Op in ways that do not all show it to be built in,
 // so they vote. That is worth its cost only for a long vector.
 func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
-	x.reduceWith(op, elemSize, x.state.anyOrder)
+	freedom := algorithm.FixedOrder
+	if x.state.anyOrder {
+		freedom = algorithm.HostOrder
+	}
+	x.reduceWith(op, elemSize, freedom)
 	if !x.Member.GainsFromAnyOrder(n) || !op.onIntegers() {
 		return
 	}
-	x.vote = x.state.feature.isBuiltIn(op)
+	x.vote = x.isBuiltIn(op)
 	allreduceInAnyOrder(x, &x.vote, and)
-	x.reduceWith(op, elemSize, x.vote)
+	if x.vote {
+		freedom = algorithm.AnyOrder
+	}
+	x.reduceWith(op, elemSize, freedom)
 }
 
 func and(acc, in []bool) { acc[0] = acc[0] && in[0] }

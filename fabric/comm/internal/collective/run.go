@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
@@ -153,7 +154,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		if kind.reducesOnTree {
 			x.chooseOrder(p.Op, p.ElemSize, p.Length)
 		} else {
-			x.reduceWith(p.Op, p.ElemSize, false)
+			x.reduceWith(p.Op, p.ElemSize, algorithm.FixedOrder)
 		}
 		switch {
 		case x.err != nil && body == nil:
