@@ -100,7 +100,7 @@ func TestAllToAll(t *testing.T) {
 
 // allToAll uses blocks so large that each goes straight to its rank.
 func allToAll(t *testing.T, world *comm.Team) {
-	const block = 4 << 10
+	const block = 32 << 10
 	var out, want []byte
 	for other := range world.Size() {
 		out = append(out, noise(block, world.Rank(), other)...)
