@@ -3,9 +3,11 @@ package stress
 import (
 	"bytes"
 	"encoding/binary"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
@@ -31,7 +33,17 @@ func TestFlood(t *testing.T) {
 		}
 		ctx, job := t.Context(), join(t, fabric)
 		world, message, got := job.World(), noise(size), make([]byte, size)
-		if world.Rank() == 1 {
+		var watcher sync.WaitGroup
+		if world.Rank() == 0 {
+			watcher.Go(func() { // it tells the receiver once a message has had to wait
+				for sentOnRequest(job) == 0 && ctx.Err() == nil {
+					time.Sleep(10 * time.Millisecond)
+				}
+				assert.NoError(t, comm.Send[byte](ctx, world, nil, 1, 1))
+			})
+		} else {
+			_, err = comm.Recv[byte](ctx, world, nil, 0, 1)
+			require.NoError(t, err)
 			for job.Stats().PeakUnmatchedBytes < set.UnmatchedLimit {
 				time.Sleep(10 * time.Millisecond)
 			}
@@ -54,14 +66,9 @@ func TestFlood(t *testing.T) {
 
 		if world.Rank() == 0 {
 			// Once the receiver has caught up, messages go unasked again.
-			var asked int64
-			for _, traffic := range job.Stats().Sent {
-				if traffic.Protocol != "eager" {
-					asked += traffic.Messages
-				}
-			}
+			watcher.Wait()
+			asked := sentOnRequest(job)
 			t.Logf("%d of %d messages waited for the receiver", asked, count)
-			require.Positive(t, asked)
 			require.Less(t, asked, int64(count/100))
 		} else {
 			t.Logf("received at %.0f MB/s", float64(count*size)/1e6/time.Since(began).Seconds())
@@ -73,4 +80,14 @@ func TestFlood(t *testing.T) {
 		}
 		require.NoError(t, job.Close(ctx))
 	})
+}
+
+// sentOnRequest counts the messages that have waited for their receiver.
+func sentOnRequest(job *comm.Job) (n int64) {
+	for _, traffic := range job.Stats().Sent {
+		if traffic.Protocol != "eager" {
+			n += traffic.Messages
+		}
+	}
+	return n
 }
