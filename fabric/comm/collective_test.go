@@ -319,6 +319,16 @@ func TestCollectivesIgnoreOtherMessages(t *testing.T) {
 	})
 }
 
+// connectAll has every pair exchange a message. Otherwise a faster rank's first connection to this
+// one would count as an allocation.
+func connectAll(t testing.TB, ctx context.Context, team *comm.Team) {
+	for d := 1; d < team.Size(); d++ {
+		sent := comm.Isend[byte](team, nil, (team.Rank()+d)%team.Size(), 0)
+		received := comm.Irecv[byte](team, nil, (team.Rank()+team.Size()-d)%team.Size(), 0)
+		require.NoError(t, comm.WaitAll(ctx, sent, received))
+	}
+}
+
 func TestCollectivesAllocateNothing(t *testing.T) {
 	if raceEnabled {
 		t.Skip("the race detector allocates")
@@ -328,8 +338,7 @@ func TestCollectivesAllocateNothing(t *testing.T) {
 		runProcesses(t, fabric, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			one, all, all2 := make([]float64, 4), make([]float64, 4*size), make([]float64, 4*size)
 			dst, src := slices.Collect(slices.Chunk(all, 4)), slices.Collect(slices.Chunk(all2, 4))
-			// A faster rank's first connection to this one would count as an allocation.
-			require.NoError(t, comm.Alltoall(ctx, world, all, all2))
+			connectAll(t, ctx, world)
 			for _, c := range []struct {
 				name string
 				call func() error

@@ -155,6 +155,7 @@ func TestCollectivesAcrossHostsAllocateNothing(t *testing.T) {
 		t.Skip("the race detector allocates")
 	}
 	onHosts(t, dealt(6, 2, 3), func(t testing.TB, ctx context.Context, world *comm.Team) {
+		connectAll(t, ctx, world)
 		for _, block := range []int{1, 8 << 10} {
 			calls := twoLevelCalls[int64](ctx, world, block, 4)
 			for _, name := range slices.Sorted(maps.Keys(calls)) {
