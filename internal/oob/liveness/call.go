@@ -264,6 +264,9 @@ func (m *Monitor) answer(r *oob.Request) {
 		m.mu.Lock()
 		m.reportLocked(r.Peer, Died, r.Shortage)
 		m.mu.Unlock()
+	}
+	// A shortage may also have made this rank give up on the peer earlier, at another listener.
+	if r.Shortage != nil || shortage.Is(m.Cause(r.Peer)) {
 		_ = r.Reply(noRoom)
 		return
 	}

@@ -38,8 +38,5 @@ func (m *Monitor) Announce(reason Reason) {
 	m.spreadLocked(m.server.Rank, reason)
 }
 
-// StopAccepting ends the listeners, as a lasting shortage of descriptors does.
-func (m *Monitor) StopAccepting(cause error) {
-	m.server.OnFailure(cause)
-	go m.server.Close() // which returns when the connections have ended
-}
+// LoseAListener acts as if a lasting shortage of descriptors had ended one listener of two.
+func (m *Monitor) LoseAListener(cause error) { m.server.OnFailure(cause) }

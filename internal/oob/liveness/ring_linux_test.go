@@ -225,7 +225,7 @@ func TestANoticeOfAbandonmentNeedsNoCheck(t *testing.T) {
 // Rank 5 gives up on every peer to which it has no connection, so those must give up on it.
 func TestARankThatCannotAcceptIsReported(t *testing.T) {
 	j := newJob(t, 16)
-	j.monitors[5].StopAccepting(syscall.EMFILE)
+	j.monitors[5].LoseAListener(syscall.EMFILE)
 	require.Contains(t, j.take(t, 5, 8), report{0, liveness.Died})
 	require.Equal(t, []report{{5, liveness.Died}}, j.take(t, 0, 1))
 }
