@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -18,8 +18,8 @@ import (
 	"time"
 )
 
-//go:embed twin/twin.c
-var twinSource []byte
+//go:embed twin
+var twinSources embed.FS
 
 // A peer is an MPI library, and the twin built with it.
 type peer struct {
@@ -33,8 +33,8 @@ type peer struct {
 // buildPeers returns Debian's Open MPI, if it is there, and the MPI under each
 // prefix.
 func buildPeers(ctx context.Context, dir string, prefixes []string) ([]peer, error) {
-	source := filepath.Join(dir, "twin.c")
-	if err := os.WriteFile(source, twinSource, 0o666); err != nil {
+	source := filepath.Join(dir, "twin", "twin.c")
+	if err := os.CopyFS(dir, twinSources); err != nil {
 		return nil, err
 	}
 	var installs []func(tool string) string

@@ -7,7 +7,7 @@
 // is the size of the whole buffer. A buffer that has a block for each rank is
 // rounded down to whole blocks, of at least one element each.
 //
-// Rank 0 prints JSON as "weft bench -json" does. The MPI twin, ../twin/twin.c,
+// Rank 0 prints JSON as "weft bench -json" does. The MPI twin, ../twin/collectives.h,
 // takes the same arguments and runs the same loops.
 package main
 
