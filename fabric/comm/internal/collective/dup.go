@@ -37,7 +37,7 @@ func (x *Exchange) dup(options Options) (child *core.Team, exhausted error) {
 	if child == nil {
 		all.exhausted = x.Member.Rank
 	}
-	allreduceInAnyOrder(x, &all, mergeDupSummaries)
+	allreduceInHostOrder(x, &all, mergeDupSummaries)
 
 	var contexts []uint16
 	if !x.Failed() && all.exhausted == None && all.lowest != all.highest {

@@ -237,8 +237,8 @@ func allreduceValue[T any](x *Exchange, v *T, op Op[T]) {
 	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
 }
 
-// allreduceInAnyOrder is allreduceValue for an Op that is commutative.
-func allreduceInAnyOrder[T any](x *Exchange, v *T, op Op[T]) {
+// allreduceInHostOrder is allreduceValue for an Op that is commutative.
+func allreduceInHostOrder[T any](x *Exchange, v *T, op Op[T]) {
 	x.reduceWith(op, datatype.Size[T](), algorithm.HostOrder)
 	x.Member.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
 }

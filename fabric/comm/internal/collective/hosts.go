@@ -65,7 +65,7 @@ func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
 		return
 	}
 	x.vote = x.isBuiltIn(op)
-	allreduceInAnyOrder(x, &x.vote, and)
+	allreduceInHostOrder(x, &x.vote, and)
 	if x.vote {
 		freedom = algorithm.AnyOrder
 	}

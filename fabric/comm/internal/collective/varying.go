@@ -147,7 +147,7 @@ func (x *Exchange) summarizeBlocks(src func(rank int) []byte, skipEmpty bool) bo
 			x.blocks.Messages++
 		}
 	}
-	allreduceInAnyOrder(x, &x.blocks, mergeBlockSummaries)
+	allreduceInHostOrder(x, &x.blocks, mergeBlockSummaries)
 	return !x.Failed()
 }
 
