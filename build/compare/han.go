@@ -38,7 +38,7 @@ func (p hanPeer) command(where placement, flags ...string) []string {
 		strings.Fields("--mca pml ob1 --mca btl self,sm,tcp --mca btl_tcp_if_include "+subnet),
 		strings.Fields("--mca coll_han_priority 100"),
 		flags,
-		[]string{p.twin},
+		[]string{p.twin, "-separate"},
 	)...)
 }
 

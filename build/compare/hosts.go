@@ -32,11 +32,11 @@ func compareOnHosts(ctx context.Context, dir string, rows []row, opt options, ou
 			return err
 		}
 	}
-	ours, err := buildHostedWeft(ctx, dir, n)
+	ours, err := buildWeft(ctx, dir)
 	if err != nil {
 		return err
 	}
-	all := []contestant{ours}
+	all := []contestant{hostedWeft{ours, n}}
 	var notes []string
 	for _, p := range peers {
 		all = append(all, p)
@@ -66,29 +66,18 @@ func compareOnHosts(ctx context.Context, dir string, rows []row, opt options, ou
 	return opt.finish(out, linked.plot)
 }
 
-// hostedWeft runs the program in ./collectives on a network's hosts.
+// hostedWeft runs weft bench on a network's hosts.
 type hostedWeft struct {
 	weft
 	network *network
-	program string
-}
-
-func buildHostedWeft(ctx context.Context, dir string, n *network) (hostedWeft, error) {
-	launcher, err := buildWeft(ctx, dir)
-	if err != nil {
-		return hostedWeft{}, err
-	}
-	program := filepath.Join(dir, "collectives")
-	_, err = output(ctx, nil, "go", "build", "-o", program, "github.com/weft-hpc/weft/build/compare/collectives")
-	return hostedWeft{launcher, n, program}, err
 }
 
 // measure has weft run start every rank, and each then enters its host.
 func (w hostedWeft) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
 	j := rows[0].job
 	enter := w.network.dispatch(fmt.Sprintf("%s$((PMI_RANK / %d))", hostPrefix, j.placement.perHost), `"$@"`)
-	run := []string{string(w.weft), "run", "-n", strconv.Itoa(j.ranks), "/bin/sh", "-c", enter, "sh", w.program}
-	return launch(ctx, rows, each, nil, slices.Concat(run, twinArguments(rows, each)))
+	run := []string{string(w.weft), "run", "-n", strconv.Itoa(j.ranks), "/bin/sh", "-c", enter, "sh"}
+	return launch(ctx, rows, each, nil, slices.Concat(run, w.bench(rows, each), []string{"-separate"}))
 }
 
 // buildHanPeers returns the peers that are Open MPI 5 or later.

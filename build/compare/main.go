@@ -14,9 +14,9 @@
 // The peers are Debian's Open MPI, if it is installed, and each -peer.
 //
 // With -hosts, which needs root, it makes hosts of namespaces and joins them by
-// links of 1 Gb/s. There it times each collective, with ./collectives as Weft's
-// program, beside Open MPI 5 with han and beside the time that the links alone
-// need. Weft's ranks get any WEFT_ setting in the environment.
+// links of 1 Gb/s. There it times each collective, one call at a time, beside
+// Open MPI 5 with han and beside the time that the links alone need. Weft's
+// ranks get any WEFT_ setting in the environment.
 package main
 
 import (
@@ -109,7 +109,7 @@ func (opt options) rows() ([]row, error) {
 	case !opt.sweep && opt.placements == nil && opt.plot != "":
 		return nil, errors.New("-plot needs -sweep or -hosts")
 	}
-	rows := targets(runtime.NumCPU())
+	rows := append(targets(runtime.NumCPU()), calls(runtime.NumCPU())...)
 	switch {
 	case opt.sweep:
 		rows = sweep(opt.fabric)

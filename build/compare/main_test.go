@@ -24,7 +24,7 @@ func TestBothProgramsMeasureEveryKindOfRow(t *testing.T) {
 	}
 	proctest.Need(t, "mpicc.openmpi")
 	// The large sizes and jobs add time, and no code.
-	opt := quick(`8 B$|barrier$|flush|fetch|match|blocked|64 cells|shm bandwidth, 1 MiB`)
+	opt := quick(`8 B$|barrier$|flush|fetch|match|blocked|64 cells|face|column|accumulate|split$|64 B$|gather, 64 KiB$|shm sendrecv|shm reducescatter, 1 MiB$|shm bandwidth, 1 MiB`)
 	rows, err := opt.rows()
 	require.NoError(t, err)
 	var out strings.Builder

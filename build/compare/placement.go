@@ -44,20 +44,19 @@ const linkSlack = 1.3
 // acrossHosts is every collective at both sizes, on each placement.
 func acrossHosts(placements []placement) []row {
 	benchmarks := []string{
-		"bcast/float64",
-		"reduce/float64", "reduce/int64",
-		"allreduce/float64", "allreduce/int64",
-		"reducescatter/float64", "reducescatter/int64",
-		"gather/float64", "scatter/float64", "allgather/float64", "alltoall/float64",
+		"bcast",
+		"reduce", "reduce/int64",
+		"allreduce", "allreduce/int64",
+		"reducescatter", "reducescatter/int64",
+		"gather", "scatter", "allgather", "alltoall",
 	}
 	var rows []row
 	for _, p := range placements {
 		j := job{placement: p, ranks: p.hosts * p.perHost}
-		rows = append(rows, row{j, "barrier", "barrier/float64", 0, atMost(1)})
+		rows = append(rows, row{j, "barrier", "barrier", 0, atMost(1)})
 		for _, bytes := range []int{short, large} {
 			for _, benchmark := range benchmarks {
-				name := strings.TrimSuffix(benchmark, "/float64")
-				name = strings.ReplaceAll(name, "/", " of ")
+				name := strings.ReplaceAll(benchmark, "/", " of ")
 				rows = append(rows, row{j, name + ", " + benchjson.FormatSize(bytes), benchmark, bytes, atMost(1)})
 			}
 		}

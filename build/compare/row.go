@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weft-hpc/weft/build/internal/benchjson"
 )
@@ -24,7 +25,7 @@ type job struct {
 type row struct {
 	job
 	label     string
-	benchmark string // its name in the twin, and in weft bench or ./collectives
+	benchmark string // its name in the twin, and in weft bench
 	bytes     int
 	target    target
 }
@@ -132,6 +133,39 @@ func targets(cores int) []row {
 		{pair, "overlap of a 16 MiB Isend", "overlap", 16 * mib, target{higher: true}},
 		{many, "latency, 8 B, with 126 idle peers", "idle", 8, target{bound: 1.2, against: "shm latency, 8 B"}},
 	}
+}
+
+// calls is what programs call besides the rows of targets.
+func calls(cores int) []row {
+	shm, tcp := job{fabric: "shm", ranks: 2}, job{fabric: "tcp", ranks: 2}
+	level := atMost(1)
+	exchanges := func(j job) []row {
+		return []row{
+			{j, "face, 64 × 64 × 2", "face", 64 * 64 * 2 * 8, level},
+			{j, "column, 500", "column", 500 * 8, level},
+			sized(j, "wildcard", 8, level),
+			sized(j, "sendrecv", 32*kib, level),
+			sized(j, "sendrecv", mib, level),
+		}
+	}
+	collectives := func(j job) []row {
+		rows := []row{sized(j, "iallreduce", 64, level)}
+		for _, benchmark := range []string{"bcast", "reduce", "allgather", "alltoall"} {
+			rows = append(rows, sized(j, benchmark, 64, level), sized(j, benchmark, mib, level))
+		}
+		return append(rows,
+			row{j, "scan + barrier, 64 B", "scan", 64, level},
+			sized(j, "allreduce", 16*kib, level),
+			sized(j, "reducescatter", mib, level),
+			sized(j, "gather", 64*kib, level),
+			row{j, "split", "split", 0, level})
+	}
+	crowded := collectives(job{fabric: "shm", ranks: 4 * cores})
+	for i, r := range crowded {
+		crowded[i].label += fmt.Sprintf(", %d ranks on %d cores", r.ranks, cores)
+	}
+	accumulate := row{shm, "accumulate + flush, 64 KiB", "accumulate", 64 * kib, level}
+	return slices.Concat([]row{accumulate}, exchanges(shm), collectives(shm), crowded, exchanges(tcp), collectives(tcp))
 }
 
 // sweep is latency and bandwidth at every power of two, where Weft should never

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,32 +20,22 @@ func buildWeft(ctx context.Context, dir string) (weft, error) {
 
 func (weft) name() string { return "Weft" }
 
-// measure launches once for each run of rows with the same benchmark, since
-// weft bench takes one list of sizes.
 func (w weft) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
+	j := rows[0].job
 	var env []string
-	if rows[0].fabric == "tcp" {
+	if j.fabric == "tcp" {
 		// The peers use TCP alone, so Weft's collectives may not use shared memory.
 		env = []string{"WEFT_SHM=0"}
 	}
-	var all []float64
-	for len(rows) > 0 {
-		first := rows[0]
-		var sizes []string
-		for _, r := range rows {
-			if r.benchmark != first.benchmark {
-				break
-			}
-			sizes = append(sizes, strconv.Itoa(r.bytes))
-		}
-		figures, err := launch(ctx, rows[:len(sizes)], each, env, []string{
-			string(w), "bench", "-json", "-n", strconv.Itoa(first.ranks), "-fabric", first.fabric,
-			"-time", each.String(), "-run", first.benchmark, "-sizes", strings.Join(sizes, ","),
-		})
-		if err != nil {
-			return nil, err
-		}
-		all, rows = append(all, figures...), rows[len(sizes):]
+	return launch(ctx, rows, each, env, append(w.bench(rows, each), "-n", strconv.Itoa(j.ranks), "-fabric", j.fabric))
+}
+
+// bench returns the command line that asks for the rows' figures.
+func (w weft) bench(rows []row, each time.Duration) []string {
+	var items []string
+	for _, r := range rows {
+		items = append(items, r.benchmark+":"+strconv.Itoa(r.bytes))
 	}
-	return all, nil
+	items = slices.Compact(items) // one benchmark gives all the rows on goroutines
+	return []string{string(w), "bench", "-json", "-time", each.String(), "-run", strings.Join(items, ",")}
 }

@@ -23,6 +23,9 @@ Bench measures the fabric as the OSU benchmarks do. Under a launcher it is a ran
 of that job; otherwise it starts a job on this host, by default of 2 ranks.
 Collectives use every rank, and the other benchmarks the first two.
 
+In -run, a name may have its own size or range, as in bcast:64,gather:1K-1M, and
+a reduction may be of integers, as in allreduce/int64.
+
 `
 
 type benchOptions struct {
@@ -39,12 +42,13 @@ func benchCommand(args []string) int {
 	parsedFlag(flags, &opt.plan.Benchmarks, bench.Find, "run", "run this comma-separated `list` of benchmarks, not all")
 	parsedFlag(flags, &opt.plan.Sizes, bench.ParseSizes, "sizes", "use this `list` of message sizes, such as 8,64K or 1-4M, which doubles")
 	parsedFlag(flags, &opt.plan.Time, settings.ParseDuration, "time", fmt.Sprintf("measure each figure for this `duration` (default %v)", opt.plan.Time))
+	flags.BoolVar(&opt.plan.Separate, "separate", false, "time each call of a collective alone, after a barrier, with rank 0 as the root")
 	flags.BoolVar(&opt.json, "json", false, "print JSON, not a table")
 	flags.StringVar(&opt.profile, "cpuprofile", "", "write rank 0's CPU profile to `file`, and rank 1's to file.1")
 
 	var help strings.Builder
 	for _, b := range bench.All {
-		fmt.Fprintf(&help, "  %-12s%-6s%s\n", b.Name, b.Unit, b.About)
+		fmt.Fprintf(&help, "  %-15s%-6s%s\n", b.Name, b.Unit, b.About)
 	}
 	if status, ok := parseFlags(flags, benchHelp+help.String()+"\n", args); !ok {
 		return status

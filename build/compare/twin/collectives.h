@@ -1,98 +1,19 @@
 /*
- * The twins of ../collectives, which time a collective one call at a time. This is a part of
- * twin.c, and uses its buffers and helpers.
+ * The twins of collective.go, separate.go and vector.go. This is a part of twin.c, and uses its
+ * buffers and helpers.
  */
-enum collective { BARRIER, BCAST, REDUCE, ALLREDUCE, REDUCESCATTER, GATHER, SCATTER, ALLGATHER, ALLTOALL, COLLECTIVES };
-static const char *const collective_names[COLLECTIVES] = {
-	"barrier", "bcast", "reduce", "allreduce", "reducescatter", "gather", "scatter", "allgather", "alltoall",
-};
-
-enum { ROOT = 0, LEAST_CALLS = 3 };
-
 _Static_assert(sizeof(long) == sizeof(double), "both element types have 8 bytes");
 
-static enum collective collective;
 static MPI_Datatype element;
 static int count, block; /* the elements in the whole buffer, and in one rank's part of it */
-
-static void call_collective(void)
-{
-	switch (collective) {
-	case BCAST:
-		MPI_Bcast(in, count, element, ROOT, WORLD);
-		break;
-	case REDUCE:
-		MPI_Reduce(out, in, count, element, MPI_SUM, ROOT, WORLD);
-		break;
-	case ALLREDUCE:
-		MPI_Allreduce(out, in, count, element, MPI_SUM, WORLD);
-		break;
-	case REDUCESCATTER:
-		MPI_Reduce_scatter_block(out, in, block, element, MPI_SUM, WORLD);
-		break;
-	case GATHER:
-		MPI_Gather(out, block, element, in, block, element, ROOT, WORLD);
-		break;
-	case SCATTER:
-		MPI_Scatter(out, block, element, in, block, element, ROOT, WORLD);
-		break;
-	case ALLGATHER:
-		MPI_Allgather(out, block, element, in, block, element, WORLD);
-		break;
-	case ALLTOALL:
-		MPI_Alltoall(out, block, element, in, block, element, WORLD);
-		break;
-	default:
-		MPI_Barrier(WORLD);
-	}
-}
 
 /* Returns element i of what a rank contributes. */
 static long contributed(int from, long i) { return from + ranks * i; }
 
-static long summed(long i) { return ranks * (ranks - 1) / 2 + ranks * ranks * i; }
+/* Returns the sum of element i over the first few ranks. */
+static long partial_sum(int over, long i) { return over * (over - 1) / 2 + over * contributed(0, i); }
 
-/* Returns the number of elements in this rank's result. */
-static int result_length(void)
-{
-	switch (collective) {
-	case BCAST:
-	case ALLREDUCE:
-		return count;
-	case REDUCE:
-		return rank == ROOT ? count : 0;
-	case REDUCESCATTER:
-	case SCATTER:
-		return block;
-	case GATHER:
-		return rank == ROOT ? block * ranks : 0;
-	case ALLGATHER:
-	case ALLTOALL:
-		return block * ranks;
-	default:
-		return 0;
-	}
-}
-
-/* Returns what element i of this rank's result should be. */
-static long expected(int i)
-{
-	switch (collective) {
-	case BCAST:
-		return contributed(ROOT, i);
-	case REDUCESCATTER:
-		return summed(rank * block + i);
-	case GATHER:
-	case ALLGATHER:
-		return contributed(i / block, i % block);
-	case SCATTER:
-		return contributed(ROOT, rank * block + i);
-	case ALLTOALL:
-		return contributed(i / block, rank * block + i % block);
-	default:
-		return summed(i);
-	}
-}
+static long sum(long i) { return partial_sum(ranks, i); }
 
 static void store(void *buf, int i, long value)
 {
@@ -107,6 +28,47 @@ static double load(const void *buf, int i)
 	return element == MPI_LONG ? ((const long *)buf)[i] : ((const double *)buf)[i];
 }
 
+/* Makes in a buffer for a result, and out one that holds the rank's elements. */
+static void vectors(int in_length, int out_length)
+{
+	free(in);
+	free(out);
+	in = aligned(in_length * sizeof(double));
+	out = aligned(out_length * sizeof(double));
+	for (int i = 0; i < in_length; i++)
+		store(in, i, -1);
+	for (int i = 0; i < out_length; i++)
+		store(out, i, contributed(rank, i));
+}
+
+static void verify_vector(const void *result, int length, long (*want)(long i))
+{
+	for (int i = 0; i < length; i++)
+		require(load(result, i) == want(i), "an element of a result is wrong");
+}
+
+/* The collective that is being timed, and what its calls have been. */
+static void (*call)(int root);
+static int next_root, last_root, was_root;
+
+static void call_with(int root)
+{
+	last_root = root;
+	was_root |= root == rank;
+	call(root);
+}
+
+static double consecutive_calls(int64_t n)
+{
+	double start = now();
+	while (n--) {
+		call_with(next_root);
+		if (++next_root == ranks)
+			next_root = 0;
+	}
+	return now() - start;
+}
+
 /* The most seconds that any rank spent in a batch's calls, and in the whole batch. */
 struct slowest {
 	double in_calls, took;
@@ -119,7 +81,7 @@ static struct slowest separate_calls(int64_t n)
 	while (n--) {
 		MPI_Barrier(WORLD);
 		double start = now();
-		call_collective();
+		call_with(0);
 		in_calls += now() - start;
 	}
 	double times[] = {in_calls, now() - begin};
@@ -127,13 +89,15 @@ static struct slowest separate_calls(int64_t n)
 	return (struct slowest){times[0], times[1]};
 }
 
+enum { LEAST_CALLS = 3 };
+
 /* Returns the slowest rank's mean microseconds for a call. */
 static double measure_separately(void)
 {
-	call_collective();
+	call_with(0);
 	for (int64_t n = 1;; n *= 2) {
 		double took = separate_calls(n).took;
-		if (took >= budget / 10) {
+		if (took > budget / 10) {
 			int64_t calls = n * budget / took;
 			if (calls < LEAST_CALLS)
 				calls = LEAST_CALLS;
@@ -142,40 +106,146 @@ static double measure_separately(void)
 	}
 }
 
-/* Reports whether name is such as "reduce/float64", and if so sets collective and element. */
-static int choose_collective(const char *name)
+static double collective(void (*timed)(int root))
 {
-	char call[16], type[16];
-	if (sscanf(name, "%15[a-z]/%15s", call, type) != 2)
-		return 0;
-	if (strcmp(type, "float64") == 0)
-		element = MPI_DOUBLE;
-	else if (strcmp(type, "int64") == 0)
-		element = MPI_LONG;
-	else
-		return 0;
-	for (collective = 0; collective < COLLECTIVES; collective++)
-		if (strcmp(call, collective_names[collective]) == 0)
-			return 1;
-	return 0;
+	call = timed;
+	next_root = was_root = 0;
+	return separate ? measure_separately() : measure(ranks, consecutive_calls);
 }
 
-static double chosen_collective(void)
+static void call_barrier(int root) { MPI_Barrier(WORLD); }
+
+static double barrier(void) { return collective(call_barrier); }
+
+static void call_bcast(int root) { MPI_Bcast(in, bytes, MPI_BYTE, root, WORLD); }
+
+static double bcast(void)
 {
-	count = bytes / 8;
-	block = count > ranks ? count / ranks : 1;
-	/* A short buffer is too small for an element from each rank. */
-	int room = count > ranks ? count : ranks;
-	free(out);
-	free(in);
-	out = aligned(room * sizeof(double));
-	in = aligned(room * sizeof(double));
-	for (int i = 0; i < room; i++) {
-		store(out, i, contributed(rank, i));
-		store(in, i, collective == BCAST && rank == ROOT ? contributed(rank, i) : -1);
-	}
-	double mean = measure_separately();
-	for (int i = 0; i < result_length(); i++)
-		require(load(in, i) == expected(i), "a collective's result is wrong");
+	if (rank == 0)
+		fill(0, in);
+	double mean = collective(call_bcast);
+	verify(0, in);
 	return mean;
 }
+
+static void call_reduce(int root) { MPI_Reduce(out, in, count, element, MPI_SUM, root, WORLD); }
+
+static double reduce(void)
+{
+	vectors(count, count);
+	double mean = collective(call_reduce);
+	if (was_root)
+		verify_vector(in, count, sum);
+	return mean;
+}
+
+static void call_allreduce(int root) { MPI_Allreduce(out, in, count, element, MPI_SUM, WORLD); }
+
+static double allreduce(void)
+{
+	vectors(count, count);
+	double mean = collective(call_allreduce);
+	verify_vector(in, count, sum);
+	return mean;
+}
+
+static void call_iallreduce(int root)
+{
+	MPI_Iallreduce(out, in, count, element, MPI_SUM, WORLD, &requests[0]);
+	MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+}
+
+static double iallreduce(void)
+{
+	vectors(count, count);
+	double mean = collective(call_iallreduce);
+	verify_vector(in, count, sum);
+	return mean;
+}
+
+static void call_reducescatter(int root) { MPI_Reduce_scatter_block(out, in, block, element, MPI_SUM, WORLD); }
+
+static long sum_in_own_block(long i) { return sum(rank * block + i); }
+
+static double reducescatter(void)
+{
+	vectors(block, block * ranks);
+	double mean = collective(call_reducescatter);
+	verify_vector(in, block, sum_in_own_block);
+	return mean;
+}
+
+static void call_scan(int root)
+{
+	MPI_Scan(out, in, count, element, MPI_SUM, WORLD);
+	MPI_Barrier(WORLD);
+}
+
+static long scanned(long i) { return partial_sum(rank + 1, i); }
+
+static double scan(void)
+{
+	vectors(count, count);
+	double mean = collective(call_scan);
+	verify_vector(in, count, scanned);
+	return mean;
+}
+
+static void call_gather(int root) { MPI_Gather(out, block, element, in, block, element, root, WORLD); }
+
+static long gathered(long i) { return contributed(i / block, i % block); }
+
+static double gather(void)
+{
+	vectors(block * ranks, block);
+	double mean = collective(call_gather);
+	if (was_root)
+		verify_vector(in, block * ranks, gathered);
+	return mean;
+}
+
+static void call_scatter(int root) { MPI_Scatter(out, block, element, in, block, element, root, WORLD); }
+
+static long scattered(long i) { return contributed(last_root, rank * block + i); }
+
+static double scatter(void)
+{
+	vectors(block, block * ranks);
+	double mean = collective(call_scatter);
+	verify_vector(in, block, scattered);
+	return mean;
+}
+
+static void call_allgather(int root) { MPI_Allgather(out, block, element, in, block, element, WORLD); }
+
+static double allgather(void)
+{
+	vectors(block * ranks, block);
+	double mean = collective(call_allgather);
+	verify_vector(in, block * ranks, gathered);
+	return mean;
+}
+
+static void call_alltoall(int root) { MPI_Alltoall(out, block, element, in, block, element, WORLD); }
+
+static long transposed(long i) { return contributed(i / block, rank * block + i % block); }
+
+static double alltoall(void)
+{
+	vectors(block * ranks, block * ranks);
+	double mean = collective(call_alltoall);
+	verify_vector(in, block * ranks, transposed);
+	return mean;
+}
+
+static void call_split(int root)
+{
+	MPI_Comm half;
+	int rank_in_half;
+	MPI_Comm_split(WORLD, rank % 2, rank, &half);
+	MPI_Comm_rank(half, &rank_in_half);
+	require(rank_in_half == rank / 2, "the new communicator's ranks are out of order");
+	MPI_Comm_free(&half);
+}
+
+static double split(void) { return collective(call_split); }

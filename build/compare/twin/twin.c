@@ -1,9 +1,8 @@
 /*
  * The MPI twin of "weft bench". Each benchmark has the name, loop and unit of
- * one in cmd/weft/internal/bench, which defines it. Those with a name such as
- * "reduce/float64" are the twins of ../collectives instead.
+ * one in cmd/weft/internal/bench, which defines it.
  *
- * Usage: twin SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...
+ * Usage: twin [-separate] SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...
  *
  * Rank 0 prints JSON as "weft bench -json" does. MPI's default error handler
  * ends the job, so no return value is checked.
@@ -23,6 +22,7 @@ enum { IN_FLIGHT = 64, QUEUED = 10000, TAG_BATCH = QUEUED, TAG_SIGNAL };
 
 static int rank, ranks;
 static double budget;
+static int separate;
 
 /* What the figure that is being made works on. */
 static int bytes;
@@ -174,34 +174,8 @@ static double rate(void)
 
 static double bandwidth(void) { return rate() * bytes / 1e3; }
 
-static double barriers(int64_t n)
-{
-	double start = now();
-	while (n--)
-		MPI_Barrier(WORLD);
-	return now() - start;
-}
-
-static double barrier(void) { return measure(ranks, barriers); }
-
-static double allreduces(int64_t n)
-{
-	double start = now();
-	while (n--)
-		MPI_Allreduce(out, in, bytes / 8, MPI_DOUBLE, MPI_SUM, WORLD);
-	return now() - start;
-}
-
-static double allreduce(void)
-{
-	double *src = out, *dst = in;
-	for (int i = 0; i < bytes / 8; i++)
-		src[i] = rank + i;
-	double mean = measure(ranks, allreduces);
-	for (int i = 0; i < bytes / 8; i++)
-		require(dst[i] == ranks * (ranks - 1) / 2 + (double)ranks * i, "the sum is wrong");
-	return mean;
-}
+#include "collectives.h"
+#include "exchanges.h"
 
 /* Runs a batch of rank 0's on a zeroed window, and copies the window to in. */
 static double on_window(batch *run)
@@ -241,6 +215,30 @@ static double put(void)
 	double mean = on_window(puts_and_flushes);
 	if (rank == 1)
 		verify(0, in);
+	return mean;
+}
+
+static double accumulates_and_flushes(int64_t n)
+{
+	added += n;
+	double start = now();
+	while (n--) {
+		MPI_Accumulate(out, count, MPI_DOUBLE, 1, 0, count, MPI_DOUBLE, MPI_SUM, window);
+		MPI_Win_flush(1, window);
+	}
+	return now() - start;
+}
+
+static long accumulated(long i) { return added * contributed(0, i); }
+
+static double accumulate(void)
+{
+	vectors(count, count);
+	added = 0;
+	double mean = on_window(accumulates_and_flushes);
+	MPI_Bcast(&added, 1, MPI_INT64_T, 0, WORLD);
+	if (rank == 1)
+		verify_vector(in, count, accumulated);
 	return mean;
 }
 
@@ -398,8 +396,6 @@ static double blocked(void)
 	return 100 * used / (now() - start);
 }
 
-#include "collectives.h"
-
 static const struct benchmark {
 	const char *name, *unit;
 	double (*run)(void);
@@ -416,38 +412,74 @@ static const struct benchmark {
 	{"unexpected", "µs", unexpected, 0},
 	{"stencil", "µs", stencil, 1},
 	{"blocked", "%", blocked, 0},
+	{"sendrecv", "µs", sendrecv, 0},
+	{"face", "µs", face, 0},
+	{"column", "µs", column, 0},
+	{"wildcard", "µs", wildcard, 0},
+	{"accumulate", "µs", accumulate, 1},
+	{"iallreduce", "µs", iallreduce, 1},
+	{"bcast", "µs", bcast, 1},
+	{"reduce", "µs", reduce, 1},
+	{"reducescatter", "µs", reducescatter, 1},
+	{"scan", "µs", scan, 1},
+	{"gather", "µs", gather, 1},
+	{"scatter", "µs", scatter, 1},
+	{"allgather", "µs", allgather, 1},
+	{"alltoall", "µs", alltoall, 1},
+	{"split", "µs", split, 1},
 	{0},
 };
+
+/* Returns the benchmark of that name, which may end in "/int64", and sets element to match. */
+static const struct benchmark *find(const char *name)
+{
+	size_t length = strcspn(name, "/");
+	require(name[length] == 0 || strcmp(name + length, "/int64") == 0, "no such element type");
+	element = name[length] ? MPI_LONG : MPI_DOUBLE;
+	const struct benchmark *b = benchmarks;
+	while (b->name && (strlen(b->name) != length || strncmp(b->name, name, length) != 0))
+		b++;
+	require(b->name != NULL, "no such benchmark");
+	return b;
+}
+
+/* Makes one figure, and prints it on rank 0. */
+static void figure(const char *name, int size)
+{
+	const struct benchmark *b = find(name);
+	bytes = size;
+	count = bytes / 8;
+	block = count > ranks ? count / ranks : 1;
+	out = aligned(bytes);
+	in = aligned(bytes);
+	double value = b->everyone || rank < 2 ? b->run() : 0;
+	if (rank == 0)
+		printf("{\"benchmark\": \"%s\", \"bytes\": %d, \"value\": %g, \"unit\": \"%s\"}", name, bytes, value, b->unit);
+	free(out);
+	free(in);
+	MPI_Barrier(WORLD);
+}
 
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(WORLD, &rank);
 	MPI_Comm_size(WORLD, &ranks);
-	require(argc > 2 && argc % 2 == 0, "usage: twin SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...");
+	if (argc > 1 && strcmp(argv[1], "-separate") == 0) {
+		separate = 1;
+		argc--;
+		argv++;
+	}
+	require(argc > 2 && argc % 2 == 0, "usage: twin [-separate] SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...");
 	require(ranks > 1, "the benchmarks need at least 2 ranks");
 	budget = atof(argv[1]);
 
 	if (rank == 0)
 		printf("{\"ranks\": %d, \"figures\": [", ranks);
 	for (int i = 2; i < argc; i += 2) {
-		const struct benchmark *b = benchmarks;
-		while (b->name && strcmp(b->name, argv[i]) != 0)
-			b++;
-		const struct benchmark chosen = {argv[i], "µs", chosen_collective, 1};
-		if (choose_collective(argv[i]))
-			b = &chosen;
-		require(b->name != NULL, "no such benchmark");
-		bytes = atoi(argv[i + 1]);
-		out = aligned(bytes);
-		in = aligned(bytes);
-		double value = b->everyone || rank < 2 ? b->run() : 0;
-		if (rank == 0)
-			printf("%s{\"benchmark\": \"%s\", \"bytes\": %d, \"value\": %g, \"unit\": \"%s\"}",
-			       i > 2 ? ", " : "", b->name, bytes, value, b->unit);
-		free(out);
-		free(in);
-		MPI_Barrier(WORLD);
+		if (rank == 0 && i > 2)
+			printf(", ");
+		figure(argv[i], atoi(argv[i + 1]));
 	}
 	if (rank == 0)
 		puts("]}");

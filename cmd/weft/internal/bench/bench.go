@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric/comm"
@@ -24,6 +23,7 @@ type Benchmark struct {
 
 	sizes      []int // in bytes; the user can choose others only if elem is set
 	elem       int   // the user's sizes are rounded up to a multiple of this
+	asked      []int // the sizes that the user gave with its name
 	goroutines []int // for each rank, if the benchmark starts any
 	needsIdle  bool  // it needs ranks beyond the first two, to be idle
 
@@ -31,12 +31,17 @@ type Benchmark struct {
 	// if allRanks is set.
 	run      func(*rank, Figure) (float64, error)
 	allRanks bool
+
+	runInt64 func(*rank, Figure) (float64, error) // a reduction's run, on int64 and not float64
 }
 
 // word is the size of an int64 or a float64.
 const word = 8
 
-var defaultSizes = []int{8, 64, 512, 4 << 10, 64 << 10, 1 << 20, 4 << 20}
+var (
+	defaultSizes = []int{8, 64, 512, 4 << 10, 64 << 10, 1 << 20, 4 << 20}
+	shortAndLong = []int{64, 1 << 20}
+)
 
 // All lists the benchmarks, in the order in which they run by default.
 var All = []Benchmark{
@@ -45,7 +50,7 @@ var All = []Benchmark{
 	{Name: "rate", Unit: "M/s", About: "messages, 64 in flight", sizes: []int{word}, elem: 1, run: rate},
 	{Name: "barrier", Unit: "µs", About: "all ranks", sizes: []int{0}, run: barrier, allRanks: true},
 	{Name: "bcast", Unit: "µs", About: "each rank the root in turn", sizes: defaultSizes, elem: 1, run: bcast, allRanks: true},
-	{Name: "allreduce", Unit: "µs", About: "sum of float64", sizes: defaultSizes, elem: word, run: allreduce, allRanks: true},
+	{Name: "allreduce", Unit: "µs", About: "sum of float64", sizes: defaultSizes, elem: word, run: allreduce[float64], runInt64: allreduce[int64], allRanks: true},
 	{Name: "put", Unit: "µs", About: "Put and Flush", sizes: []int{word}, elem: 1, run: put, allRanks: true},
 	{Name: "fetchadd", Unit: "µs", About: "FetchAdd on an int64", sizes: []int{word}, run: fetchAdd, allRanks: true},
 	{Name: "posted", Unit: "µs", About: "a message, matching 10,000 posted receives in reverse", sizes: []int{word}, run: matchPosted},
@@ -63,24 +68,20 @@ var All = []Benchmark{
 	{Name: "busyswap", Unit: "µs", About: "Sendrecv beside a goroutine that computes", sizes: []int{word}, run: busyExchange},
 	{Name: "busyloss", Unit: "%", About: "of a core used by other threads, while a rank computes with nothing under way", sizes: []int{0}, run: busyLoss},
 	{Name: "idle", Unit: "µs", About: "latency while the other ranks, all connected, wait", sizes: []int{word}, elem: 1, needsIdle: true, run: idle, allRanks: true},
-}
-
-// Find returns the benchmarks in a comma-separated list of names.
-func Find(list string) ([]Benchmark, error) {
-	var found []Benchmark
-	for name := range strings.SplitSeq(list, ",") {
-		name = strings.TrimSpace(name)
-		i := slices.IndexFunc(All, func(b Benchmark) bool { return strings.EqualFold(b.Name, name) })
-		if i < 0 {
-			var names []string
-			for _, b := range All {
-				names = append(names, b.Name)
-			}
-			return nil, fmt.Errorf("no benchmark %q: there are %s", name, strings.Join(names, ", "))
-		}
-		found = append(found, All[i])
-	}
-	return found, nil
+	{Name: "sendrecv", Unit: "µs", About: "both ranks send and receive at once", sizes: []int{32 << 10, 1 << 20}, elem: 1, run: sendrecv},
+	{Name: "face", Unit: "µs", About: "swapping a 64 × 64 × 2 face of a 66³ array of float64", sizes: []int{faceSide * faceSide * faceDepth * word}, run: face},
+	{Name: "column", Unit: "µs", About: "swapping a column of 500 float64", sizes: []int{columnLength * word}, run: column},
+	{Name: "wildcard", Unit: "µs", About: "a blocking send, received from any source with any tag", sizes: []int{word}, elem: 1, run: wildcard},
+	{Name: "accumulate", Unit: "µs", About: "Accumulate of a sum of float64, and Flush", sizes: []int{64 << 10}, elem: word, run: accumulate, allRanks: true},
+	{Name: "iallreduce", Unit: "µs", About: "Iallreduce and Wait", sizes: []int{64}, elem: word, run: iallreduce, allRanks: true},
+	{Name: "reduce", Unit: "µs", About: "sum of float64, each rank the root in turn", sizes: shortAndLong, elem: word, run: reduce[float64], runInt64: reduce[int64], allRanks: true},
+	{Name: "reducescatter", Unit: "µs", About: "sum of float64, by the size of the whole", sizes: shortAndLong, elem: word, run: reduceScatter[float64], runInt64: reduceScatter[int64], allRanks: true},
+	{Name: "scan", Unit: "µs", About: "sum of float64, and a barrier", sizes: shortAndLong, elem: word, run: scan, allRanks: true},
+	{Name: "gather", Unit: "µs", About: "by the size of the whole, each rank the root in turn", sizes: shortAndLong, elem: word, run: gather, allRanks: true},
+	{Name: "scatter", Unit: "µs", About: "by the size of the whole, each rank the root in turn", sizes: shortAndLong, elem: word, run: scatter, allRanks: true},
+	{Name: "allgather", Unit: "µs", About: "by the size of the whole", sizes: shortAndLong, elem: word, run: allgather, allRanks: true},
+	{Name: "alltoall", Unit: "µs", About: "by the size of all that a rank sends", sizes: shortAndLong, elem: word, run: alltoall, allRanks: true},
+	{Name: "split", Unit: "µs", About: "Split into even and odd ranks, and Destroy", sizes: []int{0}, run: split, allRanks: true},
 }
 
 // A Figure is the result of one benchmark at one size.
@@ -104,6 +105,10 @@ type Plan struct {
 	Benchmarks []Benchmark   // if empty, all that suit the job's size
 	Sizes      []int         // for the benchmarks that take any; if empty, their own
 	Time       time.Duration // for each figure, not counting its warm-up
+
+	// Separate has each call of a collective timed alone, after a barrier, with rank 0
+	// as the root. Otherwise calls follow each other at once.
+	Separate bool
 }
 
 // Check reports whether a job of the given size can run the plan.
@@ -132,7 +137,7 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 	// programs have the first kind.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &rank{ctx: ctx, world: world, id: world.Rank(), budget: p.Time}
+	r := &rank{ctx: ctx, world: world, id: world.Rank(), budget: p.Time, separate: p.Separate}
 
 	benchmarks := p.Benchmarks
 	if len(benchmarks) == 0 {
@@ -163,6 +168,9 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 
 // figures lists what b measures, given the sizes that the user asked for.
 func (b Benchmark) figures(asked []int) []Figure {
+	if b.asked != nil {
+		asked = b.asked
+	}
 	sizes := b.sizes
 	if b.elem > 0 && len(asked) > 0 {
 		sizes = nil

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -67,4 +68,23 @@ func TestBadPlans(t *testing.T) {
 	assert.ErrorContains(t, Plan{Benchmarks: found, Time: 1}.Check(2), "idle needs more than 2 ranks")
 	assert.ErrorContains(t, Plan{Time: 1}.Check(1), "at least 2 ranks")
 	assert.ErrorContains(t, Plan{}.Check(2), "must be positive")
+}
+
+func TestNamesWithSizesAndTypes(t *testing.T) {
+	found, err := Find("reduce/int64:16,Allreduce/INT64,reducescatter/int64:1K-2K,gather:64,scatter,bcast:3")
+	require.NoError(t, err)
+	for _, separate := range []bool{false, true} {
+		var got []string
+		for _, f := range figuresOf(t, 3, Plan{Benchmarks: found, Sizes: []int{8}, Time: time.Millisecond, Separate: separate}) {
+			got = append(got, fmt.Sprint(f.Benchmark, " ", f.Bytes))
+		}
+		assert.Equal(t, []string{
+			"reduce/int64 16", "allreduce/int64 8", "reducescatter/int64 1024", "reducescatter/int64 2048", "gather 64", "scatter 8", "bcast 3",
+		}, got)
+	}
+
+	_, err = Find("bcast/int64")
+	assert.ErrorContains(t, err, "bcast has no form for int64")
+	_, err = Find("bcast:many")
+	assert.ErrorContains(t, err, `benchmark bcast: "many"`)
 }

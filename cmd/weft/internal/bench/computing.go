@@ -159,7 +159,7 @@ func busyHalo(r *rank, f Figure) (float64, error) {
 // busyAllreduce is how many times as long an allreduce takes behind computing, on every
 // rank, as when it blocks.
 func busyAllreduce(r *rank, f Figure) (float64, error) {
-	dst, src := r.summands(f.Bytes)
+	dst, src := vectors[float64](r, f.Bytes/word, f.Bytes/word)
 	blocking, err := r.measure(r.world.Size(), repeated(func() error { return comm.Allreduce(r.ctx, r.world, dst, src, comm.Sum) }))
 	if err != nil {
 		return 0, err
@@ -181,7 +181,7 @@ func busyAllreduce(r *rank, f Figure) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return behind / blocking, r.verifySum(dst)
+	return behind / blocking, verifyVector(dst, r.sum)
 }
 
 // busyExchange times Sendrecv beside a goroutine that computes. The figure is a mean, so it

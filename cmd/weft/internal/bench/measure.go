@@ -19,6 +19,8 @@ type rank struct {
 	world  *comm.Team
 	id     int
 	budget time.Duration // for each figure
+
+	separate bool // as in Plan
 }
 
 // other returns 1 on rank 0, and 0 on rank 1.

@@ -9,7 +9,7 @@ import (
 
 // withWindow makes a figure on a new window, to which this rank gives n elements. It frees
 // the window only after a success, since a rank that fails would wait in Free for the others.
-func withWindow[T byte | int64](r *rank, n int, run func(*comm.Window[T]) (float64, error)) (float64, error) {
+func withWindow[T byte | number](r *rank, n int, run func(*comm.Window[T]) (float64, error)) (float64, error) {
 	w, err := comm.NewWindow[T](r.ctx, r.world, n)
 	if err != nil {
 		return 0, err
@@ -21,7 +21,7 @@ func withWindow[T byte | int64](r *rank, n int, run func(*comm.Window[T]) (float
 	return figure, w.Free(r.ctx)
 }
 
-// In put and fetchAdd, rank 0 works alone on the window of rank 1, which waits in a Fence.
+// In put, accumulate and fetchAdd, rank 0 works alone on the window of rank 1, which waits in a Fence.
 
 func put(r *rank, f Figure) (float64, error) {
 	size := 0
@@ -48,6 +48,34 @@ func put(r *rank, f Figure) (float64, error) {
 			return mean, err
 		}
 		return mean, verify(0, w.Local())
+	})
+}
+
+func accumulate(r *rank, f Figure) (float64, error) {
+	length := 0
+	if r.id < 2 {
+		length = f.Bytes / word
+	}
+	return withWindow(r, length, func(w *comm.Window[float64]) (float64, error) {
+		_, src := vectors[float64](r, 0, length)
+		calls := []int{0}
+		mean, err := r.measure(1, repeated(func() error {
+			calls[0]++
+			if err := comm.Accumulate(r.ctx, w, src, 1, 0, comm.AccumSum); err != nil {
+				return err
+			}
+			return w.Flush(r.ctx, 1)
+		}))
+		if err != nil {
+			return 0, err
+		}
+		if err := comm.Bcast(r.ctx, r.world, calls, 0); err != nil {
+			return 0, err
+		}
+		if err := w.Fence(r.ctx); err != nil || r.id != 1 {
+			return mean, err
+		}
+		return mean, verifyVector(w.Local(), func(i int) int { return calls[0] * r.element(0, i) })
 	})
 }
 
