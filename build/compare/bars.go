@@ -25,11 +25,8 @@ func colour(contestant int) string {
 	return peerStyles[(contestant-1)%len(peerStyles)].colour
 }
 
-// The marks across a large row's bars.
-const (
-	linkStroke  = `stroke="#111" stroke-width="1.6"`
-	slackStroke = `stroke="#111" stroke-dasharray="2 2"`
-)
+// linkStroke styles the mark across a large row's bars.
+const linkStroke = `stroke="#111" stroke-width="1.6"`
 
 // plot draws the medians as SVG, with a bar for each contestant.
 func (res linkResults) plot() []byte {
@@ -73,7 +70,6 @@ func (res linkResults) legend(b *bytes.Buffer) {
 		entry("16h14v12h-14z", `fill="`+colour(i)+`"`, name)
 	}
 	entry("14m10 0v16", linkStroke, "the link's own time")
-	entry("14m10 0v16", slackStroke, fmt.Sprint(linkSlack, " times that"))
 }
 
 // bars draws a panel of rows of one placement and size, on a linear scale from zero.
@@ -83,11 +79,11 @@ func (res linkResults) bars(b *bytes.Buffer, left, top int, size string, rows []
 	}
 	longest := 0.0
 	for _, r := range rows {
-		for _, samples := range res.samples[r] {
-			longest = max(longest, median(samples))
+		for _, figure := range res.compare(r, mixed).figures {
+			longest = max(longest, figure)
 		}
 		if link := res.linkTime(r); !math.IsNaN(link) {
-			longest = max(longest, linkSlack*link)
+			longest = max(longest, link)
 		}
 	}
 	axis := float64(left + labelWidth)
@@ -104,19 +100,17 @@ func (res linkResults) bars(b *bytes.Buffer, left, top int, size string, rows []
 		writeText(b, axis-8, float64(y+height/2+4), "end", name)
 
 		link := res.linkTime(r)
-		for i, samples := range res.samples[r] {
-			v := median(samples)
+		for i, v := range res.compare(r, mixed).figures {
 			fmt.Fprintf(b, `<rect x="%g" y="%d" width="%.1f" height="%d" fill="%s"/>`+"\n", axis, y+i*barHeight, length(v), barHeight-1, colour(i))
-			end := v // the figure goes beyond both the bar and the marks
-			if linkSlack*link > end {
-				end = linkSlack * link
+			end := v // the figure goes beyond both the bar and the mark
+			if link > end {
+				end = link
 			}
 			figure, _ := shown(r, v)
 			fmt.Fprintf(b, `<text x="%.1f" y="%d" font-size="10">%s</text>`+"\n", axis+length(end)+4, y+(i+1)*barHeight-2, cell(figure, ""))
 		}
 		if !math.IsNaN(link) {
 			fmt.Fprintf(b, `<path d="M%.1f %dv%d" %s/>`+"\n", axis+length(link), y-2, height+3, linkStroke)
-			fmt.Fprintf(b, `<path d="M%.1f %dv%d" %s/>`+"\n", axis+length(linkSlack*link), y-2, height+3, slackStroke)
 		}
 	}
 }

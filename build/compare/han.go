@@ -42,7 +42,9 @@ func (p hanPeer) command(where placement, flags ...string) []string {
 	)...)
 }
 
-func (p hanPeer) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
+func (hanPeer) runs(row) bool { return true }
+
+func (p hanPeer) measure(ctx context.Context, rows []row, each time.Duration) ([]sample, error) {
 	return launch(ctx, rows, each, p.env(), slices.Concat(p.command(rows[0].placement), twinArguments(rows, each)))
 }
 

@@ -36,10 +36,10 @@ func compareOnHosts(ctx context.Context, dir string, rows []row, opt options, ou
 	if err != nil {
 		return err
 	}
-	all := []contestant{hostedWeft{ours, n}}
+	all := []contestant{{"Weft", []setup{hostedWeft{ours, n}}}}
 	var notes []string
 	for _, p := range peers {
-		all = append(all, p)
+		all = append(all, contestant{p.name(), []setup{p}})
 		for _, where := range placements {
 			note, err := p.checkHan(ctx, where)
 			if err != nil {
@@ -73,7 +73,7 @@ type hostedWeft struct {
 }
 
 // measure has weft run start every rank, and each then enters its host.
-func (w hostedWeft) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
+func (w hostedWeft) measure(ctx context.Context, rows []row, each time.Duration) ([]sample, error) {
 	j := rows[0].job
 	enter := w.network.dispatch(fmt.Sprintf("%s$((PMI_RANK / %d))", hostPrefix, j.placement.perHost), `"$@"`)
 	run := []string{string(w.weft), "run", "-n", strconv.Itoa(j.ranks), "/bin/sh", "-c", enter, "sh"}

@@ -29,21 +29,17 @@ func shown(r row, microseconds float64) (float64, string) {
 	return microseconds, "µs"
 }
 
-// write prints a Markdown table. A row has met its targets if Weft is no slower
-// than any peer, and within linkSlack of the link.
+// write prints a Markdown table.
 func (res linkResults) write(w io.Writer) {
-	table := [][]string{slices.Concat([]string{"Hosts", "Figure"}, res.names, []string{"Ratio", "Link", "Weft / link", "Met"})}
+	table := [][]string{slices.Concat([]string{"Hosts", "Figure"}, res.names, []string{"Ratio", "Link", "Weft / link"})}
 	for _, r := range res.rows {
+		c := res.compare(r, mixed)
 		line := []string{r.placement.String(), r.label}
-		for _, samples := range res.samples[r] {
-			line = append(line, cell(shown(r, median(samples))))
+		for _, figure := range c.figures {
+			line = append(line, cell(shown(r, figure)))
 		}
-		overLink := median(res.samples[r][0]) / res.linkTime(r)
-		_, met := res.verdict(r)
-		if overLink > linkSlack {
-			met = missed
-		}
-		table = append(table, append(line, cell(res.ratio(r), ""), cell(shown(r, res.linkTime(r))), cell(overLink, ""), met))
+		link := res.linkTime(r)
+		table = append(table, append(line, cell(c.ratio, ""), cell(shown(r, link)), cell(c.figures[0]/link, "")))
 	}
-	writeTable(w, table)
+	writeTable(w, 2, table)
 }

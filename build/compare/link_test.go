@@ -16,24 +16,24 @@ func inventedOnHosts(t *testing.T) linkResults {
 	rows, err := opt.rows()
 	require.NoError(t, err)
 	require.Len(t, rows, 4)
-	return linkResults{goodput: large / 0.04, results: results{rows: rows, names: []string{"Weft", "A & B"}, samples: map[row][][]float64{
-		rows[0]: {{100}, {200}},
-		rows[1]: {{48e3}, {96e3}},
-		rows[2]: {{60e3}, {120e3}},
-		rows[3]: {{72e3}, {60e3}},
+	return linkResults{goodput: large / 0.04, results: results{rows: rows, names: []string{"Weft", "A & B"}, samples: map[row][][]series{
+		rows[0]: {{{{value: 100}}}, {{{value: 200}}}},
+		rows[1]: {{{{value: 48e3}}}, {{{value: 96e3}}}},
+		rows[2]: {{{{value: 60e3}}}, {{{value: 120e3}}}},
+		rows[3]: {{{{value: 72e3}}}, {{{value: 60e3}}}},
 	}}}
 }
 
-func TestARowOnHostsHasTwoTargets(t *testing.T) {
+func TestTableOnHosts(t *testing.T) {
 	var out strings.Builder
 	inventedOnHosts(t).write(&out)
 	assert.Equal(t, `
-| Hosts | Figure           |    Weft |   A & B | Ratio |    Link | Weft / link |    Met |
-| ----- | ---------------- | ------: | ------: | ----: | ------: | ----------: | -----: |
-| 4x4   | barrier          |  100 µs |  200 µs | 0.500 |       – |           – |    yes |
-| 4x4   | bcast, 4 MiB     | 48.0 ms | 96.0 ms | 0.500 | 40.0 ms |        1.20 |    yes |
-| 4x4   | reduce, 4 MiB    | 60.0 ms |  120 ms | 0.500 | 40.0 ms |        1.50 | **no** |
-| 4x4   | allreduce, 4 MiB | 72.0 ms | 60.0 ms |  1.20 | 60.0 ms |        1.20 | **no** |
+| Hosts | Figure           |    Weft |   A & B | Ratio |    Link | Weft / link |
+| ----- | ---------------- | ------: | ------: | ----: | ------: | ----------: |
+| 4x4   | barrier          |  100 µs |  200 µs | 0.500 |       – |           – |
+| 4x4   | bcast, 4 MiB     | 48.0 ms | 96.0 ms | 0.500 | 40.0 ms |        1.20 |
+| 4x4   | reduce, 4 MiB    | 60.0 ms |  120 ms | 0.500 | 40.0 ms |        1.50 |
+| 4x4   | allreduce, 4 MiB | 72.0 ms | 60.0 ms |  1.20 | 60.0 ms |        1.20 |
 `, "\n"+out.String())
 }
 

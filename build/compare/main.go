@@ -1,15 +1,16 @@
 // Compare measures Weft beside the MPI libraries on this machine, and prints
 // the result as a Markdown table. From inside the module:
 //
-//	go run ./build/compare                          # every figure that has a target
-//	go run ./build/compare -only 'shm latency'      # some of them
-//	go run ./build/compare -sweep -plot sweep.svg   # every size
+//	go run ./build/compare                          # the manual's tables
+//	go run ./build/compare -only 'shm latency'      # some of their rows
+//	go run ./build/compare -sweep -plot sweep.svg   # messages of every size
+//	go run ./build/compare -collectives             # collectives of every size
 //	go run ./build/compare -hosts 4x4,4x6 -peer DIR # collectives across hosts
 //
 // It builds weft, and twin/twin.c once for each MPI, and runs them in turn for
-// several rounds. A machine's speed drifts, so the figure to trust is the
-// ratio: Weft's result over a peer's in the same round, as the median over the
-// rounds, for the peer that makes it worst. Nothing else should run meanwhile.
+// several rounds. Nothing else should run meanwhile. Both programs time a cache
+// line between two cores before and after each figure, and only figures of one
+// speed are compared: see docs/performance.md.
 //
 // The peers are Debian's Open MPI, if it is installed, and each -peer.
 //
@@ -29,7 +30,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -44,6 +44,11 @@ type options struct {
 	fabric   string
 	plot     string
 	alone    bool
+	speeds   []speed // of -cores
+
+	collectives bool
+	step        int
+	full        bool
 
 	placements []placement // of -hosts
 }
@@ -67,7 +72,14 @@ func main() {
 		return err
 	})
 	flag.BoolVar(&opt.sweep, "sweep", false, "measure latency and bandwidth from 1 B to 64 MiB instead")
-	flag.StringVar(&opt.fabric, "fabric", "shm", "the fabric of the sweep: shm or tcp")
+	flag.BoolVar(&opt.collectives, "collectives", false, "measure each collective from 8 B to 16 MiB instead, and print a grid of ratios")
+	flag.IntVar(&opt.step, "step", 4, "the `factor` between the sizes of -collectives")
+	flag.BoolVar(&opt.full, "full", false, "print the figures of -collectives too")
+	flag.Func("cores", "give the figures of `near` cores, far ones or both; by default, of whichever has more rounds", func(s string) (err error) {
+		opt.speeds, err = parseSpeeds(s)
+		return err
+	})
+	flag.StringVar(&opt.fabric, "fabric", "shm", "the fabric of -sweep or -collectives: shm or tcp")
 	flag.StringVar(&opt.plot, "plot", "", "draw the figures of -sweep or -hosts in `file`, as SVG")
 	flag.Parse()
 	if flag.NArg() > 0 {
@@ -102,17 +114,21 @@ func (opt options) rows() ([]row, error) {
 		return nil, fmt.Errorf("-time %v: want a time above zero", opt.time)
 	case opt.fabric != "shm" && opt.fabric != "tcp":
 		return nil, fmt.Errorf("-fabric %q: want shm or tcp", opt.fabric)
-	case opt.sweep && opt.placements != nil:
-		return nil, errors.New("-sweep and -hosts do not go together")
-	case !opt.sweep && opt.fabric != "shm":
-		return nil, errors.New("-fabric needs -sweep")
+	case opt.sweep && opt.collectives, (opt.sweep || opt.collectives) && opt.placements != nil:
+		return nil, errors.New("-sweep, -collectives and -hosts do not go together")
+	case opt.collectives && opt.step < 2:
+		return nil, fmt.Errorf("-step %d: want at least 2", opt.step)
+	case !opt.sweep && !opt.collectives && opt.fabric != "shm":
+		return nil, errors.New("-fabric needs -sweep or -collectives")
 	case !opt.sweep && opt.placements == nil && opt.plot != "":
 		return nil, errors.New("-plot needs -sweep or -hosts")
 	}
-	rows := append(targets(runtime.NumCPU()), calls(runtime.NumCPU())...)
+	rows := append(basics(), calls()...)
 	switch {
 	case opt.sweep:
 		rows = sweep(opt.fabric)
+	case opt.collectives:
+		rows = collectiveSweep(opt.fabric, opt.step)
 	case opt.placements != nil:
 		rows = acrossHosts(opt.placements)
 	}
@@ -152,20 +168,35 @@ func compare(ctx context.Context, opt options, out, progress io.Writer) error {
 	if err := isolate(); err != nil {
 		fmt.Fprintf(progress, "compare: no private network (%v); if Open MPI 5 finds no interface, run this under \"unshare -r\"\n", err)
 	}
-	all := []contestant{ours}
+	all := []contestant{{"Weft", []setup{ours}}}
 	for _, p := range peers {
-		all = append(all, p)
+		all = append(all, contestant{p.name(), p.setups()})
 	}
 	res, err := runRounds(ctx, all, rows, opt, progress)
 	if err != nil {
 		return err
 	}
 
-	res.write(out)
-	if opt.sweep {
-		res.writeWorst(out)
+	return opt.report(out, res)
+}
+
+// report prints the tables of a run on one host.
+func (opt options) report(out io.Writer, res results) error {
+	if opt.sweep && opt.speeds == nil {
+		opt.speeds = []speed{res.commonSpeed(res.rows...)} // a curve is of one speed
 	}
-	return opt.finish(out, res.plot)
+	lines := res.comparisons(opt.speeds)
+	if opt.collectives {
+		writeGrids(out, lines)
+	}
+	if !opt.collectives || opt.full {
+		res.write(out, lines)
+	}
+	if opt.sweep || opt.collectives {
+		writeWorst(out, lines)
+	}
+	res.writeSpeeds(out)
+	return opt.finish(out, func() []byte { return res.plot(opt.speeds[0]) })
 }
 
 // finish says how the figures were made, and writes the plot if one is wanted.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"embed"
@@ -11,11 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 //go:embed twin
@@ -25,7 +21,7 @@ var twinSources embed.FS
 type peer struct {
 	library string // "Open MPI" or "MPICH"
 	version string
-	ucx     bool // it is Open MPI 5 or later, and can run over UCX
+	info    string // what ompi_info says, if it is Open MPI
 	mpirun  string
 	twin    string
 }
@@ -39,7 +35,8 @@ func buildPeers(ctx context.Context, dir string, prefixes []string) ([]peer, err
 	}
 	var installs []func(tool string) string
 	if _, err := exec.LookPath("mpicc.openmpi"); err == nil {
-		installs = append(installs, func(tool string) string { return tool + ".openmpi" })
+		debian := map[string]string{"mpicc": "mpicc.openmpi", "mpirun": "mpirun.openmpi", "ompi_info": "ompi_info"}
+		installs = append(installs, func(tool string) string { return debian[tool] })
 	}
 	for _, prefix := range prefixes {
 		installs = append(installs, func(tool string) string { return filepath.Join(prefix, "bin", tool) })
@@ -82,9 +79,9 @@ func (p *peer) identify(ctx context.Context, ompiInfo string) error {
 	if m[1] == "HYDRA" {
 		p.library = "MPICH"
 	}
-	if p.hasPRRTE() {
+	if p.library == "Open MPI" {
 		out, err = output(ctx, nil, ompiInfo, "--parsable")
-		p.ucx = bytes.Contains(out, []byte("mca:pml:ucx:"))
+		p.info = string(out)
 	}
 	return err
 }
@@ -96,83 +93,15 @@ func (p peer) hasPRRTE() bool {
 	return p.library == "Open MPI" && n >= 5
 }
 
+// has reports whether the peer has a component of Open MPI's, such as "pml:ucx".
+func (p peer) has(component string) bool { return strings.Contains(p.info, "mca:"+component+":") }
+
+// ucx reports whether the peer is Open MPI 5 or later, and can run over UCX.
+func (p peer) ucx() bool { return p.hasPRRTE() && p.has("pml:ucx") }
+
 func (p peer) name() string {
-	if p.ucx {
+	if p.ucx() {
 		return p.library + " " + p.version + " + UCX"
 	}
 	return p.library + " " + p.version
-}
-
-// oversubscribe has Open MPI run more ranks than there are cores.
-const oversubscribe = "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
-
-// allowRoot is the environment in which Open MPI runs as root.
-var allowRoot = []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}
-
-// A setup is one way to have mpirun start a job.
-type setup struct{ env, args []string }
-
-// setups returns the fastest known ways for the peer to run a job. They all
-// keep to the loopback interface.
-func (p peer) setups(j job) []setup {
-	if j.alone {
-		return nil
-	}
-	if p.library == "MPICH" {
-		if j.fabric != "shm" {
-			return nil // how to force TCP depends on how it was built
-		}
-		return []setup{{[]string{"UCX_NET_DEVICES=lo"}, []string{"-hosts", "127.0.0.1", "-iface", "lo"}}}
-	}
-
-	common, sm := "--mca oob_tcp_if_include lo", "vader"
-	if p.hasPRRTE() {
-		common, sm = "--prtemca prte_if_include lo", "sm"
-	}
-	common += " --mca btl_tcp_if_include lo"
-	if j.ranks > runtime.NumCPU() {
-		common += " " + oversubscribe
-	}
-	with := func(args string, env ...string) setup {
-		env = slices.Concat(env, allowRoot, []string{"UCX_NET_DEVICES=lo"})
-		return setup{env, strings.Fields(common + " " + args)}
-	}
-	const ucx = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
-	tcp := with("--mca pml ob1 --mca btl self,tcp")
-	switch {
-	case j.fabric == "shm" && p.ucx:
-		return []setup{with(ucx+" --mca osc sm", "UCX_TLS=self,sm")}
-	case j.fabric == "shm":
-		return []setup{with("--mca pml ob1 --mca btl self," + sm + " --mca osc sm")}
-	case p.ucx:
-		return []setup{tcp, with(ucx, "UCX_TLS=self,tcp")}
-	default:
-		return []setup{tcp}
-	}
-}
-
-// twinArguments asks the twin for the rows' figures.
-func twinArguments(rows []row, each time.Duration) []string {
-	args := []string{fmt.Sprint(each.Seconds())}
-	for _, r := range rows {
-		args = append(args, r.benchmark, strconv.Itoa(r.bytes))
-	}
-	return args
-}
-
-// measure gives each row the best figure of any setup.
-func (p peer) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
-	program := append([]string{"-n", strconv.Itoa(rows[0].ranks), p.twin}, twinArguments(rows, each)...)
-	var best []float64
-	for _, s := range p.setups(rows[0].job) {
-		figures, err := launch(ctx, rows, each, s.env, slices.Concat([]string{p.mpirun}, s.args, program))
-		if err != nil {
-			return nil, err
-		}
-		for i, v := range best {
-			figures[i] = rows[i].target.better(figures[i], v)
-		}
-		best = figures
-	}
-	return best, nil
 }

@@ -38,9 +38,6 @@ func parsePlacements(list string) ([]placement, error) {
 // The two sizes of a collective across hosts.
 const short, large = 8, 4 * mib
 
-// linkSlack bounds the time of a large collective over the link's own time.
-const linkSlack = 1.3
-
 // acrossHosts is every collective at both sizes, on each placement.
 func acrossHosts(placements []placement) []row {
 	benchmarks := []string{
@@ -53,11 +50,11 @@ func acrossHosts(placements []placement) []row {
 	var rows []row
 	for _, p := range placements {
 		j := job{placement: p, ranks: p.hosts * p.perHost}
-		rows = append(rows, row{j, "barrier", "barrier", 0, atMost(1)})
+		rows = append(rows, row{j, "barrier", "barrier", 0})
 		for _, bytes := range []int{short, large} {
 			for _, benchmark := range benchmarks {
 				name := strings.ReplaceAll(benchmark, "/", " of ")
-				rows = append(rows, row{j, name + ", " + benchjson.FormatSize(bytes), benchmark, bytes, atMost(1)})
+				rows = append(rows, row{j, name + ", " + benchjson.FormatSize(bytes), benchmark, bytes})
 			}
 		}
 	}

@@ -43,8 +43,8 @@ func writeText(b *bytes.Buffer, x, y float64, anchor, s string) {
 	fmt.Fprintf(b, `<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, s)
 }
 
-// plot draws a sweep's medians as SVG, on logarithmic axes.
-func (res results) plot() []byte {
+// plot draws a sweep's medians at one speed as SVG, on logarithmic axes.
+func (res results) plot(at speed) []byte {
 	var b bytes.Buffer
 	beginSVG(&b, plotWidth, plotHeight)
 	x := marginLeft
@@ -53,14 +53,15 @@ func (res results) plot() []byte {
 		fmt.Fprintf(&b, `<text x="%d" y="26">%s</text>`+"\n", x+36, html.EscapeString(name))
 		x += 64 + 7*len(name)
 	}
-	res.panel(&b, marginLeft, "latency", "lower")
-	res.panel(&b, 2*marginLeft+panelWidth, "bandwidth", "higher")
+	writeText(&b, plotWidth-30, 26, "end", res.describe(at))
+	res.panel(&b, at, marginLeft, "latency", "lower")
+	res.panel(&b, at, 2*marginLeft+panelWidth, "bandwidth", "higher")
 	b.WriteString("</svg>\n")
 	return b.Bytes()
 }
 
 // panel draws the rows of one benchmark, if there are any.
-func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string) {
+func (res results) panel(b *bytes.Buffer, at speed, left float64, benchmark, better string) {
 	var rows []row
 	low, high := math.Inf(1), math.Inf(-1) // powers of ten
 	for _, r := range res.rows {
@@ -68,8 +69,8 @@ func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string
 			continue
 		}
 		rows = append(rows, r)
-		for _, samples := range res.samples[r] {
-			if v := median(samples); v > 0 {
+		for _, v := range res.compare(r, at).figures {
+			if v > 0 {
 				low, high = min(low, math.Floor(math.Log10(v))), max(high, math.Floor(math.Log10(v))+1)
 			}
 		}
@@ -100,7 +101,7 @@ func (res results) panel(b *bytes.Buffer, left float64, benchmark, better string
 	for i := len(res.names) - 1; i >= 0; i-- { // Weft last, and so on top
 		fmt.Fprintf(b, `<polyline fill="none" stroke-linejoin="round" %s points="`, stroke(i))
 		for _, r := range rows {
-			if v := median(res.samples[r][i]); v > 0 {
+			if v := res.compare(r, at).figures[i]; v > 0 {
 				fmt.Fprintf(b, "%.1f,%.1f ", x(r.bytes), y(v))
 			}
 		}

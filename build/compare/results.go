@@ -1,12 +1,8 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"math"
 	"slices"
-	"strings"
-	"unicode/utf8"
 )
 
 // results holds every figure measured.
@@ -14,129 +10,129 @@ type results struct {
 	rows  []row
 	names []string // of the contestants, Weft first
 
-	// samples is indexed by contestant and then by round. A contestant that
-	// cannot run a row has no rounds.
-	samples map[row][][]float64
+	// samples is indexed by contestant and then by setup. Weft has one setup.
+	samples map[row][][]series
 }
 
-// median is NaN for no values.
-func median(values []float64) float64 {
-	n := len(values)
-	if n == 0 {
-		return math.NaN()
-	}
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(n-1)/2] + sorted[n/2]) / 2
-}
-
-// ratio is the median of Weft's figure over another's in the same round. That
-// other is the peer that Weft does worst against, or the row that the target
-// names. It is NaN if there is none.
-func (res results) ratio(r row) float64 {
-	others := res.samples[r][1:]
-	if i := slices.IndexFunc(res.rows, func(other row) bool { return other.String() == r.target.against }); i >= 0 {
-		others = res.samples[res.rows[i]][:1]
-	}
-	worst := math.NaN()
-	for _, theirs := range others {
-		var ratios []float64
-		for round, figure := range theirs {
-			ratios = append(ratios, res.samples[r][0][round]/figure)
-		}
-		if ratio := median(ratios); math.IsNaN(worst) || r.target.better(ratio, worst) == worst {
-			worst = ratio
-		}
-	}
-	return worst
-}
-
-// missed is the verdict on a row that does not meet its target.
-const missed = "**no**"
-
-// verdict returns the row's target, and whether Weft meets it.
-func (res results) verdict(r row) (target, met string) {
-	t, got := r.target, res.ratio(r)
-	target = fmt.Sprintf("≤ %.3g", t.bound)
-	if t.higher {
-		target = fmt.Sprintf("≥ %.3g", t.bound)
-	}
-	if t.absolute {
-		target, got = target+" "+r.unit(), median(res.samples[r][0])
-	}
-	switch {
-	case t.bound == 0:
-		return "–", "–"
-	case math.IsNaN(got):
-		return target, "–"
-	case t.better(got, t.bound) == got:
-		return target, "yes"
-	default:
-		return target, missed
-	}
-}
-
-// cell gives v to at least three significant digits.
-func cell(v float64, unit string) string {
-	if math.IsNaN(v) {
-		return "–"
-	}
-	decimals := 0
-	if v > 0 {
-		decimals = max(0, 2-int(math.Floor(math.Log10(v))))
-	}
-	return strings.TrimSpace(fmt.Sprintf("%.*f %s", decimals, v, unit))
-}
-
-// write prints the medians, and how they stand against the targets.
-func (res results) write(w io.Writer) {
-	table := [][]string{slices.Concat([]string{"Fabric", "Figure"}, res.names, []string{"Ratio", "Target", "Met"})}
+func (res results) everySample() series {
+	var all series
 	for _, r := range res.rows {
-		line := []string{r.fabric, r.label}
-		for _, samples := range res.samples[r] {
-			line = append(line, cell(median(samples), r.unit()))
+		for _, setups := range res.samples[r] {
+			all = append(all, slices.Concat(setups...)...)
 		}
-		target, met := res.verdict(r)
-		table = append(table, append(line, cell(res.ratio(r), ""), target, met))
 	}
-	writeTable(w, table)
+	return all
 }
 
-// writeTable prints a Markdown table, padded so that it also reads as plain text.
-func writeTable(w io.Writer, table [][]string) {
-	const textColumns = 2 // the rest are set to the right
-	widths, rule := make([]int, len(table[0])), make([]string, len(table[0]))
-	for i := range widths {
-		for _, line := range table {
-			widths[i] = max(widths[i], utf8.RuneCountInString(line[i]))
-		}
-		rule[i] = strings.Repeat("-", widths[i]-1) + ":"
-		if i < textColumns {
-			rule[i] = strings.Repeat("-", widths[i])
-			widths[i] = -widths[i]
-		}
-	}
-	for _, line := range slices.Insert(table, 1, rule) {
-		for i, text := range line {
-			fmt.Fprintf(w, "| %*s ", widths[i], text)
-		}
-		fmt.Fprintln(w, "|")
-	}
+// A comparison is how a row stands at one speed. What is missing is NaN.
+type comparison struct {
+	row
+	speed   speed
+	figures []float64 // each contestant's median, in its best setup
+	ratio   float64   // of Weft's figure to that of the rival that it does worst against
+	rounds  int       // the fewest that Weft or any rival had at that speed
 }
 
-// writeWorst names the row where Weft does worst against the best peer.
-func (res results) writeWorst(w io.Writer) {
-	var worst row
-	slowdown := 0.0
+// compare sets Weft against its rivals, which are the peers that ran the row, or else its
+// own figures in the row's baseline. If a rival has no sample at the speed, the best may be
+// missing, so there is no ratio.
+func (res results) compare(r row, at speed) comparison {
+	ours := res.samples[r][0][0].at(at)
+	c := comparison{row: r, speed: at, figures: []float64{ours.median()}, ratio: math.NaN(), rounds: len(ours)}
+	var rivals []series
+	for _, setups := range res.samples[r][1:] {
+		best := r.bestSetup(setups, at)
+		c.figures = append(c.figures, best.median())
+		if len(slices.Concat(setups...)) > 0 {
+			rivals = append(rivals, best)
+		}
+	}
+	if i := slices.IndexFunc(res.rows, func(other row) bool { return other.String() == r.baseline() }); i >= 0 {
+		rivals = append(rivals, res.samples[res.rows[i]][0][0].at(at))
+	}
+	for _, theirs := range rivals {
+		c.rounds = min(c.rounds, len(theirs))
+		if ratio := ours.over(theirs); math.IsNaN(c.ratio) || r.slowdown(ratio) > r.slowdown(c.ratio) {
+			c.ratio = ratio
+		}
+	}
+	if c.rounds == 0 {
+		c.ratio = math.NaN()
+	}
+	return c
+}
+
+// bestSetup returns the samples, at one speed, of the setup whose median is best there.
+func (r row) bestSetup(setups []series, at speed) series {
+	var best series
+	for _, s := range setups {
+		s = s.at(at)
+		if len(best) == 0 || r.slowdown(s.median()/best.median()) < 1 {
+			best = s
+		}
+	}
+	return best
+}
+
+// commonSpeed returns the speed at which the rows have more rounds, or mixed if they have
+// none at either.
+func (res results) commonSpeed(rows ...row) speed {
+	common, most := mixed, 0
+	for _, at := range []speed{far, near} {
+		rounds := 0
+		for _, r := range rows {
+			rounds += res.compare(r, at).rounds
+		}
+		if rounds > most {
+			common, most = at, rounds
+		}
+	}
+	return common
+}
+
+// comparisons compares every row at the speeds, or if none are given, at the row's common
+// one. The figure that depends most on the speed, the latency of 8 B on shm, then has both.
+func (res results) comparisons(speeds []speed) []comparison {
+	var all []comparison
 	for _, r := range res.rows {
-		s := res.ratio(r)
-		if r.target.higher {
-			s = 1 / s
+		wanted := speeds
+		switch common := res.commonSpeed(r); {
+		case r.timed:
+			wanted = []speed{mixed}
+		case speeds != nil:
+		case common != mixed && r == sized(pair("shm"), "latency", 8):
+			wanted = []speed{near, far}
+		default:
+			wanted = []speed{common}
 		}
-		if s > slowdown {
-			worst, slowdown = r, s
+		for _, at := range wanted {
+			all = append(all, res.compare(r, at))
 		}
 	}
-	if slowdown > 0 {
-		fmt.Fprintf(w, "\nThe worst is %v, where Weft takes %.2f times as long as the best peer.\n", worst, slowdown)
+	return all
+}
+
+// A setup is not run again for a row once another of its contestant's has been this much
+// faster, over this many rounds of one speed.
+const outrunFactor, outrunRounds = 1.25, 2
+
+// outrun reports whether an entry has no prospect of being its contestant's best.
+func (res results) outrun(r row, e entry) bool {
+	setups := res.samples[r][e.contestant]
+	speeds := []speed{near, far}
+	if r.timed {
+		speeds = []speed{mixed}
 	}
+	beaten := false
+	for _, at := range speeds {
+		own, best := setups[e.setup].at(at), r.bestSetup(setups, at)
+		if min(len(own), len(best)) < outrunRounds {
+			continue
+		}
+		if r.slowdown(own.over(best)) < outrunFactor {
+			return false
+		}
+		beaten = true
+	}
+	return beaten
 }

@@ -7,45 +7,93 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// invented has figures whose median ratio is not the ratio of their medians.
-func invented() results {
-	shm, tcp := job{fabric: "shm", ranks: 2}, job{fabric: "tcp", ranks: 2}
-	rows := []row{
-		sized(shm, "latency", 8, atMost(1)),
-		sized(shm, "bandwidth", mib, atLeast(1.5)),
-		sized(tcp, "rate", 8, atLeast(10)),
-		{shm, "CPU", "blocked", 0, target{bound: 1, absolute: true}},
-		{shm, "idle", "idle", 8, target{bound: 1.2, against: "shm latency, 8 B"}},
+// rounds makes a series of one speed a round: n for near, f for far and m for a change.
+func rounds(speeds string, values ...float64) series {
+	lines := map[byte][2]float64{'n': {60, 70}, 'f': {280, 300}, 'm': {60, 300}}
+	var s series
+	for i, v := range values {
+		s = append(s, sample{i, v, lines[speeds[i]][0], lines[speeds[i]][1]})
 	}
-	return results{rows: rows, names: []string{"Weft", "A", "B"}, samples: map[row][][]float64{
-		rows[0]: {{1, 2, 9}, {2, 8, 10}, {4, 4, 3}},
-		rows[1]: {{8, 8, 8}, {10, 1, 1}, {1, 10, 10}},
-		rows[2]: {{5, 5, 5}, nil, nil},
-		rows[3]: {{2, 2, 2}, {100, 100, 100}, nil},
-		rows[4]: {{3, 6, 9}, nil, nil},
+	return s
+}
+
+func invented() results {
+	shm := pair("shm")
+	rows := []row{
+		sized(shm, "latency", 8),
+		sized(shm, "bandwidth", mib),
+		sized(shm, "bcast", 64),
+		sized(shm, "bcast", mib),
+		sized(pair("tcp"), "rate", 8),
+		{shm, "idle", "idle", 8},
+	}
+	return results{rows: rows, names: []string{"Weft", "A", "B"}, samples: map[row][][]series{
+		// Level with A at each speed, though mostly on nearer cores.
+		rows[0]: {{rounds("nnnf", 1, 1, 1, 4)}, {rounds("fffn", 4, 4, 4, 1)}, {rounds("nfmf", 2, 8, 0.1, 8)}},
+		// The median ratio is not the ratio of the medians.
+		rows[1]: {{rounds("fff", 1, 2, 9)}, {rounds("fff", 4, 4, 3)}, {rounds("fff", 1, 1, 1)}},
+		// A's second setup is its better.
+		rows[2]: {{rounds("nn", 3, 3)}, {rounds("nn", 6, 6), rounds("nn", 2, 2), nil}, {nil}},
+		// No speed has figures of both.
+		rows[3]: {{rounds("n", 1)}, {rounds("f", 2)}, {nil}},
+		rows[4]: {{rounds("fff", 5, 5, 5)}, {nil}, {nil}},
+		rows[5]: {{rounds("nnf", 3, 3, 9)}, {nil}, {nil}},
 	}}
 }
 
-func TestTable(t *testing.T) {
+func TestTableComparesWithinOneSpeed(t *testing.T) {
 	var out strings.Builder
-	invented().write(&out)
+	res := invented()
+	res.write(&out, res.comparisons(nil))
 	assert.Equal(t, `
-| Fabric | Figure           |      Weft |         A |         B |  Ratio | Target |    Met |
-| ------ | ---------------- | --------: | --------: | --------: | -----: | -----: | -----: |
-| shm    | latency, 8 B     |   2.00 µs |   8.00 µs |   4.00 µs |  0.500 |    ≤ 1 |    yes |
-| shm    | bandwidth, 1 MiB | 8.00 GB/s | 1.00 GB/s | 10.0 GB/s |  0.800 |  ≥ 1.5 | **no** |
-| tcp    | rate, 8 B        |  5.00 M/s |         – |         – |      – |   ≥ 10 |      – |
-| shm    | CPU              |    2.00 % |     100 % |         – | 0.0200 |  ≤ 1 % | **no** |
-| shm    | idle             |   6.00 µs |         – |         – |   3.00 |  ≤ 1.2 | **no** |
+| Fabric | Figure           | Cores |      Weft |         A |         B | Ratio | Rounds |
+| ------ | ---------------- | ----- | --------: | --------: | --------: | ----: | -----: |
+| shm    | latency, 8 B     | near  |   1.00 µs |   1.00 µs |   2.00 µs |  1.00 |      1 |
+| shm    | latency, 8 B     | far   |   4.00 µs |   4.00 µs |   8.00 µs |  1.00 |      1 |
+| shm    | bandwidth, 1 MiB | far   | 2.00 GB/s | 4.00 GB/s | 1.00 GB/s | 0.500 |      3 |
+| shm    | bcast, 64 B      | near  |   3.00 µs |   2.00 µs |         – |  1.50 |      2 |
+| shm    | bcast, 1 MiB     | mixed |   1.00 µs |   2.00 µs |         – | 0.500 |      1 |
+| tcp    | rate, 8 B        | far   |  5.00 M/s |         – |         – |     – |      3 |
+| shm    | idle             | near  |   3.00 µs |         – |         – |  3.00 |      2 |
 `, "\n"+out.String())
 }
 
-func TestWorst(t *testing.T) {
+func TestGrid(t *testing.T) {
+	res := invented()
+	res.rows = res.rows[:4]
+	assert.Equal(t, [][]string{
+		{"Size", "latency", "bandwidth", "bcast"},
+		{"8 B", "1.00 n; 1.00", "", ""},
+		{"64 B", "", "", "1.50 n"},
+		{"1 MiB", "", "0.50", "0.50 m"},
+	}, grid(res.comparisons(nil)))
+}
+
+func TestWorstAndSpeeds(t *testing.T) {
 	var out strings.Builder
 	res := invented()
 	res.rows = res.rows[:4]
-	res.writeWorst(&out)
-	assert.Contains(t, out.String(), "shm bandwidth, 1 MiB, where Weft takes 1.25 times as long")
+	writeWorst(&out, res.comparisons(nil))
+	res.writeSpeeds(&out)
+	assert.Contains(t, out.String(), "shm bandwidth, 1 MiB, where Weft takes 2.00 times as long")
+	assert.Contains(t, out.String(), "41 % of all figures had near cores (65 ns a cache line)")
+}
+
+func TestASetupIsOutrunOnlyWithinOneSpeed(t *testing.T) {
+	r := sized(pair("shm"), "latency", 8)
+	for name, c := range map[string]struct {
+		own, other series
+		want       bool
+	}{
+		"slower":            {rounds("ff", 2, 2), rounds("ff", 1, 1), true},
+		"a little slower":   {rounds("ff", 1.1, 1.1), rounds("ff", 1, 1), false},
+		"one round":         {rounds("f", 2), rounds("f", 1), false},
+		"on farther cores":  {rounds("ff", 4, 4), rounds("nn", 1, 1), false},
+		"best at one speed": {rounds("ffnn", 8, 8, 1, 1), rounds("ffnn", 4, 4, 2, 2), false},
+	} {
+		res := results{samples: map[row][][]series{r: {{c.own, c.other}}}}
+		assert.Equal(t, c.want, res.outrun(r, entry{}), name)
+	}
 }
 
 func TestMedianOfAnEvenCount(t *testing.T) {

@@ -15,47 +15,58 @@ import (
 )
 
 // A contestant is Weft or a peer.
-type contestant interface {
-	name() string
-
-	// measure returns a figure for each of the rows, which share a job. It
-	// returns none for a job that it cannot run.
-	measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error)
+type contestant struct {
+	name   string
+	setups []setup
 }
 
-// runRounds has every contestant run a job before any runs the next, and turns
+// A setup is one way to run a contestant.
+type setup interface {
+	runs(row) bool
+
+	// measure returns a sample for each of the rows, which share a job.
+	measure(ctx context.Context, rows []row, each time.Duration) ([]sample, error)
+}
+
+// An entry is one setup of one contestant, by their indices.
+type entry struct{ contestant, setup int }
+
+// runRounds has every setup run a job before any runs the next, and turns
 // their order round each time so that none always follows another.
 func runRounds(ctx context.Context, all []contestant, rows []row, opt options, progress io.Writer) (results, error) {
-	res := results{rows: rows, samples: map[row][][]float64{}}
-	var order []int
+	res := results{rows: rows, samples: map[row][][]series{}}
+	var order []entry
 	for i, c := range all {
-		res.names, order = append(res.names, c.name()), append(order, i)
-	}
-	var jobs []job
-	byJob := map[job][]row{}
-	for _, r := range rows {
-		if byJob[r.job] == nil {
-			jobs = append(jobs, r.job)
+		res.names = append(res.names, c.name)
+		for k := range c.setups {
+			order = append(order, entry{i, k})
 		}
-		byJob[r.job] = append(byJob[r.job], r)
-		res.samples[r] = make([][]float64, len(all))
+		for _, r := range rows {
+			res.samples[r] = append(res.samples[r], make([]series, len(c.setups)))
+		}
 	}
 
 	for round := range opt.rounds {
 		fmt.Fprintf(progress, "round %d of %d\n", round+1, opt.rounds)
-		for _, j := range jobs {
+		for _, j := range jobsOf(rows) {
 			each := opt.time
 			if j.timed {
 				each = time.Nanosecond // the least that a benchmark does
 			}
-			for _, i := range order {
-				figures, err := all[i].measure(ctx, byJob[j], each)
-				if err != nil {
-					return res, fmt.Errorf("%s: %w", all[i].name(), err)
+			for _, e := range order {
+				s := all[e.contestant].setups[e.setup]
+				due := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.job != j || !s.runs(r) || res.outrun(r, e) })
+				if len(due) == 0 {
+					continue
 				}
-				for k, v := range figures {
-					samples := res.samples[byJob[j][k]]
-					samples[i] = append(samples[i], v)
+				samples, err := s.measure(ctx, due, each)
+				if err != nil {
+					return res, fmt.Errorf("%s: %w", res.names[e.contestant], err)
+				}
+				for k, r := range due {
+					samples[k].round = round
+					setups := res.samples[r][e.contestant]
+					setups[e.setup] = append(setups[e.setup], samples[k])
 				}
 			}
 		}
@@ -64,8 +75,19 @@ func runRounds(ctx context.Context, all []contestant, rows []row, opt options, p
 	return res, nil
 }
 
-// launch runs a command that reports on the rows, and returns their figures.
-func launch(ctx context.Context, rows []row, each time.Duration, env, argv []string) ([]float64, error) {
+// jobsOf returns the jobs of the rows, once each.
+func jobsOf(rows []row) []job {
+	var jobs []job
+	for _, r := range rows {
+		if !slices.Contains(jobs, r.job) {
+			jobs = append(jobs, r.job)
+		}
+	}
+	return jobs
+}
+
+// launch runs a command that reports on the rows, and returns a sample of each.
+func launch(ctx context.Context, rows []row, each time.Duration, env, argv []string) ([]sample, error) {
 	limit := 2*time.Minute + 10*each*time.Duration(len(rows))
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not finished after %v", limit))
 	defer cancel()
@@ -80,7 +102,7 @@ func launch(ctx context.Context, rows []row, each time.Duration, env, argv []str
 	if err != nil {
 		return nil, fmt.Errorf("reading the output of %s: %w\n%s", argv[0], err, out)
 	}
-	var figures []float64
+	var samples []sample
 	for _, r := range rows {
 		i := slices.IndexFunc(report.Figures, func(f benchjson.Figure) bool {
 			return f.Benchmark == r.benchmark && f.Bytes == r.bytes && f.Goroutines == r.goroutines()
@@ -90,14 +112,14 @@ func launch(ctx context.Context, rows []row, each time.Duration, env, argv []str
 		}
 		switch f := report.Figures[i]; {
 		case r.timed:
-			figures = append(figures, took.Seconds())
+			samples = append(samples, sample{value: took.Seconds()})
 		case f.Unit == r.unit():
-			figures = append(figures, f.Value)
+			samples = append(samples, sample{value: f.Value, before: f.LineBefore, after: f.LineAfter})
 		default:
 			return nil, fmt.Errorf("asked for %q in %s, and got it in %s", r, r.unit(), f.Unit)
 		}
 	}
-	return figures, nil
+	return samples, nil
 }
 
 // output runs a command with more variables in its environment.

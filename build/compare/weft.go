@@ -18,16 +18,17 @@ func buildWeft(ctx context.Context, dir string) (weft, error) {
 	return weft(path), err
 }
 
-func (weft) name() string { return "Weft" }
+func (weft) runs(row) bool { return true }
 
-func (w weft) measure(ctx context.Context, rows []row, each time.Duration) ([]float64, error) {
+func (w weft) measure(ctx context.Context, rows []row, each time.Duration) ([]sample, error) {
 	j := rows[0].job
 	var env []string
 	if j.fabric == "tcp" {
 		// The peers use TCP alone, so Weft's collectives may not use shared memory.
 		env = []string{"WEFT_SHM=0"}
 	}
-	return launch(ctx, rows, each, env, append(w.bench(rows, each), "-n", strconv.Itoa(j.ranks), "-fabric", j.fabric))
+	where := []string{"-n", strconv.Itoa(j.ranks), "-fabric", j.fabric}
+	return launch(ctx, rows, each, env, slices.Concat(w.bench(rows, each), where, j.lineFlag()))
 }
 
 // bench returns the command line that asks for the rows' figures.

@@ -2,23 +2,27 @@
  * The MPI twin of "weft bench". Each benchmark has the name, loop and unit of
  * one in cmd/weft/internal/bench, which defines it.
  *
- * Usage: twin [-separate] SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...
+ * Usage: twin [-separate | -cacheline] SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...
  *
  * Rank 0 prints JSON as "weft bench -json" does. MPI's default error handler
  * ends the job, so no return value is checked.
  */
+#define _GNU_SOURCE
+#include <fcntl.h>
 #include <mpi.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 
-enum { IN_FLIGHT = 64, QUEUED = 10000, TAG_BATCH = QUEUED, TAG_SIGNAL };
+enum { IN_FLIGHT = 64, QUEUED = 10000, TAG_BATCH = QUEUED, TAG_SIGNAL, TAG_LINE };
 
 static int rank, ranks;
 static double budget;
@@ -176,6 +180,7 @@ static double bandwidth(void) { return rate() * bytes / 1e3; }
 
 #include "collectives.h"
 #include "exchanges.h"
+#include "line.h"
 
 /* Runs a batch of rank 0's on a zeroed window, and copies the window to in. */
 static double on_window(batch *run)
@@ -452,9 +457,12 @@ static void figure(const char *name, int size)
 	block = count > ranks ? count / ranks : 1;
 	out = aligned(bytes);
 	in = aligned(bytes);
+	double line_before = line ? crossing() : 0;
 	double value = b->everyone || rank < 2 ? b->run() : 0;
+	double line_after = line ? crossing() : 0;
 	if (rank == 0)
-		printf("{\"benchmark\": \"%s\", \"bytes\": %d, \"value\": %g, \"unit\": \"%s\"}", name, bytes, value, b->unit);
+		printf("{\"benchmark\": \"%s\", \"bytes\": %d, \"value\": %g, \"unit\": \"%s\", \"lineBefore\": %g, \"lineAfter\": %g}",
+		       name, bytes, value, b->unit, line_before, line_after);
 	free(out);
 	free(in);
 	MPI_Barrier(WORLD);
@@ -465,14 +473,17 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(WORLD, &rank);
 	MPI_Comm_size(WORLD, &ranks);
-	if (argc > 1 && strcmp(argv[1], "-separate") == 0) {
-		separate = 1;
+	separate = argc > 1 && strcmp(argv[1], "-separate") == 0;
+	int cacheline = argc > 1 && strcmp(argv[1], "-cacheline") == 0;
+	if (separate || cacheline) {
 		argc--;
 		argv++;
 	}
-	require(argc > 2 && argc % 2 == 0, "usage: twin [-separate] SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...");
+	require(argc > 2 && argc % 2 == 0, "usage: twin [-separate | -cacheline] SECONDS BENCHMARK BYTES [BENCHMARK BYTES]...");
 	require(ranks > 1, "the benchmarks need at least 2 ranks");
 	budget = atof(argv[1]);
+	if (cacheline && rank < 2)
+		share_line();
 
 	if (rank == 0)
 		printf("{\"ranks\": %d, \"figures\": [", ranks);

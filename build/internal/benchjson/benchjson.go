@@ -21,6 +21,9 @@ type Figure struct {
 	Goroutines int
 	Value      float64
 	Unit       string
+
+	// The nanoseconds that a cache line took to cross cores, or zero if it was not timed.
+	LineBefore, LineAfter float64
 }
 
 // Parse decodes a program's standard output.

@@ -7,6 +7,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -91,6 +92,10 @@ type Figure struct {
 	Goroutines int     `json:"goroutines,omitempty"`
 	Value      float64 `json:"value"`
 	Unit       string  `json:"unit"`
+
+	// The nanoseconds that a cache line took to cross, if the plan asks.
+	LineBefore float64 `json:"lineBefore,omitempty"`
+	LineAfter  float64 `json:"lineAfter,omitempty"`
 }
 
 // A Report is what "weft bench -json" prints.
@@ -109,6 +114,9 @@ type Plan struct {
 	// Separate has each call of a collective timed alone, after a barrier, with rank 0
 	// as the root. Otherwise calls follow each other at once.
 	Separate bool
+
+	// CacheLine has a bare cache line timed between ranks 0 and 1, before and after each figure.
+	CacheLine bool
 }
 
 // Check reports whether a job of the given size can run the plan.
@@ -129,7 +137,7 @@ func (p Plan) Check(ranks int) error {
 
 // Run carries out the plan. Every rank calls it. On rank 0 it calls report with each
 // figure as it is made.
-func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, Figure)) error {
+func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, Figure)) (err error) {
 	if err := p.Check(world.Size()); err != nil {
 		return err
 	}
@@ -138,6 +146,12 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r := &rank{ctx: ctx, world: world, id: world.Rank(), budget: p.Time, separate: p.Separate}
+	if p.CacheLine && r.id < 2 {
+		if r.line, err = r.shareLine(); err != nil {
+			return fmt.Errorf("timing a cache line: %w", err)
+		}
+		defer func() { err = errors.Join(err, r.line.unmap()) }()
+	}
 
 	benchmarks := p.Benchmarks
 	if len(benchmarks) == 0 {
@@ -145,11 +159,7 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 	}
 	for _, b := range benchmarks {
 		for _, f := range b.figures(p.Sizes) {
-			var err error
-			if b.allRanks || r.id < 2 {
-				f.Value, err = b.run(r, f)
-			}
-			if err != nil {
+			if err := r.fill(b, &f); err != nil {
 				return fmt.Errorf("%s, %s: %w", b.Name, FormatSize(f.Bytes), err)
 			}
 			if r.id == 0 {
@@ -164,6 +174,23 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 		}
 	}
 	return nil
+}
+
+// fill does this rank's part in measuring a figure.
+func (r *rank) fill(b Benchmark, f *Figure) (err error) {
+	if r.id >= 2 && !b.allRanks {
+		return nil
+	}
+	if r.line != nil {
+		if f.LineBefore, err = r.line.crossing(); err != nil {
+			return err
+		}
+	}
+	if f.Value, err = b.run(r, *f); err != nil || r.line == nil {
+		return err
+	}
+	f.LineAfter, err = r.line.crossing()
+	return err
 }
 
 // figures lists what b measures, given the sizes that the user asked for.

@@ -11,6 +11,7 @@ import (
 const (
 	tagBatch = queued + iota
 	tagSignal
+	tagLine
 )
 
 // A rank is one rank's view of the job, as a benchmark gets it.
@@ -20,7 +21,8 @@ type rank struct {
 	id     int
 	budget time.Duration // for each figure
 
-	separate bool // as in Plan
+	separate bool  // as in Plan
+	line     *line // on the first two ranks, if the plan times a cache line
 }
 
 // other returns 1 on rank 0, and 0 on rank 1.

@@ -23,7 +23,11 @@ func (t *Table) Add(b Benchmark, f Figure) {
 	if f.Goroutines > 0 {
 		label += fmt.Sprintf(" × %d", f.Goroutines)
 	}
-	fmt.Fprintf(t.W, "%-26s%10s\n", label, FormatValue(f.Value))
+	fmt.Fprintf(t.W, "%-26s%10s", label, FormatValue(f.Value))
+	if f.LineBefore > 0 {
+		fmt.Fprintf(t.W, "   # cache line: %.0f ns before, %.0f after", f.LineBefore, f.LineAfter)
+	}
+	fmt.Fprintln(t.W)
 }
 
 // FormatValue gives v to at least three significant digits, with no exponent.
