@@ -45,6 +45,19 @@ func (p *peer) Send(h link.Header, payload []byte, _ bool) link.Result {
 	return link.Busy
 }
 
+// SendPacked implements [link.Conn]. It packs into the slot that sendFrame will use, which
+// leaves that nothing to copy.
+func (p *peer) SendPacked(h link.Header, payload link.Part, more bool) link.Result {
+	if p.err != nil || !p.greeted && !p.greet() {
+		return link.Busy
+	}
+	s := p.nextSlot(maxFrameSlots)
+	if s == nil {
+		return link.Busy
+	}
+	return p.Send(h, payload.PackInto(s.Bytes[headerSize:]), more)
+}
+
 // sendFrame reports whether the provider has taken the frame.
 func (p *peer) sendFrame(h link.Header, payload []byte) bool {
 	n := p.nic

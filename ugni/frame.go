@@ -56,6 +56,17 @@ func (p *peer) Send(h link.Header, payload []byte, _ bool) link.Result {
 	return link.Sent
 }
 
+// SendPacked implements [link.Conn]. It packs into the slot that Send will use, which leaves
+// that nothing to copy.
+func (p *peer) SendPacked(h link.Header, payload link.Part, more bool) link.Result {
+	n := p.nic
+	last := len(n.freeSlots) - 1
+	if last < 0 || p.err != nil {
+		return link.Busy
+	}
+	return p.Send(h, payload.PackInto(n.domain.Outgoing(n.freeSlots[last])[headerSize:]), more)
+}
+
 // sendEnded frees a slot. An error comes only after the library's own
 // retransmissions, and leaves a gap in the frames.
 func (n *nic) sendEnded(c gni.Completion) {

@@ -109,7 +109,7 @@ func (ep *endpoint) serveStreams() (worked bool) {
 		}
 		worked = true
 		switch {
-		case len(ep.nextFragment(s)) == 0:
+		case ep.nextFragment(s) == 0:
 			ep.streams.Pop()
 			s.streaming = false
 			ep.completeIfDone(s)

@@ -106,8 +106,12 @@ func (ep *endpoint) onBundle(bundle []byte) (more bool) {
 			copy(e.allocate(e.addUnmatched(k, len(payload))), payload)
 			continue
 		}
-		e.completeEager(op, len(payload))
-		copy(op.Buf, payload)
+		if fits(op, payload) {
+			e.completeEager(op, len(payload))
+			copy(op.Buf, payload)
+		} else {
+			e.receiveEager(op, payload)
+		}
 	}
 	if at != len(bundle) {
 		ep.protocolError(errBadBundle)

@@ -30,7 +30,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		e.runPosted()
 	}
 	e.links = nil
-	e.done, e.failures, e.claimed = nil, nil, nil
+	e.done, e.failures, e.claimed, e.views = nil, nil, nil, nil
 	clear(e.posted[:])
 	clear(e.unmatched[:])
 	return errors.Join(errs...)

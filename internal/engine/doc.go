@@ -15,7 +15,8 @@
 //  6. After an RTS, the link's get moves the data, or else fragment.go does.
 //  7. Progress, in engine.go, reports what has completed.
 //
-// rma.go adds one-sided access, for a back end whose link has it.
+// view.go adds buffers that are not contiguous, and rma.go one-sided access for a back end
+// whose link has it.
 //
 // An Engine has no lock, since one goroutine at a time drives a Fabric. Only
 // Post and Wake may be called from other goroutines.

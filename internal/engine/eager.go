@@ -12,21 +12,24 @@ import (
 	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
+func eagerHeader(op *fabric.Op) link.Header {
+	return link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
+}
+
 // sendCopied is the fast path of Send for a message that has a frame to itself. It
 // repeats sendFrame, which is too large to be inlined, and so saves a call.
 func (ep *endpoint) sendCopied(op *fabric.Op) bool {
-	h := link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
-	if ep.bundled > 0 && !ep.sendBundle(false) || ep.conn.Send(h, op.Buf, op.Flags&fabric.More != 0) == link.Busy {
-		return ep.engine.sendWithRecord(op)
+	if ep.bundled > 0 && !ep.sendBundle(false) || ep.conn.Send(eagerHeader(op), op.Buf, op.Flags&fabric.More != 0) == link.Busy {
+		return ep.engine.sendWithRecord(op, nil)
 	}
-	ep.countCopied(op)
+	ep.countCopied(op, len(op.Buf))
 	return true
 }
 
 // countCopied accounts for a send that has succeeded on the fast path.
-func (ep *endpoint) countCopied(op *fabric.Op) {
-	ep.credit -= creditFor(len(op.Buf))
-	ep.traffic.count(protocolEager, len(op.Buf))
+func (ep *endpoint) countCopied(op *fabric.Op, size int) {
+	ep.credit -= creditFor(size)
+	ep.traffic.count(protocolEager, size)
 	if op.Err != nil { // the test is cheaper than the store's write barrier
 		op.Err = nil
 	}
@@ -34,16 +37,16 @@ func (ep *endpoint) countCopied(op *fabric.Op) {
 
 // sendEager is the general path. It reports false if the link is busy.
 func (ep *endpoint) sendEager(s *outbound, more bool) bool {
-	buf, sync := s.op.Buf, s.op.Flags&fabric.Sync != 0
-	word := kindEager.word() | envelopeBits(&s.op.Envelope)
+	sync := s.op.Flags&fabric.Sync != 0
+	word := eagerHeader(s.op).Word
 	if sync {
 		word |= flagSync
 	}
-	if !ep.sendPayload(s, word, buf, more) {
+	if !ep.sendPayload(s, word, s.size, more) {
 		return false
 	}
-	ep.credit -= creditFor(len(buf))
-	s.total, s.awaitsPeer = len(buf), sync
+	ep.credit -= creditFor(s.size)
+	s.total, s.awaitsPeer = s.size, sync
 	return true
 }
 
@@ -65,8 +68,12 @@ func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
 		return ep.onEager(h, payload)
 	}
 	ep.peerCredit -= creditFor(len(payload))
-	copy(op.Buf, payload)
-	e.completeEager(op, len(payload))
+	if fits(op, payload) {
+		copy(op.Buf, payload)
+		e.completeEager(op, len(payload))
+	} else {
+		e.receiveEager(op, payload)
+	}
 	return !q.empty()
 }
 
@@ -86,20 +93,28 @@ func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
 		}
 		return len(e.done) == 0
 	}
-	e.completeEager(op, len(payload))
-	copy(op.Buf, payload)
+	e.receiveEager(op, payload)
 	if h.Word&flagSync != 0 {
 		ep.sendControl(kindFIN, 0, h.ID)
 	}
 	return !e.posted[k.channel()].empty()
 }
 
-// completeEager completes a posted receive that has just matched an eager message. It needs
-// less than complete and truncation do, since a posted receive's Err is already nil.
+// receiveEager gives an eager message to the posted receive that has just matched it.
+func (e *Engine) receiveEager(op *fabric.Op, payload []byte) {
+	v := e.views.take(op)
+	e.completeEager(op, len(payload))
+	if err := fill(op, v, payload); err != nil {
+		op.Err = err
+	}
+}
+
+// completeEager is receiveEager for a caller that copies a payload which fits. It needs less
+// than complete does, since a posted receive's Err is already nil.
 func (e *Engine) completeEager(op *fabric.Op, size int) {
 	e.matched(op, size)
-	if size > len(op.Buf) {
-		op.Err = fabric.ErrTruncated
-	}
 	e.done = append(e.done, op)
 }
+
+// fits reports whether a plain copy delivers a payload: the receive has room, and no view.
+func fits(op *fabric.Op, payload []byte) bool { return len(op.Buf) > 0 && len(payload) <= len(op.Buf) }

@@ -33,8 +33,9 @@ type Engine struct {
 	anyFailed bool // some endpoint has an error
 	posted    [fabric.Channels]postedQueue
 	unmatched [fabric.Channels]unmatchedQueue
-	claimed   map[uintptr]*message  // taken by Claim and not yet received, by handle
-	lastClaim uintptr               // the last such handle
+	claimed   map[uintptr]*message // taken by Claim and not yet received, by handle
+	lastClaim uintptr              // the last such handle
+	views     viewTable
 	arbiter   fifo.Queue[*endpoint] // endpoints with something to send
 	served    []*endpoint           // scratch for arbitrate
 	flow      flowControl
@@ -166,6 +167,7 @@ func (e *Engine) Cancel(op *fabric.Op) bool {
 			return false
 		}
 		e.stats.posted.add(-1)
+		e.views.take(op)
 		return true
 	case handlePending:
 		return e.endpoint(op.Peer).cancelSend(op)

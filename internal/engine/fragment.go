@@ -17,9 +17,10 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
-// pushFragments sends the data behind its RTS, and queues what the link has no room for.
+// pushFragments sends the data behind its RTS, and queues what the link has no room for. A
+// pushed fragment may have no receive buffer to land in, so it must fit the link's own memory.
 func (ep *endpoint) pushFragments(s *outbound) {
-	s.pushed, s.total = true, len(s.op.Buf)
+	s.pushed, s.total, s.fragment = true, s.size, ep.limits.Frame
 	ep.credit -= creditFor(s.total)
 	for s.sent < s.total {
 		if !ep.sendFragment(s) {
@@ -29,14 +30,13 @@ func (ep *endpoint) pushFragments(s *outbound) {
 	}
 }
 
-// nextFragment returns the bytes of s that may go now, if any. A pushed fragment may
-// have no receive buffer to land in, so it must fit the link's own memory.
-func (ep *endpoint) nextFragment(s *outbound) []byte {
-	end := min(s.total, s.sent+ep.limits.Frame)
+// nextFragment returns how many bytes of s may go now, in one frame.
+func (ep *endpoint) nextFragment(s *outbound) int {
+	end := min(s.total, s.sent+s.fragment)
 	if !s.pushed {
-		end = min(s.total, s.sent+ep.limits.Fragment, s.acked+ep.limits.Window)
+		end = min(end, s.acked+ep.limits.Window)
 	}
-	return s.op.Buf[s.sent:end]
+	return end - s.sent
 }
 
 // sendFragment reports false if the link is busy.
@@ -46,7 +46,7 @@ func (ep *endpoint) sendFragment(s *outbound) bool {
 
 // scheduleStream puts s among the endpoint's streams if it has data that may go.
 func (ep *endpoint) scheduleStream(s *outbound) {
-	if !s.streaming && len(ep.nextFragment(s)) > 0 {
+	if !s.streaming && ep.nextFragment(s) > 0 {
 		s.streaming = true
 		ep.streams.Push(s)
 		ep.schedule()
@@ -59,7 +59,7 @@ func (ep *endpoint) Landing(h link.Header, n int) []byte {
 		return nil
 	}
 	r := ep.recvs[h.ID]
-	if r == nil || r.state != awaitsFragments || n > len(r.dst)-r.received {
+	if r == nil || r.state != awaitsFragments || r.unpacks() || n > r.wanted-r.received {
 		return nil
 	}
 	return r.dst[r.received : r.received+n]
@@ -71,7 +71,7 @@ func (r *inbound) expected() int {
 	if r.pushed {
 		return r.size
 	}
-	return len(r.dst)
+	return r.wanted
 }
 
 func (ep *endpoint) onData(id uint64, payload []byte) error {
@@ -79,7 +79,11 @@ func (ep *endpoint) onData(id uint64, payload []byte) error {
 	if r == nil || r.state != awaitsFragments || len(payload) > r.expected()-r.received {
 		return fmt.Errorf("%d bytes of message %d that were not expected", len(payload), id)
 	}
-	if r.received < len(r.dst) {
+	switch room := r.wanted - r.received; {
+	case room <= 0:
+	case r.unpacks():
+		r.view.Unpack(payload[:min(len(payload), room)], r.received)
+	default:
 		copy(r.dst[r.received:], payload) // costs nothing if the payload has landed there
 	}
 	r.received += len(payload)
@@ -88,7 +92,7 @@ func (ep *endpoint) onData(id uint64, payload []byte) error {
 	case r.received == r.expected():
 		delete(ep.recvs, id)
 		ep.engine.endInbound(r)
-	case !r.pushed && r.received-r.acked >= window/2 && r.acked+window < len(r.dst):
+	case !r.pushed && r.received-r.acked >= window/2 && r.acked+window < r.wanted:
 		r.acked = r.received
 		ep.sendControl(kindAck, r.received, id)
 	}

@@ -18,17 +18,18 @@ import (
 type kind uint8
 
 const (
-	kindEager   kind = iota + 1 // a whole message
-	kindBundle                  // several whole messages
-	kindRTS                     // request to send: an envelope, with the size and a key as payload
-	kindData                    // the next fragment of a message
-	kindCTS                     // clear to send the first n bytes of the message
-	kindAck                     // n bytes of the message have arrived
-	kindFIN                     // the receiver has finished with the message
-	kindCredit                  // n more bytes may be sent unasked
-	kindFlush                   // asks for a kindFlushed
-	kindFlushed                 // every frame before the kindFlush has arrived
-	kindBye                     // no frame follows
+	kindEager     kind = iota + 1 // a whole message
+	kindBundle                    // several whole messages
+	kindRTS                       // request to send: an envelope, with the size and a key as payload
+	kindData                      // the next fragment of a message
+	kindCTS                       // clear to send the first n bytes of the message
+	kindCTSFrames                 // the same, in fragments that need no landing
+	kindAck                       // n bytes of the message have arrived
+	kindFIN                       // the receiver has finished with the message
+	kindCredit                    // n more bytes may be sent unasked
+	kindFlush                     // asks for a kindFlushed
+	kindFlushed                   // every frame before the kindFlush has arrived
+	kindBye                       // no frame follows
 )
 
 const (
@@ -92,7 +93,9 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	case kindData:
 		err = ep.onData(h.ID, payload)
 	case kindCTS:
-		err = ep.onCTS(h.ID, numberOf(h))
+		err = ep.onCTS(h.ID, numberOf(h), ep.limits.Fragment)
+	case kindCTSFrames:
+		err = ep.onCTS(h.ID, numberOf(h), ep.limits.Frame)
 	case kindAck:
 		err = ep.onAck(h.ID, numberOf(h))
 	case kindFIN:

@@ -194,6 +194,15 @@ func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
 	return link.Sent
 }
 
+func (c *conn) SendPacked(h link.Header, payload link.Part, more bool) link.Result {
+	require.LessOrEqual(c.node.net.t, payload.Len, tiny.Frame, "a packed payload")
+	if c.Send(h, payload.PackInto(make([]byte, payload.Len)), more) == link.Busy {
+		return link.Busy
+	}
+	c.sent[len(c.sent)-1].borrowed = false
+	return link.Sent
+}
+
 func (c *conn) Close() {
 	if i := slices.IndexFunc(c.sent, isBorrowed); i >= 0 {
 		c.sent = c.sent[:i]

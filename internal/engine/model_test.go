@@ -19,9 +19,10 @@ import (
 // A model matches as MPI defines it, by searching lists. All that it learns
 // from the network is when some message from one rank reaches another.
 type model struct {
-	t     *rapid.T
-	net   *network
-	ranks []modelRank
+	t      *rapid.T
+	net    *network
+	ranks  []modelRank
+	isView func() bool // whether the next buffer goes to the engine as a view
 
 	sends   []*modelSend
 	recvs   []*modelRecv
@@ -40,7 +41,7 @@ type modelSend struct {
 	call
 	from                        int
 	seen                        fabric.Envelope // by the receiver
-	data                        []byte
+	data, buf                   []byte          // buf starts as a copy of data
 	arrived, matched, cancelled bool
 }
 
@@ -60,6 +61,27 @@ type modelClaim struct {
 type modelFlush struct {
 	call
 	earlier []*modelSend
+}
+
+// A sliceView is a plain slice as a [link.View]. It panics at an access past its end.
+type sliceView []byte
+
+func (v sliceView) Size() int { return len(v) }
+func (v sliceView) Pack(packed []byte, offset int) {
+	copy(packed, slices.Clip(v)[offset:offset+len(packed)])
+}
+func (v sliceView) Unpack(packed []byte, offset int) {
+	copy(slices.Clip(v)[offset:offset+len(packed)], packed)
+}
+
+// begin starts a call with start, or else moves its buffer to a view for startView.
+func (m *model) begin(rank int, c *call, start func(*fabric.Op) bool, startView func(*fabric.Op, link.View) bool) {
+	if m.isView() {
+		v := sliceView(c.Buf)
+		c.Buf = nil
+		start = func(op *fabric.Op) bool { return startView(op, v) }
+	}
+	m.net.nodes[rank].begin(c, start)
 }
 
 func selects(want, e fabric.Envelope) bool {
@@ -105,9 +127,10 @@ func (m *model) isPeerFailure(rank, peer int, err error) bool {
 func (m *model) send(from int, env fabric.Envelope, size int, flags fabric.Flags) {
 	s := &modelSend{from: from, seen: env, data: filling(len(m.sends)*7, size)}
 	s.seen.Peer = from
-	s.Op = fabric.Op{Envelope: env, Flags: flags, Buf: bytes.Clone(s.data)}
+	s.buf = bytes.Clone(s.data)
+	s.Op = fabric.Op{Envelope: env, Flags: flags, Buf: s.buf}
 	s.onDone = func() {
-		clear(s.Buf)
+		clear(s.buf)
 		if !m.isPeerFailure(from, env.Peer, s.Err) {
 			require.NoError(m.t, s.Err)
 			require.False(m.t, s.cancelled, "a cancelled send completed")
@@ -116,7 +139,7 @@ func (m *model) send(from int, env fabric.Envelope, size int, flags fabric.Flags
 	}
 	m.sends = append(m.sends, s)
 	m.ranks[env.Peer].coming[from] = append(m.ranks[env.Peer].coming[from], s)
-	m.net.nodes[from].begin(&s.call, m.net.nodes[from].Send)
+	m.begin(from, &s.call, m.net.nodes[from].Send, m.net.nodes[from].SendView)
 }
 
 const untouched = 0xEE
@@ -160,7 +183,7 @@ func (m *model) recv(rank int, want fabric.Envelope, room int) {
 	if s == nil && !state.dead[want.Peer] {
 		state.posted = append(state.posted, r)
 	}
-	m.net.nodes[rank].begin(&r.call, m.net.nodes[rank].Recv)
+	m.begin(rank, &r.call, m.net.nodes[rank].Recv, m.net.nodes[rank].RecvView)
 }
 
 func (m *model) probe(rank int, want fabric.Envelope, claim bool) {
@@ -186,7 +209,9 @@ func (m *model) probe(rank int, want fabric.Envelope, claim bool) {
 func (m *model) recvClaimed(rank, i, room int) {
 	c, n := takeOne(&m.ranks[rank].claimed, func(int) int { return i }), m.net.nodes[rank]
 	r := m.newRecv(rank, fabric.Envelope{}, room, c.send)
-	n.begin(&r.call, func(op *fabric.Op) bool { return n.RecvClaimed(c.Message, op) })
+	m.begin(rank, &r.call,
+		func(op *fabric.Op) bool { return n.RecvClaimed(c.Message, op) },
+		func(op *fabric.Op, v link.View) bool { return n.RecvClaimedView(c.Message, op, v) })
 }
 
 func (m *model) cancelRecv(r *modelRecv) {
@@ -200,7 +225,7 @@ func (m *model) cancelSend(s *modelSend) {
 		require.False(m.t, s.arrived, "a send was cancelled after it arrived")
 		coming := m.ranks[s.Peer].coming
 		coming[s.from] = slices.DeleteFunc(coming[s.from], func(c *modelSend) bool { return c == s })
-		clear(s.Buf)
+		clear(s.buf)
 	}
 }
 
@@ -269,7 +294,7 @@ func (m *model) finish() {
 	m.rest()
 	for rank, n := range m.net.nodes {
 		require.Len(m.t, n.failures, len(m.ranks[rank].dead))
-		require.Zero(m.t, [...]int{n.flow.held.now, n.stats.posted.now, n.stats.unmatched.now, n.stats.pending.now, len(n.claimed)})
+		require.Zero(m.t, [...]int{n.flow.held.now, n.stats.posted.now, n.stats.unmatched.now, n.stats.pending.now, len(n.claimed), len(n.views)})
 		for _, ep := range n.endpoints.all {
 			require.Zero(m.t, [...]int{len(ep.sends), len(ep.recvs), ep.streams.Len(), ep.control.Len()})
 		}
@@ -292,6 +317,8 @@ func drawModel(t *rapid.T) *model {
 	// Drawing only the odds of each liberty keeps a failing case short to read.
 	dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "dice"), 0))
 	m.net.pick = dice.IntN
+	viewOdds := rapid.IntRange(0, 3).Draw(t, "views")
+	m.isView = func() bool { return dice.IntN(4) < viewOdds }
 	for w, odds := range rapid.SliceOfN(rapid.IntRange(0, 4), int(liberties), int(liberties)).Draw(t, "liberties") {
 		m.net.takes[w] = func() bool { return dice.IntN(5) < odds }
 	}

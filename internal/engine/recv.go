@@ -6,6 +6,7 @@ package engine
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
@@ -93,20 +94,20 @@ func (e *Engine) RecvClaimed(claim fabric.Message, op *fabric.Op) bool {
 // receive gives op a message that has left the unmatched queue, and reports whether
 // that completes op.
 func (e *Engine) receive(m *message, op *fabric.Op) bool {
+	v := e.views.take(op)
 	op.Envelope, op.Size, op.Handle = m.key.envelope(), m.size, handleFixed
 	if r := m.transfer; r != nil {
-		r.endpoint.matchInbound(r, op)
+		r.endpoint.matchInbound(r, op, v)
 		return e.completedInline(op)
 	}
-	copy(op.Buf, m.payload())
+	op.Err = fill(op, v, m.payload())
 	e.freeMessage(m)
-	op.Err = truncation(op)
 	return true
 }
 
 // truncation returns the error of a receive whose buffer is too short, or nil.
-func truncation(op *fabric.Op) error {
-	if op.Size > len(op.Buf) {
+func truncation(op *fabric.Op, v link.View) error {
+	if op.Size > sizeOf(op, v) {
 		return fabric.ErrTruncated
 	}
 	return nil

@@ -31,6 +31,7 @@ import (
 type inbound struct {
 	endpoint *endpoint
 	op       *fabric.Op
+	view     link.View // if not nil, it takes the place of op.Buf
 	message  *message
 	id       uint64 // the sender's
 	size     int
@@ -40,9 +41,13 @@ type inbound struct {
 	exposed bool // key is valid
 	key     link.Key
 
-	dst             []byte // where the data goes; shorter than size if it is truncated
+	wanted          int    // how much of the data; less than size if it is truncated
+	dst             []byte // where that goes, unless it is unpacked
 	received, acked int    // bytes that have come in fragments, and that the sender knows of
 }
+
+// unpacks reports whether the data goes straight to the receive's view.
+func (r *inbound) unpacks() bool { return r.view != nil && r.message == nil }
 
 type inboundState uint8
 
@@ -58,17 +63,17 @@ var rtsFlags = [protocols]uint64{protocolFragments: flagPush, protocolEagerGet: 
 
 // sendRTS starts a send by any protocol but eager. It reports false if the link is busy.
 func (ep *endpoint) sendRTS(s *outbound, proto protocol) bool {
-	buf, push := s.op.Buf, proto == protocolFragments
+	push := proto == protocolFragments
 	h := link.Header{Word: kindRTS.word() | rtsFlags[proto] | envelopeBits(&s.op.Envelope), ID: s.id}
-	if !push && !s.exposed && ep.getter != nil && len(buf) > ep.limits.Frame {
-		s.key, s.exposed = ep.getter.Expose(buf)
+	if !push && !s.exposed && ep.getter != nil && s.view == nil && s.size > ep.limits.Frame {
+		s.key, s.exposed = ep.getter.Expose(s.op.Buf)
 	}
 	if s.exposed {
 		h.Word |= flagExposed
 	}
 	// The link may hold the RTS only if data follows it. Otherwise the peer can start to
 	// fetch this message while we send the next.
-	if ep.sendFrame(h, encodeRTS(&ep.engine.rtsPayload, len(buf), s.key), push) == link.Busy {
+	if ep.sendFrame(h, encodeRTS(&ep.engine.rtsPayload, s.size, s.key), push) == link.Busy {
 		return false
 	}
 	if push {
@@ -99,6 +104,7 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 	r := e.spareRecvs.Get()
 	*r = inbound{endpoint: ep, op: e.match(k), id: h.ID, size: size, pushed: pushed, exposed: h.Word&flagExposed != 0, key: getKey}
 	if r.op != nil {
+		r.view = e.views.take(r.op)
 		e.matched(r.op, size)
 		ep.fetch(r, r.op.Buf)
 		return nil
@@ -113,9 +119,9 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 
 // matchInbound gives r the receive that has just taken r's unmatched message. If the
 // data is already moving into that message, op completes when all of it has come.
-func (ep *endpoint) matchInbound(r *inbound, op *fabric.Op) {
+func (ep *endpoint) matchInbound(r *inbound, op *fabric.Op, v link.View) {
 	e := ep.engine
-	r.op = op
+	r.op, r.view = op, v
 	if r.state == awaitsMatch && ep.recvs[r.id] != nil {
 		// onRTS could not see that the id was repeated, since recvs has only the transfers
 		// that have begun.
@@ -134,10 +140,14 @@ func (ep *endpoint) matchInbound(r *inbound, op *fabric.Op) {
 	}
 }
 
-// fetch starts to move the data into buf, or as much of it as fits.
+// fetch starts to move the data into buf or the receive's view, or as much of it as fits.
 func (ep *endpoint) fetch(r *inbound, buf []byte) {
 	r.dst = buf[:min(len(buf), r.size)]
-	if len(r.dst) == 0 && !r.pushed {
+	r.wanted = len(r.dst)
+	if r.unpacks() {
+		r.wanted = min(r.view.Size(), r.size)
+	}
+	if r.wanted == 0 && !r.pushed {
 		ep.sendFIN(r)
 		return
 	}
@@ -148,7 +158,7 @@ func (ep *endpoint) fetch(r *inbound, buf []byte) {
 	switch {
 	case r.pushed:
 		r.state = awaitsFragments
-	case r.exposed && ep.getter != nil && ep.getter.Get(r.id, r.dst, r.key):
+	case r.exposed && !r.unpacks() && ep.getter != nil && ep.getter.Get(r.id, r.dst, r.key):
 		r.state = awaitsGet
 	default:
 		ep.sendCTS(r)
@@ -169,18 +179,26 @@ func (ep *endpoint) Fetched(id uint64, err error) {
 
 func (ep *endpoint) sendCTS(r *inbound) {
 	r.state = awaitsFragments
-	ep.sendControl(kindCTS, len(r.dst), r.id)
+	if r.unpacks() {
+		ep.sendControl(kindCTSFrames, r.wanted, r.id)
+	} else {
+		ep.sendControl(kindCTS, r.wanted, r.id)
+	}
 }
 
-func (ep *endpoint) onCTS(id uint64, n int) error {
+// onCTS starts to send the first n bytes of a message, in fragments of up to this size.
+func (ep *endpoint) onCTS(id uint64, n, fragment int) error {
 	s, err := ep.answered(id)
 	if err != nil {
 		return err
 	}
-	if n == 0 || n > len(s.op.Buf) || s.total != 0 {
-		return fmt.Errorf("a request for %d bytes of a message of %d", n, len(s.op.Buf))
+	if n == 0 || n > s.size || s.total != 0 {
+		return fmt.Errorf("a request for %d bytes of a message of %d", n, s.size)
 	}
-	s.total = n
+	s.total, s.fragment = n, fragment
+	if s.view != nil {
+		s.fragment = ep.limits.Frame
+	}
 	ep.scheduleStream(s)
 	return nil
 }
@@ -212,13 +230,13 @@ func (ep *endpoint) answered(id uint64) (*outbound, error) {
 // endInbound follows the arrival of all the data that is wanted. It completes the
 // receive, or if none has matched yet, leaves an ordinary unmatched message.
 func (e *Engine) endInbound(r *inbound) {
-	if r.op == nil {
+	switch {
+	case r.op == nil:
 		r.message.transfer, r.message = nil, nil
-	} else {
-		if r.message != nil {
-			copy(r.op.Buf, r.message.payload())
-		}
-		e.complete(r.op, truncation(r.op))
+	case r.message != nil:
+		e.complete(r.op, fill(r.op, r.view, r.message.payload()))
+	default:
+		e.complete(r.op, truncation(r.op, r.view))
 	}
 	e.freeInbound(r)
 }

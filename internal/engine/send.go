@@ -10,7 +10,8 @@ package engine
 //	rendezvous       The receiver fetches the data when it matches.
 //
 // The last three begin with an RTS: see rendezvous.go. A synchronous send must not
-// complete before it matches, so it is either eager or rendezvous.
+// complete before it matches, so it is either eager or rendezvous. Any of the four may
+// carry a buffer that is not contiguous: see view.go.
 
 import (
 	"github.com/weft-hpc/weft/fabric"
@@ -33,6 +34,8 @@ const (
 // neither the peer nor the link needs the buffer.
 type outbound struct {
 	op    *fabric.Op
+	view  link.View // if not nil, it takes the place of op.Buf
+	size  int
 	id    uint64
 	group flush.Group
 
@@ -43,6 +46,7 @@ type outbound struct {
 	key        link.Key
 
 	// These count the bytes of the payload that travel in frames.
+	fragment int // the most for one frame
 	total    int // all that are to go
 	sent     int // those that the link has accepted
 	released int // those that the link no longer reads from the buffer
@@ -55,20 +59,20 @@ type outbound struct {
 // whose payload the link copies. Such a send completes here, so it needs no record.
 func (e *Engine) Send(op *fabric.Op) bool {
 	if !fastpath.On {
-		return e.sendWithRecord(op)
+		return e.sendWithRecord(op, nil)
 	}
 	ep, n := e.endpoints.latest, len(op.Buf)
 	if ep == nil || ep.peer != op.Peer {
 		ep = e.endpoints.get(op.Peer)
 		e.endpoints.latest = ep
 	}
-	if ep == nil || n > ep.maxCopied || creditFor(n) > ep.credit || op.Flags&fabric.Sync != 0 || ep.pending.Len() > 0 {
-		return e.sendWithRecord(op)
+	if ep == nil || !ep.needsNoRecord(op, n) {
+		return e.sendWithRecord(op, nil)
 	}
 	if op.Flags&fabric.More == 0 || n > ep.maxBundled || !ep.bundleFits(n) && !ep.startBundle() {
 		return ep.sendCopied(op)
 	}
-	ep.countCopied(op)
+	ep.countCopied(op, n)
 	copy(ep.addToBundle(envelopeBits(&op.Envelope), n), op.Buf)
 	if ep.bundled == bundleMessages {
 		ep.sendBundle(true)
@@ -76,15 +80,20 @@ func (e *Engine) Send(op *fabric.Op) bool {
 	return true
 }
 
-// sendWithRecord is the general path of Send.
-func (e *Engine) sendWithRecord(op *fabric.Op) bool {
+// needsNoRecord reports whether a send of this size may take the fast path.
+func (ep *endpoint) needsNoRecord(op *fabric.Op, size int) bool {
+	return size <= ep.maxCopied && creditFor(size) <= ep.credit && op.Flags&fabric.Sync == 0 && ep.pending.Len() == 0
+}
+
+// sendWithRecord is the general path of Send and SendView.
+func (e *Engine) sendWithRecord(op *fabric.Op, v link.View) bool {
 	ep := e.endpoint(op.Peer)
 	if ep.err != nil {
 		op.Err = ep.err
 		return true
 	}
 	s := e.spareSends.Get()
-	*s = outbound{op: op, id: ep.nextID, group: ep.flushes.Join()}
+	*s = outbound{op: op, view: v, size: sizeOf(op, v), id: ep.nextID, group: ep.flushes.Join()}
 	ep.nextID++
 	if ep.conn != nil && ep.pending.Len() == 0 && ep.startSend(s, op.Flags&fabric.More != 0) {
 		return e.completedInline(op)
@@ -98,9 +107,9 @@ func (e *Engine) sendWithRecord(op *fabric.Op) bool {
 
 // chooseProtocol depends on the endpoint's credit, so a send that has to wait in the
 // queue gets its protocol only when it leaves.
-func (ep *endpoint) chooseProtocol(op *fabric.Op) protocol {
-	size, pushLimit := len(op.Buf), ep.limits.Push
-	if op.Flags&fabric.More != 0 && ep.limits.PushBurst > 0 {
+func (ep *endpoint) chooseProtocol(s *outbound) protocol {
+	op, size, pushLimit := s.op, s.size, ep.limits.Push
+	if op.Flags&fabric.More != 0 && ep.limits.PushBurst > 0 && s.view == nil {
 		pushLimit = ep.limits.PushBurst
 	}
 	hasCredit := creditFor(size) <= ep.credit
@@ -119,7 +128,7 @@ func (ep *endpoint) chooseProtocol(op *fabric.Op) protocol {
 
 // startSend sends the first frame of s. It reports false if the link is busy.
 func (ep *endpoint) startSend(s *outbound, more bool) (started bool) {
-	proto := ep.chooseProtocol(s.op)
+	proto := ep.chooseProtocol(s)
 	if proto == protocolEager {
 		started = ep.sendEager(s, more)
 	} else {
@@ -129,7 +138,7 @@ func (ep *endpoint) startSend(s *outbound, more bool) (started bool) {
 		return false
 	}
 	s.op.Handle = handleFixed
-	ep.traffic.count(proto, len(s.op.Buf))
+	ep.traffic.count(proto, s.size)
 	if s.done() {
 		ep.engine.complete(ep.freeSend(s), nil)
 		return true
@@ -149,15 +158,30 @@ func (ep *endpoint) sendFrame(h link.Header, payload []byte, more bool) link.Res
 	return ep.conn.Send(h, payload, more)
 }
 
-// sendPayload sends the next bytes of s in a frame. It reports false if the link is busy.
-func (ep *endpoint) sendPayload(s *outbound, word uint64, payload []byte, more bool) bool {
-	switch ep.sendFrame(link.Header{Word: word, ID: s.id}, payload, more) {
+// sendPacked is sendFrame for part of a view.
+func (ep *endpoint) sendPacked(h link.Header, payload link.Part, more bool) link.Result {
+	if ep.bundled > 0 && !ep.sendBundle(false) {
+		return link.Busy
+	}
+	return ep.conn.SendPacked(h, payload, more)
+}
+
+// sendPayload sends the next n bytes of s in a frame. It reports false if the link is busy.
+func (ep *endpoint) sendPayload(s *outbound, word uint64, n int, more bool) bool {
+	h := link.Header{Word: word, ID: s.id}
+	var result link.Result
+	if s.view != nil {
+		result = ep.sendPacked(h, link.Part{View: s.view, Offset: s.sent, Len: n}, more)
+	} else {
+		result = ep.sendFrame(h, s.op.Buf[s.sent:s.sent+n], more)
+	}
+	switch result {
 	case link.Busy:
 		return false
 	case link.Sent:
-		s.released += len(payload)
+		s.released += n
 	}
-	s.sent += len(payload)
+	s.sent += n
 	return true
 }
 
@@ -200,7 +224,7 @@ func (ep *endpoint) freeSend(s *outbound) *fabric.Op {
 	}
 	ep.leaveGroup(s.group)
 	op := s.op
-	s.op = nil
+	s.op, s.view = nil, nil
 	ep.engine.spareSends.Put(s)
 	return op
 }

@@ -80,6 +80,7 @@ type Link struct {
 	holding []*conn // the conns that hold frames of a burst, for the next poll to send
 	polls   uint64  // how many there have been, by which a burst is recognized
 	staging []byte  // what is read goes here first; all conns share it
+	packed  []byte  // what SendPacked writes goes here first, once there has been any
 	closed  bool
 
 	timeout   time.Duration // how long a host may be silent

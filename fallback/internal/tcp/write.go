@@ -37,9 +37,14 @@ type writer struct {
 // hasUnwritten reports whether any bytes wait for the socket.
 func (w *writer) hasUnwritten() bool { return len(w.queue)+len(w.lent) > 0 }
 
+// hasRoom reports whether the conn takes a frame with a payload of this size.
+func (w *writer) hasRoom(size int) bool {
+	return w.writeErr == nil && (!w.blocked || size <= copyLimit && w.lent == nil && len(w.queue) < queueLimit)
+}
+
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	large := len(payload) > copyLimit
-	if c.writeErr != nil || c.blocked && (large || c.lent != nil || len(c.queue) >= queueLimit) {
+	if !c.hasRoom(len(payload)) {
 		return link.Busy
 	}
 	c.queue = binary.LittleEndian.AppendUint64(c.queue, h.Word)
@@ -61,6 +66,22 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	case c.lent != nil:
 		return link.Later
 	}
+	return link.Sent
+}
+
+// SendPacked packs into memory that all conns share, so it queues what the socket does not
+// take at once.
+func (c *conn) SendPacked(h link.Header, payload link.Part, more bool) link.Result {
+	if !c.hasRoom(payload.Len) {
+		return link.Busy
+	}
+	if c.link.packed == nil {
+		c.link.packed = make([]byte, frameSize)
+	}
+	if c.Send(h, payload.PackInto(c.link.packed), more) == link.Busy {
+		return link.Busy
+	}
+	c.queue, c.lent = append(c.queue, c.lent...), nil
 	return link.Sent
 }
 

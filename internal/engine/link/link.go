@@ -71,6 +71,10 @@ type Conn interface {
 	// link may hold the frame until its next Poll.
 	Send(h Header, payload []byte, more bool) Result
 
+	// SendPacked is Send for a payload of at most [Limits.Frame] bytes, which the link
+	// packs into its own memory. So it never reports Later.
+	SendPacked(h Header, payload Part, more bool) Result
+
 	// Drained reports whether every frame sent so far would still reach the
 	// peer if the Conn were closed.
 	Drained() bool

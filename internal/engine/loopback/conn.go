@@ -1,6 +1,10 @@
 package loopback
 
-import "github.com/weft-hpc/weft/internal/engine/link"
+import (
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/engine/link"
+)
 
 // A conn belongs to the goroutine that drives its link.
 type conn struct {
@@ -14,6 +18,15 @@ func (c *conn) Limits() link.Limits {
 }
 
 func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
+	return c.send(h, len(payload), func(place []byte) { copy(place, payload) })
+}
+
+func (c *conn) SendPacked(h link.Header, payload link.Part, _ bool) link.Result {
+	return c.send(h, payload.Len, func(place []byte) { payload.PackInto(place) })
+}
+
+// send adds a frame to the peer's inbox, and has fill write its n bytes there.
+func (c *conn) send(h link.Header, n int, fill func(place []byte)) link.Result {
 	to := c.peer
 	to.mu.Lock()
 	start := len(to.inbox.bytes)
@@ -23,8 +36,9 @@ func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
 		to.mu.Unlock()
 		return link.Busy
 	}
-	to.inbox.bytes = append(to.inbox.bytes, payload...)
-	to.pushAndUnlock(frame{from: c.link, header: h, start: start, end: start + len(payload)})
+	to.inbox.bytes = slices.Grow(to.inbox.bytes, n)[:start+n]
+	fill(to.inbox.bytes[start:])
+	to.pushAndUnlock(frame{from: c.link, header: h, start: start, end: start + n})
 	return link.Sent
 }
 

@@ -49,11 +49,7 @@ func (c *conn) Limits() link.Limits {
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	if !c.out.hasRoom(len(payload)) {
-		if !c.blocked {
-			c.blocked = true
-			c.link.blocked = append(c.link.blocked, c)
-		}
-		return link.Busy
+		return c.block()
 	}
 	switch {
 	case len(payload) > shortPayload:
@@ -82,11 +78,34 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	return link.Sent
 }
 
+// SendPacked packs the payload where Send would copy it to, which leaves Send nothing to copy.
+// There are two exceptions, which are packed beside the ring. Streaming stores need a source,
+// and a short payload would be written piecemeal to the line that the receiver polls.
+func (c *conn) SendPacked(h link.Header, payload link.Part, more bool) link.Result {
+	if !c.out.hasRoom(payload.Len) {
+		return c.block()
+	}
+	place := c.out.at(c.out.next).payload(payload.Len)
+	if payload.Len <= shortPayload || c.mayStream(payload.Len) && c.stores.copiesNext() {
+		place = c.link.packed[:]
+	}
+	return c.Send(h, payload.PackInto(place), more)
+}
+
+// block notes that the ring has no room, so that Arm asks to be woken when it has.
+func (c *conn) block() link.Result {
+	if !c.blocked {
+		c.blocked = true
+		c.link.blocked = append(c.link.blocked, c)
+	}
+	return link.Busy
+}
+
 // writeLong writes a payload that does not fit in its record's first line. It reports
 // whether the record is held in a batch. If not, it has published it and passed a fence.
 func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	var streamed, trial bool
-	if canStream && len(payload) >= minStreamed && c.link.cfg.CacheHints {
+	if c.mayStream(len(payload)) {
 		streamed, trial = c.stores.next()
 	}
 	var start time.Duration

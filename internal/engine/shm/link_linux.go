@@ -44,6 +44,7 @@ type Link struct {
 	polls     uint64
 	armed     bool
 	closed    bool
+	packed    [frameSize]byte // scratch for SendPacked
 }
 
 // New returns a Link with no connections. They come through [Link.Adopt].

@@ -67,6 +67,13 @@ func (s *storeChoice) next() (streamed, trial bool) {
 	return s.streaming.predicts(), false
 }
 
+// copiesNext reports whether the next large payload will be streamed or timed.
+func (s *storeChoice) copiesNext() bool {
+	ahead := *s
+	streamed, trial := ahead.next()
+	return streamed || trial
+}
+
 // record takes the result of a trial. Streaming must win by a margin, because it leaves
 // the receiver to read from memory.
 func (s *storeChoice) record(streamed bool, size int, took time.Duration) {
@@ -90,6 +97,11 @@ type tuning struct {
 }
 
 const noReply = -1
+
+// mayStream reports whether a payload of this size is left to the conn's storeChoice.
+func (c *conn) mayStream(size int) bool {
+	return canStream && size >= minStreamed && c.link.cfg.CacheHints
+}
 
 var epoch = time.Now()
 

@@ -44,7 +44,8 @@ type Operation struct {
 	Describe func() waits.Wait
 	cancel   func() bool
 
-	unpack *datatype.View // where a staged receive belongs; kept for reuse
+	view      *datatype.View // the buffer, if that is not contiguous; kept for reuse
+	lendsView bool           // the fabric is given view in place of Buf
 }
 
 // NewOperation returns an operation that the caller owns.
@@ -75,10 +76,10 @@ func fabricDone(done *fabric.Op) { operationOf(done).Finish() }
 // While the collector runs, storing a pointer costs many times as much as testing it. So
 // here, and elsewhere on a message's path, the test comes first.
 func (op *Operation) dropReferences() {
-	if op.Then != nil || op.Staging != nil || op.done != nil || op.cancel != nil || op.Describe != nil {
+	if op.Then != nil || op.Staging != nil || op.done != nil || op.cancel != nil || op.Describe != nil || op.lendsView {
 		op.Then, op.Staging, op.done, op.cancel, op.Describe = nil, nil, nil, nil, nil
-		if op.unpack != nil {
-			*op.unpack = datatype.View{}
+		if op.view != nil {
+			*op.view, op.lendsView = datatype.View{}, false
 		}
 	}
 	op.Buf, op.request = nil, nil
@@ -168,7 +169,7 @@ func (op *Operation) undoStart() bool {
 	if verb == VerbSend {
 		op.Call.Team.inTransit--
 		w.Counters.Messages--
-		w.Counters.Bytes -= int64(len(op.Buf))
+		w.Counters.Bytes -= int64(op.bufferSize())
 	}
 	return true
 }

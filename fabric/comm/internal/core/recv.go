@@ -98,9 +98,9 @@ func (op *Operation) finishReceive() {
 	op.Status = t.statusOf(op.Envelope, op.Size)
 	if truncated {
 		op.Call.Rank, op.Call.Tag = op.Status.Source, op.Status.Tag // the error names them, and not a wildcard
-		op.Err = fmt.Errorf("%w: %d bytes sent, buffer holds %d", fabric.ErrTruncated, op.Size, len(op.Buf))
+		op.Err = fmt.Errorf("%w: %d bytes sent, buffer holds %d", fabric.ErrTruncated, op.Size, op.bufferSize())
 	} else if op.Staging != nil {
-		op.unpack.Unpack(op.Buf[:op.Size])
+		op.view.Unpack(op.Buf[:op.Size], 0)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
-	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/host"
 )
 
@@ -96,9 +95,10 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 		op.Status = Status{t.rank, x.Call.Tag, x.View.Size()}
 		op.Err, op.finished = x.Call.Wrap(x.sendBufferedLocked()), true
 	default:
-		op.Buf = x.View.Bytes
-		if x.sendCopy || !x.View.Contiguous() {
+		if x.sendCopy {
 			op.stage(&x.View)
+		} else {
+			op.sendFrom(&x.View)
 		}
 		op.Flags = flags | t.worker.sendFlags
 		if x.Sync {
@@ -109,37 +109,16 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 	return op
 }
 
-// stage has op send a packed copy of a view.
-func (op *Operation) stage(v *datatype.View) {
-	op.Staging = bufpool.Get(v.Size())
-	op.Buf = op.Staging.Bytes
-	v.Pack(op.Buf)
-}
-
 // postSend gives one of the program's sends to the fabric.
 func (op *Operation) postSend() {
-	t := op.Call.Team
-	op.Status = Status{t.rank, op.Call.Tag, len(op.Buf)}
+	t, size := op.Call.Team, op.bufferSize()
+	op.Status = Status{t.rank, op.Call.Tag, size}
 	op.Channel = ChannelUser
 	t.address(op, op.Call.Rank, op.Call.Tag)
 	t.inTransit++
-	op.worker.countSend(len(op.Buf))
+	op.worker.countSend(size)
 	op.deferFlush()
 	op.Send(&t.active)
-}
-
-// receiveInto gives op the buffer for a view.
-func (op *Operation) receiveInto(v *datatype.View) {
-	if v.Contiguous() {
-		op.Buf = v.Bytes
-		return
-	}
-	if op.unpack == nil {
-		op.unpack = new(datatype.View)
-	}
-	*op.unpack = *v
-	op.Staging = bufpool.Get(v.Size())
-	op.Buf = op.Staging.Bytes
 }
 
 // postReceive gives one of the program's receives to the fabric.

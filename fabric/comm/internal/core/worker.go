@@ -22,9 +22,10 @@ type Worker struct {
 	// Once the worker has stopped, fabric and rma fail every operation.
 	fabric fabric.Fabric
 	hint   *link.PrefetchHint // the fabric's, or one that names nothing
-	rma    fabric.RMA         // these three are nil if the fabric lacks them
+	rma    fabric.RMA         // these four are nil if the fabric lacks them
 	mapper fabric.Mapper
 	lister fabric.Lister
+	views  link.ViewFabric
 
 	job       *Job
 	sendFlags fabric.Flags // of a standard send
@@ -76,6 +77,10 @@ func (w *Worker) use(f fabric.Fabric) {
 		w.mapper, _ = f.(fabric.Mapper)
 	}
 	w.lister, _ = f.(fabric.Lister)
+	w.views = nil
+	if views, ok := f.(link.ViewFabric); ok && views.TakesViews() {
+		w.views = views
+	}
 	w.hint = new(link.PrefetchHint)
 	if prefetcher, ok := f.(link.Prefetcher); ok {
 		w.hint = prefetcher.PrefetchHint()
@@ -131,13 +136,29 @@ func (w *Worker) Regions() Regions { return w.rma }
 // the list until it finishes, which it may do within the call.
 
 // Send starts a send.
-func (op *Operation) Send(list *List) { op.started(op.worker.fabric.Send(&op.Op), list) }
+func (op *Operation) Send(list *List) {
+	if op.lendsView {
+		op.started(op.worker.views.SendView(&op.Op, op.view), list)
+	} else {
+		op.started(op.worker.fabric.Send(&op.Op), list)
+	}
+}
 
 // Recv starts a receive.
-func (op *Operation) Recv(list *List) { op.started(op.worker.fabric.Recv(&op.Op), list) }
+func (op *Operation) Recv(list *List) {
+	if op.lendsView {
+		op.started(op.worker.views.RecvView(&op.Op, op.view), list)
+	} else {
+		op.started(op.worker.fabric.Recv(&op.Op), list)
+	}
+}
 
 func (op *Operation) recvClaimed(m fabric.Message, list *List) {
-	op.started(op.worker.fabric.RecvClaimed(m, &op.Op), list)
+	if op.lendsView {
+		op.started(op.worker.views.RecvClaimedView(m, &op.Op, op.view), list)
+	} else {
+		op.started(op.worker.fabric.RecvClaimed(m, &op.Op), list)
+	}
 }
 
 // Flush starts a flush of sends.

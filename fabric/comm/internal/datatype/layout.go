@@ -10,7 +10,7 @@ import (
 
 // A Layout selects elements of a buffer, in an order. It never changes.
 type Layout struct {
-	// The runs are repeated at every combination of the loops' steps.
+	// If there are loops there is one run, which is repeated at every combination of their steps.
 	runs  []run
 	loops []loop // outermost first
 
@@ -20,9 +20,20 @@ type Layout struct {
 	err      error // why its arguments are bad, which is reported where it is used
 }
 
-type run struct{ offset, length int }
+// A run is consecutive elements.
+type run struct {
+	offset, length int
+	before         int // how many elements the earlier runs have
+}
 
-type loop struct{ count, stride int }
+// in returns the run's bytes in a buffer whose elements have this size.
+func (r run) in(buf []byte, elem int) []byte { return buf[r.offset*elem:][:r.length*elem] }
+
+// A loop repeats all that is inside it.
+type loop struct {
+	count, stride int
+	elements      int // how many each step selects
+}
 
 func badLayout(format string, args ...any) *Layout {
 	return &Layout{err: errs.Invalidf(format, args...)}
@@ -47,8 +58,8 @@ func Strided(count, block, stride int) *Layout {
 		return new(Layout)
 	}
 	l := &Layout{
-		runs:     []run{{0, block}},
-		elements: MulAdd(count, block, 0),
+		runs:     []run{{length: block}},
+		elements: block,
 		extent:   MulAdd(count-1, stride, block),
 		overlaps: count > 1 && stride < block,
 	}
@@ -56,14 +67,19 @@ func Strided(count, block, stride int) *Layout {
 	return l
 }
 
-// repeat puts a loop around a layout of one run. If the repetitions would touch, it
-// lengthens the run instead.
+// repeat puts a loop around a layout of one run. If each repetition would only continue the
+// last, it lengthens the run or the outermost loop instead.
 func (l *Layout) repeat(count, stride int) {
-	if r := &l.runs[0]; len(l.loops) == 0 && stride == r.length {
+	switch r := &l.runs[0]; {
+	case count == 1:
+	case len(l.loops) == 0 && stride == r.length:
 		r.length = MulAdd(r.length, count, 0)
-	} else if count > 1 {
-		l.loops = slices.Insert(l.loops, 0, loop{count, stride})
+	case len(l.loops) > 0 && stride == MulAdd(l.loops[0].count, l.loops[0].stride, 0):
+		l.loops[0].count = MulAdd(l.loops[0].count, count, 0)
+	default:
+		l.loops = slices.Insert(l.loops, 0, loop{count, stride, l.elements})
 	}
+	l.elements = MulAdd(l.elements, count, 0)
 }
 
 // Indexed selects lengths[i] elements from offsets[i], for each i in turn.
@@ -78,9 +94,7 @@ func Indexed(offsets, lengths []int) *Layout {
 			return badLayout("Indexed has offset %d and length %d at index %d", offset, length, i)
 		}
 		if length > 0 {
-			l.runs = append(l.runs, run{offset, length})
-			l.elements = MulAdd(1, length, l.elements)
-			l.extent = max(l.extent, MulAdd(1, offset, length))
+			l.add(offset, length)
 		}
 	}
 	sorted := slices.SortedFunc(slices.Values(l.runs), func(a, b run) int { return cmp.Compare(a.offset, b.offset) })
@@ -88,6 +102,17 @@ func Indexed(offsets, lengths []int) *Layout {
 		l.overlaps = l.overlaps || sorted[i].offset-sorted[i-1].offset < sorted[i-1].length
 	}
 	return l
+}
+
+// add appends a run, or lengthens the last if the two touch.
+func (l *Layout) add(offset, length int) {
+	if last := len(l.runs) - 1; last >= 0 && offset-l.runs[last].offset == l.runs[last].length {
+		l.runs[last].length = MulAdd(1, length, l.runs[last].length)
+	} else {
+		l.runs = append(l.runs, run{offset, length, l.elements})
+	}
+	l.elements = MulAdd(1, length, l.elements)
+	l.extent = max(l.extent, MulAdd(1, offset, length))
 }
 
 // Subarray selects a box of subsizes elements, whose corner is at starts, from a
@@ -104,12 +129,11 @@ func Subarray(sizes, subsizes, starts []int) *Layout {
 	if slices.Contains(subsizes, 0) {
 		return new(Layout)
 	}
-	l := &Layout{runs: []run{{0, 1}}, elements: 1, extent: 1}
+	l := &Layout{runs: []run{{length: 1}}, elements: 1, extent: 1}
 	stride := 1
 	for i, size := range slices.Backward(sizes) {
 		l.repeat(subsizes[i], stride)
 		l.runs[0].offset = MulAdd(starts[i], stride, l.runs[0].offset)
-		l.elements = MulAdd(l.elements, subsizes[i], 0)
 		l.extent = MulAdd(starts[i]+subsizes[i]-1, stride, l.extent)
 		stride = MulAdd(stride, size, 0)
 	}

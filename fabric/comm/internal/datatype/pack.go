@@ -1,0 +1,91 @@
+package datatype
+
+// Packing and unpacking. Either may start at any byte of the packed form, so a message
+// can move a frame at a time with no state between frames.
+
+import "sort"
+
+// Pack fills packed with the view's bytes, from this offset in their packed form on. The
+// view must have that many.
+func (v *View) Pack(packed []byte, offset int) { v.move(packed, offset, packing) }
+
+// Unpack is the reverse of Pack.
+func (v *View) Unpack(packed []byte, offset int) { v.move(packed, offset, unpacking) }
+
+type direction bool
+
+const packing, unpacking direction = true, false
+
+// copy moves as many bytes as the shorter of the two has, and returns their number.
+func (d direction) copy(packed, spread []byte) int {
+	if d == packing {
+		return copy(packed, spread)
+	}
+	return copy(spread, packed)
+}
+
+func (v *View) move(packed []byte, offset int, d direction) {
+	switch l := v.layout; {
+	case l == nil:
+		d.copy(packed, v.Bytes[offset:])
+	case len(l.loops) == 0:
+		v.moveRuns(packed, offset, d)
+	default:
+		v.moveLoops(packed, offset, d, l.runs[0].offset*v.elem, l.loops)
+	}
+}
+
+// moveLoops is move for the part of the view that starts at the byte base, and that loops
+// repeat. The offset counts from the start of that part.
+func (v *View) moveLoops(packed []byte, offset int, d direction, base int, loops []loop) {
+	step, stride := loops[0].elements*v.elem, loops[0].stride*v.elem
+	if offset >= step {
+		base += offset / step * stride
+		offset %= step
+	}
+	if len(loops) == 1 {
+		moveRow(packed, v.Bytes[base:], offset, step, stride, d)
+		return
+	}
+	for ; len(packed) > 0; base += stride {
+		n := min(len(packed), step-offset)
+		v.moveLoops(packed[:n], offset, d, base, loops[1:])
+		packed, offset = packed[n:], 0
+	}
+}
+
+// moveRow is move for blocks of size bytes, whose starts in row are stride bytes apart. The
+// offset is within the first block.
+func moveRow(packed, row []byte, offset, size, stride int, d direction) {
+	at := 0
+	if offset > 0 {
+		packed = packed[d.copy(packed, row[offset:size]):]
+		at = stride
+	}
+	count := len(packed) / size
+	if count > 0 {
+		moveBlocks(packed, row[at:], count, size, stride, d)
+	}
+	if rest := packed[count*size:]; len(rest) > 0 {
+		d.copy(rest, row[at+count*stride:])
+	}
+}
+
+// moveRuns is move for a layout that has no loops.
+func (v *View) moveRuns(packed []byte, offset int, d direction) {
+	runs, elem := v.layout.runs, v.elem
+	if offset > 0 {
+		i := sort.Search(len(runs), func(i int) bool { return runs[i].before*elem > offset }) - 1
+		packed = packed[d.copy(packed, runs[i].in(v.Bytes, elem)[offset-runs[i].before*elem:]):]
+		runs = runs[i+1:]
+	}
+	var whole, n int
+	if d == packing {
+		whole, n = gatherRuns(packed, v.Bytes, runs, elem)
+	} else {
+		whole, n = scatterRuns(packed, v.Bytes, runs, elem)
+	}
+	if n < len(packed) {
+		d.copy(packed[n:], runs[whole].in(v.Bytes, elem))
+	}
+}
