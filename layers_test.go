@@ -25,7 +25,7 @@ var layers = []string{
 	// The contract of a Fabric, and what needs nothing of Weft's.
 	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/drive internal/fastpath
 	 internal/fields internal/fifo internal/freelist internal/host internal/linked internal/settings internal/shortage`,
-	`internal/engine/link internal/flush internal/locality internal/network internal/regcache internal/word
+	`internal/engine/link internal/flush internal/locality internal/match internal/network internal/regcache internal/word
 	 internal/report/trace internal/report/waits internal/shortage/shortagetest`,
 
 	// Sockets, and joining a job.

@@ -16,6 +16,7 @@ import (
 	"errors"
 
 	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 const (
@@ -82,7 +83,7 @@ func (ep *endpoint) sendBundle(more bool) bool {
 
 // onBundle does for each message of a bundle what Deliver does for an eager frame.
 func (ep *endpoint) onBundle(bundle []byte) (more bool) {
-	e, source := ep.engine, ep.keyOf(0)
+	e, source := ep.engine, ep.peer
 	// Read every cache line now, so that they come from the sender's core together. The
 	// loop below would fetch them one by one, since each message says where the next is.
 	for i := lineSize; i < len(bundle); i += lineSize {
@@ -91,14 +92,14 @@ func (ep *endpoint) onBundle(bundle []byte) (more bool) {
 	at, credit := 0, 0
 	for len(bundle)-at >= bundledHeader {
 		word := binary.LittleEndian.Uint64(bundle[at:])
-		k, start := source|key(word&envelopeMask), at+bundledHeader
+		k, start := match.From(source, word), at+bundledHeader
 		at = start + int(word>>lengthShift)
 		if at > len(bundle) {
 			break
 		}
 		payload := bundle[start:at]
 		credit += creditFor(len(payload))
-		op := e.posted[k.channel()].matchOldest(k)
+		op := e.posted[k.Channel()].MatchOldest(k)
 		if op == nil {
 			op = e.match(k)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // bundledSize is the largest message that the tiny link bundles.
@@ -23,7 +24,7 @@ func messagesIn(bundle []byte) (headers []link.Header, left int) {
 		if end > len(bundle) {
 			break
 		}
-		headers, bundle = append(headers, link.Header{Word: kindEager.word() | word&envelopeMask}), bundle[end:]
+		headers, bundle = append(headers, link.Header{Word: kindEager.word() | word&match.EnvelopeMask}), bundle[end:]
 	}
 	return headers, len(bundle)
 }

@@ -10,8 +10,8 @@
 //     others. rendezvous.go sends a request to send (RTS) for any other message.
 //  3. arbiter.go sends, during a later poll, whatever the link had no room for.
 //  4. frame.go passes each frame that arrives to its handler, in the file that sent it.
-//  5. posted.go finds the receive that matches. If there is none, unmatched.go holds the
-//     message until recv.go starts one.
+//  5. recv.go finds the receive that matches, in package match's queues. If there is none,
+//     message.go holds the message until one starts, and probe.go shows it meanwhile.
 //  6. After an RTS, the link's get moves the data, or else fragment.go does.
 //  7. Progress, in engine.go, reports what has completed.
 //

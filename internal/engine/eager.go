@@ -10,10 +10,11 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 func eagerHeader(op *fabric.Op) link.Header {
-	return link.Header{Word: kindEager.word() | envelopeBits(&op.Envelope)}
+	return link.Header{Word: kindEager.word() | match.Pack(&op.Envelope)}
 }
 
 // sendCopied is the fast path of Send for a message that has a frame to itself. It
@@ -58,12 +59,12 @@ func (ep *endpoint) sendEager(s *outbound, more bool) bool {
 // Once no receive is waiting, it asks the link to pause. Later messages may then find
 // their receives posted, and the link does not read memory that the peer is writing.
 func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
-	if !fastpath.On || h.Word&^envelopeMask != kindEager.word() || ep.err != nil || ep.creditLowAfter(creditFor(len(payload))) {
+	if !fastpath.On || h.Word&^match.EnvelopeMask != kindEager.word() || ep.err != nil || ep.creditLowAfter(creditFor(len(payload))) {
 		return ep.dispatch(h, payload)
 	}
-	e, k := ep.engine, ep.keyOf(h.Word)
-	q := &e.posted[k.channel()]
-	op := q.matchOldest(k)
+	e, k := ep.engine, match.From(ep.peer, h.Word)
+	q := &e.posted[k.Channel()]
+	op := q.MatchOldest(k)
 	if op == nil {
 		return ep.onEager(h, payload)
 	}
@@ -74,7 +75,7 @@ func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
 	} else {
 		e.receiveEager(op, payload)
 	}
-	return !q.empty()
+	return !q.Empty()
 }
 
 // onEager is the general path of Deliver for an eager frame.
@@ -82,14 +83,14 @@ func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
 	if !ep.charge(creditFor(len(payload))) {
 		return false
 	}
-	e, k := ep.engine, ep.keyOf(h.Word)
+	e, k := ep.engine, match.From(ep.peer, h.Word)
 	op := e.match(k)
 	if op == nil {
 		m := e.addUnmatched(k, len(payload))
 		copy(e.allocate(m), payload)
 		if h.Word&flagSync != 0 {
-			m.transfer = e.spareRecvs.Get()
-			*m.transfer = inbound{endpoint: ep, message: m, id: h.ID, state: owesFIN}
+			m.Body.transfer = e.spareRecvs.Get()
+			*m.Body.transfer = inbound{endpoint: ep, message: m, id: h.ID, state: owesFIN}
 		}
 		return len(e.done) == 0
 	}
@@ -97,7 +98,7 @@ func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
 	if h.Word&flagSync != 0 {
 		ep.sendControl(kindFIN, 0, h.ID)
 	}
-	return !e.posted[k.channel()].empty()
+	return !e.posted[k.Channel()].Empty()
 }
 
 // receiveEager gives an eager message to the posted receive that has just matched it.

@@ -24,7 +24,7 @@ type endpoint struct {
 	// What waits for room on the connection.
 	bundler
 	control      fifo.Queue[link.Header] // frames with no payload
-	pending      fifo.Queue[*outbound]   // sends whose first frame has not left
+	pending      pendingQueue            // sends whose first frame has not left
 	streams      fifo.Queue[*outbound]   // sends with a fragment ready to go
 	scheduled    bool                    // it is in the arbiter's queue
 	streamsFirst bool                    // streams go before pending in its next turn
@@ -143,7 +143,7 @@ func (ep *endpoint) purge(cause error) {
 	}
 	ep.recvs = nil
 	for i := range e.posted {
-		for _, op := range e.posted[i].naming(ep.peer) {
+		for _, op := range e.posted[i].Naming(ep.peer) {
 			e.Cancel(op)
 			e.complete(op, ep.err)
 		}

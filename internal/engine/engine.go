@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/flush"
 	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // Config is what an Engine is made from.
@@ -31,14 +32,15 @@ type Engine struct {
 
 	endpoints endpointTable
 	anyFailed bool // some endpoint has an error
-	posted    [fabric.Channels]postedQueue
-	unmatched [fabric.Channels]unmatchedQueue
+	posted    [fabric.Channels]match.Posted
+	unmatched [fabric.Channels]match.Unmatched[contents]
 	claimed   map[uintptr]*message // taken by Claim and not yet received, by handle
 	lastClaim uintptr              // the last such handle
 	views     viewTable
 	arbiter   fifo.Queue[*endpoint] // endpoints with something to send
 	served    []*endpoint           // scratch for arbitrate
 	flow      flowControl
+	watch     watch
 
 	// What the next Progress has to report.
 	done     []*fabric.Op
@@ -61,6 +63,7 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	flow := flowControl{limit: cfg.UnmatchedLimit, allowance: min(max(cfg.UnmatchedLimit/cfg.Size, initialCredit), maxAllowance)}
 	e := &Engine{cfg: cfg, flow: flow, claimed: make(map[uintptr]*message)}
+	e.watch.announcement.Done = e.watch.announce
 	e.Init(cfg.Wake)
 	return e
 }
@@ -150,34 +153,20 @@ func (e *Engine) Arm() bool {
 	return !e.Posted.Full()
 }
 
-// What Op.Handle holds while an Op is pending, so that Cancel knows where to
-// look.
-const (
-	handleFixed   uintptr = iota // it can no longer be cancelled
-	handlePosted                 // a receive in the posted queue
-	handlePending                // a send in its endpoint's pending queue
-)
-
 // Cancel implements [fabric.Fabric]. A send can be cancelled until its first frame
 // leaves, and a receive until it matches.
 func (e *Engine) Cancel(op *fabric.Op) bool {
-	switch op.Handle {
-	case handlePosted:
-		if !e.posted[op.Channel].remove(op) {
-			return false
-		}
+	if e.posted[op.Channel%fabric.Channels].Remove(op) {
 		e.stats.posted.add(-1)
 		e.views.take(op)
 		return true
-	case handlePending:
-		return e.endpoint(op.Peer).cancelSend(op)
 	}
-	return false
+	ep := e.endpoints.get(op.Peer)
+	return ep != nil && ep.cancelSend(op)
 }
 
 // complete records an Op's result for the next Progress to report.
 func (e *Engine) complete(op *fabric.Op, err error) {
-	op.Handle = handleFixed
 	if err != nil || op.Err != nil { // the test is cheaper than the store's write barrier
 		op.Err = err
 	}

@@ -57,7 +57,7 @@ func (n *node) begin(c *call, method func(*fabric.Op) bool) *call {
 			c.onDone()
 		}
 	}
-	c.Done, c.Err, c.Handle = finish, errCut, handlePosted // the last two are junk
+	c.Done, c.Err, c.Handle = finish, errCut, 1 // the last two are junk
 	c.inline = method(&c.Op)
 	if c.inline {
 		finish(&c.Op)

@@ -23,7 +23,6 @@ type flushState struct {
 
 // Flush implements [fabric.Fabric].
 func (e *Engine) Flush(op *fabric.Op) bool {
-	op.Handle = handleFixed
 	call := e.flushCalls.Begin(op)
 	if op.Peer == fabric.AllPeers {
 		for _, ep := range e.endpoints.all {

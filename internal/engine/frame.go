@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
@@ -49,11 +48,6 @@ func (k kind) word() uint64 { return uint64(k) << kindShift }
 
 func kindOf(h link.Header) kind  { return kind(h.Word >> kindShift) }
 func numberOf(h link.Header) int { return int(h.Word & numberMask) }
-
-// envelopeBits packs everything in env but the peer.
-func envelopeBits(env *fabric.Envelope) uint64 {
-	return uint64(env.Context)<<contextShift | uint64(env.Channel)<<channelShift | uint64(env.Tag)&tagMask
-}
 
 func encodeRTS(b *[rtsSize]byte, size int, key link.Key) []byte {
 	binary.LittleEndian.PutUint64(b[:], uint64(size))

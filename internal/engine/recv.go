@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // Recv implements [fabric.Fabric]. Its fast path, which makes no call, is for a receive
@@ -15,16 +16,17 @@ import (
 func (e *Engine) Recv(op *fabric.Op) bool {
 	channel := op.Channel % fabric.Channels
 	q := &e.posted[channel]
-	if !fastpath.On || e.unmatched[channel].count > 0 || e.anyFailed || q.full() || op.Err != nil {
+	if !fastpath.On || e.unmatched[channel].Len() > 0 || e.anyFailed || q.Full() || op.Err != nil {
 		return e.matchOrPost(op)
 	}
-	e.post(q, op)
+	e.stats.posted.add(1)
+	q.Append(op)
 	return false
 }
 
 // matchOrPost is the general path of Recv.
 func (e *Engine) matchOrPost(op *fabric.Op) bool {
-	if m := e.unmatched[op.Channel].take(selector(&op.Envelope)); m != nil {
+	if m := e.unmatched[op.Channel].Take(&op.Envelope); m != nil {
 		e.stats.unmatched.now--
 		return e.receive(m, op)
 	}
@@ -33,26 +35,17 @@ func (e *Engine) matchOrPost(op *fabric.Op) bool {
 		return true
 	}
 	op.Err = nil
-	q := &e.posted[op.Channel]
-	if q.full() {
-		q.makeRoom(op)
-	}
-	e.post(q, op)
-	return false
-}
-
-func (e *Engine) post(q *postedQueue, op *fabric.Op) {
-	op.Handle = handlePosted
 	e.stats.posted.add(1)
-	q.add(op)
+	e.posted[op.Channel].Post(op)
+	return false
 }
 
 // match takes the posted receive for a message, and fills in its wildcards. It returns
 // nil if there is none. Otherwise the caller goes on to call matched.
-func (e *Engine) match(k key) *fabric.Op {
-	op := e.posted[k.channel()].match(k)
+func (e *Engine) match(k match.Key) *fabric.Op {
+	op := e.posted[k.Channel()].Match(k)
 	if op != nil {
-		op.Peer, op.Tag = k.source(), k.tag()
+		op.Peer, op.Tag = k.Source(), k.Tag()
 	}
 	return op
 }
@@ -60,28 +53,7 @@ func (e *Engine) match(k key) *fabric.Op {
 // matched notes that a receive has left the posted queue, for a message of this size.
 func (e *Engine) matched(op *fabric.Op, size int) {
 	e.stats.posted.now--
-	op.Size, op.Handle = size, handleFixed
-}
-
-// Probe implements [fabric.Fabric].
-func (e *Engine) Probe(want fabric.Envelope) (fabric.Message, bool) {
-	m := e.unmatched[want.Channel].first(selector(&want))
-	if m == nil {
-		return fabric.Message{}, false
-	}
-	return fabric.Message{Envelope: m.key.envelope(), Size: m.size}, true
-}
-
-// Claim implements [fabric.Fabric].
-func (e *Engine) Claim(want fabric.Envelope) (fabric.Message, bool) {
-	m := e.unmatched[want.Channel].take(selector(&want))
-	if m == nil {
-		return fabric.Message{}, false
-	}
-	e.stats.unmatched.now--
-	e.lastClaim++
-	e.claimed[e.lastClaim] = m
-	return fabric.Message{Envelope: m.key.envelope(), Size: m.size, Handle: e.lastClaim}, true
+	op.Size = size
 }
 
 // RecvClaimed implements [fabric.Fabric].
@@ -95,12 +67,12 @@ func (e *Engine) RecvClaimed(claim fabric.Message, op *fabric.Op) bool {
 // that completes op.
 func (e *Engine) receive(m *message, op *fabric.Op) bool {
 	v := e.views.take(op)
-	op.Envelope, op.Size, op.Handle = m.key.envelope(), m.size, handleFixed
-	if r := m.transfer; r != nil {
+	op.Envelope, op.Size = m.Key.Envelope(), m.Size
+	if r := m.Body.transfer; r != nil {
 		r.endpoint.matchInbound(r, op, v)
 		return e.completedInline(op)
 	}
-	op.Err = fill(op, v, m.payload())
+	op.Err = fill(op, v, payloadOf(m))
 	e.freeMessage(m)
 	return true
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -81,6 +83,39 @@ func BenchmarkMatch(b *testing.B) {
 							b.Fatal("no match")
 						}
 					}
+				})
+			}
+		}
+	}
+}
+
+// The time for each cancellation should be the same at every depth, and in every order.
+func BenchmarkCancel(b *testing.B) {
+	for _, what := range []string{"receives", "sends"} {
+		for _, order := range []string{"oldest", "newest", "random"} {
+			for _, depth := range []int{1000, 10_000, 100_000} {
+				b.Run(fmt.Sprintf("%s/first=%s/depth=%d", what, order, depth), func(b *testing.B) {
+					n := newNetwork(b, 2, roomy).nodes[0] // which is not connected, so sends queue
+					start := map[string]func(*fabric.Op) bool{"receives": n.Recv, "sends": n.Send}[what]
+					ops, turns := make([]fabric.Op, depth), rand.New(rand.NewPCG(1, 2)).Perm(depth)
+					if order != "random" {
+						slices.Sort(turns)
+					}
+					if order == "newest" {
+						slices.Reverse(turns)
+					}
+					for b.Loop() {
+						for i := range ops {
+							ops[i].Peer = 1
+							start(&ops[i])
+						}
+						for _, i := range turns {
+							if !n.Cancel(&ops[i]) {
+								b.Fatal("not cancelled")
+							}
+						}
+					}
+					b.ReportMetric(float64(b.Elapsed())/float64(b.N*depth), "ns/cancel")
 				})
 			}
 		}

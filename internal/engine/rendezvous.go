@@ -23,6 +23,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // An inbound is the record of an arriving message whose sender is still involved. It
@@ -64,7 +65,7 @@ var rtsFlags = [protocols]uint64{protocolFragments: flagPush, protocolEagerGet: 
 // sendRTS starts a send by any protocol but eager. It reports false if the link is busy.
 func (ep *endpoint) sendRTS(s *outbound, proto protocol) bool {
 	push := proto == protocolFragments
-	h := link.Header{Word: kindRTS.word() | rtsFlags[proto] | envelopeBits(&s.op.Envelope), ID: s.id}
+	h := link.Header{Word: kindRTS.word() | rtsFlags[proto] | match.Pack(&s.op.Envelope), ID: s.id}
 	if !push && !s.exposed && ep.getter != nil && s.view == nil && s.size > ep.limits.Frame {
 		s.key, s.exposed = ep.getter.Expose(s.op.Buf)
 	}
@@ -100,7 +101,7 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 		return nil
 	}
 
-	e, k := ep.engine, ep.keyOf(h.Word)
+	e, k := ep.engine, match.From(ep.peer, h.Word)
 	r := e.spareRecvs.Get()
 	*r = inbound{endpoint: ep, op: e.match(k), id: h.ID, size: size, pushed: pushed, exposed: h.Word&flagExposed != 0, key: getKey}
 	if r.op != nil {
@@ -110,7 +111,7 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 		return nil
 	}
 	r.message = e.addUnmatched(k, size)
-	r.message.transfer = r
+	r.message.Body.transfer = r
 	if pushed || h.Word&flagEarly != 0 && size <= e.cfg.EagerLimit && e.flow.hasRoom(size) {
 		ep.fetch(r, e.allocate(r.message))
 	}
@@ -232,9 +233,9 @@ func (ep *endpoint) answered(id uint64) (*outbound, error) {
 func (e *Engine) endInbound(r *inbound) {
 	switch {
 	case r.op == nil:
-		r.message.transfer, r.message = nil, nil
+		r.message.Body.transfer, r.message = nil, nil
 	case r.message != nil:
-		e.complete(r.op, fill(r.op, r.view, r.message.payload()))
+		e.complete(r.op, fill(r.op, r.view, payloadOf(r.message)))
 	default:
 		e.complete(r.op, truncation(r.op, r.view))
 	}

@@ -117,7 +117,7 @@ func (r *RMA) Atomic(op *fabric.Op, handle fabric.Remote, offset int, a fabric.A
 func (r *RMA) start(kind link.AccessKind, op *fabric.Op, handle fabric.Remote, offset int, update fabric.Atomic) (done bool) {
 	region := r.remotes[handle]
 	t := r.target(region.owner)
-	op.Handle, op.Err = handleFixed, nil
+	op.Err = nil
 	if t.endpoint.err != nil {
 		op.Err = t.endpoint.err
 		return true
@@ -170,7 +170,6 @@ func (r *RMA) end(a *access, err error) {
 
 // FlushRemote implements [fabric.RMA].
 func (r *RMA) FlushRemote(op *fabric.Op) bool {
-	op.Handle = handleFixed
 	call := r.engine.flushCalls.Begin(op)
 	if op.Peer == fabric.AllPeers {
 		for _, t := range r.targets {

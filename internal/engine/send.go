@@ -18,6 +18,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/flush"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 type protocol uint8
@@ -73,7 +74,7 @@ func (e *Engine) Send(op *fabric.Op) bool {
 		return ep.sendCopied(op)
 	}
 	ep.countCopied(op, n)
-	copy(ep.addToBundle(envelopeBits(&op.Envelope), n), op.Buf)
+	copy(ep.addToBundle(match.Pack(&op.Envelope), n), op.Buf)
 	if ep.bundled == bundleMessages {
 		ep.sendBundle(true)
 	}
@@ -98,7 +99,6 @@ func (e *Engine) sendWithRecord(op *fabric.Op, v link.View) bool {
 	if ep.conn != nil && ep.pending.Len() == 0 && ep.startSend(s, op.Flags&fabric.More != 0) {
 		return e.completedInline(op)
 	}
-	op.Handle = handlePending
 	ep.pending.Push(s)
 	e.stats.pending.add(1)
 	ep.schedule()
@@ -137,7 +137,6 @@ func (ep *endpoint) startSend(s *outbound, more bool) (started bool) {
 	if !started {
 		return false
 	}
-	s.op.Handle = handleFixed
 	ep.traffic.count(proto, s.size)
 	if s.done() {
 		ep.engine.complete(ep.freeSend(s), nil)
@@ -206,15 +205,13 @@ func (ep *endpoint) completeIfDone(s *outbound) {
 
 // cancelSend takes a send out of the pending queue, and reports whether it was there.
 func (ep *endpoint) cancelSend(op *fabric.Op) bool {
-	for i := range ep.pending.Len() {
-		if s := *ep.pending.At(i); s.op == op {
-			ep.pending.RemoveAt(i)
-			ep.engine.stats.pending.add(-1)
-			ep.freeSend(s)
-			return true
-		}
+	s := ep.pending.Remove(op)
+	if s == nil {
+		return false
 	}
-	return false
+	ep.engine.stats.pending.add(-1)
+	ep.freeSend(s)
+	return true
 }
 
 // freeSend recycles the record of a send that has ended, and returns its Op.

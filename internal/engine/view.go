@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 var _ link.ViewFabric = (*Engine)(nil)
@@ -22,7 +23,7 @@ func (e *Engine) SendView(op *fabric.Op, v link.View) bool {
 		return e.sendWithRecord(op, v)
 	}
 	if more && n <= ep.maxBundled && (ep.bundleFits(n) || ep.startBundle()) {
-		v.Pack(ep.addToBundle(envelopeBits(&op.Envelope), n), 0)
+		v.Pack(ep.addToBundle(match.Pack(&op.Envelope), n), 0)
 		if ep.bundled == bundleMessages {
 			ep.sendBundle(true)
 		}

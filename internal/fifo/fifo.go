@@ -51,11 +51,3 @@ func (q *Queue[T]) Pop() T {
 	}
 	return x
 }
-
-// RemoveAt takes out the i'th element, in time proportional to i.
-func (q *Queue[T]) RemoveAt(i int) {
-	for ; i > 0; i-- {
-		*q.At(i) = *q.At(i - 1)
-	}
-	q.Pop()
-}

@@ -1,7 +1,6 @@
 package fifo_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,18 +14,13 @@ func TestAgreesWithSlice(t *testing.T) {
 		var q fifo.Queue[int]
 		var model []int
 		for next, action := range rapid.SliceOfN(rapid.IntRange(0, 4), 20, 200).Draw(t, "actions") {
-			switch {
-			case action > 1 || len(model) == 0:
+			if action > 1 || len(model) == 0 {
 				q.Push(next)
 				model = append(model, next)
-			case action == 1:
+			} else {
 				require.Equal(t, model[0], q.Front())
 				require.Equal(t, model[0], q.Pop())
 				model = model[1:]
-			default:
-				i := next % len(model)
-				q.RemoveAt(i)
-				model = slices.Delete(model, i, i+1)
 			}
 			require.Equal(t, len(model), q.Len())
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // Enforced has every job of this process use [Enforce]. Only tests set it, before
@@ -25,7 +26,7 @@ var Enforced bool
 func Enforce(open fabric.Opener) fabric.Opener {
 	return func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		c := &checker{size: cfg.Size, pending: map[*fabric.Op]func(*fabric.Op){}, claimed: map[uintptr]int{}}
-		c.onDone = c.completed
+		c.onDone, c.onArrival = c.completed, c.announce
 		failed := cfg.Failed
 		cfg.Failed = func(err *fabric.PeerError) {
 			c.beginCallback("Failed")
@@ -54,6 +55,9 @@ type checker struct {
 	pending map[*fabric.Op]func(*fabric.Op) // with the Done that the caller gave each
 	claimed map[uintptr]int                 // messages not yet received, by Handle
 	onDone  func(*fabric.Op)                // c.completed, which stands in for the Done of every pending Op
+
+	arrived   func(fabric.Envelope) // what the caller gave WatchUnmatched
+	onArrival func(fabric.Envelope) // c.announce, which stands in for that
 }
 
 func (c *checker) withOptionalInterfaces() fabric.Fabric {
@@ -283,6 +287,24 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 		return f.PrefetchHint()
 	}
 	return new(link.PrefetchHint)
+}
+
+// WatchUnmatched implements [match.Watcher].
+func (c *checker) WatchUnmatched(arrived func(fabric.Envelope)) bool {
+	c.enter("WatchUnmatched")
+	defer c.leave()
+	f, ok := c.fabric.(match.Watcher)
+	c.arrived = arrived
+	if arrived == nil {
+		return ok && f.WatchUnmatched(nil)
+	}
+	return ok && f.WatchUnmatched(c.onArrival)
+}
+
+func (c *checker) announce(env fabric.Envelope) {
+	c.beginCallback("a watcher")
+	defer c.endCallback()
+	c.arrived(env)
 }
 
 // A listChecker is a checker that is also a [fabric.Lister].

@@ -1,32 +1,50 @@
-package engine
+package match
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/freelist"
 )
 
-// wildLinks puts a message in one list under each wildcard pattern.
-type wildLinks [patterns - 1]struct{ prev, next *message }
+// A Message has arrived and waits for a receive. Body is the rest of its owner's record.
+type Message[T any] struct {
+	next *Message[T] // the next to have arrived with the same key
+	Key  Key
+	seq  uint64 // its place in the order of arrival
+	wild *wildLinks[T]
+	Size int
+	Body T
+}
 
-// An unmatchedQueue holds one channel's messages that wait for a receive, in
+// Describe returns what a probe says of the message.
+func (m *Message[T]) Describe() fabric.Message {
+	return fabric.Message{Envelope: m.Key.Envelope(), Size: m.Size}
+}
+
+// wildLinks puts a message in one list under each wildcard pattern.
+type wildLinks[T any] [patterns - 1]struct{ prev, next *Message[T] }
+
+// An Unmatched queue holds one channel's messages that wait for a receive, in
 // order of arrival under each pattern. It keeps the lists for a wildcard pattern only
 // from the first time that a receive or a probe uses that pattern.
-type unmatchedQueue struct {
-	lists   [patterns]table[message]
+type Unmatched[T any] struct {
+	lists   [patterns]table[Message[T]]
 	indexed []pattern // the wildcard patterns in use
 	count   int
 	lastSeq uint64
-	spare   freelist.List[wildLinks]
+	spare   freelist.List[wildLinks[T]]
 }
 
-func (q *unmatchedQueue) add(m *message) {
+// Len returns the number of messages.
+func (q *Unmatched[T]) Len() int { return q.count }
+
+// Add appends a message, whose Key is set.
+func (q *Unmatched[T]) Add(m *Message[T]) {
 	q.lastSeq++
 	m.seq = q.lastSeq
-	if last := q.lists[exact].push(m.key, m); last != nil {
+	if last := q.lists[exact].push(m.Key, m); last != nil {
 		last.next = m
 	}
 	for _, p := range q.indexed {
@@ -36,18 +54,18 @@ func (q *unmatchedQueue) add(m *message) {
 }
 
 // link appends a message to its list under a wildcard pattern.
-func (q *unmatchedQueue) link(p pattern, m *message) {
+func (q *Unmatched[T]) link(p pattern, m *Message[T]) {
 	if m.wild == nil {
 		m.wild = q.spare.Get()
 	}
-	if last := q.lists[p].push(m.key.under(p), m); last != nil {
+	if last := q.lists[p].push(m.Key.under(p), m); last != nil {
 		last.wild[p-1].next, m.wild[p-1].prev = m, last
 	}
 }
 
 // find returns the slot, under its pattern, of the earliest message that a receive
 // selects, or -1.
-func (q *unmatchedQueue) find(p pattern, k key) int {
+func (q *Unmatched[T]) find(p pattern, k Key) int {
 	if q.count == 0 {
 		return -1
 	}
@@ -57,16 +75,18 @@ func (q *unmatchedQueue) find(p pattern, k key) int {
 	return q.lists[p].find(k)
 }
 
-// first returns the earliest message that a receive selects, or nil.
-func (q *unmatchedQueue) first(p pattern, k key) *message {
+// First returns the earliest message that a receive selects, or nil.
+func (q *Unmatched[T]) First(want *fabric.Envelope) *Message[T] {
+	p, k := selector(want)
 	if i := q.find(p, k); i >= 0 {
 		return q.lists[p].slots[i].head
 	}
 	return nil
 }
 
-// take is like first, and removes the message.
-func (q *unmatchedQueue) take(p pattern, k key) *message {
+// Take is like First, and removes the message.
+func (q *Unmatched[T]) Take(want *fabric.Envelope) *Message[T] {
+	p, k := selector(want)
 	i := q.find(p, k)
 	if i < 0 {
 		return nil
@@ -74,7 +94,7 @@ func (q *unmatchedQueue) take(p pattern, k key) *message {
 	m := q.lists[p].slots[i].head
 	if p != exact {
 		// No earlier message has its key, so it heads its exact list too.
-		i = q.lists[exact].search(m.key)
+		i = q.lists[exact].search(m.Key)
 	}
 	q.lists[exact].setHead(i, m.next)
 	m.next = nil
@@ -86,10 +106,10 @@ func (q *unmatchedQueue) take(p pattern, k key) *message {
 }
 
 // unlink takes a message out of the wildcards' lists.
-func (q *unmatchedQueue) unlink(m *message) {
+func (q *Unmatched[T]) unlink(m *Message[T]) {
 	for _, p := range q.indexed {
 		t, l := &q.lists[p], m.wild[p-1]
-		i := t.search(m.key.under(p))
+		i := t.search(m.Key.under(p))
 		if l.next != nil {
 			l.next.wild[p-1].prev = l.prev
 		} else {
@@ -101,37 +121,28 @@ func (q *unmatchedQueue) unlink(m *message) {
 			t.setHead(i, l.next)
 		}
 	}
-	*m.wild = wildLinks{}
+	*m.wild = wildLinks[T]{}
 	q.spare.Put(m.wild)
 	m.wild = nil
 }
 
 // index builds the lists for a wildcard pattern.
-func (q *unmatchedQueue) index(p pattern) {
-	all := slices.AppendSeq(make([]*message, 0, q.count), q.all)
-	slices.SortFunc(all, func(a, b *message) int { return cmp.Compare(a.seq, b.seq) })
+func (q *Unmatched[T]) index(p pattern) {
+	all := slices.AppendSeq(make([]*Message[T], 0, q.count), q.All)
+	slices.SortFunc(all, func(a, b *Message[T]) int { return cmp.Compare(a.seq, b.seq) })
 	for _, m := range all {
 		q.link(p, m)
 	}
 	q.indexed = append(q.indexed, p)
 }
 
-// all yields every message, in no particular order.
-func (q *unmatchedQueue) all(yield func(*message) bool) {
+// All yields every message, in no particular order.
+func (q *Unmatched[T]) All(yield func(*Message[T]) bool) {
 	for _, s := range q.lists[exact].slots {
 		for m := s.head; m != nil; m = m.next {
 			if !yield(m) {
 				return
 			}
 		}
-	}
-}
-
-// Unmatched implements [fabric.Lister].
-func (e *Engine) Unmatched(channel uint8) iter.Seq[fabric.Message] {
-	return func(yield func(fabric.Message) bool) {
-		e.unmatched[channel].all(func(m *message) bool {
-			return yield(fabric.Message{Envelope: m.key.envelope(), Size: m.size})
-		})
 	}
 }

@@ -1,18 +1,18 @@
-package engine
+package match
 
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/fastpath"
-	"github.com/weft-hpc/weft/internal/freelist"
 )
 
-// A postedQueue holds one channel's receives that wait for a message.
+// A Posted queue holds one channel's receives that wait for a message. It reads only their
+// envelopes, and uses their Handles. Its zero value is empty.
 //
 // Messages mostly arrive in the order of their receives. So the newest receives wait in a
 // ring, and move to the hash tables only when a message skips them or the ring is full.
 // In the tables, a message can match only the head of one list under each pattern, and
 // takes whichever of those was posted first.
-type postedQueue struct {
+type Posted struct {
 	// The ring holds the receives from first to end, which are newer than all in lists.
 	recent     []*fabric.Op // its length is a power of two
 	first, end uint
@@ -20,34 +20,49 @@ type postedQueue struct {
 	lists   [patterns]table[receive]
 	hashed  int // how many receives are in lists
 	lastSeq uint64
-	spare   freelist.List[receive]
+	entries []*receive // in use or spare, by the Handle that their Ops are given
+	spare   *receive   // linked by next
 }
 
 // The bounds on the length of the ring. It grows only for receives that repeat an
 // envelope, since those will surely be matched in order.
 const minRecent, maxRecent = 64, 1 << 13
 
+// keptEntries is the most entries that outlast a burst of receives.
+const keptEntries = 1 << 14
+
 // A receive is an entry in the hash tables.
 type receive struct {
-	next *receive // the next to have been posted with the same pattern and key
-	op   *fabric.Op
-	seq  uint64 // its place in the order of posting
+	next, prev *receive // among those with the same pattern and key; a head's prev is stale
+	op         *fabric.Op
+	seq        uint64 // its place in the order of posting
+	handle     uintptr
 }
 
-func (q *postedQueue) empty() bool { return q.first == q.end && q.hashed == 0 }
+// Empty reports whether no receive waits.
+func (q *Posted) Empty() bool { return q.first == q.end && q.hashed == 0 }
 
-func (q *postedQueue) at(i uint) **fabric.Op { return &q.recent[i&uint(len(q.recent)-1)] }
+func (q *Posted) at(i uint) **fabric.Op { return &q.recent[i&uint(len(q.recent)-1)] }
 
-// full reports whether makeRoom must come before add.
-func (q *postedQueue) full() bool { return q.end-q.first == uint(len(q.recent)) }
+// Full reports whether a receive needs Post, and not Append.
+func (q *Posted) Full() bool { return q.end-q.first == uint(len(q.recent)) }
 
-func (q *postedQueue) add(op *fabric.Op) {
+// Post adds a receive.
+func (q *Posted) Post(op *fabric.Op) {
+	if q.Full() {
+		q.makeRoom(op)
+	}
+	q.Append(op)
+}
+
+// Append is Post for a queue that is not Full. It makes no call.
+func (q *Posted) Append(op *fabric.Op) {
 	*q.at(q.end) = op
 	q.end++
 }
 
 // makeRoom makes a place for op in a full ring.
-func (q *postedQueue) makeRoom(op *fabric.Op) {
+func (q *Posted) makeRoom(op *fabric.Op) {
 	if n := len(q.recent); n > 0 && (n == maxRecent || op.Envelope != (*q.at(q.end - 1)).Envelope) {
 		q.hashOldest()
 		return
@@ -60,27 +75,38 @@ func (q *postedQueue) makeRoom(op *fabric.Op) {
 }
 
 // hashOldest moves the oldest receive in the ring to the hash tables.
-func (q *postedQueue) hashOldest() {
+func (q *Posted) hashOldest() {
 	q.hashed++
-	r := q.spare.Get()
+	r := q.newEntry()
 	q.lastSeq++
 	r.op, r.seq = *q.at(q.first), q.lastSeq
+	r.op.Handle = r.handle
 	q.first++
 	p, k := selector(&r.op.Envelope)
 	if last := q.lists[p].push(k, r); last != nil {
-		last.next = r
+		last.next, r.prev = r, last
 	}
 }
 
-func (q *postedQueue) hashAll() {
+func (q *Posted) newEntry() *receive {
+	r := q.spare
+	if r == nil {
+		r = &receive{handle: uintptr(len(q.entries))}
+		q.entries = append(q.entries, r)
+	}
+	q.spare, r.next = r.next, nil
+	return r
+}
+
+func (q *Posted) hashAll() {
 	for q.first != q.end {
 		q.hashOldest()
 	}
 }
 
-// matchOldest is the fast path of match, for a message that the oldest receive names
+// MatchOldest is the fast path of Match, for a message that the oldest receive names
 // with no wildcard. For any other message it returns nil.
-func (q *postedQueue) matchOldest(k key) *fabric.Op {
+func (q *Posted) MatchOldest(k Key) *fabric.Op {
 	if fastpath.On && q.first != q.end && q.hashed == 0 {
 		if op := q.recent[q.first&uint(len(q.recent)-1)]; k.namedBy(op) {
 			q.first++
@@ -90,8 +116,8 @@ func (q *postedQueue) matchOldest(k key) *fabric.Op {
 	return nil
 }
 
-// match removes and returns the receive that takes a message, or nil.
-func (q *postedQueue) match(k key) *fabric.Op {
+// Match removes and returns the receive that takes a message, or nil.
+func (q *Posted) Match(k Key) *fabric.Op {
 	if q.hashed > 0 {
 		if op := q.matchHashed(k); op != nil {
 			return op
@@ -107,7 +133,7 @@ func (q *postedQueue) match(k key) *fabric.Op {
 	return nil
 }
 
-func (q *postedQueue) matchHashed(k key) *fabric.Op {
+func (q *Posted) matchHashed(k Key) *fabric.Op {
 	best, at := exact, q.lists[exact].find(k)
 	if q.lists[anySource].used+q.lists[anyTag].used+q.lists[anySource|anyTag].used > 0 {
 		for p := exact + 1; p < patterns; p++ {
@@ -124,54 +150,56 @@ func (q *postedQueue) matchHashed(k key) *fabric.Op {
 }
 
 // pop takes the head of the list in slot i of the table for p.
-func (q *postedQueue) pop(p pattern, i int) *fabric.Op {
+func (q *Posted) pop(p pattern, i int) *fabric.Op {
 	r := q.lists[p].slots[i].head
 	q.lists[p].setHead(i, r.next)
 	return q.release(r)
 }
 
 // release recycles an entry that has left its list, and returns its Op.
-func (q *postedQueue) release(r *receive) *fabric.Op {
+func (q *Posted) release(r *receive) *fabric.Op {
 	op := r.op
-	r.next, r.op = nil, nil
-	q.spare.Put(r)
+	r.op = nil
+	r.next, q.spare = q.spare, r
 	q.hashed--
+	if q.hashed == 0 && len(q.entries) > keptEntries {
+		q.entries, q.spare = nil, nil
+	}
 	return op
 }
 
-// remove takes out a receive, and reports whether it was there.
-func (q *postedQueue) remove(op *fabric.Op) bool {
+// Remove takes out a receive, and reports whether it was there. It may be given any Op.
+func (q *Posted) Remove(op *fabric.Op) bool {
 	q.hashAll()
-	p, k := selector(&op.Envelope)
-	i := q.lists[p].find(k)
-	if i < 0 {
+	if op.Handle >= uintptr(len(q.entries)) || q.entries[op.Handle].op != op {
 		return false
 	}
+	r := q.entries[op.Handle]
+	p, k := selector(&op.Envelope)
+	i := q.lists[p].search(k)
 	s := &q.lists[p].slots[i]
-	if s.head.op == op {
-		q.pop(p, i)
-		return true
+	switch r {
+	case s.head:
+		q.lists[p].setHead(i, r.next)
+	case s.tail:
+		r.prev.next, s.tail = nil, r.prev
+	default:
+		r.prev.next, r.next.prev = r.next, r.prev
 	}
-	for prev := s.head; prev.next != nil; prev = prev.next {
-		if r := prev.next; r.op == op {
-			prev.next = r.next
-			if s.tail == r {
-				s.tail = prev
-			}
-			q.release(r)
-			return true
-		}
-	}
-	return false
+	q.release(r)
+	return true
 }
 
-// naming returns the receives that name this peer as their source.
-func (q *postedQueue) naming(peer int) []*fabric.Op {
+// Naming returns the receives that name this peer as their source.
+func (q *Posted) Naming(peer int) []*fabric.Op {
+	if q.Empty() {
+		return nil
+	}
 	q.hashAll()
 	var ops []*fabric.Op
 	for _, p := range []pattern{exact, anyTag} {
 		for _, s := range q.lists[p].slots {
-			for r := s.head; r != nil && s.key.source() == peer; r = r.next {
+			for r := s.head; r != nil && s.key.Source() == peer; r = r.next {
 				ops = append(ops, r.op)
 			}
 		}

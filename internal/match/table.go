@@ -1,4 +1,4 @@
-package engine
+package match
 
 import "math/bits"
 
@@ -14,7 +14,7 @@ type table[T any] struct {
 }
 
 type slot[T any] struct {
-	key        key
+	key        Key
 	head, tail *T // head is nil in a free slot
 }
 
@@ -25,12 +25,12 @@ const (
 
 // hash returns the slot at which the search for k begins. It keeps four consecutive tags
 // together, since programs count through tags and a large table is not in the cache.
-func (t *table[T]) hash(k key) int {
+func (t *table[T]) hash(k Key) int {
 	return int(uint64(k>>2)*0x9e3779b97f4a7c15>>(t.shift%64))&^3 | int(k&3)
 }
 
 // search returns the index of k's slot, or of the free one where it belongs.
-func (t *table[T]) search(k key) int {
+func (t *table[T]) search(k Key) int {
 	i := t.hash(k)
 	for t.slots[i].head != nil && t.slots[i].key != k {
 		i = (i + 1) & (len(t.slots) - 1)
@@ -40,7 +40,7 @@ func (t *table[T]) search(k key) int {
 
 // find returns the index of k's slot, or -1. An index is valid until the next
 // push or setHead.
-func (t *table[T]) find(k key) int {
+func (t *table[T]) find(k Key) int {
 	if t.used > 0 {
 		if i := t.search(k); t.slots[i].head != nil {
 			return i
@@ -51,7 +51,7 @@ func (t *table[T]) find(k key) int {
 
 // push makes x the tail of k's list, and returns the old tail, which the
 // caller links to it, or nil.
-func (t *table[T]) push(k key, x *T) *T {
+func (t *table[T]) push(k Key, x *T) *T {
 	if 2*t.used >= len(t.slots) {
 		t.grow()
 	}

@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"testing"
@@ -12,9 +12,9 @@ func TestTableAgainstMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		keys := rapid.SliceOfN(rapid.Uint64(), 8, 40).Draw(t, "keys")
 		var tab table[int]
-		want := map[key]*int{}
+		want := map[Key]*int{}
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(keys)-1), 40, 80).Draw(t, "toggles") {
-			if k := key(keys[i]); want[k] == nil {
+			if k := Key(keys[i]); want[k] == nil {
 				want[k] = new(int)
 				require.Nil(t, tab.push(k, want[k]))
 			} else {
@@ -23,11 +23,11 @@ func TestTableAgainstMap(t *testing.T) {
 			}
 			for _, k := range keys {
 				var got *int
-				if i := tab.find(key(k)); i >= 0 {
+				if i := tab.find(Key(k)); i >= 0 {
 					got = tab.slots[i].head
 				}
-				if got != want[key(k)] {
-					t.Fatalf("key %#x has %p, not %p", k, got, want[key(k)])
+				if got != want[Key(k)] {
+					t.Fatalf("key %#x has %p, not %p", k, got, want[Key(k)])
 				}
 			}
 		}
