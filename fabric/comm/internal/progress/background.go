@@ -31,12 +31,17 @@ func (d *Driver) runBackground() {
 		<-d.wake
 		d.lock.acquire()
 		expired := d.timerExpired.Swap(false)
+		wereParked, wakeUps := expired && d.sleepers > 0 && d.parking.parked, d.wakeUps
 		if expired {
+			d.parking.restart()
 			d.noteSpareFreed(clock())
 			d.burst.noteTimerExpired()
 		}
 		d.becomeServing(expired)
 		d.serve()
+		if wereParked {
+			d.parking.adapt(d.wakeUps != wakeUps)
+		}
 		running = d.state != stopped
 		d.Unlock()
 	}

@@ -71,6 +71,8 @@ type Driver struct {
 	sleepers    int    // goroutines that depend on another's polling
 	work        uint64 // counts polls that did something, and waits that finished
 	nextCheck   uint64 // the clock is read when work passes this
+	wakeUps     uint64 // counts calls of RemoveSleeper
+	parking     parking
 	burst       burst
 	cpu         cpuYielder
 	idlePolls   int  // calls of Poll since one did something
@@ -100,6 +102,7 @@ type Driver struct {
 // Join, whether or not it has called Start.
 func New(cfg Config) (*Driver, error) {
 	d := &Driver{lock: newLock(), cfg: cfg, takeover: usualTakeover, wake: make(chan struct{}, 1)}
+	d.parking.delay = minParkDelay
 	if cfg.Sharing == OversubscribedHost {
 		d.takeover = oversubscribedTakeover
 		d.cpu = cpuYielder{oversubscribed: true, ranksPerCore: cfg.RanksPerCore, contention: maxOversubscribedContention}

@@ -52,7 +52,7 @@ func (d *Driver) pollOnce() bool {
 // armForSleepers follows a goroutine's last poll. That poll may have disarmed the fabric,
 // and sleepers should not have to wait for the timer.
 func (d *Driver) armForSleepers() {
-	if d.sleepers > 0 {
+	if d.sleepersNeedArming() {
 		d.arm()
 	}
 }

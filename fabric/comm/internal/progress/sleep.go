@@ -8,7 +8,7 @@ import "context"
 // A Queue holds the goroutines that sleep until something changes. Its zero value is
 // empty. The Driver's lock guards it.
 type Queue struct {
-	first *sleeper
+	first *sleeper // the oldest, in a ring
 }
 
 // Empty reports whether no goroutine sleeps in q.
@@ -16,27 +16,37 @@ func (q *Queue) Empty() bool { return q.first == nil }
 
 // A sleeper is one goroutine's place in a Queue. The Driver reuses them.
 type sleeper struct {
-	next *sleeper
-	link **sleeper // the pointer to this sleeper in its Queue, or nil if it is in none
-	wake chan struct{}
+	next, prev *sleeper
+	queue      *Queue // nil if it is in none
+	wake       chan struct{}
 }
 
-func (s *sleeper) queued() bool { return s.link != nil }
+func (s *sleeper) queued() bool { return s.queue != nil }
 
 func (s *sleeper) enqueue(q *Queue) {
-	s.next, s.link = q.first, &q.first
-	if s.next != nil {
-		s.next.link = &s.next
+	if q.first == nil {
+		q.first, s.prev = s, s
 	}
-	q.first = s
+	s.queue, s.next, s.prev = q, q.first, q.first.prev
+	s.prev.next, s.next.prev = s, s
 }
 
 func (s *sleeper) dequeue() {
-	*s.link = s.next
-	if s.next != nil {
-		s.next.link = s.link
+	s.prev.next, s.next.prev = s.next, s.prev
+	switch {
+	case s.next == s:
+		s.queue.first = nil
+	case s.queue.first == s:
+		s.queue.first = s.next
 	}
-	s.link = nil
+	s.queue = nil
+}
+
+// Signal wakes the goroutine that has slept longest in q, if there is one.
+func (d *Driver) Signal(q *Queue) {
+	if q.first != nil {
+		d.wakeSleeper(q.first)
+	}
 }
 
 // Broadcast wakes every goroutine in q, to look at its condition again.
@@ -57,12 +67,15 @@ func (d *Driver) wakeSleeper(s *sleeper) {
 // polls it, so that the goroutine's message does not wait for the timer.
 func (d *Driver) AddSleeper() {
 	d.sleepers++
+	d.parking.restart()
 	d.arm()
 }
 
 // RemoveSleeper undoes AddSleeper, for a goroutine that has just been woken.
 func (d *Driver) RemoveSleeper() {
 	d.sleepers--
+	d.wakeUps++
+	d.parking.restart()
 	d.NoteRunnable()
 }
 
@@ -76,6 +89,7 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 	d.unusedSleepers = s.next
 	s.enqueue(q)
 	d.sleepers++
+	d.parking.restart()
 	d.armBeforeSleep()
 
 	d.Unlock()

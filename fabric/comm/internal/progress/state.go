@@ -30,8 +30,8 @@ type state uint8
 
 const (
 	// timed: the timer runs, and the background goroutine polls when it expires. If a
-	// goroutine sleeps, the fabric is armed as well, so that the sleeper's message
-	// need not wait for the timer.
+	// goroutine sleeps and is not parked, the fabric is armed as well, so that the
+	// sleeper's message need not wait for the timer.
 	timed state = iota
 	// polling: a waiter polls. The timer runs too, so that the waiter need not set it
 	// on its way out.
@@ -149,8 +149,8 @@ func (d *Driver) arm() bool {
 func (d *Driver) needsPoller() bool { return d.state != polling && d.state != stopped }
 
 // needsBackground reports whether the background goroutine should poll. It should not
-// while the timer runs, nobody sleeps, and the program polls for itself: arming the
-// fabric then would only have the next message wake the background goroutine again.
+// while the timer runs, no sleeper needs it, and the program polls for itself: arming
+// the fabric then would only have the next message wake the background goroutine again.
 func (d *Driver) needsBackground() bool {
-	return d.needsPoller() && (d.state != timed || !d.programPolled || d.sleepers > 0)
+	return d.needsPoller() && (d.state != timed || !d.programPolled || d.sleepersNeedArming())
 }

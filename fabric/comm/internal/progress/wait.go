@@ -40,7 +40,8 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, describe 
 		return nil
 	}
 	// This loop is kept bare, because every instruction after the last poll adds to a
-	// message's latency. Nobody sleeps, so it needs none of pollOnce's bookkeeping.
+	// message's latency. Nobody sleeps on Activity, so it needs none of pollOnce's
+	// bookkeeping.
 	if fastpath.On && d.undisturbed() {
 		d.programPolled = true
 		for polls := 0; polls < quickPolls && !d.lock.wanted(); polls++ {
@@ -78,10 +79,10 @@ func (d *Driver) WaitOutside(ctx context.Context, done, requestWakeUp func() boo
 	return d.waitSlow(ctx, &d.Activity, done, requestWakeUp, describe)
 }
 
-// undisturbed reports whether a waiter may spin, and no other goroutine waits or wants to
-// run.
+// undisturbed reports whether a waiter may spin, and no other goroutine wants to run or
+// waits, unless it is parked.
 func (d *Driver) undisturbed() bool {
-	return d.sleepers == 0 && d.state == timed && !d.needsYield && !d.runtimeNeedsYield && d.maySpin()
+	return !d.sleepersNeedArming() && d.Activity.Empty() && d.state == timed && !d.needsYield && !d.runtimeNeedsYield && d.maySpin()
 }
 
 // maySpin reports whether polling in vain keeps no other rank from running. Even on an
