@@ -54,8 +54,8 @@ func describeCycle(cycle []int) string {
 	for _, rank := range append(cycle, cycle[0]) {
 		names = append(names, Ranks([]int{rank}))
 	}
-	if len(names) > 2*maxItems {
-		names = slices.Replace(names, maxItems, len(names)-2, fmt.Sprintf("%d more", len(names)-2-maxItems))
+	if len(names) > 2*MaxItems {
+		names = slices.Replace(names, MaxItems, len(names)-2, fmt.Sprintf("%d more", len(names)-2-MaxItems))
 	}
 	return strings.Join(names, " -> ")
 }

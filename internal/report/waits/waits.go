@@ -37,13 +37,13 @@ type List struct {
 	Cut bool
 }
 
-// maxItems is how many a List names.
-const maxItems = 8
+// MaxItems is how many a List names.
+const MaxItems = 8
 
 // Add appends an item that stands for n things. It calls text only if the item
 // is shown.
 func (l *List) Add(n int, text func() string) {
-	if len(l.Items) < maxItems {
+	if len(l.Items) < MaxItems {
 		l.Items = append(l.Items, text())
 	} else {
 		l.More += n
@@ -108,7 +108,7 @@ func (r *Rank) headlines(late func(Collective) []int) []headline {
 		return []headline{{r.Otherwise, -1}}
 	}
 	var lines []headline
-	for _, w := range r.Waits[:min(len(r.Waits), maxItems)] {
+	for _, w := range r.Waits[:min(len(r.Waits), MaxItems)] {
 		text := w.What
 		if w.Site != "" {
 			text += ", at " + w.Site
@@ -122,7 +122,7 @@ func (r *Rank) headlines(late func(Collective) []int) []headline {
 		}
 		lines = append(lines, headline{text, w.Age})
 	}
-	if more := len(r.Waits) - maxItems; more > 0 {
+	if more := len(r.Waits) - MaxItems; more > 0 {
 		lines = append(lines, headline{fmt.Sprintf("has %d more goroutines that wait", more), -1})
 	}
 	return lines

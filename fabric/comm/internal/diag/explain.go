@@ -36,35 +36,50 @@ func ExplainLocked(j *core.Job, err error, wait waits.Wait) error {
 // listUnmatchedLocked lists the program's messages that wait for a receive. Those from the
 // awaited ranks come first.
 func listUnmatchedLocked(j *core.Job, awaited []int) (list waits.List) {
-	counts, examined := map[fabric.Message]int{}, 0
-	for m := range unmatchedLocked(j, awaited) {
-		if examined == maxExamined {
-			list.Cut = true
-			break
-		}
-		examined++
-		if m.Context != core.ControlContext {
-			counts[fabric.Message{Envelope: m.Envelope, Size: m.Size}]++
-		}
-	}
 	group := func(m fabric.Message) int {
 		if slices.Contains(awaited, m.Peer) {
 			return 0
 		}
 		return 1
 	}
-	for _, m := range slices.SortedFunc(maps.Keys(counts), func(a, b fabric.Message) int {
-		return cmp.Or(group(a)-group(b), cmp.Compare(a.Context, b.Context), a.Peer-b.Peer, a.Tag-b.Tag, a.Size-b.Size)
-	}) {
-		list.Add(counts[m], func() string {
-			text := core.DescribeMessage(j.TeamAtLocked(m.Context), m)
-			if counts[m] > 1 {
-				return fmt.Sprintf("%d times %s", counts[m], text)
-			}
-			return text
-		})
+	compare := func(a alike, b fabric.Message) int {
+		return cmp.Or(group(a.Message)-group(b), cmp.Compare(a.Context, b.Context), a.Peer-b.Peer, a.Tag-b.Tag, a.Size-b.Size)
+	}
+	// Every wait that times out comes here, so only the few that are shown are kept in order.
+	shown, examined := make([]alike, 0, waits.MaxItems+1), 0
+	for m := range unmatchedLocked(j, awaited) {
+		if examined == maxExamined {
+			list.Cut = true
+			break
+		}
+		examined++
+		if m.Context == core.ControlContext {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(shown, m, compare)
+		if !found {
+			shown = slices.Insert(shown, i, alike{Message: m})
+		}
+		shown[i].count++
+		if len(shown) > waits.MaxItems {
+			list.More += shown[waits.MaxItems].count
+			shown = shown[:waits.MaxItems]
+		}
+	}
+	for _, m := range shown {
+		text := core.DescribeMessage(j.TeamAtLocked(m.Context), m.Message)
+		if m.count > 1 {
+			text = fmt.Sprintf("%d times %s", m.count, text)
+		}
+		list.Items = append(list.Items, text)
 	}
 	return list
+}
+
+// alike counts the messages that have one envelope and size.
+type alike struct {
+	fabric.Message
+	count int
 }
 
 // unmatchedLocked yields the unmatched messages on the user channel. If the fabric cannot
