@@ -66,11 +66,27 @@ type creation struct {
 	seq    uint64
 }
 
+func (f *feature) addChild(s *teamState) {
+	parent := s.creation.parent
+	if f.children[parent] == nil {
+		f.children[parent] = map[*teamState]struct{}{}
+	}
+	f.children[parent][s] = struct{}{}
+}
+
+func (f *feature) removeChild(s *teamState) {
+	parent := s.creation.parent
+	delete(f.children[parent], s)
+	if len(f.children[parent]) == 0 {
+		delete(f.children, parent)
+	}
+}
+
 // breakChildren breaks the teams that a parent made from some collective on. That
 // collective has failed on a member, which therefore lacks those teams.
 func (f *feature) breakChildren(from creation, reason string) {
-	for s := range stateKey.All(f.job) {
-		if !s.team.IsWorld() && s.creation.parent == from.parent && s.creation.seq >= from.seq {
+	for s := range f.children[from.parent] {
+		if s.creation.seq >= from.seq {
 			s.markIncomplete("not every member has it: " + reason)
 		}
 	}

@@ -38,6 +38,8 @@ type feature struct {
 	segments   int              // that are mapped
 	unfinished []*Exchange      // those of removed teams that still had operations
 	builtInOps map[uintptr]bool // the answers of isBuiltIn
+
+	children map[core.TeamID]map[*teamState]struct{} // by parent, which may have been removed
 }
 
 // A teamState is the package's state for one team.
@@ -77,7 +79,7 @@ var stateKey = core.NewKey[teamState]()
 
 // InstallLocked adds collectives to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f := &feature{job: j, builtInOps: map[uintptr]bool{}}
+	f := &feature{job: j, builtInOps: map[uintptr]bool{}, children: map[core.TeamID]map[*teamState]struct{}{}}
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlBroken, f.receiveBroken)
 	j.Worker().HandleControl(controlClosing, f.missingHandler(false))
@@ -101,6 +103,9 @@ func (f *feature) attach(t *core.Team, from creation, size int, hosts *placement
 		s.scratchLimit = RecommendedScratch(size)
 	}
 	stateKey.Set(t, s)
+	if !t.IsWorld() {
+		f.addChild(s)
+	}
 }
 
 const (
@@ -160,6 +165,7 @@ func (f *feature) Forget(t *core.Team) {
 			f.unfinished = append(f.unfinished, x)
 		}
 	}
+	f.removeChild(s)
 	s.unmapSegment()
 	s.scratch = nil
 }
