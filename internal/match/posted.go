@@ -149,6 +149,20 @@ func (q *Posted) matchHashed(k Key) *fabric.Op {
 	return q.pop(best, at)
 }
 
+// Selects reports whether Match would find a receive.
+func (q *Posted) Selects(k Key) bool {
+	if q.first != q.end && k.selectedBy(*q.at(q.first)) {
+		return true
+	}
+	q.hashAll()
+	for p := range patterns {
+		if q.lists[p].find(k.under(p)) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // pop takes the head of the list in slot i of the table for p.
 func (q *Posted) pop(p pattern, i int) *fabric.Op {
 	r := q.lists[p].slots[i].head

@@ -138,6 +138,9 @@ func (q *Unmatched[T]) index(p pattern) {
 
 // All yields every message, in no particular order.
 func (q *Unmatched[T]) All(yield func(*Message[T]) bool) {
+	if q.count == 0 {
+		return // however large a burst has made the table
+	}
 	for _, s := range q.lists[exact].slots {
 		for m := s.head; m != nil; m = m.next {
 			if !yield(m) {

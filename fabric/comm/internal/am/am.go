@@ -15,7 +15,9 @@ package am
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/fifo"
 )
 
@@ -54,7 +56,8 @@ type teamState struct {
 // A peer is a member that posts have gone to or come from.
 type peer struct {
 	jobRank int
-	spent   int // the credit taken by this rank's posts to it
+	spent   int            // the credit taken by this rank's posts to it
+	posters progress.Queue // those that wait for credit
 
 	queue    fifo.Queue[*post] // its posts to this rank
 	queued   bool              // it is in teamState.ready, or its post is running
@@ -92,6 +95,24 @@ func (s *teamState) peer(jobRank int) *peer {
 		s.peers[jobRank] = p
 	}
 	return p
+}
+
+// PeerFailed wakes the posts that wait for the rank's credit.
+func (f *feature) PeerFailed(err *fabric.PeerError) {
+	for s := range stateKey.All(f.job) {
+		if p := s.peers[err.Rank]; p != nil {
+			f.job.Worker().Broadcast(&p.posters)
+		}
+	}
+}
+
+// TeamShut wakes the team's posts that wait for credit.
+func (f *feature) TeamShut(t *core.Team) {
+	if s := stateKey.Get(t); s != nil {
+		for _, p := range s.peers {
+			t.Worker().Broadcast(&p.posters)
+		}
+	}
 }
 
 // Leave ends the wait of any post for its handler to be registered: see teamState.blocked.

@@ -42,7 +42,8 @@ func (s *teamState) post(ctx context.Context, call core.Call, payload []byte) er
 	p := s.peer(t.JobRank(dst))
 	refusal := func() error { return errors.Join(t.CheckOpenLocked(), t.CheckAliveLocked(dst)) }
 	if p.spent >= credit && !t.Job().InHandlerLocked(ctx) {
-		err := w.WaitUntil(ctx, &w.Activity, func() bool { return p.spent < credit || refusal() != nil }, call.Awaited)
+		defer p.wakeNextPoster(w)
+		err := w.WaitUntil(ctx, &p.posters, func() bool { return p.spent < credit || refusal() != nil }, call.Awaited)
 		if err != nil {
 			return err
 		}
@@ -69,6 +70,18 @@ func (f *feature) receiveCredit(from int, h core.Header, _ []byte) bool {
 	if returned > math.MaxInt/2 {
 		return false
 	}
-	f.job.WithTeamLocked(h, func(t *core.Team) { stateLocked(t).peer(from).spent -= int(returned) })
+	f.job.WithTeamLocked(h, func(t *core.Team) {
+		p := stateLocked(t).peer(from)
+		p.spent -= int(returned)
+		p.wakeNextPoster(t.Worker())
+	})
 	return true
+}
+
+// wakeNextPoster wakes one post if there is credit for it. That one wakes the next as it
+// returns, so no more are woken than can go.
+func (p *peer) wakeNextPoster(w *core.Worker) {
+	if p.spent < credit {
+		w.Signal(&p.posters)
+	}
 }

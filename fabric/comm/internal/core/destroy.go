@@ -25,7 +25,7 @@ func (t *Team) CheckDestroyLocked() error {
 	return nil
 }
 
-// ShutLocked refuses further calls, fails the receives that have not matched, and
+// ShutLocked refuses further calls, fails the receives and probes that have not matched, and
 // starts to discard the program's messages.
 func (t *Team) ShutLocked() {
 	if t.isShutLocked() {
@@ -41,6 +41,7 @@ func (t *Team) ShutLocked() {
 			j.closing.failed.Add(1, call.String)
 		}
 	}
+	w.probes.retryTeam(t)
 	for m := range t.claimed {
 		if m.status.Source != ProcNull {
 			j.reportDiscardLocked(t, m.claim)
@@ -53,6 +54,9 @@ func (t *Team) ShutLocked() {
 		t.inTransit--
 		j.reportDiscardLocked(t, m)
 	})
+	for _, feature := range j.features {
+		feature.TeamShut(t)
+	}
 	w.Broadcast(&w.Activity)
 }
 

@@ -87,13 +87,23 @@ func (j *Job) receiveFailureLocked(_ int, h Header, _ []byte) bool {
 	return true
 }
 
-// memberFailedLocked fails the receives from AnySource, at a team's first failure. The
-// fabric fails those that name the rank, but does not know who is in a team.
+// memberFailedLocked fails the probes that need a rank, and at a team's first failure, the
+// receives from AnySource. The fabric fails those that name the rank, but does not know who
+// is in a team.
 func (t *Team) memberFailedLocked(err *fabric.PeerError) {
-	if _, member := t.members.RankOf(err.Rank); !member || t.firstFailure != nil {
+	rank, member := t.members.RankOf(err.Rank)
+	if !member {
 		return
 	}
-	t.firstFailure = err
+	if t.firstFailure == nil {
+		t.firstFailure = err
+		t.withdrawAnySourceLocked(err)
+	}
+	t.worker.probes.memberFailed(t, rank)
+}
+
+func (t *Team) withdrawAnySourceLocked(err error) {
+	t.worker.receives.listWaiting()
 	for op := range t.active.All() {
 		if op.Call.Verb == VerbRecv && op.Call.Rank == AnySource {
 			op.Withdraw(err)

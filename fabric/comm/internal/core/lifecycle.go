@@ -24,6 +24,9 @@ type Lifecycle interface {
 	// has handlers, whose calls must be accepted until no member has work left.
 	Leave(t *Team) (hasHandlers bool)
 
+	// TeamShut follows the moment from which a team accepts no call.
+	TeamShut(t *Team)
+
 	// Idle reports whether the feature has nothing under way that ending t must wait for.
 	Idle(t *Team) bool
 
@@ -60,6 +63,7 @@ type NopLifecycle struct{}
 func (NopLifecycle) PeerFailed(*fabric.PeerError) {}
 func (NopLifecycle) CheckDestroy(*Team) error     { return nil }
 func (NopLifecycle) Leave(*Team) bool             { return false }
+func (NopLifecycle) TeamShut(*Team)               {}
 func (NopLifecycle) Idle(*Team) bool              { return true }
 func (NopLifecycle) Count(*Team, *Counts)         {}
 func (NopLifecycle) Forget(*Team)                 {}

@@ -26,13 +26,14 @@ type Operation struct {
 	Call       Call
 	onFabric   bool
 	finished   bool
-	pooled     bool   // it belongs to the worker's receivePool
+	pooling    pooling
 	held       bool   // it is a send whose result waits for the end of Close
 	generation uint32 // changes when it is recycled: see outcome
 
 	request    *Request
 	waiters    progress.Queue
 	done       chan struct{} // made by Request.Done
+	watches    *watch        // of the calls of WaitAny that have seen its request
 	list       *List
 	next, prev *Operation
 
@@ -92,7 +93,7 @@ func (op *Operation) Free() {
 		op.Err = nil
 	}
 	op.Flags, op.onFabric, op.finished, op.Status = 0, false, false, Status{}
-	if op.pooled {
+	if op.pooling != notPooled {
 		op.worker.receives.put(op)
 		return
 	}

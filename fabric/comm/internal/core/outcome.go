@@ -120,6 +120,7 @@ func (op *Operation) deliver() {
 		close(op.done)
 		w.RemoveSleeper()
 	}
+	op.tellWatches()
 	w.Broadcast(&w.Activity)
 	if s := op.Status; op.Err == nil && fitsOutcome(s.Bytes) {
 		op.request.outcome = statusOutcome(s.Source, s.Tag, s.Bytes)
@@ -127,7 +128,7 @@ func (op *Operation) deliver() {
 		return
 	}
 	op.dropReferences()
-	if op.pooled {
+	if op.pooling != notPooled {
 		w.receives.detach(op)
 	}
 }

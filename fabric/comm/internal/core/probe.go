@@ -27,8 +27,12 @@ func (p *Probe) Wait(ctx context.Context) error {
 	w := p.Call.Team.worker
 	w.Lock()
 	defer w.Unlock()
-	err := w.WaitUntil(ctx, &w.Activity, p.lookLocked, p.Call.Awaited)
-	return p.Call.Wrap(cmp.Or(err, p.err))
+	if p.lookLocked() {
+		w.FlushDeferred()
+	} else {
+		w.probes.wait(ctx, p)
+	}
+	return p.Call.Wrap(p.err)
 }
 
 // Poll makes progress, and looks for a message once.
@@ -44,11 +48,11 @@ func (p *Probe) Poll() error {
 	return p.Call.Wrap(p.err)
 }
 
-// lookLocked reports whether the probe has its answer: a message, or an error.
+// answered reports whether the probe has a message, or an error.
+func (p *Probe) answered() bool { return p.Found || p.err != nil }
+
+// lookLocked looks for the probe's answer, and reports whether there is one.
 func (p *Probe) lookLocked() bool {
-	if p.Found || p.err != nil {
-		return true
-	}
 	t, src := p.Call.Team, p.Call.Rank
 	p.err = t.CheckOpenLocked()
 	if p.err != nil {

@@ -1,6 +1,6 @@
 package core
 
-// The fast paths of a receive that has no options and names its source. They take an
+// The fast paths of a receive that has no options. They take an
 // operation from the receivePool, and leave every other case to transfer.go. Recv and Irecv
 // begin alike; a shared function would cost each message a call.
 
@@ -14,17 +14,17 @@ import (
 
 // Recv implements comm.Recv.
 func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, error) {
-	if !t.Has(src) || !isTagOrAny(tag) || errs.CheckContext(ctx) != nil {
+	if !t.isSourceOrAny(src) || !isTagOrAny(tag) || errs.CheckContext(ctx) != nil {
 		return runTransfer(ctx, t.Call(VerbRecv, src, tag), buf)
 	}
 	w := t.worker
 	w.Lock()
-	if t.isShutLocked() || !w.reserveReceive() {
+	if t.isShutLocked() || t.firstFailure != nil || !w.reserveReceive() {
 		w.Unlock()
 		return runTransfer(ctx, t.Call(VerbRecv, src, tag), buf)
 	}
 	op := w.receives.take(t, buf, src, tag)
-	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
+	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
 	if w.fabric.Recv(&op.Op) {
 		pooledReceiveDone(&op.Op)
 	} else {
@@ -43,17 +43,17 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 
 // Irecv implements comm.Irecv.
 func (t *Team) Irecv(buf []byte, src, tag int) *Request {
-	if !t.Has(src) || !isTagOrAny(tag) {
+	if !t.isSourceOrAny(src) || !isTagOrAny(tag) {
 		return startTransfer(t.Call(VerbRecv, src, tag), buf)
 	}
 	w := t.worker
 	w.Lock()
-	if t.isShutLocked() || !w.reserveReceive() {
+	if t.isShutLocked() || t.firstFailure != nil || !w.reserveReceive() {
 		w.Unlock()
 		return startTransfer(t.Call(VerbRecv, src, tag), buf)
 	}
 	op := w.receives.take(t, buf, src, tag)
-	op.Peer, op.Tag, op.Context = t.members.JobRank(src), tag, t.context
+	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
 	if w.slabLeft == 0 {
 		w.newSlab()
 	}
@@ -66,23 +66,29 @@ func (t *Team) Irecv(buf []byte, src, tag int) *Request {
 	return r
 }
 
+func (t *Team) isSourceOrAny(src int) bool { return t.Has(src) || src == AnySource && t.Job() != nil }
+
 func isTagOrAny(tag int) bool { return uint(tag-AnyTag) <= MaxTag-AnyTag }
 
 // pooledReceiveDone is [Operation.Finish], with the usual case written out: the receive has
-// succeeded, is in no list, and has nobody asleep on it.
+// succeeded, is in no list, and has nobody to wake.
 func pooledReceiveDone(done *fabric.Op) {
 	op := operationOf(done)
-	if op.Err != nil || !fitsOutcome(op.Size) && op.request != nil || op.list != nil || op.done != nil || !op.waiters.Empty() {
+	if op.Err != nil || !fitsOutcome(op.Size) && op.request != nil || op.list != nil || op.done != nil || op.watches != nil || !op.waiters.Empty() {
 		op.Finish()
 		return
 	}
-	op.Call.Team.inTransit--
+	t, source := op.Call.Team, op.Call.Rank
+	t.inTransit--
+	if source == AnySource {
+		source, _ = t.members.RankOf(op.Peer)
+	}
 	if r := op.request; r != nil {
-		r.outcome = statusOutcome(op.Call.Rank, op.Tag, op.Size)
+		r.outcome = statusOutcome(source, op.Tag, op.Size)
 		op.worker.receives.put(op)
 	} else {
 		op.onFabric, op.finished = false, true
-		op.Status = Status{op.Call.Rank, op.Tag, op.Size}
+		op.Status = Status{source, op.Tag, op.Size}
 	}
 }
 

@@ -15,31 +15,45 @@ const maxPooledReceives = 1 << 14
 //
 // The worker's lock guards it.
 type receivePool struct {
-	all      []*Operation
-	free     *Operation // linked by next
-	detached int        // how many of all have left the pool
-	unlisted bool       // an operation has been taken since the last listWaiting
+	size     int
+	free     *Operation   // linked by next
+	taken    []*Operation // all that have been taken since the last listWaiting, once each
+	detached int          // how many of those have left the pool
 }
 
-// reserveReceive makes sure that the pool has a free operation, unless it is full.
-func (w *Worker) reserveReceive() bool { return w.receives.free != nil || w.growReceivePool() }
+// pooling says whether an operation belongs to its worker's receivePool.
+type pooling uint8
 
-func (w *Worker) growReceivePool() bool {
+const (
+	notPooled pooling = iota
+	pooled
+	pooledAndTaken // it is in the pool's taken
+)
+
+// reserveReceive makes sure that the pool has an operation to take, unless it is full.
+func (w *Worker) reserveReceive() bool {
+	return w.receives.free != nil && w.receives.free.pooling == pooledAndTaken || w.prepareReceive()
+}
+
+func (w *Worker) prepareReceive() bool {
 	p := &w.receives
-	if len(p.all) == maxPooledReceives {
-		return false
+	if p.free == nil {
+		if p.size == maxPooledReceives {
+			return false
+		}
+		p.size++
+		p.free = &Operation{worker: w, Call: Call{Verb: VerbRecv}}
+		p.free.Channel, p.free.Done = ChannelUser, pooledReceiveDone
 	}
-	op := &Operation{worker: w, Call: Call{Verb: VerbRecv}, pooled: true}
-	op.Channel, op.Done = ChannelUser, pooledReceiveDone
-	p.all = append(p.all, op)
-	p.free = op
+	p.free.pooling = pooledAndTaken
+	p.taken = append(p.taken, p.free)
 	return true
 }
 
 // take returns a free operation, ready for the fabric but for its envelope.
 func (p *receivePool) take(t *Team, buf []byte, src, tag int) *Operation {
 	op := p.free
-	p.free, p.unlisted = op.next, true
+	p.free = op.next
 	op.Call.Team, op.Call.Rank, op.Call.Tag = t, src, tag
 	op.Buf, op.onFabric = buf, true
 	return op
@@ -53,10 +67,13 @@ func (p *receivePool) put(op *Operation) {
 
 // detach takes an operation out of the pool, for its request to keep.
 func (p *receivePool) detach(op *Operation) {
-	op.pooled, op.next = false, nil
-	p.detached++
-	if 2*p.detached > len(p.all) {
-		p.all = slices.DeleteFunc(p.all, func(op *Operation) bool { return !op.pooled })
+	if op.pooling == pooledAndTaken {
+		p.detached++
+	}
+	op.pooling, op.next = notPooled, nil
+	p.size--
+	if 2*p.detached > len(p.taken) {
+		p.taken = slices.DeleteFunc(p.taken, func(op *Operation) bool { return op.pooling == notPooled })
 		p.detached = 0
 	}
 }
@@ -64,16 +81,17 @@ func (p *receivePool) detach(op *Operation) {
 // listWaiting adds the receives that wait to their teams' lists. From then on they
 // finish as any other operation does.
 func (p *receivePool) listWaiting() {
-	if !p.unlisted {
-		return
-	}
-	p.unlisted = false
 	var waiting []*Operation
-	for _, op := range p.all {
+	for _, op := range p.taken {
+		if op.pooling == notPooled {
+			continue
+		}
+		op.pooling = pooled
 		if op.onFabric && op.list == nil {
 			waiting = append(waiting, op)
 		}
 	}
+	p.taken, p.detached = slices.Delete(p.taken, 0, len(p.taken)), 0
 	slices.SortFunc(waiting, func(a, b *Operation) int { // so that reports read well
 		return cmp.Or(a.Call.Rank-b.Call.Rank, a.Call.Tag-b.Call.Tag)
 	})

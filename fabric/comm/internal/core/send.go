@@ -97,6 +97,9 @@ func (t *Team) SendOnChannelLocked(channel uint8, buf []byte, dst, tag int, list
 	op.Buf, op.Flags, op.Channel = buf, 0, channel
 	t.address(op, dst, tag)
 	w.countSend(len(buf))
+	if w.pacer != nil {
+		w.pacer.pace(&op.Op)
+	}
 	done := w.fabric.Send(&op.Op)
 	if fastpath.On && done && op.Err == nil {
 		op.Buf = nil

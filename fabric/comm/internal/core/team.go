@@ -28,6 +28,7 @@ type Team struct {
 	destroying   bool                  // Destroy has been called, though handlers may still make calls
 	firstFailure *fabric.PeerError     // of the first member known to have failed
 	active       List                  // the program's sends and receives
+	probes       []*waitingProbe       // in no order
 	claimed      map[*Message]struct{} // not yet received
 	inTransit    int64                 // the program's messages sent, less those received
 	discarder    *StandingReceive      // drops the program's messages once the team is shut
@@ -163,10 +164,15 @@ func (t *Team) contextOf(rank int) uint16 {
 
 // From returns the envelope that selects messages from a member, or from AnySource.
 func (t *Team) From(rank, tag int, channel uint8) fabric.Envelope {
-	if rank != AnySource {
-		rank = t.members.JobRank(rank)
+	return fabric.Envelope{Peer: t.peerOrAny(rank), Tag: tag, Context: t.context, Channel: channel}
+}
+
+// peerOrAny returns the job rank of a member, or AnySource for itself.
+func (t *Team) peerOrAny(rank int) int {
+	if rank == AnySource {
+		return fabric.AnySource
 	}
-	return fabric.Envelope{Peer: rank, Tag: tag, Context: t.context, Channel: channel}
+	return t.members.JobRank(rank)
 }
 
 // Neighbours yields the members at each power of two either side of this one. News that

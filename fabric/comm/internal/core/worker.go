@@ -29,10 +29,13 @@ type Worker struct {
 
 	job       *Job
 	sendFlags fabric.Flags // of a standard send
+	pacer     *pacer       // of collectives' sends, or nil
 
 	nextSend   *Operation // for the next send, which keeps it only if it does not succeed at once
 	operations freelist.List[Operation]
 	receives   receivePool
+	probes     probeQueue
+	waitSets   waitSetPool
 	slab       *[slabSize]Request
 	slabLeft   uint
 	buffered   int // bytes held for Buffered sends
@@ -56,8 +59,9 @@ type Stats = struct {
 // start begins to drive a fabric.
 func (w *Worker) start(f fabric.Fabric) {
 	w.use(f)
+	w.pacer = newPacer(w.job, f.Info())
 	w.nextSend = w.NewOperation(Call{})
-	w.Start(f)
+	w.Start(w.probes.start(w, f))
 }
 
 // stop returns the fabric, and leaves the worker no way to reach it or its memory.

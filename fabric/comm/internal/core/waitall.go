@@ -1,0 +1,70 @@
+package core
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+)
+
+// WaitAll implements comm.WaitAll.
+func WaitAll(ctx context.Context, reqs []*Request) error {
+	if ctx == nil {
+		return errs.ErrNilContext
+	}
+	var all allWaiter
+	defer all.unlock()
+	for i := all.skipSucceeded(reqs, 0); i < len(reqs); i = all.skipSucceeded(reqs, i+1) {
+		all.wait(ctx, reqs[i], reqs[i].worker())
+	}
+	return errors.Join(all.errs...)
+}
+
+// An allWaiter waits for one request after another. It keeps a worker's lock from each
+// to the next.
+type allWaiter struct {
+	locked      *Worker // nil if it holds no lock
+	errs        []error
+	interrupted bool
+}
+
+// skipSucceeded returns the first index from i on of a request that is not known to have
+// succeeded. Inlined, its loop would keep its variables in memory.
+//
+//go:noinline
+func (a *allWaiter) skipSucceeded(reqs []*Request, i int) int {
+	for locked := a.locked; uint(i) < uint(len(reqs)); i++ {
+		if r := reqs[i]; r != nil && (r.worker() != locked || !r.outcome.isStatus()) {
+			break
+		}
+	}
+	return i
+}
+
+// wait waits for a request and collects its error. It returns with w's lock held.
+func (a *allWaiter) wait(ctx context.Context, r *Request, w *Worker) {
+	if w != nil && w != a.locked {
+		a.unlock()
+		a.locked = w
+		w.Lock()
+	}
+	if w != nil && !a.interrupted {
+		if err := r.waitLocked(ctx, w); err != nil {
+			a.errs = append(a.errs, err)
+			a.interrupted = true
+		}
+	}
+	if r.pendingLocked() {
+		return
+	}
+	if _, err := r.resultLocked(); err != nil {
+		a.errs = append(a.errs, err)
+	}
+}
+
+func (a *allWaiter) unlock() {
+	if a.locked != nil {
+		a.locked.Unlock()
+		a.locked = nil
+	}
+}
