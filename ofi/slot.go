@@ -15,7 +15,7 @@ const (
 	// A peer that is not reading holds only its share of the slots, and its transfers leave
 	// half of that to its frames.
 	maxBusySlots     = 1024
-	maxFrameSlots    = 64
+	maxFrameSlots    = 128
 	maxTransferSlots = maxFrameSlots / 2
 )
 

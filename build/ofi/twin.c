@@ -1,8 +1,9 @@
 // The latency and bandwidth loops of "weft bench", written straight on libfabric as a C programmer
 // would: the provider's own tag matching and default settings, and a queue that is only polled.
 //
-//	twin SECONDS latency|bandwidth BYTES
+//	twin SECONDS latency|bandwidth BYTES [waitable]
 //
+// With "waitable" the queue has a descriptor to sleep on, as Weft's has, though it is still polled.
 // It forks the second rank, and prints the provider and then microseconds or GB/s.
 
 #include <rdma/fabric.h>
@@ -33,6 +34,7 @@ enum { IN_FLIGHT = 64 };
 	} while (0)
 
 static bool leads; // this is rank 0
+static enum fi_wait_obj wait_object;
 static int control; // a socket to the other rank
 static struct fi_info *info;
 static struct fid_ep *ep;
@@ -110,7 +112,7 @@ static void open_endpoint(void)
 	struct fid_av *av;
 	REQUIRE(fi_fabric(info->fabric_attr, &fabric, NULL) == 0 && fi_domain(fabric, info, &domain, NULL) == 0);
 	REQUIRE(fi_av_open(domain, &(struct fi_av_attr){.count = 2}, &av, NULL) == 0);
-	REQUIRE(fi_cq_open(domain, &(struct fi_cq_attr){.format = FI_CQ_FORMAT_CONTEXT}, &cq, NULL) == 0);
+	REQUIRE(fi_cq_open(domain, &(struct fi_cq_attr){.format = FI_CQ_FORMAT_CONTEXT, .wait_obj = wait_object}, &cq, NULL) == 0);
 	REQUIRE(fi_endpoint(domain, info, &ep, NULL) == 0);
 	REQUIRE(fi_ep_bind(ep, &av->fid, 0) == 0 && fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV) == 0 && fi_enable(ep) == 0);
 
@@ -144,7 +146,8 @@ static double seconds_per_step(bool latency, double budget)
 
 int main(int argc, char **argv)
 {
-	REQUIRE(argc == 4);
+	REQUIRE(argc == 4 || argc == 5);
+	wait_object = argc == 5 ? FI_WAIT_FD : FI_WAIT_NONE;
 	bool latency = strcmp(argv[2], "latency") == 0;
 	bytes = strtoul(argv[3], NULL, 10);
 	out = mmap(NULL, 2 * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

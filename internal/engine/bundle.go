@@ -8,7 +8,12 @@ package engine
 //	length:16 unused:6 context:16 channel:2 tag:24     (one little-endian word)
 //	payload
 //
-// A send is complete once it is in the bundle. No later frame overtakes the bundle, which
+// A long burst of large messages has its RTS frames bundled too, each as:
+//
+//	length:16 1:1 unused:47
+//	word:64 id:64 payload
+//
+// An eager send is complete once it is in the bundle. No later frame overtakes the bundle, which
 // goes when it is full, or else at the next poll.
 
 import (
@@ -22,6 +27,8 @@ import (
 const (
 	bundledHeader = 8
 	lengthShift   = 48
+	bundledRTS    = 1 << 47
+	frameHeader   = 16
 	lineSize      = 64
 
 	// A message is worth a second copy if at least this many fit a bundle.
@@ -32,7 +39,10 @@ const (
 	promptSends = 8
 )
 
-var errBadBundle = errors.New("a message that runs past its bundle")
+var (
+	errBadBundle     = errors.New("a message that runs past its bundle")
+	errBadBundledRTS = errors.New("a frame in a bundle that is no RTS")
+)
 
 // A bundler is the part of an endpoint that gathers messages.
 type bundler struct {
@@ -71,6 +81,36 @@ func (b *bundler) addToBundle(envelope uint64, n int) []byte {
 	return entry[bundledHeader:]
 }
 
+// bundleRTS puts an RTS in a bundle, and reports false if it has to go by itself.
+func (ep *endpoint) bundleRTS(h link.Header, payload []byte) bool {
+	n := frameHeader + len(payload)
+	if n > ep.maxBundled || !ep.bundleFits(n) && !ep.startBundle() {
+		return false
+	}
+	entry := ep.addToBundle(bundledRTS, n)
+	binary.LittleEndian.PutUint64(entry, h.Word)
+	binary.LittleEndian.PutUint64(entry[8:], h.ID)
+	copy(entry[frameHeader:], payload)
+	if ep.bundled == bundleMessages {
+		ep.sendBundle(true)
+	}
+	return true
+}
+
+// onBundledRTS reports false if the peer has broken the protocol, or has failed.
+func (ep *endpoint) onBundledRTS(entry []byte) bool {
+	var h link.Header
+	if len(entry) >= frameHeader {
+		h = link.Header{Word: binary.LittleEndian.Uint64(entry), ID: binary.LittleEndian.Uint64(entry[8:])}
+	}
+	if kindOf(h) != kindRTS {
+		ep.protocolError(errBadBundledRTS)
+		return false
+	}
+	ep.dispatch(h, entry[frameHeader:])
+	return ep.err == nil
+}
+
 // sendBundle reports false if the link is busy.
 func (ep *endpoint) sendBundle(more bool) bool {
 	if ep.conn.Send(link.Header{Word: kindBundle.word()}, ep.bundle[:ep.filled], more) == link.Busy {
@@ -98,6 +138,12 @@ func (ep *endpoint) onBundle(bundle []byte) (more bool) {
 			break
 		}
 		payload := bundle[start:at]
+		if word&bundledRTS != 0 {
+			if !ep.onBundledRTS(payload) {
+				return false
+			}
+			continue
+		}
 		credit += creditFor(len(payload))
 		op := e.posted[k.Channel()].MatchOldest(k)
 		if op == nil {

@@ -16,12 +16,12 @@ import (
 const bundledSize = 1
 
 // messagesIn returns the header that each message of a bundle would have had alone,
-// up to one that does not fit, and how many bytes are left from there.
+// up to an RTS or one that does not fit, and how many bytes are left from there.
 func messagesIn(bundle []byte) (headers []link.Header, left int) {
 	for len(bundle) >= bundledHeader {
 		word := binary.LittleEndian.Uint64(bundle)
 		end := bundledHeader + int(word>>lengthShift)
-		if end > len(bundle) {
+		if end > len(bundle) || word&bundledRTS != 0 {
 			break
 		}
 		headers, bundle = append(headers, link.Header{Word: kindEager.word() | word&match.EnvelopeMask}), bundle[end:]
@@ -78,6 +78,40 @@ func TestNothingOvertakesABundle(t *testing.T) {
 	requireReceived(t, b.recv(0, fabric.AnyTag, eagerSize), burst, eagerSize)
 }
 
+func TestRTSFramesLateInABurstAreBundled(t *testing.T) {
+	withAndWithoutGet(t, func(t *testing.T, canGet bool) {
+		net, a, b := newPair(t, canGet)
+		a.endpoints.get(1).maxBundled = frameHeader + rtsSize
+		sizeOf := func(tag int) int { return []int{rendezvousSize, bundledSize, eagerGetSize}[tag%3] }
+		const burst = 3 * promptSends
+		var sends []*call
+		for tag := range burst {
+			sends = append(sends, a.send(1, tag, sizeOf(tag), fabric.More))
+		}
+		for _, f := range a.connTo(1).sent[promptSends:] {
+			require.NotEqual(t, kindRTS, kindOf(f.Header))
+		}
+		for tag := range burst {
+			recv := b.recv(0, fabric.AnyTag, rendezvousSize)
+			net.drain()
+			requireReceived(t, recv, tag, sizeOf(tag))
+		}
+		requireDone(t, sends...)
+	})
+}
+
+func TestOnlyAnRTSMayBeBundledAsOne(t *testing.T) {
+	bye := binary.LittleEndian.AppendUint64(nil, kindBye.word())
+	for _, entry := range [][]byte{nil, append(bye, make([]byte, 8)...)} {
+		_, a, _ := newPair(t, false)
+		bundle := binary.LittleEndian.AppendUint64(nil, uint64(len(entry))<<lengthShift|bundledRTS)
+		a.connTo(1).receiver.Deliver(link.Header{Word: kindBundle.word()}, append(bundle, entry...))
+		a.Progress()
+		require.Len(t, a.failures, 1)
+		require.ErrorIs(t, a.failures[0], errBadBundledRTS)
+	}
+}
+
 // A bundle is delivered up to a message that does not fit it, which fails the peer.
 func FuzzBundle(f *testing.F) {
 	message := append(binary.LittleEndian.AppendUint64(nil, 3<<lengthShift|7), "abc"...)
@@ -90,6 +124,10 @@ func FuzzBundle(f *testing.F) {
 		a.connTo(1).receiver.Deliver(link.Header{Word: kindBundle.word()}, bundle)
 		a.Progress()
 		whole, left := messagesIn(bundle)
+		if left >= bundledHeader && binary.LittleEndian.Uint64(bundle[len(bundle)-left:])&bundledRTS != 0 {
+			require.GreaterOrEqual(t, a.Stats().PeakUnmatched, len(whole))
+			return
+		}
 		require.Equal(t, len(whole), a.Stats().PeakUnmatched)
 		require.Equal(t, left > 0, len(a.failures) > 0)
 	})

@@ -72,9 +72,11 @@ func (ep *endpoint) sendRTS(s *outbound, proto protocol) bool {
 	if s.exposed {
 		h.Word |= flagExposed
 	}
-	// The link may hold the RTS only if data follows it. Otherwise the peer can start to
-	// fetch this message while we send the next.
-	if ep.sendFrame(h, encodeRTS(&ep.engine.rtsPayload, s.size, s.key), push) == link.Busy {
+	// An RTS waits only for the data that follows it, or late in a burst. Otherwise the peer
+	// can start to fetch this message while we send the next.
+	payload := encodeRTS(&ep.engine.rtsPayload, s.size, s.key)
+	bundled := !push && s.op.Flags&fabric.More != 0 && ep.bundleRTS(h, payload)
+	if !bundled && ep.sendFrame(h, payload, push) == link.Busy {
 		return false
 	}
 	if push {

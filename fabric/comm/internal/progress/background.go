@@ -18,10 +18,14 @@ const lingerTime = 100 * time.Microsecond
 // be called with or without the lock.
 func (d *Driver) Wake() { signal(d.wake) }
 
-// expire is the timer's callback, and runs without the lock.
+// expire is the timer's callback, and runs without the lock. If the lock is held, the timer
+// has expired in a long poll, as when a library copies megabytes. The background goroutine
+// could only get in the poller's way then, so it is woken when the lock is released.
 func (d *Driver) expire() {
 	d.timerExpired.Store(true)
-	d.Wake()
+	if !d.lock.deferExpiry() {
+		d.Wake()
+	}
 }
 
 // runBackground is the background goroutine, and starts without the lock. It alone takes

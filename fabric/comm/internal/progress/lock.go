@@ -6,7 +6,7 @@ import (
 )
 
 // A lock is a mutex with two things that sync.Mutex lacks. Its holder can see that
-// others want it, so a poller knows when to let go. And its word has a bit for the timer,
+// others want it, so a poller knows when to let go. And its word has bits for the timer,
 // so the one atomic instruction of an uncontended Lock also checks that the timer runs.
 type lock struct {
 	word  atomic.Int32
@@ -19,7 +19,11 @@ const (
 	held      = 1 << iota
 	timerOff  // the driver is serving or armed, so Lock must start the timer
 	starving  // the first contender has waited long, so newcomers queue behind it
-	contender // the unit in which the remaining bits count contenders
+	contender // the unit in which the middle bits count contenders
+
+	// expiryDue says that the timer has expired while the lock was held. It lies above the
+	// contenders, so that Unlock tests for both at once.
+	expiryDue = 1 << 30
 )
 
 const (
@@ -52,9 +56,35 @@ func (d *Driver) lockSlow() {
 // Unlock releases the lock.
 func (d *Driver) Unlock() {
 	if d.lock.word.Add(-held) >= contender {
+		d.unlockSlow()
+	}
+}
+
+// unlockSlow wakes those who have been waiting for the lock's release.
+func (d *Driver) unlockSlow() {
+	if d.lock.word.And(^expiryDue)&expiryDue != 0 {
+		d.Wake()
+	}
+	if d.lock.wanted() {
 		signal(d.lock.freed)
 	}
 }
+
+// deferExpiry leaves the timer's expiry to the holder's Unlock. It reports false if there
+// is no holder.
+func (l *lock) deferExpiry() bool {
+	for {
+		word := l.word.Load()
+		if word&held == 0 {
+			return false
+		}
+		if l.word.CompareAndSwap(word, word|expiryDue) {
+			return true
+		}
+	}
+}
+
+func (l *lock) expiryDeferred() bool { return l.word.Load()&expiryDue != 0 }
 
 // acquire takes the lock, whatever the bit timerOff says.
 func (l *lock) acquire() {
@@ -79,12 +109,9 @@ func (l *lock) acquire() {
 func (l *lock) tryAcquire() bool { return l.word.Load()&held == 0 && l.word.Or(held)&held == 0 }
 
 // wanted reports whether a goroutine is waiting for the lock.
-func (l *lock) wanted() bool { return l.word.Load() >= contender }
+func (l *lock) wanted() bool { return l.word.Load()&^expiryDue >= contender }
 
-// signal leaves a wake-up in a channel of capacity 1, unless one is there already. If it
-// were inlined, Unlock would be too large to be.
-//
-//go:noinline
+// signal leaves a wake-up in a channel of capacity 1, unless one is there already.
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -30,3 +30,18 @@ func TestLockExcludesAndWakes(t *testing.T) {
 	require.Equal(t, goroutines*turns, count)
 	require.Zero(t, d.lock.word.Load())
 }
+
+func TestAnExpiryWaitsForTheHolderOfTheLock(t *testing.T) {
+	d := &Driver{lock: newLock(), wake: make(chan struct{}, 1)}
+	d.Lock()
+	d.expire()
+	require.Empty(t, d.wake)
+	require.False(t, d.lock.wanted())
+	d.Unlock()
+	require.Len(t, d.wake, 1)
+	require.Zero(t, d.lock.word.Load())
+
+	<-d.wake
+	d.expire()
+	require.Len(t, d.wake, 1, "with no holder")
+}

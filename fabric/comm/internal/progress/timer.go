@@ -45,6 +45,9 @@ func (d *Driver) postponeTimer(now time.Duration) {
 	if now-d.timerSetAt < d.takeover-margin || d.state != timed && d.state != polling {
 		return
 	}
+	if d.lock.expiryDeferred() {
+		return // polls outlast the timer, so it would only expire again
+	}
 	d.setTimer(now)
 	d.occupySpareIfSteady(now)
 
