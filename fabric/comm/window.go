@@ -1,14 +1,13 @@
 package comm
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/rma"
-	"github.com/weft-hpc/weft/internal/host"
 )
 
 // A Window is an array on each member of a team, which the others read and
@@ -25,17 +24,18 @@ type Window[T any] rma.Window
 func (w *Window[T]) rma() *rma.Window { return (*rma.Window)(w) }
 
 // NewWindow makes a window with n zeroed elements on this member. It is
-// collective, and n may differ by member. More than the host's memory, or than
-// a limit on this process allows, gives [ErrExhausted].
+// collective, and n may differ by member. If a member has no room, in its host's
+// memory, under a limit on its process, or because it holds 32,768 windows, every
+// member gets [ErrExhausted], which breaks nothing.
 func NewWindow[T any](ctx context.Context, t *Team, n int) (*Window[T], error) {
 	p := planCounted[T](new(plan), collective.NewWindow)
 	if n < 0 {
 		p.refuse(errs.Invalidf("a window of %d elements", n))
-	} else if err := host.CheckMemory(datatype.MulAdd(n, p.ElemSize, 0)); err != nil {
-		p.refuse(fmt.Errorf("%d elements of %d bytes: %w", n, p.ElemSize, err))
 	}
 	w := new(Window[T])
-	if err := p.run(ctx, t, func(x *collective.Exchange) { w.rma().OpenLocked(x, t.core(), n, p.ElemSize) }); err != nil {
+	var exhausted error
+	err := p.run(ctx, t, func(x *collective.Exchange) { exhausted = w.rma().OpenLocked(x, t.core(), n, p.ElemSize) })
+	if err := cmp.Or(err, t.core().Wrap(p.Kind.String(), exhausted)); err != nil {
 		return nil, err
 	}
 	return w, nil

@@ -57,14 +57,27 @@ func Next(a fabric.Atomic, width int, old uint64) uint64 {
 	return old
 }
 
+// Add64 is the commonest case of [Apply], on the first 8 bytes of b. Unlike that, it is inlined.
+func Add64(b []byte, operand uint64) (old uint64) {
+	return atomic.AddUint64((*uint64)(unsafe.Pointer(&b[0])), operand) - operand
+}
+
 // Apply atomically updates the number in b, which is 1, 2, 4 or 8 bytes long, and returns
 // its old value.
 func Apply(b []byte, a fabric.Atomic) (old uint64) {
 	p := unsafe.Pointer(&b[0])
 	if len(b) == 8 {
 		word := (*uint64)(p)
-		if a.Kind == fabric.AtomicAdd {
-			return atomic.AddUint64(word, a.Operand) - a.Operand
+		switch a.Kind {
+		case fabric.AtomicAdd:
+			return Add64(b, a.Operand)
+		case fabric.AtomicSwap:
+			return atomic.SwapUint64(word, a.Operand)
+		case fabric.AtomicCompareSwap:
+			for old = atomic.LoadUint64(word); old == a.Compare && !atomic.CompareAndSwapUint64(word, old, a.Operand); {
+				old = atomic.LoadUint64(word)
+			}
+			return old
 		}
 		for {
 			old = atomic.LoadUint64(word)
@@ -93,6 +106,19 @@ func Apply(b []byte, a fabric.Atomic) (old uint64) {
 // src as the operand.
 func Accumulate(dst, src []byte, kind fabric.AtomicKind, width int) {
 	for at := 0; at < len(src); at += width {
-		Apply(dst[at:at+width], fabric.Atomic{Kind: kind, Operand: Load(src[at : at+width])})
+		if kind == AddFloat && width == 8 {
+			addFloat64((*uint64)(unsafe.Pointer(&dst[at])), math.Float64frombits(binary.LittleEndian.Uint64(src[at:])))
+		} else {
+			Apply(dst[at:at+width], fabric.Atomic{Kind: kind, Operand: Load(src[at : at+width])})
+		}
+	}
+}
+
+func addFloat64(word *uint64, operand float64) {
+	for {
+		old := atomic.LoadUint64(word)
+		if atomic.CompareAndSwapUint64(word, old, math.Float64bits(math.Float64frombits(old)+operand)) {
+			return
+		}
 	}
 }

@@ -16,7 +16,7 @@ func mapWord(path string) (_ *atomic.Int64, unmap func() error, _ error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("ranks 0 and 1 must share a host and a temporary directory: %w", err)
 	}
-	defer file.Close() //nolint:errcheck // nothing was written through it
+	defer file.Close()
 	page, err := unix.Mmap(int(file.Fd()), 0, word, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, nil, os.NewSyscallError("mmap", err)

@@ -33,7 +33,7 @@ func (a *access) countIssuedLocked(route *flushCounts) {
 // Flush implements comm.Window.Flush.
 func (w *Window) Flush(ctx context.Context, rank int) error {
 	// A store to mapped memory needs no flush: leaving the gate was a memory barrier.
-	if fastpath.On && w.isMapped(0, rank, 0) && !w.gate.Closed() && !w.feature.anyFailed.Load() && errs.CheckContext(ctx) == nil {
+	if fastpath.On && w.isMapped(0, rank, 0) && w.isUndisturbed() && errs.CheckContext(ctx) == nil {
 		return nil
 	}
 	return w.flushUnmapped(ctx, rank)

@@ -46,15 +46,61 @@ func (w *Window) StartCopy(verb *core.Verb, buf []byte, count, rank, off int) *c
 	return a.startLocked(a.beginCopyLocked).NewRequest()
 }
 
-// Fetch applies an atomic to one element, and returns its old value. It has the tests of
-// enter written out, since that call would add a tenth to its instructions.
+// Fetch applies an atomic to one element, and returns its old value. It has tryWithPermit written
+// out, since those calls would add a fifth to its time.
 func (w *Window) Fetch(ctx context.Context, rank, off int, update fabric.Atomic) (uint64, error) {
-	if errs.CheckContext(ctx) != nil || !w.isMapped(1, rank, off) || w.feature.anyFailed.Load() && !w.isAlive(rank) || !w.gate.Enter() {
+	if errs.CheckContext(ctx) != nil || !w.isMapped(1, rank, off) {
 		return w.fetchUnmapped(ctx, rank, off, update)
 	}
-	old := word.Apply(w.targets[rank].memory[off*w.elemSize:][:w.elemSize], update)
-	w.pollNowAndThen(w.gate.LeaveCounted())
+	target := &w.targets[rank]
+	if !w.isUndisturbed() {
+		return w.fetchPatiently(ctx, rank, off, update)
+	}
+	lane := w.permits.TakeLane()
+	if lane == nil {
+		return w.fetchPatiently(ctx, rank, off, update)
+	}
+	var old uint64
+	switch {
+	case !lane.Announce(&target.array):
+		lane.Release()
+		return w.fetchPatiently(ctx, rank, off, update)
+	case update.Kind == fabric.AtomicAdd && w.elemSize == 8:
+		old = word.Add64(target.memory[8*off:], update.Operand)
+	default:
+		old = word.Apply(target.memory[off*w.elemSize:][:w.elemSize], update)
+	}
+	w.pollNowAndThen(lane.Release())
 	return old, nil
+}
+
+// fetchPatiently is Fetch on mapped memory, for any state of the array's lock and the job.
+func (w *Window) fetchPatiently(ctx context.Context, rank, off int, update fabric.Atomic) (old uint64, err error) {
+	for tries := 0; ; tries++ {
+		memory := w.enter(ctx, 1, rank, off)
+		if memory == nil {
+			return 0, w.whyRefused(ctx, verbAtomic, rank, off)
+		}
+		done := w.tryAtomics(&w.targets[rank].array, func() { old = word.Apply(memory[:w.elemSize], update) })
+		w.pollNowAndThen(w.gate.LeaveCounted())
+		if done {
+			return old, nil
+		}
+		w.awaitHolder(tries)
+	}
+}
+
+// awaitHolder comes between tries of an array's lock. Its poll yields the core, and may learn
+// that the holder has died.
+func (w *Window) awaitHolder(tries int) {
+	w.poll()
+	backOff(tries)
+}
+
+// whyRefused returns why enter has failed for a range that is mapped.
+func (w *Window) whyRefused(ctx context.Context, verb *core.Verb, rank, off int) error {
+	a := w.newAccess(verb, nil, 0, rank, off)
+	return a.run(ctx, nil)
 }
 
 // YieldToHolder follows a compare-and-swap that found another value. The caller is likely
@@ -68,10 +114,8 @@ func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off in
 		a := w.newAccess(verbAccumulate, src, count, rank, off)
 		return a.call.Wrap(cmp.Or(a.err, kindErr))
 	}
-	if memory := w.enter(ctx, count, rank, off); memory != nil {
-		word.Accumulate(memory, src, kind, w.elemSize)
-		w.gate.Leave()
-		return nil
+	if w.isMapped(count, rank, off) {
+		return w.accumulateMapped(ctx, src, rank, off, kind)
 	}
 	a := w.newAccess(verbAccumulate, src, count, rank, off)
 	return a.run(ctx, func(op *core.Operation) {
@@ -81,6 +125,29 @@ func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off in
 			a.sendDataLocked(op, actionAccumulate, kind)
 		}
 	})
+}
+
+func (w *Window) accumulateMapped(ctx context.Context, src []byte, rank, off int, kind fabric.AtomicKind) error {
+	target := &w.targets[rank]
+	dst := target.memory[off*w.elemSize:]
+	if len(src) <= maxAtomicElements*w.elemSize && errs.CheckContext(ctx) == nil && w.isUndisturbed() {
+		if w.tryWithPermit(&target.array, func() { word.Accumulate(dst, src, kind, w.elemSize) }) {
+			return nil
+		}
+	}
+	left := accumulation{dst, src, kind}
+	for tries := 0; w.enter(ctx, 0, rank, off) != nil; tries++ {
+		done := w.tryAccumulate(&target.array, &left)
+		w.gate.Leave()
+		if done {
+			return nil
+		}
+		if len(left.src) < len(src) { // it has begun, and so takes effect whatever becomes of ctx
+			ctx = context.Background()
+		}
+		w.awaitHolder(tries)
+	}
+	return w.whyRefused(ctx, verbAccumulate, rank, off)
 }
 
 // isMapped reports whether count elements of a member's array, from an offset on, are in
@@ -105,6 +172,9 @@ func (w *Window) enter(ctx context.Context, count, rank, off int) []byte {
 	}
 	return memory
 }
+
+// isUndisturbed reports whether the window takes calls, and no rank has failed.
+func (w *Window) isUndisturbed() bool { return !w.gate.Closed() && !w.feature.anyFailed.Load() }
 
 func (w *Window) isAlive(rank int) bool {
 	worker := w.team.Worker()

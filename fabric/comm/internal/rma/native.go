@@ -9,6 +9,7 @@ import (
 	"cmp"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/host"
@@ -28,20 +29,21 @@ func (w *Window) hasNativeAtomics() bool {
 	return w.native != nil && w.native.atomics.has(fabric.AtomicCompareSwap)
 }
 
-func (w *Window) allocateNativeLocked(size int, atomics atomicSet) (key []byte, err error) {
+// allocateNativeLocked gives the window a region, and exchanges its key even after an error.
+func (w *Window) allocateNativeLocked(x *collective.Exchange, atomics atomicSet) (err error) {
 	n := &nativeState{remotes: make(map[int]fabric.Remote), atomics: atomics}
-	if size > 0 {
-		err := host.Map(size, func() (err error) {
-			n.region, err = w.regionsLocked().Alloc((size + 7) &^ 7)
+	w.native = n
+	if size := w.size(w.team.Rank()); size > 0 && !w.team.Worker().Stopped() {
+		err = host.Map(size, func() error {
+			region, err := w.regionsLocked().Alloc((size + 7) &^ 7)
+			if err == nil {
+				n.region, w.local = region, region.Bytes[:size:size]
+			}
 			return err
 		})
-		if err != nil {
-			return nil, err
-		}
-		w.local = n.region.Bytes[:size]
 	}
-	w.native = n
-	return n.region.Key, nil
+	n.keys = exchangeKeys(x, n.region.Key)
+	return err
 }
 
 func (w *Window) releaseNativeLocked() {

@@ -8,8 +8,8 @@ package rma
 //	flush            →
 //	                 ←  ack       once the origin's earlier data has been stored
 //
-// An origin posts the receive for an answer as it asks, and a target answers in order, so
-// answers need no identity.
+// An origin posts the receive for an answer as it asks, and a target answers each kind of access
+// in order, so answers need no identity.
 
 import (
 	"encoding/binary"
@@ -29,6 +29,16 @@ const (
 	actionAtomic
 	actionFlush
 )
+
+// answer returns the envelope of the answer to an action.
+func (a action) answer(peer int) fabric.Envelope {
+	if a == actionFlush {
+		return core.ControlEnvelope(peer, core.ChannelAck)
+	}
+	envelope := core.ControlEnvelope(peer, core.ChannelReply)
+	envelope.Tag = int(a)
+	return envelope
+}
 
 // An accessHeader is the header of an access's control message.
 type accessHeader struct {
@@ -67,10 +77,7 @@ func (a *access) sendDataLocked(op *core.Operation, action action, kind fabric.A
 // askLocked starts an access that has an answer, which goes to op.Buf.
 func (a *access) askLocked(op *core.Operation, r accessHeader, payload []byte) {
 	a.call.Team.Worker().SendControl(a.peer(), controlAccess, a.header(r), payload, 0)
-	op.Envelope = core.ControlEnvelope(a.peer(), core.ChannelReply)
-	if r.action == actionFlush {
-		op.Channel = core.ChannelAck
-	}
+	op.Envelope = r.action.answer(a.peer())
 	op.Recv(&a.window.active)
 }
 

@@ -2,7 +2,7 @@
 //
 // A member's array is reached by one of three routes: as mapped memory, by the fabric's
 // own operations (native.go), or by messages that its owner serves (origin.go and
-// target.go). The first and last use the processor's atomics, so one window may mix them.
+// target.go). The first and last update it with the processor (update.go), so one window may mix them.
 // Native atomics are not atomic against the processor's, so a window that uses them does
 // so for every member, the owner included.
 //
@@ -26,11 +26,13 @@ type feature struct {
 	anyFailed atomic.Bool // some rank has failed; it is read without the lock
 
 	windows map[uint64]*Window // those that hold memory, by id
+	mapped  int                // how many of those have a mapping
 	lastID  uint64
 	unfreed map[*core.Team]int // how many windows of each team the program has yet to free
 
 	incoming       map[int]*fifo.Queue[*incomingAccess] // by the origin's job rank
-	immediateReads uint32                               // gets and atomics that the fabric completed within their call
+	retries        fifo.Queue[retry]
+	immediateReads uint32 // gets and atomics that the fabric completed within their call
 }
 
 var featureKey = core.NewKey[feature]()
@@ -43,7 +45,26 @@ func InstallLocked(j *core.Job) {
 	j.Worker().HandleControl(controlAccess, f.receiveAccess)
 }
 
-func (f *feature) PeerFailed(*fabric.PeerError) { f.anyFailed.Store(true) }
+func (f *feature) add(w *Window) {
+	f.windows[w.id] = w
+	if w.hasMapping() {
+		f.mapped++
+	}
+}
+
+func (f *feature) remove(w *Window) {
+	if f.windows[w.id] == w && w.hasMapping() {
+		f.mapped--
+	}
+	delete(f.windows, w.id)
+}
+
+func (f *feature) PeerFailed(err *fabric.PeerError) {
+	f.anyFailed.Store(true)
+	for _, w := range f.windows {
+		w.forgetFailed(err.Rank)
+	}
+}
 
 func (f *feature) CheckDestroy(t *core.Team) error {
 	if n := f.unfreed[t]; n > 0 {

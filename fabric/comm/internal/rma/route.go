@@ -6,7 +6,6 @@ package rma
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
-	"github.com/weft-hpc/weft/internal/host"
 )
 
 // An atomicSet has a bit for each [fabric.AtomicKind].
@@ -14,44 +13,35 @@ type atomicSet uint8
 
 func (s atomicSet) has(kind fabric.AtomicKind) bool { return s&(1<<kind) != 0 }
 
-// A hostDigest stands for a host. Zero stands for none.
-type hostDigest uint64
-
-// abilities are what a member, or every member, can do for one window.
+// abilities are what a member can do for one window.
 type abilities struct {
+	host     uint64
+	canShare bool // memory, with the other members of its host
 	hasRMA   bool
-	atomics  atomicSet  // those that are native on an element
-	sharesOn hostDigest // where memory can be shared; it matters only with hasRMA
+	atomics  atomicSet // those that are native on an element
 }
 
-// isNative reports whether a window with these abilities uses the fabric's own operations.
-// Their atomics are not atomic against the processor's, so it does for every member or for none.
-func (a abilities) isNative() bool { return a.hasRMA && a.sharesOn == 0 }
-
-// agreeLocked returns the abilities that the members have in common, or none if the collective
-// has failed.
-func (w *Window) agreeLocked(x *collective.Exchange) abilities {
-	common := w.ownAbilitiesLocked(x)
-	all := collective.AllgatherValue(x, common)
-	if x.Failed() {
-		return abilities{}
-	}
-	for _, theirs := range all {
-		common.hasRMA = common.hasRMA && theirs.hasRMA
-		common.atomics &= theirs.atomics
-		if theirs.sharesOn != common.sharesOn {
-			common.sharesOn = 0
+// commonNative reports whether the members use the fabric's own operations, and returns the atomics
+// that all of them have. Those are not atomic against the processor's, so all members do or none.
+func commonNative(entries []entry) (atomics atomicSet, ok bool) {
+	atomics = entries[0].atomics
+	allShare := true
+	for _, e := range entries {
+		if !e.hasRMA {
+			return 0, false
 		}
+		atomics &= e.atomics
+		allShare = allShare && e.canShare && e.host == entries[0].host
 	}
-	return common
+	return atomics, !allShare
 }
 
 func (w *Window) ownAbilitiesLocked(x *collective.Exchange) abilities {
-	regions := w.regionsLocked()
-	if regions == nil {
-		return abilities{}
+	mapper, regions := w.team.Worker().Mapper(), w.regionsLocked()
+	own := abilities{host: w.team.Job().Host(), canShare: mapper != nil, hasRMA: regions != nil}
+	if !own.hasRMA {
+		return own
 	}
-	own := abilities{hasRMA: true}
 	if w.elemSize == 4 || w.elemSize == 8 {
 		for kind := fabric.AtomicAdd; kind <= fabric.AtomicCompareSwap; kind++ {
 			if regions.Native(kind, w.elemSize) {
@@ -59,18 +49,17 @@ func (w *Window) ownAbilitiesLocked(x *collective.Exchange) abilities {
 			}
 		}
 	}
-	if mapper := w.team.Worker().Mapper(); mapper != nil {
-		x.WithoutLock(func() { own.sharesOn = trySharing(mapper) })
+	if own.canShare { // it would be too late to turn to the fabric's operations afterwards
+		x.WithoutLock(func() { own.canShare = trySharing(mapper) })
 	}
 	return own
 }
 
-// trySharing returns this host's digest if the mapper can share memory.
-func trySharing(mapper fabric.Mapper) hostDigest {
+// trySharing reports whether the mapper can share memory.
+func trySharing(mapper fabric.Mapper) bool {
 	trial, err := mapper.Share(1)
-	if err != nil {
-		return 0
+	if err == nil {
+		trial.Close()
 	}
-	trial.Close()
-	return hostDigest(host.Digest(host.ID()))
+	return err == nil
 }

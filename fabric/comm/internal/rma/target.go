@@ -4,6 +4,7 @@ package rma
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
@@ -12,8 +13,8 @@ import (
 	"github.com/weft-hpc/weft/internal/word"
 )
 
-// An incomingAccess is an entry in one origin's incoming queue: data that is still
-// arriving, or a flush that waits behind such data.
+// An incomingAccess is an entry in one origin's incoming queue: data that has yet
+// to be stored, or a flush that waits behind such data.
 type incomingAccess struct{ arriving, isFlush bool }
 
 func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
@@ -34,30 +35,65 @@ func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
 		memory = w.localRange(r)
 		list = &w.serving // so that the memory is not freed under a transfer
 	}
-	reply := core.ControlEnvelope(from, core.ChannelReply)
 
 	switch {
 	case r.action == actionGet:
 		op := worker.NewOperation(core.Call{})
-		op.Envelope, op.Buf, op.Then = reply, memory, (*core.Operation).Free
+		op.Envelope, op.Buf, op.Then = actionGet.answer(from), memory, (*core.Operation).Free
 		op.Send(list)
 	case r.action == actionAtomic:
-		old := bufpool.Get(8)
-		if len(memory) > 0 {
-			update := fabric.Atomic{Kind: r.kind, Operand: r.value, Compare: word.Load(payload)}
-			binary.LittleEndian.PutUint64(old.Bytes, word.Apply(memory, update))
-		}
-		old.Bytes = old.Bytes[:len(memory)]
-		worker.SendAndFree(reply, old, 0)
+		f.serveAtomic(from, w, memory, fabric.Atomic{Kind: r.kind, Operand: r.value, Compare: word.Load(payload)}, list)
 	case r.value > core.MaxInline:
 		f.receiveData(from, w, r, memory, list)
 	case len(payload) != len(memory) || memory == nil:
 	case r.action == actionPut:
 		copy(memory, payload)
 	default:
-		word.Accumulate(memory, payload, r.kind, w.elemSize)
+		f.serveAccumulate(from, w, accumulation{memory, payload, r.kind}, nil)
 	}
 	return true
+}
+
+// serveAtomic answers an atomic, after any that are being retried. Memory is nil for a bad one.
+func (f *feature) serveAtomic(from int, w *Window, memory []byte, update fabric.Atomic, list *core.List) {
+	if f.retries.Len() > 0 || !f.tryAtomic(from, w, memory, update) {
+		f.retryLater(list, func() bool { return f.tryAtomic(from, w, memory, update) })
+	}
+}
+
+func (f *feature) tryAtomic(from int, w *Window, memory []byte, update fabric.Atomic) bool {
+	var old uint64
+	if len(memory) > 0 && !w.tryAtomics(&w.own().array, func() { old = word.Apply(memory, update) }) {
+		return false
+	}
+	answer := bufpool.Get(8)
+	binary.LittleEndian.PutUint64(answer.Bytes, old)
+	answer.Bytes = answer.Bytes[:len(memory)]
+	f.job.Worker().SendAndFree(actionAtomic.answer(from), answer, 0)
+	return true
+}
+
+// serveAccumulate applies an accumulate whose operands have arrived, and then marks its entry, if it
+// has one yet. To try again it keeps a copy of them, and an entry holds back the origin's flushes.
+func (f *feature) serveAccumulate(from int, w *Window, a accumulation, entry *incomingAccess) {
+	if f.retries.Len() == 0 && w.tryAccumulate(&w.own().array, &a) {
+		if entry != nil {
+			f.markArrived(from, entry)
+		}
+		return
+	}
+	left, held := a, entry
+	left.src = slices.Clone(a.src)
+	if held == nil {
+		held = f.expectFrom(from)
+	}
+	f.retryLater(&w.serving, func() bool {
+		if !w.tryAccumulate(&w.own().array, &left) {
+			return false
+		}
+		f.markArrived(from, held)
+		return true
+	})
 }
 
 // localRange returns the part of this member's array that a header names, or nil if that
@@ -81,8 +117,7 @@ func (w *Window) localRange(r accessHeader) []byte {
 
 // receiveData receives the payload that follows a put or an accumulate.
 func (f *feature) receiveData(from int, w *Window, r accessHeader, memory []byte, list *core.List) {
-	entry := &incomingAccess{arriving: true}
-	f.incomingFrom(from).Push(entry)
+	entry := f.expectFrom(from)
 	op := f.job.Worker().NewOperation(core.Call{})
 	op.Envelope, op.Buf = core.ControlEnvelope(from, core.ChannelPayload), memory
 	var operands *bufpool.Buffer
@@ -92,12 +127,12 @@ func (f *feature) receiveData(from int, w *Window, r accessHeader, memory []byte
 	}
 	op.Then = func(op *core.Operation) {
 		if operands != nil && op.Err == nil {
-			word.Accumulate(memory, operands.Bytes, r.kind, w.elemSize)
+			f.serveAccumulate(from, w, accumulation{memory, operands.Bytes, r.kind}, entry)
+		} else {
+			f.markArrived(from, entry)
 		}
 		operands.Free()
 		op.Free()
-		entry.arriving = false
-		f.acknowledgeFlushes(from)
 	}
 	op.Recv(list)
 }
@@ -109,13 +144,25 @@ func (f *feature) incomingFrom(origin int) *fifo.Queue[*incomingAccess] {
 	return f.incoming[origin]
 }
 
+// expectFrom returns a new entry, which holds back an origin's later flushes until markArrived.
+func (f *feature) expectFrom(origin int) *incomingAccess {
+	entry := &incomingAccess{arriving: true}
+	f.incomingFrom(origin).Push(entry)
+	return entry
+}
+
+func (f *feature) markArrived(origin int, entry *incomingAccess) {
+	entry.arriving = false
+	f.acknowledgeFlushes(origin)
+}
+
 // acknowledgeFlushes answers an origin's flushes that have no data left in front of them.
 func (f *feature) acknowledgeFlushes(origin int) {
 	q := f.incomingFrom(origin)
 	for q.Len() > 0 && !q.Front().arriving {
 		entry := q.Pop()
 		if entry.isFlush {
-			f.job.Worker().SendAndFree(core.ControlEnvelope(origin, core.ChannelAck), nil, 0)
+			f.job.Worker().SendAndFree(actionFlush.answer(origin), nil, 0)
 		}
 	}
 }

@@ -26,7 +26,10 @@ var kernels = [reflect.Float64 + 1][xor + 1]kernel{
 	reflect.Uint:    {sum: addInt64},
 	reflect.Uint64:  {sum: addInt64},
 	reflect.Uint32:  {sum: addInt32, product: mulInt32, minimum: minUint32, maximum: maxUint32},
-	reflect.Uint8:   {and: andBits, or: orBits, xor: xorBits},
+	reflect.Int16:   {sum: addInt16},
+	reflect.Uint16:  {sum: addInt16},
+	reflect.Int8:    {sum: addInt8},
+	reflect.Uint8:   {sum: addInt8, and: andBits, or: orBits, xor: xorBits},
 }
 
 // runKernel runs a kernel, if there is one, on the whole blocks of acc, and returns the
@@ -50,6 +53,8 @@ func addFloat64(acc, in unsafe.Pointer, bytes int)
 func addFloat32(acc, in unsafe.Pointer, bytes int)
 func addInt64(acc, in unsafe.Pointer, bytes int)
 func addInt32(acc, in unsafe.Pointer, bytes int)
+func addInt16(acc, in unsafe.Pointer, bytes int)
+func addInt8(acc, in unsafe.Pointer, bytes int)
 func mulFloat64(acc, in unsafe.Pointer, bytes int)
 func mulFloat32(acc, in unsafe.Pointer, bytes int)
 func mulInt32(acc, in unsafe.Pointer, bytes int)

@@ -48,7 +48,7 @@ func bitsOf[T any](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
-func arithmeticAgrees[T ~float64 | ~float32 | ~int64 | ~int32 | ~uint64 | ~uint32 | ~int16](t *testing.T, random func() T) {
+func arithmeticAgrees[T ~float64 | ~float32 | ~int64 | ~int32 | ~uint64 | ~uint32 | ~int16 | ~int8](t *testing.T, random func() T) {
 	agrees(t, vector.Sum, random, func(a, b T) T { return a + b })
 	agrees(t, vector.Prod, random, func(a, b T) T { return a * b })
 	agrees(t, vector.Min, random, func(a, b T) T { return min(a, b) })
@@ -73,6 +73,7 @@ func TestAgreesWithPlainLoops(t *testing.T) {
 	arithmeticAgrees(t, r.Uint64)
 	arithmeticAgrees(t, func() int32 { return int32(r.Uint32()) })
 	arithmeticAgrees(t, r.Uint32)
+	arithmeticAgrees(t, func() int8 { return int8(r.Uint32()) })
 	arithmeticAgrees(t, func() int16 { return int16(r.Uint32()) })
 
 	randomByte := func() byte { return byte(r.Uint32()) }

@@ -1,0 +1,5 @@
+//go:build !race
+
+package rma
+
+func noteForRaceDetector(_, _ []byte) {}
