@@ -37,13 +37,16 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		return nil, fmt.Errorf("publishing the UCX address: %w", err)
 	}
 	if !r.oneSided.Usable {
-		return messagesOnly{r}, nil
+		return messagesOnly{r, r}, nil
 	}
 	return r, nil
 }
 
 // messagesOnly hides [fabric.RMA], so that windows go by messages.
-type messagesOnly struct{ fabric.Fabric }
+type messagesOnly struct {
+	fabric.Fabric
+	fabric.Mapper
+}
 
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {
 	oneHost, err := locality.OneHost(ctx, r.Config, host.ID())

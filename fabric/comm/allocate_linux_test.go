@@ -146,9 +146,8 @@ func TestRingLargerThanTheFileSizeLimit(t *testing.T) {
 
 func TestWindowPastTheAddressSpaceLimit(t *testing.T) {
 	apart(t, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		team := dupOf(t, ctx, world)
 		addressSpace.lower(t)
-		requireExhausted(t, errorOf(comm.NewWindow[byte](ctx, team, tooMuch)), addressSpace.name)
+		requireExhausted(t, errorOf(comm.NewWindow[byte](ctx, world, tooMuch)), addressSpace.name)
 		useAndFree(t, ctx, world, windowOf[byte](t, ctx, world, 2<<20))
 	})
 }

@@ -137,16 +137,16 @@ func TestCollectivesOfAFalseCount(t *testing.T) {
 }
 
 func TestFalseEntries(t *testing.T) {
-	// A window's entry follows the message in which the members agree on its routes.
+	// A window's first message has the member's entry, and its second the size of its key.
 	newWindow := func(ctx context.Context, t *comm.Team) error { return errorOf(comm.NewWindow[int64](ctx, t, 1)) }
 	for name, c := range map[string]struct {
 		forgery
 		call func(context.Context, *comm.Team) error
 	}{
-		"negative window length": {forgery{after: 1, word: 0, value: -1}, newWindow},
-		"window length wraps":    {forgery{after: 1, word: 0, value: 1<<61 + 1}, newWindow},
-		"negative key size":      {forgery{after: 1, word: 1, value: -1}, newWindow},
-		"impossible key size":    {forgery{after: 1, word: 1, value: impossibleSize}, newWindow},
+		"negative window length": {forgery{word: 0, value: -1}, newWindow},
+		"window length wraps":    {forgery{word: 0, value: 1<<61 + 1}, newWindow},
+		"negative key size":      {forgery{after: 1, word: 0, value: -1}, newWindow},
+		"impossible key size":    {forgery{after: 1, word: 0, value: impossibleSize}, newWindow},
 		"context of no team": {forgery{word: -1, value: 0}, func(ctx context.Context, t *comm.Team) error {
 			return errorOf(t.Split(ctx, 0, 0))
 		}},

@@ -165,7 +165,7 @@ func TestNativeOperationsAreUsedAndReleased(t *testing.T) {
 		}
 		require.NoError(t, w.Free(ctx))
 	}, a.option())
-	require.Equal(t, 4, a.ops)
+	require.Equal(t, 5, a.ops, "a first atomic also sets the array's mode")
 	require.Zero(t, a.remotes)
 	require.Equal(t, [][]byte{nil, nil}, a.regions)
 }

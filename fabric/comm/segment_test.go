@@ -171,12 +171,7 @@ func TestADeathInASegment(t *testing.T) {
 
 func TestSegmentsAreBoundedAndFreed(t *testing.T) {
 	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		mapped := func() int {
-			maps, err := os.ReadFile("/proc/self/maps")
-			require.NoError(t, err)
-			return strings.Count(string(maps), "/memfd:")
-		}
-		before := mapped()
+		before := sharedMappings(t)
 		var teams []*comm.Team
 		for range 70 {
 			team, err := world.Dup(ctx)
@@ -186,11 +181,11 @@ func TestSegmentsAreBoundedAndFreed(t *testing.T) {
 			}
 			teams = append(teams, team)
 		}
-		require.Equal(t, before+63, mapped())
+		require.Equal(t, before+63, sharedMappings(t))
 		for _, team := range teams {
 			require.NoError(t, team.Destroy(ctx))
 		}
-		require.Equal(t, before, mapped())
+		require.Equal(t, before, sharedMappings(t))
 	})
 }
 
@@ -244,4 +239,10 @@ func TestADeathOfAMemberThatHadCome(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
+}
+
+func sharedMappings(t testing.TB) int {
+	maps, err := os.ReadFile("/proc/self/maps")
+	require.NoError(t, err)
+	return strings.Count(string(maps), "/memfd:")
 }

@@ -165,3 +165,32 @@ func TestFreeAndCloseRaceWithAccesses(t *testing.T) {
 		}
 	})
 }
+
+func TestAWindowPastTheLimitBreaksNothing(t *testing.T) {
+	if raceEnabled {
+		t.Skip("so many windows take seconds, and one goroutine makes them all")
+	}
+	const limit = 32768
+	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		alone, err := world.Split(ctx, world.Rank(), 0)
+		require.NoError(t, err)
+		var last *comm.Window[byte]
+		for range world.Rank() * limit {
+			last = windowOf[byte](t, ctx, alone, 1)
+		}
+		_, err = comm.NewWindow[byte](ctx, world, 1)
+		require.ErrorIs(t, err, comm.ErrExhausted)
+		require.ErrorContains(t, err, []string{"rank 1 has no room", "can hold 32768 windows"}[world.Rank()])
+		if last != nil {
+			require.NoError(t, last.Free(ctx))
+		}
+		require.NoError(t, windowOf[byte](t, ctx, world, 1).Free(ctx))
+	})
+}
+
+func TestAWindowTooLargeForOneMemberBreaksNothing(t *testing.T) {
+	everyRouteAndProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		require.ErrorIs(t, errorOf(comm.NewWindow[byte](ctx, world, world.Rank()*unheldSize)), comm.ErrExhausted)
+		require.NoError(t, windowOf[byte](t, ctx, world, 1).Free(ctx))
+	})
+}

@@ -38,11 +38,8 @@ func (w *Worker) Alloc(n int) (*Memory, error) {
 	defer C.ucp_rkey_buffer_release(m.key)
 	bytes := unsafe.Slice((*byte)(m.bytes), n)
 	clear(bytes) // not every allocator that UCX may choose does that
-	return &Memory{
-		Bytes: bytes, Address: uint64(uintptr(m.bytes)),
-		Key:   append(nameSegment(uintptr(m.bytes)), C.GoBytes(m.key, C.int(m.key_length))...),
-		entry: w.cache.Add(bytes, m.memh),
-	}, nil
+	address, packed := uint64(uintptr(m.bytes)), C.GoBytes(m.key, C.int(m.key_length))
+	return &Memory{Bytes: bytes, Address: address, Key: append(nameSegment(packed, address), packed...), entry: w.cache.Add(bytes, m.memh)}, nil
 }
 
 // Free releases a block. If UCX still has a transfer from it, as it may for a peer that has

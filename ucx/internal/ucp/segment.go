@@ -8,6 +8,7 @@ package ucp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -27,11 +28,19 @@ var segmentScope = sync.OnceValue(func() string {
 })
 
 // nameSegment returns the line that begins a key. It names the System V segment at address,
-// and is empty if there is none.
-func nameSegment(address uintptr) []byte {
-	for file, s := range sharedSegments() {
-		if s.start <= address && address < s.end && strings.Contains(file, "/SYSV") {
-			return []byte(segmentScope() + strings.Fields(file)[1] + "\n") // its inode number is its id
+// and is empty if there is none. In UCX's own key, a segment's id comes just before its address.
+// /proc/self/maps has the id too, but reading that takes longer with every window.
+func nameSegment(packed []byte, address uint64) []byte {
+	const idSize = 4
+	encoded := binary.NativeEndian.AppendUint64(nil, address)
+	for at := idSize; at < len(packed); at++ {
+		if !bytes.HasPrefix(packed[at:], encoded) {
+			continue
+		}
+		id := int(int32(binary.NativeEndian.Uint32(packed[at-idSize:])))
+		var status unix.SysvShmDesc
+		if _, err := unix.SysvShmCtl(id, unix.IPC_STAT, &status); err == nil && int(status.Cpid) == os.Getpid() {
+			return fmt.Appendln(nil, segmentScope()+strconv.Itoa(id))
 		}
 	}
 	return []byte("\n")

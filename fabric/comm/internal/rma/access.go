@@ -64,7 +64,8 @@ func (a *access) check(ctx context.Context) error {
 	return a.call.Wrap(a.err)
 }
 
-// run is a blocking access, which begin starts.
+// run is a blocking access, which begin starts. A put or an accumulate may stay in the fabric until
+// the next poll, as an Isend does, so that a burst of them shares a write.
 func (a *access) run(ctx context.Context, begin func(*core.Operation)) error {
 	if err := a.check(ctx); err != nil {
 		return err
@@ -73,7 +74,6 @@ func (a *access) run(ctx context.Context, begin func(*core.Operation)) error {
 	worker.Lock()
 	defer worker.Unlock()
 	_, err := a.startLocked(begin).Result(ctx)
-	worker.FlushDeferred()
 	return err
 }
 
@@ -124,7 +124,7 @@ func (w *Window) fetchUnmapped(ctx context.Context, rank, off int, update fabric
 	err := a.run(ctx, func(op *core.Operation) {
 		op.Buf = old.Bytes[:w.elemSize]
 		if w.hasNativeAtomics() {
-			a.updateNativelyLocked(op, a.byteOffset(), update)
+			a.fetchNativelyLocked(op, update)
 		} else {
 			a.askAtomicLocked(op, update)
 		}

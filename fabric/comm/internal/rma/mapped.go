@@ -115,7 +115,12 @@ func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off in
 		return a.call.Wrap(cmp.Or(a.err, kindErr))
 	}
 	if w.isMapped(count, rank, off) {
-		return w.accumulateMapped(ctx, src, rank, off, kind)
+		target := &w.targets[rank]
+		if count <= maxAtomicElements && errs.CheckContext(ctx) == nil && w.isUndisturbed() &&
+			w.tryWithPermit(&target.array, func() { word.Accumulate(target.memory[off*w.elemSize:], src, kind, w.elemSize) }) {
+			return nil
+		}
+		return w.accumulatePatiently(ctx, src, rank, off, kind)
 	}
 	a := w.newAccess(verbAccumulate, src, count, rank, off)
 	return a.run(ctx, func(op *core.Operation) {
@@ -127,15 +132,10 @@ func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off in
 	})
 }
 
-func (w *Window) accumulateMapped(ctx context.Context, src []byte, rank, off int, kind fabric.AtomicKind) error {
+// accumulatePatiently is Accumulate on mapped memory, for any length and any state of the array's lock.
+func (w *Window) accumulatePatiently(ctx context.Context, src []byte, rank, off int, kind fabric.AtomicKind) error {
 	target := &w.targets[rank]
-	dst := target.memory[off*w.elemSize:]
-	if len(src) <= maxAtomicElements*w.elemSize && errs.CheckContext(ctx) == nil && w.isUndisturbed() {
-		if w.tryWithPermit(&target.array, func() { word.Accumulate(dst, src, kind, w.elemSize) }) {
-			return nil
-		}
-	}
-	left := accumulation{dst, src, kind}
+	left := accumulation{target.memory[off*w.elemSize:], src, kind}
 	for tries := 0; w.enter(ctx, 0, rank, off) != nil; tries++ {
 		done := w.tryAccumulate(&target.array, &left)
 		w.gate.Leave()

@@ -6,12 +6,9 @@ package rma
 // gets stay native. A flush then covers both routes.
 
 import (
-	"cmp"
-
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
-	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/word"
 )
@@ -34,8 +31,12 @@ func (w *Window) allocateNativeLocked(x *collective.Exchange, atomics atomicSet)
 	n := &nativeState{remotes: make(map[int]fabric.Remote), atomics: atomics}
 	w.native = n
 	if size := w.size(w.team.Rank()); size > 0 && !w.team.Worker().Stopped() {
-		err = host.Map(size, func() error {
-			region, err := w.regionsLocked().Alloc((size + 7) &^ 7)
+		regionSize := modeOffset(size)
+		if w.hasNativeAtomics() {
+			regionSize += 8
+		}
+		err = host.Map(regionSize, func() error {
+			region, err := w.regionsLocked().Alloc(regionSize)
 			if err == nil {
 				n.region, w.local = region, region.Bytes[:size:size]
 			}
@@ -116,48 +117,4 @@ func (a *access) swapUntilUpdatedLocked(whole *core.Operation, offset int, updat
 	a.updateNativelyLocked(try, offset, fabric.Atomic{
 		Kind: fabric.AtomicCompareSwap, Compare: guess, Operand: word.Next(update, a.window.elemSize, guess),
 	})
-}
-
-// maxPendingAtomics is how many of an accumulate's atomics are under way at once.
-const maxPendingAtomics = 128
-
-// A nativeAccumulate updates one element after another. It has taken effect by
-// the time that it finishes, so it needs no flush.
-type nativeAccumulate struct {
-	access
-	whole   *core.Operation
-	kind    fabric.AtomicKind
-	next    int // the offset in buf of the first element not started
-	pending int
-	issuing bool // issueLocked is running, so an atomic that finishes at once need not call it
-}
-
-func (a *access) accumulateNativelyLocked(op *core.Operation, kind fabric.AtomicKind) {
-	(&nativeAccumulate{access: *a, whole: op, kind: kind}).issueLocked()
-}
-
-func (n *nativeAccumulate) issueLocked() {
-	size := n.window.elemSize
-	n.issuing = true
-	for n.pending < maxPendingAtomics && n.next < len(n.buf) && n.whole.Err == nil {
-		op, at := n.call.Team.Worker().NewOperation(core.Call{}), n.next
-		op.Staging, op.Then = bufpool.Get(size), n.updatedLocked
-		op.Buf = op.Staging.Bytes
-		n.next += size
-		n.pending++
-		n.updateNativelyLocked(op, n.byteOffset()+at, fabric.Atomic{Kind: n.kind, Operand: word.Load(n.buf[at:][:size])})
-	}
-	n.issuing = false
-	if n.pending == 0 {
-		n.whole.Finish()
-	}
-}
-
-func (n *nativeAccumulate) updatedLocked(op *core.Operation) {
-	n.whole.Err = cmp.Or(op.Err, n.whole.Err)
-	op.Free()
-	n.pending--
-	if !n.issuing {
-		n.issueLocked()
-	}
 }

@@ -66,11 +66,12 @@ func (a *access) sendDataLocked(op *core.Operation, action action, kind fabric.A
 	a.countIssuedLocked(&a.target.byMessage)
 	if len(a.buf) <= core.MaxInline {
 		op.Staging = h.Encode(a.buf)
-		op.Envelope, op.Buf, op.Flags = controlAccess.To(a.peer()), op.Staging.Bytes, worker.DeferFlush()
+		op.Envelope, op.Buf = controlAccess.To(a.peer()), op.Staging.Bytes
 	} else {
-		worker.SendControl(a.peer(), controlAccess, h, nil, 0)
+		worker.SendControl(a.peer(), controlAccess, h, nil, fabric.More)
 		op.Envelope, op.Buf = core.ControlEnvelope(a.peer(), core.ChannelPayload), a.buf
 	}
+	op.Flags = worker.DeferFlush()
 	op.Send(&a.window.active)
 }
 

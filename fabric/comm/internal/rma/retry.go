@@ -12,15 +12,16 @@ import (
 
 // A retry is one piece of that work.
 type retry struct {
-	try    func() (done bool) // it runs with the worker's lock
-	marker *core.Operation    // stands for it in a list, so that its window is not freed
+	try       func() (done bool) // it runs with the worker's lock
+	abandoned func(error)        // or nil
+	marker    *core.Operation    // stands for it in a list, so that its window is not freed
 }
 
-// retryLater calls try until it reports true, unless Close abandons the list first.
-func (f *feature) retryLater(list *core.List, try func() bool) {
+// retryLater calls try until it reports true, or else abandoned if Close abandons the list first.
+func (f *feature) retryLater(list *core.List, abandoned func(error), try func() bool) {
 	marker := f.job.Worker().NewOperation(core.Call{})
 	list.Add(marker)
-	f.retries.Push(retry{try, marker})
+	f.retries.Push(retry{try, abandoned, marker})
 	if f.retries.Len() == 1 {
 		f.job.GoLocked(f.runRetries)
 	}
@@ -37,18 +38,25 @@ func (f *feature) advanceRetries() bool {
 	worker := f.job.Worker()
 	worker.Lock()
 	defer worker.Unlock()
-	worker.Poll() // which may learn that the holder has died
-	for f.retries.Len() > 0 {
+	worker.Poll()               // which may learn that the holder has died
+	for range f.retries.Len() { // one that they add waits for the next poll
 		r := f.retries.Front()
-		if !r.marker.Finished() {
-			if !r.try() {
-				return false
+		switch {
+		case r.marker.Finished():
+			if r.abandoned != nil {
+				r.abandoned(r.marker.Err)
 			}
+		case r.try():
 			r.marker.Finish()
+		default:
+			return false
 		}
 		r.marker.Free()
 		f.retries.Pop()
 		worker.Broadcast(&worker.Activity)
+	}
+	if f.retries.Len() > 0 {
+		return false
 	}
 	worker.FlushAndArm()
 	return true

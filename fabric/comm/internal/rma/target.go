@@ -57,7 +57,7 @@ func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
 // serveAtomic answers an atomic, after any that are being retried. Memory is nil for a bad one.
 func (f *feature) serveAtomic(from int, w *Window, memory []byte, update fabric.Atomic, list *core.List) {
 	if f.retries.Len() > 0 || !f.tryAtomic(from, w, memory, update) {
-		f.retryLater(list, func() bool { return f.tryAtomic(from, w, memory, update) })
+		f.retryLater(list, nil, func() bool { return f.tryAtomic(from, w, memory, update) })
 	}
 }
 
@@ -87,7 +87,7 @@ func (f *feature) serveAccumulate(from int, w *Window, a accumulation, entry *in
 	if held == nil {
 		held = f.expectFrom(from)
 	}
-	f.retryLater(&w.serving, func() bool {
+	f.retryLater(&w.serving, nil, func() bool {
 		if !w.tryAccumulate(&w.own().array, &left) {
 			return false
 		}

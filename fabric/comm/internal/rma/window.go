@@ -28,7 +28,7 @@ type Window struct {
 
 	gate gate.Gate // entered to touch mapped memory; closed when calls are refused
 
-	// The worker's lock guards the rest, and each target's counts.
+	// The worker's lock guards the rest, and each target's counts and mode.
 	freed     bool             // the program has called Free
 	released  bool             // the memory has gone
 	active    core.List        // this rank's accesses
@@ -44,6 +44,7 @@ type target struct {
 	array  permit.Array // if it is mapped, or this member's
 
 	byMessage, byFabric flushCounts
+	mode                mode // in a native window, the last that this member has set or found
 }
 
 var (
