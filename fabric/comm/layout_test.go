@@ -20,13 +20,14 @@ type selection struct {
 	indexes []int
 }
 
-func drawSelection(random *rand.Rand) (s selection) {
-	upTo := func(most int) int { return random.IntN(most + 1) }
-	take := func(offset, length int) {
-		for i := range length {
-			s.indexes = append(s.indexes, offset+i)
-		}
+func (s *selection) take(offset, length int) {
+	for i := range length {
+		s.indexes = append(s.indexes, offset+i)
 	}
+}
+
+func drawSelection(random *rand.Rand) (s selection) {
+	upTo, take := func(most int) int { return random.IntN(most + 1) }, s.take
 	switch upTo(2) {
 	case 0:
 		count, block, stride := upTo(6), upTo(8), upTo(10)
