@@ -50,6 +50,9 @@ func Isend[T any](t *Team, buf []T, dst, tag int, opts ...Opt) *Request {
 // and the error is an [*InFlightError]. Canceling its request withdraws that
 // receive, if the send has completed.
 func Sendrecv[T any](ctx context.Context, t *Team, send []T, dst, sendTag int, recv []T, src, recvTag int) (Status, error) {
+	if fastpath.On && (datatype.IsNumber[T]() || datatype.Check[T]() == nil) {
+		return t.core().Sendrecv(ctx, datatype.Bytes(send), dst, sendTag, datatype.Bytes(recv), src, recvTag)
+	}
 	out := fillTransfer(new(core.Transfer), t.core().Call(core.VerbSend, dst, sendTag), send, nil)
 	in := fillTransfer(new(core.Transfer), t.core().Call(core.VerbRecv, src, recvTag), recv, nil)
 	return core.Sendrecv(ctx, out, in)

@@ -7,7 +7,51 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
 
-// Sendrecv implements comm.Sendrecv.
+// Sendrecv implements comm.Sendrecv. It is the fast path, which joins those of Send and Recv.
+func (t *Team) Sendrecv(ctx context.Context, out []byte, dst, sendTag int, in []byte, src, recvTag int) (Status, error) {
+	_, overlap := datatype.Overlap(out, in)
+	if !overlap && t.Has(dst) && uint(sendTag) <= MaxTag && t.isSourceOrAny(src) && isTagOrAny(recvTag) && errs.CheckContext(ctx) == nil {
+		w := t.worker
+		w.Lock()
+		if !t.isShutLocked() && t.firstFailure == nil && w.reserveReceive() {
+			status, err := t.sendrecvLocked(ctx, out, dst, sendTag, in, src, recvTag)
+			w.Unlock()
+			return status, err
+		}
+		w.Unlock()
+	}
+	send, recv := plainTransfer(t.Call(VerbSend, dst, sendTag), out), plainTransfer(t.Call(VerbRecv, src, recvTag), in)
+	return Sendrecv(ctx, &send, &recv)
+}
+
+// sendrecvLocked needs a receive to have been reserved.
+func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int, in []byte, src, recvTag int) (Status, error) {
+	w := t.worker
+	w.hint.Prefetch(t.members.JobRank(dst))
+	send := t.prepareSendLocked(out, 0)
+	t.address(send, dst, sendTag)
+	done := w.fabric.Send(&send.Op)
+	if !done || send.Err != nil {
+		recv := plainTransfer(t.Call(VerbRecv, src, recvTag), in)
+		return w.finishSendrecv(ctx, t.keepSendLocked(dst, done), &recv)
+	}
+	send.Buf = nil
+
+	recv := w.receives.take(t, in, src, recvTag)
+	recv.Peer, recv.Tag, recv.Context = t.peerOrAny(src), recvTag, t.context
+	if w.fabric.Recv(&recv.Op) {
+		pooledReceiveDone(&recv.Op)
+	}
+	if err := recv.Wait(ctx); !recv.finished {
+		w.receives.listWaiting() // so that it finishes as any other operation does
+		sent := w.NewOperation(t.Call(VerbSend, dst, sendTag))
+		sent.Complete(nil)
+		return w.interruptSendrecv(ctx, sent, recv, err)
+	}
+	return recv.Result(ctx)
+}
+
+// Sendrecv is the general path of comm.Sendrecv.
 func Sendrecv(ctx context.Context, out, in *Transfer) (Status, error) {
 	if err := out.check(ctx); err != nil {
 		return Status{}, err
@@ -20,7 +64,11 @@ func Sendrecv(ctx context.Context, out, in *Transfer) (Status, error) {
 	w := out.Call.Team.worker
 	w.Lock()
 	defer w.Unlock()
-	send := out.startLocked(0)
+	return w.finishSendrecv(ctx, out.startLocked(0), in)
+}
+
+// finishSendrecv is the rest of a Sendrecv whose send has started.
+func (w *Worker) finishSendrecv(ctx context.Context, send *Operation, in *Transfer) (Status, error) {
 	if send.Err != nil {
 		return send.Result(ctx)
 	}

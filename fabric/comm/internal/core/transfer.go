@@ -21,13 +21,18 @@ type Transfer struct {
 	sendCopy bool // the buffer may change while it is sent
 }
 
+// plainTransfer returns a transfer that has no options.
+func plainTransfer(c Call, buf []byte) Transfer {
+	return Transfer{Call: c, View: datatype.View{Bytes: buf}, Err: c.Check()}
+}
+
 func runTransfer(ctx context.Context, c Call, buf []byte) (Status, error) {
-	x := Transfer{Call: c, View: datatype.View{Bytes: buf}, Err: c.Check()}
+	x := plainTransfer(c, buf)
 	return x.Run(ctx)
 }
 
 func startTransfer(c Call, buf []byte) *Request {
-	x := Transfer{Call: c, View: datatype.View{Bytes: buf}, Err: c.Check()}
+	x := plainTransfer(c, buf)
 	return x.Start()
 }
 
