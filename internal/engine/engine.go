@@ -40,6 +40,8 @@ type Engine struct {
 	arbiter   fifo.Queue[*endpoint] // endpoints with something to send
 	served    []*endpoint           // scratch for arbitrate
 	flow      flowControl
+	early     fifo.Queue[earlyFetch]
+	fanOut    fanOut
 	watch     watch
 
 	// What the next Progress has to report.
@@ -107,6 +109,9 @@ func (e *Engine) Progress() (worked bool) {
 	}
 	// What is queued goes first, so that the peers can work while we poll. What the
 	// poll itself queues goes after it, unless the endpoints have had their turn.
+	if e.early.Len() > 0 && e.fetchEarly(e.polls) {
+		worked = true
+	}
 	queued := e.arbiter.Len() > 0
 	if queued && e.arbitrate() {
 		worked = true
@@ -142,7 +147,7 @@ func (e *Engine) Progress() (worked bool) {
 func (e *Engine) Arm() bool {
 	// A link wakes us for room only on a connection whose last Send was Busy. So try
 	// whatever is queued once more before sleeping.
-	if e.arbitrate() || len(e.done)+len(e.failures) > 0 {
+	if e.fetchAllEarly() || e.arbitrate() || len(e.done)+len(e.failures) > 0 {
 		return false
 	}
 	for _, l := range e.links {

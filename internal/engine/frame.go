@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
@@ -108,9 +109,22 @@ func (ep *endpoint) dispatch(h link.Header, payload []byte) (more bool) {
 	if err != nil {
 		ep.protocolError(err)
 	}
-	// Pause once the last send has completed. The program often posts a receive for the
-	// peer's reply next, and the reply then need not be copied to the unmatched queue.
-	return kindOf(h) != kindFIN || len(ep.sends) > 0
+	// Pause once the last send or receive has completed. The program often posts a receive for
+	// the peer's next message then, which need not be copied to the unmatched queue.
+	switch kindOf(h) {
+	case kindFIN:
+		return len(ep.sends) > 0
+	case kindData:
+		return len(ep.recvs) > 0 || ep.engine.expectsMore()
+	}
+	return true
+}
+
+// expectsMore reports whether nothing has completed in this poll, or a receive waits on the
+// channel of the last Op that has.
+func (e *Engine) expectsMore() bool {
+	last := len(e.done) - 1
+	return last < 0 || !e.posted[e.done[last].Channel%fabric.Channels].Empty()
 }
 
 // protocolError fails a peer that has broken the protocol. err describes what it sent.

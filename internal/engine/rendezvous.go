@@ -37,6 +37,7 @@ type inbound struct {
 	id       uint64 // the sender's
 	size     int
 	state    inboundState
+	fetchDue uint64 // the poll for which its early fetch was scheduled, if it has one
 
 	pushed  bool // its fragments come without a CTS
 	exposed bool // key is valid
@@ -114,8 +115,11 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 	}
 	r.message = e.addUnmatched(k, size)
 	r.message.Body.transfer = r
-	if pushed || h.Word&flagEarly != 0 && size <= e.cfg.EagerLimit && e.flow.hasRoom(size) {
+	switch {
+	case pushed:
 		ep.fetch(r, e.allocate(r.message))
+	case h.Word&flagEarly != 0 && size <= e.cfg.EagerLimit:
+		e.scheduleEarlyFetch(r)
 	}
 	return nil
 }

@@ -4,9 +4,9 @@ package engine
 //
 //	eager            It fits a frame, and there is credit for it. See eager.go.
 //	eager fragments  It is within the link's push size, and there is credit for it.
-//	                 The data follows the RTS at once.
-//	eager get        It is within the eager limit. The receiver fetches the data when
-//	                 the RTS arrives if it has room, and otherwise when it matches.
+//	                 The data follows the RTS at once. See push.go.
+//	eager get        It is within the eager limit. The receiver fetches the data soon
+//	                 after the RTS if it has room (early.go), and otherwise when it matches.
 //	rendezvous       The receiver fetches the data when it matches.
 //
 // The last three begin with an RTS: see rendezvous.go. A synchronous send must not
@@ -108,17 +108,14 @@ func (e *Engine) sendWithRecord(op *fabric.Op, v link.View) bool {
 // chooseProtocol depends on the endpoint's credit, so a send that has to wait in the
 // queue gets its protocol only when it leaves.
 func (ep *endpoint) chooseProtocol(s *outbound) protocol {
-	op, size, pushLimit := s.op, s.size, ep.limits.Push
-	if op.Flags&fabric.More != 0 && ep.limits.PushBurst > 0 && s.view == nil {
-		pushLimit = ep.limits.PushBurst
-	}
+	op, size := s.op, s.size
 	hasCredit := creditFor(size) <= ep.credit
 	switch {
 	case hasCredit && size <= ep.limits.Frame:
 		return protocolEager
 	case op.Flags&fabric.Sync != 0:
 		return protocolRendezvous
-	case hasCredit && size <= pushLimit:
+	case hasCredit && ep.pushes(s):
 		return protocolFragments
 	case size <= ep.engine.cfg.EagerLimit:
 		return protocolEagerGet

@@ -99,7 +99,8 @@ type Limits struct {
 	// sent without waiting for the receiver to ask for them.
 	Push int
 	// PushBurst, unless it is zero, is less than Push, and takes its place for a
-	// send that may be one of a burst, which is one with the flag More.
+	// send that may be one of a burst: it has the flag More, or goes with others to
+	// several peers.
 	PushBurst int
 	// Fragment, at least Frame, is the largest payload of any kind. One
 	// longer than Frame needs a [Receiver.Landing].

@@ -26,6 +26,8 @@ const (
 	// a poll short.
 	minChunk = 32 << 10
 	maxChunk = 512 << 10
+	// maxRead is the most that a rank reads at once in an exchange.
+	maxRead = 2 << 20
 	// wakeSize is the size from which a sleeping sender is worth waking.
 	wakeSize = 1 << 20
 	// abandonWait bounds the wait, at Close, for a chunk that the sender has
@@ -148,8 +150,10 @@ func (c *conn) readChunk() (worked bool) {
 		c.startGet(g)
 	}
 	if s := shared.span(); !s.empty() {
-		if shared.narrow(s, s.skip(1)) && c.readErr == nil {
-			start, end := chunk(len(g.dst), s.first())
+		n := c.chunksToRead(s, len(g.dst))
+		if shared.narrow(s, s.skip(n)) && c.readErr == nil {
+			start, _ := chunk(len(g.dst), s.first())
+			_, end := chunk(len(g.dst), s.first()+n-1)
 			c.readErr = c.process.readInto(g.dst[start:end], g.src+uint64(start))
 		}
 		worked = true
@@ -170,6 +174,16 @@ func (c *conn) readChunk() (worked bool) {
 	c.gets.Pop()
 	c.receiver.Fetched(g.id, err)
 	return true
+}
+
+// chunksToRead returns how many of the remaining chunks of a get to take for one read. A rank
+// that has exposed a buffer of its own is in an exchange, where the sender has its own get to
+// read. Sharing the copy would only add system calls, and move lines between the caches.
+func (c *conn) chunksToRead(remaining span, size int) int {
+	if len(c.link.assisting) == 0 {
+		return 1
+	}
+	return min(remaining.end()-remaining.first(), maxRead/chunkSize(size))
 }
 
 // startGet describes a get in shared memory, which lets the sender assist.

@@ -1,0 +1,38 @@
+package engine
+
+// Which messages are pushed. One long message is fastest that way, since the receiver copies
+// it out of the link's memory while the sender copies it in. But a push is two copies, and three
+// if the message is early, and it passes through memory that each peer has to itself. So when many
+// are under way, and both sides are busy anyway, a get is faster.
+
+import "github.com/weft-hpc/weft/fabric"
+
+// pushes reports whether a message that is longer than a frame is best pushed.
+func (ep *endpoint) pushes(s *outbound) bool {
+	switch limits := &ep.limits; {
+	case s.size > limits.Push:
+		return false
+	case s.size <= limits.PushBurst || limits.PushBurst == 0 || s.view != nil:
+		return true
+	}
+	fansOut := ep.engine.fanOut.note(ep)
+	return !fansOut && s.op.Flags&fabric.More == 0
+}
+
+// A fanOut notices when the long messages between two polls go to several peers, as those
+// of an all-to-all do.
+type fanOut struct {
+	poll        uint64    // the number of the poll that the current burst follows
+	first       *endpoint // where the burst's first message went
+	now, before bool      // whether this burst has gone to several peers, and whether the last did
+}
+
+// note counts a message, and reports whether its burst fans out. Programs repeat themselves,
+// so a burst is expected to if the last did.
+func (f *fanOut) note(ep *endpoint) bool {
+	if polls := ep.engine.polls; f.poll != polls || f.first == nil {
+		*f = fanOut{poll: polls, first: ep, before: f.now}
+	}
+	f.now = f.now || ep != f.first
+	return f.now || f.before
+}

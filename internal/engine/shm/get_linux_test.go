@@ -1,0 +1,43 @@
+package shm
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/engine/link"
+)
+
+type fetchRecorder struct {
+	link.Receiver
+	results []error
+}
+
+func (r *fetchRecorder) Fetched(_ uint64, err error) { r.results = append(r.results, err) }
+
+func TestARankInAnExchangeSharesNoCopy(t *testing.T) {
+	const size = maxRead + maxChunk/2
+	src := bytes.Repeat([]byte("exchange"), size/8)
+	self := process(os.Getpid())
+	if err := self.readInto(make([]byte, 1), addressOf(src)); err != nil {
+		t.Skip(err)
+	}
+	for exchanging, wantReads := range map[bool]int{false: chunkCount(size), true: 2} {
+		c, _ := newConn(t)
+		fetched, dst := new(fetchRecorder), make([]byte, size)
+		c.process, c.receiver, c.link.cfg.CrossCopy = self, fetched, true
+		if exchanging {
+			c.Expose(src)
+		}
+		require.True(t, c.Get(1, dst, link.Key{addressOf(src)}))
+		reads := 0
+		for ; len(fetched.results) == 0; reads++ {
+			require.True(t, c.readChunk())
+		}
+		require.Equal(t, []error{nil}, fetched.results)
+		require.Equal(t, wantReads, reads)
+		require.True(t, bytes.Equal(src, dst))
+	}
+}
