@@ -59,7 +59,7 @@ func compareOnHosts(ctx context.Context, dir string, rows []row, opt options, ou
 
 	linked := linkResults{res, goodput}
 	linked.write(out)
-	fmt.Fprintf(out, "\nEach link has %q in both directions, and one TCP stream got %.0f Mb/s.\n", shaping, goodput*8/1e6)
+	fmt.Fprintf(out, "\nEach link has %q in both directions, and one stream of TCP %s got %.0f Mb/s.\n", shaping, congestionControl, goodput*8/1e6)
 	for _, note := range notes {
 		fmt.Fprintln(out, note)
 	}

@@ -20,6 +20,10 @@ import (
 // when every host sends to one.
 const shaping = "tbf rate 1gbit burst 128kb limit 32mb"
 
+// congestionControl is Linux's default. A namespace would otherwise inherit this machine's, and BBR
+// now and then stalls a connection for 100 ms or more.
+const congestionControl = "cubic"
+
 const subnet, hostPrefix = "10.77.0.0/24", "node"
 
 func hostName(i int) string    { return fmt.Sprint(hostPrefix, i) }
@@ -106,7 +110,8 @@ func (n *network) addHost(ctx context.Context) error {
 		ip addr add %s/24 dev eth0
 		tc qdisc add dev eth0 root %s
 		ip link set lo up
-		ip link set eth0 up`, hostName(i), hostAddress(i), shaping)
+		ip link set eth0 up
+		ip route replace %s dev eth0 congctl %s`, hostName(i), hostAddress(i), shaping, subnet, congestionControl)
 }
 
 func (n *network) close() {

@@ -47,7 +47,7 @@ func (m *Member) Bcast(buf []byte, root int) {
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
 		m.bcastByBlocks(buf, root)
 	default:
-		m.bcastBinomial(buf, root)
+		m.bcastKnomial(buf, root)
 	}
 }
 
@@ -128,7 +128,7 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 	case m.spansHosts() && m.blocksAreShort(&blocks):
 		m.gatherByHost(dst, src, &blocks, root)
 	case m.blocksAreShort(&blocks):
-		m.gatherBinomial(dst, src, &blocks, root)
+		m.gatherKnomial(dst, src, &blocks, root)
 	default:
 		m.gatherLinear(dst, src, &blocks, root)
 	}
@@ -146,7 +146,7 @@ func (m *Member) ScatterFrom(dst []byte, src func(rank int) []byte, blocks Block
 	case m.spansHosts() && m.blocksAreShort(&blocks):
 		m.scatterByHost(dst, src, &blocks, root)
 	case m.blocksAreShort(&blocks):
-		m.scatterBinomial(dst, src, &blocks, root)
+		m.scatterKnomial(dst, src, &blocks, root)
 	default:
 		m.scatterLinear(dst, src, root)
 	}

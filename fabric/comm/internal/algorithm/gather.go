@@ -1,18 +1,19 @@
 package algorithm
 
-// Gather and Scatter, which mirror each other. Short blocks travel along the binomial
-// tree, packed in order of relative rank: log P steps and n bytes. Long ones take the
+// Gather and Scatter, which mirror each other. Short blocks travel along the k-nomial
+// tree, packed in order of relative rank: log P / log k steps and n bytes. Long ones take the
 // linear algorithm, straight between the root and each member, so that every byte moves
 // once: P/maxInFlight steps and n bytes.
 
-func (m *Member) gatherBinomial(dst, src []byte, blocks *Blocks, root int) {
-	packed := m.subtreeScratch(blocks, root)
+func (m *Member) gatherKnomial(dst, src []byte, blocks *Blocks, root int) {
+	t := m.knomial(root, m.shortRadix())
+	packed := m.Scratch(t.packedLength(blocks, t.width))
 	copy(packed, src)
-	if !m.withChildren(m.Recv, packed, blocks, root) {
+	if !t.withChildren(m.Recv, packed, blocks) {
 		return
 	}
 	if m.Rank != root {
-		m.send(m.parent(root), packed)
+		m.send(t.parent(), packed)
 		return
 	}
 	fromRoot := copy(dst[blocks.start(root):], packed)
@@ -28,16 +29,17 @@ func (m *Member) gatherLinear(dst, src []byte, blocks *Blocks, root int) {
 	m.withAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
 }
 
-func (m *Member) scatterBinomial(dst []byte, src func(rank int) []byte, blocks *Blocks, root int) {
-	packed := m.subtreeScratch(blocks, root)
+func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *Blocks, root int) {
+	t := m.knomial(root, m.shortRadix())
+	packed := m.Scratch(t.packedLength(blocks, t.width))
 	if m.Rank == root {
 		for r, at := 0, 0; r < m.Size; r++ {
 			at += copy(packed[at:], src(m.wrap(root+r)))
 		}
-	} else if !m.recv(m.parent(root), packed) {
+	} else if !m.recv(t.parent(), packed) {
 		return
 	}
-	if m.withChildren(m.Send, packed, blocks, root) {
+	if t.withChildren(m.Send, packed, blocks) {
 		copy(dst, packed)
 	}
 }
@@ -52,23 +54,18 @@ func (m *Member) scatterLinear(dst []byte, src func(rank int) []byte, root int) 
 
 // packedLength returns the length of count blocks, from this member's on in order of
 // relative rank. The count may run past the last relative rank.
-func (m *Member) packedLength(blocks *Blocks, root, count int) int {
-	end := m.Rank + min(count, m.Size-m.relativeRank(root))
+func (t knomial) packedLength(blocks *Blocks, count int) int {
+	m := t.member
+	end := m.Rank + min(count, m.Size-t.relative)
 	wrapped := blocks.start(max(end-m.Size, 0))
 	return blocks.start(min(end, m.Size)) - blocks.start(m.Rank) + wrapped
 }
 
-// subtreeScratch returns scratch for the packed blocks of this member's subtree.
-func (m *Member) subtreeScratch(blocks *Blocks, root int) []byte {
-	return m.Scratch(m.packedLength(blocks, root, m.subtreeWidth(root)))
-}
-
 // withChildren transfers each child's subtree's part of packed. Start is Send or Recv.
-func (m *Member) withChildren(start func(int, []byte), packed []byte, blocks *Blocks, root int) bool {
-	for d := m.subtreeWidth(root) / 2; d > 0; d /= 2 {
-		if m.relativeRank(root)+d < m.Size {
-			start(m.wrap(m.Rank+d), packed[m.packedLength(blocks, root, d):m.packedLength(blocks, root, 2*d)])
-		}
+func (t knomial) withChildren(start func(int, []byte), packed []byte, blocks *Blocks) bool {
+	m := t.member
+	for d, width := range t.children() {
+		start(m.wrap(m.Rank+d), packed[t.packedLength(blocks, d):t.packedLength(blocks, d+width)])
 	}
 	return m.Wait()
 }

@@ -61,7 +61,8 @@ func (m *Member) reduceScatterRoundHosts(dst, src []byte) {
 // longer than longest.
 //
 // At step i a host reduces the blocks of the host i ahead, while it still sends those of earlier
-// steps. It reduces its own last, and each agent then combines what all the hosts have sent.
+// steps. It reduces its own last. Each agent combines what all the hosts have sent of a piece once
+// it has sent the first of the next, so that its link stays busy meanwhile.
 func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, lane int) []byte) bool {
 	// An agent waits once in so many steps, so that its link does not idle between them.
 	const (
@@ -72,20 +73,25 @@ func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, la
 	h, o := m.beginOnHosts(0), m.order()
 	isAgent, ownRuns := h.local.Rank < lanes, len(o.local)
 	lanesEach := func(members int) int { return (min(h.most, lanes) + members - 1) / members }
-	size := min(m.wholeElems(min(2*laneSize, m.ScratchLimit/(1+o.runs()+outBuffers*lanesEach(h.fewest)*o.mostRuns))), longest)
+	size := min(m.wholeElems(min(laneSize, m.ScratchLimit/(1+o.runs()+outBuffers*lanesEach(h.fewest)*o.mostRuns))), longest)
 	inSize, outSize := 0, 0
 	if isAgent {
 		inSize, outSize = o.runs()*size, lanesEach(h.local.Size)*ownRuns*size
 	}
 	return m.withBuffer(size+inSize+outBuffers*outSize, func(buf []byte) {
 		spare, in, outs := buf[:size], buf[size:][:inSize], buf[size+inSize:]
+		fold := func(at int) {
+			if result := piece(dst, at, size); isAgent {
+				copy(result, m.foldRuns(o, in, len(result)))
+			}
+		}
+		sent, last := 0, 0
 		for at := range pieces(longest, size) {
-			n := len(piece(dst, at, size))
-			byHost := o.cellsByHost(n)
+			byHost := o.cellsByHost(len(piece(dst, at, size)))
 			for step := 1; step <= h.Hosts(); step++ {
 				to, from := h.leaders.wrap(h.own+step), h.leaders.wrap(h.own-step)
 				blocks := blockList{count: min(h.Count(to), lanes), block: func(lane int) []byte { return piece(block(to, lane), at, size) }}
-				out := cell(outs, step%outBuffers, outSize)
+				out := cell(outs, sent%outBuffers, outSize)
 				partials := func(lane int) []byte {
 					if to == h.own {
 						return byHost.Of(in, h.own)
@@ -95,19 +101,27 @@ func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, la
 				if !m.reduceOnHost(o, blocks, partials, spare, true) {
 					return
 				}
-				if (step%stepsPerWait == 0 || to == h.own) && !m.Wait() {
+				if to == h.own {
+					continue
+				}
+				if step%stepsPerWait == 1 && !m.Wait() {
 					return
 				}
-				if isAgent && to != h.own {
+				for lane := range h.ownLanes(blocks.count) {
+					m.Send(h.agent(to, lane), partials(lane))
+				}
+				sent++
+				if step == 1 && at > 0 {
+					fold(last)
+				}
+				if isAgent {
 					m.Recv(h.agent(from, h.local.Rank), byHost.Of(in, from))
-					for lane := range h.ownLanes(blocks.count) {
-						m.Send(h.agent(to, lane), partials(lane))
-					}
 				}
 			}
-			if isAgent {
-				copy(piece(dst, at, size), m.foldRuns(o, in, n))
-			}
+			last = at
+		}
+		if m.Wait() {
+			fold(last)
 		}
 	})
 }

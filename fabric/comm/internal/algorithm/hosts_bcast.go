@@ -20,7 +20,7 @@ func (m *Member) barrierByHost() {
 // n log H bytes.
 func (m *Member) bcastByHost(buf []byte, root int) {
 	h := m.beginOnHosts(root)
-	if !h.isLeader() || h.leaders.bcastBinomial(buf, h.rootHost) {
+	if !h.isLeader() || h.leaders.bcastKnomial(buf, h.rootHost) {
 		h.local.Bcast(buf, h.leaderIndex(h.own))
 	}
 }

@@ -8,9 +8,9 @@ func (m *Member) gatherByHost(dst, src []byte, blocks *Blocks, root int) {
 	h := m.beginOnHosts(root)
 	local, byHost := h.inHostOrder(blocks)
 	m.withPacked(&byHost, root, func(all, own []byte) {
-		h.local.gatherBinomial(own, src, &local, h.leaderIndex(h.own))
+		h.local.gatherKnomial(own, src, &local, h.leaderIndex(h.own))
 		if h.isLeader() {
-			h.leaders.gatherBinomial(all, own, &byHost, h.rootHost)
+			h.leaders.gatherKnomial(all, own, &byHost, h.rootHost)
 		}
 		if m.Rank == root && !m.Failed() {
 			h.unpack(func(rank int) []byte { return blocks.Of(dst, rank) }, all)
@@ -30,9 +30,9 @@ func (m *Member) scatterByHost(dst []byte, src func(rank int) []byte, blocks *Bl
 			}
 		}
 		if h.isLeader() {
-			h.leaders.scatterBinomial(own, func(host int) []byte { return byHost.Of(all, host) }, &byHost, h.rootHost)
+			h.leaders.scatterKnomial(own, func(host int) []byte { return byHost.Of(all, host) }, &byHost, h.rootHost)
 		}
-		h.local.scatterBinomial(dst, func(index int) []byte { return local.Of(own, index) }, &local, h.leaderIndex(h.own))
+		h.local.scatterKnomial(dst, func(index int) []byte { return local.Of(own, index) }, &local, h.leaderIndex(h.own))
 	})
 }
 
@@ -65,7 +65,7 @@ func (m *Member) allgatherByLeaders(dst func(rank int) []byte, blocks *Blocks) {
 			copy(local.Of(own, h.local.Rank), dst(m.Rank))
 			h.local.share(blockList{count: h.local.Size, block: func(index int) []byte { return local.Of(own, index) }})
 		} else {
-			h.local.gatherBinomial(own, dst(m.Rank), &local, 0)
+			h.local.gatherKnomial(own, dst(m.Rank), &local, 0)
 		}
 		if h.isLeader() {
 			h.leaders.allgatherBruck(all, byHost, noRoot)

@@ -59,7 +59,8 @@ type Member struct {
 	Segment *Segment
 	RoundRunner
 
-	hosts *hosts // nil unless the collectives run in two levels
+	onOneHost bool   // all the members are known to be
+	hosts     *hosts // nil unless the collectives run in two levels
 }
 
 // A Freedom is a bound on the order in which a reduction combines its operands.

@@ -11,7 +11,7 @@ func (m *Member) share(blocks blockList) bool {
 	s := m.Segment
 	if s == nil {
 		for i := range blocks.count {
-			if !m.bcastBinomial(blocks.block(i), blocks.owner(i, m.Size)) {
+			if !m.bcastKnomial(blocks.block(i), blocks.owner(i, m.Size)) {
 				return false
 			}
 		}

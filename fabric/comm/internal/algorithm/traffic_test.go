@@ -89,6 +89,7 @@ func TestCostsAt4096Ranks(t *testing.T) {
 		t.Skip("it takes too much time and memory")
 	}
 	const H, logH, K, logK = 32, 5, 128, 7
+	const wideSteps = (logH+1)/2 + (logK+2)/3
 	const whole, long = 8 * H * K, 256 << 10
 	for _, c := range []struct {
 		name string
@@ -96,11 +97,11 @@ func TestCostsAt4096Ranks(t *testing.T) {
 		most cost
 	}{
 		{"barrier", 0, cost{messages: H * logH, steps: logH, rounds: 2}},
-		{"bcast", 8, cost{messages: H - 1, hostBytes: 8 * logH, steps: logH + logK}},
+		{"bcast", 8, cost{messages: H - 1, hostBytes: 8 * 3 * logH / 2, steps: wideSteps}},
 		{"reduce", 8, cost{messages: H - 1, hostBytes: 8, steps: logH + logK}},
 		{"allreduce", 8, cost{messages: H * logH, hostBytes: 8 * logH, steps: logH, rounds: 3}},
-		{"gather", whole, cost{messages: H - 1, hostBytes: whole / 2, steps: logH + logK}},
-		{"scatter", whole, cost{messages: H - 1, hostBytes: whole, steps: logH + logK}},
+		{"gather", whole, cost{messages: H - 1, hostBytes: whole / 2, steps: wideSteps}},
+		{"scatter", whole, cost{messages: H - 1, hostBytes: whole, steps: wideSteps}},
 		{"allgather", whole, cost{messages: H * (logH + 1), hostBytes: whole, steps: logH, rounds: 2}},
 		{"alltoall", whole, cost{messages: H * (H - 1), hostBytes: K * whole, steps: 1, rounds: 2}},
 		{"bcast", long, cost{messages: 4 * (H - 1), hostBytes: 2 * long, steps: 5, rounds: 4}},
