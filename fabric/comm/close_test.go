@@ -254,3 +254,15 @@ func TestCloseEndsWhatIsInFlight(t *testing.T) {
 		}
 	}, withoutWarnings)
 }
+
+// A team of one sums its counts without a message, and so without waiting.
+func TestALoneRankClosesWithPostsOnTheirWay(t *testing.T) {
+	inProcess(t, 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team, err := world.Dup(ctx)
+		require.NoError(t, err)
+		for range 5000 {
+			require.NoError(t, team.Post(ctx, 0, 0, nil))
+		}
+		require.NoError(t, team.Release())
+	})
+}

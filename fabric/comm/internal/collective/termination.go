@@ -41,6 +41,9 @@ func (x *Exchange) AwaitTermination(idle func() bool, count func() core.Counts, 
 			}
 		}
 		last = now
+		if x.Member.Size == 1 {
+			x.state.worker.Poll() // since the sum has waited for nobody, and so has not
+		}
 	}
 	return x.counts
 }
