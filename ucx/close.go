@@ -123,11 +123,8 @@ func (r *rank) release(reason liveness.Reason) {
 // more begin. These polls are also the last to write to peers' queues, which must not happen
 // after the peers have been told that this rank has gone.
 func (r *rank) finishCopies() {
-	for _, q := range r.requests.All {
-		if q.kind == kindRecv && q.slot.Cancel() {
-			r.recycle(q)
-		}
-	}
+	r.overflow = overflow{}
+	r.withdrawReceives()
 	r.drain()
 }
 

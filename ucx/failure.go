@@ -69,6 +69,9 @@ func (r *rank) purge(failed []*scaffold.Peer) {
 
 	// A Done may start new requests, so none is called until the table has been searched.
 	var ops []*fabric.Op
+	for _, p := range failed {
+		ops = append(ops, r.overflow.failReceives(p.Rank, p.Err)...)
+	}
 	for _, q := range r.requests.All {
 		if q.kind == kindSpare || q.kind == kindOrphan || q.kind == kindErrorHandler || q.peer == nil || !q.peer.Purged {
 			continue

@@ -80,6 +80,14 @@ func (r *rank) distant(source *peer) bool {
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
+	r.beforeSearch(&op.Envelope)
+	overflows := r.overflows(&op.Envelope)
+	if overflows {
+		r.claimUnmatched()
+	}
+	if m, ok := r.overflow.probe(&op.Envelope, true); ok {
+		return r.RecvClaimed(m, op)
+	}
 	if len(r.FailedPeers) > 0 && (p == nil || p.Purged) {
 		// A message that is here may be the first part of one that a failed peer never
 		// finished. Claiming it shows who sent it.
@@ -91,7 +99,12 @@ func (r *rank) Recv(op *fabric.Op) bool {
 			return true
 		}
 	}
+	if overflows {
+		r.overflow.post(op)
+		return false
+	}
 	q := r.newRequest(kindRecv, op, p)
+	q.listing = r.lists.add(&op.Envelope)
 	tag, mask := selector(op.Envelope)
 	return r.posted(q, q.slot.Recv(op.Buf, tag, mask, r.distant(p)))
 }
@@ -166,7 +179,16 @@ func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) { return r.pro
 
 func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 	r.source(want) // to start connecting
+	r.beforeSearch(&want)
+	if m, ok := r.overflow.probe(&want, claim); ok {
+		return m, true
+	}
 	tag, mask := selector(want)
+	return r.probeLibrary(tag, mask, claim)
+}
+
+// probeLibrary looks among UCX's own unmatched messages.
+func (r *rank) probeLibrary(tag, mask uint64, claim bool) (fabric.Message, bool) {
 	m, ok := r.worker.Probe(tag, mask, claim)
 	for ok && !r.namesARank(m.Tag) { // a probe cannot fail, so it passes over the message
 		if !claim {
@@ -183,12 +205,16 @@ func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 
 // Cancel implements [fabric.Fabric]. UCX can withdraw only a receive.
 func (r *rank) Cancel(op *fabric.Op) bool {
+	if r.overflow.cancel(op) {
+		return true
+	}
 	q := r.requests.Find(op.Handle)
 	if q == nil || q.Op != op || q.kind != kindRecv {
 		return false
 	}
 	if q.slot.Cancel() {
 		r.recycle(q)
+		r.noteCancel()
 		return true
 	}
 	if tag, known := q.slot.Matched(); known && q.peer == nil && r.namesARank(tag) {

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/locality"
+	"github.com/weft-hpc/weft/internal/match"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/scaffold"
 	"github.com/weft-hpc/weft/internal/settings"
@@ -37,7 +38,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 		return nil, fmt.Errorf("publishing the UCX address: %w", err)
 	}
 	if !r.oneSided.Usable {
-		return messagesOnly{r, r}, nil
+		return messagesOnly{r, r, r}, nil
 	}
 	return r, nil
 }
@@ -46,6 +47,7 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 type messagesOnly struct {
 	fabric.Fabric
 	fabric.Mapper
+	match.Watcher
 }
 
 func (r *rank) publish(ctx context.Context, set settings.Settings) error {

@@ -17,6 +17,9 @@ type rank struct {
 	address  address // never changes after Open
 	requests scaffold.Table[request]
 
+	lists    libraryLists
+	overflow overflow
+
 	spansHosts bool // the job does
 
 	peers          map[int]*peer
@@ -85,8 +88,13 @@ func (r *rank) poll() bool {
 		id = q.slot.Next()
 		r.finish(q, r.outcome(q))
 	}
+	if r.overflow.needsPoll() && r.pollOverflow() {
+		worked = true
+	}
 	return worked
 }
 
 // Arm implements [fabric.Fabric].
-func (r *rank) Arm() bool { return !r.InboxFull() && !r.canPurge() && r.worker.Arm() }
+func (r *rank) Arm() bool {
+	return !r.InboxFull() && !r.canPurge() && r.overflowIsIdle() && r.worker.Arm()
+}

@@ -29,8 +29,9 @@ type request struct {
 	scaffold.Request
 	slot    *ucp.Slot
 	kind    kind
-	started bool  // UCX has been given it
-	peer    *peer // nil for a receive whose source is unknown
+	started bool    // UCX has been given it
+	peer    *peer   // nil for a receive whose source is unknown
+	listing listing // of a receive that was posted to UCX
 
 	// Of a put, a get or an atomic.
 	remote *remote
@@ -50,6 +51,9 @@ func (r *rank) newRequest(k kind, op *fabric.Op, p *peer) *request {
 // recycle takes back a request that UCX does not have.
 func (r *rank) recycle(q *request) {
 	q.slot.Release()
+	if q.listing.seq != 0 {
+		r.lists.remove(&q.listing)
+	}
 	q.kind, q.Op = kindSpare, nil
 	r.requests.Put(q)
 }

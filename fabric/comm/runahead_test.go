@@ -3,7 +3,6 @@ package comm_test
 import (
 	"bytes"
 	"context"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,31 +35,33 @@ func TestARootRunsOnlySoFarAheadOfALateMember(t *testing.T) {
 	const limit, size, rounds = 256 << 10, 1000, 2000
 	t.Setenv("WEFT_UNMATCHED_LIMIT", "256KiB")
 	t.Setenv("WEFT_CHECK", "0") // with which every collective waits for all
-	var sent atomic.Int64
 	b := func(t testing.TB, ctx context.Context, world *comm.Team) {
 		buf := make([]byte, size)
-		if world.Rank() == 0 {
-			sent.Store(0)
-		}
 		require.NoError(t, comm.Barrier(ctx, world))
+		ahead := 0 // the root tells of each broadcast that it has left
 		if world.Rank() == 1 {
-			for last := int64(-1); last != sent.Load(); time.Sleep(50 * time.Millisecond) {
-				last = sent.Load()
+			for ; ; ahead++ {
+				soon, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+				_, err := comm.Recv[byte](soon, world, nil, 0, cueTag)
+				cancel()
+				if err != nil {
+					break
+				}
 			}
-			require.LessOrEqual(t, sent.Load()*size, int64(2*limit))
+			require.LessOrEqual(t, ahead*size, 2*limit)
 		}
 		for range rounds {
 			require.NoError(t, comm.Bcast(ctx, world, buf, 0))
 			if world.Rank() == 0 {
-				sent.Add(1)
+				comm.Isend[byte](world, nil, 1, cueTag)
 			}
 		}
+		for ; world.Rank() == 1 && ahead < rounds; ahead++ {
+			awaitCue(t, ctx, world, 0)
+		}
 	}
-	// A wrapper has no shared memory, so the broadcasts go as messages.
-	t.Run("own", func(t *testing.T) {
-		inProcess(t, 2, b, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return struct{ fabric.Fabric }{f} }))
-	})
+	t.Run("own", func(t *testing.T) { acrossProcesses(t, 2, b) })
 	t.Run("unbounded", func(t *testing.T) {
-		inProcess(t, 2, b, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return unboundedFabric{f} }))
+		acrossProcesses(t, 2, b, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return unboundedFabric{f} }))
 	})
 }

@@ -17,11 +17,11 @@ type Posted struct {
 	recent     []*fabric.Op // its length is a power of two
 	first, end uint
 
-	lists   [patterns]table[receive]
-	hashed  int // how many receives are in lists
-	lastSeq uint64
-	entries []*receive // in use or spare, by the Handle that their Ops are given
-	spare   *receive   // linked by next
+	lists             [patterns]table[receive]
+	hashed            int // how many receives are in lists
+	firstSeq, lastSeq int64
+	entries           []*receive // in use or spare, by the Handle that their Ops are given
+	spare             *receive   // linked by next
 }
 
 // The bounds on the length of the ring. It grows only for receives that repeat an
@@ -35,7 +35,7 @@ const keptEntries = 1 << 14
 type receive struct {
 	next, prev *receive // among those with the same pattern and key; a head's prev is stale
 	op         *fabric.Op
-	seq        uint64 // its place in the order of posting
+	seq        int64 // its place in the order of posting
 	handle     uintptr
 }
 
@@ -53,6 +53,21 @@ func (q *Posted) Post(op *fabric.Op) {
 		q.makeRoom(op)
 	}
 	q.Append(op)
+}
+
+// PostFirst adds a receive as though it were older than all the others.
+func (q *Posted) PostFirst(op *fabric.Op) {
+	q.firstSeq--
+	r := q.newEntry(op, q.firstSeq)
+	p, k := selector(&op.Envelope)
+	i := q.lists[p].find(k)
+	if i < 0 {
+		q.lists[p].push(k, r)
+		return
+	}
+	r.next = q.lists[p].slots[i].head
+	r.next.prev = r
+	q.lists[p].setHead(i, r)
 }
 
 // Append is Post for a queue that is not Full. It makes no call.
@@ -76,11 +91,8 @@ func (q *Posted) makeRoom(op *fabric.Op) {
 
 // hashOldest moves the oldest receive in the ring to the hash tables.
 func (q *Posted) hashOldest() {
-	q.hashed++
-	r := q.newEntry()
 	q.lastSeq++
-	r.op, r.seq = *q.at(q.first), q.lastSeq
-	r.op.Handle = r.handle
+	r := q.newEntry(*q.at(q.first), q.lastSeq)
 	q.first++
 	p, k := selector(&r.op.Envelope)
 	if last := q.lists[p].push(k, r); last != nil {
@@ -88,13 +100,16 @@ func (q *Posted) hashOldest() {
 	}
 }
 
-func (q *Posted) newEntry() *receive {
+// newEntry returns the entry of a receive that is about to join a list.
+func (q *Posted) newEntry(op *fabric.Op, seq int64) *receive {
 	r := q.spare
 	if r == nil {
 		r = &receive{handle: uintptr(len(q.entries))}
 		q.entries = append(q.entries, r)
 	}
 	q.spare, r.next = r.next, nil
+	r.op, r.seq, op.Handle = op, seq, r.handle
+	q.hashed++
 	return r
 }
 
