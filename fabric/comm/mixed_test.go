@@ -124,6 +124,7 @@ func TestProcessesWithDifferentUCXTransports(t *testing.T) {
 		t.Skip("WEFTTEST_FABRICS does not name ucx")
 	}
 	if proctest.IsRank() {
+		t.Setenv("WEFT_SHM", "0")
 		t.Setenv("UCX_NET_DEVICES", "lo")
 		t.Setenv("UCX_TLS", "self,sm,tcp")
 		if os.Getenv("PMI_RANK") == "1" {

@@ -71,7 +71,7 @@ func TestABurstOfPutsSharesWrites(t *testing.T) {
 				require.NoError(t, w.Flush(ctx, 1))
 				fewest = min(fewest, segmentsSent(t)-before)
 			}
-			require.LessOrEqual(t, fewest, burst/5, "%d elements", length)
+			require.LessOrEqual(t, fewest, burst/10, "%d elements", length)
 		}
 		require.NoError(t, w.Free(ctx))
 	})

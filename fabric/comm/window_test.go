@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -193,4 +194,31 @@ func TestAWindowTooLargeForOneMemberBreaksNothing(t *testing.T) {
 		require.ErrorIs(t, errorOf(comm.NewWindow[byte](ctx, world, world.Rank()*unheldSize)), comm.ErrExhausted)
 		require.NoError(t, windowOf[byte](t, ctx, world, 1).Free(ctx))
 	})
+}
+
+// The time to make, use and free a window should not depend on how many others there are. With
+// WEFT_SHM=0, a vendor's fabric uses its own memory.
+func BenchmarkManyWindows(b *testing.B) {
+	for _, name := range fabrics() {
+		for _, held := range []int{200, 2000} {
+			b.Run(fmt.Sprint(name, "/", held), func(b *testing.B) {
+				require.NoError(b, comm.Local(b.Context(), 2, func(ctx context.Context, world *comm.Team) error {
+					for range held {
+						windowOf[int64](b, ctx, world, 1)
+					}
+					if world.Rank() == 0 {
+						b.ResetTimer()
+						defer b.StopTimer()
+					}
+					for range b.N {
+						w := windowOf[int64](b, ctx, world, 1)
+						if err := errors.Join(errorOf(comm.FetchAdd(ctx, w, 1-world.Rank(), 0, 1)), w.Free(ctx)); err != nil {
+							return err
+						}
+					}
+					return nil
+				}, comm.WithFabric(name)))
+			})
+		}
+	}
 }

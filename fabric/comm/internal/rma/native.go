@@ -1,6 +1,6 @@
 package rma
 
-// One-sided access by the fabric's own operations. An atomic that any member's
+// One-sided access by the fabric's own operations; nativeupdate.go has more. An atomic that any member's
 // fabric lacks is built from compare-and-swap. Elements for which one lacks that
 // too, and floating-point numbers, are updated by messages, while their puts and
 // gets stay native. A flush then covers both routes.

@@ -77,7 +77,11 @@ func (a *access) sendDataLocked(op *core.Operation, action action, kind fabric.A
 
 // askLocked starts an access that has an answer, which goes to op.Buf.
 func (a *access) askLocked(op *core.Operation, r accessHeader, payload []byte) {
-	a.call.Team.Worker().SendControl(a.peer(), controlAccess, a.header(r), payload, 0)
+	var flags fabric.Flags
+	if r.action == actionGet { // which may be one of a burst of Igets
+		flags = fabric.More
+	}
+	a.call.Team.Worker().SendControl(a.peer(), controlAccess, a.header(r), payload, flags)
 	op.Envelope = r.action.answer(a.peer())
 	op.Recv(&a.window.active)
 }

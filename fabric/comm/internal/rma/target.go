@@ -40,6 +40,7 @@ func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
 	case r.action == actionGet:
 		op := worker.NewOperation(core.Call{})
 		op.Envelope, op.Buf, op.Then = actionGet.answer(from), memory, (*core.Operation).Free
+		op.Flags = worker.DeferFlush() // so that the answers to a burst share a write
 		op.Send(list)
 	case r.action == actionAtomic:
 		f.serveAtomic(from, w, memory, fabric.Atomic{Kind: r.kind, Operand: r.value, Compare: word.Load(payload)}, list)
