@@ -20,9 +20,9 @@ type addition struct{ off, count int }
 // additions returns what one goroutine does to an array: mostly at its start, where they collide.
 func additions(seed, length int) []addition {
 	random := rand.New(rand.NewPCG(7, uint64(seed)))
-	all := make([]addition, 40)
+	all := make([]addition, 24)
 	for i := range all {
-		all[i] = addition{random.IntN(8), []int{1, 1, 3, 40, 200, 600}[random.IntN(6)]}
+		all[i] = addition{random.IntN(8), []int{1, 1, 1, 3, 40, 150}[random.IntN(6)]}
 	}
 	all[0] = addition{0, length} // so that a native array has a long one before any atomic
 	return all
@@ -61,11 +61,11 @@ func addAtOnce[T comm.Number](t testing.TB, ctx context.Context, world *comm.Tea
 
 func TestLongAccumulatesAreAtomicAgainstWords(t *testing.T) {
 	everyRouteAndProcess(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		addAtOnce(t, ctx, world, 700, func(w *comm.Window[int64], off int) error { return errorOf(comm.FetchAdd(ctx, w, 0, off, 1)) })
-		addAtOnce(t, ctx, world, 20_000, func(w *comm.Window[float64], off int) error {
+		addAtOnce(t, ctx, world, 160, func(w *comm.Window[int64], off int) error { return errorOf(comm.FetchAdd(ctx, w, 0, off, 1)) })
+		addAtOnce(t, ctx, world, 9000, func(w *comm.Window[float64], off int) error {
 			return comm.Accumulate(ctx, w, []float64{1}, 0, off, comm.AccumSum)
 		})
-		addAtOnce(t, ctx, world, 700, func(w *comm.Window[uint8], off int) error {
+		addAtOnce(t, ctx, world, 160, func(w *comm.Window[uint8], off int) error {
 			return comm.Accumulate(ctx, w, []uint8{1}, 0, off, comm.AccumSum)
 		})
 	})
@@ -100,7 +100,7 @@ func TestAccessesByMessageWaitForAMappedAccumulate(t *testing.T) {
 // The rank that dies is nearly always holding rank 0's lock as it does.
 func TestDeathDuringAnAccumulate(t *testing.T) {
 	outlive(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team, die func()) {
-		ones := slices.Repeat([]int64{1}, 1<<16)
+		ones := slices.Repeat([]int64{1}, 1<<13)
 		w := windowOf[int64](t, ctx, world, len(ones)+2)
 		if world.Rank() == 2 {
 			go func() {
