@@ -32,7 +32,7 @@ func (ep *endpoint) joinArbiter() {
 }
 
 func (ep *endpoint) hasBacklog() bool {
-	return ep.bundled+ep.control.Len() > 0 || !ep.byeSent && ep.pending.Len()+ep.streams.Len() > 0
+	return ep.bundled+ep.control.Len() > 0 || !ep.byeSent && ep.pending.Len()+ep.streams.Len()+ep.early.Len() > 0
 }
 
 // arbitrate gives one turn to every endpoint that is waiting, and reports
@@ -70,6 +70,9 @@ func (ep *endpoint) serve() (worked bool) {
 	}
 	if ep.byeSent {
 		return worked
+	}
+	if ep.fetchEarly(ep.engine.polls) { // which may fail the peer, and so empty every queue
+		worked = true
 	}
 	// When the link takes less than a full turn, whichever queue goes first gets
 	// all of it. So the pending sends and the streams take turns to go first.

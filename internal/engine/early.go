@@ -5,37 +5,34 @@ package engine
 // exchanges sends such a message at every step, just before its receive is posted. So the
 // fetch waits for a few polls, or until the rank is about to sleep.
 
-import (
-	"fmt"
-	"math"
-)
+import "math"
 
 // earlyDelay is how many polls an early fetch waits.
 const earlyDelay = 16
 
-// An earlyFetch is an entry in the Engine's queue of those that wait.
+// An earlyFetch is an entry in an endpoint's queue of those that wait. The arbiter serves
+// that queue, so it costs other polls nothing.
 type earlyFetch struct {
 	transfer *inbound
 	due      uint64 // the number of a poll
 }
 
-func (e *Engine) scheduleEarlyFetch(r *inbound) {
-	r.fetchDue = e.polls + earlyDelay
-	e.early.Push(earlyFetch{r, r.fetchDue})
+func (ep *endpoint) scheduleEarlyFetch(r *inbound) {
+	r.fetchDue = ep.engine.polls + earlyDelay
+	ep.early.Push(earlyFetch{r, r.fetchDue})
+	ep.schedule()
 }
 
 // fetchEarly starts the fetches that are due by this poll, and reports whether there were any.
-// A message for which there is no room by then waits for its match.
-func (e *Engine) fetchEarly(poll uint64) (worked bool) {
-	for e.early.Len() > 0 && e.early.Front().due <= poll {
-		f := e.early.Pop()
-		r, ep := f.transfer, f.transfer.endpoint
-		switch {
-		case r.fetchDue != f.due || r.state != awaitsMatch: // it has matched, and r may be another's by now
-		case ep.err != nil || !e.flow.hasRoom(r.size):
-		case ep.recvs[r.id] != nil:
-			ep.protocolError(fmt.Errorf("a second RTS for message %d", r.id))
-			worked = true
+func (ep *endpoint) fetchEarly(poll uint64) (worked bool) {
+	e := ep.engine
+	for ep.early.Len() > 0 && ep.early.Front().due <= poll {
+		f := ep.early.Pop()
+		switch r := f.transfer; {
+		case r.endpoint != ep || r.fetchDue != f.due || r.state != awaitsMatch: // it has matched, and r may have been recycled
+		case !e.flow.hasRoom(r.size): // it waits for its match after all
+		case ep.refuseRepeated(r.id):
+			return true
 		default:
 			ep.fetch(r, e.allocate(r.message))
 			worked = true
@@ -44,5 +41,12 @@ func (e *Engine) fetchEarly(poll uint64) (worked bool) {
 	return worked
 }
 
-// fetchAllEarly is fetchEarly for a rank that may not poll again.
-func (e *Engine) fetchAllEarly() (worked bool) { return e.fetchEarly(math.MaxUint64) }
+// fetchAllEarly starts every fetch that waits, for a rank that may not poll again.
+func (e *Engine) fetchAllEarly() (worked bool) {
+	for i := range e.arbiter.Len() {
+		if (*e.arbiter.At(i)).fetchEarly(math.MaxUint64) {
+			worked = true
+		}
+	}
+	return worked
+}

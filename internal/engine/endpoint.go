@@ -30,8 +30,9 @@ type endpoint struct {
 	streamsFirst bool                    // streams go before pending in its next turn
 
 	nextID uint64
-	sends  map[uint64]*outbound // those that have started and not completed, by our id
-	recvs  map[uint64]*inbound  // those whose data is on its way, by the peer's id
+	sends  map[uint64]*outbound   // those that have started and not completed, by our id
+	recvs  map[uint64]*inbound    // those whose data is on its way, by the peer's id
+	early  fifo.Queue[earlyFetch] // those whose data may be fetched before they match
 
 	credit     int  // bytes that we may send unasked
 	peerCredit int  // the peer's credit, less what we have received from it
@@ -141,7 +142,7 @@ func (ep *endpoint) purge(cause error) {
 			e.freeInbound(r)
 		}
 	}
-	ep.recvs = nil
+	ep.recvs, ep.early = nil, fifo.Queue[earlyFetch]{}
 	for i := range e.posted {
 		for _, op := range e.posted[i].Naming(ep.peer) {
 			e.Cancel(op)

@@ -34,14 +34,11 @@ type Engine struct {
 	anyFailed bool // some endpoint has an error
 	posted    [fabric.Channels]match.Posted
 	unmatched [fabric.Channels]match.Unmatched[contents]
-	claimed   map[uintptr]*message // taken by Claim and not yet received, by handle
-	lastClaim uintptr              // the last such handle
-	views     viewTable
+	claimed   map[uintptr]*message  // taken by Claim and not yet received, by handle
+	lastClaim uintptr               // the last such handle
 	arbiter   fifo.Queue[*endpoint] // endpoints with something to send
 	served    []*endpoint           // scratch for arbitrate
 	flow      flowControl
-	early     fifo.Queue[earlyFetch]
-	fanOut    fanOut
 	watch     watch
 
 	// What the next Progress has to report.
@@ -50,6 +47,9 @@ type Engine struct {
 
 	closing bool // Close has begun, so Progress calls nothing back
 	stats   counters
+
+	views  viewTable
+	fanOut fanOut
 
 	spareSends    freelist.List[outbound]
 	spareRecvs    freelist.List[inbound]
@@ -109,9 +109,6 @@ func (e *Engine) Progress() (worked bool) {
 	}
 	// What is queued goes first, so that the peers can work while we poll. What the
 	// poll itself queues goes after it, unless the endpoints have had their turn.
-	if e.early.Len() > 0 && e.fetchEarly(e.polls) {
-		worked = true
-	}
 	queued := e.arbiter.Len() > 0
 	if queued && e.arbitrate() {
 		worked = true

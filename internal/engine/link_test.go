@@ -84,7 +84,7 @@ func (n *network) drain() {
 	for range 100_000 {
 		worked := false
 		for _, node := range n.nodes {
-			worked = node.Progress() || node.early.Len() > 0 || worked
+			worked = node.Progress() || node.fetchAllEarly() || worked
 		}
 		if !worked {
 			return

@@ -119,7 +119,7 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 	case pushed:
 		ep.fetch(r, e.allocate(r.message))
 	case h.Word&flagEarly != 0 && size <= e.cfg.EagerLimit:
-		e.scheduleEarlyFetch(r)
+		ep.scheduleEarlyFetch(r)
 	}
 	return nil
 }
@@ -129,10 +129,8 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 func (ep *endpoint) matchInbound(r *inbound, op *fabric.Op, v link.View) {
 	e := ep.engine
 	r.op, r.view = op, v
-	if r.state == awaitsMatch && ep.recvs[r.id] != nil {
-		// onRTS could not see that the id was repeated, since recvs has only the transfers
-		// that have begun.
-		ep.protocolError(fmt.Errorf("a second RTS for message %d", r.id))
+	if r.state == awaitsMatch {
+		ep.refuseRepeated(r.id)
 	}
 	switch {
 	case r.state == owesFIN:
@@ -145,6 +143,16 @@ func (ep *endpoint) matchInbound(r *inbound, op *fabric.Op, v link.View) {
 		r.message = nil
 		ep.fetch(r, op.Buf)
 	}
+}
+
+// refuseRepeated fails the peer, and reports true, if a transfer that is about to begin has the
+// id of another. onRTS could not see that, since recvs has only the transfers that have begun.
+func (ep *endpoint) refuseRepeated(id uint64) bool {
+	if ep.recvs[id] == nil {
+		return false
+	}
+	ep.protocolError(fmt.Errorf("a second RTS for message %d", id))
+	return true
 }
 
 // fetch starts to move the data into buf or the receive's view, or as much of it as fits.
