@@ -15,6 +15,9 @@ type Burst struct {
 // Add counts frames that the caller has held without asking Holds.
 func (b *Burst) Add(frames int) { b.frames += frames }
 
+// Len returns how many frames the current burst has had.
+func (b *Burst) Len() int { return b.frames }
+
 // Holds counts a frame, and reports whether to hold it. polls is how many polls the caller
 // has made, and prompt is how many frames of a burst should go at once.
 func (b *Burst) Holds(polls uint64, prompt int) bool {

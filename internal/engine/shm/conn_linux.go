@@ -134,6 +134,7 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	case len(payload) >= minStreamed && c.stores.streaming.predicts(): // it will bypass the cache
 	case batched: // the receiver may be polling its first line, but not the rest
 		cacheline.PrefetchForWrite(c.out.nextAddress()+lineSize, int(linesFor(len(payload))))
+	case more && c.burst.Len() == 1: // it may be the only one, as in a halo exchange
 	case more: // the receiver is busy with this frame, so it is not polling for the next
 		cacheline.PrefetchForWrite(c.out.nextAddress(), int(linesFor(len(payload))))
 	default:

@@ -28,6 +28,9 @@ const (
 	// Of every largePeriod payloads of at least that size, two are trials: one for each
 	// kind of store. Of every shortPeriod short payloads that are sent alone, one is.
 	largePeriod, shortPeriod = 64, 256
+	// settledPeriod takes the place of largePeriod while the trials agree, since one of the
+	// two is a slow write.
+	settledPeriod = 4 * largePeriod
 	// The receiver is far if a short write, together with one reading of the clock, takes longer
 	// than farWrite. That is also about how long a program takes to reply.
 	farWrite = 130 * time.Nanosecond
@@ -42,6 +45,8 @@ type predictor int
 const maxVotes = 2
 
 func (p predictor) predicts() bool { return p > 0 }
+
+func (p predictor) saturated() bool { return p == maxVotes || p == 1-maxVotes }
 
 func (p *predictor) vote(yes bool) {
 	if yes {
@@ -61,7 +66,11 @@ type storeChoice struct {
 // next returns how to write the next large payload, and whether to time it.
 func (s *storeChoice) next() (streamed, trial bool) {
 	s.count++
-	if phase := s.count % largePeriod; phase < 2 {
+	phase := s.count % largePeriod
+	if s.streaming.saturated() {
+		phase = s.count % settledPeriod
+	}
+	if phase < 2 {
 		return phase == 1, true
 	}
 	return s.streaming.predicts(), false

@@ -13,7 +13,7 @@ func TestStoreChoiceFollowsTheCosts(t *testing.T) {
 	var s storeChoice
 	// write returns how many of some periods' payloads were streamed.
 	write := func(periods int, cached, streamed time.Duration) (count int) {
-		for range periods * largePeriod {
+		for range periods * settledPeriod {
 			streams, trial := s.next()
 			took := cached
 			if streams {
@@ -28,10 +28,11 @@ func TestStoreChoiceFollowsTheCosts(t *testing.T) {
 	const warmUp = 2 * maxVotes
 	write(warmUp, 700, 800)
 	require.Equal(t, 1, write(1, 700, 800), "near, only the trial streams")
-	write(1, 50_000, 800)
-	require.Equal(t, 1, write(1, 700, 800), "one interrupted trial changes nothing")
+	s.record(false, frameSize, 50_000)
+	s.record(true, frameSize, 800)
+	require.False(t, s.streaming.predicts(), "one interrupted trial changes nothing")
 	write(warmUp, 2300, 800)
-	require.Equal(t, largePeriod-1, write(1, 2300, 800), "far")
+	require.Equal(t, settledPeriod-1, write(1, 2300, 800), "far")
 	write(warmUp, 850, 800)
 	require.False(t, s.streaming.predicts(), "a small gain is not worth the receiver's reading from memory")
 }
@@ -56,11 +57,11 @@ func TestCacheHintsCanBeTurnedOff(t *testing.T) {
 		require.Equal(t, on, c.replySize != noReply, "whether a long write prepares for the next")
 		c.receive()
 
-		for range largePeriod {
+		for range settledPeriod {
 			send(minStreamed)
 			c.receive()
 		}
 		require.Equal(t, on && canStream, c.stores != storeChoice{}, "whether streaming stores were tried")
-		require.Len(t, got.headers, shortPeriod+1+largePeriod)
+		require.Len(t, got.headers, shortPeriod+1+settledPeriod)
 	}
 }

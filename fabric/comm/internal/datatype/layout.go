@@ -3,6 +3,7 @@ package datatype
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
@@ -42,7 +43,8 @@ func badLayout(format string, args ...any) *Layout {
 // MulAdd returns a*b+c for operands that are not negative, or if that overflows,
 // a number that is too large for any buffer.
 func MulAdd(a, b, c int) int {
-	if b != 0 && a > (math.MaxInt-c)/b {
+	high, low := bits.Mul(uint(a), uint(b))
+	if high != 0 || low > uint(math.MaxInt-c) {
 		return math.MaxInt
 	}
 	return a*b + c
