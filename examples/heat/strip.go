@@ -65,21 +65,22 @@ func (s *strip) exchange(ctx context.Context, world *comm.Team) error {
 func (s *strip) step() {
 	s.now, s.before = s.before, s.now
 	for y := 1; y < len(s.now)-1; y++ {
-		smooth(s.now[y], s.before[y-1], s.before[y], s.before[y+1])
+		smooth(s.now[y], s.before[y-1], s.before[y], s.before[y+1], 0.2)
 	}
 	s.heat()
 }
 
-// smooth makes one row. Inlined, its loop would run short of registers.
+// smooth makes one row. Inlined, its loop would run short of registers. The weight is an
+// argument so that it stays in one: the compiler would load a constant for every cell.
 //
 //go:noinline
-func smooth(next, up, row, down []float64) {
+func smooth(next, up, row, down []float64, weight float64) {
 	// Slices of one length spare the loop its bounds checks.
 	n := len(row) - 2
 	left, right := row[:n], row[2:][:n]
 	next, up, row, down = next[1:][:n], up[1:][:n], row[1:][:n], down[1:][:n]
 	for x := range next {
-		next[x] = (row[x] + left[x] + right[x] + up[x] + down[x]) * 0.2
+		next[x] = (row[x] + left[x] + right[x] + up[x] + down[x]) * weight
 	}
 }
 

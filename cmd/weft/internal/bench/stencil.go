@@ -37,7 +37,7 @@ func stencil(r *rank, f Figure) (float64, error) {
 			comm.Isend(r.world, row(now, 1), above, 0), comm.Isend(r.world, row(now, rows), below, 0))
 		now, before = before, now
 		for y := 1; y <= rows; y++ {
-			smooth(row(now, y), row(before, y-1), row(before, y), row(before, y+1))
+			smooth(row(now, y), row(before, y-1), row(before, y), row(before, y+1), 0.2)
 		}
 		return err
 	}))
@@ -49,15 +49,16 @@ func stencil(r *rank, f Figure) (float64, error) {
 	return mean, err
 }
 
-// smooth makes one row. Inlined, its loop would run short of registers.
+// smooth makes one row. Inlined, its loop would run short of registers. The weight is an
+// argument so that it stays in one: the compiler would load a constant for every cell.
 //
 //go:noinline
-func smooth(next, up, row, down []float64) {
+func smooth(next, up, row, down []float64, weight float64) {
 	// Slices of one length spare the loop its bounds checks.
 	n := len(row) - 2
 	left, right := row[:n], row[2:][:n]
 	next, up, row, down = next[1:][:n], up[1:][:n], row[1:][:n], down[1:][:n]
 	for x := range next {
-		next[x] = (row[x] + left[x] + right[x] + up[x] + down[x]) * 0.2
+		next[x] = (row[x] + left[x] + right[x] + up[x] + down[x]) * weight
 	}
 }
