@@ -79,9 +79,7 @@ func fabricDone(done *fabric.Op) { operationOf(done).Finish() }
 func (op *Operation) dropReferences() {
 	if op.Then != nil || op.Staging != nil || op.done != nil || op.cancel != nil || op.Describe != nil || op.lendsView {
 		op.Then, op.Staging, op.done, op.cancel, op.Describe = nil, nil, nil, nil, nil
-		if op.view != nil {
-			*op.view, op.lendsView = datatype.View{}, false
-		}
+		op.dropView()
 	}
 	op.Buf, op.request = nil, nil
 }

@@ -95,6 +95,15 @@ func (w *Worker) takeRequest(op *Operation, o outcome) *Request {
 	return r
 }
 
+// succeededRequest returns a request with a status that fits an outcome. Its operation only
+// names the worker.
+func (w *Worker) succeededRequest(s Status) *Request {
+	if w.slabLeft == 0 {
+		w.newSlab()
+	}
+	return w.takeRequest(w.nextSend, statusOutcome(s.Source, s.Tag, s.Bytes))
+}
+
 // NewRequest makes a request the owner of op, which may have finished.
 func (op *Operation) NewRequest() *Request {
 	w := op.worker

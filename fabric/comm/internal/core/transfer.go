@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/host"
 )
 
@@ -71,9 +72,26 @@ func (x *Transfer) Start() *Request {
 	w := x.Call.Team.worker
 	w.Lock()
 	x.makeRoomLocked()
-	r := x.startLocked(fabric.More).NewRequest()
+	r := x.requestLocked()
 	w.Unlock()
 	return r
+}
+
+// requestLocked has fast paths for the two kinds of transfer that make up a halo exchange, and
+// that Isend and Irecv leave to it: those with a layout, and those with ProcNull.
+func (x *Transfer) requestLocked() *Request {
+	t, w := x.Call.Team, x.Call.Team.worker
+	switch {
+	case !fastpath.On || t.isShutLocked() || x.Claimed != nil:
+	case x.Call.Rank == ProcNull:
+		return w.succeededRequest(NullStatus)
+	case x.View.Contiguous() || w.views == nil || x.Sync || x.Buffered:
+	case x.Call.Verb == VerbSend:
+		return t.isendViewLocked(&x.View, x.Call.Rank, x.Call.Tag)
+	case t.firstFailure == nil && w.reserveReceive():
+		return t.irecvViewLocked(&x.View, x.Call.Rank, x.Call.Tag)
+	}
+	return x.startLocked(fabric.More).NewRequest()
 }
 
 // startLocked begins a transfer that has passed its checks, and never releases the lock.

@@ -4,6 +4,7 @@ package core
 // frame at a time. For any other, an operation stages a packed copy of the whole.
 
 import (
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/internal/bufpool"
 )
@@ -51,10 +52,55 @@ func (op *Operation) keepView(v *datatype.View) {
 	*op.view = *v
 }
 
+func (op *Operation) dropView() {
+	if op.view != nil {
+		*op.view, op.lendsView = datatype.View{}, false
+	}
+}
+
 // bufferSize returns how many bytes op sends, or has room for.
 func (op *Operation) bufferSize() int {
 	if op.lendsView {
 		return op.view.Size()
 	}
 	return len(op.Buf)
+}
+
+// isendViewLocked is the fast path of Isend, on a fabric that takes views.
+func (t *Team) isendViewLocked(v *datatype.View, dst, tag int) *Request {
+	w, size := t.worker, v.Size()
+	op := t.prepareSendLocked(nil, w.DeferFlush())
+	w.Counters.Bytes += int64(size)
+	op.sendFrom(v)
+	t.address(op, dst, tag)
+	done := w.views.SendView(&op.Op, op.view)
+	if !done || op.Err != nil || !fitsOutcome(size) {
+		return t.keepSendLocked(dst, done).NewRequest()
+	}
+	op.dropView()
+	return w.succeededRequest(Status{t.rank, tag, size})
+}
+
+// irecvViewLocked is the same for Irecv. It needs a receive to have been reserved.
+func (t *Team) irecvViewLocked(v *datatype.View, src, tag int) *Request {
+	w := t.worker
+	op := w.receives.take(t, nil, src, tag)
+	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
+	op.receiveInto(v)
+	op.Done = pooledViewDone
+	r := op.NewRequest()
+	if w.views.RecvView(&op.Op, op.view) {
+		pooledViewDone(&op.Op)
+	}
+	return r
+}
+
+// pooledViewDone is pooledReceiveDone for a receive that may have a view, which the pool
+// must not keep.
+func pooledViewDone(done *fabric.Op) {
+	done.Done = pooledReceiveDone
+	if done.Err == nil { // Finish needs the view to word an error, and then drops it
+		operationOf(done).dropView()
+	}
+	pooledReceiveDone(done)
 }
