@@ -92,3 +92,29 @@ func TestDeathFailsDeepQueues(t *testing.T) {
 		}
 	})
 }
+
+// A receiver that is behind its senders takes some messages straight from the link.
+func TestStreamsReachAWildcardInOrder(t *testing.T) {
+	count := scaled(20_000)
+	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team, err := world.Split(ctx, 0, -world.Rank())
+		require.NoError(t, err)
+		buf := make([]int32, 20)
+		if team.Rank() > 0 {
+			for i := range count {
+				buf[0] = int32(i)
+				require.NoError(t, comm.Send(ctx, team, buf[:1+i%len(buf)], 0, i%100))
+			}
+		}
+		var next [3]int
+		for team.Rank() == 0 && next[1]+next[2] < 2*count {
+			status, err := comm.Recv(ctx, team, buf, comm.AnySource, comm.AnyTag)
+			require.NoError(t, err)
+			i := next[status.Source]
+			require.Equal(t, comm.Status{Source: status.Source, Tag: i % 100, Bytes: 4 * (1 + i%len(buf))}, status)
+			require.EqualValues(t, i, buf[0])
+			next[status.Source]++
+		}
+		require.NoError(t, team.Destroy(ctx)) // which counts the messages
+	})
+}

@@ -148,6 +148,8 @@ func (ep *endpoint) onBundle(bundle []byte) (more bool) {
 		op := e.posted[k.Channel()].MatchOldest(k)
 		if op == nil {
 			op = e.match(k)
+		} else {
+			op.Peer, op.Tag = k.Source(), k.Tag()
 		}
 		if op == nil {
 			copy(e.allocate(e.addUnmatched(k, len(payload))), payload)

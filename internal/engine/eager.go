@@ -53,8 +53,8 @@ func (ep *endpoint) sendEager(s *outbound, more bool) bool {
 
 // Deliver implements [link.Receiver]. It trusts nothing in the frame.
 //
-// Its fast path is for a standard eager message that the oldest posted receive names
-// exactly, and that leaves the peer enough credit. dispatch takes every other frame.
+// Its fast path is for a standard eager message that the oldest posted receive selects,
+// and that leaves the peer enough credit. dispatch takes every other frame.
 //
 // Once no receive is waiting, it asks the link to pause. Later messages may then find
 // their receives posted, and the link does not read memory that the peer is writing.
@@ -68,6 +68,7 @@ func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
 	if op == nil {
 		return ep.onEager(h, payload)
 	}
+	op.Peer, op.Tag, e.latestSender = ep.peer, k.Tag(), ep.peer
 	ep.peerCredit -= creditFor(len(payload))
 	if fits(op, payload) {
 		copy(op.Buf, payload)

@@ -16,6 +16,7 @@ type endpoint struct {
 
 	conn      link.Conn   // nil until connected, and after a failure
 	getter    link.Getter // conn, if it can get
+	taker     link.Taker  // likewise, if it is one
 	limits    link.Limits
 	maxCopied int // limits.Copied while conn can take messages, and otherwise negative
 	traffic   *linkTraffic
@@ -100,7 +101,7 @@ func (e *Engine) endpoint(peer int) *endpoint {
 func (ep *endpoint) disconnect() {
 	if ep.conn != nil {
 		ep.conn.Close()
-		ep.conn, ep.getter = nil, nil
+		ep.conn, ep.getter, ep.taker = nil, nil, nil
 	}
 }
 

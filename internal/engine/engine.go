@@ -41,6 +41,10 @@ type Engine struct {
 	flow      flowControl
 	watch     watch
 
+	// For RecvDirect.
+	latestSender int
+	directTries  uint
+
 	// What the next Progress has to report.
 	done     []*fabric.Op
 	failures []*fabric.PeerError

@@ -22,6 +22,7 @@ func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
 	ep.maxCopied = ep.limits.Copied
 	ep.maxBundled = ep.limits.Bundle/leastBundled - bundledHeader
 	ep.getter, _ = c.(link.Getter)
+	ep.taker, _ = c.(link.Taker)
 	ep.traffic = e.stats.link(ep.limits.Name)
 	ep.schedule()
 	return ep

@@ -44,16 +44,12 @@ func (k Key) Envelope() fabric.Envelope {
 	return fabric.Envelope{Peer: k.Source(), Tag: k.Tag(), Context: k.context(), Channel: k.Channel()}
 }
 
-// selectedBy reports whether op, a receive on the key's channel, matches the key.
+// selectedBy reports whether op, a receive on the key's channel, matches the key. It unpacks
+// the fields itself, which keeps MatchOldest small enough to be inlined.
 func (k Key) selectedBy(op *fabric.Op) bool {
-	return op.Context == k.context() &&
-		(op.Peer == k.Source() || op.Peer == fabric.AnySource) &&
-		(op.Tag == k.Tag() || op.Tag == fabric.AnyTag)
-}
-
-// namedBy is like selectedBy, but false for a receive with a wildcard.
-func (k Key) namedBy(op *fabric.Op) bool {
-	return op.Tag == k.Tag() && op.Peer == k.Source() && op.Context == k.context()
+	return op.Context == uint16(k>>contextShift) &&
+		(op.Peer == int(k>>sourceShift) || op.Peer == fabric.AnySource) &&
+		(op.Tag == int(k&tagMask) || op.Tag == fabric.AnyTag)
 }
 
 // A pattern says which fields of a key a receive leaves open. Each has hash

@@ -119,11 +119,11 @@ func (q *Posted) hashAll() {
 	}
 }
 
-// MatchOldest is the fast path of Match, for a message that the oldest receive names
-// with no wildcard. For any other message it returns nil.
+// MatchOldest is the fast path of Match, for a message that the oldest receive selects.
+// For any other message it returns nil.
 func (q *Posted) MatchOldest(k Key) *fabric.Op {
 	if fastpath.On && q.first != q.end && q.hashed == 0 {
-		if op := q.recent[q.first&uint(len(q.recent)-1)]; k.namedBy(op) {
+		if op := q.recent[q.first&uint(len(q.recent)-1)]; k.selectedBy(op) {
 			q.first++
 			return op
 		}

@@ -289,6 +289,17 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
+// RecvDirect implements [link.DirectReceiver].
+func (c *checker) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bool) {
+	c.enterFromTop("RecvDirect")
+	defer c.leave()
+	c.checkEnvelope(*want, fabric.AnySource)
+	if f, ok := c.fabric.(link.DirectReceiver); ok {
+		return f.RecvDirect(want, buf)
+	}
+	return 0, false
+}
+
 // WatchUnmatched implements [match.Watcher].
 func (c *checker) WatchUnmatched(arrived func(fabric.Envelope)) bool {
 	c.enter("WatchUnmatched")

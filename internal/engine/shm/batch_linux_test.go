@@ -83,3 +83,27 @@ func TestAnImpossibleLengthFailsThePeer(t *testing.T) {
 	c.link.Poll()
 	require.ErrorIs(t, got.failure, errTooLong)
 }
+
+func TestTakeLeavesAnyOtherFrame(t *testing.T) {
+	c, got := newConn(t)
+	buf := make([]byte, 2*frameSize)
+	takes := func(word, mask uint64, room int) bool {
+		_, _, ok := c.Take(word, mask, buf[:room])
+		return ok
+	}
+	for size := range 1000 { // several laps of the ring
+		require.False(t, takes(0, 0, len(buf)), "from an empty ring")
+		payload := bytes.Repeat([]byte{byte(size)}, size+1)
+		require.Equal(t, link.Sent, c.Send(link.Header{Word: 0x12}, payload, false))
+		require.False(t, takes(0x13, 0xff, len(buf)), "with another header")
+		require.False(t, takes(0x12, 0xff, size), "that does not fit")
+		word, n, ok := c.Take(0x10, 0xf0, buf)
+		require.True(t, ok)
+		require.EqualValues(t, 0x12, word)
+		require.Equal(t, payload, buf[:n])
+	}
+	c.out.at(c.out.next).flag.Store((frameSize+1)<<32 | uint64(c.out.next))
+	require.False(t, takes(0, 0, len(buf)), "of an impossible length")
+	c.link.Poll()
+	require.ErrorIs(t, got.failure, errTooLong)
+}

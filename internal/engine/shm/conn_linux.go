@@ -190,6 +190,26 @@ func (c *conn) receive() {
 	}
 }
 
+// Take implements [link.Taker]. It leaves a frame of an impossible length for receive to report.
+func (c *conn) Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool) {
+	rec := c.in.at(c.in.next)
+	flag := rec.flag.Load()
+	if uint32(flag) != c.in.next || flag>>32 > uint64(min(len(buf), frameSize)) {
+		return 0, 0, false
+	}
+	got, n = rec.header.Word, int(flag>>32)
+	if (got^word)&mask != 0 {
+		return 0, 0, false
+	}
+	copy(buf, rec.payload(n))
+	c.in.next += linesFor(n)
+	c.active = true
+	if c.in.mustRelease() && c.in.release() {
+		c.wakePeer()
+	}
+	return got, n, true
+}
+
 // watch runs on a goroutine of its own. It turns bytes on the socket into wake-ups, until
 // either side closes the socket.
 func (c *conn) watch() {

@@ -23,8 +23,18 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 		w.Unlock()
 		return runTransfer(ctx, t.Call(VerbRecv, src, tag), buf)
 	}
-	op := w.receives.take(t, buf, src, tag)
+	op := w.receives.free // a direct receive borrows only its envelope, which must be on the heap
 	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
+	if w.direct != nil {
+		if size, ok := w.direct.RecvDirect(&op.Envelope, buf); ok {
+			status := t.statusOf(op.Envelope, size)
+			t.inTransit--
+			w.FlushDeferred()
+			w.Unlock()
+			return status, nil
+		}
+	}
+	w.receives.take(t, buf, src, tag)
 	if w.fabric.Recv(&op.Op) {
 		pooledReceiveDone(&op.Op)
 	} else {

@@ -22,10 +22,11 @@ type Worker struct {
 	// Once the worker has stopped, fabric and rma fail every operation.
 	fabric fabric.Fabric
 	hint   *link.PrefetchHint // the fabric's, or one that names nothing
-	rma    fabric.RMA         // these four are nil if the fabric lacks them
+	rma    fabric.RMA         // these five are nil if the fabric lacks them
 	mapper fabric.Mapper
 	lister fabric.Lister
 	views  link.ViewFabric
+	direct link.DirectReceiver
 
 	job       *Job
 	sendFlags fabric.Flags // of a standard send
@@ -81,6 +82,7 @@ func (w *Worker) use(f fabric.Fabric) {
 		w.mapper, _ = f.(fabric.Mapper)
 	}
 	w.lister, _ = f.(fabric.Lister)
+	w.direct, _ = f.(link.DirectReceiver)
 	w.views = nil
 	if views, ok := f.(link.ViewFabric); ok && views.TakesViews() {
 		w.views = views

@@ -1,0 +1,45 @@
+package engine
+
+// A receiver that is behind a stream of messages finds each already in the link. To post a
+// receive, poll every link and report the completion is then most of its work. So a blocking
+// receive first tries to take its message as the next frame of one connection.
+
+import (
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
+	"github.com/weft-hpc/weft/internal/match"
+)
+
+// directPeriod is how often RecvDirect declines, so that a stream does not keep its receiver
+// from polling for the other peers.
+const directPeriod = 32
+
+var _ link.DirectReceiver = (*Engine)(nil)
+
+// RecvDirect implements [link.DirectReceiver]. For any source, it tries the peer whose message
+// a poll has last matched.
+func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bool) {
+	peer, channel := want.Peer, want.Channel%fabric.Channels
+	if peer == fabric.AnySource {
+		peer = e.latestSender
+	}
+	ep := e.endpoints.get(peer)
+	if ep == nil || ep.taker == nil || ep.err != nil || !e.posted[channel].Empty() || e.unmatched[channel].Len() > 0 {
+		return 0, false
+	}
+	e.directTries++
+	if e.directTries%directPeriod == 0 {
+		return 0, false
+	}
+	mask := ^uint64(0)
+	if want.Tag == fabric.AnyTag {
+		mask &^= fabric.MaxTag
+	}
+	word, size, ok := ep.taker.Take(kindEager.word()|match.Pack(want), mask, buf)
+	if !ok {
+		return 0, false
+	}
+	want.Peer, want.Tag = peer, match.From(peer, word).Tag()
+	ep.charge(creditFor(size)) // if that fails the peer, the message has still arrived whole
+	return size, true
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric"
+)
+
+// An endlessStream always has a next frame, with this header and 8 bytes.
+type endlessStream uint64
+
+func (s endlessStream) Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool) {
+	if (uint64(s)^word)&mask != 0 {
+		return 0, 0, false
+	}
+	return uint64(s), copy(buf, noise[:8]), true
+}
+
+func TestADirectReceiveOvertakesNothing(t *testing.T) {
+	m := newMatcher(t)
+	ep := m.endpoints.get(1)
+	ep.taker = endlessStream(kindEager.word() | 7)
+	takes := func(peer, tag int) bool {
+		want := fabric.Envelope{Peer: peer, Tag: tag}
+		size, ok := m.RecvDirect(&want, m.buf[:])
+		if ok {
+			require.Equal(t, fabric.Message{Envelope: fabric.Envelope{Peer: 1, Tag: 7}, Size: 8}, fabric.Message{Envelope: want, Size: size})
+		}
+		return ok
+	}
+	require.True(t, takes(1, 7))
+	require.False(t, takes(1, 8), "another tag")
+
+	m.recv(1, 7, 8)
+	require.False(t, takes(1, 7), "an older receive waits")
+	m.arrive(7)
+	require.True(t, takes(fabric.AnySource, fabric.AnyTag))
+
+	m.arrive(7)
+	require.False(t, takes(1, 7), "an older message waits")
+	m.recv(1, 7, 8)
+
+	taken, credit := 0, ep.peerCredit
+	for range directPeriod {
+		if takes(1, fabric.AnyTag) {
+			taken++
+		}
+	}
+	require.Equal(t, directPeriod-1, taken, "the caller must poll now and then")
+	require.Equal(t, credit-taken*creditFor(8), ep.peerCredit)
+
+	ep.taker = endlessStream(kindEager.word() | flagSync | 7)
+	require.False(t, takes(1, 7), "a synchronous send needs its answer")
+}
