@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/oob/liveness"
 	"github.com/weft-hpc/weft/internal/scaffold"
 )
@@ -124,7 +125,9 @@ func (r *rank) release(reason liveness.Reason) {
 // after the peers have been told that this rank has gone.
 func (r *rank) finishCopies() {
 	r.overflow = overflow{}
-	r.withdrawReceives()
+	for channel := range uint8(fabric.Channels) {
+		r.withdrawReceives(channel)
+	}
 	r.drain()
 }
 

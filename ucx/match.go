@@ -26,6 +26,8 @@ import (
 const (
 	// longList is the length from which walking one of UCX's lists costs more than our own matching.
 	longList = 256
+	// fullTable is the number of receives that does the same to its hash table, of 1,024 lists.
+	fullTable = 32 << 10
 	// walksPerMove is how many steps of such a walk cost as much as moving one entry to our queues.
 	walksPerMove = 64
 )
@@ -97,7 +99,7 @@ func (r *rank) overflows(want *fabric.Envelope) bool {
 	if hasWildcard(want) {
 		return !posted.Empty() || r.lists.wildcards[want.Channel] >= longList
 	}
-	return !posted.Empty() && posted.Selects(match.KeyOf(want))
+	return r.lists.receives >= fullTable || !posted.Empty() && posted.Selects(match.KeyOf(want))
 }
 
 // beforeSearch comes before a receive or probe looks for a message. It lets our own receives,
@@ -173,8 +175,8 @@ func (o *overflow) cancel(op *fabric.Op) bool {
 }
 
 // noteCancel follows a cancellation in UCX. Once those may have cost as much as it does to
-// move every receive to our own queue, it moves them.
-func (r *rank) noteCancel() {
+// move a channel's receives to our own queue, it moves them.
+func (r *rank) noteCancel(channel uint8) {
 	l := &r.lists
 	if l.receives >= longList {
 		l.walked += l.receives
@@ -183,18 +185,18 @@ func (r *rank) noteCancel() {
 		return
 	}
 	l.walked = 0
-	for _, op := range slices.Backward(r.withdrawReceives()) {
-		r.overflow.posted[op.Channel].PostFirst(op)
+	for _, op := range slices.Backward(r.withdrawReceives(channel)) {
+		r.overflow.posted[channel].PostFirst(op)
 		r.overflow.receives++
 	}
 }
 
-// withdrawReceives takes back from UCX all the receives that have not matched. It goes oldest
-// first, so that each is at the front of its list, and returns them in that order.
-func (r *rank) withdrawReceives() (ops []*fabric.Op) {
+// withdrawReceives takes back from UCX a channel's receives that have not matched. It goes
+// oldest first, so that each is near the front of its list, and returns them in that order.
+func (r *rank) withdrawReceives(channel uint8) (ops []*fabric.Op) {
 	var listed []*request
 	for _, q := range r.requests.All {
-		if q.kind == kindRecv && q.listing.seq != 0 {
+		if q.kind == kindRecv && q.listing.seq != 0 && q.Op.Channel == channel {
 			listed = append(listed, q)
 		}
 	}

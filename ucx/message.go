@@ -214,7 +214,7 @@ func (r *rank) Cancel(op *fabric.Op) bool {
 	}
 	if q.slot.Cancel() {
 		r.recycle(q)
-		r.noteCancel()
+		r.noteCancel(op.Channel)
 		return true
 	}
 	if tag, known := q.slot.Matched(); known && q.peer == nil && r.namesARank(tag) {
