@@ -6,7 +6,7 @@ package datatype
 import "unsafe"
 
 // maxShortBlock is the size above which copy is faster than moves of 16 bytes.
-const maxShortBlock = 64
+const maxShortBlock = 96
 
 // moveBlocks moves count blocks of size bytes, which are adjacent in packed, and whose starts
 // in row are stride bytes apart. Count and size are positive.
@@ -39,21 +39,32 @@ type word interface {
 	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
 }
 
+func isWordSize(n int) bool { return n <= 16 && n&(n-1) == 0 }
+
+// Blocks that are a multiple of conflictStride apart compete for one or two sets of a cache.
+// An unrolled loop is slower there than a plain one.
+const conflictStride = 2 << 10
+
 // moveWords is moveBlocks for blocks of one word.
 func moveWords[W word](packed, row unsafe.Pointer, count, stride int, d direction) {
-	if words := unsafe.Slice((*W)(packed), count); d == packing {
-		gatherWords(words, row, stride)
+	words := unsafe.Slice((*W)(packed), count)
+	unrolled := count &^ 3
+	if stride%conflictStride == 0 {
+		unrolled = 0
+	}
+	if d == packing {
+		gatherWords(words, row, stride, unrolled)
 	} else {
-		scatterWords(words, row, stride)
+		scatterWords(words, row, stride, unrolled)
 	}
 }
 
-// gatherWords takes four words a step. Inlined, its loop would run short of registers.
+// gatherWords takes the first unrolled words four at a step. Inlined, its loop would run short of registers.
 //
 //go:noinline
-func gatherWords[W word](words []W, row unsafe.Pointer, stride int) {
+func gatherWords[W word](words []W, row unsafe.Pointer, stride, unrolled int) {
 	i, at, stride2, stride3 := 0, 0, 2*stride, 3*stride
-	for ; i < len(words)-3; i, at = i+4, at+4*stride {
+	for ; i < unrolled; i, at = i+4, at+4*stride {
 		four, first := (*[4]W)(unsafe.Pointer(&words[i])), unsafe.Add(row, at)
 		four[0] = *(*W)(first)
 		four[1] = *(*W)(unsafe.Add(first, stride))
@@ -68,9 +79,9 @@ func gatherWords[W word](words []W, row unsafe.Pointer, stride int) {
 // scatterWords is the reverse of gatherWords.
 //
 //go:noinline
-func scatterWords[W word](words []W, row unsafe.Pointer, stride int) {
+func scatterWords[W word](words []W, row unsafe.Pointer, stride, unrolled int) {
 	i, at, stride2, stride3 := 0, 0, 2*stride, 3*stride
-	for ; i < len(words)-3; i, at = i+4, at+4*stride {
+	for ; i < unrolled; i, at = i+4, at+4*stride {
 		four, first := (*[4]W)(unsafe.Pointer(&words[i])), unsafe.Add(row, at)
 		*(*W)(first) = four[0]
 		*(*W)(unsafe.Add(first, stride)) = four[1]
@@ -94,7 +105,7 @@ func copyBlocks(dst, src unsafe.Pointer, dstStride, srcStride, count, size int) 
 	case size <= 32:
 		copyPairs[[16]byte](dst, src, dstStride, srcStride, count, size)
 	case size <= maxShortBlock:
-		copyQuads(dst, src, dstStride, srcStride, count, size)
+		copyBy32(dst, src, dstStride, srcStride, count, size)
 	default:
 		for i := range count {
 			copy(unsafe.Slice((*byte)(unsafe.Add(dst, i*dstStride)), size), unsafe.Slice((*byte)(unsafe.Add(src, i*srcStride)), size))
@@ -115,14 +126,17 @@ func copyPairs[W word](dst, src unsafe.Pointer, dstStride, srcStride, count, siz
 	}
 }
 
-// copyQuads is copyBlocks for blocks of 32 to 64 bytes.
+// copyBy32 is copyBlocks for blocks of at least 32 bytes. The last move of each may overlap
+// the one before.
 //
 //go:noinline
-func copyQuads(dst, src unsafe.Pointer, dstStride, srcStride, count, size int) {
+func copyBy32(dst, src unsafe.Pointer, dstStride, srcStride, count, size int) {
 	last := size - 32
 	for i := range count {
 		to, from := unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride)
-		copy32(to, from)
+		for at := 0; at < last; at += 32 {
+			copy32(unsafe.Add(to, at), unsafe.Add(from, at))
+		}
 		copy32(unsafe.Add(to, last), unsafe.Add(from, last))
 	}
 }
@@ -134,43 +148,41 @@ func copy32(dst, src unsafe.Pointer) {
 	to[1] = from[1]
 }
 
-// gatherRuns packs runs of buf for as long as the next fits whole. It returns how many runs
-// and bytes that was.
-func gatherRuns(packed, buf []byte, runs []run, elem int) (whole, n int) {
-	for i, r := range runs {
-		start, size := r.offset*elem, r.length*elem
-		if size > len(packed)-n {
-			return i, n
-		}
-		switch size {
-		case 8:
-			*(*[8]byte)(packed[n : n+8]) = [8]byte(buf[start : start+8])
-		case 4:
-			*(*[4]byte)(packed[n : n+4]) = [4]byte(buf[start : start+4])
-		default:
-			copy(packed[n:n+size], buf[start:start+size])
-		}
-		n += size
+// moveSingles moves the first of runs for as long as each is one element and packed has room,
+// and returns how many it has moved. An element is a word, and packed has room for one.
+func moveSingles(packed, buf []byte, runs []run, elem int, d direction) int {
+	switch elem {
+	case 1:
+		return moveSingleWords[[1]byte](packed, buf, runs, d)
+	case 2:
+		return moveSingleWords[[2]byte](packed, buf, runs, d)
+	case 4:
+		return moveSingleWords[[4]byte](packed, buf, runs, d)
+	case 8:
+		return moveSingleWords[[8]byte](packed, buf, runs, d)
 	}
-	return len(runs), n
+	return moveSingleWords[[16]byte](packed, buf, runs, d)
 }
 
-// scatterRuns is the reverse of gatherRuns.
-func scatterRuns(packed, buf []byte, runs []run, elem int) (whole, n int) {
-	for i, r := range runs {
-		start, size := r.offset*elem, r.length*elem
-		if size > len(packed)-n {
-			return i, n
-		}
-		switch size {
-		case 8:
-			*(*[8]byte)(buf[start : start+8]) = [8]byte(packed[n : n+8])
-		case 4:
-			*(*[4]byte)(buf[start : start+4]) = [4]byte(packed[n : n+4])
+func moveSingleWords[W word](packedBytes, bufBytes []byte, runs []run, d direction) int {
+	packed, buf := wordsOf[W](packedBytes), wordsOf[W](bufBytes)
+	runs = runs[:min(len(runs), len(packed))]
+	packed = packed[:len(runs)]
+	for i := range runs {
+		switch r := &runs[i]; {
+		case r.length != 1:
+			return i
+		case d == packing:
+			packed[i] = buf[r.offset]
 		default:
-			copy(buf[start:start+size], packed[n:n+size])
+			buf[r.offset] = packed[i]
 		}
-		n += size
 	}
-	return len(runs), n
+	return len(runs)
+}
+
+// wordsOf returns the whole words of b, which has at least one.
+func wordsOf[W word](b []byte) []W {
+	var w W
+	return unsafe.Slice((*W)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/len(w))
 }

@@ -79,13 +79,14 @@ func (v *View) moveRuns(packed []byte, offset int, d direction) {
 		packed = packed[d.copy(packed, runs[i].in(v.Bytes, elem)[offset-runs[i].before*elem:]):]
 		runs = runs[i+1:]
 	}
-	var whole, n int
-	if d == packing {
-		whole, n = gatherRuns(packed, v.Bytes, runs, elem)
-	} else {
-		whole, n = scatterRuns(packed, v.Bytes, runs, elem)
-	}
-	if n < len(packed) {
-		d.copy(packed[n:], runs[whole].in(v.Bytes, elem))
+	buf, words := v.Bytes, isWordSize(elem)
+	for i, at := 0, 0; at < len(packed); {
+		r := &runs[i]
+		if words && r.length == 1 && len(packed)-at >= elem && i+1 < len(runs) && runs[i+1].length == 1 {
+			n := moveSingles(packed[at:], buf, runs[i:], elem, d)
+			i, at = i+n, at+n*elem
+		} else {
+			i, at = i+1, at+d.copy(packed[at:], r.in(buf, elem))
+		}
 	}
 }

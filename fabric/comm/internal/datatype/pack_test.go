@@ -38,8 +38,8 @@ func drawLayout(random *rand.Rand) *Layout {
 		return Strided(1+random.IntN(9), block, block+random.IntN(4))
 	case 1:
 		var offsets, lengths []int
-		for _, slot := range random.Perm(1 + random.IntN(9)) {
-			offsets, lengths = append(offsets, 5*slot), append(lengths, 1+random.IntN(5))
+		for _, slot := range random.Perm(1 + random.IntN(20)) {
+			offsets, lengths = append(offsets, 5*slot), append(lengths, 1+random.IntN(5)*random.IntN(2))
 		}
 		return Indexed(offsets, lengths)
 	}
@@ -102,7 +102,7 @@ func BenchmarkColumn(b *testing.B) {
 }
 
 func benchmarkColumn[T any](b *testing.B) {
-	for _, shape := range []struct{ count, stride int }{{1000, 2}, {500, 502}, {1 << 16, 16}} {
+	for _, shape := range []struct{ count, stride int }{{1000, 2}, {500, 502}, {500, 512}, {1 << 16, 16}} {
 		buf, column := make([]T, shape.count*shape.stride), make([]T, shape.count)
 		clear(buf) // so that its pages are its own
 		var offsets []int
