@@ -2,7 +2,7 @@ package engine
 
 // What a link has no room for waits on its endpoint: a bundle, control frames, pending
 // sends and streams. The arbiter is the queue of such endpoints, and each poll gives every
-// one of them a turn.
+// one of them a turn. Early fetches wait there too.
 
 import (
 	"github.com/weft-hpc/weft/fabric"

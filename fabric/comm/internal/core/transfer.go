@@ -118,10 +118,8 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 		op.Status = Status{t.rank, x.Call.Tag, x.View.Size()}
 		op.Err, op.finished = x.Call.Wrap(x.sendBufferedLocked()), true
 	default:
-		if x.sendCopy {
+		if x.sendCopy || !op.lend(&x.View) {
 			op.stage(&x.View)
-		} else {
-			op.sendFrom(&x.View)
 		}
 		op.Flags = flags | t.worker.sendFlags
 		if x.Sync {

@@ -9,8 +9,9 @@ import (
 	"github.com/weft-hpc/weft/internal/bufpool"
 )
 
-// sendFrom gives op the buffer that it is to send.
-func (op *Operation) sendFrom(v *datatype.View) {
+// lend has op give the fabric the program's own buffer, and reports false if the fabric
+// cannot take it.
+func (op *Operation) lend(v *datatype.View) bool {
 	switch {
 	case v.Contiguous():
 		op.Buf = v.Bytes
@@ -18,8 +19,9 @@ func (op *Operation) sendFrom(v *datatype.View) {
 		op.keepView(v)
 		op.lendsView = true
 	default:
-		op.stage(v)
+		return false
 	}
+	return true
 }
 
 // stage has op send a packed copy of a view.
@@ -31,13 +33,7 @@ func (op *Operation) stage(v *datatype.View) {
 
 // receiveInto gives op the buffer that it is to fill.
 func (op *Operation) receiveInto(v *datatype.View) {
-	switch {
-	case v.Contiguous():
-		op.Buf = v.Bytes
-	case op.worker.views != nil:
-		op.keepView(v)
-		op.lendsView = true
-	default:
+	if !op.lend(v) {
 		op.keepView(v)
 		op.Staging = bufpool.Get(v.Size())
 		op.Buf = op.Staging.Bytes
@@ -71,7 +67,7 @@ func (t *Team) isendViewLocked(v *datatype.View, dst, tag int) *Request {
 	w, size := t.worker, v.Size()
 	op := t.prepareSendLocked(nil, w.DeferFlush())
 	w.Counters.Bytes += int64(size)
-	op.sendFrom(v)
+	op.lend(v)
 	t.address(op, dst, tag)
 	done := w.views.SendView(&op.Op, op.view)
 	if !done || op.Err != nil || !fitsOutcome(size) {
@@ -86,7 +82,7 @@ func (t *Team) irecvViewLocked(v *datatype.View, src, tag int) *Request {
 	w := t.worker
 	op := w.receives.take(t, nil, src, tag)
 	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
-	op.receiveInto(v)
+	op.lend(v)
 	op.Done = pooledViewDone
 	r := op.NewRequest()
 	if w.views.RecvView(&op.Op, op.view) {

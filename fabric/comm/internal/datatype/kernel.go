@@ -2,6 +2,9 @@ package datatype
 
 // The loops that move a layout's bytes. For a short block, a call of copy and the checks of
 // its bounds cost several times what moving it does, so those blocks move as arrays.
+//
+// The unsafe accesses are sound because moveBlocks checks both ends of both buffers first, and
+// because no element holds a pointer.
 
 import "unsafe"
 
@@ -11,7 +14,7 @@ const maxShortBlock = 96
 // moveBlocks moves count blocks of size bytes, which are adjacent in packed, and whose starts
 // in row are stride bytes apart. Count and size are positive.
 func moveBlocks(packed, row []byte, count, size, stride int, d direction) {
-	// A stride is not negative, so these two checks cover every access that follows.
+	// A stride is not negative, so the last block is the farthest.
 	_, _ = packed[count*size-1], row[(count-1)*stride+size-1]
 	p, r := unsafe.Pointer(&packed[0]), unsafe.Pointer(&row[0])
 	switch size {
@@ -39,6 +42,7 @@ type word interface {
 	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
 }
 
+// isWordSize takes a positive number of bytes.
 func isWordSize(n int) bool { return n <= 16 && n&(n-1) == 0 }
 
 // Blocks that are a multiple of conflictStride apart compete for one or two sets of a cache.
@@ -59,7 +63,8 @@ func moveWords[W word](packed, row unsafe.Pointer, count, stride int, d directio
 	}
 }
 
-// gatherWords takes the first unrolled words four at a step. Inlined, its loop would run short of registers.
+// gatherWords fills words from row. It takes the first unrolled of them, a multiple of 4, four
+// at a step. Inlined, its loop would run short of registers.
 //
 //go:noinline
 func gatherWords[W word](words []W, row unsafe.Pointer, stride, unrolled int) {
