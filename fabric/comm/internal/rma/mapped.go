@@ -137,13 +137,15 @@ func (w *Window) accumulatePatiently(ctx context.Context, src []byte, rank, off 
 	target := &w.targets[rank]
 	left := accumulation{target.memory[off*w.elemSize:], src, kind}
 	for tries := 0; w.enter(ctx, 0, rank, off) != nil; tries++ {
+		before := len(left.src)
 		done := w.tryAccumulate(&target.array, &left)
 		w.gate.Leave()
 		if done {
 			return nil
 		}
-		if len(left.src) < len(src) { // it has begun, and so takes effect whatever becomes of ctx
-			ctx = context.Background()
+		if len(left.src) < before {
+			ctx = context.Background() // it has begun, and so takes effect whatever becomes of ctx
+			tries = 0
 		}
 		w.awaitHolder(tries)
 	}

@@ -27,18 +27,28 @@ func (f *feature) retryLater(list *core.List, abandoned func(error), try func() 
 	}
 }
 
+// runRetries is that goroutine. Unlike the feature's other methods, it takes the worker's lock.
 func (f *feature) runRetries() {
-	for tries := 0; !f.advanceRetries(); tries++ {
+	worker := f.job.Worker()
+	for tries := 0; ; tries++ {
+		worker.Lock()
+		worker.Poll() // which may learn that the holder has died
+		if f.advanceRetries() {
+			tries = 0
+		}
+		if f.retries.Len() == 0 {
+			worker.FlushAndArm()
+			worker.Unlock()
+			return
+		}
+		worker.Unlock()
 		backOff(tries)
 	}
 }
 
-// advanceRetries takes the worker's lock, and reports whether no retry is left.
-func (f *feature) advanceRetries() bool {
+// advanceRetries goes on until an array is busy, and reports whether it has finished any.
+func (f *feature) advanceRetries() (advanced bool) {
 	worker := f.job.Worker()
-	worker.Lock()
-	defer worker.Unlock()
-	worker.Poll()               // which may learn that the holder has died
 	for range f.retries.Len() { // one that they add waits for the next poll
 		r := f.retries.Front()
 		switch {
@@ -49,17 +59,14 @@ func (f *feature) advanceRetries() bool {
 		case r.try():
 			r.marker.Finish()
 		default:
-			return false
+			return advanced
 		}
 		r.marker.Free()
 		f.retries.Pop()
 		worker.Broadcast(&worker.Activity)
+		advanced = true
 	}
-	if f.retries.Len() > 0 {
-		return false
-	}
-	worker.FlushAndArm()
-	return true
+	return advanced
 }
 
 // A wait that has taken more than eagerTries is for a rank that has been stopped, or has died.
