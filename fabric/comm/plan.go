@@ -36,7 +36,7 @@ func (p *plan) run(ctx context.Context, t *Team, body func(*collective.Exchange)
 }
 
 // start starts a non-blocking collective.
-func (p *plan) start(t *Team) *Request { return (*Request)(collective.Start(t.core(), p.Plan)) }
+func (p *plan) start(t *Team) *Request { return (*Request)(collective.Start(t.core(), &p.Plan)) }
 
 // refuse keeps the first thing that is wrong with the arguments.
 func (p *plan) refuse(err error) {

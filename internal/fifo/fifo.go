@@ -23,6 +23,18 @@ func (q *Queue[T]) At(i int) *T { return &q.ring[(q.first+i)&(len(q.ring)-1)] }
 // Front returns the oldest element.
 func (q *Queue[T]) Front() T { return *q.At(0) }
 
+// Back returns the newest element.
+func (q *Queue[T]) Back() T { return *q.At(q.count - 1) }
+
+// PopBack removes and returns the newest element.
+func (q *Queue[T]) PopBack() T {
+	var zero T
+	x := q.Back()
+	q.count--
+	*q.At(q.count) = zero
+	return x
+}
+
 // Push adds x at the back.
 func (q *Queue[T]) Push(x T) {
 	if q.count == len(q.ring) {

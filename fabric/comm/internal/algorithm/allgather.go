@@ -36,10 +36,10 @@ func (m *Member) allgatherBruck(buf []byte, blocks Blocks, root int) bool {
 // allgatherPacked packs short blocks that lie anywhere into scratch, for Bruck's algorithm.
 func (m *Member) allgatherPacked(dst func(rank int) []byte, blocks Blocks) {
 	packed := m.Scratch(blocks.start(m.Size))
-	copy(blocks.Of(packed, m.Rank), dst(m.Rank))
+	m.Copy(blocks.Of(packed, m.Rank), dst(m.Rank))
 	if m.allgatherBruck(packed, blocks, noRoot) {
 		for rank := range m.Size {
-			copy(dst(rank), blocks.Of(packed, rank))
+			m.Copy(dst(rank), blocks.Of(packed, rank))
 		}
 	}
 }

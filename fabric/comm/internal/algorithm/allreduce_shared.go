@@ -28,7 +28,7 @@ func (m *Member) tryAllreduceInBuffers(dst, src []byte) bool {
 			break
 		}
 		m.shareOthersBlocks(operand, &blocks)
-		if !m.RunRound(s.elemSizeWord(m.ElemSize)) {
+		if !m.round(s.elemSizeWord(m.ElemSize)) {
 			break
 		}
 		if at == 0 && (size == 0 || !s.allHaveElemSize()) {
@@ -45,13 +45,13 @@ func (m *Member) tryAllreduceInBuffers(dst, src []byte) bool {
 // same slots, so an operand that is to be overwritten is copied first: rank 0's to dst,
 // where the result then forms, and the rest to scratch.
 func (m *Member) allreduceInSlots(dst, src []byte) {
-	if !m.RunRound(src) {
+	if !m.round(src) {
 		return
 	}
-	n, slots := len(src), m.Segment.current
+	n, slots := len(src), m.Segment.slotsOf(m.Segment.rounds)
 	copies := m.Scratch(n * m.Size)
 	if m.Rank > 0 && inPlace(dst, src) {
-		src = append(copies[:0], src...) // rank 0's operand will overwrite it, and needs no scratch
+		src = m.stage(copies, src) // rank 0's operand will overwrite it, and needs no scratch
 	}
 	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
 		operand := slots[rank].data[:n]
@@ -65,7 +65,7 @@ func (m *Member) allreduceInSlots(dst, src []byte) {
 		if rank > 0 {
 			private = copies[rank*n:][:n]
 		}
-		copy(private, operand)
+		m.Copy(private, operand)
 		return private
 	})
 }
@@ -74,8 +74,8 @@ func (m *Member) allreduceInSlots(dst, src []byte) {
 func (m *Member) shareOthersBlocks(src []byte, blocks *Blocks) {
 	s := m.Segment
 	buffer, ownEnd := s.buffer(m.Rank), blocks.start(m.Rank+1)
-	s.write(buffer, src[:blocks.start(m.Rank)])
-	s.write(buffer[ownEnd:], src[ownEnd:])
+	m.writeShared(buffer, src[:blocks.start(m.Rank)])
+	m.writeShared(buffer[ownEnd:], src[ownEnd:])
 }
 
 // allreduceInBuffers reduces this member's block of a piece where the operands lie, and
@@ -94,20 +94,20 @@ func (m *Member) allreduceInBuffers(dst, src []byte, blocks *Blocks) bool {
 		if !writable {
 			return src[from:to]
 		}
-		copy(dst[from:to], src[from:to])
+		m.Copy(dst[from:to], src[from:to])
 		return dst[from:to]
 	})
 	if m.Rank == 0 {
-		copy(s.buffer(1), dst[:to])
+		m.Copy(s.buffer(1), dst[:to])
 	}
 	s.written += to - from
-	if !m.RunRound(nil) {
+	if !m.round(nil) {
 		return false
 	}
 	firstEnd := blocks.start(1)
-	copy(dst[firstEnd:], s.buffer(0)[firstEnd:])
+	m.Copy(dst[firstEnd:], s.buffer(0)[firstEnd:])
 	if m.Rank > 0 {
-		copy(dst[:firstEnd], s.buffer(1))
+		m.Copy(dst[:firstEnd], s.buffer(1))
 	}
 	return true
 }

@@ -15,13 +15,13 @@ func (m *Member) alltoallPairwise(dst, src []byte, blockSize int) {
 	for step := range m.Size {
 		peer := m.partner(step)
 		if peer == m.Rank {
-			copy(blocks.Of(dst, peer), blocks.Of(src, peer))
+			m.Copy(blocks.Of(dst, peer), blocks.Of(src, peer))
 			continue
 		}
 		for at := range pieces(blockSize, size) {
 			data := piece(blocks.Of(src, peer), at, size)
 			if staging != nil {
-				data = append(staging[inFlight*size:][:0], data...)
+				data = m.stage(staging[inFlight*size:], data)
 			}
 			m.Recv(peer, piece(blocks.Of(dst, peer), at, size))
 			m.Send(peer, data)
@@ -49,11 +49,11 @@ func (m *Member) AlltoallInto(dst, src func(rank int) []byte, skipEmpty bool) bo
 		buf, data := dst(peer), src(peer)
 		staged := inPlace(buf, data)
 		if peer == m.Rank {
-			copy(buf, data)
+			m.Copy(buf, data)
 			continue
 		}
 		if staged {
-			data = append(m.Scratch(len(data))[:0], data...)
+			data = m.stage(m.Scratch(len(data)), data)
 		}
 		if len(buf) > 0 || !skipEmpty {
 			m.Recv(peer, buf)
@@ -74,21 +74,21 @@ func (m *Member) AlltoallInto(dst, src func(rank int) []byte, skipEmpty bool) bo
 func (m *Member) alltoallBruck(dst, src []byte, blockSize int) {
 	scratch, blocks := m.Scratch(2*len(src)), EqualBlocks(blockSize)
 	held, out, in := scratch[:len(src)], scratch[len(src):], scratch[len(src)+m.Size/2*blockSize:]
-	rotated := copy(held, src[m.Rank*blockSize:])
-	copy(held[rotated:], src)
+	rotated := m.Copy(held, src[m.Rank*blockSize:])
+	m.Copy(held[rotated:], src)
 	for d := 1; d < m.Size; d *= 2 {
 		length := 0
 		for i := d; i < m.Size; i += 2 * d {
-			length += copy(out[length:], blocks.span(held, i, min(i+d, m.Size)))
+			length += m.Copy(out[length:], blocks.span(held, i, min(i+d, m.Size)))
 		}
 		if !m.sendRecv(m.wrap(m.Rank+d), out[:length], m.wrap(m.Rank-d), in[:length]) {
 			return
 		}
 		for i, at := d, 0; i < m.Size; i += 2 * d {
-			at += copy(blocks.span(held, i, min(i+d, m.Size)), in[at:])
+			at += m.Copy(blocks.span(held, i, min(i+d, m.Size)), in[at:])
 		}
 	}
 	for i := range m.Size { // block i has come from i ranks behind
-		copy(blocks.Of(dst, m.wrap(m.Rank-i)), blocks.Of(held, i))
+		m.Copy(blocks.Of(dst, m.wrap(m.Rank-i)), blocks.Of(held, i))
 	}
 }

@@ -29,7 +29,7 @@ func (m *Member) Barrier() {
 	case m.spansHosts():
 		m.barrierByHost()
 	case m.Segment != nil:
-		m.RunRound(nil)
+		m.round(nil)
 	default:
 		m.barrierByDissemination()
 	}
@@ -71,7 +71,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 func (m *Member) Allreduce(dst, src []byte) {
 	switch n := len(src); {
 	case m.Size == 1:
-		copy(dst, src)
+		m.Copy(dst, src)
 	case m.spansHosts() && n >= m.hosts.Hosts()*longBlock:
 		m.allreduceRoundHosts(dst, src)
 	case m.spansHosts() && m.reducesByHost():
@@ -158,14 +158,14 @@ func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	case m.spansHosts() || m.segmentPays():
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
 	default:
-		copy(blocks.Of(dst, m.Rank), src)
+		m.Copy(blocks.Of(dst, m.Rank), src)
 		m.allgatherBruck(dst, blocks, noRoot)
 	}
 }
 
 // AllgatherInto is Allgather for blocks that lie anywhere. Blocks gives their lengths.
 func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blocks) {
-	copy(dst(m.Rank), src)
+	m.Copy(dst(m.Rank), src)
 	switch {
 	case m.spansHosts() && m.blocksAreShort(&blocks):
 		m.allgatherByLeaders(dst, &blocks)

@@ -9,14 +9,14 @@ const stripSize = 16 << 10
 // combineInto sets dst, which may be lower, to lower op upper.
 func (m *Member) combineInto(dst, lower, upper []byte) {
 	if len(dst) <= stripSize || inPlace(dst, lower) {
-		copy(dst, lower)
+		m.Copy(dst, lower)
 		m.Combine(dst, upper)
 		return
 	}
 	size := m.wholeElems(stripSize)
 	for at := 0; at < len(dst); at += size {
 		strip := piece(dst, at, size)
-		copy(strip, lower[at:])
+		m.Copy(strip, lower[at:])
 		m.Combine(strip, piece(upper, at, size))
 	}
 }
@@ -29,7 +29,7 @@ func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
 		return
 	}
 	m.Combine(theirs, mine)
-	copy(dst, theirs)
+	m.Copy(dst, theirs)
 }
 
 // fold reduces a subtree into the operand of its lowest rank, and returns that. Any subtree of up

@@ -177,6 +177,8 @@ func (p *port) Combine(acc, in []byte) {
 	}
 }
 
+func (*port) Copy(dst, src []byte) int { return copy(dst, src) }
+
 // A team describes the members of one run.
 type team struct {
 	size, limit, elem int
@@ -185,6 +187,8 @@ type team struct {
 	hosts   *placement.Map      // nil for members that know nothing of hosts
 	shares  func(host int) bool // which hosts have a segment
 	freedom algorithm.Freedom
+
+	scheduled uint8 // a bit for each rank, modulo 8, on which call runs a Schedule
 }
 
 func everyHost(int) bool { return true }
@@ -200,7 +204,7 @@ func (tm team) place(p *port, memory map[int][]byte) {
 		memory[host] = make([]byte, algorithm.SegmentSize(onHost.Size, tm.limit))
 	}
 	p.segment = algorithm.NewSegment(memory[host], onHost.Rank, onHost.Size, tm.limit)
-	onHost.Segment, onHost.RoundRunner = p.segment, p
+	onHost.Segment = p.segment
 }
 
 // A failer is a testing.T or a rapid.T.

@@ -15,12 +15,13 @@ type failingExchange struct {
 	onFail func()
 }
 
-func (*failingExchange) Send(int, []byte)       {}
-func (*failingExchange) Recv(int, []byte)       {}
-func (*failingExchange) Scratch(n int) []byte   { return junk(n) }
-func (*failingExchange) Combine(_, _ []byte)    { panic("the Op has been called on nothing") }
-func (x *failingExchange) Failed() bool         { return x.failed }
-func (x *failingExchange) RunRound([]byte) bool { return x.Wait() }
+func (*failingExchange) Send(int, []byte)         {}
+func (*failingExchange) Recv(int, []byte)         {}
+func (*failingExchange) Scratch(n int) []byte     { return junk(n) }
+func (*failingExchange) Combine(_, _ []byte)      { panic("the Op has been called on nothing") }
+func (*failingExchange) Copy(dst, src []byte) int { return copy(dst, src) }
+func (x *failingExchange) Failed() bool           { return x.failed }
+func (x *failingExchange) RunRound([]byte) bool   { return x.Wait() }
 
 func (x *failingExchange) Wait() bool {
 	if !x.failed {
@@ -39,7 +40,7 @@ func TestAMemberThatHasFailedWritesNoMoreToItsSegment(t *testing.T) {
 				m := algorithm.Member{Exchange: x, Size: 210, ScratchLimit: 16 << 10, ElemSize: 8}
 				onHost := m.Place(dealt(m.Size, hosts, m.Size/hosts))
 				memory := junk(algorithm.SegmentSize(onHost.Size, m.ScratchLimit))
-				onHost.Segment, onHost.RoundRunner = algorithm.NewSegment(memory, 0, onHost.Size, m.ScratchLimit), x
+				onHost.Segment = algorithm.NewSegment(memory, 0, onHost.Size, m.ScratchLimit)
 				var atFailure []byte
 				x.onFail = func() { atFailure = bytes.Clone(memory) }
 				call(&m, n)

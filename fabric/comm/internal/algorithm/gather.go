@@ -8,7 +8,7 @@ package algorithm
 func (m *Member) gatherKnomial(dst, src []byte, blocks *Blocks, root int) {
 	t := m.knomial(root, m.shortRadix())
 	packed := m.Scratch(t.packedLength(blocks, t.width))
-	copy(packed, src)
+	m.Copy(packed, src)
 	if !t.withChildren(m.Recv, packed, blocks) {
 		return
 	}
@@ -16,8 +16,8 @@ func (m *Member) gatherKnomial(dst, src []byte, blocks *Blocks, root int) {
 		m.send(t.parent(), packed)
 		return
 	}
-	fromRoot := copy(dst[blocks.start(root):], packed)
-	copy(dst, packed[fromRoot:])
+	fromRoot := m.Copy(dst[blocks.start(root):], packed)
+	m.Copy(dst, packed[fromRoot:])
 }
 
 func (m *Member) gatherLinear(dst, src []byte, blocks *Blocks, root int) {
@@ -25,7 +25,7 @@ func (m *Member) gatherLinear(dst, src []byte, blocks *Blocks, root int) {
 		m.send(root, src)
 		return
 	}
-	copy(blocks.Of(dst, root), src)
+	m.Copy(blocks.Of(dst, root), src)
 	m.withAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
 }
 
@@ -34,13 +34,13 @@ func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *B
 	packed := m.Scratch(t.packedLength(blocks, t.width))
 	if m.Rank == root {
 		for r, at := 0, 0; r < m.Size; r++ {
-			at += copy(packed[at:], src(m.wrap(root+r)))
+			at += m.Copy(packed[at:], src(m.wrap(root+r)))
 		}
 	} else if !m.recv(t.parent(), packed) {
 		return
 	}
 	if t.withChildren(m.Send, packed, blocks) {
-		copy(dst, packed)
+		m.Copy(dst, packed)
 	}
 }
 
@@ -48,7 +48,7 @@ func (m *Member) scatterLinear(dst []byte, src func(rank int) []byte, root int) 
 	if m.Rank != root {
 		m.recv(root, dst)
 	} else if m.withAllOthers(m.Send, src) {
-		copy(dst, src(root))
+		m.Copy(dst, src(root))
 	}
 }
 

@@ -46,15 +46,15 @@ type hosts struct {
 
 // A subset is the Exchange of some members of a team, who have ranks of their own.
 type subset struct {
-	Exchange
+	*Member  // of the whole team, whose Exchange may change
 	teamRank func(rank int) int
 }
 
-func (s *subset) Send(to int, data []byte)  { s.Exchange.Send(s.teamRank(to), data) }
-func (s *subset) Recv(from int, buf []byte) { s.Exchange.Recv(s.teamRank(from), buf) }
+func (s *subset) Send(to int, data []byte)  { s.Member.Send(s.teamRank(to), data) }
+func (s *subset) Recv(from int, buf []byte) { s.Member.Recv(s.teamRank(from), buf) }
 
 func (m *Member) among(rank, size int, teamRank func(int) int) Member {
-	return Member{Exchange: &subset{m.Exchange, teamRank}, Rank: rank, Size: size, ScratchLimit: m.ScratchLimit}
+	return Member{Exchange: &subset{m, teamRank}, Rank: rank, Size: size, ScratchLimit: m.ScratchLimit}
 }
 
 // Place tells a member where all of them are. Each calls it between the same two collectives.
@@ -160,6 +160,10 @@ func (h *hosts) inHostOrder(blocks *Blocks) (local, byHost Blocks) {
 // finishes the transfers that f has started. After a failure the fabric may still be using the
 // buffer, so it is left to the collector.
 func (m *Member) withBuffer(n int, f func(buf []byte)) bool {
+	if s, recording := m.Exchange.(*Schedule); recording { // whose scratch is never reused
+		f(s.Scratch(n))
+		return m.Wait()
+	}
 	b := bufpool.Get(n)
 	f(b.Bytes)
 	if !m.Wait() {

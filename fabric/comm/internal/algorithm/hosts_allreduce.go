@@ -25,7 +25,7 @@ func (m *Member) allreduceByGatheringRuns(dst, src []byte) {
 			return
 		}
 		if h.isLeader() && h.leaders.allgatherBruck(cells, byHost, noRoot) {
-			copy(dst, m.foldRuns(o, cells, n))
+			m.Copy(dst, m.foldRuns(o, cells, n))
 		}
 		h.local.share(oneBlock(dst, 0))
 	})
@@ -82,7 +82,7 @@ func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, la
 		spare, in, outs := buf[:size], buf[size:][:inSize], buf[size+inSize:]
 		fold := func(at int) {
 			if result := piece(dst, at, size); isAgent {
-				copy(result, m.foldRuns(o, in, len(result)))
+				m.Copy(result, m.foldRuns(o, in, len(result)))
 			}
 		}
 		sent, last := 0, 0

@@ -67,7 +67,7 @@ func (m *Member) alltoallByHost(dst, src []byte, blockSize int) {
 
 		at := 0
 		for rank := range h.ranksByAgent {
-			at += copy(own[at:], cell(src, rank, blockSize))
+			at += m.Copy(own[at:], cell(src, rank, blockSize))
 		}
 		if !h.local.alltoallOnHost(longest, func(index int) []byte { return cell(first, index, rowSize) }, ownPart) {
 			return
@@ -77,12 +77,12 @@ func (m *Member) alltoallByHost(dst, src []byte, blockSize int) {
 		at = 0
 		for receiver := 0; receiver < rowSize; receiver += blockSize {
 			for sender := range members {
-				at += copy(second[at:], first[sender*rowSize+receiver:][:blockSize])
+				at += m.Copy(second[at:], first[sender*rowSize+receiver:][:blockSize])
 			}
 		}
 		for host, before := range h.servedHosts() {
 			if host == h.own {
-				copy(message(first, host, before), message(second, host, before))
+				m.Copy(message(first, host, before), message(second, host, before))
 				continue
 			}
 			m.Recv(h.agent(host, h.own), message(first, host, before))
@@ -94,12 +94,12 @@ func (m *Member) alltoallByHost(dst, src []byte, blockSize int) {
 
 		for host, before := range h.servedHosts() {
 			for receiver := range members {
-				copy(second[receiver*rowSize+before*blockSize:], cell(message(first, host, before), receiver, h.Count(host)*blockSize))
+				m.Copy(second[receiver*rowSize+before*blockSize:], cell(message(first, host, before), receiver, h.Count(host)*blockSize))
 			}
 		}
 		if h.local.alltoallOnHost(longest, ownPart, func(index int) []byte { return cell(second, index, rowSize) }) {
 			for rank := range h.ranksByAgent {
-				own = own[copy(cell(dst, rank, blockSize), own):]
+				own = own[m.Copy(cell(dst, rank, blockSize), own):]
 			}
 		}
 	})
@@ -115,7 +115,8 @@ func (m *Member) alltoallOnHost(longest int, dst, src func(index int) []byte) bo
 
 // AlltoallPadded is AlltoallInto for short blocks, of which the longest on any member is known. Each
 // goes in an Alltoall, padded to that and led by a byte that has its length. If a member's block has
-// another length than its place in dst, it returns that member and that length.
+// another length than its place in dst, it returns that member and that length. It looks at the data, so a
+// [Schedule] cannot record it.
 func (m *Member) AlltoallPadded(dst, src func(rank int) []byte, longest int) (rank, length int, mismatched bool) {
 	size := 1 + longest
 	m.withBuffer(m.Size*size, func(buf []byte) {

@@ -6,7 +6,7 @@ package algorithm
 func (m *Member) barrierByHost() {
 	h := m.beginOnHosts(0)
 	if h.local.Segment != nil {
-		h.local.RunRound(nil)
+		h.local.round(nil)
 	} else {
 		h.local.Gather(nil, nil, EqualBlocks(0), 0)
 	}

@@ -13,7 +13,7 @@ func (m *Member) gatherByHost(dst, src []byte, blocks *Blocks, root int) {
 			h.leaders.gatherKnomial(all, own, &byHost, h.rootHost)
 		}
 		if m.Rank == root && !m.Failed() {
-			h.unpack(func(rank int) []byte { return blocks.Of(dst, rank) }, all)
+			m.unpack(func(rank int) []byte { return blocks.Of(dst, rank) }, all)
 		}
 	})
 }
@@ -26,7 +26,7 @@ func (m *Member) scatterByHost(dst []byte, src func(rank int) []byte, blocks *Bl
 		if m.Rank == root {
 			at := 0
 			for rank := range h.ranks {
-				at += copy(all[at:], src(rank))
+				at += m.Copy(all[at:], src(rank))
 			}
 		}
 		if h.isLeader() {
@@ -48,9 +48,9 @@ func (m *Member) withPacked(byHost *Blocks, root int, f func(all, own []byte)) {
 	}
 }
 
-func (h *hosts) unpack(dst func(rank int) []byte, all []byte) {
-	for rank := range h.ranks {
-		all = all[copy(dst(rank), all):]
+func (m *Member) unpack(dst func(rank int) []byte, all []byte) {
+	for rank := range m.hosts.ranks {
+		all = all[m.Copy(dst(rank), all):]
 	}
 }
 
@@ -62,7 +62,7 @@ func (m *Member) allgatherByLeaders(dst func(rank int) []byte, blocks *Blocks) {
 	m.withBuffer(blocks.start(m.Size), func(all []byte) {
 		own := byHost.Of(all, h.own)
 		if h.local.Segment != nil {
-			copy(local.Of(own, h.local.Rank), dst(m.Rank))
+			m.Copy(local.Of(own, h.local.Rank), dst(m.Rank))
 			h.local.share(blockList{count: h.local.Size, block: func(index int) []byte { return local.Of(own, index) }})
 		} else {
 			h.local.gatherKnomial(own, dst(m.Rank), &local, 0)
@@ -71,7 +71,7 @@ func (m *Member) allgatherByLeaders(dst func(rank int) []byte, blocks *Blocks) {
 			h.leaders.allgatherBruck(all, byHost, noRoot)
 		}
 		if h.local.share(oneBlock(all, 0)) {
-			h.unpack(dst, all)
+			m.unpack(dst, all)
 		}
 	})
 }

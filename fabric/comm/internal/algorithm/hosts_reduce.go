@@ -10,41 +10,41 @@ import (
 	"slices"
 )
 
-// A schedule lists what one host sends, receives and combines in a Reduce to some root's host. It
+// A reducePlan lists what one host sends, receives and combines in a Reduce to some root's host. It
 // works on cells, of which the first hold the host's runs.
-type schedule struct {
+type reducePlan struct {
 	rootHost int
-	steps    []scheduleStep
+	steps    []planStep
 	cells    int
 	result   int // the cell, on the root's host
 }
 
 // Every host takes its steps in order of height, so none waits for a host that waits for it.
-type scheduleStep struct {
+type planStep struct {
 	height int // of the node that is combined, sent or received
-	action scheduleAction
+	action planAction
 	cell   int
 	other  int // the cell of the upper operand, or the host at the other end
 }
 
-type scheduleAction uint8
+type planAction uint8
 
 const (
-	combineNode scheduleAction = iota // which comes before the others of its height
+	combineNode planAction = iota // which comes before the others of its height
 	sendNode
 	receiveNode
 )
 
-// scheduleFor returns this host's schedule. It keeps the latest, since a program's root seldom changes.
-func (o *order) scheduleFor(rootHost, own int) *schedule {
-	plan := &o.schedule
+// planFor returns this host's plan. It keeps the latest, since a program's root seldom changes.
+func (o *order) planFor(rootHost, own int) *reducePlan {
+	plan := &o.plan
 	if plan.rootHost == rootHost {
 		return plan
 	}
-	*plan = schedule{rootHost: rootHost, steps: plan.steps[:0], cells: len(o.local)}
+	*plan = reducePlan{rootHost: rootHost, steps: plan.steps[:0], cells: len(o.local)}
 	nextRun := 0
 	plan.result = o.addSteps(subtree{0, o.leaves.Size()}, rootHost, own, &nextRun)
-	slices.SortStableFunc(plan.steps, func(a, b scheduleStep) int {
+	slices.SortStableFunc(plan.steps, func(a, b planStep) int {
 		return cmp.Or(cmp.Compare(a.height, b.height), cmp.Compare(min(a.action, sendNode), min(b.action, sendNode)))
 	})
 	return plan
@@ -59,7 +59,7 @@ func (o *order) addSteps(node subtree, host, own int, nextRun *int) (cell int) {
 		*nextRun++
 		return *nextRun - 1
 	}
-	plan := &o.schedule
+	plan := &o.plan
 	lower, upper := node.children()
 	var cells [2]int
 	for i, child := range [2]subtree{lower, upper} {
@@ -71,15 +71,15 @@ func (o *order) addSteps(node subtree, host, own int, nextRun *int) (cell int) {
 		switch {
 		case childHost == host:
 		case childHost == own:
-			plan.steps = append(plan.steps, scheduleStep{child.height(), sendNode, cells[i], host})
+			plan.steps = append(plan.steps, planStep{child.height(), sendNode, cells[i], host})
 		case host == own:
 			cells[i] = plan.cells
 			plan.cells++
-			plan.steps = append(plan.steps, scheduleStep{child.height(), receiveNode, cells[i], childHost})
+			plan.steps = append(plan.steps, planStep{child.height(), receiveNode, cells[i], childHost})
 		}
 	}
 	if host == own {
-		plan.steps = append(plan.steps, scheduleStep{node.height(), combineNode, cells[0], cells[1]})
+		plan.steps = append(plan.steps, planStep{node.height(), combineNode, cells[0], cells[1]})
 	}
 	return cells[0]
 }
@@ -87,14 +87,14 @@ func (o *order) addSteps(node subtree, host, own int, nextRun *int) (cell int) {
 // reduceAlongTree takes about log H steps for each piece, and n bytes for each run.
 func (m *Member) reduceAlongTree(dst, src []byte, root int) {
 	h := m.beginOnHosts(root)
-	m.reducePipelined(m.order().scheduleFor(h.rootHost, h.own), dst, src, root)
+	m.reducePipelined(m.order().planFor(h.rootHost, h.own), dst, src, root)
 }
 
 // reduceAlongChain passes the running result from host to host, towards the root's: one step for
 // each piece, and n bytes. No host receives more than that.
 func (m *Member) reduceAlongChain(dst, src []byte, root int) {
 	h := m.beginOnHosts(root)
-	steps := []scheduleStep{
+	steps := []planStep{
 		{action: receiveNode, cell: 1, other: h.leaders.wrap(h.own + 1)},
 		{action: combineNode, cell: 0, other: 1},
 		{action: sendNode, cell: 0, other: h.leaders.wrap(h.own - 1)},
@@ -105,12 +105,12 @@ func (m *Member) reduceAlongChain(dst, src []byte, root int) {
 	case h.Hosts() - 1:
 		steps = steps[2:]
 	}
-	m.reducePipelined(&schedule{steps: steps, cells: 2}, dst, src, root)
+	m.reducePipelined(&reducePlan{steps: steps, cells: 2}, dst, src, root)
 }
 
-// reducePipelined takes pieces through a schedule, with a lane for each agent. A host reduces one
+// reducePipelined takes pieces through a plan, with a lane for each agent. A host reduces one
 // piece while it sends the one before.
-func (m *Member) reducePipelined(plan *schedule, dst, src []byte, root int) {
+func (m *Member) reducePipelined(plan *reducePlan, dst, src []byte, root int) {
 	h, o := m.hosts, m.order()
 	lanes, lane := h.pipelineLanes(len(src)), h.lane()
 
@@ -133,11 +133,11 @@ func (m *Member) reducePipelined(plan *schedule, dst, src []byte, root int) {
 				continue
 			}
 			n := len(laneOf(src, lane))
-			if !m.followSchedule(plan, lane, cells, n) {
+			if !m.followPlan(plan, lane, cells, n) {
 				return
 			}
 			if m.Rank == root {
-				copy(laneOf(dst, 0), cell(cells, plan.result, n))
+				m.Copy(laneOf(dst, 0), cell(cells, plan.result, n))
 				for other := 1; other < lanes; other++ {
 					m.Recv(h.agent(h.own, other), laneOf(dst, other))
 				}
@@ -150,8 +150,8 @@ func (m *Member) reducePipelined(plan *schedule, dst, src []byte, root int) {
 	})
 }
 
-// followSchedule takes the steps for one lane, in cells of n bytes. Its last sends are still under way.
-func (m *Member) followSchedule(plan *schedule, lane int, cells []byte, n int) bool {
+// followPlan takes the steps for one lane, in cells of n bytes. Its last sends are still under way.
+func (m *Member) followPlan(plan *reducePlan, lane int, cells []byte, n int) bool {
 	receiving := false
 	for _, step := range plan.steps {
 		switch step.action {

@@ -50,6 +50,7 @@ func drawTeam(t *rapid.T) (tm team, root, block int) {
 		size: hosts.Size(), hosts: hosts, shares: func(host int) bool { return unshared>>host&1 == 0 },
 		limit: rapid.SampledFrom([]int{16 << 10, 100 << 10, ampleScratch}).Draw(t, "limit"),
 		elem:  rapid.SampledFrom([]int{8, 24}).Draw(t, "elem"), combine: fingerprint,
+		scheduled: rapid.SampledFrom([]uint8{0, 0b01101001, 0xff}).Draw(t, "ranks that run schedules"),
 	}
 	longest := rapid.SampledFrom([]int{24, 300, 2 << 10, 80 << 10}).Draw(t, "longest")
 	if raceEnabled {
@@ -92,18 +93,18 @@ func TestReductionsOnAnyPlacement(t *testing.T) {
 			}
 			for _, root := range []int{root, tm.size - 1 - root} {
 				dst, src := buffers(input(m.Rank, n), (m.Rank+root)%3 == 0)
-				m.Reduce(dst, src, root)
+				tm.call(m, func() { m.Reduce(dst, src, root) })
 				if m.Rank == root {
 					check('r', dst, want)
 				}
 			}
 			dst, src := buffers(input(m.Rank, n), m.Rank%2 == 0)
-			m.Allreduce(dst, src)
+			tm.call(m, func() { m.Allreduce(dst, src) })
 			check('a', dst, want)
 
 			src = bytes.Clone(input(m.Rank, tm.size*block))
 			dst = [][]byte{junk(block), src[:block], src[m.Rank*block:][:block]}[m.Rank%3]
-			m.ReduceScatter(dst, src)
+			tm.call(m, func() { m.ReduceScatter(dst, src) })
 			check('s', dst, want[m.Rank*block:][:block])
 			return wrong, nil
 		})
@@ -132,29 +133,29 @@ func TestMovesOnAnyPlacement(t *testing.T) {
 			if m.Rank == root {
 				copy(dst, all)
 			}
-			m.Bcast(dst, root)
+			tm.call(m, func() { m.Bcast(dst, root) })
 			check('b', dst, all)
 
 			dst = junk(n)
-			m.Gather(dst, own, blocks, root)
+			tm.call(m, func() { m.Gather(dst, own, blocks, root) })
 			if m.Rank == root {
 				check('g', dst, all)
 			}
 
 			arrivals.Add(1)
-			m.Barrier()
+			tm.call(m, func() { m.Barrier() })
 			check('B', []byte{byte(arrivals.Load())}, []byte{byte(tm.size)})
 
 			dst = junk(len(own))
-			m.Scatter(dst, all, blocks, root)
+			tm.call(m, func() { m.Scatter(dst, all, blocks, root) })
 			check('s', dst, own)
 
 			dst = junk(n)
-			m.Allgather(dst, own, blocks)
+			tm.call(m, func() { m.Allgather(dst, own, blocks) })
 			check('a', dst, all)
 
 			dst, src := buffers(input(m.Rank, n), m.Rank%2 == 0)
-			m.Alltoall(dst, src)
+			tm.call(m, func() { m.Alltoall(dst, src) })
 			for from := range tm.size {
 				check('t', dst[from*block:][:block], input(from, n)[m.Rank*block:][:block])
 			}

@@ -17,7 +17,8 @@ package algorithm
 import "iter"
 
 // An Exchange carries one collective's messages. Those between a pair of
-// members match in order.
+// members match in order. An algorithm moves data only through its Exchange, and never
+// looks at it, so that a [Schedule] can record the algorithm.
 type Exchange interface {
 	// Send and Recv start a transfer. A receive's length is exact.
 	Send(to int, data []byte)
@@ -35,6 +36,13 @@ type Exchange interface {
 
 	// Combine applies the reduction: acc = acc op in.
 	Combine(acc, in []byte)
+
+	// Copy is the built-in copy.
+	Copy(dst, src []byte) int
+
+	// RunRound publishes data in a new round of the host's [Segment], waits for the other
+	// members, and reports whether the collective can go on.
+	RunRound(data []byte) bool
 }
 
 // A Member is one rank's part in a team's collectives. Its exported methods are the
@@ -54,12 +62,10 @@ type Member struct {
 	// Freedom says how a reduction may depart from the reduction tree.
 	Freedom Freedom
 
-	// Segment is the memory that the members share, and RoundRunner waits on it. They are
-	// set on all members or on none.
+	// Segment is the memory that the members share. It is set on all members or on none.
 	Segment *Segment
-	RoundRunner
 
-	onOneHost bool   // all the members are known to be
+	onOneHost bool   // the members are known to share a host
 	hosts     *hosts // nil unless the collectives run in two levels
 }
 
@@ -105,6 +111,9 @@ func (m *Member) sendRecv(to int, data []byte, from int, buf []byte) bool {
 	m.Recv(from, buf)
 	return m.Wait()
 }
+
+// stage copies data to the start of room, and returns the copy.
+func (m *Member) stage(room, data []byte) []byte { return room[:m.Copy(room, data)] }
 
 // wholeElems rounds a length down to whole elements, but not below one.
 func (m *Member) wholeElems(length int) int { return max(length/m.ElemSize, 1) * m.ElemSize }

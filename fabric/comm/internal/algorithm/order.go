@@ -29,7 +29,7 @@ type order struct {
 	ownRun int       // the one that has this member
 	inRun  Member    // this member among those of that run
 
-	schedule schedule // of the latest reduce
+	plan reducePlan // of the latest reduce
 }
 
 // A foldStep pushes a run's cell on a stack, and then combines the top two cells so many times.
@@ -59,7 +59,7 @@ func (m *Member) order() *order {
 
 func (m *Member) newOrder(leaves *placement.Map) *order {
 	h := m.hosts
-	o := &order{leaves: leaves, firstCell: make([]int, h.Hosts()+1), schedule: schedule{rootHost: -1}}
+	o := &order{leaves: leaves, firstCell: make([]int, h.Hosts()+1), plan: reducePlan{rootHost: -1}}
 	var hostOfStep []int
 	var visit func(s subtree)
 	visit = func(s subtree) {

@@ -53,7 +53,7 @@ func (m *Member) reduceOnTree(acc, src, tmp []byte, root int) bool {
 			return false
 		}
 	}
-	copy(acc, src) // for a team of one
+	m.Copy(acc, src) // for a team of one
 	return true
 }
 
@@ -69,7 +69,7 @@ func (m *Member) reduceByBlocks(dst, src []byte, root int) {
 		if m.Rank != root {
 			m.Send(root, result)
 		} else {
-			copy(piece(blocks.Of(dst, root), at, size), result)
+			m.Copy(piece(blocks.Of(dst, root), at, size), result)
 			for i := 1; i < m.Size; i++ {
 				from := m.wrap(root + i)
 				m.Recv(from, piece(blocks.Of(dst, from), at, size))

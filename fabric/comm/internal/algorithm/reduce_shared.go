@@ -40,9 +40,9 @@ func (m *Member) reduceRunsShared(runs []subtree, blocks blockList, out func(blo
 			return false, false
 		}
 		for p := range blocks.parts(at, size) {
-			s.write(s.buffer(m.Rank)[p.inWindow:], p.data)
+			m.writeShared(s.buffer(m.Rank)[p.inWindow:], p.data)
 		}
-		if !m.RunRound(s.elemSizeWord(m.ElemSize)) {
+		if !m.round(s.elemSizeWord(m.ElemSize)) {
 			return false, false
 		}
 		if at == 0 && (size == 0 || !s.allHaveElemSize()) {
@@ -58,7 +58,7 @@ func (m *Member) reduceRunsShared(runs []subtree, blocks blockList, out func(blo
 			}
 			for i, run := range runs {
 				result := m.foldBuffers(run, reduced, p.inWindow, p.inWindow+len(p.data))
-				copy(cell(out(p.block), i, p.blockSize)[p.inBlock:], result)
+				m.Copy(cell(out(p.block), i, p.blockSize)[p.inBlock:], result)
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func (m *Member) foldTogether(runs []subtree, n int) (reduced int, ok bool) {
 		group := groupOf(runs, m.Rank)
 		from, to := m.slice(n, m.Rank-group.first, group.count)
 		m.foldBuffers(group, 1, from, to)
-		if !m.RunRound(nil) {
+		if !m.round(nil) {
 			return 0, false
 		}
 		reduced = groupSize
@@ -85,7 +85,7 @@ func (m *Member) foldTogether(runs []subtree, n int) (reduced int, ok bool) {
 	for _, run := range runs {
 		m.foldBuffers(run, reduced, from, to)
 	}
-	return m.Size, m.RunRound(nil)
+	return m.Size, m.round(nil)
 }
 
 // groupOf returns the largest subtree of a run that has this rank, and at most groupSize members.

@@ -14,7 +14,7 @@ func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
 			}
 			// Keep the part of this piece that lies in our block, if any.
 			if from := max(at, ownStart); from < min(at+len(result), ownStart+len(dst)) {
-				copy(dst[from-ownStart:], result[from-at:])
+				m.Copy(dst[from-ownStart:], result[from-at:])
 			}
 		}
 	})
@@ -29,7 +29,7 @@ func (m *Member) reduceScatterPairwise(dst, src []byte, blocks Blocks) bool {
 		if !ok {
 			return false
 		}
-		copy(piece(dst, at, size), result)
+		m.Copy(piece(dst, at, size), result)
 	}
 	return true
 }
@@ -49,7 +49,7 @@ func (m *Member) reduceOwnPiece(src []byte, blocks Blocks, at, size int) ([]byte
 	for i := range m.Size {
 		from, to, cell := m.wrap(m.Rank+i), m.wrap(m.Rank-i), f.newCell()
 		if i == 0 {
-			copy(f.value(cell), own)
+			m.Copy(f.value(cell), own)
 		} else if !m.sendRecv(to, piece(blocks.Of(src, to), at, size), from, f.value(cell)) {
 			return nil, false
 		}

@@ -21,7 +21,7 @@ func (m *Member) scanInPieces(scan func(dst, src, scratch []byte, inclusive bool
 func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 	n := len(src)
 	partial, below, tmp := scratch[:n], scratch[n:2*n], scratch[2*n:3*n]
-	copy(partial, src)
+	m.Copy(partial, src)
 	for d := 1; d < m.Size; d *= 2 {
 		if m.Rank+d < m.Size {
 			m.Send(m.Rank+d, partial)
@@ -37,16 +37,16 @@ func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 		}
 		// An exclusive scan keeps in dst the same as partial, but for this rank's operand.
 		if !inclusive && d == 1 {
-			copy(dst, below)
+			m.Copy(dst, below)
 		} else if !inclusive {
 			m.combineInto(tmp, below, dst)
-			copy(dst, tmp)
+			m.Copy(dst, tmp)
 		}
 		m.Combine(below, partial)
 		partial, below = below, partial
 	}
 	if inclusive {
-		copy(dst, partial)
+		m.Copy(dst, partial)
 	}
 	return true
 }
@@ -63,11 +63,11 @@ func (m *Member) scanByChain(dst, src, scratch []byte, inclusive bool) bool {
 		upToHere = scratch[len(src):][:len(src)]
 		m.combineInto(upToHere, below, src)
 		if !inclusive {
-			copy(dst, below)
+			m.Copy(dst, below)
 		}
 	}
 	if inclusive {
-		copy(dst, upToHere)
+		m.Copy(dst, upToHere)
 	}
 	return m.Rank == m.Size-1 || m.send(m.Rank+1, upToHere)
 }

@@ -84,17 +84,25 @@ type Segment struct {
 	arrived    int     // the polled slots before this one are known to have that flag
 	unpolled   int     // this member's slot among the polled, or -1
 	bufferSize int     // of one data buffer
-	bufferSet  int     // which set of data buffers holds the current piece
 	written    int     // bytes, since TakeWritten
 	elemSize   [8]byte // the element size for publishing, kept here so that it is not allocated
 	fence      cacheline.Fence
+
+	position
+	recording *Schedule // nil unless one is recording an algorithm
 }
 
-// A RoundRunner runs the rounds of a [Segment]. It is the part that knows how to wait.
-type RoundRunner interface {
-	// RunRound publishes data in a new round, waits for the other members, and reports
-	// whether the collective can go on.
-	RunRound(data []byte) bool
+// A position is how far the algorithms have come in a segment. While one is recorded, that is
+// ahead of the current round.
+type position struct {
+	rounds    uint64
+	bufferSet int // which set of data buffers holds the current piece
+}
+
+// round runs the segment's next round.
+func (m *Member) round(data []byte) bool {
+	m.Segment.rounds++
+	return m.RunRound(data)
 }
 
 // bufferSize keeps a member's part of the segment about as small as its limit on scratch.
@@ -155,7 +163,7 @@ func (s *Segment) Publish(tag int, data []byte) {
 	set := s.slotsOf(round)
 	s.current, s.polled = set[:s.size], set
 	own := &set[s.rank]
-	s.write(own.data[:], data)
+	s.written += copy(own.data[:], data)
 	cacheline.StoreFlag(&own.flag, s.flag)
 	if s.size > maxFlatMembers {
 		s.polled = set[s.size:]
@@ -231,6 +239,9 @@ func (s *Segment) elemSizeWord(size int) []byte {
 // allHaveElemSize reports whether every member has published the same elemSizeWord, in a round
 // that is complete.
 func (s *Segment) allHaveElemSize() bool {
+	if s.recording != nil {
+		return s.recording.guessElemSizesAgree()
+	}
 	for i := range s.polled {
 		if i != s.unpolled && !bytes.HasPrefix(s.polled[i].data[:], s.elemSize[:]) {
 			return false
@@ -254,8 +265,8 @@ func (s *Segment) buffer(rank int) []byte {
 	return cell(s.buffers, s.bufferSet*s.size+rank, s.bufferSize)
 }
 
-// write copies data into the shared memory.
-func (s *Segment) write(dst, data []byte) { s.written += copy(dst, data) }
+// writeShared copies data into the shared memory.
+func (m *Member) writeShared(dst, data []byte) { m.Segment.written += m.Copy(dst, data) }
 
 // TakeWritten returns how many bytes this member has put in the segment since the last call.
 func (s *Segment) TakeWritten() (n int) {

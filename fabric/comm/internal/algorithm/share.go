@@ -25,15 +25,15 @@ func (m *Member) share(blocks blockList) bool {
 		window := s.allBuffers()
 		for p := range blocks.parts(at, size) {
 			if blocks.owner(p.block, m.Size) == m.Rank {
-				s.write(window[p.inWindow:], p.data)
+				m.writeShared(window[p.inWindow:], p.data)
 			}
 		}
-		if !m.RunRound(nil) {
+		if !m.round(nil) {
 			return false
 		}
 		for p := range blocks.parts(at, size) {
 			if blocks.owner(p.block, m.Size) != m.Rank {
-				copy(p.data, window[p.inWindow:])
+				m.Copy(p.data, window[p.inWindow:])
 			}
 		}
 	}
@@ -45,21 +45,21 @@ func (m *Member) share(blocks blockList) bool {
 func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) bool {
 	s := m.Segment
 	size := min(s.bufferSize/m.Size, longest)
-	copy(dst(m.Rank), src(m.Rank))
+	m.Copy(dst(m.Rank), src(m.Rank))
 	for at := range pieces(longest, size) {
 		if !m.nextPiece() {
 			return false
 		}
 		for i := 1; i < m.Size; i++ {
 			peer := m.wrap(m.Rank + i)
-			s.write(cell(s.buffer(m.Rank), peer, size), piece(src(peer), at, size))
+			m.writeShared(cell(s.buffer(m.Rank), peer, size), piece(src(peer), at, size))
 		}
-		if !m.RunRound(nil) {
+		if !m.round(nil) {
 			return false
 		}
 		for i := 1; i < m.Size; i++ {
 			peer := m.wrap(m.Rank + i)
-			copy(piece(dst(peer), at, size), cell(s.buffer(peer), m.Rank, size))
+			m.Copy(piece(dst(peer), at, size), cell(s.buffer(peer), m.Rank, size))
 		}
 	}
 	return true

@@ -98,6 +98,7 @@ func (s *teamState) stopBroken() {
 	for _, q := range s.queued {
 		s.worker.Broadcast(q)
 	}
+	s.failStarted()
 	if s.turn < s.brokenFrom {
 		return // an earlier collective is still to finish
 	}

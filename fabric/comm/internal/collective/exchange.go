@@ -46,6 +46,7 @@ type Exchange struct {
 	borrowed           *bufpool.Buffer       // scratch that the team does not keep
 	inFlight           *core.Operation       // after an interruption; finishes when active empties
 	unlocked           bool                  // WithoutLock is running
+	scheduled          scheduled
 
 	// Buffers that would otherwise be allocated by each collective.
 	comparison comparison
@@ -115,6 +116,7 @@ func (x *Exchange) transferDone(op *core.Operation) {
 		x.inFlight = nil
 		whole.Finish()
 	}
+	x.scheduled.resume()
 }
 
 // Abort fails the collective and withdraws what it can, unless err is nil. The first
@@ -130,6 +132,7 @@ func (x *Exchange) Abort(err error) {
 	w := x.state.worker
 	w.Broadcast(&x.waiters)
 	w.Broadcast(&w.Activity)
+	x.scheduled.resume()
 }
 
 // Override is Abort with an error that takes the place of any earlier one.
@@ -146,6 +149,9 @@ func (x *Exchange) Require(err error) bool {
 
 // Wait implements [algorithm.Exchange].
 func (x *Exchange) Wait() bool { return x.waitOn(&x.waiters, x.active.Empty) }
+
+// TransfersFinished implements [algorithm.Stepper].
+func (x *Exchange) TransfersFinished() bool { return x.active.Empty() }
 
 // WaitUntil waits for something that the fabric's progress brings about, and reports
 // whether the collective goes on.
@@ -203,10 +209,17 @@ func (x *Exchange) Scratch(n int) []byte {
 
 // Combine implements [algorithm.Exchange].
 func (x *Exchange) Combine(acc, in []byte) {
-	if len(acc) > 0 {
+	switch {
+	case len(acc) == 0:
+	case x.scheduled.call != nil: // the Op is built in
+		x.combiner.combine(acc, in)
+	default:
 		x.WithoutLock(func() { x.combiner.combine(acc, in) })
 	}
 }
+
+// Copy implements [algorithm.Exchange].
+func (x *Exchange) Copy(dst, src []byte) int { return copy(dst, src) }
 
 // WithoutLock calls what may be slow, or is the program's own code.
 func (x *Exchange) WithoutLock(f func()) {

@@ -56,12 +56,9 @@ func (s *teamState) rankOnHost(index int) int {
 // its result. Members may have passed the same Op in ways that do not all show it to be built in,
 // so they vote. That is worth its cost only for a long vector.
 func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
-	freedom := algorithm.FixedOrder
-	if x.state.anyOrder {
-		freedom = algorithm.HostOrder
-	}
+	freedom := x.state.freedom()
 	x.reduceWith(op, elemSize, freedom)
-	if !x.Member.GainsFromAnyOrder(n) || !op.onIntegers() {
+	if !x.votesOnOrder(op, n) {
 		return
 	}
 	x.vote = x.isBuiltIn(op)
@@ -70,6 +67,18 @@ func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
 		freedom = algorithm.AnyOrder
 	}
 	x.reduceWith(op, elemSize, freedom)
+}
+
+// freedom is that of the team's reductions, unless a vote widens it.
+func (s *teamState) freedom() algorithm.Freedom {
+	if s.anyOrder {
+		return algorithm.HostOrder
+	}
+	return algorithm.FixedOrder
+}
+
+func (x *Exchange) votesOnOrder(op Combiner, n int) bool {
+	return x.Member.GainsFromAnyOrder(n) && op.onIntegers()
 }
 
 func and(acc, in []bool) { acc[0] = acc[0] && in[0] }

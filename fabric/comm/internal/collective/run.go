@@ -2,7 +2,7 @@ package collective
 
 // How a collective runs. It takes the team's next sequence number when it is called, and
 // runs when all before it have finished: on the caller's goroutine if it blocks, and
-// otherwise on one of its own.
+// otherwise as nonblocking.go says.
 
 import (
 	"context"
@@ -54,31 +54,6 @@ func RunLocked(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange))
 
 var errOpPanicked = errors.New("the Op panicked")
 
-// Start starts a non-blocking collective.
-func Start(t *core.Team, p Plan) *core.Request {
-	if t.Job() == nil {
-		return core.FailedRequest(t.Wrap(p.Kind.String(), errs.ErrNilTeam))
-	}
-	j, w := t.Job(), t.Worker()
-	w.Lock()
-	defer w.Unlock()
-	s := stateKey.Get(t)
-	seq, err := s.admit(j.Lifetime(), &p)
-	if err != nil {
-		return core.FailedRequest(t.Wrap(p.Kind.String(), err))
-	}
-	op := w.NewOperation(core.Call{})
-	op.Describe = func() waits.Wait { return s.awaited(p.Signature, seq) }
-	j.GoLocked(func() {
-		w.Lock()
-		defer w.Unlock()
-		defer op.Finish()
-		op.Err = t.Wrap(p.Kind.String(), errOpPanicked)        // which stands if execute does not return
-		op.Err = s.execute(context.Background(), seq, &p, nil) // Close aborts it
-	})
-	return op.NewRequest()
-}
-
 // admit gives a collective its sequence number. If it refuses one for its arguments or
 // its context, it breaks the team.
 func (s *teamState) admit(ctx context.Context, p *Plan) (seq uint64, err error) {
@@ -126,19 +101,16 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		s.exchange = s.newExchange(core.ChannelCollective)
 	}
 	x := s.exchange
-	if x.segment != nil && t.Job().Settings().CacheHints {
-		x.segment.PrefetchSlot()
-	}
-	x.ctx, x.signature, x.seq = ctx, p.Signature, seq
+	x.begin(ctx, seq, p)
 	defer func() {
 		if x.unlocked { // the Op has panicked. The panic goes on, but nobody is left waiting.
 			s.worker.Lock()
 			x.unlocked = false
 			s.fail(seq, p.Kind, errOpPanicked)
 		}
-		x.release()
-		if t.RemovedLocked() || s.worker.Stopped() {
-			s.unmapSegment()
+		s.releaseExchange()
+		if s.started.Len() > 0 {
+			s.runStarted()
 		}
 	}()
 
@@ -148,7 +120,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		if !x.placed {
 			x.place()
 		}
-		if s.segment.uses < usesBeforeSegment && kind.usesSegment(p.Length) {
+		if s.countsTowardsSegment(p) {
 			x.considerSegment(p.Length)
 		}
 		if kind.reducesOnTree {
@@ -162,13 +134,38 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 			body(x)
 		case s.checked && p.Kind == Barrier: // comparing the signatures was already a barrier
 		default:
-			kind.run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
+			x.runAlgorithm(p)
 		}
 	}
 	if x.err != nil {
 		return x.finishFailed()
 	}
+	s.passTurn()
+	return nil
+}
 
+func (x *Exchange) runAlgorithm(p *Plan) {
+	definitions[p.Kind].run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
+}
+
+// begin gives the exchange to a collective whose turn it is.
+func (x *Exchange) begin(ctx context.Context, seq uint64, p *Plan) {
+	if x.segment != nil && x.state.team.Job().Settings().CacheHints {
+		x.segment.PrefetchSlot()
+	}
+	x.ctx, x.signature, x.seq = ctx, p.Signature, seq
+}
+
+// releaseExchange follows every collective that has used the team's Exchange.
+func (s *teamState) releaseExchange() {
+	s.exchange.release()
+	if s.team.RemovedLocked() || s.worker.Stopped() {
+		s.unmapSegment()
+	}
+}
+
+// passTurn follows a collective that has succeeded.
+func (s *teamState) passTurn() {
 	s.turn++
 	s.worker.Broadcast(&s.turnPassed)
 	if len(s.queued) > 0 && s.queued[s.turn] != nil {
@@ -177,7 +174,6 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 	if s.turn >= s.brokenFrom {
 		s.discardMessages()
 	}
-	return nil
 }
 
 // awaitTurn waits for a collective's turn, or a break. All but the next wait in

@@ -7,7 +7,6 @@ package collective
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
-	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 )
 
 const (
@@ -29,6 +28,11 @@ type segmentKey struct {
 	length int // of the key in bytes; zero if there is no memory
 	limit  int // that member's cap on scratch, from which the memory's size and each piece's follow
 	bytes  [1024]byte
+}
+
+// countsTowardsSegment reports whether considerSegment must run before a collective.
+func (s *teamState) countsTowardsSegment(p *Plan) bool {
+	return s.segment.uses < usesBeforeSegment && definitions[p.Kind].usesSegment(p.Length)
 }
 
 // considerSegment runs before a collective that could use a segment, at the same point on
@@ -80,7 +84,7 @@ func (x *Exchange) setUpSegment() {
 			s.feature.segments++
 			s.segment.mapping = mapping
 			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)
-			m.Segment, m.RoundRunner = x.segment, x
+			m.Segment = x.segment
 			s.team.Job().Logger().Debug("collectives use shared memory", "team", s.team)
 			return
 		}
@@ -97,67 +101,5 @@ func (s *teamState) unmapSegment() {
 		s.segment.mapping.Close()
 		s.segment.mapping, s.exchange.segment, s.exchange.onHost.Segment = nil, nil, nil
 		s.feature.segments--
-	}
-}
-
-// RunRound implements [algorithm.RoundRunner]. A member that has gone to sleep is woken by
-// a ping, since a rank sleeps on its fabric.
-func (x *Exchange) RunRound(data []byte) bool {
-	if x.err != nil {
-		return false
-	}
-	s, segment, w := x.state, x.segment, x.state.worker
-	segment.Publish(x.tag, data)
-	w.Counters.Bytes += int64(segment.TakeWritten())
-	w.FlushDeferred()
-	if !segment.RoundOver() && !x.awaitRound() {
-		return false
-	}
-	for index := range segment.TakeWakeUpRequests() {
-		w.Ping(s.team.JobRank(s.rankOnHost(index)))
-	}
-	if index, tag, found := segment.MismatchedRank(); found {
-		x.Abort(x.mismatch(s.rankOnHost(index), tag, ""))
-	}
-	return x.err == nil
-}
-
-// awaitRound waits for the other members, and reports whether the collective goes on.
-func (x *Exchange) awaitRound() bool {
-	segment, t, w := x.segment, x.state.team, x.state.worker
-	done := func() bool {
-		// A member that has failed ends the wait even if it had published, since it may
-		// have been the one to wake this rank.
-		failure, over := t.CheckAliveLocked(core.AnySource), segment.RoundOver()
-		if failure != nil && !over {
-			x.Abort(failure)
-		}
-		return over || x.err != nil
-	}
-	beforeSleep := func() bool {
-		segment.RequestWakeUp()
-		x.checkForStrayMessage()
-		return done()
-	}
-	if err := w.WaitOutside(x.ctx, done, beforeSleep, x.awaited); err != nil {
-		x.Abort(w.Explain(err, x.awaited()))
-	}
-	return x.err == nil
-}
-
-// checkForStrayMessage is for a member that waits in a round. No member of its host can go on
-// before the round is over, so a message that one has sent is of a different collective.
-func (x *Exchange) checkForStrayMessage() {
-	s := x.state
-	m, found := s.worker.Probe(s.team.From(core.AnySource, core.AnyTag, x.channel))
-	if found && s.placement.Hosts() > 1 { // other hosts may well be ahead
-		found = false
-		for index := 0; index < x.onHost.Size && !found; index++ {
-			m, found = s.worker.Probe(s.team.From(s.rankOnHost(index), core.AnyTag, x.channel))
-		}
-	}
-	if found && !x.segment.RoundOver() {
-		sender, _ := s.team.RankOf(m.Peer)
-		x.Abort(x.mismatch(sender, m.Tag, ""))
 	}
 }

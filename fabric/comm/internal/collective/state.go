@@ -21,6 +21,8 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/freelist"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -38,6 +40,7 @@ type feature struct {
 	segments   int              // that are mapped
 	unfinished []*Exchange      // those of removed teams that still had operations
 	builtInOps map[uintptr]bool // the answers of isBuiltIn
+	spare      freelist.List[nonBlocking]
 
 	children map[core.TeamID]map[*teamState]struct{} // by parent, which may have been removed
 }
@@ -57,6 +60,10 @@ type teamState struct {
 	called, turn uint64                     // the next number to give out, and the one to run
 	turnPassed   progress.Queue             // woken by every turn, and by a break
 	queued       map[uint64]*progress.Queue // where those beyond the next turn wait
+
+	started      fifo.Queue[*nonBlocking] // those that wait for their turn, in order
+	running      *nonBlocking             // the one whose turn it is, or nil
+	inRunStarted bool
 
 	exchange *Exchange // made by the first collective
 	teardown *Exchange // made by Destroy or Close
@@ -189,5 +196,7 @@ func (f *feature) Abandon() {
 }
 
 func (f *feature) Describe(t *core.Team, r *waits.Rank) {
-	r.Called[t.String()] = stateKey.Get(t).called
+	s := stateKey.Get(t)
+	r.Called[t.String()] = s.called
+	s.describeStarted(r)
 }

@@ -67,7 +67,7 @@ type Job struct {
 	failed     map[int]*fabric.PeerError // by job rank
 	announced  map[int]bool              // the failures that this rank has told its neighbours of
 	closing    closingState
-	tasks      int             // goroutines that Close waits for
+	tasks      int             // goroutines and collectives that Close waits for
 	handlerCtx context.Context // nil until the program has a handler
 	timeline   *trace.Recorder // nil unless the job is traced
 }
@@ -210,16 +210,24 @@ func (j *Job) Done() <-chan struct{} { return j.done }
 // StateLocked says how far Close has got.
 func (j *Job) StateLocked() JobState { return j.state }
 
+// BeginTaskLocked counts work that Close waits for, until EndTaskLocked.
+func (j *Job) BeginTaskLocked() { j.tasks++ }
+
+// EndTaskLocked undoes BeginTaskLocked.
+func (j *Job) EndTaskLocked() {
+	j.tasks--
+	j.worker.Broadcast(&j.worker.Activity)
+}
+
 // GoLocked runs f on a goroutine that Close waits for. F starts without the lock.
 func (j *Job) GoLocked(f func()) {
 	w := j.worker
-	j.tasks++
+	j.BeginTaskLocked()
 	w.NoteRunnable()
 	go func() {
 		defer func() {
 			w.Lock()
-			j.tasks--
-			w.Broadcast(&w.Activity)
+			j.EndTaskLocked()
 			w.Unlock()
 		}()
 		if j.local == nil {

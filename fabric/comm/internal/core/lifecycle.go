@@ -110,7 +110,7 @@ func (t *Team) CountsLocked() (sum Counts) {
 func (t *Team) DescribeLocked(r *waits.Rank) {
 	t.worker.receives.listWaiting()
 	for op := range t.active.All() {
-		if op.request != nil && op.waiters.Empty() {
+		if op.request != nil && !op.HasWaiter() {
 			r.Pending.Add(1, func() string { return op.Awaited().What })
 		}
 	}

@@ -112,6 +112,9 @@ func (op *Operation) started(done bool, list *List) {
 // Finished reports whether op has its result.
 func (op *Operation) Finished() bool { return op.finished }
 
+// HasWaiter reports whether a goroutine sleeps until op finishes.
+func (op *Operation) HasWaiter() bool { return !op.waiters.Empty() }
+
 // Complete finishes an operation that the fabric does not have, with an error or nil.
 func (op *Operation) Complete(err error) {
 	op.Err = err

@@ -51,8 +51,9 @@ const (
 type Driver struct {
 	lock lock // guards every field but the last three
 
-	fabric fabric.Fabric
-	cfg    Config
+	fabric  source // watched, while that has a Condition
+	watched watchList
+	cfg     Config
 
 	// Activity is woken after every poll that does something.
 	Activity Queue
@@ -120,7 +121,7 @@ func (d *Driver) Start(f fabric.Fabric) {
 	if d.cfg.SpareProcessor {
 		d.spare = addSpareProcessor(d.timer, d.cfg.Sharing)
 	}
-	d.fabric = f
+	d.fabric, d.watched.fabric = f, f
 	d.countProcessors()
 	d.becomeTimed()
 	d.background.Go(d.runBackground)

@@ -1,0 +1,178 @@
+package algorithm
+
+import "github.com/weft-hpc/weft/internal/bufpool"
+
+// A Schedule is an algorithm's steps, recorded so that they can be taken without blocking, and
+// by any goroutine. While it records, it is the member's [Exchange]. Its zero value is ready for
+// [Schedule.Record], and it may be used again after [Schedule.Release].
+type Schedule struct {
+	steps []step
+	next  int // the step to take
+
+	buffers []*bufpool.Buffer // all the scratch that the steps use
+	lent    int               // how many of those the algorithm has asked for
+
+	// What it takes to record the algorithm again.
+	member          *Member
+	algorithm       func()
+	segment         *Segment // of the member's host, or nil
+	start           position
+	elemSizesDiffer bool
+}
+
+// A Stepper takes a Schedule's steps, and waits for nothing. Its methods that [Exchange]
+// has too are the same.
+type Stepper interface {
+	Send(to int, data []byte)
+	Recv(from int, buf []byte)
+	Combine(acc, in []byte)
+	Failed() bool
+
+	// TransfersFinished reports whether all that have been started have finished.
+	TransfersFinished() bool
+
+	// StartRound and TryEndRound are the two halves of RunRound. The second reports false
+	// until the round is over.
+	StartRound(data []byte)
+	TryEndRound() bool
+}
+
+type step struct {
+	action   action
+	peer     int
+	dst, src []byte
+}
+
+type action uint8
+
+const (
+	sendData action = iota
+	receiveData
+	awaitTransfers
+	copyData
+	combineData
+	startRound
+	awaitRound
+	checkElemSizes
+)
+
+// Record records an algorithm, which calls one of m's collectives.
+func (s *Schedule) Record(m *Member, algorithm func()) {
+	s.member, s.algorithm, s.segment = m, algorithm, m.Segment
+	if m.spansHosts() {
+		s.segment = m.hosts.local.Segment
+	}
+	if s.segment != nil {
+		s.start = s.segment.position
+	}
+	s.next, s.elemSizesDiffer = 0, false
+	s.record()
+}
+
+func (s *Schedule) record() {
+	m, exchange := s.member, s.member.Exchange
+	m.Exchange, s.steps, s.lent = s, s.steps[:0], 0
+	if s.segment != nil {
+		s.segment.position, s.segment.recording = s.start, s
+	}
+	s.algorithm()
+	if s.segment != nil {
+		s.segment.recording = nil
+	}
+	m.Exchange = exchange
+}
+
+// Advance takes the steps that need no waiting, and reports whether it has taken the last.
+func (s *Schedule) Advance(x Stepper) (done bool) {
+	for ; s.next < len(s.steps); s.next++ {
+		if x.Failed() || !s.take(&s.steps[s.next], x) {
+			return false
+		}
+	}
+	return !x.Failed()
+}
+
+// take reports false if the step has to wait.
+func (s *Schedule) take(step *step, x Stepper) bool {
+	switch step.action {
+	case sendData:
+		x.Send(step.peer, step.src)
+	case receiveData:
+		x.Recv(step.peer, step.dst)
+	case awaitTransfers:
+		return x.TransfersFinished()
+	case copyData:
+		copy(step.dst, step.src)
+	case combineData:
+		x.Combine(step.dst, step.src)
+	case startRound:
+		x.StartRound(step.src)
+	case awaitRound:
+		return x.TryEndRound()
+	case checkElemSizes:
+		if !s.elemSizesDiffer && !s.segment.allHaveElemSize() {
+			s.elemSizesDiffer = true
+			s.record() // which gives the same steps and the same scratch up to this one
+		}
+	}
+	return true
+}
+
+// AwaitsRound reports whether Advance has stopped at a round that is not over.
+func (s *Schedule) AwaitsRound() bool {
+	return s.next < len(s.steps) && s.steps[s.next].action == awaitRound
+}
+
+// Release lets go of the buffers, once no transfer is under way.
+func (s *Schedule) Release() {
+	for _, b := range s.buffers {
+		b.Free()
+	}
+	clear(s.buffers)
+	clear(s.steps)
+	s.buffers, s.steps = s.buffers[:0], s.steps[:0]
+}
+
+// guessElemSizesAgree answers the one question that an algorithm asks of other members' data. If
+// the answer proves wrong, the algorithm is recorded again.
+func (s *Schedule) guessElemSizesAgree() bool {
+	s.add(step{action: checkElemSizes})
+	return !s.elemSizesDiffer
+}
+
+func (s *Schedule) add(step step) { s.steps = append(s.steps, step) }
+
+//revive:disable:exported // Exchange documents these.
+
+func (s *Schedule) Send(to int, data []byte)  { s.add(step{action: sendData, peer: to, src: data}) }
+func (s *Schedule) Recv(from int, buf []byte) { s.add(step{action: receiveData, peer: from, dst: buf}) }
+func (s *Schedule) Combine(acc, in []byte)    { s.add(step{action: combineData, dst: acc, src: in}) }
+func (s *Schedule) Failed() bool              { return false }
+
+func (s *Schedule) Wait() bool {
+	s.add(step{action: awaitTransfers})
+	return true
+}
+
+func (s *Schedule) Copy(dst, src []byte) int {
+	s.add(step{action: copyData, dst: dst, src: src})
+	return min(len(dst), len(src))
+}
+
+func (s *Schedule) RunRound(data []byte) bool {
+	s.add(step{action: startRound, src: data})
+	s.add(step{action: awaitRound})
+	return true
+}
+
+func (s *Schedule) Scratch(n int) []byte {
+	if s.lent == len(s.buffers) {
+		s.buffers = append(s.buffers, nil)
+	}
+	b := &s.buffers[s.lent]
+	s.lent++
+	if *b == nil || len((*b).Bytes) != n { // if it is there, it is from a wrong guess, and unused
+		*b = bufpool.Get(n)
+	}
+	return (*b).Bytes[:n:n]
+}

@@ -1,0 +1,88 @@
+package collective
+
+// The rounds of a shared segment, and how a member waits for one. A member that has gone to sleep
+// is woken by a ping, since a rank sleeps on its fabric.
+
+import "github.com/weft-hpc/weft/fabric/comm/internal/core"
+
+// RunRound implements [algorithm.Exchange].
+func (x *Exchange) RunRound(data []byte) bool {
+	if x.err != nil {
+		return false
+	}
+	x.StartRound(data)
+	x.state.worker.FlushDeferred()
+	if !x.segment.RoundOver() && !x.awaitRound() {
+		return false
+	}
+	x.endRound()
+	return x.err == nil
+}
+
+// StartRound implements [algorithm.Stepper].
+func (x *Exchange) StartRound(data []byte) {
+	x.segment.Publish(x.tag, data)
+	x.state.worker.Counters.Bytes += int64(x.segment.TakeWritten())
+}
+
+// TryEndRound implements [algorithm.Stepper].
+func (x *Exchange) TryEndRound() bool {
+	if !x.roundIsSettled() || x.err != nil {
+		return false
+	}
+	x.endRound()
+	return true
+}
+
+// endRound follows a round that is over.
+func (x *Exchange) endRound() {
+	s := x.state
+	for index := range x.segment.TakeWakeUpRequests() {
+		s.worker.Ping(s.team.JobRank(s.rankOnHost(index)))
+	}
+	if index, tag, found := x.segment.MismatchedRank(); found {
+		x.Abort(x.mismatch(s.rankOnHost(index), tag, ""))
+	}
+}
+
+// roundIsSettled reports whether the round is over or the collective has failed. A member that has
+// failed ends the wait even if it had published, since it may have been the one to wake this rank.
+func (x *Exchange) roundIsSettled() bool {
+	failure, over := x.state.team.CheckAliveLocked(core.AnySource), x.segment.RoundOver()
+	if failure != nil && !over {
+		x.Abort(failure)
+	}
+	return over || x.err != nil
+}
+
+// awaitRound waits for the other members, and reports whether the collective goes on.
+func (x *Exchange) awaitRound() bool {
+	w := x.state.worker
+	beforeSleep := func() bool {
+		x.segment.RequestWakeUp()
+		x.Abort(x.checkForStrayMessage())
+		return x.roundIsSettled()
+	}
+	if err := w.WaitOutside(x.ctx, x.roundIsSettled, beforeSleep, x.awaited); err != nil {
+		x.Abort(w.Explain(err, x.awaited()))
+	}
+	return x.err == nil
+}
+
+// checkForStrayMessage is for a member that waits in a round. No member of its host can go on
+// before the round is over, so a message that one has sent is of a different collective.
+func (x *Exchange) checkForStrayMessage() error {
+	s := x.state
+	m, found := s.worker.Probe(s.team.From(core.AnySource, core.AnyTag, x.channel))
+	if found && s.placement.Hosts() > 1 { // other hosts may well be ahead
+		found = false
+		for index := 0; index < x.onHost.Size && !found; index++ {
+			m, found = s.worker.Probe(s.team.From(s.rankOnHost(index), core.AnyTag, x.channel))
+		}
+	}
+	if !found || x.segment.RoundOver() {
+		return nil
+	}
+	sender, _ := s.team.RankOf(m.Peer)
+	return x.mismatch(sender, m.Tag, "")
+}

@@ -1,0 +1,127 @@
+package collective
+
+// A short non-blocking collective runs as an [algorithm.Schedule], with the lock held throughout.
+// It takes its first steps in the call that starts it. It goes on in whichever poll finishes its
+// transfers or finds its round over, and that is the waiter's if there is one.
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+)
+
+// maxScheduled is the longest buffer of a schedule, which is combined in about a microsecond.
+const maxScheduled = 16 << 10
+
+func (p *Plan) isShort() bool { return max(len(p.Dst), len(p.Src)) <= maxScheduled }
+
+// scheduled is an Exchange's state for such a collective. It is the [progress.Condition] of a round.
+type scheduled struct {
+	exchange  *Exchange
+	call      *nonBlocking // nil if none is running
+	schedule  algorithm.Schedule
+	algorithm func()      // a method value, made once
+	endSpan   func(error) // nil unless the job is traced
+	resuming  bool
+	watched   bool
+	mismatch  error // which RequestWakeUp has found, for Poll to act on
+}
+
+// trySchedule starts a collective as a schedule, and reports false if it cannot be one.
+func (s *teamState) trySchedule(c *nonBlocking) bool {
+	x, p := s.exchange, &c.plan
+	if x == nil || !x.placed || s.checked || !p.isShort() || s.countsTowardsSegment(p) {
+		return false
+	}
+	x.reduceWith(p.Op, p.ElemSize, s.freedom())
+	if p.Op != nil && (!s.feature.builtInOps[p.Op.code()] || x.votesOnOrder(p.Op, p.Length)) {
+		return false
+	}
+	x.begin(context.Background(), c.seq, p)
+	x.tag = p.tag(c.seq)
+
+	r := &x.scheduled
+	if r.exchange == nil {
+		r.exchange, r.algorithm = x, r.runAlgorithm
+	}
+	r.call = c
+	if s.team.Job().TracedLocked() {
+		r.endSpan = s.team.TraceLocked(p.Kind.String(), p.Length)
+	}
+	r.schedule.Record(&x.Member, r.algorithm)
+	r.resume()
+	return true
+}
+
+func (r *scheduled) runAlgorithm() { r.exchange.runAlgorithm(&r.call.plan) }
+
+// resume takes what steps it can, if a schedule is running. One that has failed breaks the team at
+// once, and ends when its buffers are free.
+func (r *scheduled) resume() {
+	if r.call == nil || r.resuming {
+		return
+	}
+	x, c := r.exchange, r.call
+	r.resuming = true
+	done := r.schedule.Advance(x)
+	if x.err != nil {
+		x.state.fail(c.seq, c.plan.Kind, x.err)
+		done = x.active.Empty()
+	}
+	r.resuming = false
+	r.setWatched(x.err == nil && r.schedule.AwaitsRound())
+	if done {
+		r.finish()
+	}
+}
+
+func (r *scheduled) setWatched(watched bool) {
+	switch w := r.exchange.state.worker; {
+	case watched && !r.watched:
+		w.Watch(r)
+	case !watched && r.watched:
+		w.Unwatch(r)
+	}
+	r.watched = watched
+}
+
+func (r *scheduled) finish() {
+	x, c, s := r.exchange, r.call, r.exchange.state
+	var err error
+	if x.err == nil {
+		s.passTurn()
+	} else {
+		err = s.team.Wrap(c.plan.Kind.String(), x.err)
+	}
+	if r.endSpan != nil {
+		r.endSpan(err)
+	}
+	r.call, r.endSpan = nil, nil
+	r.schedule.Release()
+	s.releaseExchange()
+	c.finish(err)
+}
+
+// hasNews reports whether the round is over, or never will be.
+func (r *scheduled) hasNews() bool {
+	x := r.exchange
+	return x.segment.RoundOver() || r.mismatch != nil || x.state.team.CheckAliveLocked(core.AnySource) != nil
+}
+
+// Poll implements [progress.Condition].
+func (r *scheduled) Poll() bool {
+	if !r.hasNews() {
+		return false
+	}
+	r.exchange.Abort(r.mismatch)
+	r.resume()
+	return true
+}
+
+// RequestWakeUp implements [progress.Condition].
+func (r *scheduled) RequestWakeUp() bool {
+	r.exchange.segment.RequestWakeUp()
+	r.mismatch = r.exchange.checkForStrayMessage()
+	return !r.hasNews()
+}
