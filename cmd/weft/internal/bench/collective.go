@@ -34,6 +34,9 @@ func (r *rank) collective(call func(root int) error) (float64, error) {
 // block returns the elements in one rank's part of a figure's buffer.
 func (r *rank) block(f Figure) int { return max(1, f.Bytes/word/r.world.Size()) }
 
+// sumOf is for use outside a loop: in generic code, Go allocates for each mention of comm.Sum.
+func sumOf[T number]() comm.Op[T] { return comm.Sum[T] }
+
 func barrier(r *rank, _ Figure) (float64, error) {
 	return r.collective(func(int) error { return comm.Barrier(r.ctx, r.world) })
 }
@@ -46,10 +49,10 @@ func bcast(r *rank, f Figure) (float64, error) {
 
 func reduce[T number](r *rank, f Figure) (float64, error) {
 	dst, src := vectors[T](r, f.Bytes/word, f.Bytes/word)
-	wasRoot := false
+	sum, wasRoot := sumOf[T](), false
 	mean, err := r.collective(func(root int) error {
 		wasRoot = wasRoot || root == r.id
-		return comm.Reduce(r.ctx, r.world, dst, src, comm.Sum, root)
+		return comm.Reduce(r.ctx, r.world, dst, src, sum, root)
 	})
 	if err != nil || !wasRoot {
 		return mean, err
@@ -59,7 +62,8 @@ func reduce[T number](r *rank, f Figure) (float64, error) {
 
 func allreduce[T number](r *rank, f Figure) (float64, error) {
 	dst, src := vectors[T](r, f.Bytes/word, f.Bytes/word)
-	mean, err := r.collective(func(int) error { return comm.Allreduce(r.ctx, r.world, dst, src, comm.Sum) })
+	sum := sumOf[T]()
+	mean, err := r.collective(func(int) error { return comm.Allreduce(r.ctx, r.world, dst, src, sum) })
 	return mean, cmp.Or(err, verifyVector(dst, r.sum))
 }
 
@@ -75,7 +79,8 @@ func iallreduce(r *rank, f Figure) (float64, error) {
 func reduceScatter[T number](r *rank, f Figure) (float64, error) {
 	block := r.block(f)
 	dst, src := vectors[T](r, block, block*r.world.Size())
-	mean, err := r.collective(func(int) error { return comm.ReduceScatter(r.ctx, r.world, dst, src, comm.Sum) })
+	sum := sumOf[T]()
+	mean, err := r.collective(func(int) error { return comm.ReduceScatter(r.ctx, r.world, dst, src, sum) })
 	return mean, cmp.Or(err, verifyVector(dst, func(i int) int { return r.sum(r.id*block + i) }))
 }
 
