@@ -169,6 +169,29 @@ func TestADeathInASegment(t *testing.T) {
 	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
 }
 
+func TestADeathEndsAScheduleInASegment(t *testing.T) {
+	needFabric(t, "shm")
+	if !proctest.IsRank() {
+		result := proctest.Try(t, 3, proctest.Options{KeepGoing: true})
+		require.Equal(t, 2, strings.Count(result.Stdout, "--- PASS"), result)
+		return
+	}
+	job, ctx := joinJob(t, "shm"), t.Context()
+	world := job.World()
+	requireSegment(t, ctx, world)
+	if world.Rank() == 1 {
+		for range 2 {
+			_, _ = comm.Recv[byte](ctx, world, nil, comm.AnySource, 0)
+		}
+		os.Exit(3)
+	}
+	request := comm.Ibarrier(world)
+	require.NoError(t, comm.Send[byte](ctx, world, nil, 1, 0))
+	<-request.Done()
+	require.ErrorContains(t, errorOf(request.Wait(ctx)), "rank 1 failed")
+	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
+}
+
 func TestSegmentsAreBoundedAndFreed(t *testing.T) {
 	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		before := sharedMappings(t)

@@ -35,3 +35,6 @@ func (h *PrefetchHint) Prefetch(peer int) {
 		cacheline.PrefetchForWrite(h.first, h.lines)
 	}
 }
+
+// PrefetchForAny is Prefetch for a caller that does not know the peer yet.
+func (h *PrefetchHint) PrefetchForAny() { h.Prefetch(h.peer) }

@@ -12,7 +12,7 @@ func (m *Member) allreduceByBlocks(dst, src []byte) {
 // allreduceByTree runs allreduceOnTree piece by piece.
 func (m *Member) allreduceByTree(dst, src []byte) {
 	t := treeOf(m.Size)
-	size := min(m.wholeElems(m.ScratchLimit), len(src))
+	size := m.pieceSize(len(src), m.ScratchLimit)
 	tmp := m.Scratch(size)
 	for at := range pieces(len(src), size) {
 		if !m.allreduceOnTree(t, piece(dst, at, size), piece(src, at, size), tmp) {
@@ -80,10 +80,7 @@ func (m *Member) allreduceByHalving(t tree, d int, dst, src, tmp []byte) bool {
 func (m *Member) exchangeAndMerge(t tree, d int, data, dst, src, tmp []byte) bool {
 	v := t.virtualRank(m.Rank)
 	peer, isLower := t.realRank(v^d), v&d == 0
-	theirs := tmp[:len(dst)]
-	if !isLower && !inPlace(dst, src) {
-		theirs = dst // the result forms in the lower operand, so this saves a copy
-	}
+	theirs := m.placeForOperand(dst, src, tmp, isLower)
 	if !m.sendRecv(peer, data, peer, theirs) {
 		return false
 	}

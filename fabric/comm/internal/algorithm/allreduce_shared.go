@@ -1,11 +1,8 @@
 package algorithm
 
-// Allreduce on a shared segment, for a team on one host, with no messages.
+// Allreduce on a shared segment, for a team on one host and a vector that is too long for a slot.
 //
-// A short vector takes one round: each member publishes it whole in its slot, and then
-// reduces all P of them for itself.
-//
-// A long one is a reduce-scatter and an allgather in the data buffers, at two rounds for
+// It is a reduce-scatter and an allgather in the data buffers, at two rounds for
 // each piece. Each member copies 2n bytes and combines n:
 //
 //	copy the other members' blocks to our data buffer
@@ -39,35 +36,6 @@ func (m *Member) tryAllreduceInBuffers(dst, src []byte) bool {
 		}
 	}
 	return true
-}
-
-// allreduceInSlots has every member reduce the whole of a short vector. The others read the
-// same slots, so an operand that is to be overwritten is copied first: rank 0's to dst,
-// where the result then forms, and the rest to scratch.
-func (m *Member) allreduceInSlots(dst, src []byte) {
-	if !m.round(src) {
-		return
-	}
-	n, slots := len(src), m.Segment.slotsOf(m.Segment.rounds)
-	copies := m.Scratch(n * m.Size)
-	if m.Rank > 0 && inPlace(dst, src) {
-		src = m.stage(copies, src) // rank 0's operand will overwrite it, and needs no scratch
-	}
-	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
-		operand := slots[rank].data[:n]
-		if rank == m.Rank {
-			operand = src
-		}
-		if !writable {
-			return operand
-		}
-		private := dst
-		if rank > 0 {
-			private = copies[rank*n:][:n]
-		}
-		m.Copy(private, operand)
-		return private
-	})
 }
 
 // shareOthersBlocks copies to our data buffer every block of src but the one that this member reduces.

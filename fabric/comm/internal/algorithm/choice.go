@@ -26,7 +26,7 @@ const (
 // Barrier returns when every member has called it.
 func (m *Member) Barrier() {
 	switch {
-	case m.spansHosts():
+	case m.SpansHosts():
 		m.barrierByHost()
 	case m.Segment != nil:
 		m.round(nil)
@@ -38,9 +38,9 @@ func (m *Member) Barrier() {
 // Bcast copies the root's buf to every other member's.
 func (m *Member) Bcast(buf []byte, root int) {
 	switch n := len(buf); {
-	case m.spansHosts() && n >= 2*laneSize:
+	case m.SpansHosts() && n >= 2*laneSize:
 		m.bcastPipelined(buf, root)
-	case m.spansHosts():
+	case m.SpansHosts():
 		m.bcastByHost(buf, root)
 	case m.segmentPays() && n >= MinSharedRooted:
 		m.share(oneBlock(buf, root))
@@ -54,9 +54,9 @@ func (m *Member) Bcast(buf []byte, root int) {
 // Reduce combines every member's src into the root's dst, which is src or does not overlap it.
 func (m *Member) Reduce(dst, src []byte, root int) {
 	switch n := len(src); {
-	case m.spansHosts() && m.Freedom == AnyOrder && m.chainPays(n):
+	case m.SpansHosts() && m.Freedom == AnyOrder && m.chainPays(n):
 		m.reduceAlongChain(dst, src, root)
-	case m.spansHosts():
+	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, root)
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size > 2 && n >= m.Size*longBlock:
@@ -72,13 +72,13 @@ func (m *Member) Allreduce(dst, src []byte) {
 	switch n := len(src); {
 	case m.Size == 1:
 		m.Copy(dst, src)
-	case m.spansHosts() && n >= m.hosts.Hosts()*longBlock:
+	case m.SpansHosts() && n >= m.hosts.Hosts()*longBlock:
 		m.allreduceRoundHosts(dst, src)
-	case m.spansHosts() && m.reducesByHost():
+	case m.SpansHosts() && m.reducesByHost():
 		m.allreduceByLeaders(dst, src)
-	case m.spansHosts() && m.forestIsShort(n):
+	case m.SpansHosts() && m.forestIsShort(n):
 		m.allreduceByGatheringRuns(dst, src)
-	case m.spansHosts():
+	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, 0)
 		m.Bcast(dst, 0)
 	case m.Segment != nil && m.Size > maxFlatMembers && n < longBlock && m.tryReduceShared(dst, src, 0):
@@ -97,8 +97,10 @@ func (m *Member) Allreduce(dst, src []byte) {
 // the first block of src, or this member's.
 func (m *Member) ReduceScatter(dst, src []byte) {
 	switch b := len(dst); {
-	case m.spansHosts() && b >= shortBlock:
+	case m.SpansHosts() && b >= shortBlock:
 		m.reduceScatterRoundHosts(dst, src)
+	case m.fitsSlots(len(src)) && len(src)*m.Size <= m.ScratchLimit:
+		m.reduceScatterInSlots(dst, src)
 	case m.segmentPays() && m.tryReduceScatterShared(dst, src):
 	case m.Size == 1 || b >= shortBlock:
 		m.reduceScatterPairwise(dst, src, EqualBlocks(b))
@@ -110,12 +112,14 @@ func (m *Member) ReduceScatter(dst, src []byte) {
 // Scan leaves in dst the combination of src over the lower ranks and, if inclusive, this
 // one. An exclusive scan leaves rank 0's dst alone. Dst is src or does not overlap it.
 //
-// The two algorithms group the operands differently. So that nothing else can change the bits
-// of the result, the choice depends on the length and the team's size alone.
+// The chain groups the operands differently from the other two. So that nothing else can change
+// the bits of the result, the choice of it depends on the length and the team's size alone.
 func (m *Member) Scan(dst, src []byte, inclusive bool) {
 	switch n := len(src); {
 	case n >= m.Size*longBlock:
 		m.scanInPieces(m.scanByChain, chainPieceSize, dst, src, inclusive)
+	case m.fitsSlots(n) && n*m.Size <= m.ScratchLimit:
+		m.scanInSlots(dst, src, inclusive)
 	default:
 		m.scanInPieces(m.scanByDoubling, n, dst, src, inclusive)
 	}
@@ -125,7 +129,7 @@ func (m *Member) Scan(dst, src []byte, inclusive bool) {
 // dst in any way.
 func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 	switch {
-	case m.spansHosts() && m.blocksAreShort(&blocks):
+	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.gatherByHost(dst, src, &blocks, root)
 	case m.blocksAreShort(&blocks):
 		m.gatherKnomial(dst, src, &blocks, root)
@@ -143,7 +147,7 @@ func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
 // ScatterFrom is Scatter for blocks that lie anywhere. Blocks gives their lengths.
 func (m *Member) ScatterFrom(dst []byte, src func(rank int) []byte, blocks Blocks, root int) {
 	switch {
-	case m.spansHosts() && m.blocksAreShort(&blocks):
+	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.scatterByHost(dst, src, &blocks, root)
 	case m.blocksAreShort(&blocks):
 		m.scatterKnomial(dst, src, &blocks, root)
@@ -155,7 +159,9 @@ func (m *Member) ScatterFrom(dst []byte, src func(rank int) []byte, blocks Block
 // Allgather fills every block of dst with that member's src, which may overlap dst in any way.
 func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	switch {
-	case m.spansHosts() || m.segmentPays():
+	case blocks.areEqual() && m.fitsSlots(len(src)):
+		m.allgatherInSlots(dst, src)
+	case m.SpansHosts() || m.segmentPays():
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
 	default:
 		m.Copy(blocks.Of(dst, m.Rank), src)
@@ -167,9 +173,9 @@ func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blocks) {
 	m.Copy(dst(m.Rank), src)
 	switch {
-	case m.spansHosts() && m.blocksAreShort(&blocks):
+	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.allgatherByLeaders(dst, &blocks)
-	case m.spansHosts():
+	case m.SpansHosts():
 		m.allgatherRoundHosts(m.Size, func(host, index int) []byte { return dst(m.hosts.Member(host, index)) })
 	case m.segmentPays():
 		m.share(blockList{count: m.Size, block: dst})
@@ -186,6 +192,8 @@ func (m *Member) Alltoall(dst, src []byte) {
 	switch b := len(src) / m.Size; {
 	case m.alltoallGoesByHost(b):
 		m.alltoallByHost(dst, src, b)
+	case m.fitsSlots(len(src)):
+		m.alltoallInSlots(dst, src, b)
 	case m.segmentPays() && b < longBlock:
 		blocks := EqualBlocks(b)
 		m.alltoallShared(b, func(i int) []byte { return blocks.Of(dst, i) }, func(i int) []byte { return blocks.Of(src, i) })
@@ -209,7 +217,7 @@ type BlockSummary struct{ Longest, Messages int }
 func (m *Member) ShouldPad(all BlockSummary) bool {
 	size := 1 + all.Longest
 	return uint(all.Longest) <= maxPaddedBlock && m.Size*m.Size*size <= all.Messages*shortBlock &&
-		(m.alltoallGoesByHost(size) || !m.spansHosts() && m.Size*size <= m.ScratchLimit)
+		(m.alltoallGoesByHost(size) || !m.SpansHosts() && m.Size*size <= m.ScratchLimit)
 }
 
 // alltoallGoesByHost reports whether blocks of this length are gathered into one message for each
@@ -222,10 +230,16 @@ func (m *Member) alltoallGoesByHost(blockSize int) bool {
 
 // GainsFromAnyOrder reports whether [AnyOrder] would spare the network much, in a reduction of n bytes.
 func (m *Member) GainsFromAnyOrder(n int) bool {
-	return m.spansHosts() && (!m.reducesByHost() && !m.forestIsShort(n) || m.chainPays(n))
+	return m.SpansHosts() && (!m.reducesByHost() && !m.forestIsShort(n) || m.chainPays(n))
 }
 
-func (m *Member) spansHosts() bool { return m.hosts != nil }
+// SpansHosts reports whether the collectives run in two levels.
+func (m *Member) SpansHosts() bool { return m.hosts != nil }
+
+// fitsSlots reports whether each member can publish n bytes for all the others to read.
+func (m *Member) fitsSlots(n int) bool {
+	return m.Segment != nil && n <= slotDataSize && m.Size <= maxFlatMembers
+}
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }

@@ -21,6 +21,15 @@ func (m *Member) combineInto(dst, lower, upper []byte) {
 	}
 }
 
+// placeForOperand returns where to receive the other operand of a merge: in tmp, or else in dst if
+// that saves a copy, since the result forms in the lower operand.
+func (m *Member) placeForOperand(dst, mine, tmp []byte, mineIsLower bool) []byte {
+	if mineIsLower || inPlace(dst, mine) {
+		return tmp[:len(dst)]
+	}
+	return dst
+}
+
 // merge sets dst to the combination of this member's operand and another's, which it may
 // overwrite. Dst may be mine, or theirs if that is the lower.
 func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
@@ -29,7 +38,9 @@ func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
 		return
 	}
 	m.Combine(theirs, mine)
-	m.Copy(dst, theirs)
+	if !inPlace(dst, theirs) {
+		m.Copy(dst, theirs)
+	}
 }
 
 // fold reduces a subtree into the operand of its lowest rank, and returns that. Any subtree of up
@@ -39,6 +50,11 @@ func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
 func (m *Member) fold(s subtree, reduced int, writable bool, operand func(rank int, writable bool) []byte) []byte {
 	if s.count <= reduced {
 		return operand(s.first, writable)
+	}
+	if s.count == 2 { // which is half of all nodes, and saves two calls
+		acc := operand(s.first, true)
+		m.Combine(acc, operand(s.first+1, false))
+		return acc
 	}
 	lower, upper := s.children()
 	acc := m.fold(lower, reduced, true, operand)

@@ -118,6 +118,14 @@ func (m *Member) stage(room, data []byte) []byte { return room[:m.Copy(room, dat
 // wholeElems rounds a length down to whole elements, but not below one.
 func (m *Member) wholeElems(length int) int { return max(length/m.ElemSize, 1) * m.ElemSize }
 
+// pieceSize returns how many of n bytes to take at once, in whole elements, given room for so many.
+func (m *Member) pieceSize(n, room int) int {
+	if n <= room {
+		return n
+	}
+	return min(m.wholeElems(room), n)
+}
+
 // pieces yields the offsets that divide a length into pieces of this size. An empty buffer
 // has one piece, so that its messages are still sent and a mismatch is still found.
 func pieces(length, size int) iter.Seq[int] {

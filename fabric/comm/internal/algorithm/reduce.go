@@ -2,15 +2,13 @@ package algorithm
 
 // reduceBinomial runs reduceOnTree piece by piece.
 func (m *Member) reduceBinomial(dst, src []byte, root int) {
-	size := min(m.wholeElems(m.ScratchLimit/2), len(src))
-	scratch := m.Scratch(2 * size)
+	size := m.pieceSize(len(src), m.ScratchLimit/2)
+	if size == len(src) {
+		m.reduceOnTree(dst, src, root)
+		return
+	}
 	for at := range pieces(len(src), size) {
-		operand := piece(src, at, size)
-		acc := scratch[size:][:len(operand)]
-		if m.Rank == root {
-			acc = piece(dst, at, size)
-		}
-		if !m.reduceOnTree(acc, operand, scratch[:len(operand)], root) {
+		if !m.reduceOnTree(piece(dst, at, size), piece(src, at, size), root) {
 			return
 		}
 	}
@@ -19,8 +17,8 @@ func (m *Member) reduceBinomial(dst, src []byte, root int) {
 // reduceOnTree is the binomial-tree reduce, arranged to follow the reduction tree whatever
 // the root: log P steps and n bytes. At each level, of the two members that hold sibling
 // nodes, the one whose virtual rank differs from the root's in that level's bit sends its
-// value and is done. The other combines into acc, so the last to remain is the root.
-func (m *Member) reduceOnTree(acc, src, tmp []byte, root int) bool {
+// value and is done. The other combines the two, so the last to remain is the root.
+func (m *Member) reduceOnTree(dst, src []byte, root int) bool {
 	t := treeOf(m.Size)
 	v, virtualRoot := t.virtualRank(m.Rank), t.virtualRank(root)
 	// The root acts for its virtual rank even if it is the odd rank of a pair.
@@ -30,17 +28,29 @@ func (m *Member) reduceOnTree(acc, src, tmp []byte, root int) bool {
 		}
 		return t.realRank(v)
 	}
-	recvAndMerge := func(from int) bool {
-		if !m.recv(from, tmp) {
-			return false
-		}
-		m.merge(acc, src, tmp, m.Rank < from)
-		src = acc
+	switch {
+	case actingRank(v) != m.Rank:
+		return m.send(actingRank(v), src)
+	case !t.paired(m.Rank) && (v^virtualRoot)&1 != 0:
+		return m.send(actingRank(v^1), src)
+	case m.Size == 1:
+		m.Copy(dst, src)
 		return true
 	}
 
-	if actingRank(v) != m.Rank {
-		return m.send(actingRank(v), src)
+	scratch := m.Scratch(2 * len(src))
+	acc, tmp := scratch[:len(src)], scratch[len(src):]
+	if m.Rank == root {
+		acc = dst
+	}
+	recvAndMerge := func(from int) bool {
+		theirs := m.placeForOperand(acc, src, tmp, m.Rank < from)
+		if !m.recv(from, theirs) {
+			return false
+		}
+		m.merge(acc, src, theirs, m.Rank < from)
+		src = acc
+		return true
 	}
 	if t.paired(m.Rank) && !recvAndMerge(m.Rank^1) {
 		return false
@@ -53,7 +63,6 @@ func (m *Member) reduceOnTree(acc, src, tmp []byte, root int) bool {
 			return false
 		}
 	}
-	m.Copy(acc, src) // for a team of one
 	return true
 }
 

@@ -6,7 +6,7 @@ const chainPieceSize = 32 << 10
 
 // scanInPieces runs one of the two algorithms on pieces of at most this size.
 func (m *Member) scanInPieces(scan func(dst, src, scratch []byte, inclusive bool) bool, size int, dst, src []byte, inclusive bool) {
-	size = min(m.wholeElems(min(size, m.ScratchLimit/3)), len(src))
+	size = m.pieceSize(len(src), min(size, m.ScratchLimit/3))
 	scratch := m.Scratch(3 * size)
 	for at := range pieces(len(src), size) {
 		if !scan(piece(dst, at, size), piece(src, at, size), scratch, inclusive) {

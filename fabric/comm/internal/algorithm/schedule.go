@@ -59,7 +59,7 @@ const (
 // Record records an algorithm, which calls one of m's collectives.
 func (s *Schedule) Record(m *Member, algorithm func()) {
 	s.member, s.algorithm, s.segment = m, algorithm, m.Segment
-	if m.spansHosts() {
+	if m.SpansHosts() {
 		s.segment = m.hosts.local.Segment
 	}
 	if s.segment != nil {

@@ -151,9 +151,14 @@ func (s *Segment) slotsOf(round uint64) []slot {
 	return s.slots[int(round%2)*count:][:count]
 }
 
-// PrefetchSlot starts to take ownership of the cache line that Publish will write next.
-func (s *Segment) PrefetchSlot() {
-	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(&s.slotsOf(roundOf(s.flag) + 1)[s.rank])), 1)
+// PrefetchSlot starts to take ownership of the cache lines that Publish will write next, if it is
+// given n bytes.
+func (s *Segment) PrefetchSlot(n int) {
+	lines := 1
+	if n <= slotDataSize {
+		lines = (slotSize - slotDataSize + n + lineSize - 1) / lineSize
+	}
+	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(&s.slotsOf(roundOf(s.flag) + 1)[s.rank])), lines)
 }
 
 // Publish starts a round of the collective with this tag, and puts data in our slot.

@@ -115,3 +115,26 @@ func TestMembersOfALargeHostWhoseElementsDiffer(t *testing.T) {
 	})
 	require.Positive(t, ports[0].messages)
 }
+
+// The fingerprint shows any difference in how the operands are grouped.
+func TestAScanInSlotsGroupsAsOneByMessages(t *testing.T) {
+	for size := 2; size <= 20; size++ {
+		for _, inclusive := range []bool{true, false} {
+			const n = 24
+			byMessages := make([][]byte, size)
+			tm := team{size: size, limit: 16 << 10, elem: 8, combine: fingerprint, hosts: placement.OneHost(size)}
+			scan := func(m *algorithm.Member) []byte {
+				dst, src := buffers(input(m.Rank, n), m.Rank%3 == 1)
+				m.Scan(dst, src, inclusive)
+				return dst
+			}
+			tm.run(t, "scan", func(m *algorithm.Member) (_, _ []byte) {
+				byMessages[m.Rank] = scan(m)
+				return nil, nil
+			})
+			tm.shares = everyHost
+			ports := tm.run(t, "scan in slots", func(m *algorithm.Member) (_, _ []byte) { return scan(m), byMessages[m.Rank] })
+			require.Zero(t, ports[0].messages)
+		}
+	}
+}

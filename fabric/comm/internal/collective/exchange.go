@@ -116,7 +116,9 @@ func (x *Exchange) transferDone(op *core.Operation) {
 		x.inFlight = nil
 		whole.Finish()
 	}
-	x.scheduled.resume()
+	if x.scheduled.call != nil {
+		x.scheduled.resume()
+	}
 }
 
 // Abort fails the collective and withdraws what it can, unless err is nil. The first
@@ -148,7 +150,15 @@ func (x *Exchange) Require(err error) bool {
 }
 
 // Wait implements [algorithm.Exchange].
-func (x *Exchange) Wait() bool { return x.waitOn(&x.waiters, x.active.Empty) }
+func (x *Exchange) Wait() bool {
+	w, over := x.state.worker, func() bool { return x.active.Empty() || x.err != nil }
+	if over() {
+		w.FlushDeferred()
+	} else if err := w.Wait(x.ctx, &x.waiters, over, x.awaited); err != nil { // as waitOn, with fewer calls
+		x.Abort(w.Explain(err, x.awaited()))
+	}
+	return x.err == nil
+}
 
 // TransfersFinished implements [algorithm.Stepper].
 func (x *Exchange) TransfersFinished() bool { return x.active.Empty() }
@@ -238,7 +248,7 @@ func (x *Exchange) reduceWith(op Combiner, elemSize int, freedom algorithm.Freed
 
 // release lets go of what the collective that has just ended was using.
 func (x *Exchange) release() {
-	if x.active.Empty() { // or else the fabric may still be using the scratch
+	if x.borrowed != nil && x.active.Empty() { // or else the fabric may still be using the scratch
 		x.borrowed.Free()
 	}
 	x.ctx, x.combiner, x.borrowed = nil, nil, nil

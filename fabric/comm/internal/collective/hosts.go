@@ -78,7 +78,7 @@ func (s *teamState) freedom() algorithm.Freedom {
 }
 
 func (x *Exchange) votesOnOrder(op Combiner, n int) bool {
-	return x.Member.GainsFromAnyOrder(n) && op.onIntegers()
+	return x.Member.SpansHosts() && op != nil && x.Member.GainsFromAnyOrder(n) && op.onIntegers()
 }
 
 func and(acc, in []bool) { acc[0] = acc[0] && in[0] }

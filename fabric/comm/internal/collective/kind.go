@@ -62,9 +62,9 @@ var (
 		run: func(m *algorithm.Member, a arguments) { m.Allreduce(a.dst, a.src) }})
 	ReduceScatter = define(definition{name: "reduce-scatter", segmentUse: always, reducesOnTree: true,
 		run: func(m *algorithm.Member, a arguments) { m.ReduceScatter(a.dst, a.src) }})
-	Scan = define(definition{name: "scan",
+	Scan = define(definition{name: "scan", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, true) }})
-	Exscan = define(definition{name: "exscan",
+	Exscan = define(definition{name: "exscan", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, false) }})
 	Gather = define(definition{name: "gather",
 		run: func(m *algorithm.Member, a arguments) { m.Gather(a.dst, a.src, a.blocks(), a.root) }})

@@ -34,7 +34,7 @@ func (Op[T]) onIntegers() bool {
 	return reflect.Bool <= kind && kind <= reflect.Uintptr
 }
 
-func (op Op[T]) code() uintptr { return reflect.ValueOf(op).Pointer() }
+func (op Op[T]) code() uintptr { return uintptr(reflect.ValueOf(op).UnsafePointer()) }
 
 func (op Op[T]) probe() (builtIn bool) {
 	defer func() { _ = recover() }() // a program's Op need not expect empty slices
@@ -55,6 +55,15 @@ func opWasCalledByProbe() bool {
 	const skipped = 4 // Callers, this function, AnswerProbe and the Op
 	frame, _ := runtime.CallersFrames(caller[:runtime.Callers(skipped, caller[:])]).Next()
 	return strings.HasSuffix(frame.Function, "/comm/internal/collective.Op[...].probe")
+}
+
+// isKnownBuiltIn reports whether isBuiltIn has found so. It keeps the last, since a program seldom changes its Op.
+func (f *feature) isKnownBuiltIn(op Combiner) bool {
+	code := op.code()
+	if code != f.lastBuiltIn && f.builtInOps[code] {
+		f.lastBuiltIn = code
+	}
+	return code == f.lastBuiltIn
 }
 
 // isBuiltIn probes each function once, and only if it is generic, as comm's own all are.

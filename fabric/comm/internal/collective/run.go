@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/fastpath"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -34,12 +35,36 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	w := t.Worker()
 	w.Lock()
 	defer w.Unlock()
-	s := stateKey.Get(t) // the rest is RunLocked, whose call would be felt by a short allreduce
-	seq, err := s.admit(ctx, p)
-	if err != nil {
-		return t.Wrap(p.Kind.String(), err)
+	s := stateKey.Get(t)
+	if body != nil || !fastpath.On || !s.isRoutine(p) {
+		return RunLocked(ctx, t, p, body)
 	}
-	return s.execute(ctx, seq, p, body)
+
+	// This is admit and execute without their rare cases, which would be a fifth of a short collective.
+	x := s.exchange
+	x.prefetch(p)
+	x.reduceWith(p.Op, p.ElemSize, s.freedom())
+	if ctx == nil || ctx.Err() != nil || t.Job().InHandlerLocked(ctx) || x.votesOnOrder(p.Op, p.Length) {
+		return RunLocked(ctx, t, p, nil)
+	}
+	x.begin(ctx, s.called, p)
+	x.tag = p.tag(s.called)
+	s.called++
+	defer s.endCollective()
+	x.runAlgorithm(p)
+	if x.err != nil {
+		return x.finishFailed()
+	}
+	s.passTurn()
+	return nil
+}
+
+// isRoutine reports whether a collective has nothing to wait for, set up, check or report.
+func (s *teamState) isRoutine(p *Plan) bool {
+	t := s.team
+	return s.called == s.turn && s.exchange != nil && s.exchange.placed && !s.checked && !s.countsTowardsSegment(p) &&
+		p.Err == nil && s.brokenFrom == unbroken && s.missing == nil &&
+		t.CheckOpenLocked() == nil && !t.DestroyingLocked() && !t.Job().TracedLocked()
 }
 
 // RunLocked is [Run] for a caller that holds the lock.
@@ -101,18 +126,9 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 		s.exchange = s.newExchange(core.ChannelCollective)
 	}
 	x := s.exchange
+	x.prefetch(p)
 	x.begin(ctx, seq, p)
-	defer func() {
-		if x.unlocked { // the Op has panicked. The panic goes on, but nobody is left waiting.
-			s.worker.Lock()
-			x.unlocked = false
-			s.fail(seq, p.Kind, errOpPanicked)
-		}
-		s.releaseExchange()
-		if s.started.Len() > 0 {
-			s.runStarted()
-		}
-	}()
+	defer s.endCollective()
 
 	if !s.checked || x.compareSignatures() {
 		kind := &definitions[p.Kind]
@@ -148,12 +164,33 @@ func (x *Exchange) runAlgorithm(p *Plan) {
 	definitions[p.Kind].run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
 }
 
+// prefetch starts to take the cache lines that the collective will write first, which hides most of
+// that time behind the work before the write.
+func (x *Exchange) prefetch(p *Plan) {
+	switch s := x.state; {
+	case x.segment == nil || !definitions[p.Kind].usesSegment(p.Length):
+		s.worker.PrefetchForSend()
+	case s.team.Job().Settings().CacheHints:
+		x.segment.PrefetchSlot(len(p.Src))
+	}
+}
+
 // begin gives the exchange to a collective whose turn it is.
 func (x *Exchange) begin(ctx context.Context, seq uint64, p *Plan) {
-	if x.segment != nil && x.state.team.Job().Settings().CacheHints {
-		x.segment.PrefetchSlot()
-	}
 	x.ctx, x.signature, x.seq = ctx, p.Signature, seq
+}
+
+// endCollective is deferred by a goroutine that runs a collective.
+func (s *teamState) endCollective() {
+	if x := s.exchange; x.unlocked { // the Op has panicked. The panic goes on, but nobody is left waiting.
+		s.worker.Lock()
+		x.unlocked = false
+		s.fail(x.seq, x.signature.Kind, errOpPanicked)
+	}
+	s.releaseExchange()
+	if s.started.Len() > 0 {
+		s.runStarted()
+	}
 }
 
 // releaseExchange follows every collective that has used the team's Exchange.

@@ -34,8 +34,9 @@ func (s *teamState) trySchedule(c *nonBlocking) bool {
 	if x == nil || !x.placed || s.checked || !p.isShort() || s.countsTowardsSegment(p) {
 		return false
 	}
+	x.prefetch(p)
 	x.reduceWith(p.Op, p.ElemSize, s.freedom())
-	if p.Op != nil && (!s.feature.builtInOps[p.Op.code()] || x.votesOnOrder(p.Op, p.Length)) {
+	if p.Op != nil && !s.feature.isKnownBuiltIn(p.Op) || x.votesOnOrder(p.Op, p.Length) {
 		return false
 	}
 	x.begin(context.Background(), c.seq, p)

@@ -36,11 +36,12 @@ const (
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job        *core.Job
-	segments   int              // that are mapped
-	unfinished []*Exchange      // those of removed teams that still had operations
-	builtInOps map[uintptr]bool // the answers of isBuiltIn
-	spare      freelist.List[nonBlocking]
+	job         *core.Job
+	segments    int              // that are mapped
+	unfinished  []*Exchange      // those of removed teams that still had operations
+	builtInOps  map[uintptr]bool // the answers of isBuiltIn
+	lastBuiltIn uintptr
+	spare       freelist.List[nonBlocking]
 
 	children map[core.TeamID]map[*teamState]struct{} // by parent, which may have been removed
 }

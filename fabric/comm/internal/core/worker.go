@@ -109,6 +109,9 @@ func (w *Worker) Explain(err error, wait waits.Wait) error {
 	return w.job.config.Explain(w.job, err, wait)
 }
 
+// PrefetchForSend prepares for a short message to the peer of the last one.
+func (w *Worker) PrefetchForSend() { w.hint.PrefetchForAny() }
+
 // Probe is [fabric.Fabric.Probe].
 func (w *Worker) Probe(want fabric.Envelope) (fabric.Message, bool) { return w.fabric.Probe(want) }
 

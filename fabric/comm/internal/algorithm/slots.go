@@ -1,0 +1,102 @@
+package algorithm
+
+// Short collectives in one round of a shared segment. Each member publishes all of its src in its
+// slot, and then takes what it needs from the others' slots.
+
+// publish runs the round. It returns the members' slots, or nil if the collective has failed.
+func (m *Member) publish(src []byte) []slot {
+	if !m.round(src) {
+		return nil
+	}
+	return m.Segment.slotsOf(m.Segment.rounds)[:m.Size]
+}
+
+func (m *Member) allgatherInSlots(dst, src []byte) {
+	n, slots := len(src), m.publish(src)
+	if slots == nil {
+		return
+	}
+	m.Copy(cell(dst, m.Rank, n), src) // first, since src may lie in another block
+	for rank := range slots {
+		if rank != m.Rank {
+			m.Copy(cell(dst, rank, n), slots[rank].data[:])
+		}
+	}
+}
+
+func (m *Member) alltoallInSlots(dst, src []byte, blockSize int) {
+	slots := m.publish(src)
+	for rank := range slots {
+		sent := slots[rank].data[:]
+		if rank == m.Rank {
+			sent = src // reading our own slot could be a cache miss
+		}
+		m.Copy(cell(dst, rank, blockSize), cell(sent, m.Rank, blockSize))
+	}
+}
+
+// allreduceInSlots has every member reduce the whole vector.
+func (m *Member) allreduceInSlots(dst, src []byte) { m.reduceInSlots(dst, src, 0) }
+
+func (m *Member) reduceScatterInSlots(dst, src []byte) { m.reduceInSlots(dst, src, m.Rank*len(dst)) }
+
+// reduceInSlots fills dst with the part of the reduced vector that starts at an offset. The others
+// read the same slots, so an operand that is to be overwritten is copied first: rank 0's to dst,
+// where the result then forms, and the rest to scratch.
+func (m *Member) reduceInSlots(dst, src []byte, at int) {
+	n, slots := len(dst), m.publish(src)
+	if slots == nil {
+		return
+	}
+	copies, own := m.Scratch(n*m.Size), src[at:][:n]
+	if m.Rank > 0 && inPlace(dst, own) {
+		own = m.stage(copies, own) // rank 0's operand will overwrite it, and needs no scratch
+	}
+	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
+		operand := own
+		if rank != m.Rank {
+			operand = slots[rank].data[at:][:n]
+		}
+		switch {
+		case !writable:
+			return operand
+		case rank == 0:
+			return m.stage(dst, operand)
+		}
+		return m.stage(cell(copies, rank, n), operand)
+	})
+}
+
+// scanInSlots has each member work out for itself what scanByDoubling would bring it.
+func (m *Member) scanInSlots(dst, src []byte, inclusive bool) {
+	n, slots := len(src), m.publish(src)
+	if slots == nil || !inclusive && m.Rank == 0 {
+		return
+	}
+	cells := m.Scratch(n * (m.Rank + 1))
+	// partial combines the d ranks that end with last, or those of them that exist, in a cell.
+	var partial func(last, d int) []byte
+	partial = func(last, d int) []byte {
+		switch {
+		case d == 1:
+			return m.stage(cell(cells, last, n), slots[last].data[:n])
+		case last < d/2:
+			return partial(last, d/2)
+		}
+		below := partial(last-d/2, d/2)
+		m.Combine(below, partial(last, d/2))
+		return below
+	}
+	var result []byte
+	if inclusive {
+		result = m.stage(cell(cells, m.Rank, n), src)
+	}
+	for d := 1; d <= m.Rank; d *= 2 {
+		below := partial(m.Rank-d, d)
+		if result != nil {
+			m.Combine(below, result)
+		}
+		result = below
+	}
+	m.Copy(dst, result)
+}
