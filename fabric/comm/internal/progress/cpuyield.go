@@ -24,6 +24,8 @@ const (
 	// many ranks share the core each has a turn, and turnTime is more than that takes.
 	sliceTime = time.Millisecond
 	turnTime  = 500 * time.Microsecond
+	// pollTurnTime is about as long as the turn of a rank that polls in vain.
+	pollTurnTime = 5 * time.Microsecond
 
 	// contentionStep is how many yields must find the core free, after one that has not,
 	// before the waiter goes back to spinning. The kernel often gives a yielding process
@@ -60,11 +62,11 @@ type cpuYielder struct {
 }
 
 // yield offers the core to other processes. It reports false, and does not yield, if the
-// waiter had better sleep.
-func (c *cpuYielder) yield() bool {
+// waiter had better sleep. Ceded is about how long the host's other ranks have then worked.
+func (c *cpuYielder) yield() (ceded time.Duration, yielded bool) {
 	if c.backoff > 0 {
 		c.backoff--
-		return false
+		return 0, false
 	}
 	before := clock()
 	host.Yield()
@@ -80,6 +82,7 @@ func (c *cpuYielder) yield() bool {
 		}
 	case now-before > switchTime:
 		if c.oversubscribed {
+			ceded = max(now-before-time.Duration(c.ranksPerCore)*pollTurnTime, 0)
 			c.contention = min(2*c.contention+contentionStep, maxOversubscribedContention)
 		} else {
 			c.contention = contentionStep
@@ -94,7 +97,7 @@ func (c *cpuYielder) yield() bool {
 		c.contention = max(c.contention-1, 0)
 		c.sharedYields = 0
 	}
-	return true
+	return ceded, true
 }
 
 // migrate moves the thread to another core, unless it is too soon or no core is idle, and

@@ -189,5 +189,7 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	if worked || ranksAreGoroutines || d.maySpin() && idle < spinBeforeYield {
 		return true
 	}
-	return d.cpu.yield()
+	ceded, yielded := d.cpu.yield()
+	w.idleSince += ceded // which has not been spent on spinning
+	return yielded
 }
