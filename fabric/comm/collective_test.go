@@ -378,7 +378,6 @@ func TestTrafficGrowsAsStated(t *testing.T) {
 	type traffic struct{ messages, bytes int64 }
 	for _, size := range []int{64, fullOr(1024, 128)} {
 		levels, long := int64(bits.Len(uint(size-1))), int64(max(256, size)<<10)
-		wideTree := 7 * ((levels + 2) / 3) // the root's messages, with a radix of 8
 		cases := []struct {
 			name  string
 			call  func(context.Context, *comm.Team) error
@@ -386,7 +385,7 @@ func TestTrafficGrowsAsStated(t *testing.T) {
 			most  traffic
 		}{
 			{name: "barrier", call: comm.Barrier},
-			{name: "short bcast", limit: traffic{wideTree, 8 * wideTree}, call: func(ctx context.Context, w *comm.Team) error {
+			{name: "short bcast", limit: traffic{levels, 8 * levels}, call: func(ctx context.Context, w *comm.Team) error {
 				return comm.Bcast(ctx, w, make([]byte, 8), 0)
 			}},
 			{name: "short allreduce", limit: traffic{levels, 8 * levels}, call: func(ctx context.Context, w *comm.Team) error {

@@ -5,7 +5,7 @@ package algorithm
 func (m *Member) bcastKnomial(buf []byte, root int) bool {
 	k := binomial
 	if len(buf) <= shortBlock {
-		k = m.shortRadix()
+		k = radixes[m.level].out
 	}
 	return m.sendDownTree(m.knomial(root, k), func(int, int) []byte { return buf })
 }

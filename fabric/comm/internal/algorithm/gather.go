@@ -6,7 +6,7 @@ package algorithm
 // once: P/maxInFlight steps and n bytes.
 
 func (m *Member) gatherKnomial(dst, src []byte, blocks *Blocks, root int) {
-	t := m.knomial(root, m.shortRadix())
+	t := m.knomial(root, radixes[m.level].in)
 	packed := m.Scratch(t.packedLength(blocks, t.width))
 	m.Copy(packed, src)
 	if !t.withChildren(m.Recv, packed, blocks) {
@@ -30,7 +30,7 @@ func (m *Member) gatherLinear(dst, src []byte, blocks *Blocks, root int) {
 }
 
 func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *Blocks, root int) {
-	t := m.knomial(root, m.shortRadix())
+	t := m.knomial(root, radixes[m.level].out)
 	packed := m.Scratch(t.packedLength(blocks, t.width))
 	if m.Rank == root {
 		for r, at := 0, 0; r < m.Size; r++ {

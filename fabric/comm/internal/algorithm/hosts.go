@@ -65,7 +65,7 @@ func (m *Member) Place(p *placement.Map) (onHost *Member) {
 	case m.Size:
 		return nil
 	case 1:
-		m.onOneHost = true
+		m.level = wholeTeamOnHost
 		return m
 	}
 	h := &hosts{Map: p, own: p.Host(m.Rank), fewest: m.Size}
@@ -73,7 +73,7 @@ func (m *Member) Place(p *placement.Map) (onHost *Member) {
 		h.fewest, h.most = min(h.fewest, p.Count(host)), max(h.most, p.Count(host))
 	}
 	h.local = m.among(p.Index(m.Rank), p.Count(h.own), func(index int) int { return p.Member(h.own, index) })
-	h.local.onOneHost = true
+	h.local.level = ownHostsPart
 	h.leaders = m.among(h.own, p.Hosts(), func(host int) int { return h.agent(host, 0) })
 	m.hosts = h
 	if h.local.Size == 1 {

@@ -15,13 +15,25 @@ import "iter"
 // A radix is the logarithm of k.
 type radix uint
 
-// A wider tree has fewer levels, and more messages from each parent. That pays while a message costs
-// its sender much less than its latency, and most of all within a host.
+const binomial radix = 1
+
+// A level is which members a [Member] is among.
+type level uint8
+
 const (
-	binomial    radix = 1
-	radixAcross radix = 2
-	radixWithin radix = 3
+	acrossHosts level = iota
+	wholeTeamOnHost
+	ownHostsPart // of a team that spans hosts
 )
+
+// radixes has those for short messages, away from the root and towards it. A wider tree has fewer
+// steps, and gives each parent more messages. Only when a whole team is on one host does a sender
+// spend about as long on a message as that takes to arrive.
+var radixes = [...]struct{ out, in radix }{
+	acrossHosts:     {2, 2},
+	wholeTeamOnHost: {binomial, 3},
+	ownHostsPart:    {3, 3},
+}
 
 // A knomial is one member's place in the tree.
 type knomial struct {
@@ -32,14 +44,6 @@ type knomial struct {
 }
 
 func (m *Member) relativeRank(root int) int { return m.wrap(m.Rank - root) }
-
-// shortRadix is the radix for short messages.
-func (m *Member) shortRadix() radix {
-	if m.onOneHost {
-		return radixWithin
-	}
-	return radixAcross
-}
 
 func (m *Member) knomial(root int, k radix) knomial {
 	t := knomial{member: m, radix: k, relative: m.relativeRank(root), width: 1}

@@ -65,8 +65,8 @@ type Member struct {
 	// Segment is the memory that the members share. It is set on all members or on none.
 	Segment *Segment
 
-	onOneHost bool   // the members are known to share a host
-	hosts     *hosts // nil unless the collectives run in two levels
+	level level
+	hosts *hosts // nil unless the collectives run in two levels
 }
 
 // A Freedom is a bound on the order in which a reduction combines its operands.
