@@ -40,6 +40,7 @@ type overflow struct {
 	posted    [fabric.Channels]match.Posted
 	unmatched [fabric.Channels]match.Unmatched[uintptr]
 	receives  int // in posted
+	messages  int // in unmatched
 	spare     freelist.List[heldMessage]
 
 	watcher func(fabric.Envelope) // or nil
@@ -61,7 +62,7 @@ type libraryLists struct {
 	lastSeq   uint64
 	walked    int // at most this many steps have been taken by cancellations in a long list
 
-	searches int         // of the unmatched messages, with a wildcard
+	searches uint        // of the unmatched messages, with a wildcard
 	oldest   ucp.Message // the first of those messages, at the last look
 }
 
@@ -93,6 +94,19 @@ func hasWildcard(want *fabric.Envelope) bool {
 	return want.Peer == fabric.AnySource || want.Tag == fabric.AnyTag
 }
 
+// beginSearch counts a receive or a probe, and reports whether it is UCX's alone, as is usual.
+// Otherwise the caller goes on to searchOverflow.
+func (r *rank) beginSearch(want *fabric.Envelope) (usual bool) {
+	l := &r.lists
+	if hasWildcard(want) {
+		l.searches++
+		if l.searches%walksPerMove == 0 || l.receives >= longList {
+			return false
+		}
+	}
+	return r.overflow.receives+r.overflow.messages == 0 && l.receives < fullTable
+}
+
 // overflows reports whether a receive, if it has to wait, must do so in our own queue.
 func (r *rank) overflows(want *fabric.Envelope) bool {
 	posted := &r.overflow.posted[want.Channel]
@@ -102,18 +116,20 @@ func (r *rank) overflows(want *fabric.Envelope) bool {
 	return r.lists.receives >= fullTable || !posted.Empty() && posted.Selects(match.KeyOf(want))
 }
 
-// beforeSearch comes before a receive or probe looks for a message. It lets our own receives,
-// which are older, have theirs. It also takes over UCX's unmatched messages if wildcards
-// keep walking past the first of them.
-func (r *rank) beforeSearch(want *fabric.Envelope) {
+// searchOverflow is Probe or Claim among the messages that the rank holds. First it lets our own
+// receives, which are older, have theirs. It also takes over UCX's unmatched messages if
+// wildcards keep walking past the first of them.
+func (r *rank) searchOverflow(want *fabric.Envelope, claim bool) (fabric.Message, bool) {
 	if r.overflow.receives > 0 || hasWildcard(want) && r.oldestIsStale() {
 		r.claimUnmatched()
 	}
+	return r.overflow.probe(want, claim)
 }
 
+// oldestIsStale looks now and then at UCX's first unmatched message, and reports whether that
+// is still the same.
 func (r *rank) oldestIsStale() bool {
 	l := &r.lists
-	l.searches++
 	if l.searches%walksPerMove != 0 {
 		return false
 	}
@@ -138,6 +154,7 @@ func (r *rank) claimUnmatched() (found bool) {
 		held := o.spare.Get()
 		held.Key, held.Size, held.Body = k, m.Size, m.Handle
 		o.unmatched[m.Channel].Add(held)
+		o.messages++
 		if o.watcher != nil {
 			o.arrivals.Push(m.Envelope)
 		}
@@ -156,6 +173,7 @@ func (o *overflow) probe(want *fabric.Envelope, claim bool) (m fabric.Message, o
 	m.Handle = held.Body
 	if claim {
 		o.spare.Put(q.Take(want))
+		o.messages--
 	}
 	return m, true
 }

@@ -80,13 +80,15 @@ func (r *rank) distant(source *peer) bool {
 // Recv implements [fabric.Fabric].
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
-	r.beforeSearch(&op.Envelope)
-	overflows := r.overflows(&op.Envelope)
-	if overflows {
-		r.claimUnmatched()
-	}
-	if m, ok := r.overflow.probe(&op.Envelope, true); ok {
-		return r.RecvClaimed(m, op)
+	overflows := false
+	if !r.beginSearch(&op.Envelope) {
+		overflows = r.overflows(&op.Envelope)
+		if overflows {
+			r.claimUnmatched()
+		}
+		if m, ok := r.searchOverflow(&op.Envelope, true); ok {
+			return r.RecvClaimed(m, op)
+		}
 	}
 	if len(r.FailedPeers) > 0 && (p == nil || p.Purged) {
 		// A message that is here may be the first part of one that a failed peer never
@@ -179,9 +181,10 @@ func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) { return r.pro
 
 func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 	r.source(want) // to start connecting
-	r.beforeSearch(&want)
-	if m, ok := r.overflow.probe(&want, claim); ok {
-		return m, true
+	if !r.beginSearch(&want) {
+		if m, ok := r.searchOverflow(&want, claim); ok {
+			return m, true
+		}
 	}
 	tag, mask := selector(want)
 	return r.probeLibrary(tag, mask, claim)

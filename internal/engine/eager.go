@@ -95,7 +95,12 @@ func (ep *endpoint) onEager(h link.Header, payload []byte) (more bool) {
 		}
 		return len(e.done) == 0
 	}
-	e.receiveEager(op, payload)
+	if fits(op, payload) {
+		copy(op.Buf, payload)
+		e.completeEager(op, len(payload))
+	} else {
+		e.receiveEager(op, payload)
+	}
 	if h.Word&flagSync != 0 {
 		ep.sendControl(kindFIN, 0, h.ID)
 	}

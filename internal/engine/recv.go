@@ -26,9 +26,11 @@ func (e *Engine) Recv(op *fabric.Op) bool {
 
 // matchOrPost is the general path of Recv.
 func (e *Engine) matchOrPost(op *fabric.Op) bool {
-	if m := e.unmatched[op.Channel].Take(&op.Envelope); m != nil {
-		e.stats.unmatched.now--
-		return e.receive(m, op)
+	if q := &e.unmatched[op.Channel]; q.Len() > 0 {
+		if m := q.Take(&op.Envelope); m != nil {
+			e.stats.unmatched.now--
+			return e.receive(m, op)
+		}
 	}
 	if ep := e.endpoints.get(op.Peer); ep != nil && ep.err != nil {
 		op.Err = ep.err
@@ -72,7 +74,12 @@ func (e *Engine) receive(m *message, op *fabric.Op) bool {
 		r.endpoint.matchInbound(r, op, v)
 		return e.completedInline(op)
 	}
-	op.Err = fill(op, v, payloadOf(m))
+	if payload := payloadOf(m); fits(op, payload) {
+		copy(op.Buf, payload)
+		op.Err = nil
+	} else {
+		op.Err = fill(op, v, payload)
+	}
 	e.freeMessage(m)
 	return true
 }

@@ -63,22 +63,20 @@ func (q *Unmatched[T]) link(p pattern, m *Message[T]) {
 	}
 }
 
-// find returns the slot, under its pattern, of the earliest message that a receive
-// selects, or -1.
-func (q *Unmatched[T]) find(p pattern, k Key) int {
-	if q.count == 0 {
-		return -1
-	}
-	if p != exact && !slices.Contains(q.indexed, p) {
+// prepare builds the lists for a wildcard pattern, unless they are there or would be empty.
+func (q *Unmatched[T]) prepare(p pattern) {
+	if q.count > 0 && !slices.Contains(q.indexed, p) {
 		q.index(p)
 	}
-	return q.lists[p].find(k)
 }
 
 // First returns the earliest message that a receive selects, or nil.
 func (q *Unmatched[T]) First(want *fabric.Envelope) *Message[T] {
 	p, k := selector(want)
-	if i := q.find(p, k); i >= 0 {
+	if p != exact {
+		q.prepare(p)
+	}
+	if i := q.lists[p].find(k); i >= 0 {
 		return q.lists[p].slots[i].head
 	}
 	return nil
@@ -87,7 +85,10 @@ func (q *Unmatched[T]) First(want *fabric.Envelope) *Message[T] {
 // Take is like First, and removes the message.
 func (q *Unmatched[T]) Take(want *fabric.Envelope) *Message[T] {
 	p, k := selector(want)
-	i := q.find(p, k)
+	if p != exact {
+		q.prepare(p)
+	}
+	i := q.lists[p].find(k)
 	if i < 0 {
 		return nil
 	}

@@ -25,8 +25,9 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	}
 	op := w.receives.free // a direct receive borrows only its envelope, which must be on the heap
 	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
-	if w.direct != nil {
+	if w.direct != nil && w.directTries.next() {
 		if size, ok := w.direct.RecvDirect(&op.Envelope, buf); ok {
+			w.directTries = 0
 			status := t.statusOf(op.Envelope, size)
 			t.inTransit--
 			w.FlushDeferred()
@@ -49,6 +50,16 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	}
 	w.Unlock()
 	return status, err
+}
+
+// directTries counts the blocking receives since the last that was direct.
+type directTries uint
+
+// next reports whether a receive should try to be. In a ping-pong none is, so after a few
+// have failed, only one in sixteen tries.
+func (n *directTries) next() bool {
+	*n++
+	return *n <= 4 || *n%16 == 0
 }
 
 // Irecv implements comm.Irecv.

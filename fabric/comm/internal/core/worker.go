@@ -32,14 +32,15 @@ type Worker struct {
 	sendFlags fabric.Flags // of a standard send
 	pacer     *pacer       // of collectives' sends, or nil
 
-	nextSend   *Operation // for the next send, which keeps it only if it does not succeed at once
-	operations freelist.List[Operation]
-	receives   receivePool
-	probes     probeQueue
-	waitSets   waitSetPool
-	slab       *[slabSize]Request
-	slabLeft   uint
-	buffered   int // bytes held for Buffered sends
+	nextSend    *Operation // for the next send, which keeps it only if it does not succeed at once
+	operations  freelist.List[Operation]
+	receives    receivePool
+	directTries directTries
+	probes      probeQueue
+	waitSets    waitSetPool
+	slab        *[slabSize]Request
+	slabLeft    uint
+	buffered    int // bytes held for Buffered sends
 
 	// Counters are the rank's own. Their embedded fabric.Stats is not used.
 	Counters Stats
