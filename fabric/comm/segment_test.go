@@ -82,7 +82,7 @@ func TestASegmentGivesTheBitsThatMessagesDo(t *testing.T) {
 	withSegment(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		plain, err := world.Dup(ctx, comm.WithScratch(0))
 		require.NoError(t, err)
-		for _, n := range []int{0, 1, 63, 64, 1000, 100_003} {
+		for _, n := range []int{0, 1, 143, 144, 1000, 100_003} {
 			src, got, want := make([]float64, n), make([]float64, n), make([]float64, n)
 			for i := range src {
 				src[i] = math.Ldexp(math.Sin(float64(i+world.Rank())), (i*7+world.Rank()*31)%60)
@@ -214,13 +214,13 @@ func TestSegmentsAreBoundedAndFreed(t *testing.T) {
 
 func TestMembersThatCouldNotShareALayout(t *testing.T) {
 	sum := func(t testing.TB, ctx context.Context, world *comm.Team, pairs bool) {
-		reals, complexes := slices.Repeat([]float64{1}, 66), slices.Repeat([]complex128{1 + 1i}, 33)
+		reals, complexes := slices.Repeat([]float64{1}, 166), slices.Repeat([]complex128{1 + 1i}, 83)
 		if pairs {
 			require.NoError(t, comm.Allreduce(ctx, world, complexes, complexes, comm.Sum))
-			require.Equal(t, slices.Repeat([]complex128{2 + 2i}, 33), complexes)
+			require.Equal(t, slices.Repeat([]complex128{2 + 2i}, 83), complexes)
 		} else {
 			require.NoError(t, comm.Allreduce(ctx, world, reals, reals, comm.Sum))
-			require.Equal(t, slices.Repeat([]float64{2}, 66), reals)
+			require.Equal(t, slices.Repeat([]float64{2}, 166), reals)
 		}
 	}
 	t.Run("elements", func(t *testing.T) {

@@ -10,8 +10,30 @@ const noRoot = -1
 //
 // If there is a root, blocks are numbered from it, and it has them all already.
 func (m *Member) allgatherBruck(buf []byte, blocks Blocks, root int) bool {
+	return m.bruckSteps(1, buf, blocks, root)
+}
+
+// allgatherBruckFrom is allgatherBruck for a member whose own block is in src. It sends that from
+// there if it can, which is sooner, and spares the receiver lines that have just been written.
+func (m *Member) allgatherBruckFrom(dst, src []byte, blocks Blocks) {
+	own, next := blocks.Of(dst, m.Rank), m.wrap(m.Rank+1)
+	if m.Size == 1 || overlaps(dst, src) {
+		m.Copy(own, src)
+		m.allgatherBruck(dst, blocks, noRoot)
+		return
+	}
+	m.Send(m.wrap(m.Rank-1), src)
+	m.Recv(next, blocks.Of(dst, next))
+	m.Copy(own, src)
+	if m.Wait() {
+		m.bruckSteps(2, dst, blocks, noRoot)
+	}
+}
+
+// bruckSteps takes the steps that are left once each member holds this many blocks.
+func (m *Member) bruckSteps(held int, buf []byte, blocks Blocks, root int) bool {
 	own := m.relativeRank(max(root, 0))
-	for d := 1; d < m.Size; d *= 2 {
+	for d := held; d < m.Size; d *= 2 {
 		count := min(d, m.Size-d)
 		if to := m.wrap(m.Rank - d); to != root {
 			m.Send(to, blocks.span(buf, own, min(own+count, m.Size)))

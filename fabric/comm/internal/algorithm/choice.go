@@ -12,6 +12,9 @@ const (
 	longBlock   = 32 << 10 // blocks from this on are worth a message between every pair
 	longBcast   = 256 << 10
 
+	maxSlotsRead      = 32 << 10 // over all the members
+	maxSharedAlltoall = 1 << 20  // of long blocks, whose second copy then stays within the cache
+
 	// MinSharedRooted is the length from which a broadcast or a reduce goes through a segment.
 	// Shorter ones take messages, with which no member waits for those that it sends to.
 	MinSharedRooted = 16 << 10
@@ -83,7 +86,7 @@ func (m *Member) Allreduce(dst, src []byte) {
 		m.Bcast(dst, 0)
 	case m.Segment != nil && m.Size > maxFlatMembers && n < longBlock && m.tryReduceShared(dst, src, 0):
 		m.share(oneBlock(dst, 0))
-	case m.Segment != nil && n <= slotDataSize && n*m.Size <= m.Segment.bufferSize:
+	case m.fitsSlots(n):
 		m.allreduceInSlots(dst, src)
 	case m.Segment != nil && m.tryAllreduceInBuffers(dst, src):
 	case treeOf(m.Size).pairs > 0 && n >= m.Size*longBlock:
@@ -99,7 +102,7 @@ func (m *Member) ReduceScatter(dst, src []byte) {
 	switch b := len(dst); {
 	case m.SpansHosts() && b >= shortBlock:
 		m.reduceScatterRoundHosts(dst, src)
-	case m.fitsSlots(len(src)) && len(src)*m.Size <= m.ScratchLimit:
+	case m.fitsSlots(len(src)):
 		m.reduceScatterInSlots(dst, src)
 	case m.segmentPays() && m.tryReduceScatterShared(dst, src):
 	case m.Size == 1 || b >= shortBlock:
@@ -118,7 +121,7 @@ func (m *Member) Scan(dst, src []byte, inclusive bool) {
 	switch n := len(src); {
 	case n >= m.Size*longBlock:
 		m.scanInPieces(m.scanByChain, chainPieceSize, dst, src, inclusive)
-	case m.fitsSlots(n) && n*m.Size <= m.ScratchLimit:
+	case m.fitsSlots(n):
 		m.scanInSlots(dst, src, inclusive)
 	default:
 		m.scanInPieces(m.scanByDoubling, n, dst, src, inclusive)
@@ -164,8 +167,7 @@ func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	case m.SpansHosts() || m.segmentPays():
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
 	default:
-		m.Copy(blocks.Of(dst, m.Rank), src)
-		m.allgatherBruck(dst, blocks, noRoot)
+		m.allgatherBruckFrom(dst, src, blocks)
 	}
 }
 
@@ -194,7 +196,7 @@ func (m *Member) Alltoall(dst, src []byte) {
 		m.alltoallByHost(dst, src, b)
 	case m.fitsSlots(len(src)):
 		m.alltoallInSlots(dst, src, b)
-	case m.segmentPays() && b < longBlock:
+	case m.segmentPays() && (b < longBlock || len(src) <= maxSharedAlltoall):
 		blocks := EqualBlocks(b)
 		m.alltoallShared(b, func(i int) []byte { return blocks.Of(dst, i) }, func(i int) []byte { return blocks.Of(src, i) })
 	case m.Size >= minBruckMembers && b <= maxBruckBlock && 2*len(src) <= m.ScratchLimit:
@@ -238,7 +240,7 @@ func (m *Member) SpansHosts() bool { return m.hosts != nil }
 
 // fitsSlots reports whether each member can publish n bytes for all the others to read.
 func (m *Member) fitsSlots(n int) bool {
-	return m.Segment != nil && n <= slotDataSize && m.Size <= maxFlatMembers
+	return m.Segment != nil && n <= slotDataSize && m.Size <= maxFlatMembers && n*m.Size <= min(maxSlotsRead, m.ScratchLimit)
 }
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.

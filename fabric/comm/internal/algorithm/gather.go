@@ -26,7 +26,8 @@ func (m *Member) gatherLinear(dst, src []byte, blocks *Blocks, root int) {
 		return
 	}
 	m.Copy(blocks.Of(dst, root), src)
-	m.withAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
+	m.startWithAllOthers(m.Recv, func(rank int) []byte { return blocks.Of(dst, rank) })
+	m.Wait()
 }
 
 func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *Blocks, root int) {
@@ -47,8 +48,16 @@ func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *B
 func (m *Member) scatterLinear(dst []byte, src func(rank int) []byte, root int) {
 	if m.Rank != root {
 		m.recv(root, dst)
-	} else if m.withAllOthers(m.Send, src) {
+		return
+	}
+	// The root copies its own block while the others fetch theirs, unless that would overwrite one.
+	overwrites := false
+	for rank := range m.Size {
+		overwrites = overwrites || rank != root && overlaps(dst, src(rank))
+	}
+	if m.startWithAllOthers(m.Send, src) && (!overwrites || m.Wait()) {
 		m.Copy(dst, src(root))
+		m.Wait()
 	}
 }
 
@@ -70,8 +79,9 @@ func (t knomial) withChildren(start func(int, []byte), packed []byte, blocks *Bl
 	return m.Wait()
 }
 
-// withAllOthers transfers every other member's block. Start is Send or Recv.
-func (m *Member) withAllOthers(start func(int, []byte), block func(rank int) []byte) bool {
+// startWithAllOthers transfers every other member's block, and leaves the last few under way. Start
+// is Send or Recv.
+func (m *Member) startWithAllOthers(start func(int, []byte), block func(rank int) []byte) bool {
 	for i := 1; i < m.Size; i++ {
 		peer := m.wrap(m.Rank + i)
 		start(peer, block(peer))
@@ -79,5 +89,5 @@ func (m *Member) withAllOthers(start func(int, []byte), block func(rank int) []b
 			return false
 		}
 	}
-	return m.Wait()
+	return true
 }

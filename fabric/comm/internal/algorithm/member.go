@@ -14,7 +14,11 @@
 // more pieces mean more steps, but no more bytes.
 package algorithm
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+)
 
 // An Exchange carries one collective's messages. Those between a pair of
 // members match in order. An algorithm moves data only through its Exchange, and never
@@ -140,6 +144,11 @@ func pieces(length, size int) iter.Seq[int] {
 func piece(b []byte, at, size int) []byte {
 	b = b[min(at, len(b)):]
 	return b[:min(size, len(b))]
+}
+
+func overlaps(a, b []byte) bool {
+	_, overlap := datatype.Overlap(a, b)
+	return overlap
 }
 
 // inPlace reports whether dst and src are not empty, and start at the same byte.

@@ -44,7 +44,7 @@ func (tm team) call(m *algorithm.Member, collective func()) {
 // The members find out in the first round, and take messages. The next collective shows
 // whether they have left the segment in step.
 func TestASchedulesMembersWhoseElementsDiffer(t *testing.T) {
-	const n = 1024
+	const n = 2048
 	for _, hosts := range []*placement.Map{placement.OneHost(5), dealt(8, 2, 4), dealt(9, 3, 3)} {
 		for _, scheduled := range []uint8{0b0110, 0xff} {
 			tm := team{size: hosts.Size(), limit: 100 << 10, elem: 8, combine: fingerprint, hosts: hosts, shares: everyHost, scheduled: scheduled}

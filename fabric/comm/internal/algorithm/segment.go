@@ -40,7 +40,7 @@ const (
 	groupSize         = 32
 
 	lineSize     = 64
-	slotSize     = 512
+	slotSize     = 1<<10 + 2*lineSize // so that 1 KiB fits after the flag
 	slotDataSize = slotSize - 8
 	// maxBufferSize keeps what a member works on at once within its core's cache.
 	maxBufferSize = 128 << 10

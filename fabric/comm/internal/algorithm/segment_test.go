@@ -25,7 +25,7 @@ func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, 64} {
 		for _, elem := range []int{8, 24, 8 << 10} { // the last goes by messages
 			tm := team{size: size, limit: limit, elem: elem, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost}
-			for _, n := range []int{0, 1, 20, 21, 22, 63, 64, 1000, 3001} {
+			for _, n := range []int{0, 1, 20, 47, 48, 143, 144, 1000, 3001} {
 				n *= elem
 				if n > 80<<10 {
 					continue
