@@ -19,6 +19,8 @@ const (
 	// Shorter ones take messages, with which no member waits for those that it sends to.
 	MinSharedRooted = 16 << 10
 
+	minRoundHosts = 16 // for a Reduce, whose gather adds one part in so many to its traffic
+
 	maxBruckBlock   = 256
 	minBruckMembers = 8
 
@@ -59,6 +61,8 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 	switch n := len(src); {
 	case m.SpansHosts() && m.Freedom == AnyOrder && m.chainPays(n):
 		m.reduceAlongChain(dst, src, root)
+	case m.SpansHosts() && m.hosts.Hosts() >= minRoundHosts && n >= m.hosts.Hosts()*longBlock:
+		m.reduceRoundHosts(dst, src, root)
 	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, root)
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):

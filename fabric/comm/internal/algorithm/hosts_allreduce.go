@@ -1,6 +1,6 @@
 package algorithm
 
-// Allreduce and ReduceScatter across hosts.
+// Allreduce and ReduceScatter across hosts, and the Reduce that is built like them.
 
 // allreduceByLeaders is for hosts that are one run each. The leaders run an allreduce, at its cost.
 func (m *Member) allreduceByLeaders(dst, src []byte) {
@@ -34,21 +34,79 @@ func (m *Member) allreduceByGatheringRuns(dst, src []byte) {
 // allreduceRoundHosts gives each host an equal part of the vector to reduce, and then runs an
 // allgather: 2H steps, and n bytes for each run and n more.
 func (m *Member) allreduceRoundHosts(dst, src []byte) {
+	d := m.divideAmongHosts(len(src))
+	if m.reduceOwnLane(d.ownLane(dst), src, &d) {
+		m.allgatherRoundHosts(d.lanes, func(host, lane int) []byte { return d.lane(dst, host, lane) })
+	}
+}
+
+// reduceRoundHosts is the same with a gather, piece by piece: H steps, and n bytes for each run.
+// The root's host receives one vector more than that, and not log H as along the tree.
+func (m *Member) reduceRoundHosts(dst, src []byte, root int) {
 	h := m.hosts
-	byHost := evenBlocks(len(src), m.ElemSize, h.Hosts())
-	lanes := max(min(byHost.length(0)/longBlock, maxLanes), 1)
-	laneOf := func(buf []byte, host, lane int) []byte {
-		byLane := evenBlocks(byHost.length(host), m.ElemSize, min(h.Count(host), lanes))
-		return byLane.Of(byHost.Of(buf, host), lane)
+	size := m.pieceSize(len(src), h.Hosts()*(m.ScratchLimit/2))
+	for at := range pieces(len(src), size) {
+		operand := piece(src, at, size)
+		d := m.divideAmongHosts(len(operand))
+		ok := m.withBuffer(len(d.ownLane(operand)), func(own []byte) {
+			switch {
+			case !m.reduceOwnLane(own, operand, &d):
+			case m.Rank == root:
+				m.gatherLanes(piece(dst, at, size), own, &d)
+			case h.local.Rank < d.lanes:
+				m.Send(root, own)
+			}
+		})
+		if !ok {
+			return
+		}
 	}
-	var own []byte
-	if h.local.Rank < lanes {
-		own = laneOf(dst, h.own, h.local.Rank)
+}
+
+// gatherLanes starts to receive every agent's lane of dst. This member's is in own.
+func (m *Member) gatherLanes(dst, own []byte, d *division) {
+	m.Copy(d.ownLane(dst), own)
+	for host := range d.Hosts() {
+		for lane := range min(d.Count(host), d.lanes) {
+			if agent := d.Member(host, lane); agent != m.Rank {
+				m.Recv(agent, d.lane(dst, host, lane))
+			}
+		}
+		if host%maxInFlight == maxInFlight-1 && !m.Wait() {
+			return
+		}
 	}
-	longestLanes := evenBlocks(byHost.length(0), m.ElemSize, min(h.fewest, lanes))
-	if m.reduceLanes(own, lanes, longestLanes.length(0), func(host, lane int) []byte { return laneOf(src, host, lane) }) {
-		m.allgatherRoundHosts(lanes, func(host, lane int) []byte { return laneOf(dst, host, lane) })
+}
+
+// A division gives each host an equal part of a vector, and divides that among its first few members.
+type division struct {
+	*hosts
+	byHost          Blocks
+	lanes, elemSize int
+}
+
+func (m *Member) divideAmongHosts(n int) division {
+	byHost := evenBlocks(n, m.ElemSize, m.hosts.Hosts())
+	return division{m.hosts, byHost, max(min(byHost.length(0)/longBlock, maxLanes), 1), m.ElemSize}
+}
+
+func (d *division) lane(buf []byte, host, lane int) []byte {
+	byLane := evenBlocks(d.byHost.length(host), d.elemSize, min(d.Count(host), d.lanes))
+	return byLane.Of(d.byHost.Of(buf, host), lane)
+}
+
+// ownLane returns nil on a member that has none.
+func (d *division) ownLane(buf []byte) []byte {
+	if d.local.Rank >= d.lanes {
+		return nil
 	}
+	return d.lane(buf, d.own, d.local.Rank)
+}
+
+// reduceOwnLane leaves in dst the combination of this member's lane of every src.
+func (m *Member) reduceOwnLane(dst, src []byte, d *division) bool {
+	longestLanes := evenBlocks(d.byHost.length(0), m.ElemSize, min(d.fewest, d.lanes))
+	return m.reduceLanes(dst, d.lanes, longestLanes.length(0), func(host, lane int) []byte { return d.lane(src, host, lane) })
 }
 
 // reduceScatterRoundHosts has a lane for each member of a host: H steps, and n bytes for each run.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
@@ -178,5 +179,28 @@ func TestPipelinesOfSeveralLanes(t *testing.T) {
 				return buf, want
 			})
 		}
+	}
+}
+
+func TestALongReduceOnManyHosts(t *testing.T) {
+	for _, c := range []struct {
+		hosts          *placement.Map
+		n, limit, root int
+	}{
+		{dealt(32, 16, 2), 1<<20 + 8, ampleScratch, 0},
+		{dealt(50, 17, 3), 600 << 10, 16 << 10, 49},
+		{dealt(40, 33, 1), 1100 << 10, 100 << 10, 35},
+	} {
+		tm := team{size: c.hosts.Size(), hosts: c.hosts, shares: everyHost, limit: c.limit, elem: 8, combine: fingerprint}
+		want := onTree(tm.size, c.n)
+		ports := tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
+			dst, src := buffers(input(m.Rank, c.n), c.root > 0)
+			m.Reduce(dst, src, c.root)
+			if m.Rank != c.root {
+				return nil, nil
+			}
+			return dst, want
+		})
+		require.Positive(t, ports[0].remote.bytes, "along the tree, the first host would send nothing to a root of its own")
 	}
 }

@@ -48,8 +48,13 @@ func (m *Member) reduceInSlots(dst, src []byte, at int) {
 	if slots == nil {
 		return
 	}
-	copies, own := m.Scratch(n*m.Size), src[at:][:n]
-	if m.Rank > 0 && inPlace(dst, own) {
+	own := src[at:][:n]
+	ownIsInTheWay := m.Rank > 0 && inPlace(dst, own)
+	var copies []byte
+	if m.Size > 3 || ownIsInTheWay { // in a smaller tree, only rank 0 is a lower operand
+		copies = m.Scratch(n * m.Size)
+	}
+	if ownIsInTheWay {
 		own = m.stage(copies, own) // rank 0's operand will overwrite it, and needs no scratch
 	}
 	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
