@@ -76,9 +76,6 @@ func TestRefusedCollectiveBreaksTheTeam(t *testing.T) {
 			func() error { return errorOf(team.Dup(spent)) },
 			func() error { return team.Quiesce(spent) },
 		)
-		refuseEach(t, ctx, world, &team, comm.ErrExhausted,
-			func() error { return errorOf(comm.NewWindow[int64](ctx, team, 1<<61)) },
-		)
 	})
 }
 

@@ -38,7 +38,7 @@ func requireSegment(t testing.TB, ctx context.Context, team *comm.Team) {
 	require.Equal(t, before, team.Job().Stats().Messages)
 }
 
-// A renamedFabric counts the memory that is shared through it.
+// A renamedFabric counts the memory that is shared or mapped through it.
 type renamedFabric struct {
 	fabric.Fabric
 	fabric.Mapper
@@ -55,6 +55,11 @@ func (f renamedFabric) Info() fabric.Info {
 func (f renamedFabric) Share(n int) (fabric.Shared, error) {
 	f.shares.Add(1)
 	return f.Mapper.Share(n)
+}
+
+func (f renamedFabric) Map(ctx context.Context, key []byte) (fabric.Mapping, error) {
+	f.shares.Add(1)
+	return f.Mapper.Map(ctx, key)
 }
 
 func TestSharedMemoryCanBeTurnedOffOnAVendorsFabric(t *testing.T) {

@@ -192,6 +192,7 @@ func TestAWindowPastTheLimitBreaksNothing(t *testing.T) {
 func TestAWindowTooLargeForOneMemberBreaksNothing(t *testing.T) {
 	everyRouteAndProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		require.ErrorIs(t, errorOf(comm.NewWindow[byte](ctx, world, world.Rank()*unheldSize)), comm.ErrExhausted)
+		require.ErrorIs(t, errorOf(comm.NewWindow[int64](ctx, world, world.Rank()<<61)), comm.ErrExhausted, "its size wraps")
 		require.NoError(t, windowOf[byte](t, ctx, world, 1).Free(ctx))
 	})
 }
