@@ -61,7 +61,8 @@ type Table struct {
 	self    int
 	bit     uint64 // this member's, in its word of a bitmap
 
-	lanes [lanes]Lane
+	lanes  [lanes]Lane
+	closed atomic.Bool
 }
 
 // A Lane lets one goroutine at a time use its member's permits. It is not in the shared memory,
@@ -107,8 +108,12 @@ func (t *Table) Forget(member int) {
 	}
 }
 
-// Close waits until every lane is free, and takes them all for good. It is called once.
+// Close waits until every lane is free, and takes them all for good. The locks still work.
+// A second call does nothing.
 func (t *Table) Close() {
+	if t.closed.Swap(true) {
+		return
+	}
 	for i := range t.lanes {
 		for !t.lanes[i].taken.CompareAndSwap(0, 1) {
 			time.Sleep(time.Microsecond)

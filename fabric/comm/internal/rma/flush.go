@@ -143,11 +143,16 @@ func (w *Window) fenceLocked(x *collective.Exchange) {
 		marker := worker.NewOperation(core.Call{})
 		w.active.Add(marker)
 		x.WaitUntil(func() bool { return w.active.Oldest() == marker })
-		if !marker.Finished() { // Close may have finished it
-			marker.Finish()
-		}
-		marker.Free()
+		removeMarker(marker)
 		worker.Broadcast(&worker.Activity) // for whoever waits behind the marker
 	}
 	x.Member.Barrier()
+}
+
+// removeMarker takes a marker out of its list, and frees it.
+func removeMarker(marker *core.Operation) {
+	if !marker.Finished() { // Close may have finished it
+		marker.Finish()
+	}
+	marker.Free()
 }

@@ -144,12 +144,33 @@ func (w *Window) accumulatePatiently(ctx context.Context, src []byte, rank, off 
 			return nil
 		}
 		if len(left.src) < before {
-			ctx = context.Background() // it has begun, and so takes effect whatever becomes of ctx
 			tries = 0
 		}
 		w.awaitHolder(tries)
 	}
+	if len(left.src) < len(src) {
+		return w.accumulateInFlight(ctx, src, rank, off, left)
+	}
 	return w.whyRefused(ctx, verbAccumulate, rank, off)
+}
+
+// accumulateInFlight is for an accumulate that has been interrupted after it began. If its context
+// is the cause, what is left takes effect in the background.
+func (w *Window) accumulateInFlight(ctx context.Context, src []byte, rank, off int, left accumulation) error {
+	a, worker := w.newAccess(verbAccumulate, src, 0, rank, off), w.team.Worker()
+	worker.Lock()
+	defer worker.Unlock()
+	_, err := a.startLocked(func(op *core.Operation) {
+		target := a.target
+		w.feature.retryLater(line{array: target}, &w.active, op.Complete, func() bool {
+			done := w.tryAccumulate(&target.array, &left)
+			if done {
+				op.Finish()
+			}
+			return done
+		})
+	}).Result(ctx)
+	return err
 }
 
 // isMapped reports whether count elements of a member's array, from an offset on, are in

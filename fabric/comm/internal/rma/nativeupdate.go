@@ -39,20 +39,41 @@ const (
 // modeOffset returns where the mode word is, after an array of size bytes.
 func modeOffset(size int) int { return (size + 7) &^ 7 }
 
+// chainLocked returns a stand-in for an access that is a chain of operations. Until that finishes,
+// and with it the access, a marker is among the window's active operations. A fence would
+// otherwise wait for only the first link.
+func (a *access) chainLocked(whole *core.Operation) (chain *core.Operation) {
+	worker := a.call.Team.Worker()
+	marker := worker.NewOperation(core.Call{})
+	a.window.active.Add(marker)
+	chain = worker.NewOperation(core.Call{})
+	chain.Buf = whole.Buf
+	chain.Then = func(chain *core.Operation) {
+		err := chain.Err
+		chain.Free()
+		removeMarker(marker)
+		whole.Complete(err)
+	}
+	return chain
+}
+
 // fetchNativelyLocked starts an atomic, whose old value goes to op.Buf.
 func (a *access) fetchNativelyLocked(op *core.Operation, update fabric.Atomic) {
-	if a.target.mode == modeAtomic {
+	switch {
+	case a.target.mode != modeAtomic:
+		kept, chain := *a, a.chainLocked(op) // so that a escapes to the heap only here
+		kept.leaveIdleLocked(chain, modeIdle, modeAtomic, func() { kept.updateNativelyLocked(chain, kept.byteOffset(), update) })
+	case a.window.native.atomics.has(update.Kind):
 		a.updateNativelyLocked(op, a.byteOffset(), update)
-		return
+	default:
+		a.updateNativelyLocked(a.chainLocked(op), a.byteOffset(), update)
 	}
-	kept := *a // so that a escapes to the heap only here
-	kept.leaveIdleLocked(op, modeIdle, modeAtomic, func() { kept.updateNativelyLocked(op, kept.byteOffset(), update) })
 }
 
 // accumulateNativelyLocked starts an accumulate. It has taken effect by the time that it
 // finishes, so it needs no flush.
-func (a *access) accumulateNativelyLocked(whole *core.Operation, kind fabric.AtomicKind) {
-	n := &nativeAccumulate{access: *a, whole: whole, kind: kind}
+func (a *access) accumulateNativelyLocked(op *core.Operation, kind fabric.AtomicKind) {
+	n := &nativeAccumulate{access: *a, whole: a.chainLocked(op), kind: kind}
 	if a.target.mode == modeAtomic {
 		n.issueAtomicsLocked()
 		return
@@ -62,7 +83,7 @@ func (a *access) accumulateNativelyLocked(whole *core.Operation, kind fabric.Ato
 	if a.target.mode == modeIdle && len(a.buf) <= maxNativeAtomics*a.window.elemSize {
 		want = modeAtomic
 	}
-	n.leaveIdleLocked(whole, modeIdle, want, func() {
+	n.leaveIdleLocked(n.whole, modeIdle, want, func() {
 		if n.target.mode == modeAtomic {
 			n.issueAtomicsLocked()
 		} else {
@@ -92,7 +113,7 @@ func (a *access) leaveIdleLocked(whole *core.Operation, from, want mode, then fu
 		case t.Has(holder) && t.CheckAliveLocked(holder) != nil:
 			a.leaveIdleLocked(whole, found, want, then)
 		default:
-			a.window.feature.retryLater(&a.window.active, whole.Complete, func() bool {
+			a.window.feature.retryLater(line{array: a.target}, &a.window.active, whole.Complete, func() bool {
 				a.leaveIdleLocked(whole, modeIdle, want, then)
 				return true
 			})

@@ -1,14 +1,23 @@
 package rma
 
-// Work that a poll could not finish, because another rank had an array's lock. A poll must not
-// wait, so a goroutine tries the work again, in order.
+// Work that could not be finished, because another rank had an array's lock. A poll must not wait,
+// so a goroutine tries the work again. The holder may have been stopped, so each piece of work waits
+// only behind others in its own line.
 
 import (
 	"runtime"
 	"time"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/internal/fifo"
 )
+
+// A line names work that is tried in order: the updates of an array, or else the atomics of an
+// origin, whose answers have no identity.
+type line struct {
+	array  *target
+	origin int // a job rank
+}
 
 // A retry is one piece of that work.
 type retry struct {
@@ -17,14 +26,20 @@ type retry struct {
 	marker    *core.Operation    // stands for it in a list, so that its window is not freed
 }
 
+// isWaiting reports whether a line has any work.
+func (f *feature) isWaiting(l line) bool { return len(f.retries) > 0 && f.retries[l] != nil }
+
 // retryLater calls try until it reports true, or else abandoned if Close abandons the list first.
-func (f *feature) retryLater(list *core.List, abandoned func(error), try func() bool) {
-	marker := f.job.Worker().NewOperation(core.Call{})
-	list.Add(marker)
-	f.retries.Push(retry{try, abandoned, marker})
-	if f.retries.Len() == 1 {
+func (f *feature) retryLater(l line, list *core.List, abandoned func(error), try func() bool) {
+	if len(f.retries) == 0 {
 		f.job.GoLocked(f.runRetries)
 	}
+	if f.retries[l] == nil {
+		f.retries[l] = new(fifo.Queue[retry])
+	}
+	marker := f.job.Worker().NewOperation(core.Call{})
+	list.Add(marker)
+	f.retries[l].Push(retry{try, abandoned, marker})
 }
 
 // runRetries is that goroutine. Unlike the feature's other methods, it takes the worker's lock.
@@ -33,10 +48,15 @@ func (f *feature) runRetries() {
 	for tries := 0; ; tries++ {
 		worker.Lock()
 		worker.Poll() // which may learn that the holder has died
-		if f.advanceRetries() {
-			tries = 0
+		for l, queue := range f.retries {
+			if f.advance(queue) {
+				tries = 0
+			}
+			if queue.Len() == 0 {
+				delete(f.retries, l)
+			}
 		}
-		if f.retries.Len() == 0 {
+		if len(f.retries) == 0 {
 			worker.FlushAndArm()
 			worker.Unlock()
 			return
@@ -46,23 +66,25 @@ func (f *feature) runRetries() {
 	}
 }
 
-// advanceRetries goes on until an array is busy, and reports whether it has finished any.
-func (f *feature) advanceRetries() (advanced bool) {
+// advance goes on with a line's work until an array is busy, and reports whether it has finished any.
+func (f *feature) advance(queue *fifo.Queue[retry]) (advanced bool) {
 	worker := f.job.Worker()
-	for range f.retries.Len() { // one that they add waits for the next poll
-		r := f.retries.Front()
+	for range queue.Len() { // one that they add waits for the next poll
+		r := queue.Front()
 		switch {
 		case r.marker.Finished():
 			if r.abandoned != nil {
 				r.abandoned(r.marker.Err)
 			}
+		case worker.Stopped(): // peers may be taking back this rank's locks
+			return advanced
 		case r.try():
 			r.marker.Finish()
 		default:
 			return advanced
 		}
 		r.marker.Free()
-		f.retries.Pop()
+		queue.Pop()
 		worker.Broadcast(&worker.Activity)
 		advanced = true
 	}

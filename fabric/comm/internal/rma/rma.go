@@ -31,7 +31,7 @@ type feature struct {
 	unfreed map[*core.Team]int // how many windows of each team the program has yet to free
 
 	incoming       map[int]*fifo.Queue[*incomingAccess] // by the origin's job rank
-	retries        fifo.Queue[retry]
+	retries        map[line]*fifo.Queue[retry]
 	immediateReads uint32 // gets and atomics that the fabric completed within their call
 }
 
@@ -39,7 +39,10 @@ var featureKey = core.NewKey[feature]()
 
 // InstallLocked adds windows to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f := &feature{job: j, windows: map[uint64]*Window{}, unfreed: map[*core.Team]int{}, incoming: map[int]*fifo.Queue[*incomingAccess]{}}
+	f := &feature{
+		job: j, windows: map[uint64]*Window{}, unfreed: map[*core.Team]int{},
+		incoming: map[int]*fifo.Queue[*incomingAccess]{}, retries: map[line]*fifo.Queue[retry]{},
+	}
 	featureKey.Set(j.World(), f)
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlAccess, f.receiveAccess)
@@ -75,10 +78,11 @@ func (f *feature) CheckDestroy(t *core.Team) error {
 
 func (f *feature) Forget(t *core.Team) { delete(f.unfreed, t) }
 
-// Shut refuses further accesses, and flushes those that have been made.
+// Shut refuses further accesses, and flushes those that have been made. It waits for any in mapped
+// memory: if this rank then leaves early, its peers take back its locks and permits.
 func (f *feature) Shut() {
 	for _, w := range f.windows {
-		w.gate.Close()
+		w.drain()
 		w.flushInBackgroundLocked()
 	}
 }

@@ -55,10 +55,10 @@ func (f *feature) receiveAccess(from int, h core.Header, payload []byte) bool {
 	return true
 }
 
-// serveAtomic answers an atomic, after any that are being retried. Memory is nil for a bad one.
+// serveAtomic answers an atomic, after any of its origin's that are being retried. Memory is nil for a bad one.
 func (f *feature) serveAtomic(from int, w *Window, memory []byte, update fabric.Atomic, list *core.List) {
-	if f.retries.Len() > 0 || !f.tryAtomic(from, w, memory, update) {
-		f.retryLater(list, nil, func() bool { return f.tryAtomic(from, w, memory, update) })
+	if l := (line{origin: from}); f.isWaiting(l) || !f.tryAtomic(from, w, memory, update) {
+		f.retryLater(l, list, nil, func() bool { return f.tryAtomic(from, w, memory, update) })
 	}
 }
 
@@ -77,7 +77,8 @@ func (f *feature) tryAtomic(from int, w *Window, memory []byte, update fabric.At
 // serveAccumulate applies an accumulate whose operands have arrived, and then marks its entry, if it
 // has one yet. To try again it keeps a copy of them, and an entry holds back the origin's flushes.
 func (f *feature) serveAccumulate(from int, w *Window, a accumulation, entry *incomingAccess) {
-	if f.retries.Len() == 0 && w.tryAccumulate(&w.own().array, &a) {
+	l := line{array: w.own()}
+	if !f.isWaiting(l) && w.tryAccumulate(&w.own().array, &a) {
 		if entry != nil {
 			f.markArrived(from, entry)
 		}
@@ -88,7 +89,7 @@ func (f *feature) serveAccumulate(from int, w *Window, a accumulation, entry *in
 	if held == nil {
 		held = f.expectFrom(from)
 	}
-	f.retryLater(&w.serving, nil, func() bool {
+	f.retryLater(l, &w.serving, nil, func() bool {
 		if !w.tryAccumulate(&w.own().array, &left) {
 			return false
 		}

@@ -75,8 +75,6 @@ func (w *Window) Free(ctx context.Context) error {
 		w.freed = true
 		w.feature.unfreed[w.team]--
 		return w.runLocked(ctx, collective.FreeWindow, func(x *collective.Exchange) {
-			// A native accumulate starts operations as it goes, which a fence would miss.
-			x.WaitUntil(w.active.Empty)
 			w.fenceLocked(x)
 			if x.WaitUntil(w.serving.Empty) {
 				w.releaseLocked()
@@ -114,14 +112,19 @@ func (w *Window) checkOpenLocked() error {
 	return w.team.CheckOpenLocked()
 }
 
+// drain refuses further calls, and waits for those that are touching mapped memory.
+func (w *Window) drain() {
+	w.gate.Drain()
+	w.permits.Close()
+}
+
 // releaseLocked gives up the memory, which no peer will ask for again.
 func (w *Window) releaseLocked() {
 	if w.released {
 		return
 	}
 	w.released = true
-	w.gate.Drain()
-	w.permits.Close()
+	w.drain()
 	w.feature.remove(w)
 	if w.shared != nil {
 		w.shared.Close()
