@@ -26,7 +26,7 @@ import (
 const (
 	// longList is the length from which walking one of UCX's lists costs more than our own matching.
 	longList = 256
-	// fullTable is the number of receives that does the same to its hash table, of 1,024 lists.
+	// fullTable is the number of requests that does the same to its hash table, of 1,024 lists.
 	fullTable = 32 << 10
 	// walksPerMove is how many steps of such a walk cost as much as moving one entry to our queues.
 	walksPerMove = 64
@@ -57,54 +57,32 @@ func (o *overflow) needsPoll() bool {
 
 // libraryLists is what the rank knows of UCX's lists.
 type libraryLists struct {
-	receives  int                  // that UCX has been given, and has not completed
-	wildcards [fabric.Channels]int // those of them that have one
-	lastSeq   uint64
-	walked    int // at most this many steps have been taken by cancellations in a long list
+	wildcards [fabric.Channels]int // pending receives that have one
+	lastSeq   uint64               // counts the receives that have been posted
+	walked    int                  // at most this many steps have been taken by cancellations in a long list
 
 	searches uint        // of the unmatched messages, with a wildcard
 	oldest   ucp.Message // the first of those messages, at the last look
 }
 
-// A listing is a receive's part in libraryLists.
-type listing struct {
-	seq       uint64 // its place in the order of posting, or zero if it is not counted
-	wildcards *int   // the count that it is in, if any
-}
-
-func (l *libraryLists) add(want *fabric.Envelope) listing {
-	l.receives++
+// add notes a receive that is pending in UCX.
+func (l *libraryLists) add(q *request) {
 	l.lastSeq++
-	if !hasWildcard(want) {
-		return listing{seq: l.lastSeq}
+	q.seq = l.lastSeq
+	if hasWildcard(&q.Op.Envelope) {
+		q.wildcards = &l.wildcards[q.Op.Channel]
+		*q.wildcards++
 	}
-	l.wildcards[want.Channel]++
-	return listing{l.lastSeq, &l.wildcards[want.Channel]}
-}
-
-func (l *libraryLists) remove(entry *listing) {
-	l.receives--
-	if entry.wildcards != nil {
-		*entry.wildcards--
-	}
-	*entry = listing{}
 }
 
 func hasWildcard(want *fabric.Envelope) bool {
 	return want.Peer == fabric.AnySource || want.Tag == fabric.AnyTag
 }
 
-// beginSearch counts a receive or a probe, and reports whether it is UCX's alone, as is usual.
-// Otherwise the caller goes on to searchOverflow.
-func (r *rank) beginSearch(want *fabric.Envelope) (usual bool) {
-	l := &r.lists
-	if hasWildcard(want) {
-		l.searches++
-		if l.searches%walksPerMove == 0 || l.receives >= longList {
-			return false
-		}
-	}
-	return r.overflow.receives+r.overflow.messages == 0 && l.receives < fullTable
+// isPlain reports whether a receive or a probe is UCX's alone, as is usual. Otherwise the
+// caller goes on to searchOverflow.
+func (r *rank) isPlain(want *fabric.Envelope) bool {
+	return !hasWildcard(want) && r.overflow.receives+r.overflow.messages == 0 && r.requests.InUse() < fullTable
 }
 
 // overflows reports whether a receive, if it has to wait, must do so in our own queue.
@@ -113,7 +91,7 @@ func (r *rank) overflows(want *fabric.Envelope) bool {
 	if hasWildcard(want) {
 		return !posted.Empty() || r.lists.wildcards[want.Channel] >= longList
 	}
-	return r.lists.receives >= fullTable || !posted.Empty() && posted.Selects(match.KeyOf(want))
+	return r.requests.InUse() >= fullTable || !posted.Empty() && posted.Selects(match.KeyOf(want))
 }
 
 // searchOverflow is Probe or Claim among the messages that the rank holds. First it lets our own
@@ -123,6 +101,9 @@ func (r *rank) searchOverflow(want *fabric.Envelope, claim bool) (fabric.Message
 	if r.overflow.receives > 0 || hasWildcard(want) && r.oldestIsStale() {
 		r.claimUnmatched()
 	}
+	if r.overflow.messages == 0 {
+		return fabric.Message{}, false
+	}
 	return r.overflow.probe(want, claim)
 }
 
@@ -130,6 +111,7 @@ func (r *rank) searchOverflow(want *fabric.Envelope, claim bool) (fabric.Message
 // is still the same.
 func (r *rank) oldestIsStale() bool {
 	l := &r.lists
+	l.searches++
 	if l.searches%walksPerMove != 0 {
 		return false
 	}
@@ -196,8 +178,8 @@ func (o *overflow) cancel(op *fabric.Op) bool {
 // move a channel's receives to our own queue, it moves them.
 func (r *rank) noteCancel(channel uint8) {
 	l := &r.lists
-	if l.receives >= longList {
-		l.walked += l.receives
+	if pending := r.requests.InUse(); pending >= longList {
+		l.walked += pending
 	}
 	if l.walked <= walksPerMove*len(r.requests.All) {
 		return
@@ -214,11 +196,11 @@ func (r *rank) noteCancel(channel uint8) {
 func (r *rank) withdrawReceives(channel uint8) (ops []*fabric.Op) {
 	var listed []*request
 	for _, q := range r.requests.All {
-		if q.kind == kindRecv && q.listing.seq != 0 && q.Op.Channel == channel {
+		if q.kind == kindRecv && q.Op.Channel == channel {
 			listed = append(listed, q)
 		}
 	}
-	slices.SortFunc(listed, func(a, b *request) int { return cmp.Compare(a.listing.seq, b.listing.seq) })
+	slices.SortFunc(listed, func(a, b *request) int { return cmp.Compare(a.seq, b.seq) })
 	for _, q := range listed {
 		if q.slot.Cancel() {
 			ops = append(ops, q.Op)

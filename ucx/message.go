@@ -81,7 +81,7 @@ func (r *rank) distant(source *peer) bool {
 func (r *rank) Recv(op *fabric.Op) bool {
 	p := r.source(op.Envelope)
 	overflows := false
-	if !r.beginSearch(&op.Envelope) {
+	if !r.isPlain(&op.Envelope) {
 		overflows = r.overflows(&op.Envelope)
 		if overflows {
 			r.claimUnmatched()
@@ -106,9 +106,12 @@ func (r *rank) Recv(op *fabric.Op) bool {
 		return false
 	}
 	q := r.newRequest(kindRecv, op, p)
-	q.listing = r.lists.add(&op.Envelope)
 	tag, mask := selector(op.Envelope)
-	return r.posted(q, q.slot.Recv(op.Buf, tag, mask, r.distant(p)))
+	if r.posted(q, q.slot.Recv(op.Buf, tag, mask, r.distant(p))) {
+		return true
+	}
+	r.lists.add(q)
+	return false
 }
 
 // RecvClaimed implements [fabric.Fabric].
@@ -181,7 +184,7 @@ func (r *rank) Claim(want fabric.Envelope) (fabric.Message, bool) { return r.pro
 
 func (r *rank) probe(want fabric.Envelope, claim bool) (fabric.Message, bool) {
 	r.source(want) // to start connecting
-	if !r.beginSearch(&want) {
+	if !r.isPlain(&want) {
 		if m, ok := r.searchOverflow(&want, claim); ok {
 			return m, true
 		}

@@ -29,9 +29,12 @@ type request struct {
 	scaffold.Request
 	slot    *ucp.Slot
 	kind    kind
-	started bool    // UCX has been given it
-	peer    *peer   // nil for a receive whose source is unknown
-	listing listing // of a receive that was posted to UCX
+	started bool  // UCX has been given it
+	peer    *peer // nil for a receive whose source is unknown
+
+	// Of a receive that is pending in UCX.
+	seq       uint64 // its place in the order of posting
+	wildcards *int   // the count of libraryLists that it is in, or nil
 
 	// Of a put, a get or an atomic.
 	remote *remote
@@ -51,8 +54,9 @@ func (r *rank) newRequest(k kind, op *fabric.Op, p *peer) *request {
 // recycle takes back a request that UCX does not have.
 func (r *rank) recycle(q *request) {
 	q.slot.Release()
-	if q.listing.seq != 0 {
-		r.lists.remove(&q.listing)
+	if q.wildcards != nil {
+		*q.wildcards--
+		q.wildcards = nil
 	}
 	q.kind, q.Op = kindSpare, nil
 	r.requests.Put(q)

@@ -71,5 +71,8 @@ func (t *Table[Q]) Find(id uintptr) *Q {
 	return t.All[id-1]
 }
 
+// InUse returns the number of requests that have not been Put.
+func (t *Table[Q]) InUse() int { return len(t.All) - len(t.spare) }
+
 // Idle reports whether no request is in use.
 func (t *Table[Q]) Idle() bool { return len(t.spare) == len(t.All) }
