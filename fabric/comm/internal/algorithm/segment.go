@@ -74,11 +74,12 @@ type Segment struct {
 	wakes      []uint64 // a bit for this member, and for each that it wakes
 
 	// These point into the shared memory.
-	header  *header
-	slots   []slot
-	current []slot // the members' slots of the current round
-	polled  []slot // those that end the round: current, or the groups'
-	buffers []byte
+	header   *header
+	sets     [2][]slot
+	nextSlot uintptr // this member's in the next round
+	current  []slot  // the members' slots of the current round
+	polled   []slot  // those that end the round: current, or the groups'
+	buffers  []byte
 
 	flag       uint64  // the sequence flag of the current round
 	arrived    int     // the polled slots before this one are known to have that flag
@@ -126,15 +127,17 @@ func SegmentSize(members, limit int) int {
 // NewSegment returns a member's view of SegmentSize bytes, which start out zeroed and
 // aligned for a word. The casts are sound because nothing there is a pointer.
 func NewSegment(memory []byte, rank, members, limit int) *Segment {
-	slots := 2 * slotsInSet(members)
-	slotsEnd := headerSize + slots*slotSize
+	inSet := slotsInSet(members)
+	slotsEnd := headerSize + 2*inSet*slotSize
+	slots := unsafe.Slice((*slot)(unsafe.Pointer(&memory[headerSize:slotsEnd][0])), 2*inSet)
 	s := &Segment{
 		rank: rank, size: members, wakes: make([]uint64, (members+63)/64), unpolled: -1,
 		header:     (*header)(unsafe.Pointer(&memory[0])),
-		slots:      unsafe.Slice((*slot)(unsafe.Pointer(&memory[headerSize:slotsEnd][0])), slots),
+		sets:       [2][]slot{slots[:inSet], slots[inSet:]},
 		buffers:    memory[slotsEnd:SegmentSize(members, limit)],
 		bufferSize: bufferSize(limit),
 	}
+	s.nextSlot = uintptr(unsafe.Pointer(&s.slotsOf(1)[rank]))
 	if members <= maxFlatMembers {
 		s.unpolled = rank // reading our own flag could be a cache miss, since the others poll it
 	}
@@ -146,19 +149,15 @@ func NewSegment(memory []byte, rank, members, limit int) *Segment {
 
 func roundOf(flag uint64) uint64 { return flag >> roundShift }
 
-func (s *Segment) slotsOf(round uint64) []slot {
-	count := len(s.slots) / 2
-	return s.slots[int(round%2)*count:][:count]
-}
+func (s *Segment) slotsOf(round uint64) []slot { return s.sets[round%2] }
 
 // PrefetchSlot starts to take ownership of the cache lines that Publish will write next, if it is
 // given n bytes.
 func (s *Segment) PrefetchSlot(n int) {
-	lines := 1
-	if n <= slotDataSize {
-		lines = (slotSize - slotDataSize + n + lineSize - 1) / lineSize
+	if n > slotDataSize {
+		n = 0
 	}
-	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(&s.slotsOf(roundOf(s.flag) + 1)[s.rank])), lines)
+	cacheline.PrefetchForWrite(s.nextSlot, int(uint(slotSize-slotDataSize+n+lineSize-1)/lineSize))
 }
 
 // Publish starts a round of the collective with this tag, and puts data in our slot.
@@ -168,8 +167,11 @@ func (s *Segment) Publish(tag int, data []byte) {
 	set := s.slotsOf(round)
 	s.current, s.polled = set[:s.size], set
 	own := &set[s.rank]
-	s.written += copy(own.data[:], data)
+	if len(data) > 0 {
+		s.written += copy(own.data[:], data)
+	}
 	cacheline.StoreFlag(&own.flag, s.flag)
+	s.nextSlot = uintptr(unsafe.Pointer(&s.slotsOf(round + 1)[s.rank]))
 	if s.size > maxFlatMembers {
 		s.polled = set[s.size:]
 		s.arriveInGroup(len(data) > 0)
