@@ -255,3 +255,5 @@ func TestAnInterruptionNamesTheMissingMemberOfAHost(t *testing.T) {
 		}
 	})
 }
+
+func TestSchedulesAcrossHosts(t *testing.T) { onHosts(t, []int{0, 0, 0, 1, 1, 2, 1}, mixOfCollectives) }

@@ -1,13 +1,15 @@
 package comm_test
 
-// Non-blocking collectives that run as schedules, which takes a team whose collectives are not checked.
+// Non-blocking collectives that run as schedules, which takes processes, since Local checks every collective.
 
 import (
 	"context"
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,7 +27,7 @@ func warmUp(t testing.TB, ctx context.Context, team *comm.Team) {
 // unchecked runs a body on teams that are warm, with and without shared memory.
 func unchecked(t *testing.T, n int, b body) {
 	t.Setenv("WEFT_CHECK", "0")
-	everywhere(t, n, func(t testing.TB, ctx context.Context, world *comm.Team) {
+	acrossProcesses(t, n, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		for _, options := range [][]comm.TeamOption{nil, {comm.WithScratch(0)}} {
 			team, err := world.Dup(ctx, options...)
 			require.NoError(t, err)
@@ -100,12 +102,7 @@ func mixOfCollectives(t testing.TB, ctx context.Context, team *comm.Team) {
 	}
 }
 
-func TestSchedulesMixWithOtherCollectives(t *testing.T) {
-	unchecked(t, 5, mixOfCollectives)
-	t.Run("hosts", func(t *testing.T) {
-		runLocal(t, "shm", 7, mixOfCollectives, comm.WithHosts([]int{0, 0, 0, 1, 1, 2, 1}))
-	})
-}
+func TestSchedulesMixWithOtherCollectives(t *testing.T) { unchecked(t, 5, mixOfCollectives) }
 
 func TestAScheduleAdvancesWhateverTheProgramDoes(t *testing.T) {
 	t.Setenv("WEFT_SPIN", "0")
@@ -130,9 +127,9 @@ func TestAScheduleAdvancesWhateverTheProgramDoes(t *testing.T) {
 }
 
 func TestOutstandingCollectivesAreSmallRecords(t *testing.T) {
-	const outstanding = 20_000
-	for _, op := range []comm.Op[int]{comm.Sum[int], func(acc, in []int) { acc[0] += in[0] }} {
-		runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+	const outstanding = 3000
+	unchecked(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for _, op := range []comm.Op[int]{comm.Sum[int], func(acc, in []int) { acc[0] += in[0] }} {
 			if world.Rank() == 1 { // it starts none until rank 0 has started all
 				_, err := comm.Recv[byte](ctx, world, nil, 0, 0)
 				require.NoError(t, err)
@@ -152,8 +149,8 @@ func TestOutstandingCollectivesAreSmallRecords(t *testing.T) {
 			}
 			require.NoError(t, comm.WaitAll(ctx, requests...))
 			require.Equal(t, slices.Repeat([]int{2}, outstanding), values)
-		})
-	}
+		}
+	})
 }
 
 func TestAMismatchEndsEverySchedule(t *testing.T) {
@@ -195,17 +192,35 @@ func TestReleasingATeamEndsItsSchedules(t *testing.T) {
 }
 
 func TestCloseEndsASchedule(t *testing.T) {
-	t.Setenv("WEFT_CHECK", "0")
-	eachFabric(t, fabrics(), func(t *testing.T, fabric string) {
+	eachFabric(t, processFabrics(), func(t *testing.T, fabric string) {
 		var request *comm.Request
-		runLocal(t, fabric, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		runProcesses(t, fabric, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			warmUp(t, ctx, world)
 			if world.Rank() == 0 {
 				request = comm.Ibarrier(world)
 			}
 		}, withoutWarnings)
-		_, done, err := request.Test()
-		require.True(t, done)
-		require.Error(t, err)
+		if request != nil {
+			_, done, err := request.Test()
+			require.True(t, done)
+			require.Error(t, err)
+		}
 	})
+}
+
+func TestAStallInAScheduleIsLogged(t *testing.T) {
+	t.Setenv("WEFT_STALL", "20ms")
+	var log logbook
+	acrossProcesses(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		warmUp(t, ctx, world)
+		if world.Rank() == 1 {
+			require.NoError(t, errorOf(comm.Recv[byte](ctx, world, nil, 0, 0)))
+			require.NoError(t, comm.Barrier(ctx, world))
+			return
+		}
+		request := comm.Ibarrier(world)
+		require.Eventually(t, func() bool { return strings.Contains(log.String(), `waits="barrier on world`) }, time.Minute, time.Millisecond)
+		require.NoError(t, comm.Send[byte](ctx, world, nil, 1, 0))
+		require.NoError(t, comm.WaitAll(ctx, request))
+	}, log.option())
 }

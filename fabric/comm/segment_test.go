@@ -142,6 +142,34 @@ func TestAMismatchInASegment(t *testing.T) {
 	})
 }
 
+// Rank 1 waits for a message, and has sent none. Rank 0 waits in a round.
+func TestAMismatchBetweenARoundAndAMessage(t *testing.T) {
+	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for _, bcast := range []func(*comm.Team) error{
+			func(team *comm.Team) error { return comm.Bcast(ctx, team, []int{0}, 0) },
+			func(team *comm.Team) error { return comm.WaitAll(ctx, comm.Ibcast(team, []int{0}, 0)) },
+			func(team *comm.Team) (err error) {
+				request := comm.Ibcast(team, []int{0}, 0)
+				for done := false; !done; {
+					_, done, err = request.Test()
+				}
+				return err
+			},
+		} {
+			team := dupOf(t, ctx, world)
+			requireSegment(t, ctx, team)
+			var err error
+			if world.Rank() == 0 {
+				err = comm.Allgather(ctx, team, make([]int, 2), []int{1})
+			} else {
+				err = bcast(team)
+			}
+			require.ErrorContains(t, err, comm.ErrMismatch.Error())
+			require.NoError(t, team.Destroy(ctx))
+		}
+	})
+}
+
 func TestAnInterruptionInASegmentBreaksTheTeam(t *testing.T) {
 	withSegment(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		switch world.Rank() {

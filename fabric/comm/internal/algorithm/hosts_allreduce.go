@@ -131,7 +131,11 @@ func (m *Member) reduceLanes(dst []byte, lanes, longest int, block func(host, la
 	h, o := m.beginOnHosts(0), m.order()
 	isAgent, ownRuns := h.local.Rank < lanes, len(o.local)
 	lanesEach := func(members int) int { return (min(h.most, lanes) + members - 1) / members }
-	size := min(m.wholeElems(min(laneSize, m.ScratchLimit/(1+o.runs()+outBuffers*lanesEach(h.fewest)*o.mostRuns))), longest)
+	room := m.ScratchLimit / (1 + o.runs() + outBuffers*lanesEach(h.fewest)*o.mostRuns)
+	size := m.pieceSize(longest, min(2*laneSize, room))
+	if size < longest { // a pipeline of shorter pieces starts sooner
+		size = m.pieceSize(longest, min(laneSize, room))
+	}
 	inSize, outSize := 0, 0
 	if isAgent {
 		inSize, outSize = o.runs()*size, lanesEach(h.local.Size)*ownRuns*size

@@ -19,6 +19,7 @@ package algorithm
 //
 //	wake-up requests   a bit for each member, padded to slotSize
 //	arrival counts     a cache line for each group
+//	sleepers' calls    a word for each member, which names the collective that it last slept in
 //	slots              two sets, of one for each member and then one for each group
 //	data buffers       two sets, of one for each member, for data that a slot cannot hold
 
@@ -66,6 +67,7 @@ type header struct {
 		atomic.Uint64
 		_ [lineSize - 8]byte
 	}
+	sleptIn [MaxSegmentMembers]atomic.Uint64 // a collective's sequence number, above its tag
 }
 
 // A Segment is one member's view of the shared memory. One goroutine at a time uses it.
@@ -279,6 +281,20 @@ func (m *Member) writeShared(dst, data []byte) { m.Segment.written += m.Copy(dst
 func (s *Segment) TakeWritten() (n int) {
 	n, s.written = s.written, 0
 	return n
+}
+
+// CompareSleepers is for a member that is about to sleep in the team's collective number seq, in a
+// round or for a message. It returns a member that has slept in that one with another tag. Each
+// stores its word and then reads the others', so the second of two such members finds the first.
+func (s *Segment) CompareSleepers(seq uint64, ownTag int) (rank, tag int, found bool) {
+	own := (seq+1)<<roundShift | uint64(ownTag)
+	s.header.sleptIn[s.rank].Store(own)
+	for rank = range s.size {
+		if word := s.header.sleptIn[rank].Load(); word != own && word>>roundShift == own>>roundShift {
+			return rank, int(word % mixedTags), true
+		}
+	}
+	return 0, 0, false
 }
 
 // RequestWakeUp asks to be woken by a member that finds the round over. The caller must

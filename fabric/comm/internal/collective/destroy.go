@@ -55,7 +55,7 @@ func (s *teamState) destroy(seq uint64, hasHandlers bool) error {
 		t.ShutLocked()
 	}
 	// An empty collective waits for the earlier ones, and has its signature checked like any.
-	err := s.execute(context.Background(), seq, &Plan{Signature: SignatureOf(destroy)}, func(*Exchange) {})
+	err := s.executeTraced(context.Background(), seq, &Plan{Signature: SignatureOf(destroy)}, func(*Exchange) {})
 	if errors.Is(err, errs.ErrMismatch) && t.Job().StateLocked() < core.JobShut {
 		t.ReopenLocked()
 		return err

@@ -154,7 +154,13 @@ func (x *Exchange) Wait() bool {
 	w, over := x.state.worker, func() bool { return x.active.Empty() || x.err != nil }
 	if over() {
 		w.FlushDeferred()
-	} else if err := w.Wait(x.ctx, &x.waiters, over, x.awaited); err != nil { // as waitOn, with fewer calls
+		return x.err == nil
+	}
+	beforeSleep := func() bool {
+		x.Abort(x.checkSleepers())
+		return over()
+	}
+	if err := w.WaitChecking(x.ctx, &x.waiters, over, beforeSleep, x.awaited); err != nil {
 		x.Abort(w.Explain(err, x.awaited()))
 	}
 	return x.err == nil

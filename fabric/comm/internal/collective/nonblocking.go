@@ -19,6 +19,7 @@ type nonBlocking struct {
 	plan     Plan
 	op       *core.Operation   // its request's
 	describe func() waits.Wait // a method value, made once
+	endSpan  func(error)       // nil unless the job is traced
 }
 
 // Start starts a non-blocking collective.
@@ -40,6 +41,9 @@ func Start(t *core.Team, p *Plan) *core.Request {
 	}
 	c.state, c.seq, c.plan, c.op = s, seq, *p, w.NewOperation(core.Call{})
 	c.op.Describe = c.describe
+	if t.Job().TracedLocked() {
+		c.endSpan = t.TraceLocked(p.Kind.String(), p.Length)
+	}
 	request := c.op.NewRequest()
 	t.Job().BeginTaskLocked()
 	s.started.Push(c)
@@ -83,8 +87,11 @@ func (c *nonBlocking) runBlocking() {
 // finish completes the request, recycles the record, and runs the next collective.
 func (c *nonBlocking) finish(err error) {
 	s := c.state
+	if c.endSpan != nil {
+		c.endSpan(err)
+	}
 	c.op.Complete(err)
-	c.state, c.plan, c.op = nil, Plan{}, nil
+	c.state, c.plan, c.op, c.endSpan = nil, Plan{}, nil, nil
 	s.feature.spare.Put(c)
 	s.team.Job().EndTaskLocked()
 	if s.running == c {
@@ -108,17 +115,11 @@ func (c *nonBlocking) awaited() waits.Wait {
 	return c.state.awaited(c.plan.Signature, c.seq)
 }
 
-// describeStarted adds to a report the collectives that no goroutine waits for.
+// describeStarted adds to a report the queued collectives that no goroutine waits for.
 func (s *teamState) describeStarted(r *waits.Rank) {
-	add := func(c *nonBlocking) {
-		if !c.op.HasWaiter() {
+	for i := range s.started.Len() {
+		if c := *s.started.At(i); !c.op.HasWaiter() {
 			r.Pending.Add(1, func() string { return c.awaited().What })
 		}
-	}
-	if x := s.exchange; x != nil && x.scheduled.call != nil {
-		add(x.scheduled.call)
-	}
-	for i := range s.started.Len() {
-		add(*s.started.At(i))
 	}
 }

@@ -3,7 +3,11 @@ package collective
 // The rounds of a shared segment, and how a member waits for one. A member that has gone to sleep
 // is woken by a ping, since a rank sleeps on its fabric.
 
-import "github.com/weft-hpc/weft/fabric/comm/internal/core"
+import (
+	"cmp"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+)
 
 // RunRound implements [algorithm.Exchange].
 func (x *Exchange) RunRound(data []byte) bool {
@@ -60,7 +64,7 @@ func (x *Exchange) awaitRound() bool {
 	w := x.state.worker
 	beforeSleep := func() bool {
 		x.segment.RequestWakeUp()
-		x.Abort(x.checkForStrayMessage())
+		x.Abort(cmp.Or(x.checkForStrayMessage(), x.checkSleepers()))
 		return x.roundIsSettled()
 	}
 	if err := w.WaitOutside(x.ctx, x.roundIsSettled, beforeSleep, x.awaited); err != nil {
@@ -85,4 +89,17 @@ func (x *Exchange) checkForStrayMessage() error {
 	}
 	sender, _ := s.team.RankOf(m.Peer)
 	return x.mismatch(sender, m.Tag, "")
+}
+
+// checkSleepers is for a member that is about to sleep. It finds members of a host that
+// wait for each other in different collectives, which no message or slot would show.
+func (x *Exchange) checkSleepers() error {
+	if x.segment == nil {
+		return nil
+	}
+	index, tag, found := x.segment.CompareSleepers(x.seq, x.tag)
+	if !found {
+		return nil
+	}
+	return x.mismatch(x.state.rankOnHost(index), tag, "")
 }

@@ -32,31 +32,44 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	if t.Job() == nil {
 		return t.Wrap(p.Kind.String(), errs.ErrNilTeam)
 	}
-	w := t.Worker()
-	w.Lock()
-	defer w.Unlock()
+	t.Worker().Lock()
 	s := stateKey.Get(t)
 	if body != nil || !fastpath.On || !s.isRoutine(p) {
-		return RunLocked(ctx, t, p, body)
+		return runAndUnlock(ctx, t, p, body)
 	}
 
 	// This is admit and execute without their rare cases, which would be a fifth of a short collective.
 	x := s.exchange
 	x.prefetch(p)
-	x.reduceWith(p.Op, p.ElemSize, s.freedom())
-	if ctx == nil || ctx.Err() != nil || t.Job().InHandlerLocked(ctx) || x.votesOnOrder(p.Op, p.Length) {
-		return RunLocked(ctx, t, p, nil)
+	if p.Op != nil {
+		x.reduceWith(p.Op, p.ElemSize, s.freedom())
+		if x.votesOnOrder(p.Op, p.Length) {
+			return runAndUnlock(ctx, t, p, nil)
+		}
+	}
+	if ctx == nil || ctx.Err() != nil || t.Job().InHandlerLocked(ctx) {
+		return runAndUnlock(ctx, t, p, nil)
 	}
 	x.begin(ctx, s.called, p)
 	x.tag = p.tag(s.called)
 	s.called++
-	defer s.endCollective()
+	defer s.endCollectiveAndUnlock()
 	x.runAlgorithm(p)
 	if x.err != nil {
 		return x.finishFailed()
 	}
 	s.passTurn()
 	return nil
+}
+
+func runAndUnlock(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error {
+	defer t.Worker().Unlock()
+	return RunLocked(ctx, t, p, body)
+}
+
+func (s *teamState) endCollectiveAndUnlock() {
+	s.endCollective()
+	s.worker.Unlock()
 }
 
 // isRoutine reports whether a collective has nothing to wait for, set up, check or report.
@@ -74,7 +87,7 @@ func RunLocked(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange))
 	if err != nil {
 		return t.Wrap(p.Kind.String(), err)
 	}
-	return s.execute(ctx, seq, p, body)
+	return s.executeTraced(ctx, seq, p, body)
 }
 
 var errOpPanicked = errors.New("the Op panicked")
@@ -106,13 +119,18 @@ func (s *teamState) admit(ctx context.Context, p *Plan) (seq uint64, err error) 
 	return seq, err
 }
 
-// execute runs an admitted collective in its turn.
-func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(*Exchange)) (err error) {
-	t := s.team
-	if t.Job().TracedLocked() {
-		endSpan := t.TraceLocked(p.Kind.String(), p.Length)
+// executeTraced is execute, as a span of any timeline.
+func (s *teamState) executeTraced(ctx context.Context, seq uint64, p *Plan, body func(*Exchange)) (err error) {
+	if s.team.Job().TracedLocked() {
+		endSpan := s.team.TraceLocked(p.Kind.String(), p.Length)
 		defer func() { endSpan(err) }()
 	}
+	return s.execute(ctx, seq, p, body)
+}
+
+// execute runs an admitted collective in its turn.
+func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(*Exchange)) error {
+	t := s.team
 	if s.turn != seq {
 		if err := s.awaitTurn(ctx, seq, p.Signature); err != nil {
 			s.fail(seq, p.Kind, err)

@@ -9,23 +9,29 @@ import (
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 )
 
 // maxScheduled is the longest buffer of a schedule, which is combined in about a microsecond.
 const maxScheduled = 16 << 10
 
+const pollsPerMismatchCheck = 1 << 14
+
 func (p *Plan) isShort() bool { return max(len(p.Dst), len(p.Src)) <= maxScheduled }
 
-// scheduled is an Exchange's state for such a collective. It is the [progress.Condition] of a round.
+// scheduled is an Exchange's state for such a collective. While it waits on a team that has a
+// segment, it is a [progress.Condition].
 type scheduled struct {
 	exchange  *Exchange
 	call      *nonBlocking // nil if none is running
 	schedule  algorithm.Schedule
-	algorithm func()      // a method value, made once
-	endSpan   func(error) // nil unless the job is traced
+	algorithm func() // a method value, made once
+	wait      progress.DetachedWait
+	waiting   bool // wait is listed
+	polls     uint
 	resuming  bool
 	watched   bool
-	mismatch  error // which RequestWakeUp has found, for Poll to act on
+	mismatch  error // which checkForMismatch has found, for Poll to act on
 }
 
 // trySchedule starts a collective as a schedule, and reports false if it cannot be one.
@@ -44,14 +50,15 @@ func (s *teamState) trySchedule(c *nonBlocking) bool {
 
 	r := &x.scheduled
 	if r.exchange == nil {
-		r.exchange, r.algorithm = x, r.runAlgorithm
+		r.exchange, r.algorithm, r.wait.Describe = x, r.runAlgorithm, x.awaited
 	}
 	r.call = c
-	if s.team.Job().TracedLocked() {
-		r.endSpan = s.team.TraceLocked(p.Kind.String(), p.Length)
-	}
 	r.schedule.Record(&x.Member, r.algorithm)
 	r.resume()
+	if r.call != nil {
+		r.waiting = true
+		s.worker.BeginDetached(&r.wait)
+	}
 	return true
 }
 
@@ -71,7 +78,7 @@ func (r *scheduled) resume() {
 		done = x.active.Empty()
 	}
 	r.resuming = false
-	r.setWatched(x.err == nil && r.schedule.AwaitsRound())
+	r.setWatched(!done && x.err == nil && x.segment != nil)
 	if done {
 		r.finish()
 	}
@@ -95,24 +102,28 @@ func (r *scheduled) finish() {
 	} else {
 		err = s.team.Wrap(c.plan.Kind.String(), x.err)
 	}
-	if r.endSpan != nil {
-		r.endSpan(err)
+	if r.waiting {
+		s.worker.EndDetached(&r.wait)
 	}
-	r.call, r.endSpan = nil, nil
+	r.call, r.waiting = nil, false
 	r.schedule.Release()
 	s.releaseExchange()
 	c.finish(err)
 }
 
-// hasNews reports whether the round is over, or never will be.
-func (r *scheduled) hasNews() bool {
+// roundHasNews reports whether the schedule waits in a round that is over, or never will be.
+func (r *scheduled) roundHasNews() bool {
 	x := r.exchange
-	return x.segment.RoundOver() || r.mismatch != nil || x.state.team.CheckAliveLocked(core.AnySource) != nil
+	return r.schedule.AwaitsRound() && (x.segment.RoundOver() || x.state.team.CheckAliveLocked(core.AnySource) != nil)
 }
 
 // Poll implements [progress.Condition].
 func (r *scheduled) Poll() bool {
-	if !r.hasNews() {
+	r.polls++
+	if r.polls%pollsPerMismatchCheck == 0 { // a program that keeps testing its request never arms the fabric
+		r.checkForMismatch()
+	}
+	if r.mismatch == nil && !r.roundHasNews() {
 		return false
 	}
 	r.exchange.Abort(r.mismatch)
@@ -122,7 +133,16 @@ func (r *scheduled) Poll() bool {
 
 // RequestWakeUp implements [progress.Condition].
 func (r *scheduled) RequestWakeUp() bool {
-	r.exchange.segment.RequestWakeUp()
-	r.mismatch = r.exchange.checkForStrayMessage()
-	return !r.hasNews()
+	if r.schedule.AwaitsRound() {
+		r.exchange.segment.RequestWakeUp()
+	}
+	r.checkForMismatch()
+	return r.mismatch == nil && !r.roundHasNews()
+}
+
+func (r *scheduled) checkForMismatch() {
+	r.mismatch = r.exchange.checkSleepers()
+	if r.mismatch == nil && r.schedule.AwaitsRound() {
+		r.mismatch = r.exchange.checkForStrayMessage()
+	}
 }

@@ -88,8 +88,9 @@ type Driver struct {
 	spare      spareProcessor
 	yields     threadYields
 
-	workSeen       uint64    // work at the last call of Stalled
-	waiters        int       // goroutines whose wait has outlasted the first spin
+	workSeen       uint64 // work at the last call of Stalled
+	waiters        int    // goroutines whose wait has outlasted the first spin
+	detached       []*DetachedWait
 	listing        *waitList // what a ListWaits is collecting, if one is under way
 	allSleepers    []*sleeper
 	unusedSleepers *sleeper // a list of those that no goroutine is using

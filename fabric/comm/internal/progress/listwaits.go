@@ -39,8 +39,34 @@ func (d *Driver) ListWaits() []waits.Wait {
 		d.letWaitersRun()
 	}
 	d.listing = nil
+	for _, detached := range d.detached {
+		w := detached.Describe()
+		w.Age = clock() - detached.start
+		list = append(list, w)
+	}
 	slices.SortStableFunc(list, func(a, b waits.Wait) int { return cmp.Compare(b.Age, a.Age) })
 	return list
+}
+
+// A DetachedWait is one that no goroutine makes, since polls drive the work. Reports count it like any other.
+type DetachedWait struct {
+	Describe func() waits.Wait
+	start    time.Duration
+	index    int // in Driver.detached
+}
+
+// BeginDetached lists w until EndDetached.
+func (d *Driver) BeginDetached(w *DetachedWait) {
+	w.start, w.index = clock(), len(d.detached)
+	d.detached = append(d.detached, w)
+}
+
+// EndDetached undoes BeginDetached.
+func (d *Driver) EndDetached(w *DetachedWait) {
+	last := len(d.detached) - 1
+	d.detached[last].index = w.index
+	d.detached[w.index], d.detached[last] = d.detached[last], nil
+	d.detached = d.detached[:last]
 }
 
 // letWaitersRun releases the lock for a millisecond.
@@ -73,10 +99,10 @@ func callSite() string {
 	return ""
 }
 
-// Stalled reports whether a goroutine waits, and nothing has happened
+// Stalled reports whether there is a wait, and nothing has happened
 // since the last call.
 func (d *Driver) Stalled() bool {
-	stalled := d.waiters > 0 && d.work == d.workSeen
+	stalled := d.waiters+len(d.detached) > 0 && d.work == d.workSeen
 	d.workSeen = d.work
 	return stalled
 }

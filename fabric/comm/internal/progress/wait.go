@@ -35,6 +35,12 @@ const (
 // calls done under the lock, which it may release in between. Whoever makes done true must
 // Broadcast q. Wait calls describe only if ListWaits asks what it waits for.
 func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, describe func() waits.Wait) error {
+	return d.WaitChecking(ctx, q, done, nil, describe)
+}
+
+// WaitChecking is Wait that calls beforeSleep before each sleep, unless that is nil. It must return
+// what done would.
+func (d *Driver) WaitChecking(ctx context.Context, q *Queue, done, beforeSleep func() bool, describe func() waits.Wait) error {
 	d.FlushDeferred()
 	if done() && !d.runtimeNeedsYield {
 		return nil
@@ -57,7 +63,7 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, describe 
 			}
 		}
 	}
-	return d.waitSlow(ctx, q, done, nil, describe)
+	return d.waitSlow(ctx, q, done, beforeSleep, describe)
 }
 
 // WaitOutside is Wait for a condition that changes outside the fabric, as shared memory
@@ -100,7 +106,7 @@ type waiter struct {
 }
 
 // waitSlow alternates the second stage and the third.
-func (d *Driver) waitSlow(ctx context.Context, q *Queue, done, requestWakeUp func() bool, describe func() waits.Wait) (err error) {
+func (d *Driver) waitSlow(ctx context.Context, q *Queue, done, beforeSleep func() bool, describe func() waits.Wait) (err error) {
 	d.FlushDeferred()
 	if d.runtimeNeedsYield {
 		d.yield(d.collectorNeedsCore())
@@ -121,7 +127,7 @@ func (d *Driver) waitSlow(ctx context.Context, q *Queue, done, requestWakeUp fun
 			w.listedIn = d.listing
 			w.listedIn.add(describe(), w.start)
 		}
-		if requestWakeUp != nil && requestWakeUp() {
+		if beforeSleep != nil && beforeSleep() {
 			break
 		}
 		d.sleep(ctx, q)

@@ -43,8 +43,10 @@ func (d *Driver) Unwatch(c Condition) {
 
 func (l *watchList) Progress() (worked bool) {
 	worked = l.fabric.Progress()
-	for i := 0; i < len(l.conditions); i++ { // one that is skipped, as the list shrinks, has the next poll
-		worked = l.conditions[i].Poll() || worked
+	for i := range l.conditions {
+		if i < len(l.conditions) { // one that is skipped, as the list shrinks, has the next poll
+			worked = l.conditions[i].Poll() || worked
+		}
 	}
 	return worked
 }
