@@ -116,6 +116,44 @@ func TestSleepersInASegmentAreWoken(t *testing.T) {
 	})
 }
 
+// A sleepCounter follows the call that it is given to. That asks for Done as it goes to sleep,
+// and for Err now and then while it is awake.
+type sleepCounter struct {
+	context.Context
+	sleeps, looks atomic.Int64
+}
+
+func (c *sleepCounter) Err() error {
+	c.looks.Add(1)
+	return c.Context.Err()
+}
+
+func (c *sleepCounter) Done() <-chan struct{} {
+	c.sleeps.Add(1)
+	return c.Context.Done()
+}
+
+func TestOtherMessagesDoNotWakeASleeperInASegment(t *testing.T) {
+	const roundTrips = 2000
+	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		counter, barrier := &sleepCounter{Context: ctx}, make(chan error, 1)
+		if world.Rank() == 0 {
+			go func() { barrier <- comm.Barrier(counter, world) }()
+			require.Eventually(t, func() bool { return counter.sleeps.Load() > 0 }, time.Minute, time.Millisecond)
+		}
+		other, before := 1-world.Rank(), counter.looks.Load()
+		for range roundTrips {
+			require.NoError(t, errorOf(comm.Sendrecv[byte](ctx, world, nil, other, 0, nil, other, 0)))
+		}
+		looks := counter.looks.Load() - before
+		if world.Rank() == 1 {
+			barrier <- comm.Barrier(ctx, world)
+		}
+		require.NoError(t, <-barrier)
+		require.Zero(t, looks)
+	})
+}
+
 func TestAMismatchInASegment(t *testing.T) {
 	allreduce := func(n int) func(context.Context, *comm.Team) error {
 		return func(ctx context.Context, team *comm.Team) error {

@@ -47,6 +47,7 @@ type Exchange struct {
 	inFlight           *core.Operation       // after an interruption; finishes when active empties
 	unlocked           bool                  // WithoutLock is running
 	scheduled          scheduled
+	watch              segmentWatch
 
 	// Buffers that would otherwise be allocated by each collective.
 	comparison comparison
@@ -59,6 +60,7 @@ type Exchange struct {
 func (s *teamState) newExchange(channel uint8) *Exchange {
 	x := &Exchange{state: s, channel: channel}
 	x.Member = algorithm.Member{Exchange: x, Rank: s.team.Rank(), Size: s.team.Size(), ScratchLimit: s.scratchLimit, ElemSize: 1}
+	x.watch.exchange = x
 	x.sendDone, x.recvDone = x.transferDone, x.checkReceived
 	return x
 }

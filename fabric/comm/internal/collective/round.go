@@ -4,8 +4,6 @@ package collective
 // is woken by a ping, since a rank sleeps on its fabric.
 
 import (
-	"cmp"
-
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 )
 
@@ -63,11 +61,14 @@ func (x *Exchange) roundIsSettled() bool {
 func (x *Exchange) awaitRound() bool {
 	w := x.state.worker
 	beforeSleep := func() bool {
-		x.segment.RequestWakeUp()
-		x.Abort(cmp.Or(x.checkForStrayMessage(), x.checkSleepers()))
-		return x.roundIsSettled()
+		x.watch.set(true, true)
+		return false
 	}
-	if err := w.WaitOutside(x.ctx, x.roundIsSettled, beforeSleep, x.awaited); err != nil {
+	err := w.WaitOutside(x.ctx, &x.waiters, x.roundIsSettled, beforeSleep, x.awaited)
+	if x.watch.on {
+		x.watch.set(false, false)
+	}
+	if err != nil {
 		x.Abort(w.Explain(err, x.awaited()))
 	}
 	return x.err == nil

@@ -8,19 +8,15 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
-	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 )
 
 // maxScheduled is the longest buffer of a schedule, which is combined in about a microsecond.
 const maxScheduled = 16 << 10
 
-const pollsPerMismatchCheck = 1 << 14
-
 func (p *Plan) isShort() bool { return max(len(p.Dst), len(p.Src)) <= maxScheduled }
 
-// scheduled is an Exchange's state for such a collective. While it waits on a team that has a
-// segment, it is a [progress.Condition].
+// scheduled is an Exchange's state for such a collective.
 type scheduled struct {
 	exchange  *Exchange
 	call      *nonBlocking // nil if none is running
@@ -28,10 +24,7 @@ type scheduled struct {
 	algorithm func() // a method value, made once
 	wait      progress.DetachedWait
 	waiting   bool // wait is listed
-	polls     uint
 	resuming  bool
-	watched   bool
-	mismatch  error // which checkForMismatch has found, for Poll to act on
 }
 
 // trySchedule starts a collective as a schedule, and reports false if it cannot be one.
@@ -78,20 +71,10 @@ func (r *scheduled) resume() {
 		done = x.active.Empty()
 	}
 	r.resuming = false
-	r.setWatched(!done && x.err == nil && x.segment != nil)
+	x.watch.set(!done && x.err == nil && x.segment != nil, r.schedule.AwaitsRound())
 	if done {
 		r.finish()
 	}
-}
-
-func (r *scheduled) setWatched(watched bool) {
-	switch w := r.exchange.state.worker; {
-	case watched && !r.watched:
-		w.Watch(r)
-	case !watched && r.watched:
-		w.Unwatch(r)
-	}
-	r.watched = watched
 }
 
 func (r *scheduled) finish() {
@@ -109,40 +92,4 @@ func (r *scheduled) finish() {
 	r.schedule.Release()
 	s.releaseExchange()
 	c.finish(err)
-}
-
-// roundHasNews reports whether the schedule waits in a round that is over, or never will be.
-func (r *scheduled) roundHasNews() bool {
-	x := r.exchange
-	return r.schedule.AwaitsRound() && (x.segment.RoundOver() || x.state.team.CheckAliveLocked(core.AnySource) != nil)
-}
-
-// Poll implements [progress.Condition].
-func (r *scheduled) Poll() bool {
-	r.polls++
-	if r.polls%pollsPerMismatchCheck == 0 { // a program that keeps testing its request never arms the fabric
-		r.checkForMismatch()
-	}
-	if r.mismatch == nil && !r.roundHasNews() {
-		return false
-	}
-	r.exchange.Abort(r.mismatch)
-	r.resume()
-	return true
-}
-
-// RequestWakeUp implements [progress.Condition].
-func (r *scheduled) RequestWakeUp() bool {
-	if r.schedule.AwaitsRound() {
-		r.exchange.segment.RequestWakeUp()
-	}
-	r.checkForMismatch()
-	return r.mismatch == nil && !r.roundHasNews()
-}
-
-func (r *scheduled) checkForMismatch() {
-	r.mismatch = r.exchange.checkSleepers()
-	if r.mismatch == nil && r.schedule.AwaitsRound() {
-		r.mismatch = r.exchange.checkForStrayMessage()
-	}
 }

@@ -187,7 +187,7 @@ func (s *simulation) call(inFlight chan<- func()) {
 		inFlight <- cancel
 		_ = d.Wait(ctx, new(Queue), func() bool { return false }, describe)
 	case 6:
-		assert.NoError(s.t, d.WaitOutside(context.Background(), received, received, describe))
+		assert.NoError(s.t, d.WaitOutside(context.Background(), &d.Activity, received, received, describe))
 	case 7:
 		d.runtimeNeedsYield = true
 		fallthrough

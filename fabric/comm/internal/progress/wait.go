@@ -38,8 +38,8 @@ func (d *Driver) Wait(ctx context.Context, q *Queue, done func() bool, describe 
 	return d.WaitChecking(ctx, q, done, nil, describe)
 }
 
-// WaitChecking is Wait that calls beforeSleep before each sleep, unless that is nil. It must return
-// what done would.
+// WaitChecking is Wait that calls beforeSleep before each sleep, unless that is nil. If that
+// reports true, the wait is over.
 func (d *Driver) WaitChecking(ctx context.Context, q *Queue, done, beforeSleep func() bool, describe func() waits.Wait) error {
 	d.FlushDeferred()
 	if done() && !d.runtimeNeedsYield {
@@ -67,9 +67,9 @@ func (d *Driver) WaitChecking(ctx context.Context, q *Queue, done, beforeSleep f
 }
 
 // WaitOutside is Wait for a condition that changes outside the fabric, as shared memory
-// does, and so with no Broadcast. Before each sleep it calls requestWakeUp, which must
-// arrange for a message to follow the change, and then return what done would.
-func (d *Driver) WaitOutside(ctx context.Context, done, requestWakeUp func() bool, describe func() waits.Wait) error {
+// does. Before each sleep it calls beforeSleep, which must see that a [Condition] is
+// watched that will Broadcast q.
+func (d *Driver) WaitOutside(ctx context.Context, q *Queue, done, beforeSleep func() bool, describe func() waits.Wait) error {
 	d.FlushDeferred()
 	// Unlike Wait's loop, this one must call done after idle polls too. One loop for both
 	// would add instructions to each of Wait's polls.
@@ -82,7 +82,7 @@ func (d *Driver) WaitOutside(ctx context.Context, done, requestWakeUp func() boo
 			}
 		}
 	}
-	return d.waitSlow(ctx, &d.Activity, done, requestWakeUp, describe)
+	return d.waitSlow(ctx, q, done, beforeSleep, describe)
 }
 
 // undisturbed reports whether a waiter may spin, and no other goroutine wants to run or
