@@ -69,7 +69,7 @@ func TestTrace(t *testing.T) {
 				[4]int{recv.Args.Peer, recv.Pid, recv.Args.Tag, recv.Args.Bytes})
 		}
 	}
-	const messages = 3 * (1500 + 2)
+	const messages = 3 * (1500 + 3)
 	for name, want := range map[string]int{
 		"M process_namerank 2": 1, "X send": messages, "s message": messages, "f message": messages, "X claim": 3, "X discard": 3,
 		"X allreduce": 3, "X split": 3, "X team made": 3, "X team destroyed": 3, "X close": 3,

@@ -35,6 +35,8 @@ func main() {
 			}
 			reqs = append(reqs, comm.Irecv(team, in, source, tag), comm.Isend(team, out[:size], next, 0))
 		}
+		column := comm.Strided(1999, 1, 2)
+		reqs = append(reqs, comm.Irecv(team, in, prev, 0, column), comm.Isend(team, out, next, 0, column))
 		if err := comm.WaitAll(ctx, reqs...); err != nil {
 			return err
 		}

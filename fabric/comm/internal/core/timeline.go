@@ -12,7 +12,7 @@ import (
 func (j *Job) StartTimelineLocked(r *trace.Recorder, wrap func(fabric.Fabric) fabric.Fabric) {
 	j.timeline = r
 	j.worker.fabric = wrap(j.worker.fabric)
-	j.worker.direct = nil // which would pass the wrapper by
+	j.worker.direct, j.worker.views = nil, nil // which would pass the wrapper by
 }
 
 // TracedLocked reports whether the job has a timeline.
