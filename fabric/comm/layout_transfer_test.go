@@ -227,9 +227,7 @@ func TestDeathAmongLayouts(t *testing.T) {
 func TestALargeLayoutNeedsNoTemporary(t *testing.T) {
 	const count, size = 1 << 20, 8 << 20
 	column := comm.Strided(count, 1, 2)
-	staged := []string{"ucx", "mxm"}
-	names := slices.DeleteFunc(fabrics(), func(name string) bool { return slices.Contains(staged, name) })
-	eachFabric(t, names, func(t *testing.T, name string) {
+	eachFabric(t, fabricsThatTakeViews(), func(t *testing.T, name string) {
 		runLocal(t, name, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			grid, peer := make([]int64, 2*count), 1-world.Rank()
 			grid[2*count-2] = int64(1 + world.Rank())
@@ -249,4 +247,24 @@ func TestALargeLayoutNeedsNoTemporary(t *testing.T) {
 			require.EqualValues(t, 1+peer, grid[2*count-1])
 		})
 	})
+}
+
+// No get can reach a layout, so here the receiver has to ask for one that it has not yet matched.
+func TestLayoutsWithinTheEagerLimitNeedNoReceive(t *testing.T) {
+	eachFabric(t, fabricsThatTakeViews(), func(t *testing.T, name string) {
+		runLocal(t, name, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+			peer := 1 - world.Rank()
+			for count := 1 << 10; count <= 256<<10; count *= 2 {
+				grid, column := slices.Repeat([]byte{byte(1 + world.Rank()), 0}, count), comm.Strided(count, 1, 2)
+				require.NoError(t, comm.Send(ctx, world, grid, peer, 0, column))
+				require.NoError(t, secondResult(comm.Recv(ctx, world, grid[1:], peer, 0, column)))
+				want := slices.Repeat([]byte{byte(1 + world.Rank()), byte(1 + peer)}, count)
+				require.True(t, slices.Equal(want, grid), "%d bytes", count)
+			}
+		})
+	})
+}
+
+func fabricsThatTakeViews() []string {
+	return slices.DeleteFunc(fabrics(), func(name string) bool { return name == "ucx" || name == "mxm" })
 }
