@@ -56,7 +56,11 @@ func assertPairs(t *testing.T, output string, n int) {
 func testThreeHosts(t *testing.T, h *host, launch launcher) {
 	output := launch(rank(t, "exchange", "cancel", "window")...)
 	assertPairs(t, output, 6)
-	assert.Equal(t, 6, strings.Count(output, "mapped 2 members."), output)
+	windows := regexp.MustCompile(`had its window in inode \d+\.`).FindAllString(output, -1)
+	assert.Len(t, windows, 6, output)
+	for _, window := range windows {
+		assert.Equal(t, 2, strings.Count(output, window), "a host's two ranks share one mapping: %s", output)
+	}
 	testHeat(t, h, launch, static(t, "heat"), 6)
 	testConformance(t, launch, static(t, "weft"), 6)
 }

@@ -213,8 +213,11 @@ func window(ctx context.Context, job *comm.Job) error {
 		return err
 	}
 	after, err := os.ReadFile("/proc/self/maps")
-	segment := []byte("/memfd:")
-	fmt.Printf("rank %d mapped %d members.\n", me, bytes.Count(maps, segment)-bytes.Count(after, segment))
+	for line := range strings.Lines(string(maps)) {
+		if strings.Contains(line, "/memfd:") && !strings.Contains(string(after), line) {
+			fmt.Printf("rank %d had its window in inode %s.\n", me, strings.Fields(line)[4])
+		}
+	}
 	return err
 }
 

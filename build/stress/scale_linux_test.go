@@ -98,17 +98,17 @@ func TestAllToAll(t *testing.T) {
 	})
 }
 
-// allToAll uses blocks so large that each goes straight to its rank.
+// allToAll uses the form whose long blocks each go straight to their rank.
 func allToAll(t *testing.T, world *comm.Team) {
 	const block = 32 << 10
-	var out, want []byte
+	var out, got, want [][]byte
 	for other := range world.Size() {
-		out = append(out, noise(block, world.Rank(), other)...)
-		want = append(want, noise(block, other, world.Rank())...)
+		out = append(out, noise(block, world.Rank(), other))
+		got = append(got, make([]byte, block))
+		want = append(want, noise(block, other, world.Rank()))
 	}
-	got := make([]byte, len(want))
-	require.NoError(t, comm.Alltoall(t.Context(), world, got, out))
-	require.True(t, bytes.Equal(want, got))
+	require.NoError(t, comm.AlltoallvInto(t.Context(), world, got, out))
+	require.True(t, slices.EqualFunc(want, got, bytes.Equal))
 }
 
 // weigh notes this rank's cost while the job is at rest. The program's code, which
