@@ -65,3 +65,27 @@ func TestARootRunsOnlySoFarAheadOfALateMember(t *testing.T) {
 		acrossProcesses(t, 2, b, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return unboundedFabric{f} }))
 	})
 }
+
+// The bound holds up only a root that is far ahead. Here it never is by more than one broadcast.
+func TestARootDoesNotWaitForAMemberThatKeepsUp(t *testing.T) {
+	t.Setenv("WEFT_UNMATCHED_LIMIT", "256KiB")
+	t.Setenv("WEFT_CHECK", "0")
+	acrossProcesses(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for round := range 500 {
+			buf := noise(1000, round)
+			if world.Rank() == 1 {
+				clear(buf)
+				awaitCue(t, ctx, world, 0)
+			}
+			require.NoError(t, comm.Bcast(ctx, world, buf, 0), "round %d", round)
+			require.Equal(t, noise(1000, round), buf)
+			clear(buf)
+			if world.Rank() == 0 {
+				cue(t, ctx, world, 1)
+				awaitCue(t, ctx, world, 1)
+			} else {
+				cue(t, ctx, world, 0)
+			}
+		}
+	}, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return unboundedFabric{f} }))
+}

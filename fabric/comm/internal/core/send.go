@@ -97,8 +97,10 @@ func (t *Team) SendOnChannelLocked(channel uint8, buf []byte, dst, tag int, list
 	op.Buf, op.Flags, op.Channel = buf, 0, channel
 	t.address(op, dst, tag)
 	w.countSend(len(buf))
-	if w.pacer != nil {
-		w.pacer.pace(&op.Op)
+	// In a teardown every member waits for all, so none runs ahead.
+	if w.pacer != nil && channel == ChannelCollective && w.pacer.pace(op) {
+		op.Buf = nil
+		return
 	}
 	done := w.fabric.Send(&op.Op)
 	if fastpath.On && done && op.Err == nil {
