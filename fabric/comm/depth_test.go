@@ -118,3 +118,35 @@ func TestStreamsReachAWildcardInOrder(t *testing.T) {
 		require.NoError(t, team.Destroy(ctx)) // which counts the messages
 	})
 }
+
+// While a probe waits, a fabric may take the unmatched messages from its library. They must keep
+// their order and their modes, and Destroy and Close must still free their senders.
+func TestMessagesThatPassAWaitingProbe(t *testing.T) {
+	sizes := []int{0, 8, 5000, 100_000, 1 << 20}
+	everywhere(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		dup, err := world.Dup(ctx)
+		require.NoError(t, err)
+		for _, team := range []*comm.Team{dup, world} {
+			if team.Rank() == 0 {
+				cue(t, ctx, team, 1)
+				require.NoError(t, secondResult(comm.Probe(ctx, team, 1, cueTag)))
+				awaitCue(t, ctx, team, 1)
+				for i, size := range sizes {
+					recvNoise(t, ctx, team, comm.AnySource, 1, size, i)
+				}
+				continue
+			}
+			awaitCue(t, ctx, team, 0)
+			var received []*comm.Request
+			for i, size := range sizes {
+				received = append(received, comm.Isend(team, noise(size, i), 0, 1, comm.Sync))
+				comm.Isend(team, noise(size, i), 0, 2, comm.Sync)
+			}
+			_, done, _ := received[0].Test()
+			require.False(t, done)
+			cue(t, ctx, team, 0)
+			require.NoError(t, comm.WaitAll(ctx, received...))
+		}
+		require.NoError(t, dup.Destroy(ctx))
+	})
+}
