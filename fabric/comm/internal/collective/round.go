@@ -93,9 +93,10 @@ func (x *Exchange) checkForStrayMessage() error {
 }
 
 // checkSleepers is for a member that is about to sleep. It finds members of a host that
-// wait for each other in different collectives, which no message or slot would show.
+// wait for each other in different collectives, which no message or slot would show. A checked team
+// has no need of that, and each of its collectives has two tags.
 func (x *Exchange) checkSleepers() error {
-	if x.segment == nil {
+	if x.segment == nil || x.state.checked {
 		return nil
 	}
 	index, tag, found := x.segment.CompareSleepers(x.seq, x.tag)
