@@ -233,7 +233,7 @@ func TestMismatchesAcrossHosts(t *testing.T) {
 						return comm.Scatter(ctx, team, make([]int, 1<<16), make([]int, 3<<16), 2)
 					}
 					return comm.Barrier(ctx, team)
-				}), "called barrier, but rank 2 called scatter"},
+				}), "called barrier, but rank 2 called scatter|rank 2 called scatter, but rank . called barrier"},
 			}))
 		})
 	}

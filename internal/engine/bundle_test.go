@@ -79,6 +79,7 @@ func TestNothingOvertakesABundle(t *testing.T) {
 }
 
 func TestRTSFramesLateInABurstAreBundled(t *testing.T) {
+	needBundles(t) // of the short messages, which count towards the burst
 	withAndWithoutGet(t, func(t *testing.T, canGet bool) {
 		net, a, b := newPair(t, canGet)
 		a.endpoints.get(1).maxBundled = frameHeader + rtsSize

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 // An endlessStream always has a next frame, with this header and 8 bytes.
@@ -19,6 +20,9 @@ func (s endlessStream) Take(word, mask uint64, buf []byte) (got uint64, n int, o
 }
 
 func TestADirectReceiveOvertakesNothing(t *testing.T) {
+	if !fastpath.On {
+		t.Skip("a direct receive is a fast path")
+	}
 	m := newMatcher(t)
 	ep := m.endpoints.get(1)
 	ep.taker = endlessStream(kindEager.word() | 7)
