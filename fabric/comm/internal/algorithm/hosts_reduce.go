@@ -116,7 +116,7 @@ func (m *Member) reducePipelined(plan *reducePlan, dst, src []byte, root int) {
 
 	// A host receives at most one sibling for each node above each of its runs.
 	mostCells := min(o.mostRuns*(1+subtree{0, o.leaves.Size()}.height()), o.runs())
-	size := min(m.wholeElems(min(laneSize, m.ScratchLimit/(2*mostCells+1))), len(src))
+	size := m.pieceSize(len(src), min(laneSize, m.ScratchLimit/(2*mostCells+1)))
 	setSize := 0
 	if lane < lanes {
 		setSize = plan.cells * size

@@ -3,7 +3,7 @@ package algorithm
 // reduceScatterByAllreduce is for blocks that are not worth a message each. The members run an
 // allreduce, at its cost, and each keeps its own block.
 func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
-	ownStart, size := m.Rank*len(dst), min(m.wholeElems(m.ScratchLimit/2), len(src))
+	ownStart, size := m.Rank*len(dst), m.pieceSize(len(src), m.ScratchLimit/2)
 	m.withBuffer(size, func(buf []byte) {
 		for at := range pieces(len(src), size) {
 			operand := piece(src, at, size)
