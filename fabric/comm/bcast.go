@@ -39,8 +39,10 @@ func planBcast[T any](p *plan, t *Team, buf []T, root int) *plan {
 }
 
 // BcastValue returns the root's v on every member. It takes any value that
-// [encoding/gob] can encode, and gives [ErrType] for any other. Every member, the
-// root too, gets a decoded copy, which lacks unexported fields.
+// [encoding/gob] can encode, and gives [ErrType] for any other.
+//
+// The root gets v itself. The others get a decoded copy, in which unexported
+// fields are zero, so members may then differ: export every field that they need.
 func BcastValue[V any](ctx context.Context, t *Team, v V, root int) (V, error) {
 	var data []byte
 	p := newPlan(collective.BcastValue)
@@ -48,5 +50,5 @@ func BcastValue[V any](ctx context.Context, t *Team, v V, root int) (V, error) {
 	if t.Rank() == root && p.Err == nil {
 		data, p.Err = datatype.Encode(&v)
 	}
-	return collective.BroadcastValue[V](ctx, t.core(), &p.Plan, data)
+	return collective.BroadcastValue(ctx, t.core(), &p.Plan, v, data)
 }

@@ -136,6 +136,10 @@ var teamCalls = calls{
 		p.isend()
 		return thirdResult(comm.WaitAny(p.ctx, nil, p.irecv()))
 	},
+	"WaitSome": func(p pair) error {
+		p.isend()
+		return errorOf(comm.WaitSome(p.ctx, nil, p.irecv()))
+	},
 	"persistent": func(p pair) error {
 		send, recv := comm.SendInit(p.team, p.one(), p.peer, p.tag), comm.RecvInit(p.team, p.one(), p.peer, p.tag)
 		if err := errors.Join(comm.StartAll(recv, send), comm.FinishAll(p.ctx, recv, send)); err != nil {

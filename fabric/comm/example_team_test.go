@@ -103,3 +103,37 @@ func ExampleNewGrid() {
 	})
 	// Output: [3 2] [0 0] 4 2 true 1
 }
+
+func ExampleGrid_CoordsOf() {
+	runRanks(6, func(_ context.Context, world *comm.Team) error {
+		grid, err := comm.NewGrid(world, []int{2, 3}, nil)
+		if err == nil && world.Rank() == 0 {
+			fmt.Println(grid.CoordsOf(5), grid.CoordsOf(6) == nil)
+		}
+		return err
+	})
+	// Output: [1 2] true
+}
+
+func ExamplePartition() {
+	for rank := range 3 {
+		start, length := comm.Partition(10, 3, rank)
+		fmt.Println("rank", rank, "has", length, "rows from row", start)
+	}
+	// Output:
+	// rank 0 has 4 rows from row 0
+	// rank 1 has 3 rows from row 4
+	// rank 2 has 3 rows from row 7
+}
+
+func ExampleWithName() {
+	runRanks(1, func(ctx context.Context, world *comm.Team) error {
+		ocean, err := world.Dup(ctx, comm.WithName("ocean"))
+		if err != nil {
+			return err
+		}
+		fmt.Println(comm.Send(ctx, ocean, []int{1}, 3, 0))
+		return ocean.Destroy(ctx)
+	})
+	// Output: send on team 0.1 "ocean" to rank 3, tag 0: invalid argument: rank 3 is not between 0 and 0
+}

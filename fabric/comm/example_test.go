@@ -171,6 +171,34 @@ func ExampleWaitAny() {
 	// Output: 14
 }
 
+// Rank 0 adds up the others' numbers in whatever order they come.
+func ExampleWaitSome() {
+	runRanks(4, func(ctx context.Context, world *comm.Team) error {
+		if world.Rank() != 0 {
+			return comm.Send(ctx, world, []int{world.Rank()}, 0, 0)
+		}
+		got, reqs := make([]int, 4), make([]*comm.Request, 4)
+		for rank := 1; rank < 4; rank++ {
+			reqs[rank] = comm.Irecv(world, got[rank:rank+1], rank, 0)
+		}
+		for sum := 0; ; {
+			complete, err := comm.WaitSome(ctx, reqs...)
+			if err != nil {
+				return err
+			}
+			if len(complete) == 0 {
+				fmt.Println(sum)
+				return nil
+			}
+			for _, rank := range complete {
+				sum += got[rank]
+				reqs[rank] = nil
+			}
+		}
+	})
+	// Output: 6
+}
+
 // A message's size decides whether it is received.
 func ExampleMprobe() {
 	err := comm.Local(context.Background(), 2, func(ctx context.Context, world *comm.Team) error {

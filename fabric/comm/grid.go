@@ -1,7 +1,9 @@
 package comm
 
 import (
+	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
@@ -12,6 +14,21 @@ type Grid struct {
 	rank     int
 	dims     []int
 	periodic []bool
+	misuse   *misuseLog
+}
+
+// A misuseLog warns of a grid's first bad argument. Its ProcNull would otherwise turn off a halo
+// exchange in silence, and a warning for each would flood the log from a loop.
+type misuseLog struct {
+	logger *slog.Logger
+	team   string
+	warned atomic.Bool
+}
+
+func (g *Grid) warn(message, key string, value int) {
+	if g != nil && g.misuse != nil && !g.misuse.warned.Swap(true) {
+		g.misuse.logger.Warn(message, key, value, "dimensions", len(g.dims), "team", g.misuse.team)
+	}
 }
 
 // NewGrid arranges t in a grid with these dimensions, whose product must be its
@@ -40,6 +57,7 @@ func NewGrid(t *Team, dims []int, periodic []bool) (*Grid, error) {
 		return nil, t.core().Wrap("new grid", err)
 	}
 	copy(g.periodic, periodic)
+	g.misuse = &misuseLog{logger: t.core().Job().Logger(), team: t.String()}
 	return g, nil
 }
 
@@ -97,17 +115,30 @@ func (g *Grid) Coords() []int {
 	if g == nil {
 		return nil
 	}
-	coords, rest := make([]int, len(g.dims)), g.rank
+	return g.CoordsOf(g.rank)
+}
+
+// CoordsOf returns a member's coordinates, or nil if there is no such member.
+func (g *Grid) CoordsOf(rank int) []int {
+	if len(g.shape()) == 0 || rank < 0 {
+		return nil
+	}
+	coords, rest := make([]int, len(g.dims)), rank
 	for i, n := range slices.Backward(g.dims) {
 		coords[i], rest = rest%n, rest/n
+	}
+	if rest > 0 {
+		return nil
 	}
 	return coords
 }
 
-// RankAt returns the rank at these coordinates. It returns [ProcNull] past an
-// edge that does not wrap, and for the wrong number of coordinates.
+// RankAt returns the rank at these coordinates, or [ProcNull] past an edge that
+// does not wrap. The wrong number of coordinates gives ProcNull too, and the
+// grid's first such mistake is logged as a warning.
 func (g *Grid) RankAt(coords ...int) int {
 	if g == nil || len(coords) != len(g.dims) {
+		g.warn("RankAt has the wrong number of coordinates, and returns ProcNull", "coordinates", len(coords))
 		return ProcNull
 	}
 	rank := 0
@@ -126,9 +157,11 @@ func (g *Grid) RankAt(coords ...int) int {
 
 // Shift returns the ranks disp steps behind and ahead of the caller along a
 // dimension: whom it receives from and sends to when all data moves by disp.
-// Each is [ProcNull] past an edge, or if there is no such dimension.
+// Each is [ProcNull] past an edge. Both are if there is no such dimension, with
+// a warning as from [Grid.RankAt].
 func (g *Grid) Shift(dim, disp int) (src, dst int) {
 	if dim < 0 || dim >= len(g.shape()) {
+		g.warn("Shift names no dimension of the grid, and returns ProcNull", "dim", dim)
 		return ProcNull, ProcNull
 	}
 	if n := g.dims[dim]; g.periodic[dim] {
@@ -142,4 +175,18 @@ func (g *Grid) Shift(dim, disp int) (src, dst int) {
 	src = g.RankAt(coords...)
 	coords[dim] = own + disp
 	return src, g.RankAt(coords...)
+}
+
+// Partition divides n things into parts whose lengths differ by at most one, the longer first, and
+// returns where part i starts and its length. It returns 0, 0 if n is negative or there is no part i.
+func Partition(n, parts, i int) (start, length int) {
+	if n < 0 || i < 0 || i >= parts {
+		return 0, 0
+	}
+	length, longer := n/parts, n%parts
+	start = i*length + min(i, longer)
+	if i < longer {
+		length++
+	}
+	return start, length
 }

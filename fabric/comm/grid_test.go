@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,6 +41,12 @@ func TestGridNeighbours(t *testing.T) {
 		require.Equal(t, []int{2, 0}, dims)
 		row, column := world.Rank()/3, world.Rank()%3
 		require.Equal(t, []int{row, column}, grid.Coords())
+		for rank := range 6 {
+			require.Equal(t, []int{rank / 3, rank % 3}, grid.CoordsOf(rank))
+		}
+		for _, rank := range []int{6, -1, none, math.MaxInt} {
+			require.Nil(t, grid.CoordsOf(rank))
+		}
 		require.Equal(t, []int{world.Rank(), 5, none, none, none},
 			[]int{grid.RankAt(row, column), grid.RankAt(1, -4), grid.RankAt(2, 0), grid.RankAt(-1, 0), grid.RankAt(0)})
 
@@ -52,7 +59,7 @@ func TestGridNeighbours(t *testing.T) {
 			src, dst := grid.Shift(c[0], c[1])
 			require.Equal(t, c, [4]int{c[0], c[1], src, dst})
 		}
-	})
+	}, withoutWarnings)
 }
 
 func TestANilGridHasNoRanks(t *testing.T) {
@@ -61,4 +68,45 @@ func TestANilGridHasNoRanks(t *testing.T) {
 	src, dst := g.Shift(0, 1)
 	require.Equal(t, [3]int{comm.ProcNull, comm.ProcNull, comm.ProcNull}, [3]int{src, dst, g.RankAt()})
 	require.Empty(t, append(g.Dims(), g.Coords()...))
+	require.Nil(t, g.CoordsOf(0))
+}
+
+func TestAGridWarnsOnceOfABadArgument(t *testing.T) {
+	for warning, call := range map[string]func(*comm.Grid){
+		`RankAt has the wrong number of coordinates.* coordinates=1 dimensions=2 team=world`: func(g *comm.Grid) { g.RankAt(0) },
+		`Shift names no dimension.* dim=2 dimensions=2 team=world`:                           func(g *comm.Grid) { g.Shift(2, 1) },
+	} {
+		var log logbook
+		runLocal(t, "loopback", 1, func(t testing.TB, _ context.Context, world *comm.Team) {
+			grid, err := comm.NewGrid(world, []int{1, 1}, nil)
+			require.NoError(t, err)
+			grid.RankAt(5, -1)
+			grid.Shift(1, 1)
+			require.Empty(t, log.String(), "an edge is no mistake")
+			call(grid)
+			call(grid)
+		}, log.option())
+		require.Regexp(t, warning, log.String())
+		require.Equal(t, 1, strings.Count(log.String(), "level=WARN"))
+	}
+}
+
+func TestPartition(t *testing.T) {
+	for _, n := range append(counting(0, 30), math.MaxInt) {
+		for parts := 1; parts < 12; parts++ {
+			end, previous := 0, math.MaxInt
+			for i := range parts {
+				start, length := comm.Partition(n, parts, i)
+				require.Equal(t, end, start)
+				require.Contains(t, []int{0, 1}, length-n/parts)
+				require.LessOrEqual(t, length, previous)
+				end, previous = start+length, length
+			}
+			require.Equal(t, n, end)
+		}
+	}
+	for _, bad := range [][3]int{{-1, 2, 0}, {5, 0, 0}, {5, -2, -3}, {5, 2, 2}, {5, 2, -1}} {
+		start, length := comm.Partition(bad[0], bad[1], bad[2])
+		require.Zero(t, [2]int{start, length}, bad)
+	}
 }

@@ -1,6 +1,10 @@
 package comm
 
-import "github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+import (
+	"iter"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
+)
 
 // A Layout selects elements of a buffer, in an order. They travel packed, so
 // the two sides' layouts may differ, and only they are the library's during the
@@ -24,3 +28,11 @@ func Indexed(offsets, lengths []int) *Layout { return (*Layout)(datatype.Indexed
 func Subarray(sizes, subsizes, starts []int) *Layout {
 	return (*Layout)(datatype.Subarray(sizes, subsizes, starts))
 }
+
+// Len returns how many elements the layout selects: 0 if it is nil, or its
+// arguments were bad.
+func (l *Layout) Len() int { return (*datatype.Layout)(l).Len() }
+
+// Runs yields the offset and length of each run of consecutive elements, in the
+// layout's order. A run that continues the one before is joined to it.
+func (l *Layout) Runs() iter.Seq2[int, int] { return (*datatype.Layout)(l).Runs }

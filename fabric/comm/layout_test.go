@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -83,9 +84,8 @@ func checkLayouts[T comparable](t *testing.T, world *comm.Team, element func(int
 			require.ErrorIs(t, comm.WaitAll(ctx, send), comm.ErrInvalid)
 			return
 		}
-		distinct := len(slices.Compact(slices.Sorted(slices.Values(to.indexes)))) == len(to.indexes)
 		status, err := comm.Recv(ctx, world, dst, 0, 0, to.layout)
-		if !recvFits || !distinct {
+		if !recvFits || to.repeats() {
 			require.ErrorIs(t, err, comm.ErrInvalid)
 			dst, status, err = comm.RecvNew[T](ctx, world, 0, 0)
 			to.indexes = make([]int, len(dst))
@@ -172,4 +172,27 @@ func TestBadLayouts(t *testing.T) {
 			require.ErrorIs(t, comm.RecvInit(world, buf, 0, 0, layout).Start(), comm.ErrInvalid, "layout %d", i)
 		}
 	})
+}
+
+func TestLenAndRunsAgainstAModel(t *testing.T) {
+	for seed := range uint64(scaled(5000)) {
+		want := drawSelection(rand.New(rand.NewPCG(seed, 0)))
+		require.Equal(t, len(want.indexes), want.layout.Len())
+		var got selection
+		end := -1
+		for offset, length := range want.layout.Runs() {
+			require.Positive(t, length)
+			require.NotEqual(t, end, offset, "seed %d: runs that touch are not joined", seed)
+			got.take(offset, length)
+			end = offset + length
+		}
+		require.Equal(t, want.indexes, got.indexes, "seed %d", seed)
+		for range want.layout.Runs() {
+			break // which panics if the iterator goes on
+		}
+	}
+	for _, empty := range []*comm.Layout{nil, {}, comm.Strided(-1, 1, 1), comm.Indexed([]int{0, -1}, []int{1, 1})} {
+		require.Zero(t, empty.Len())
+		require.Empty(t, maps.Collect(empty.Runs()))
+	}
 }

@@ -63,3 +63,10 @@ func WaitAll(ctx context.Context, reqs ...*Request) error {
 func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
 	return core.WaitAny(ctx, convertPointers[core.Request](reqs))
 }
+
+// WaitSome is like [WaitAny], but returns the index of every request that is
+// complete, in ascending order, and joins their errors. The caller then sets those
+// entries to nil. There are none if all are nil, or if the context ends first.
+func WaitSome(ctx context.Context, reqs ...*Request) ([]int, error) {
+	return core.WaitSome(ctx, convertPointers[core.Request](reqs))
+}

@@ -196,3 +196,52 @@ func TestAllocations(t *testing.T) {
 		}
 	})
 }
+
+func TestWaitSome(t *testing.T) {
+	everywhere(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		if world.Rank() == 1 {
+			awaitCue(t, ctx, world, 0)
+			for _, tag := range []int{4, 1, 3} {
+				require.NoError(t, comm.Send(ctx, world, make([]int, tag), 0, tag))
+			}
+			cue(t, ctx, world, 0)
+			for _, tag := range []int{5, 2} {
+				awaitCue(t, ctx, world, 0)
+				require.NoError(t, comm.Send(ctx, world, []int{0}, 0, tag))
+			}
+			return
+		}
+		reqs := make([]*comm.Request, 6)
+		complete, err := comm.WaitSome(ctx, reqs...)
+		require.NoError(t, err)
+		require.Empty(t, complete)
+		for tag := 1; tag < len(reqs); tag++ {
+			reqs[tag] = comm.Irecv(world, make([]int, 3), 1, tag)
+		}
+		complete, err = comm.WaitSome(interruptible(ctx), reqs...)
+		require.ErrorIs(t, err, context.Canceled)
+		require.Empty(t, complete)
+
+		cue(t, ctx, world, 1)
+		awaitCue(t, ctx, world, 1)
+		require.NoError(t, comm.WaitAll(ctx, reqs[1], reqs[3]))
+		<-reqs[4].Done()
+		reqs[0] = comm.Irecv(world, []int{0}, 7, 0)
+		complete, err = comm.WaitSome(ctx, reqs...)
+		require.Equal(t, []int{0, 1, 3, 4}, complete)
+		require.ErrorIs(t, err, comm.ErrInvalid)
+		require.ErrorIs(t, err, comm.ErrTruncated)
+
+		cue(t, ctx, world, 1)
+		complete, err = comm.WaitSome(ctx, reqs[2], nil, reqs[5])
+		require.NoError(t, err)
+		require.Equal(t, []int{2}, complete)
+
+		// One that is always complete does not keep another from completing.
+		cue(t, ctx, world, 1)
+		for len(complete) < 2 {
+			complete, err = comm.WaitSome(ctx, reqs[1], reqs[2])
+			require.NoError(t, err)
+		}
+	})
+}

@@ -44,6 +44,13 @@ func WithAnyOrder() TeamOption {
 	return func(c *teamConfig) { c.choice.AnyOrder = true }
 }
 
+// WithName gives the team a name, which [Team.String] shows after its number, and
+// so errors, reports and traces do too. If members differ, the lowest-ranked one
+// that gives a name decides. Teams made from this one do not inherit it.
+func WithName(name string) TeamOption {
+	return func(c *teamConfig) { c.choice.Name = name }
+}
+
 // WithJobRanks says that the members given to [Team.Create] are job ranks.
 func WithJobRanks() TeamOption {
 	return func(c *teamConfig) { c.jobRanks = true }
@@ -77,7 +84,7 @@ func (t *Team) SplitHost(ctx context.Context, opts ...TeamOption) (*Team, error)
 func (t *Team) Dup(ctx context.Context, opts ...TeamOption) (*Team, error) {
 	p := newPlan(collective.Dup)
 	c := p.configure(0, 0, opts)
-	child, err := collective.DupTeam(ctx, t.core(), &p.Plan, c.choice.Options)
+	child, err := collective.DupTeam(ctx, t.core(), &p.Plan, c.choice)
 	return (*Team)(child), err
 }
 

@@ -188,3 +188,27 @@ func TestGoroutinesMakeTeamsAtOnce(t *testing.T) {
 		all.Wait()
 	})
 }
+
+func TestWithName(t *testing.T) {
+	everywhere(t, 4, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		rank := world.Rank()
+		named := func(want string) func(*comm.Team, error) {
+			return func(team *comm.Team, err error) {
+				require.NoError(t, err)
+				require.Regexp(t, `^team \d+\.\d+`+want+`$`, team.String())
+				require.ErrorContains(t, comm.Send[byte](ctx, team, nil, 9, 0), team.String())
+				first, err := comm.BcastValue(ctx, team, team.String(), 0)
+				require.NoError(t, err)
+				require.Equal(t, first, team.String())
+				require.NotContains(t, dupOf(t, ctx, team).String(), `"`)
+			}
+		}
+		named(` "sea ice"`)(world.Dup(ctx, comm.WithName("sea ice")))
+		named(` "a\\nb"`)(world.SplitHost(ctx, comm.WithName("a\nb")))
+		named([]string{` "even"`, ``}[rank%2])(world.Split(ctx, rank%2, 0, comm.WithName([]string{"even", ""}[rank%2])))
+
+		differing := comm.WithName([]string{"", "one", "two", ""}[rank])
+		named(` "one"`)(world.Dup(ctx, differing))
+		named(` "two"`)(world.Create(ctx, []int{3, 2, 1, 0}, differing))
+	})
+}

@@ -23,8 +23,8 @@ func (t *Team) Size() int { return t.core().Size() }
 // Job returns the job that the team belongs to.
 func (t *Team) Job() *Job { return (*Job)(t.core().Job()) }
 
-// String returns the team's name, such as "world" or "team 4.17". It is the same
-// on every member, and no other team of the job has it.
+// String returns a text such as "world" or "team 4.17", followed by any name given
+// [WithName]. It is the same on every member, and no other team of the job has it.
 func (t *Team) String() string { return t.core().String() }
 
 // JobRank returns a member's rank in the job, or false if there is no such

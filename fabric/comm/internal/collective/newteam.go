@@ -1,7 +1,8 @@
 package collective
 
 // Every way of making a team but Dup is one allgather over the parent, of each member's
-// entry. The members then sort out the teams for themselves.
+// entry. The members then sort out the teams for themselves. If any has given a name, an
+// allgatherv of the names follows.
 
 import (
 	"cmp"
@@ -24,6 +25,7 @@ const NoColor = -1
 type Choice struct {
 	Color, Key int
 	List       []int // for Create: the team's members, as ranks of the parent
+	Name       string
 	Options
 }
 
@@ -71,9 +73,12 @@ type entry struct {
 	scratch    int
 	listed     int32 // the length of Create's list
 	context    uint16
-	exhausted  bool // the member has no context left
 	anyOrder   bool
+	named      bool // it has given a name
 }
+
+// exhausted reports whether the member joins a team, but has no context left for it.
+func (e entry) exhausted() bool { return e.color != NoColor && e.context == core.ControlContext }
 
 func (e *entry) options() Options { return Options{e.scratch, e.anyOrder} }
 
@@ -98,16 +103,20 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 	child, mine := x.reserve(choice)
 	entries := AllgatherValue(x, mine)
 	for rank, e := range entries {
-		if e.color != NoColor && !e.exhausted {
+		if e.color != NoColor && !e.exhausted() {
 			x.Abort(x.checkContext(rank, e.context))
 		}
 	}
 	if !x.Failed() && x.signature.Kind == Create {
 		x.Abort(checkLists(entries, x.Member.Rank, choice.List))
 	}
-	child, exhausted = x.keepUnlessFailed(child, slices.IndexFunc(entries, func(e entry) bool { return e.exhausted }))
+	var names [][]byte
+	if !x.Failed() && slices.ContainsFunc(entries, func(e entry) bool { return e.named }) {
+		names = RunAllgatherv(x, []byte(choice.Name))
+	}
+	child, exhausted = x.keepUnlessFailed(child, slices.IndexFunc(entries, entry.exhausted))
 	if child != nil {
-		x.formFromEntries(child, entries)
+		x.formFromEntries(child, entries, names)
 	}
 	return child, exhausted
 }
@@ -116,10 +125,12 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 func (x *Exchange) reserve(choice Choice) (child *core.Team, mine entry) {
 	j := x.state.team.Job()
 	options := choice.orSettings(j)
-	mine = entry{color: choice.Color, key: choice.Key, listed: int32(len(choice.List)), scratch: options.Scratch, anyOrder: options.AnyOrder}
+	mine = entry{
+		color: choice.Color, key: choice.Key, listed: int32(len(choice.List)), context: core.ControlContext,
+		scratch: options.Scratch, anyOrder: options.AnyOrder, named: choice.Name != "",
+	}
 	if mine.color != NoColor {
 		mine.id, child = j.NewTeamIDLocked(), j.ReserveTeamLocked()
-		mine.exhausted = child == nil
 	}
 	if child != nil {
 		mine.context = child.Context()
@@ -175,8 +186,9 @@ func checkLists(entries []entry, self int, list []int) error {
 	return nil
 }
 
-// formFromEntries opens the child, with the members that chose the caller's color.
-func (x *Exchange) formFromEntries(child *core.Team, entries []entry) {
+// formFromEntries opens the child, with the members that chose the caller's color. Names is
+// nil if no member of the parent has given one.
+func (x *Exchange) formFromEntries(child *core.Team, entries []entry, names [][]byte) {
 	s, parent := x.state, x.state.team
 	var ranks []int // in the parent
 	for rank, e := range entries {
@@ -186,6 +198,9 @@ func (x *Exchange) formFromEntries(child *core.Team, entries []entry) {
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(entries[a].key, entries[b].key) })
 
+	if i := slices.IndexFunc(ranks, func(rank int) bool { return entries[rank].named }); i >= 0 {
+		child.SetName(string(names[ranks[i]]))
+	}
 	first := &entries[ranks[0]]
 	jobRanks, contexts, options := make([]int, len(ranks)), make([]uint16, len(ranks)), first.options()
 	for i, rank := range ranks {

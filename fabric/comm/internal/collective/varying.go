@@ -91,24 +91,33 @@ func RunAlltoallvInto[T any](x *Exchange, dst, src [][]T) {
 	}
 }
 
-// BroadcastValue implements comm.BcastValue, given the root's encoded value.
-func BroadcastValue[V any](ctx context.Context, t *core.Team, p *Plan, data []byte) (v V, err error) {
+// bcastBytes returns the root's data, whatever its length.
+func (x *Exchange) bcastBytes(data []byte, root int) []byte {
+	size := len(data)
+	x.Member.Bcast(datatype.ValueBytes(&size), root)
+	if !x.Failed() && x.Member.Rank != root {
+		room, err := datatype.AllocateStated[byte](root, size)
+		x.Abort(err)
+		data = room
+	}
+	if !x.Failed() {
+		x.Member.Bcast(data, root)
+	}
+	return data
+}
+
+// BroadcastValue implements comm.BcastValue. Own and its encoding, data, matter only at the root.
+func BroadcastValue[V any](ctx context.Context, t *core.Team, p *Plan, own V, data []byte) (v V, err error) {
 	var seq uint64
 	err = Run(ctx, t, p, func(x *Exchange) {
 		seq = x.seq
-		size := len(data)
-		x.Member.Bcast(datatype.ValueBytes(&size), p.Root)
-		if !x.Failed() && x.Member.Rank != p.Root {
-			room, err := datatype.AllocateStated[byte](p.Root, size)
-			x.Abort(err)
-			data = room
-		}
-		if !x.Failed() {
-			x.Member.Bcast(data, p.Root)
-		}
+		data = x.bcastBytes(data, p.Root)
 	})
 	if err != nil {
 		return v, err
+	}
+	if t.Rank() == p.Root {
+		return own, nil
 	}
 	v, err = datatype.Decode[V](data)
 	if err != nil { // the other members have finished, so the break is from the next collective on

@@ -18,6 +18,7 @@ type Team struct {
 	job      *Job
 	worker   *Worker
 	id       TeamID
+	name     string // the program's, or empty
 	rank     int
 	members  rankmap.Map
 	context  uint16   // in which this rank receives
@@ -82,6 +83,9 @@ func (t *Team) FormLocked(id TeamID, members rankmap.Map, contexts []uint16) {
 	t.early = nil
 }
 
+// SetName gives a team that has yet to form the program's name for it.
+func (t *Team) SetName(name string) { t.name = name }
+
 // Rank returns the caller's rank in the team, or for a nil team, ProcNull.
 func (t *Team) Rank() int {
 	if t == nil {
@@ -118,7 +122,7 @@ func (t *Team) Context() uint16 { return t.context }
 // IsWorld reports whether t is the team of all ranks that the job began with.
 func (t *Team) IsWorld() bool { return t == t.job.world }
 
-// String returns the team's name, such as "world" or "team 4.17".
+// String returns a text such as `world`, `team 4.17` or `team 4.17 "rows"`.
 func (t *Team) String() string {
 	switch {
 	case t.Job() == nil:
@@ -126,7 +130,11 @@ func (t *Team) String() string {
 	case t.id == worldID:
 		return "world"
 	}
-	return fmt.Sprintf("team %d.%d", t.id%fabric.MaxRanks, t.id/fabric.MaxRanks)
+	text := fmt.Sprintf("team %d.%d", t.id%fabric.MaxRanks, t.id/fabric.MaxRanks)
+	if t.name != "" {
+		text += fmt.Sprintf(" %q", t.name)
+	}
+	return text
 }
 
 // Has reports whether a rank is that of a member.

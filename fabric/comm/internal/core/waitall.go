@@ -43,22 +43,31 @@ func (a *allWaiter) skipSucceeded(reqs []*Request, i int) int {
 
 // wait waits for a request and collects its error. It returns with w's lock held.
 func (a *allWaiter) wait(ctx context.Context, r *Request, w *Worker) {
-	if w != nil && w != a.locked {
-		a.unlock()
-		a.locked = w
-		w.Lock()
-	}
+	a.lock(w)
 	if w != nil && !a.interrupted {
 		if err := r.waitLocked(ctx, w); err != nil {
 			a.errs = append(a.errs, err)
 			a.interrupted = true
 		}
 	}
-	if r.pendingLocked() {
-		return
+	if !r.pendingLocked() {
+		a.collect(r)
 	}
+}
+
+// collect keeps the error of a request that is complete.
+func (a *allWaiter) collect(r *Request) {
 	if _, err := r.resultLocked(); err != nil {
 		a.errs = append(a.errs, err)
+	}
+}
+
+// lock takes a worker's lock in place of any other, unless the worker is nil.
+func (a *allWaiter) lock(w *Worker) {
+	if w != nil && w != a.locked {
+		a.unlock()
+		a.locked = w
+		w.Lock()
 	}
 }
 

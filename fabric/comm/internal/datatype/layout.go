@@ -124,8 +124,11 @@ func Subarray(sizes, subsizes, starts []int) *Layout {
 		return badLayout("Subarray has %d sizes, %d subsizes and %d starts", len(sizes), len(subsizes), len(starts))
 	}
 	for i, size := range sizes {
-		if subsizes[i] < 0 || starts[i] < 0 || size < subsizes[i] || starts[i] > size-subsizes[i] {
-			return badLayout("Subarray takes %d from %d in dimension %d, of size %d", subsizes[i], starts[i], i, size)
+		switch start, length := starts[i], subsizes[i]; {
+		case start < 0 || length < 0 || size < 0:
+			return badLayout("Subarray, in dimension %d: start %d, length %d or size %d is negative", i, start, length, size)
+		case start > size-length:
+			return badLayout("Subarray, in dimension %d: start %d + length %d exceeds size %d", i, start, length, size)
 		}
 	}
 	if slices.Contains(subsizes, 0) {
@@ -140,4 +143,37 @@ func Subarray(sizes, subsizes, starts []int) *Layout {
 		stride = MulAdd(stride, size, 0)
 	}
 	return l
+}
+
+// Len implements comm.Layout.Len.
+func (l *Layout) Len() int {
+	if l == nil {
+		return 0
+	}
+	return l.elements
+}
+
+// Runs is the iterator of comm.Layout.Runs. The constructors have joined the runs that touch.
+func (l *Layout) Runs(yield func(offset, length int) bool) {
+	if l == nil {
+		return
+	}
+	for _, r := range l.runs {
+		if !yieldRepeated(r.offset, r.length, l.loops, yield) {
+			return
+		}
+	}
+}
+
+// yieldRepeated yields a run at every combination of the loops' steps, and reports whether to go on.
+func yieldRepeated(offset, length int, loops []loop, yield func(offset, length int) bool) bool {
+	if len(loops) == 0 {
+		return yield(offset, length)
+	}
+	for step := range loops[0].count {
+		if !yieldRepeated(MulAdd(step, loops[0].stride, offset), length, loops[1:], yield) {
+			return false
+		}
+	}
+	return true
 }

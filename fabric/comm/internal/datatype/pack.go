@@ -3,7 +3,11 @@ package datatype
 // Packing and unpacking. Either may start at any byte of the packed form, so a message
 // can move a frame at a time with no state between frames.
 
-import "sort"
+import (
+	"sort"
+
+	"github.com/weft-hpc/weft/internal/bufpool"
+)
 
 // Pack fills packed with the view's bytes, from this offset in their packed form on. The
 // view must have that many.
@@ -11,6 +15,29 @@ func (v *View) Pack(packed []byte, offset int) { v.move(packed, offset, packing)
 
 // Unpack is the reverse of Pack.
 func (v *View) Unpack(packed []byte, offset int) { v.move(packed, offset, unpacking) }
+
+// PackAll is Pack for the whole view, into memory that may overlap it.
+func (v *View) PackAll(packed []byte) {
+	if _, overlap := Overlap(packed, v.Bytes); !overlap {
+		v.Pack(packed, 0)
+		return
+	}
+	staging := bufpool.Get(len(packed))
+	v.Pack(staging.Bytes, 0)
+	copy(packed, staging.Bytes)
+	staging.Free()
+}
+
+// UnpackAll is the reverse of PackAll.
+func (v *View) UnpackAll(packed []byte) {
+	if _, overlap := Overlap(packed, v.Bytes); !overlap {
+		v.Unpack(packed, 0)
+		return
+	}
+	staging := bufpool.Copy(packed)
+	v.Unpack(staging.Bytes, 0)
+	staging.Free()
+}
 
 type direction bool
 

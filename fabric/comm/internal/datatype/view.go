@@ -21,7 +21,7 @@ func (v *View) Select(l *Layout, count, elem int, receiving bool) error {
 	case l.extent > count:
 		return errs.Invalidf("the layout reaches element %d of a buffer of %d", l.extent-1, count)
 	case l.overlaps && receiving:
-		return errs.Invalidf("the layout of a receive overlaps itself")
+		return errs.Invalidf("the layout of a destination overlaps itself")
 	case MulAdd(l.elements, elem, 0) > max(len(v.Bytes), maxRepeated):
 		return errs.Invalidf("the layout repeats elements to make more than %d bytes", maxRepeated)
 	case len(l.runs) == 0 || elem == 0:
