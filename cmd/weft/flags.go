@@ -63,6 +63,14 @@ func parseRanks(text string) (int, error) {
 	return n, nil
 }
 
+func parseTolerance(text string) (*int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || n < 0 {
+		return nil, errors.New("want a number of ranks that is not negative")
+	}
+	return &n, nil
+}
+
 // fabricFlag defines -fabric, which sets WEFT_FABRIC for this process and its ranks.
 func fabricFlag(flags *flag.FlagSet) {
 	flags.Func("fabric", "use the fabric of this `name`, in place of WEFT_FABRIC", func(text string) error {

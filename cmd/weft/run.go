@@ -37,6 +37,7 @@ func runCommand(args []string) int {
 	parsedFlag(flags, &spec.Timeout, settings.ParseDuration, "timeout", "after this `duration`, such as 90s, report what the ranks wait for and exit with 124")
 	flags.BoolVar(&spec.Label, "label", false, "begin each line of output with its rank")
 	flags.BoolVar(&spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
+	parsedFlag(flags, &spec.Tolerate, parseTolerance, "tolerate", "as -keep-going, but succeed if at most `N` ranks die, and end the job at one more")
 	flags.StringVar(&trace, "trace", "", "write a timeline for Perfetto to this `file`")
 	if status, ok := parseFlags(flags, runHelp, args); !ok {
 		return status

@@ -25,6 +25,7 @@ func TestRunRefusesBeforeStarting(t *testing.T) {
 		{"-n 2", "WEFT_SPIN=fast", `WEFT_SPIN="fast"`},
 		{"-n 2 -timeout 5", "", "add a unit"},
 		{"-n 2 -tags ucx", "", "already built"},
+		{"-n 2 -tolerate -1", "", "not negative"},
 		{"-n 2 -hosts a", "", "-hosts"},
 	} {
 		args := append(strings.Fields("run "+c.flags), built(t, "rank"), "hello")
@@ -63,6 +64,27 @@ func TestRunReportsTheCause(t *testing.T) {
 			assert.Equal(t, c.status, got.status, args)
 			assert.Contains(t, got.stderr, "weft: "+c.report, args)
 		}
+	}
+}
+
+func TestRunTolerates(t *testing.T) {
+	for _, c := range []struct {
+		tolerate, fates string // what each rank does, as testdata/rank has it
+		succeeds        bool
+		report          string
+	}{
+		{"0", "close close close", true, ""},
+		{"1", "die close close", true, "rank 0"},
+		{"2", "close unclosed die", true, "rank 1 exited with status 0 after joining"},
+		{"0", "hang die hang", false, "-tolerate 0 allows no more deaths"},
+		{"1", "die hang unclosed", false, "-tolerate 1 allows no more deaths"},
+		{"2", "die close fail", false, "rank 2 exited with status 3"},
+		{"2", "hang hang abort", false, "rank 2 aborted"},
+	} {
+		args := append([]string{"run", "-n", "3", "-tolerate", c.tolerate, built(t, "rank"), "fates"}, strings.Fields(c.fates)...)
+		got := finish(t, weft(t, args...))
+		assert.Equal(t, c.succeeds, got.status == 0, "%v: %v", c, got)
+		assert.Contains(t, got.stderr, c.report, c)
 	}
 }
 

@@ -34,6 +34,7 @@ type failure struct {
 	severity severity
 	fatal    bool           // it ends even a job that keeps going
 	exit     bool           // it is the end of the rank's process
+	death    bool           // a signal ended it, or it exited after joining and without Close
 	signal   syscall.Signal // what killed the rank, if anything
 	at       time.Time
 }
@@ -45,6 +46,7 @@ func (f failure) String() string { return fmt.Sprintf("rank %d %s", f.rank, f.wh
 func exited(rank int, state *os.ProcessState, unfinished bool) (f failure, failed bool) {
 	f = failure{rank: rank, status: state.ExitCode(), severity: specificExit, exit: true}
 	ws, _ := state.Sys().(syscall.WaitStatus)
+	f.death = unfinished || ws.Signaled()
 	switch {
 	case ws.Signaled():
 		f.signal, f.status, f.severity = ws.Signal(), signalStatus(ws.Signal()), abnormalEnd
@@ -143,6 +145,15 @@ func (fs *failures) add(f failure) {
 	}
 	fs.byRank[f.rank] = f
 	fs.fresh <- f
+}
+
+// excuse keeps a failure from deciding the job's status, unless an abort has replaced it.
+func (fs *failures) excuse(f failure) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fs.byRank[f.rank] == f {
+		delete(fs.byRank, f.rank)
+	}
 }
 
 // cause returns the failure that decides the job's status, if there is any.

@@ -38,6 +38,7 @@ type job struct {
 
 	// The rest belongs to the goroutine that called Run.
 	ranks       []*rank
+	deaths      int              // counted only if the job tolerates some
 	interrupted os.Signal        // the last forwarded signal that asks for the end
 	termDue     <-chan time.Time // when to send SIGTERM; nil until a rank's failure ends the job
 	killDue     <-chan time.Time // when to send SIGKILL; nil until terminate is called
@@ -56,7 +57,7 @@ func newJob(spec Spec) (*job, error) {
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.server = pmi.NewServer(spec.N, pmi.Hooks{
 		Abort:     func(rank, code int) { j.failures.add(aborted(rank, code)) },
-		LeftEarly: func(rank int) { j.failures.add(leftEarly(rank)) },
+		LeftEarly: j.noteLeftEarly,
 		Told:      j.receiveNews,
 		Trace:     spec.Trace != nil,
 	})
@@ -162,12 +163,30 @@ func (j *job) startNext() {
 	}
 }
 
+// noteLeftEarly blames a rank for a barrier that cannot complete. Among the survivors of a
+// death that is no fault: those that know of it skip the barrier with which a fabric closes.
+func (j *job) noteLeftEarly(rank int) {
+	if j.spec.Tolerate == nil {
+		j.failures.add(leftEarly(rank))
+	}
+}
+
 // noteFailure reports a rank's failure, or starts to end the job for it.
 func (j *job) noteFailure(f failure) {
-	if j.spec.KeepGoing && !j.terminating() {
-		j.output.report(f.String())
+	report, endsJob := f.String(), f.fatal || !j.spec.KeepGoing
+	// A job that the user has interrupted has not succeeded, however few its ranks.
+	if j.spec.Tolerate != nil && f.death && j.interrupted == nil {
+		j.deaths++
+		if j.deaths <= *j.spec.Tolerate {
+			j.failures.excuse(f)
+		} else {
+			report, endsJob = fmt.Sprintf("%v, and -tolerate %d allows no more deaths", f, *j.spec.Tolerate), true
+		}
 	}
-	if (f.fatal || !j.spec.KeepGoing) && j.termDue == nil {
+	if j.spec.KeepGoing && !j.terminating() {
+		j.output.report(report)
+	}
+	if endsJob && j.termDue == nil {
 		j.termDue = time.After(causeWindow)
 		j.collectTraces()
 	}

@@ -38,6 +38,10 @@ type Spec struct {
 	Timeout   time.Duration // report and end the job after this long, unless zero
 	KeepGoing bool          // let the others run on when a rank fails
 
+	// Tolerate, if not nil, implies KeepGoing. That many ranks may die without
+	// failing the job, and one more ends it.
+	Tolerate *int
+
 	// Trace, if not nil, takes the job's timeline.
 	Trace io.Writer
 
@@ -62,6 +66,7 @@ func Run(spec Spec) (status int, err error) {
 	if spec.N < 1 || spec.N > MaxRanks {
 		return 1, fmt.Errorf("a job has from 1 to %d ranks, not %d", MaxRanks, spec.N)
 	}
+	spec.KeepGoing = spec.KeepGoing || spec.Tolerate != nil
 	// Linux sends a parent-death signal when the thread that made the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

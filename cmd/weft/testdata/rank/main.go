@@ -28,6 +28,9 @@ func main() {
 	switch {
 	case mode == "hello":
 		fmt.Printf("%d of %d under %s: %q\n", id.Rank, id.Size, id.Launcher, os.Args[2:])
+	case mode == "fates":
+		meet(s, os.Args[2+id.Rank])
+		return
 	case mode == "signals":
 		signals := make(chan os.Signal, 16)
 		signal.Notify(signals)
@@ -45,9 +48,7 @@ func main() {
 	case mode == "unclosed":
 		return
 	case mode == "die":
-		self, _ := os.FindProcess(os.Getpid())
-		self.Kill()
-		time.Sleep(time.Hour)
+		die()
 	}
 	if err := s.Barrier(ctx); err != nil {
 		log.Fatal(err)
@@ -55,4 +56,27 @@ func main() {
 	if err := s.Close(ctx); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// meet has a rank meet its own fate, whatever the others do.
+func meet(s bootstrap.Session, fate string) {
+	switch fate {
+	case "close":
+		s.Close(context.Background())
+	case "fail":
+		s.Close(context.Background())
+		os.Exit(3)
+	case "die":
+		die()
+	case "abort":
+		s.Abort(5)
+	case "hang":
+		time.Sleep(time.Hour)
+	}
+}
+
+func die() {
+	self, _ := os.FindProcess(os.Getpid())
+	self.Kill()
+	time.Sleep(time.Hour)
 }
