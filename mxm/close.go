@@ -48,7 +48,7 @@ func (r *rank) Close(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	switch err := r.closeInOrder(ctx, stop); {
-	case err != nil && errors.Is(context.Cause(ctx), errPeerGone):
+	case err != nil && errors.Is(context.Cause(ctx), errPeerGone), errors.Is(err, fabric.ErrPeerFailed):
 		r.abandon(liveness.Left)
 		return nil
 	case err != nil:

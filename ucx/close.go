@@ -8,6 +8,7 @@ package ucx
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -92,6 +93,8 @@ func (r *rank) barrier(ctx context.Context) (liveness.Reason, error) {
 		return liveness.Quit, err
 	case waiting.Err() != nil:
 		return liveness.Left, broken
+	case errors.Is(err, fabric.ErrPeerFailed): // a rank that this one has never used has gone
+		return liveness.Left, nil
 	default:
 		return liveness.Left, err
 	}

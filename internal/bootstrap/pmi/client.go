@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"time"
 )
 
 // A Client is a rank's end of the protocol. It is safe for concurrent use.
@@ -25,6 +26,9 @@ type Client struct {
 	// room for one, so a further request waits for that reply.
 	waiting chan chan message
 
+	// finalized takes the reply to finalize, which may overtake that of a barrier.
+	finalized chan message
+
 	questions chan bool // see Watch
 
 	lost atomic.Pointer[func(error)] // see NewClient; nil while a disconnection is expected
@@ -38,6 +42,7 @@ func NewClient(ctx context.Context, conn net.Conn, lost func(error)) (*Client, e
 	c := &Client{
 		conn:      conn,
 		waiting:   make(chan chan message, 1),
+		finalized: make(chan message, 1),
 		questions: make(chan bool, 4),
 		done:      make(chan struct{}),
 	}
@@ -87,6 +92,8 @@ func (c *Client) readReplies() {
 			c.err = err
 		case m["cmd"] == "weft_ask":
 			c.queueQuestion(m)
+		case m["cmd"] == "finalize_ack" && len(c.finalized) == 0:
+			c.finalized <- m
 		default:
 			select {
 			case reply := <-c.waiting:
@@ -123,6 +130,11 @@ func (c *Client) call(ctx context.Context, request, replyCmd string) (message, e
 	if _, err := io.WriteString(c.conn, request+"\n"); err != nil {
 		return nil, err
 	}
+	return c.await(ctx, reply, replyCmd)
+}
+
+// await waits for the reply to a request that has been sent.
+func (c *Client) await(ctx context.Context, reply <-chan message, replyCmd string) (message, error) {
 	select {
 	case m := <-reply:
 		return m, m.check(replyCmd)
@@ -174,12 +186,32 @@ func (c *Client) Abort(code int) error {
 	return err
 }
 
+// finalizePatience is how long Finalize waits for the reply to an interrupted call.
+const finalizePatience = time.Second
+
 // Finalize tells the launcher that the rank has finished in good order, and
 // closes the connection whether or not that succeeds.
+//
+// It waits only briefly for its turn, since Slurm and Hydra never answer a barrier that a dead
+// rank has not entered. Both take a request meanwhile, once they have read the one before.
 func (c *Client) Finalize(ctx context.Context) error {
 	defer c.Close()
 	c.lost.Store(nil)
-	_, err := c.call(ctx, "cmd=finalize", "finalize_ack")
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case c.waiting <- make(chan message, 1):
+	case <-time.After(finalizePatience):
+	case <-c.done:
+		return c.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if _, err := io.WriteString(c.conn, "cmd=finalize\n"); err != nil {
+		return err
+	}
+	_, err := c.await(ctx, c.finalized, "finalize_ack")
 	return err
 }
 

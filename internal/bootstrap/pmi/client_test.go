@@ -39,3 +39,17 @@ func TestLostLauncher(t *testing.T) {
 	require.EqualError(t, <-lost, "the launcher closed its connection")
 	assert.Error(t, c.Barrier(t.Context()))
 }
+
+func TestFinalizeDoesNotWaitForAnAbandonedBarrier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, c, _ := serveClients(t, 2)
+		short, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, c[0].Barrier(short), context.DeadlineExceeded)
+		long, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		require.NoError(t, c[0].Finalize(long))
+		assert.False(t, s.Unfinished(0))
+		assert.ErrorAs(t, c[1].Barrier(long), new(*LeftError))
+	})
+}

@@ -142,6 +142,9 @@ func (s *Server) handle(rank int, m message, replies chan<- string) error {
 		}
 		s.hooks.Abort(rank, code)
 		return nil
+	case cmd == "finalize" && p.waiting != nil: // it has given up on the barrier
+		p.waiting = nil
+		s.arrived--
 	case p.waiting != nil || len(replies) > 0:
 		// Past this check there is room for the one reply.
 		return fmt.Errorf("%w: %.80q was sent before the last request was answered", errProtocol, cmd)

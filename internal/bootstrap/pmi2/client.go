@@ -140,8 +140,7 @@ func (c *Client) Abort(code int) error {
 // Finalize tells the launcher that the rank has finished in good order, and ends
 // the session whether or not that succeeds. Call it or Close, once.
 func (c *Client) Finalize(ctx context.Context) error {
-	defer c.Close()
-	return c.thread.Call(ctx, func() error { return check("PMI2_Finalize", C.PMI2_Finalize()) })
+	return c.thread.Finish(ctx, func() error { return check("PMI2_Finalize", C.PMI2_Finalize()) })
 }
 
 // Close ends the session. Without Finalize, the launcher sees a failure.

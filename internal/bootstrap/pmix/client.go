@@ -85,6 +85,5 @@ func (c *Client) Abort(code int) {
 // Close tells the launcher that the rank has finished in good order, and ends the
 // session whether or not that succeeds. It may be called once.
 func (c *Client) Close(ctx context.Context) error {
-	defer c.thread.Stop()
-	return c.thread.Call(ctx, func() error { return check("PMIx_Finalize", C.weft_pmix_finalize()) })
+	return c.thread.Finish(ctx, func() error { return check("PMIx_Finalize", C.weft_pmix_finalize()) })
 }

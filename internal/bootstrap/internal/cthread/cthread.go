@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync/atomic"
+	"time"
 )
 
 // A Thread makes calls one at a time, all on one thread of the operating system. It is
@@ -14,6 +16,7 @@ type Thread struct {
 	calls    chan func()
 	ended    chan struct{}
 	errEnded error
+	busy     atomic.Bool // a call is running
 }
 
 // Start returns a Thread for a session with the named library.
@@ -29,7 +32,9 @@ func (t *Thread) serve() {
 	for {
 		select {
 		case f := <-t.calls:
+			t.busy.Store(true)
 			f()
+			t.busy.Store(false)
 		case <-t.ended:
 			return
 		}
@@ -64,6 +69,24 @@ func (t *Thread) Call(ctx context.Context, f func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// finishPatience is how long Finish waits for a call that was left running.
+const finishPatience = time.Second
+
+// Finish runs f as the last call, and then stops the Thread. If an earlier call is stuck,
+// as in a barrier that a dead rank has not entered, Finish leaves f out and returns nil.
+func (t *Thread) Finish(ctx context.Context, f func() error) error {
+	defer t.Stop()
+	select {
+	case t.calls <- func() {}:
+	case <-time.After(finishPatience):
+		if t.busy.Load() {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return t.Call(ctx, f)
 }
 
 // Stop makes every call that has not started fail. It may be called once.

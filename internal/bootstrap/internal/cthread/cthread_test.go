@@ -41,3 +41,17 @@ func TestNoCallRunsAfterStop(t *testing.T) {
 		require.EqualError(t, thread.Call(t.Context(), func() error { return io.EOF }), "the test session has ended")
 	}
 }
+
+func TestFinishLeavesAStuckCallBehind(t *testing.T) {
+	thread, stuck := cthread.Start("test"), make(chan struct{})
+	defer close(stuck)
+	ctx, cancel := context.WithCancel(t.Context())
+	err := thread.Call(ctx, func() error {
+		cancel()
+		<-stuck
+		return nil
+	})
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.NoError(t, thread.Finish(t.Context(), func() error { return assert.AnError }))
+	assert.ErrorIs(t, cthread.Start("test").Finish(t.Context(), func() error { return assert.AnError }), assert.AnError)
+}
