@@ -156,6 +156,7 @@ func TestSlurm(t *testing.T) {
 	testHeat(t, h, srun(env, "--mpi=pmix"), pmixHeat, 2)
 	testConformance(t, srun(env, "--mpi=pmix"), pmixWeft, 2)
 	testHeat(t, h, srun(slices.Concat(env, meeting)), heat, 2)
+	testSurvivorsUnderSlurm(t, h, env)
 
 	for flag, advice := range map[string]string{"--mpi=none": "add --mpi=pmi2", "--mpi=pmix": "--mpi=pmi2"} {
 		p := h.start(env, "srun", "--overcommit", "-n", "2", flag, heat)

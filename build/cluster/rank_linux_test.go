@@ -33,7 +33,7 @@ var steps = map[string]step{
 	"relay": relay, "crowd": crowd, "abort": abort, "panic": crash,
 	"idle": outlive(idle), "swap": outlive(swap), "stream": outlive(stream),
 	"send up": sendOnce(0, 1), "send down": sendOnce(1, 0), "send unasked": sendUnasked, "liveness": watchEveryRank,
-	"quit": quit,
+	"quit": quit, "survive": survive,
 }
 
 // rank returns the command line of a rank that takes the named steps.

@@ -82,7 +82,7 @@ func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (S
 	}
 	client, err := tcpstore.Join(ctx, tcpstore.Config{
 		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
-		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout,
+		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout, KeepGoing: set.KeepGoing,
 		Ended: func(status int, cause error) { exitRank(rank, status, cause) },
 	})
 	if err != nil {

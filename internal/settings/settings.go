@@ -40,6 +40,7 @@ type Settings struct {
 	Secret       string
 	SecretFile   string
 	StartTimeout time.Duration
+	KeepGoing    bool
 }
 
 // table returns every setting, with parsers that store into s. It gives s their defaults.
@@ -94,6 +95,8 @@ func table(s *Settings) []Row {
 			"a file that holds it instead"),
 		withDefault(&s.StartTimeout, parsePositiveDuration, "WEFT_START_TIMEOUT", "2m",
 			"how long a rank waits at WEFT_ADDR for the others"),
+		withDefault(&s.KeepGoing, parseBool, "WEFT_KEEP_GOING", "off",
+			"with WEFT_ADDR, let the other ranks run on when one is lost"),
 	}
 }
 

@@ -1,6 +1,9 @@
 package tcpstore
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +32,7 @@ type Client struct {
 	mu      sync.Mutex // guards the fields below
 	number  int32      // of the latest request
 	pending map[int32]func(reply message)
+	copies  map[storeKey][]byte // in a job that keeps going, all that has been published
 }
 
 // ErrMissing is the error of a Get whose key no barrier has published.
@@ -41,7 +45,7 @@ func newClient(cfg Config, nc net.Conn, start message, s *server) *Client {
 	c := &Client{
 		LocalSize: int(start.number), Secret: oob.Derive(cfg.Secret, 'j', start.body),
 		cfg: cfg, conn: &conn{Conn: nc}, server: s, barrier: make(chan struct{}, 1), done: make(chan struct{}),
-		pending: make(map[int32]func(message)),
+		pending: make(map[int32]func(message)), copies: make(map[storeKey][]byte),
 	}
 	go c.run()
 	return c
@@ -54,11 +58,16 @@ func (c *Client) run() {
 	defer close(c.done)
 	last := c.readReplies()
 	c.conn.Close()
-	if c.leaving.Load() && last.kind != kindEnd {
+	c.cause = errors.New(string(last.body))
+	switch {
+	case last.kind == kindEnd:
+	case c.leaving.Load():
 		c.cause = errClosed
 		return
+	case c.cfg.KeepGoing:
+		c.cause = &fabric.PeerError{Rank: 0, Err: c.cause}
+		return
 	}
-	c.cause = errors.New(string(last.body))
 	if c.server != nil {
 		c.server.linger()
 	}
@@ -69,21 +78,36 @@ func (c *Client) run() {
 
 // readReplies returns the message that ends the job, or a substitute if the connection breaks.
 func (c *Client) readReplies() message {
+	in := bufio.NewReader(c.conn)
 	for {
-		m, err := read(c.conn)
+		m, err := read(in)
 		if err != nil {
 			return message{number: 1, rank: noRank, body: fmt.Append(nil, "the connection to rank 0 was lost: ", c.cfg.network.PathOf(c.conn).Blame(err))}
 		}
-		if m.kind == kindEnd {
+		switch m.kind {
+		case kindEnd:
 			return m
+		case kindPut:
+			c.keepCopy(m)
+		default:
+			c.deliver(m)
 		}
-		c.mu.Lock()
-		deliver := c.pending[m.number]
-		delete(c.pending, m.number)
-		c.mu.Unlock()
-		if deliver != nil {
-			deliver(m)
-		}
+	}
+}
+
+func (c *Client) keepCopy(put message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.copies[storeKey{put.rank, put.key}] = put.body
+}
+
+func (c *Client) deliver(reply message) {
+	c.mu.Lock()
+	receive := c.pending[reply.number]
+	delete(c.pending, reply.number)
+	c.mu.Unlock()
+	if receive != nil {
+		receive(reply)
 	}
 }
 
@@ -140,6 +164,9 @@ func (c *Client) Put(ctx context.Context, key string, value []byte) error {
 
 // Get returns what a rank has published under a key.
 func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
+	if c.cfg.KeepGoing && ctx.Err() == nil {
+		return c.getCopy(rank, key)
+	}
 	if err := c.err(ctx); err != nil {
 		return nil, err
 	}
@@ -153,9 +180,34 @@ func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) 
 	return reply.body, err
 }
 
+func (c *Client) getCopy(rank int, key string) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	value, ok := c.copies[storeKey{rank, key}]
+	if !ok {
+		return nil, ErrMissing
+	}
+	return bytes.Clone(value), nil
+}
+
 // Barrier waits for all ranks. If it is interrupted the rank stays in the
 // barrier, and the next call waits for that one before it enters another.
 func (c *Client) Barrier(ctx context.Context) error {
+	err := c.meet(ctx)
+	if err != nil || !c.cfg.KeepGoing {
+		return err
+	}
+	// Rank 0 may die as soon as one rank has returned, so none returns until all have their
+	// copies. A loss ends that wait, but is no error: the barrier itself was complete.
+	err = c.meet(ctx)
+	if errors.Is(err, fabric.ErrPeerFailed) {
+		return nil
+	}
+	return err
+}
+
+// meet enters one of the server's barriers.
+func (c *Client) meet(ctx context.Context) error {
 	if err := c.err(ctx); err != nil {
 		return err
 	}
@@ -187,19 +239,22 @@ func (c *Client) Abort(status int) {
 }
 
 // Close leaves the job in good order. On rank 0 it serves the others until they
-// have left too; if ctx ends first, they see the loss of rank 0. Call it once.
+// have left too, unless the job keeps going; if ctx ends first, they see the loss of rank 0.
+// Call it once.
 func (c *Client) Close(ctx context.Context) error {
 	c.leaving.Store(true)
 	_, err := c.call(ctx, message{kind: kindLeave}, nil)
-	if errors.Is(err, errClosed) {
-		err = errors.New("the connection to rank 0 was lost before it had answered")
-	}
 	c.conn.Close()
 	<-c.done
-	if c.server != nil {
-		if cause := c.server.wait(ctx); cause != nil {
-			return cause
-		}
+	switch {
+	case c.server != nil && c.cfg.KeepGoing:
+		c.server.stop()
+	case c.server != nil:
+		err = cmp.Or(c.server.wait(ctx), err)
+	case c.cfg.KeepGoing && (errors.Is(err, errClosed) || errors.Is(err, fabric.ErrPeerFailed)):
+		err = nil // rank 0 has gone first
+	case errors.Is(err, errClosed):
+		err = errors.New("the connection to rank 0 was lost before it had answered")
 	}
 	return err
 }

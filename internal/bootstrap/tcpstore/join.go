@@ -1,6 +1,6 @@
 // Package tcpstore lets ranks that have no launcher find each other. Rank 0 listens at an
 // address that all know, and then does a launcher's work: it keeps the key-value store,
-// and ends the job when a rank aborts or is lost.
+// and ends the job when a rank aborts, or is lost from a job that does not keep going.
 package tcpstore
 
 import (
@@ -27,8 +27,12 @@ type Config struct {
 	// PeerTimeout is how long a host may be silent before its ranks are lost.
 	PeerTimeout time.Duration
 
-	// Ended is called once if another rank aborts or is lost between Join and
-	// Close. The job is over, and the process should exit with that status.
+	// KeepGoing lets the job outlive any rank, rank 0 included. Every rank then holds a copy
+	// of the store. A loss only fails the barriers, from the one that is under way on.
+	KeepGoing bool
+
+	// Ended is called once if another rank ends the job between Join and Close.
+	// The process should exit with that status.
 	Ended func(status int, cause error)
 
 	network network.Host // set by Join
@@ -55,6 +59,14 @@ func (cfg Config) oob() oob.Config {
 		Protocol: protocol, Secret: cfg.Secret,
 		ConnectTimeout: cfg.Timeout, DialTimeout: dialTimeout, PeerTimeout: cfg.PeerTimeout,
 	}
+}
+
+// mode is what a join message says of KeepGoing, on which all ranks must agree.
+func (cfg Config) mode() int32 {
+	if cfg.KeepGoing {
+		return 1
+	}
+	return 0
 }
 
 // Join returns once all ranks have joined, which they may do in any order.
@@ -144,7 +156,7 @@ func awaitStart(cfg Config, nc net.Conn, deadline time.Time) (m message, err err
 		return m, err
 	}
 	request := joinRequest{Size: uint32(cfg.Size), Timeout: time.Until(deadline), Host: sha256.Sum256([]byte(cfg.Host))}
-	if err := write(nc, message{kind: kindJoin, rank: cfg.Rank, body: request.encode()}); err != nil {
+	if err := write(nc, message{kind: kindJoin, number: cfg.mode(), rank: cfg.Rank, body: request.encode()}); err != nil {
 		return m, err
 	}
 	m, err = read(nc)

@@ -28,19 +28,21 @@ type testJob struct {
 	size     int
 	listener net.Listener
 	endings  chan string
+
+	keepGoing bool
 }
 
 func newTestJob(t *testing.T, size int) *testJob {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
-	return &testJob{t, size, l, make(chan string, size)}
+	return &testJob{t: t, size: size, listener: l, endings: make(chan string, size)}
 }
 
 func (m *testJob) config(rank int) Config {
 	return Config{
 		Addr: m.listener.Addr().String(), Rank: rank, Size: m.size, Secret: []byte(secret),
-		Host: fmt.Sprint("host", rank/2), Timeout: time.Minute,
+		Host: fmt.Sprint("host", rank/2), Timeout: time.Minute, KeepGoing: m.keepGoing,
 		Ended: func(status int, cause error) { m.endings <- fmt.Sprint(status, ": ", cause) },
 	}
 }

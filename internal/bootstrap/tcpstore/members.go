@@ -14,6 +14,7 @@ import (
 // A membership is who is in the job, and how far the job has come.
 type membership struct {
 	members map[int]*member // those that are connected, by rank
+	lost    map[int]bool    // the ranks that a job which keeps going has outlived
 	started bool
 	ended   error // why, once the job has failed
 
@@ -31,6 +32,7 @@ type member struct {
 	joinRequest
 	conn *conn
 	rank int
+	mode int32
 	left bool // it has sent leave
 }
 
@@ -45,12 +47,16 @@ func (s *server) addMember(m *member, remote bool) error {
 	var cause string
 	other := s.members[m.rank]
 	switch {
+	case s.lost[m.rank]:
+		cause = "the job has gone on without that rank, and cannot take it back"
 	case s.started && (other == nil || other.left) && m.rank > 0 && (m.rank < s.cfg.Size || s.firstLeaver != noRank):
 		return errNextJob
 	case s.ended != nil:
 		return s.ended
 	case int(m.Size) != s.cfg.Size:
 		cause = fmt.Sprintf("it says that the job has %d ranks, and rank 0 says %d", m.Size, s.cfg.Size)
+	case m.mode != s.cfg.mode():
+		cause = "only one of the two has WEFT_KEEP_GOING=1; set it on every rank or on none"
 	case m.rank < 0 || m.rank >= s.cfg.Size || remote && m.rank == 0:
 		cause = fmt.Sprintf("the other ranks are 1 to %d", s.cfg.Size-1)
 	case other != nil:
@@ -95,7 +101,11 @@ func (s *server) removeMember(m *member, err error) {
 	switch {
 	case !s.started:
 		s.addHintLocked(fmt.Sprintf("rank %d came and went", m.rank))
-	case !m.left:
+	case m.left:
+	case s.cfg.KeepGoing:
+		s.lost[m.rank] = true
+		s.leaveLocked(m.rank)
+	default:
 		s.endLocked(1, m.rank, fmt.Sprintf("rank %d was lost before it had closed: %v", m.rank, err))
 	}
 	s.checkEmptyLocked()

@@ -33,7 +33,7 @@ func newServer(cfg Config, listeners []net.Listener) *server {
 	s := &server{cfg: cfg, empty: make(chan struct{})}
 	s.closeEmpty = sync.OnceFunc(func() { close(s.empty) })
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.membership = membership{members: make(map[int]*member), began: time.Now(), deadline: time.Now().Add(cfg.Timeout)}
+	s.membership = membership{members: make(map[int]*member), lost: make(map[int]bool), began: time.Now(), deadline: time.Now().Add(cfg.Timeout)}
 	s.store = store{values: make(map[storeKey]storeValue), waiting: make(map[int]int32), firstLeaver: noRank}
 	s.timer = time.AfterFunc(cfg.Timeout, s.timeOut)
 
@@ -81,7 +81,7 @@ func (s *server) serve(nc net.Conn, remote bool) {
 	if err != nil {
 		return
 	}
-	m := &member{conn: &conn{Conn: nc}, rank: first.rank}
+	m := &member{conn: &conn{Conn: nc}, rank: first.rank, mode: first.number}
 	m.joinRequest, err = decodeJoinRequest(first)
 	if err == nil {
 		err = s.addMember(m, remote)

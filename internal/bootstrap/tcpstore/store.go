@@ -7,8 +7,9 @@ type store struct {
 	values   map[storeKey]storeValue
 	barriers int           // how many barriers have completed
 	waiting  map[int]int32 // the ranks in the current barrier, and the numbers of their requests
+	fresh    []byte        // in a job that keeps going, the encoded puts since the last barrier
 
-	// firstLeaver is the first rank to leave, or noRank. No barrier completes after that.
+	// firstLeaver is the first rank to leave or be lost, or noRank. No barrier completes after that.
 	firstLeaver int
 }
 
@@ -34,7 +35,7 @@ func (s *server) handle(m *member, request message) error {
 	}
 	switch request.kind {
 	case kindPut:
-		s.values[storeKey{m.rank, request.key}] = storeValue{request.body, s.barriers}
+		s.putLocked(m.rank, request)
 	case kindGet:
 		reply := message{kind: kindMissing, number: request.number}
 		if v, ok := s.values[storeKey{request.rank, request.key}]; ok && v.barriers < s.barriers {
@@ -46,10 +47,7 @@ func (s *server) handle(m *member, request message) error {
 		s.checkBarrierLocked()
 	case kindLeave:
 		m.left = true
-		if s.firstLeaver == noRank {
-			s.firstLeaver = m.rank
-		}
-		s.checkBarrierLocked()
+		s.leaveLocked(m.rank)
 		m.conn.send(message{kind: kindDone, number: request.number})
 	case kindAbort:
 		s.endLocked(request.number, m.rank, fmt.Sprintf("rank %d aborted the job with status %d", m.rank, request.number))
@@ -59,6 +57,34 @@ func (s *server) handle(m *member, request message) error {
 	return nil
 }
 
+func (s *server) putLocked(rank int, put message) {
+	if s.cfg.KeepGoing {
+		put.rank = rank
+		s.fresh = put.appendTo(s.fresh)
+	} else {
+		s.values[storeKey{rank, put.key}] = storeValue{put.body, s.barriers}
+	}
+}
+
+// leaveLocked records that a rank will enter no more barriers.
+func (s *server) leaveLocked(rank int) {
+	if s.firstLeaver == noRank {
+		s.firstLeaver = rank
+	}
+	s.checkBarrierLocked()
+}
+
+// publishLocked makes the puts so far visible.
+func (s *server) publishLocked() {
+	s.barriers++
+	if s.fresh != nil {
+		for _, m := range s.members {
+			m.conn.sendEncoded(s.fresh)
+		}
+		s.fresh = nil
+	}
+}
+
 // checkBarrierLocked releases the waiting ranks once all have entered the barrier, or one never will.
 func (s *server) checkBarrierLocked() {
 	reply := message{kind: kindDone}
@@ -66,7 +92,7 @@ func (s *server) checkBarrierLocked() {
 	case s.firstLeaver != noRank:
 		reply = message{kind: kindLeft, rank: s.firstLeaver}
 	case len(s.waiting) == s.cfg.Size:
-		s.barriers++
+		s.publishLocked()
 	default:
 		return
 	}

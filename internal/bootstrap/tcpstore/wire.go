@@ -15,6 +15,9 @@ package tcpstore
 //
 // A reply repeats its request's number, so a get need not wait for a barrier. At
 // any time a rank may send abort, and rank 0 may send end.
+//
+// In a job that keeps going, no rank sends get. Before the done of a barrier, rank 0 sends
+// each rank the puts that the barrier publishes.
 
 import (
 	"crypto/sha256"
@@ -34,9 +37,9 @@ var protocol = oob.Protocol{Name: "rendezvous", Magic: [4]byte([]byte("weft")), 
 type kind uint8
 
 const (
-	kindJoin    kind = iota + 1 // rank; the body is a joinRequest
+	kindJoin    kind = iota + 1 // rank; number is the mode; the body is a joinRequest
 	kindStart                   // number is the local size; the body is the job's nonce
-	kindPut                     // key, body
+	kindPut                     // key, body; from rank 0, also the rank that made it
 	kindBarrier                 // number
 	kindGet                     // number, rank, key
 	kindLeave                   // number
@@ -131,14 +134,17 @@ type conn struct {
 	net.Conn
 
 	mu      sync.Mutex // guards the fields below
-	queue   []byte
+	queue   net.Buffers
 	writing bool // a goroutine is emptying the queue
 }
 
-func (c *conn) send(m message) {
+func (c *conn) send(m message) { c.sendEncoded(m.appendTo(nil)) }
+
+// sendEncoded keeps messages until it has written them, so many conns can share one copy.
+func (c *conn) sendEncoded(messages []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queue = m.appendTo(c.queue)
+	c.queue = append(c.queue, messages)
 	if !c.writing {
 		c.writing = true
 		go c.drain()
@@ -148,12 +154,12 @@ func (c *conn) send(m message) {
 // drain ignores errors: whoever reads the connection sees that it is broken.
 func (c *conn) drain() {
 	for batch := c.take(); batch != nil; batch = c.take() {
-		_, _ = c.Write(batch)
+		_, _ = batch.WriteTo(c.Conn)
 	}
 }
 
 // take empties the queue. If it was empty already, the calling goroutine must stop writing.
-func (c *conn) take() (batch []byte) {
+func (c *conn) take() (batch net.Buffers) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	batch, c.queue = c.queue, nil

@@ -64,6 +64,8 @@ func (j *Job) closeAfterSuccess(ctx context.Context) error {
 	switch {
 	case hasLauncher && errors.Is(err, fabric.ErrPeerFailed):
 		return nil // the launcher reports a death, and markFailedLocked has warned of anything else
+	case j.config.Settings.KeepGoing && isOnlyPeerFailure(err):
+		return nil
 	case knewOfDeath && isOnlyPeerFailure(err):
 		return nil
 	}
