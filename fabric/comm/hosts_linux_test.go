@@ -257,3 +257,17 @@ func TestAnInterruptionNamesTheMissingMemberOfAHost(t *testing.T) {
 }
 
 func TestSchedulesAcrossHosts(t *testing.T) { onHosts(t, []int{0, 0, 0, 1, 1, 2, 1}, mixOfCollectives) }
+
+// A short and a longer broadcast must take one tree, or the odd rank waits for a parent that is not its own.
+func TestBcastsOfVeryDifferentLengthsAcrossHosts(t *testing.T) {
+	onHosts(t, []int{0, 0, 1, 2, 3}, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for _, lengths := range [][2]int{{8, 8 << 10}, {8 << 10, 8}} {
+			team := dupOf(t, ctx, world)
+			err := comm.Bcast(ctx, team, make([]byte, lengths[team.Rank()/4]), 0)
+			if team.Rank() == 4 {
+				require.ErrorIs(t, err, comm.ErrMismatch)
+			}
+			require.ErrorIs(t, comm.Barrier(ctx, team), comm.ErrTeamBroken)
+		}
+	})
+}

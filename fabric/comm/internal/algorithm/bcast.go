@@ -1,13 +1,9 @@
 package algorithm
 
-// bcastKnomial sends the buffer whole down a tree: log P steps and n log P bytes. A short one takes
-// a wider tree, of log P / log k steps and k-1 messages in each.
+// bcastKnomial sends the buffer whole down a tree: log P / log k steps, and k-1 messages in each.
+// The tree is the same for every length, so that a member with the wrong one still gets a message.
 func (m *Member) bcastKnomial(buf []byte, root int) bool {
-	k := binomial
-	if len(buf) <= shortBlock {
-		k = radixes[m.level].out
-	}
-	return m.sendDownTree(m.knomial(root, k), func(int, int) []byte { return buf })
+	return m.sendDownTree(m.knomial(root, radixes[m.level].out), func(int, int) []byte { return buf })
 }
 
 // bcastByBlocks is van de Geijn's scatter-allgather, in which only a subtree's blocks go down

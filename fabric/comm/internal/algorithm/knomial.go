@@ -26,7 +26,7 @@ const (
 	ownHostsPart // of a team that spans hosts
 )
 
-// radixes has those for short messages, away from the root and towards it. A wider tree has fewer
+// radixes has those of each level, away from the root and towards it. A wider tree has fewer
 // steps, and gives each parent more messages. Only when a whole team is on one host does a sender
 // spend about as long on a message as that takes to arrive.
 var radixes = [...]struct{ out, in radix }{
