@@ -205,7 +205,7 @@ func (q *Posted) Remove(op *fabric.Op) bool {
 	}
 	r := q.entries[op.Handle]
 	p, k := selector(&op.Envelope)
-	i := q.lists[p].search(k)
+	i := q.lists[p].find(k)
 	s := &q.lists[p].slots[i]
 	switch r {
 	case s.head:

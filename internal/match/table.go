@@ -5,45 +5,44 @@ import "math/bits"
 // A table maps keys to the two ends of a linked list that is not empty.
 //
 // A matched message inserts and deletes one entry. A Go map takes most of the
-// time allowed for a whole message to do that, so this is a plain open-address
-// table with linear probing.
+// time allowed for a whole message to do that, so this is a plain hash table with
+// chaining. A large one is not in the cache, so it is laid out for programs that count
+// through their tags: those get consecutive buckets and, mostly, consecutive slots.
 type table[T any] struct {
-	slots []slot[T] // a power of two, at most half full
-	used  int
-	shift uint8 // 64 - log2(len(slots))
+	buckets []int32   // the first slot of each chain; a power of two, and no fewer than used
+	slots   []slot[T] // slot 0 is never used, so that 0 can end a chain
+	free    int32     // the chain of the free slots
+	used    int
+	shift   uint8 // log2(len(buckets))
 }
 
 type slot[T any] struct {
 	key        Key
-	head, tail *T // head is nil in a free slot
+	head, tail *T // nil in a free slot
+	next       int32
 }
 
 const (
-	minSlots  = 16
-	keptSlots = 1 << 16 // a larger table is dropped when it empties
+	minBuckets  = 16
+	keptBuckets = 1 << 15 // a larger table is dropped when it empties
 )
 
-// hash returns the slot at which the search for k begins. It keeps four consecutive tags
-// together, since programs count through tags and a large table is not in the cache.
-func (t *table[T]) hash(k Key) int {
-	return int(uint64(k>>2)*0x9e3779b97f4a7c15>>(t.shift%64))&^3 | int(k&3)
+// bucket returns the start of k's chain. The key's low bits choose it, after a rotation by a hash
+// of the rest. So keys that differ only in those bits never collide, and others do so by chance.
+func (t *table[T]) bucket(k Key) *int32 {
+	const golden = 0x9e3779b97f4a7c15
+	rest := uint64(k) >> (t.shift % 64) * golden
+	rotation := (rest ^ rest>>32) * golden >> 32
+	return &t.buckets[(uint64(k)+rotation)&uint64(len(t.buckets)-1)]
 }
 
-// search returns the index of k's slot, or of the free one where it belongs.
-func (t *table[T]) search(k Key) int {
-	i := t.hash(k)
-	for t.slots[i].head != nil && t.slots[i].key != k {
-		i = (i + 1) & (len(t.slots) - 1)
-	}
-	return i
-}
-
-// find returns the index of k's slot, or -1. An index is valid until the next
-// push or setHead.
+// find returns the index of k's slot, or -1.
 func (t *table[T]) find(k Key) int {
 	if t.used > 0 {
-		if i := t.search(k); t.slots[i].head != nil {
-			return i
+		for i := *t.bucket(k); i != 0; i = t.slots[i].next {
+			if t.slots[i].key == k {
+				return int(i)
+			}
 		}
 	}
 	return -1
@@ -51,49 +50,55 @@ func (t *table[T]) find(k Key) int {
 
 // push makes x the tail of k's list, and returns the old tail, which the
 // caller links to it, or nil.
-func (t *table[T]) push(k Key, x *T) *T {
-	if 2*t.used >= len(t.slots) {
+func (t *table[T]) push(k Key, x *T) (last *T) {
+	if t.used == len(t.buckets) {
 		t.grow()
 	}
-	s := &t.slots[t.search(k)]
-	last := s.tail
-	if last == nil {
-		s.key, s.head = k, x
-		t.used++
+	first := t.bucket(k)
+	for i := *first; i != 0; i = t.slots[i].next {
+		if s := &t.slots[i]; s.key == k {
+			last, s.tail = s.tail, x
+			return last
+		}
 	}
-	s.tail = x
-	return last
+	i := t.free
+	s := &t.slots[i]
+	t.free = s.next
+	s.key, s.head, s.tail = k, x, x
+	s.next, *first = *first, i
+	t.used++
+	return nil
 }
 
 // setHead replaces the head of the list in slot i. Nil frees the slot.
 func (t *table[T]) setHead(i int, head *T) {
+	s := &t.slots[i]
+	s.head = head
 	if head != nil {
-		t.slots[i].head = head
 		return
 	}
-	// Move back each later entry of the run that would be cut off from its
-	// hash slot by the hole, so that no tombstones are needed.
-	mask := len(t.slots) - 1
-	for j := (i + 1) & mask; t.slots[j].head != nil; j = (j + 1) & mask {
-		if (j-t.hash(t.slots[j].key))&mask >= (j-i)&mask {
-			t.slots[i] = t.slots[j]
-			i = j
-		}
+	link := t.bucket(s.key)
+	for int(*link) != i {
+		link = &t.slots[*link].next
 	}
-	t.slots[i] = slot[T]{}
+	*link = s.next
+	s.tail, s.next, t.free = nil, t.free, int32(i)
 	t.used--
-	if t.used == 0 && len(t.slots) > keptSlots {
-		t.slots = nil
+	if t.used == 0 && len(t.buckets) > keptBuckets {
+		*t = table[T]{}
 	}
 }
 
+// grow doubles a table that has no free slot.
 func (t *table[T]) grow() {
-	old := t.slots
-	t.slots = make([]slot[T], max(2*len(old), minSlots))
-	t.shift = uint8(64 - bits.TrailingZeros(uint(len(t.slots))))
-	for _, s := range old {
+	n, old := max(2*len(t.buckets), minBuckets), t.slots
+	t.buckets, t.slots, t.shift = make([]int32, n), make([]slot[T], 1+n), uint8(bits.TrailingZeros(uint(n)))
+	copy(t.slots, old)
+	for i := n; i > 0; i-- {
+		s, chain := &t.slots[i], &t.free
 		if s.head != nil {
-			t.slots[t.search(s.key)] = s
+			chain = t.bucket(s.key)
 		}
+		s.next, *chain = *chain, int32(i)
 	}
 }

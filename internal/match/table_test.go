@@ -7,7 +7,27 @@ import (
 	"pgregory.net/rapid"
 )
 
-// Enough keys to make the table grow, collide and close holes around its end.
+// Programs count through tags in steps of any size, and receive one tag from every rank.
+func TestTableSpreadsRegularKeys(t *testing.T) {
+	const keys = 5000
+	for shift := range 64 - 13 {
+		for _, odd := range []Key{1, 3, 125} {
+			var tab table[int]
+			for i := range Key(keys) {
+				tab.push(i*odd<<shift, new(int))
+			}
+			visits := 0
+			for _, first := range tab.buckets {
+				for i, depth := first, 1; i != 0; i, depth = tab.slots[i].next, depth+1 {
+					visits += depth
+				}
+			}
+			require.Less(t, visits, 2*keys, "slots visited to find each key, in steps of %d << %d", odd, shift)
+		}
+	}
+}
+
+// Enough keys to make the table grow, collide and reuse its slots.
 func TestTableAgainstMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		keys := rapid.SliceOfN(rapid.Uint64(), 8, 40).Draw(t, "keys")

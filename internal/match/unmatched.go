@@ -95,7 +95,7 @@ func (q *Unmatched[T]) Take(want *fabric.Envelope) *Message[T] {
 	m := q.lists[p].slots[i].head
 	if p != exact {
 		// No earlier message has its key, so it heads its exact list too.
-		i = q.lists[exact].search(m.Key)
+		i = q.lists[exact].find(m.Key)
 	}
 	q.lists[exact].setHead(i, m.next)
 	m.next = nil
@@ -110,7 +110,7 @@ func (q *Unmatched[T]) Take(want *fabric.Envelope) *Message[T] {
 func (q *Unmatched[T]) unlink(m *Message[T]) {
 	for _, p := range q.indexed {
 		t, l := &q.lists[p], m.wild[p-1]
-		i := t.search(m.Key.under(p))
+		i := t.find(m.Key.under(p))
 		if l.next != nil {
 			l.next.wild[p-1].prev = l.prev
 		} else {

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 )
 
 // maxPooledReceives bounds what a rank keeps after a burst. Further receives take the
@@ -20,6 +21,15 @@ type receivePool struct {
 	taken    []*Operation // all that have been taken since the last listWaiting, once each
 	detached int          // how many of those have left the pool
 }
+
+// An alignedOperation fills whole cache lines, and so the allocator starts it on one. With
+// thousands of receives waiting, each line that one touches is a miss.
+type alignedOperation struct {
+	Operation
+	_ [cacheLine - unsafe.Sizeof(Operation{})%cacheLine]byte
+}
+
+const cacheLine = 64
 
 // pooling says whether an operation belongs to its worker's receivePool.
 type pooling uint8
@@ -42,7 +52,8 @@ func (w *Worker) prepareReceive() bool {
 			return false
 		}
 		p.size++
-		p.free = &Operation{worker: w, Call: Call{Verb: VerbRecv}}
+		p.free = &new(alignedOperation).Operation
+		p.free.worker, p.free.Call.Verb = w, VerbRecv
 		p.free.Channel, p.free.Done = ChannelUser, pooledReceiveDone
 	}
 	p.free.pooling = pooledAndTaken
