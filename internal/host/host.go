@@ -43,3 +43,6 @@ func Oversubscribed(ranks int) bool {
 
 // RanksPerCore returns how many of a host's ranks take turns on one core, rounded down.
 func RanksPerCore(ranks int) int { return ranks / max(runtime.NumCPU(), launcherCores()) }
+
+// NoCore is what [Core] returns if it cannot tell.
+const NoCore = -1

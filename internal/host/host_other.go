@@ -27,6 +27,12 @@ func SetTimeSlice(time.Duration) time.Duration { return 0 }
 // Move does nothing here.
 func Move() {}
 
+// Core returns NoCore here.
+func Core() int { return NoCore }
+
+// ReturnTo does nothing here.
+func ReturnTo(int) {}
+
 // MoveTo does nothing here.
 func MoveTo(int) {}
 

@@ -25,12 +25,34 @@ func Yield() {
 // and leaves it free to use them all.
 func Move() {
 	migrate(func(cores unix.CPUSet) unix.CPUSet {
-		var current uint32
-		// The pointer becomes a uintptr within the call, as package unsafe requires.
-		if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&current)), 0, 0); errno == 0 {
-			cores.Clear(int(current))
+		if current := Core(); current != NoCore {
+			cores.Clear(current)
 		}
 		return cores
+	})
+}
+
+// Core returns the number of the core that this thread is on, or [NoCore] if that is not known.
+func Core() int {
+	var core uint32
+	// The pointer becomes a uintptr within the call, as package unsafe requires.
+	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0); errno != 0 {
+		return NoCore
+	}
+	return int(core)
+}
+
+// ReturnTo puts this thread on a core that [Core] has named, if it is elsewhere and may use that
+// one. It leaves the thread free to use the others.
+func ReturnTo(core int) {
+	if core == NoCore || core == Core() {
+		return
+	}
+	migrate(func(allowed unix.CPUSet) (one unix.CPUSet) {
+		if allowed.IsSet(core) {
+			one.Set(core)
+		}
+		return one
 	})
 }
 

@@ -3,6 +3,8 @@ package progress
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // A lock is a mutex with two things that sync.Mutex lacks. Its holder can see that
@@ -47,9 +49,13 @@ func (d *Driver) Lock() {
 
 // lockSlow is Lock when the lock is contended or the timer is off.
 func (d *Driver) lockSlow() {
-	d.lock.acquire()
-	if d.lock.word.Load()&timerOff != 0 {
-		d.becomeTimed()
+	sleptOn := d.lock.acquire()
+	if d.lock.word.Load()&timerOff == 0 {
+		return
+	}
+	d.becomeTimed()
+	if d.keepsCore() { // the holder was the background goroutine, whose thread may have run this one
+		host.ReturnTo(sleptOn)
 	}
 }
 
@@ -86,16 +92,21 @@ func (l *lock) deferExpiry() bool {
 
 func (l *lock) expiryDeferred() bool { return l.word.Load()&expiryDue != 0 }
 
-// acquire takes the lock, whatever the bit timerOff says.
-func (l *lock) acquire() {
+// acquire takes the lock, whatever the bit timerOff says. It returns the core on which the caller
+// went to sleep, if it had to.
+func (l *lock) acquire() (sleptOn int) {
+	sleptOn = host.NoCore
 	if l.word.Load()&starving == 0 && l.tryAcquire() {
-		return
+		return sleptOn
 	}
 	l.word.Add(contender)
 	l.queue.Lock()
 	for tries := 1; !l.tryAcquire(); tries++ {
 		if tries == triesPerSleep*starvingSleeps {
 			l.word.Or(starving)
+		}
+		if tries == triesPerSleep {
+			sleptOn = host.Core()
 		}
 		if tries%triesPerSleep == 0 {
 			<-l.freed
@@ -104,6 +115,7 @@ func (l *lock) acquire() {
 	l.word.And(^starving)
 	l.queue.Unlock()
 	l.word.Add(-contender)
+	return sleptOn
 }
 
 func (l *lock) tryAcquire() bool { return l.word.Load()&held == 0 && l.word.Or(held)&held == 0 }

@@ -81,9 +81,14 @@ func (d *Driver) yield(toKernel bool) {
 	// only for one that is known to be waiting for us.
 	reschedule := d.needsYield || d.lock.wanted() || !d.spareIsFree()
 	d.needsYield, d.runtimeNeedsYield = false, false
+	core := host.NoCore
+	if reschedule {
+		core = d.coreToKeep()
+	}
 	d.Unlock()
 	if reschedule {
 		runtime.Gosched()
+		host.ReturnTo(core)
 	}
 	if toKernel {
 		host.Yield()

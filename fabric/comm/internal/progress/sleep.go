@@ -3,7 +3,11 @@ package progress
 // Sleeping, for waiters that have polled for long enough or that leave the polling to
 // another goroutine.
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/host"
+)
 
 // A Queue holds the goroutines that sleep until something changes. Its zero value is
 // empty. The Driver's lock guards it.
@@ -92,9 +96,11 @@ func (d *Driver) sleep(ctx context.Context, q *Queue) {
 	d.parking.restart()
 	d.armBeforeSleep()
 
+	core := d.coreToKeep()
 	d.Unlock()
 	select {
 	case <-s.wake:
+		host.ReturnTo(core)
 		d.Lock()
 	case <-ctx.Done():
 		d.Lock()

@@ -69,3 +69,21 @@ func (d *Driver) letSpareThreadPark() {
 	y.backoff = min(max(4*y.backoff, minParkBackoff), maxParkBackoff)
 	y.toSkip = y.backoff
 }
+
+// keepsCore reports whether a goroutine that has let go of its thread should return to its core.
+//
+// It may resume on the spare processor's thread. The kernel puts that on any core that is idle, as
+// that of a sleeping peer is, or else beside the peer that has woken this rank. The two ranks then
+// take turns on one core for milliseconds, while the other is idle. If several goroutines wait,
+// those on the spare thread are best left there.
+func (d *Driver) keepsCore() bool {
+	return d.spareIsFree() && d.cfg.Sharing == Dedicated && d.waiters <= 1
+}
+
+// coreToKeep returns the core for [host.ReturnTo], or none unless keepsCore.
+func (d *Driver) coreToKeep() int {
+	if !d.keepsCore() {
+		return host.NoCore
+	}
+	return host.Core()
+}
