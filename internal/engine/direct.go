@@ -2,7 +2,8 @@ package engine
 
 // A receiver that is behind a stream of messages finds each already in the link. To post a
 // receive, poll every link and report the completion is then most of its work. So a blocking
-// receive first tries to take its message as the next frame of one connection.
+// receive first tries to take its message as the next frame of one connection, or from the
+// unmatched queue if that has any.
 
 import (
 	"github.com/weft-hpc/weft/fabric"
@@ -20,11 +21,14 @@ var _ link.DirectReceiver = (*Engine)(nil)
 // a poll has last matched.
 func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bool) {
 	peer, channel := want.Peer, want.Channel%fabric.Channels
+	if q := &e.unmatched[channel]; q.Len() > 0 {
+		return e.recvUnmatched(q, want, buf)
+	}
 	if peer == fabric.AnySource {
 		peer = e.latestSender
 	}
 	ep := e.endpoints.get(peer)
-	if ep == nil || ep.taker == nil || ep.err != nil || !e.posted[channel].Empty() || e.unmatched[channel].Len() > 0 {
+	if ep == nil || ep.taker == nil || ep.err != nil || !e.posted[channel].Empty() {
 		return 0, false
 	}
 	e.directTries++
@@ -41,5 +45,19 @@ func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok boo
 	}
 	want.Peer, want.Tag = peer, match.From(peer, word).Tag()
 	ep.charge(creditFor(size)) // if that fails the peer, the message has still arrived whole
+	return size, true
+}
+
+// recvUnmatched is RecvDirect for a message that has arrived whole, and whose sender needs no answer.
+func (e *Engine) recvUnmatched(q *match.Unmatched[contents], want *fabric.Envelope, buf []byte) (size int, ok bool) {
+	m, at := q.Find(want)
+	if m == nil || m.Body.transfer != nil || m.Size > len(buf) {
+		return 0, false
+	}
+	q.Remove(m, at)
+	e.stats.unmatched.now--
+	want.Peer, want.Tag = m.Key.Source(), m.Key.Tag()
+	size = copy(buf, payloadOf(m))
+	e.freeMessage(m)
 	return size, true
 }

@@ -43,8 +43,13 @@ func TestADirectReceiveOvertakesNothing(t *testing.T) {
 	require.True(t, takes(fabric.AnySource, fabric.AnyTag))
 
 	m.arrive(7)
-	require.False(t, takes(1, 7), "an older message waits")
-	m.recv(1, 7, 8)
+	ep.taker = endlessStream(kindEager.word() | 8)
+	require.False(t, takes(1, 8), "only a message that waits is taken while there is one")
+	_, ok := m.RecvDirect(&fabric.Envelope{Peer: 1, Tag: 7}, m.buf[:7])
+	require.False(t, ok, "it would be truncated")
+	require.True(t, takes(1, fabric.AnyTag), "the older message")
+	require.Zero(t, m.unmatched[0].Len())
+	ep.taker = endlessStream(kindEager.word() | 7)
 
 	taken, credit := 0, ep.peerCredit
 	for range directPeriod {

@@ -19,6 +19,7 @@ type table[T any] struct {
 type slot[T any] struct {
 	key        Key
 	head, tail *T // nil in a free slot
+	bucket     int32
 	next       int32
 }
 
@@ -27,19 +28,19 @@ const (
 	keptBuckets = 1 << 15 // a larger table is dropped when it empties
 )
 
-// bucket returns the start of k's chain. The key's low bits choose it, after a rotation by a hash
+// hash returns k's bucket. The key's low bits choose it, after a rotation by a hash
 // of the rest. So keys that differ only in those bits never collide, and others do so by chance.
-func (t *table[T]) bucket(k Key) *int32 {
+func (t *table[T]) hash(k Key) int32 {
 	const golden = 0x9e3779b97f4a7c15
 	rest := uint64(k) >> (t.shift % 64) * golden
 	rotation := (rest ^ rest>>32) * golden >> 32
-	return &t.buckets[(uint64(k)+rotation)&uint64(len(t.buckets)-1)]
+	return int32((uint64(k) + rotation) & uint64(len(t.buckets)-1))
 }
 
 // find returns the index of k's slot, or -1.
 func (t *table[T]) find(k Key) int {
 	if t.used > 0 {
-		for i := *t.bucket(k); i != 0; i = t.slots[i].next {
+		for i := t.buckets[t.hash(k)]; i != 0; i = t.slots[i].next {
 			if t.slots[i].key == k {
 				return int(i)
 			}
@@ -54,7 +55,8 @@ func (t *table[T]) push(k Key, x *T) (last *T) {
 	if t.used == len(t.buckets) {
 		t.grow()
 	}
-	first := t.bucket(k)
+	bucket := t.hash(k)
+	first := &t.buckets[bucket]
 	for i := *first; i != 0; i = t.slots[i].next {
 		if s := &t.slots[i]; s.key == k {
 			last, s.tail = s.tail, x
@@ -64,7 +66,7 @@ func (t *table[T]) push(k Key, x *T) (last *T) {
 	i := t.free
 	s := &t.slots[i]
 	t.free = s.next
-	s.key, s.head, s.tail = k, x, x
+	s.key, s.head, s.tail, s.bucket = k, x, x, bucket
 	s.next, *first = *first, i
 	t.used++
 	return nil
@@ -77,7 +79,7 @@ func (t *table[T]) setHead(i int, head *T) {
 	if head != nil {
 		return
 	}
-	link := t.bucket(s.key)
+	link := &t.buckets[s.bucket]
 	for int(*link) != i {
 		link = &t.slots[*link].next
 	}
@@ -97,7 +99,8 @@ func (t *table[T]) grow() {
 	for i := n; i > 0; i-- {
 		s, chain := &t.slots[i], &t.free
 		if s.head != nil {
-			chain = t.bucket(s.key)
+			s.bucket = t.hash(s.key)
+			chain = &t.buckets[s.bucket]
 		}
 		s.next, *chain = *chain, int32(i)
 	}

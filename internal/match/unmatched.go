@@ -70,38 +70,48 @@ func (q *Unmatched[T]) prepare(p pattern) {
 	}
 }
 
-// First returns the earliest message that a receive selects, or nil.
-func (q *Unmatched[T]) First(want *fabric.Envelope) *Message[T] {
-	p, k := selector(want)
-	if p != exact {
-		q.prepare(p)
-	}
-	if i := q.lists[p].find(k); i >= 0 {
-		return q.lists[p].slots[i].head
-	}
-	return nil
-}
+// A Place is where Find has found a message. It is valid until the queue next changes.
+type Place int
 
-// Take is like First, and removes the message.
-func (q *Unmatched[T]) Take(want *fabric.Envelope) *Message[T] {
+// Find returns the earliest message that a receive selects, or nil.
+func (q *Unmatched[T]) Find(want *fabric.Envelope) (*Message[T], Place) {
 	p, k := selector(want)
 	if p != exact {
 		q.prepare(p)
 	}
 	i := q.lists[p].find(k)
 	if i < 0 {
-		return nil
+		return nil, 0
 	}
 	m := q.lists[p].slots[i].head
 	if p != exact {
 		// No earlier message has its key, so it heads its exact list too.
 		i = q.lists[exact].find(m.Key)
 	}
-	q.lists[exact].setHead(i, m.next)
+	return m, Place(i)
+}
+
+// Remove takes out the message that Find has just returned.
+func (q *Unmatched[T]) Remove(m *Message[T], at Place) {
+	q.lists[exact].setHead(int(at), m.next)
 	m.next = nil
 	q.count--
 	if m.wild != nil {
 		q.unlink(m)
+	}
+}
+
+// First is Find for a probe.
+func (q *Unmatched[T]) First(want *fabric.Envelope) *Message[T] {
+	m, _ := q.Find(want)
+	return m
+}
+
+// Take is like First, and removes the message.
+func (q *Unmatched[T]) Take(want *fabric.Envelope) *Message[T] {
+	m, at := q.Find(want)
+	if m != nil {
+		q.Remove(m, at)
 	}
 	return m
 }

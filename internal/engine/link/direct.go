@@ -10,8 +10,8 @@ type Taker interface {
 	Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool)
 }
 
-// A DirectReceiver is a Fabric that can receive a message straight from a [Taker]. The engine
-// is one.
+// A DirectReceiver is a Fabric that can receive a message with no Op, as straight from a
+// [Taker]. The engine is one.
 type DirectReceiver interface {
 	// RecvDirect is for a caller that would otherwise post a receive and poll at once. If it
 	// reports true, it has received the message that this receive would have, and has filled in

@@ -20,6 +20,9 @@ const (
 	// quickPolls is the spin count of the first stage, and outlasts the round trip of a
 	// small message on any fabric. These polls count towards the first yield.
 	quickPolls = 128
+	// A wait for a condition outside the fabric looks at it outsideLooks times in that stage. It
+	// polls for one look in looksPerPoll, since a poll takes far longer and would delay the look.
+	outsideLooks, looksPerPoll = 2 * quickPolls, 8
 	// spinBeforeYield is how long a waiter whose core seems free spins before it yields
 	// that core, in case its peer has landed on the same one.
 	spinBeforeYield = 20 * time.Microsecond
@@ -74,8 +77,10 @@ func (d *Driver) WaitOutside(ctx context.Context, q *Queue, done, beforeSleep fu
 	// Unlike Wait's loop, this one must call done after idle polls too. One loop for both
 	// would add instructions to each of Wait's polls.
 	if fastpath.On && d.undisturbed() {
-		for polls := 0; polls < quickPolls && !d.needsYield && !d.lock.wanted(); polls++ {
-			d.pollOnce()
+		for looks := 0; looks < outsideLooks && !d.needsYield && !d.lock.wanted(); looks++ {
+			if looks%looksPerPoll == 0 {
+				d.pollOnce()
+			}
 			if done() {
 				d.noteWork()
 				return nil
