@@ -130,16 +130,16 @@ func TestBreakReachesEveryMember(t *testing.T) {
 func TestInterruptionAtAnyMoment(t *testing.T) {
 	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		v := make([]int, 3<<14)
-		for round := range 20 {
+		for round := range 24 {
 			team, mine := dupOf(t, ctx, world), ctx
-			if world.Rank() == round%3 {
+			if world.Rank() == round/2%3 {
 				brief, cancel := context.WithTimeout(ctx, time.Duration(round)*150*time.Microsecond)
 				defer cancel()
 				mine = brief
 			}
 			var err error
 			for err == nil {
-				switch round % 4 {
+				switch round % 6 {
 				case 0:
 					err = comm.Allreduce(mine, team, v, v, comm.Xor)
 				case 1:
@@ -151,6 +151,11 @@ func TestInterruptionAtAnyMoment(t *testing.T) {
 					if child, err = team.Dup(mine); err == nil {
 						err = child.Release()
 					}
+				case 4:
+					thirds := []*comm.Layout{comm.Strided(1<<13, 1, 2), comm.Strided(1<<13, 1, 3), comm.Strided(1<<13, 1, 4)}
+					err = comm.Alltoallw(mine, team, v, v, thirds, thirds)
+				case 5:
+					_, err = comm.Exchange(mine, team, map[int][]int{0: v, 2: v})
 				}
 			}
 			if !errors.Is(err, context.DeadlineExceeded) {
@@ -236,6 +241,11 @@ func TestDeathDuringCollectives(t *testing.T) {
 			func(team *comm.Team) error { return comm.Bcast(ctx, team, []int{0}, 4) },
 			func(team *comm.Team) error { return errorOf(team.Split(ctx, 0, 0)) },
 			func(team *comm.Team) error { return errorOf(comm.NewWindow[int](ctx, team, 1)) },
+			func(team *comm.Team) error { return errorOf(comm.Exchange[int](ctx, team, nil)) },
+			func(team *comm.Team) error {
+				each := slices.Repeat([]*comm.Layout{comm.Strided(2, 1, 2)}, 5)
+				return comm.Alltoallw(ctx, team, make([]int, 3), make([]int, 3), each, each)
+			},
 			func(team *comm.Team) error { return team.Quiesce(ctx) },
 			func(team *comm.Team) error { return team.Destroy(ctx) },
 		}

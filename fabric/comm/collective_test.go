@@ -338,6 +338,10 @@ func TestCollectivesAllocateNothing(t *testing.T) {
 		runProcesses(t, fabric, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			one, all, all2 := make([]float64, 4), make([]float64, 4*size), make([]float64, 4*size)
 			dst, src := slices.Collect(slices.Chunk(all, 4)), slices.Collect(slices.Chunk(all2, 4))
+			var columns []*comm.Layout
+			for rank := range size {
+				columns = append(columns, comm.Subarray([]int{4, size}, []int{4, 1}, []int{0, rank}))
+			}
 			connectAll(t, ctx, world)
 			for _, c := range []struct {
 				name string
@@ -356,6 +360,8 @@ func TestCollectivesAllocateNothing(t *testing.T) {
 				{"alltoall", func() error { return comm.Alltoall(ctx, world, all, all2) }},
 				{"allgatherv into", func() error { return comm.AllgathervInto(ctx, world, dst, one) }},
 				{"alltoallv into", func() error { return comm.AlltoallvInto(ctx, world, dst, src) }},
+				{"alltoallw", func() error { return comm.Alltoallw(ctx, world, all, all2, columns, columns) }},
+				{"alltoallw in place", func() error { return comm.Alltoallw(ctx, world, all, all, columns, columns) }},
 			} {
 				// The barrier keeps any rank from running ahead and filling a queue.
 				require.Zero(t, testing.AllocsPerRun(runs, func() {

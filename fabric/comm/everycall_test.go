@@ -188,6 +188,11 @@ var collectiveCalls = calls{
 	"Alltoallv":      func(p pair) error { return errorOf(comm.Alltoallv(p.ctx, p.team, p.both())) },
 	"AllgathervInto": func(p pair) error { return comm.AllgathervInto(p.ctx, p.team, p.both(), p.one()) },
 	"AlltoallvInto":  func(p pair) error { return comm.AlltoallvInto(p.ctx, p.team, p.both(), p.both()) },
+	"Alltoallw": func(p pair) error {
+		even, half := comm.Strided(p.length, 1, 2), comm.Indexed([]int{0}, []int{p.length})
+		return comm.Alltoallw(p.ctx, p.team, p.two(), p.two(), []*comm.Layout{even, half}, []*comm.Layout{half, even})
+	},
+	"Exchange":       func(p pair) error { return errorOf(comm.Exchange(p.ctx, p.team, map[int][]int64{p.peer: p.one()})) },
 	"Ibarrier":       func(p pair) error { return p.wait(comm.Ibarrier(p.team)) },
 	"Ibcast":         func(p pair) error { return p.wait(comm.Ibcast(p.team, p.one(), 0)) },
 	"Ireduce":        func(p pair) error { return p.wait(comm.Ireduce(p.team, p.one(), p.one(), comm.Sum, 0)) },
@@ -239,8 +244,14 @@ var windowCalls = calls{
 	"Accumulate": func(p pair) error {
 		return comm.Accumulate(p.ctx, p.window, p.one()[:min(p.length, 300)], p.peer, p.offset(), comm.AccumSum)
 	},
+	"Lock": func(p pair) error {
+		if err := p.window.Lock(p.ctx, 0); err != nil {
+			return err
+		}
+		return errors.Join(p.window.Put(p.ctx, p.one(), 0, p.offset()), p.window.Unlock(p.ctx, 0))
+	},
 	"Local": func(p pair) error {
-		if p.window.Local() == nil {
+		if _, ok := p.window.Shared(p.team.Rank()); !ok || p.window.Local() == nil {
 			return comm.ErrClosed
 		}
 		return nil

@@ -266,3 +266,43 @@ func ExampleWithAnyOrder() {
 	})
 	// Output: [1 6]
 }
+
+// Each rank has two rows of a 4 by 4 matrix, and gets two of its columns instead.
+func ExampleAlltoallw() {
+	runRanks(2, func(ctx context.Context, world *comm.Team) error {
+		rows, columns := make([]int, 2*4), make([]int, 4*2)
+		for i := range rows {
+			rows[i] = 8*world.Rank() + i
+		}
+		var recv, send []*comm.Layout
+		for peer := range world.Size() {
+			send = append(send, comm.Subarray([]int{2, 4}, []int{2, 2}, []int{0, 2 * peer}))
+			recv = append(recv, comm.Subarray([]int{4, 2}, []int{2, 2}, []int{2 * peer, 0}))
+		}
+		err := comm.Alltoallw(ctx, world, columns, rows, recv, send)
+		fmt.Println("rank", world.Rank(), "has", columns)
+		return err
+	})
+	// Unordered output:
+	// rank 0 has [0 1 4 5 8 9 12 13]
+	// rank 1 has [2 3 6 7 10 11 14 15]
+}
+
+// Particles move to the ranks that own their positions, which do not know whom to expect.
+func ExampleExchange() {
+	runRanks(4, func(ctx context.Context, world *comm.Team) error {
+		positions := [][]float64{{1.5, 3.25}, nil, {3.5, 3.75}, nil}[world.Rank()]
+		leaving := map[int][]float64{}
+		for _, x := range positions {
+			leaving[int(x)] = append(leaving[int(x)], x)
+		}
+		arrived, err := comm.Exchange(ctx, world, leaving)
+		if len(arrived) > 0 {
+			fmt.Println("rank", world.Rank(), "gets", arrived)
+		}
+		return err
+	})
+	// Unordered output:
+	// rank 1 gets map[0:[1.5]]
+	// rank 3 gets map[0:[3.25] 2:[3.5 3.75]]
+}

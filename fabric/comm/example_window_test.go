@@ -133,3 +133,70 @@ func ExampleAccumulate() {
 	})
 	// Output: [4 1]
 }
+
+// The ranks of a host keep one copy of a table between them.
+func ExampleWindow_Shared() {
+	runRanks(3, func(ctx context.Context, world *comm.Team) error {
+		host, err := world.SplitHost(ctx)
+		if err != nil {
+			return err
+		}
+		var primes []int
+		if host.Rank() == 0 {
+			primes = []int{2, 3, 5}
+		}
+		w, err := comm.NewWindow[int](ctx, host, len(primes))
+		if err != nil {
+			return err
+		}
+		copy(w.Local(), primes)
+		if err := w.Fence(ctx); err != nil {
+			return err
+		}
+		if table, ok := w.Shared(0); ok { // otherwise use Get
+			fmt.Println(table[host.Rank()])
+		}
+		return w.Free(ctx)
+	})
+	// Unordered output:
+	// 2
+	// 3
+	// 5
+}
+
+// Each rank doubles a number that rank 0 holds, which no atomic can do.
+func ExampleWindow_Lock() {
+	runRanks(4, func(ctx context.Context, world *comm.Team) error {
+		w, err := comm.NewWindow[float64](ctx, world, 1)
+		if err != nil {
+			return err
+		}
+		w.Local()[0] = 1
+		if err := w.Fence(ctx); err != nil {
+			return err
+		}
+
+		if err := w.Lock(ctx, 0); err != nil {
+			return err
+		}
+		x := make([]float64, 1)
+		if err := w.Get(ctx, x, 0, 0); err != nil {
+			return err
+		}
+		if err := w.Put(ctx, []float64{2 * x[0]}, 0, 0); err != nil {
+			return err
+		}
+		if err := w.Unlock(ctx, 0); err != nil {
+			return err
+		}
+
+		if err := w.Fence(ctx); err != nil {
+			return err
+		}
+		if world.Rank() == 0 {
+			fmt.Println(w.Local())
+		}
+		return w.Free(ctx)
+	})
+	// Output: [16]
+}

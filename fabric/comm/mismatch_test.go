@@ -47,6 +47,13 @@ func barrierOrAllreduce(ctx context.Context, team *comm.Team, odd int) error {
 	return errorOf(sumOverTeam(ctx, team, 0))
 }
 
+func exchangeOfOtherSize(ctx context.Context, team *comm.Team, odd int) error {
+	if odd == 1 {
+		return errorOf(comm.Exchange[int32](ctx, team, nil))
+	}
+	return errorOf(comm.Exchange[int64](ctx, team, nil))
+}
+
 func TestCheckedMismatch(t *testing.T) {
 	check := tryDisagreements(true, []disagreement{
 		{barrierOrAllreduce, "rank 0 called allreduce of 8 bytes, but rank 2 called barrier"},
@@ -67,6 +74,10 @@ func TestCheckedMismatch(t *testing.T) {
 		{func(ctx context.Context, team *comm.Team, odd int) error {
 			return comm.AlltoallvInto(ctx, team, make([][]byte, 3), [][]byte{make([]byte, 5*odd), nil, nil})
 		}, "alltoallv into .* rank 0 expected a message of 0 bytes, and rank 2 sent one of 5$"},
+		{func(ctx context.Context, team *comm.Team, odd int) error {
+			return comm.Alltoallw(ctx, team, nil, make([]byte, 9), make([]*comm.Layout, 3), []*comm.Layout{comm.Strided(5*odd, 1, 2), nil, nil})
+		}, "alltoallw .* rank 0 expected a message of 0 bytes, and rank 2 sent one of 5$"},
+		{exchangeOfOtherSize, "rank 0 called exchange of 8-byte elements, but rank 2 called exchange of 4-byte elements"},
 		{func(ctx context.Context, team *comm.Team, odd int) error {
 			if odd == 1 {
 				return errorOf(comm.NewWindow[int32](ctx, team, 1))
@@ -102,5 +113,11 @@ func TestMismatchThatIsFreeToNotice(t *testing.T) {
 			// Rank 2 takes the message of one broadcast for that of another.
 			return errors.Join(comm.Bcast(ctx, team, []int{0}, odd), comm.Bcast(ctx, team, []int{0}, 1))
 		}, "rank 2 and rank 1 disagree on the root"},
+		{func(ctx context.Context, team *comm.Team, odd int) error {
+			three := comm.Strided(3, 1, 2)
+			send := []*comm.Layout{comm.Strided(3+odd, 1, 2), three, three}
+			return comm.Alltoallw(ctx, team, make([]byte, 9), make([]byte, 9), []*comm.Layout{three, three, three}, send)
+		}, "alltoallw .* rank 0 expected a message of 3 bytes, and rank 2 sent one of 4"},
+		{exchangeOfOtherSize, "exchange on .* disagree"},
 	}))
 }

@@ -26,6 +26,7 @@ func TestRefusedCollectiveBreaksTheTeam(t *testing.T) {
 		var team *comm.Team
 		v, w, three := make([]int, 7), make([]int, 7), make([][]int, 3)
 		pointers, spent := make([]*int, 3), spentContext(ctx)
+		nothing := make([]*comm.Layout, 3)
 		var none context.Context
 		refuseEach(t, ctx, world, &team, comm.ErrInvalid,
 			func() error { return comm.Barrier(none, team) },
@@ -55,6 +56,18 @@ func TestRefusedCollectiveBreaksTheTeam(t *testing.T) {
 			func() error { return comm.AllgathervInto(ctx, team, three, v) },
 			func() error { return comm.AlltoallvInto(ctx, team, three, nil) },
 			func() error { return comm.AlltoallvInto(ctx, team, three, [][]int{nil, v, nil}) },
+			func() error { return comm.Alltoallw(ctx, team, v, w, nothing[:2], nothing) },
+			func() error {
+				return comm.Alltoallw(ctx, team, v, w, nothing, []*comm.Layout{comm.Strided(2, 1, 7), nil, nil})
+			},
+			func() error {
+				return comm.Alltoallw(ctx, team, v, w, []*comm.Layout{comm.Strided(2, 2, 1), nil, nil}, nothing)
+			},
+			func() error {
+				return comm.Alltoallw(ctx, team, v, w, []*comm.Layout{nil, comm.Strided(1, 1, 1), nil}, nothing)
+			},
+			func() error { return errorOf(comm.Exchange(ctx, team, map[int][]int{0: v, 3: nil})) },
+			func() error { return errorOf(comm.Exchange(ctx, team, map[int][]int{comm.AnySource: v})) },
 			func() error { return errorOf(team.Split(ctx, -2, 0)) },
 			func() error { return errorOf(team.Create(ctx, []int{0, 2})) },
 			func() error { return errorOf(team.Create(ctx, []int{1, 0, 1})) },
@@ -69,6 +82,8 @@ func TestRefusedCollectiveBreaksTheTeam(t *testing.T) {
 			func() error { return comm.Allreduce(ctx, team, []string{""}, []string{""}, comm.Min) },
 			func() error { return comm.Alltoall(ctx, team, pointers, pointers) },
 			func() error { return errorOf(comm.Allgatherv(ctx, team, pointers)) },
+			func() error { return comm.Alltoallw(ctx, team, pointers, pointers, nothing, nothing) },
+			func() error { return errorOf(comm.Exchange[string](ctx, team, nil)) },
 			func() error { return errorOf(comm.NewWindow[string](ctx, team, 1)) },
 		)
 		refuseEach(t, ctx, world, &team, context.Canceled,
@@ -98,7 +113,7 @@ func refuseEach(t testing.TB, ctx context.Context, world *comm.Team, team **comm
 // everyTeamCall returns the result of each call that takes a team and can fail.
 func everyTeamCall(ctx context.Context, team *comm.Team) []error {
 	var v []int
-	each := make([][]int, team.Size())
+	each, nothing := make([][]int, team.Size()), make([]*comm.Layout, team.Size())
 	errs := []error{
 		comm.Barrier(ctx, team), comm.Bcast(ctx, team, v, 0), errorOf(comm.BcastValue(ctx, team, 1, 0)),
 		comm.Reduce(ctx, team, v, v, comm.Sum, 0), comm.Allreduce(ctx, team, v, v, comm.Sum),
@@ -107,6 +122,7 @@ func everyTeamCall(ctx context.Context, team *comm.Team) []error {
 		errorOf(comm.Gatherv(ctx, team, v, 0)), errorOf(comm.Scatterv(ctx, team, each, 0)),
 		errorOf(comm.Allgatherv(ctx, team, v)), errorOf(comm.Alltoallv(ctx, team, each)),
 		comm.AllgathervInto(ctx, team, each, v), comm.AlltoallvInto(ctx, team, each, each),
+		comm.Alltoallw(ctx, team, v, v, nothing, nothing), errorOf(comm.Exchange[int](ctx, team, nil)),
 		errorOf(team.Split(ctx, 0, 0)), errorOf(team.SplitHost(ctx)), errorOf(team.Create(ctx, nil)), errorOf(team.Dup(ctx)),
 		errorOf(comm.NewWindow[int](ctx, team, 1)), errorOf(comm.NewGrid(team, []int{0}, nil)),
 		team.Handle(0, func(context.Context, int, []byte) error { return nil }), team.Post(ctx, 0, 0, nil), team.Quiesce(ctx),

@@ -46,6 +46,12 @@ func NewWindow[T any](ctx context.Context, t *Team, n int) (*Window[T], error) {
 // [Window.Fence], or a flush and then a message.
 func (w *Window[T]) Local() []T { return rma.Local[T](w.rma()) }
 
+// Shared returns a member's array, if that is in memory which the caller can read
+// and write directly. On the fabrics loopback, shm and fallback it is, for every
+// member on the caller's host. The slice is valid as [Window.Local]'s is, and its
+// loads and stores need the same synchronising.
+func (w *Window[T]) Shared(rank int) ([]T, bool) { return rma.Shared[T](w.rma(), rank) }
+
 // Put copies src into a member's array from offset off, and returns when src may
 // be reused. The data is there after [Window.Flush].
 func (w *Window[T]) Put(ctx context.Context, src []T, rank, off int) error {
@@ -73,6 +79,21 @@ func (w *Window[T]) Flush(ctx context.Context, rank int) error { return w.rma().
 
 // FlushAll is [Window.Flush] for every member.
 func (w *Window[T]) FlushAll(ctx context.Context) error { return w.rma().FlushAll(ctx) }
+
+// Lock waits until the caller has the lock on a member's array. Callers get it in
+// the order in which they reach that member, which need make no call. It is
+// advisory: it keeps out other calls of Lock, and no access. Like a [sync.Mutex] it
+// also keeps out the rank's own, and any goroutine may unlock it. After an error,
+// the call has not taken the lock and no longer waits in turn.
+//
+// It gives a [*PeerError] if the owner or the holder dies. The holder may have left
+// the array half changed, so every later Lock of that array gives the error too.
+func (w *Window[T]) Lock(ctx context.Context, rank int) error { return w.rma().Lock(ctx, rank) }
+
+// Unlock is [Window.Flush], and then releases the lock on that member's array. If the
+// context ends first, the lock is still held. If this rank does not hold it, the error
+// is [ErrInvalid]. Free and [Job.Close] release the locks that their rank holds.
+func (w *Window[T]) Unlock(ctx context.Context, rank int) error { return w.rma().Unlock(ctx, rank) }
 
 // Fence is [Window.FlushAll] and then a [Barrier], and also completes this rank's
 // earlier gets. It is collective.

@@ -223,3 +223,36 @@ func BenchmarkManyWindows(b *testing.B) {
 		}
 	}
 }
+
+func TestShared(t *testing.T) {
+	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := firstRanks(t, ctx, world, 3)
+		w, nothings := windowOf[int](t, ctx, team, 3*team.Rank()), windowOf[struct{}](t, ctx, team, 2)
+		fabric := world.Job().FabricName()
+		for rank := range 3 {
+			array, ok := w.Shared(rank)
+			if builtIn(fabric) {
+				require.Equal(t, fabric != "tcp" || rank == team.Rank(), ok)
+			}
+			if !ok {
+				require.Nil(t, array)
+				require.NoError(t, w.Put(ctx, []int{10 + team.Rank()}[:min(rank, 1)], rank, min(rank, 1)*team.Rank()))
+				continue
+			}
+			require.Len(t, array, 3*rank)
+			if rank > 0 {
+				array[team.Rank()] = 10 + team.Rank()
+			}
+			empties, _ := nothings.Shared(rank)
+			require.Len(t, empties, 2)
+		}
+		require.NoError(t, w.Fence(ctx))
+		if team.Rank() > 0 {
+			require.Equal(t, []int{10, 11, 12}, w.Local()[:3])
+		}
+		isShared := func(rank int) bool { _, ok := w.Shared(rank); return ok }
+		require.False(t, isShared(3) || isShared(-1) || isShared(comm.ProcNull))
+		require.NoError(t, w.Free(ctx))
+		require.False(t, isShared(team.Rank()))
+	})
+}

@@ -1,19 +1,19 @@
 package algorithm
 
-// alltoallPairwise is the pairwise exchange, with maxInFlight peers at a time: P/maxInFlight
+// alltoallPairwise is the pairwise exchange, with MaxInFlight peers at a time: P/MaxInFlight
 // steps and n bytes.
 func (m *Member) alltoallPairwise(dst, src []byte, blockSize int) {
 	// A member that works in place sends copies from scratch. Members need not agree on
 	// that, so all of them divide long blocks into pieces that the scratch can hold.
 	blocks, size := EqualBlocks(blockSize), min(blockSize, m.ScratchLimit)
-	perWait := min(maxInFlight, m.ScratchLimit/max(size, 1))
+	perWait := min(MaxInFlight, m.ScratchLimit/max(size, 1))
 	var staging []byte
 	if inPlace(dst, src) {
 		staging = m.Scratch(min(perWait, m.Size) * size)
 	}
 	inFlight := 0
 	for step := range m.Size {
-		peer := m.partner(step)
+		peer := m.Partner(step)
 		if peer == m.Rank {
 			m.Copy(blocks.Of(dst, peer), blocks.Of(src, peer))
 			continue
@@ -34,9 +34,9 @@ func (m *Member) alltoallPairwise(dst, src []byte, blockSize int) {
 	m.Wait()
 }
 
-// partner returns this member's peer in a step of the pairwise exchange. The relation is
+// Partner returns this member's peer in a step of the pairwise exchange. The relation is
 // mutual, and over Size steps a member has every rank as its partner, itself included.
-func (m *Member) partner(step int) int { return m.wrap(step - m.Rank) }
+func (m *Member) Partner(step int) int { return m.wrap(step - m.Rank) }
 
 // AlltoallInto is the pairwise exchange for blocks of any lengths that lie anywhere.
 // Dst(i) may be src(i); nothing else overlaps.
@@ -45,7 +45,7 @@ func (m *Member) partner(step int) int { return m.wrap(step - m.Rank) }
 // for members that have exchanged the lengths: otherwise a mismatch could go unnoticed.
 func (m *Member) AlltoallInto(dst, src func(rank int) []byte, skipEmpty bool) bool {
 	for step := range m.Size {
-		peer := m.partner(step)
+		peer := m.Partner(step)
 		buf, data := dst(peer), src(peer)
 		staged := inPlace(buf, data)
 		if peer == m.Rank {
@@ -61,7 +61,7 @@ func (m *Member) AlltoallInto(dst, src func(rank int) []byte, skipEmpty bool) bo
 		if len(data) > 0 || !skipEmpty {
 			m.Send(peer, data)
 		}
-		if (staged || step%maxInFlight == maxInFlight-1) && !m.Wait() {
+		if (staged || step%MaxInFlight == MaxInFlight-1) && !m.Wait() {
 			return false
 		}
 	}

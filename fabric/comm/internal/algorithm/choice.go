@@ -227,10 +227,10 @@ func (m *Member) ShouldPad(all BlockSummary) bool {
 }
 
 // alltoallGoesByHost reports whether blocks of this length are gathered into one message for each
-// pair of hosts. No member then sends more than maxInFlight, nor needs more than its scratch limit.
+// pair of hosts. No member then sends more than MaxInFlight, nor needs more than its scratch limit.
 func (m *Member) alltoallGoesByHost(blockSize int) bool {
 	h := m.hosts
-	return h != nil && blockSize <= shortBlock && h.Hosts() <= maxInFlight*h.fewest &&
+	return h != nil && blockSize <= shortBlock && h.Hosts() <= MaxInFlight*h.fewest &&
 		(m.Size+2*(h.Hosts()+h.most)*h.most)*blockSize <= m.ScratchLimit
 }
 

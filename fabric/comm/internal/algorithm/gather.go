@@ -3,7 +3,7 @@ package algorithm
 // Gather and Scatter, which mirror each other. Short blocks travel along the k-nomial
 // tree, packed in order of relative rank: log P / log k steps and n bytes. Long ones take the
 // linear algorithm, straight between the root and each member, so that every byte moves
-// once: P/maxInFlight steps and n bytes.
+// once: P/MaxInFlight steps and n bytes.
 
 func (m *Member) gatherKnomial(dst, src []byte, blocks *Blocks, root int) {
 	t := m.knomial(root, radixes[m.level].in)
@@ -85,7 +85,7 @@ func (m *Member) startWithAllOthers(start func(int, []byte), block func(rank int
 	for i := 1; i < m.Size; i++ {
 		peer := m.wrap(m.Rank + i)
 		start(peer, block(peer))
-		if i%maxInFlight == 0 && !m.Wait() {
+		if i%MaxInFlight == 0 && !m.Wait() {
 			return false
 		}
 	}

@@ -72,7 +72,7 @@ func (m *Member) gatherLanes(dst, own []byte, d *division) {
 				m.Recv(agent, d.lane(dst, host, lane))
 			}
 		}
-		if host%maxInFlight == maxInFlight-1 && !m.Wait() {
+		if host%MaxInFlight == MaxInFlight-1 && !m.Wait() {
 			return
 		}
 	}

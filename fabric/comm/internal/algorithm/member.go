@@ -85,8 +85,8 @@ const (
 	AnyOrder
 )
 
-// maxInFlight is how many peers a member has transfers under way with at once.
-const maxInFlight = 32
+// MaxInFlight is how many peers a member has transfers under way with at once.
+const MaxInFlight = 32
 
 // wrap returns rank modulo the team's size, for a rank from -Size to 2*Size-1.
 func (m *Member) wrap(rank int) int {

@@ -83,18 +83,24 @@ func (x *Exchange) Recv(from int, buf []byte) {
 	if x.err != nil {
 		return
 	}
-	op := x.state.worker.NewOperation(core.Call{Rank: from})
-	op.Envelope = x.state.team.From(from, core.AnyTag, x.channel)
-	op.Buf, op.Then = buf, x.recvDone
+	op := x.newReceive(from)
+	op.Buf = buf
 	op.Recv(&x.active)
+}
+
+// newReceive returns one for a member's next message, which has yet to be given a buffer and started.
+func (x *Exchange) newReceive(from int) *core.Operation {
+	op := x.state.worker.NewOperation(core.Call{Rank: from})
+	op.Envelope, op.Then = x.state.team.From(from, core.AnyTag, x.channel), x.recvDone
+	return op
 }
 
 // checkReceived finds out from a message whether its sender is in the same collective.
 func (x *Exchange) checkReceived(op *core.Operation) {
 	matched := op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated)
-	if matched && (op.Tag != x.tag || op.Size != len(op.Buf)) {
+	if matched && (op.Tag != x.tag || op.Size != op.BufferSize()) {
 		from := op.Call.Rank
-		op.Err = x.mismatch(from, op.Tag, x.lengthsDiffer(len(op.Buf), from, op.Size))
+		op.Err = x.mismatch(from, op.Tag, x.lengthsDiffer(op.BufferSize(), from, op.Size))
 	}
 	x.transferDone(op)
 }

@@ -91,6 +91,9 @@ var (
 	Fence      = define(definition{name: "fence", segmentUse: always, otherDetail: "on another window"})
 	FreeWindow = define(definition{name: "free window", otherDetail: "on another window"})
 	Quiesce    = define(definition{name: "quiesce"})
+
+	Alltoallw      = define(definition{name: "alltoallw"})
+	SparseExchange = define(definition{name: "exchange", detailIsSize: true})
 )
 
 var definitions []definition

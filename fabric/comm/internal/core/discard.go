@@ -79,7 +79,7 @@ func (c *closingState) holdSends(t *Team) {
 // sends with one envelope and size, the discarded ones are the last to have started.
 func (c *closingState) finishHeldSends() {
 	for _, op := range slices.Backward(c.held) {
-		m := fabric.Message{Envelope: op.Envelope, Size: op.bufferSize()}
+		m := fabric.Message{Envelope: op.Envelope, Size: op.BufferSize()}
 		if c.discardedByPeer[m] > 0 && op.Err == nil {
 			c.discardedByPeer[m]--
 			c.failed.Add(1, op.Call.String)

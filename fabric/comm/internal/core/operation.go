@@ -47,6 +47,7 @@ type Operation struct {
 
 	view      *datatype.View // the buffer, if that is not contiguous; kept for reuse
 	lendsView bool           // the fabric is given view in place of Buf
+	unpacks   bool           // it receives into Staging, which is then unpacked into view
 }
 
 // NewOperation returns an operation that the caller owns.
@@ -134,7 +135,7 @@ func (op *Operation) Finish() {
 	}
 	if op.Err != nil || op.Staging != nil {
 		op.Err = op.Call.Wrap(op.Err)
-		op.Staging.Free()
+		op.endStaging()
 	}
 	op.finished, op.onFabric = true, false
 	op.worker.Broadcast(&op.waiters)
@@ -143,6 +144,14 @@ func (op *Operation) Finish() {
 		op.Then(op)
 	case op.request != nil:
 		op.deliver()
+	}
+}
+
+// WhenFinished makes then the owner of op, and calls it at once if op has finished.
+func (op *Operation) WhenFinished(then func(*Operation)) {
+	op.Then = then
+	if op.finished {
+		then(op)
 	}
 }
 
@@ -171,7 +180,7 @@ func (op *Operation) undoStart() bool {
 	if verb == VerbSend {
 		op.Call.Team.inTransit--
 		w.Counters.Messages--
-		w.Counters.Bytes -= int64(op.bufferSize())
+		w.Counters.Bytes -= int64(op.BufferSize())
 	}
 	return true
 }
@@ -222,7 +231,7 @@ func (w *Worker) AllOf(parts []*Operation) *Operation {
 	whole, left := w.NewOperation(Call{}), len(parts)
 	whole.Describe = func() waits.Wait { return cmp.Or(parts...).Awaited() }
 	for i, part := range parts {
-		part.Then = func(part *Operation) {
+		part.WhenFinished(func(part *Operation) {
 			if i == 0 {
 				whole.Status = part.Status
 			}
@@ -233,10 +242,7 @@ func (w *Worker) AllOf(parts []*Operation) *Operation {
 			if left == 0 {
 				whole.Finish()
 			}
-		}
-		if part.finished {
-			part.Then(part)
-		}
+		})
 	}
 	return whole
 }

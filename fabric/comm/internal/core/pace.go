@@ -58,7 +58,7 @@ func newPacer(j *Job, info fabric.Info) *pacer {
 // whether it has sent a checkpoint in its place.
 func (p *pacer) pace(op *Operation) (sent bool) {
 	a := p.accounts[op.Peer]
-	a.spent += unmatchedOverhead + len(op.Buf)
+	a.spent += unmatchedOverhead + op.BufferSize()
 	switch {
 	case a.spent > p.allowance:
 		op.Flags |= fabric.Sync
@@ -75,7 +75,7 @@ func (p *pacer) pace(op *Operation) (sent bool) {
 
 // suitsCheckpoint is false for a send to a failed peer, since the collective needs its error.
 func suitsCheckpoint(op *Operation) bool {
-	return len(op.Buf) <= maxCheckpoint && op.worker.job.failed[op.Peer] == nil
+	return !op.lendsView && len(op.Buf) <= maxCheckpoint && op.worker.job.failed[op.Peer] == nil
 }
 
 func (p *pacer) sendCheckpoint(of *Operation) {

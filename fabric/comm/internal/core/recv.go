@@ -125,9 +125,7 @@ func (op *Operation) finishReceive() {
 	op.Status = t.statusOf(op.Envelope, op.Size)
 	if truncated {
 		op.Call.Rank, op.Call.Tag = op.Status.Source, op.Status.Tag // the error names them, and not a wildcard
-		op.Err = fmt.Errorf("%w: %d bytes sent, buffer holds %d", fabric.ErrTruncated, op.Size, op.bufferSize())
-	} else if op.Staging != nil {
-		op.view.Unpack(op.Buf[:op.Size], 0)
+		op.Err = fmt.Errorf("%w: %d bytes sent, buffer holds %d", fabric.ErrTruncated, op.Size, op.BufferSize())
 	}
 }
 

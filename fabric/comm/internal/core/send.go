@@ -84,7 +84,7 @@ func (t *Team) keepSendLocked(dst int, done bool) *Operation {
 	op := w.nextSend
 	w.nextSend = w.NewOperation(Call{})
 	op.Call = t.Call(VerbSend, dst, op.Tag)
-	op.Status = Status{t.rank, op.Tag, op.bufferSize()}
+	op.Status = Status{t.rank, op.Tag, op.BufferSize()}
 	op.started(done, &t.active)
 	return op
 }

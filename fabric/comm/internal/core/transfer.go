@@ -109,10 +109,10 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 	case x.Call.Rank == ProcNull:
 		op.Status, op.finished = NullStatus, true
 	case x.Claimed != nil:
-		op.receiveInto(&x.View)
+		op.ReceiveInto(&x.View)
 		op.recvClaimed(x.Claimed.claim, &t.active)
 	case x.Call.Verb == VerbRecv:
-		op.receiveInto(&x.View)
+		op.ReceiveInto(&x.View)
 		op.postReceive()
 	case x.Buffered:
 		op.Status = Status{t.rank, x.Call.Tag, x.View.Size()}
@@ -132,7 +132,7 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 
 // postSend gives one of the program's sends to the fabric.
 func (op *Operation) postSend() {
-	t, size := op.Call.Team, op.bufferSize()
+	t, size := op.Call.Team, op.BufferSize()
 	op.Status = Status{t.rank, op.Call.Tag, size}
 	op.Channel = ChannelUser
 	t.address(op, op.Call.Rank, op.Call.Tag)

@@ -31,13 +31,38 @@ func (op *Operation) stage(v *datatype.View) {
 	v.Pack(op.Buf, 0)
 }
 
-// receiveInto gives op the buffer that it is to fill.
-func (op *Operation) receiveInto(v *datatype.View) {
+// ReceiveInto gives op the buffer that it is to fill.
+func (op *Operation) ReceiveInto(v *datatype.View) {
 	if !op.lend(v) {
 		op.keepView(v)
 		op.Staging = bufpool.Get(v.Size())
-		op.Buf = op.Staging.Bytes
+		op.Buf, op.unpacks = op.Staging.Bytes, true
 	}
+}
+
+// endStaging follows an operation that has finished, and may have a packed copy.
+func (op *Operation) endStaging() {
+	if op.unpacks && op.Err == nil {
+		op.view.Unpack(op.Buf[:op.Size], 0)
+	}
+	op.Staging.Free()
+}
+
+// SendViewOnChannelLocked is [Team.SendOnChannelLocked] for a view.
+func (t *Team) SendViewOnChannelLocked(channel uint8, v *datatype.View, dst, tag int, list *List, then func(*Operation)) {
+	w := t.worker
+	op := w.NewOperation(Call{})
+	if !op.lend(v) {
+		op.stage(v)
+	}
+	op.Channel, op.Then = channel, then
+	t.address(op, dst, tag)
+	w.countSend(v.Size())
+	if w.pacer != nil && w.pacer.pace(op) {
+		op.Complete(nil)
+		return
+	}
+	op.Send(list)
 }
 
 // keepView copies a view, which may be on its caller's stack, to op.view.
@@ -50,12 +75,12 @@ func (op *Operation) keepView(v *datatype.View) {
 
 func (op *Operation) dropView() {
 	if op.view != nil {
-		*op.view, op.lendsView = datatype.View{}, false
+		*op.view, op.lendsView, op.unpacks = datatype.View{}, false, false
 	}
 }
 
-// bufferSize returns how many bytes op sends, or has room for.
-func (op *Operation) bufferSize() int {
+// BufferSize returns how many bytes op sends, or has room for.
+func (op *Operation) BufferSize() int {
 	if op.lendsView {
 		return op.view.Size()
 	}

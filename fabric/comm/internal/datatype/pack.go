@@ -39,6 +39,27 @@ func (v *View) UnpackAll(packed []byte) {
 	staging.Free()
 }
 
+// copyPieceSize is how much CopyFrom packs at once, which stays in the cache until it is unpacked.
+const copyPieceSize = 16 << 10
+
+// CopyFrom fills the view from another of the same size, which does not overlap it.
+func (v *View) CopyFrom(from *View) {
+	switch {
+	case from.Contiguous():
+		v.Unpack(from.Bytes, 0)
+	case v.Contiguous():
+		from.Pack(v.Bytes, 0)
+	default:
+		room := bufpool.Get(copyPieceSize)
+		for at, size := 0, from.Size(); at < size; at += copyPieceSize {
+			piece := room.Bytes[:min(copyPieceSize, size-at)]
+			from.Pack(piece, at)
+			v.Unpack(piece, at)
+		}
+		room.Free()
+	}
+}
+
 type direction bool
 
 const packing, unpacking direction = true, false

@@ -15,6 +15,15 @@ type View struct {
 
 // Select narrows a view of count elements to a layout.
 func (v *View) Select(l *Layout, count, elem int, receiving bool) error {
+	if err := l.check(count, elem, receiving); err != nil {
+		return err
+	}
+	v.narrow(l, elem)
+	return nil
+}
+
+// check returns why the layout does not suit a buffer of count elements, or nil.
+func (l *Layout) check(count, elem int, receiving bool) error {
 	switch {
 	case l.err != nil:
 		return l.err
@@ -22,8 +31,15 @@ func (v *View) Select(l *Layout, count, elem int, receiving bool) error {
 		return errs.Invalidf("the layout reaches element %d of a buffer of %d", l.extent-1, count)
 	case l.overlaps && receiving:
 		return errs.Invalidf("the layout of a destination overlaps itself")
-	case MulAdd(l.elements, elem, 0) > max(len(v.Bytes), maxRepeated):
+	case MulAdd(l.elements, elem, 0) > max(count*elem, maxRepeated):
 		return errs.Invalidf("the layout repeats elements to make more than %d bytes", maxRepeated)
+	}
+	return nil
+}
+
+// narrow is Select for a layout that has been checked.
+func (v *View) narrow(l *Layout, elem int) {
+	switch {
 	case len(l.runs) == 0 || elem == 0:
 		v.Bytes = nil
 	case len(l.runs) == 1 && len(l.loops) == 0:
@@ -31,7 +47,6 @@ func (v *View) Select(l *Layout, count, elem int, receiving bool) error {
 	default:
 		v.layout, v.elem = l, elem
 	}
-	return nil
 }
 
 // Contiguous reports whether the view is all of Bytes, and so can travel with no copy.

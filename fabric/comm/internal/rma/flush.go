@@ -40,21 +40,7 @@ func (w *Window) Flush(ctx context.Context, rank int) error {
 }
 
 func (w *Window) flushUnmapped(ctx context.Context, rank int) error {
-	a := w.newAccess(verbFlush, nil, 0, rank, 0)
-	if err := a.check(ctx); err != nil {
-		return err
-	}
-	worker := w.team.Worker()
-	worker.Lock()
-	defer worker.Unlock()
-	err := w.checkOpenLocked()
-	if err == nil && rank != core.ProcNull {
-		err = w.team.CheckAliveLocked(rank)
-	}
-	if err != nil || rank == core.ProcNull {
-		return a.call.Wrap(err)
-	}
-	return w.awaitFlushesLocked(ctx, w.appendFlushLocked(nil, rank))
+	return w.withMember(ctx, verbFlush, rank, func() error { return w.awaitFlushesLocked(ctx, w.appendFlushLocked(nil, rank)) })
 }
 
 // FlushAll implements comm.Window.FlushAll.

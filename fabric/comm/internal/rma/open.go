@@ -165,6 +165,7 @@ func (w *Window) mapTargets(outcomes []outcome) {
 	}
 	for index, rank := range w.shared.members {
 		if outcomes[rank].shared {
+			w.targets[rank].shared = true
 			w.targets[rank].memory = w.shared.array(index, w.size(rank))
 			w.targets[rank].array = w.permits.Array(index)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/freelist"
 )
 
 // A feature is the package's state for one job. Its methods need the worker's lock.
@@ -32,6 +33,7 @@ type feature struct {
 
 	incoming       map[int]*fifo.Queue[*incomingAccess] // by the origin's job rank
 	retries        map[line]*fifo.Queue[retry]
+	lockWaits      freelist.List[lockWait]
 	immediateReads uint32 // gets and atomics that the fabric completed within their call
 }
 
@@ -46,6 +48,7 @@ func InstallLocked(j *core.Job) {
 	featureKey.Set(j.World(), f)
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlAccess, f.receiveAccess)
+	j.Worker().HandleControl(controlLock, f.receiveLock)
 }
 
 func (f *feature) add(w *Window) {
@@ -66,6 +69,7 @@ func (f *feature) PeerFailed(err *fabric.PeerError) {
 	f.anyFailed.Store(true)
 	for _, w := range f.windows {
 		w.forgetFailed(err.Rank)
+		w.failLocksLocked(err)
 	}
 }
 
@@ -83,6 +87,7 @@ func (f *feature) Forget(t *core.Team) { delete(f.unfreed, t) }
 func (f *feature) Shut() {
 	for _, w := range f.windows {
 		w.drain()
+		w.giveUpLocksLocked(errs.ErrJobClosed)
 		w.flushInBackgroundLocked()
 	}
 }

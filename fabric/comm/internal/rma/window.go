@@ -34,13 +34,15 @@ type Window struct {
 	active    core.List        // this rank's accesses
 	serving   core.List        // messages into and out of its own array
 	unflushed map[int]struct{} // the targets that may need a flush
+	locks     lockState
 }
 
 // A target is one member's array.
 type target struct {
 	length int          // in elements
 	id     uint64       // the owner's id for the window
-	memory []byte       // nil if it is not mapped
+	memory []byte       // nil if it is not mapped, or is empty
+	shared bool         // it is in memory that this member shares with its owner
 	array  permit.Array // if it is mapped, or this member's
 
 	byMessage, byFabric flushCounts
@@ -62,10 +64,29 @@ func Local[T any](w *Window) []T {
 	if w.unset() || w.gate.Closed() {
 		return nil
 	}
-	if w.elemSize == 0 {
-		return make([]T, w.own().length)
+	return elements[T](w.local, w.own().length)
+}
+
+// Shared implements comm.Window.Shared.
+func Shared[T any](w *Window, rank int) ([]T, bool) {
+	if w.unset() || w.gate.Closed() || !w.team.Has(rank) {
+		return nil, false
 	}
-	return datatype.Elements[T](w.local)
+	switch target := &w.targets[rank]; {
+	case rank == w.team.Rank():
+		return elements[T](w.local, target.length), true
+	case target.shared:
+		return elements[T](target.memory, target.length), true
+	}
+	return nil, false
+}
+
+// elements returns an array of this length, which has no memory if T has no size.
+func elements[T any](memory []byte, length int) []T {
+	if datatype.Size[T]() == 0 {
+		return make([]T, length)
+	}
+	return datatype.Elements[T](memory)
 }
 
 // Free implements comm.Window.Free.
@@ -73,6 +94,7 @@ func (w *Window) Free(ctx context.Context) error {
 	return w.whileOpen(collective.FreeWindow.String(), func() error {
 		w.gate.Close()
 		w.freed = true
+		w.giveUpLocksLocked(errWindowFreed)
 		w.feature.unfreed[w.team]--
 		return w.runLocked(ctx, collective.FreeWindow, func(x *collective.Exchange) {
 			w.fenceLocked(x)
@@ -93,6 +115,26 @@ func (w *Window) whileOpen(operation string, f func() error) error {
 	defer worker.Unlock()
 	if err := w.checkOpenLocked(); err != nil {
 		return w.team.Wrap(operation, err)
+	}
+	return f()
+}
+
+// withMember is whileOpen for a call that names a member, which must be alive, and moves no data.
+// For ProcNull it does not call f.
+func (w *Window) withMember(ctx context.Context, verb *core.Verb, rank int, f func() error) error {
+	a := w.newAccess(verb, nil, 0, rank, 0)
+	if err := a.check(ctx); err != nil {
+		return err
+	}
+	worker := w.team.Worker()
+	worker.Lock()
+	defer worker.Unlock()
+	err := w.checkOpenLocked()
+	if err == nil && rank != core.ProcNull {
+		err = w.team.CheckAliveLocked(rank)
+	}
+	if err != nil || rank == core.ProcNull {
+		return a.call.Wrap(err)
 	}
 	return f()
 }
