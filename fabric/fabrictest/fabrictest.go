@@ -9,8 +9,8 @@
 //		}
 //	}
 //
-// [Run] is one rank's part in the same suite, for a job that a launcher
-// started. If every rank's fabric implements [fabric.RMA], further cases test that.
+// [RunLaunched] runs the same suite across processes, as one rank of a job that a
+// launcher started. If every rank's fabric implements [fabric.RMA], further cases test that.
 // The cases and their names may change from one release to the next.
 //
 // The package imports no back end, and not package testing.
@@ -51,6 +51,36 @@ func Run(ctx context.Context, open fabric.Opener, cfg fabric.Config, report func
 		report = func(Result) {}
 	}
 	return plan{open: open, cases: healthy, timeout: caseTimeout}.run(ctx, cfg, cfg.Bootstrap, report)
+}
+
+// RunLaunched joins the job that this process was launched in, as comm.Init does, and
+// calls [Run] with name as the [fabric.Config.Name]. With no launcher the job has one
+// rank. It returns nil only if every rank has passed.
+//
+// A process can join its job once. So call it from a program or from one test, and start
+// that with a launcher:
+//
+//	go test -exec 'weft run -n 3' -run TestAcrossProcesses
+func RunLaunched(ctx context.Context, open fabric.Opener, name string) error {
+	session, err := bootstrap.Open(ctx)
+	if err != nil {
+		return err
+	}
+	if err := Run(ctx, open, configOf(session, name, slog.Default()), nil); err != nil {
+		return err // and the launcher takes this rank's exit for the failure that it is
+	}
+	if err := session.Barrier(ctx); err != nil {
+		return err
+	}
+	return session.Close(ctx)
+}
+
+func configOf(s bootstrap.Session, name string, logger *slog.Logger) fabric.Config {
+	id := s.Identity()
+	return fabric.Config{
+		Name: name, Rank: id.Rank, Size: id.Size, LocalSize: id.LocalSize,
+		Secret: id.Secret, Bootstrap: s, Logger: logger.With("rank", id.Rank),
+	}
 }
 
 // RunLocal runs the suite on a job of n goroutines, with name as their
@@ -170,10 +200,7 @@ func (p plan) runLocal(ctx context.Context, name string, n int) error {
 	oob := bootstrap.Local(n)
 	var wg sync.WaitGroup
 	for i, s := range bootstrap.Local(n) {
-		cfg := fabric.Config{
-			Name: name, Rank: i, Size: n, LocalSize: n,
-			Secret: s.Identity().Secret, Bootstrap: s, Logger: slog.New(slog.DiscardHandler),
-		}
+		cfg := configOf(s, name, slog.New(slog.DiscardHandler))
 		wg.Go(func() {
 			// A rank reports before it leaves, so the first report is the cause
 			// of any others.

@@ -3,6 +3,7 @@ package fabrictest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fallback"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -46,6 +48,31 @@ func TestRunReportsEveryCase(t *testing.T) {
 			require.NoError(t, r.Err)
 		}
 	}
+}
+
+func TestRunLaunchedFailsOnEveryRank(t *testing.T) {
+	if !proctest.IsRank() {
+		r := proctest.Try(t, 2, proctest.Options{KeepGoing: true})
+		require.Regexp(t, `\[0\] result: .*rank 1`, r.Stdout)
+		require.Contains(t, r.Stdout, "[1] result: rank 1: Info")
+		return
+	}
+	open := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		f, err := fallback.Open(ctx, cfg)
+		if cfg.Rank == 1 {
+			f = nameless{f}
+		}
+		return f, err
+	}
+	fmt.Println("result:", RunLaunched(t.Context(), open, "tcp"))
+}
+
+type nameless struct{ fabric.Fabric }
+
+func (f nameless) Info() fabric.Info {
+	info := f.Fabric.Info()
+	info.Name = ""
+	return info
 }
 
 func TestOneRanksFailureStopsAll(t *testing.T) {
