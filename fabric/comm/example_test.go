@@ -41,6 +41,22 @@ func ExampleInit() {
 	// Output: rank 0 of 1
 }
 
+// A program that uses MPI passes a function that calls MPI_Allgatherv, as examples/withmpi does.
+// In a job of one, there is nobody to ask.
+func ExampleWithAllgather() {
+	allgather := func(_ context.Context, mine []byte) ([][]byte, error) { return [][]byte{mine}, nil }
+	ctx := context.Background()
+	job, err := comm.Init(ctx, comm.WithAllgather(0, 1, allgather))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("rank", job.World().Rank(), "of", job.World().Size())
+	if err := job.Close(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output: rank 0 of 1
+}
+
 // One rank's error frees the others, and becomes Local's.
 func ExampleLocal() {
 	err := comm.Local(context.Background(), 4, func(ctx context.Context, world *comm.Team) error {

@@ -6,9 +6,6 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
-	"github.com/weft-hpc/weft/fabric/comm/internal/diag"
-	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
-	"github.com/weft-hpc/weft/internal/bootstrap"
 )
 
 // A Job is one rank's hold on the parallel job that it belongs to.
@@ -18,7 +15,8 @@ func (j *Job) core() *core.Job { return (*core.Job)(j) }
 
 // Init joins the job that this process was launched in. With no launcher it
 // makes a job of one. Under a launcher that it cannot speak to, it fails and
-// says what to use. The context bounds the call alone.
+// says what to use. The context bounds the call alone. A program that also
+// uses an MPI library needs [WithAllgather].
 //
 // The default fabric is the first of ugni, ofi, ucx, mxm and fallback that is
 // built in. A rank that exits without [Job.Close] has failed. Until Close, SIGQUIT
@@ -34,38 +32,6 @@ func Init(ctx context.Context, opts ...Option) (*Job, error) {
 		return nil, fmt.Errorf("init: %w", err)
 	}
 	return (*Job)(j), nil
-}
-
-func initJob(ctx context.Context, opts []Option) (*core.Job, error) {
-	if err := errs.CheckContext(ctx); err != nil {
-		return nil, err
-	}
-	cfg, err := configure(opts, "")
-	if err != nil {
-		return nil, err
-	}
-	if cfg.Hosts != nil {
-		return nil, errs.Invalidf("WithHosts is only for Local")
-	}
-	session, err := bootstrap.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// One warning is enough for a job, and "weft run" gives its own.
-	if id := session.Identity(); id.Rank == 0 && id.Launcher != bootstrap.WeftRun {
-		warnOfUnknownSettings(cfg.Logger)
-	}
-	j, err := core.Open(ctx, cfg, session, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := diag.ServeReports(ctx, j); err != nil {
-		ended, cancel := context.WithCancel(ctx)
-		cancel()
-		_ = j.Close(ended) // which only says that the context has ended
-		return nil, err
-	}
-	return j, nil
 }
 
 // World returns the team of all ranks.

@@ -23,9 +23,14 @@ const maxLocalRanks = 1 << 20
 // others can tell, have it call [Job.Close] with a context that has ended, and
 // return nil.
 func Local(ctx context.Context, n int, body Body, opts ...Option) error {
-	cfg, err := configure(opts, "loopback")
+	given, err := configure(opts, "loopback")
+	if err != nil {
+		return fmt.Errorf("local: %w", err)
+	}
+	cfg := &given.core
 	switch {
-	case err != nil:
+	case given.allgather != nil:
+		err = errs.Invalidf("WithAllgather is only for Init and Main")
 	case n < 1 || n > maxLocalRanks:
 		err = errs.Invalidf("%d ranks; there must be 1 to %d", n, maxLocalRanks)
 	case cfg.Hosts != nil && len(cfg.Hosts) != n:

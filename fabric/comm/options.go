@@ -2,6 +2,7 @@ package comm
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/rma"
 	"github.com/weft-hpc/weft/internal/backend"
+	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
@@ -53,9 +55,26 @@ func WithHosts(hostOfRank []int) Option {
 	return func(c *jobConfig) { c.core.Hosts = append([]int{}, hostOfRank...) }
 }
 
+// WithAllgather has [Init] join through the caller's own collective, such as MPI_Allgatherv on any
+// communicator. That is the way to use Weft beside an MPI library: Init then leaves the launcher's
+// connection and variables alone. The job has size ranks, of which the caller is rank.
+//
+// Allgather returns what each rank has passed as mine, in the order of ranks. Those differ in
+// length, and none is empty. Init calls it a few times, equally often on every rank, on Init's own
+// goroutine and never afterwards. If Init fails on one rank after its first call, it fails on all.
+//
+// A process may be in any number of such jobs. [Local] refuses the option with [ErrInvalid].
+func WithAllgather(rank, size int, allgather func(ctx context.Context, mine []byte) ([][]byte, error)) Option {
+	return func(c *jobConfig) { c.allgather = &bootstrap.Allgather{Rank: rank, Size: size, Call: allgather} }
+}
+
 type jobConfig struct {
 	core      core.Config
 	hasOpener bool
+	allgather *bootstrap.Allgather // nil to join through the launcher
+
+	// lateBarriers says that the fabric may use the Bootstrap's barrier after it has opened.
+	lateBarriers bool
 }
 
 // assembly is the one place where the features are plugged into the core.
@@ -68,7 +87,7 @@ var assembly = core.Config{
 
 // configure reads the settings and options. With no choice of fabric it takes
 // the one named by default, or if that is empty the first that is built in.
-func configure(opts []Option, byDefault string) (*core.Config, error) {
+func configure(opts []Option, byDefault string) (*jobConfig, error) {
 	set, err := settings.Load()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -89,7 +108,8 @@ func configure(opts []Option, byDefault string) (*core.Config, error) {
 		if c.OpenFabric == nil {
 			return nil, errs.Invalidf("the Opener is nil")
 		}
-		return c, nil
+		given.lateBarriers = true
+		return given, nil
 	}
 
 	if c.FabricName != "" {
@@ -103,7 +123,8 @@ func configure(opts []Option, byDefault string) (*core.Config, error) {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	c.FabricName, c.OpenFabric = chosen.Name, chosen.Open
-	return c, nil
+	given.lateBarriers = chosen.ClosesWithBarrier
+	return given, nil
 }
 
 // warnOfUnknownSettings names variables that look like settings and are not.

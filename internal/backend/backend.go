@@ -23,6 +23,9 @@ type Backend struct {
 	Tag  string // the build tag that it needs, if any
 	Open fabric.Opener
 
+	// ClosesWithBarrier says that the fabric's Close uses the barrier of its Bootstrap.
+	ClosesWithBarrier bool
+
 	priority int // the highest that is built is the default
 }
 
@@ -43,10 +46,10 @@ var backends = []Backend{
 	{Name: "shm", Open: fallback.Open, priority: 20},
 	{Name: "tcp", Open: fallback.Open, priority: 10},
 	{Name: "fallback", Open: fallback.Open, priority: 30},
-	{Name: "ucx", Tag: "ucx", Open: ucx.Open, priority: 50},
+	{Name: "ucx", Tag: "ucx", Open: ucx.Open, ClosesWithBarrier: true, priority: 50},
 	{Name: "ugni", Tag: "ugni", Open: ugni.Open, priority: 60},
 	{Name: "ofi", Tag: "ofi", Open: ofi.Open, priority: 55},
-	{Name: "mxm", Tag: "mxm", Open: mxm.Open, priority: 40},
+	{Name: "mxm", Tag: "mxm", Open: mxm.Open, ClosesWithBarrier: true, priority: 40},
 }
 
 func init() {

@@ -32,6 +32,8 @@ type localJob struct {
 	release  chan struct{} // closed when it completes
 }
 
+var errNotPublished = errors.New("no such key was put before a barrier")
+
 type localKey struct {
 	rank int
 	key  string
@@ -70,7 +72,7 @@ func (s *localStore) Get(ctx context.Context, rank int, key string) ([]byte, err
 	defer s.job.mu.RUnlock()
 	v, ok := s.job.values[localKey{rank, key}]
 	if !ok || v.barriers == s.job.barriers {
-		return nil, errors.New("no such key was put before a barrier")
+		return nil, errNotPublished
 	}
 	return bytes.Clone(v.data), nil
 }

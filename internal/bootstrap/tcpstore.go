@@ -80,11 +80,7 @@ func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (S
 	if err != nil {
 		return nil, err
 	}
-	client, err := tcpstore.Join(ctx, tcpstore.Config{
-		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
-		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout, KeepGoing: set.KeepGoing,
-		Ended: func(status int, cause error) { exitRank(rank, status, cause) },
-	})
+	client, err := tcpstore.Join(ctx, storeConfig(set, rank, size, secret))
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +88,14 @@ func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (S
 	// Unlike a launcher, rank 0 has counted this host's ranks by host.ID.
 	oneHost := func(context.Context) (bool, error) { return id.LocalSize == size, nil }
 	return &storeSession{store: client, id: id, oneHost: oneHost}, nil
+}
+
+func storeConfig(set settings.Settings, rank, size int, secret []byte) tcpstore.Config {
+	return tcpstore.Config{
+		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
+		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout, KeepGoing: set.KeepGoing,
+		Ended: func(status int, cause error) { exitRank(rank, status, cause) },
+	}
 }
 
 // userSecret returns the secret without the space around it, so that a file and

@@ -18,6 +18,9 @@ import (
 // to the others, and an address may be one that is forwarded to this host. So
 // only localhost, and an address of this host's own, narrow where it listens.
 func listen(cfg Config) ([]net.Listener, error) {
+	if cfg.Addr == "" {
+		return cfg.Listeners, nil
+	}
 	name, port, err := net.SplitHostPort(cfg.Addr)
 	if err != nil {
 		return nil, err
@@ -37,6 +40,9 @@ func listen(cfg Config) ([]net.Listener, error) {
 
 // dial makes one attempt at an authenticated connection to rank 0.
 func dial(ctx context.Context, cfg Config, deadline time.Time) (net.Conn, error) {
+	if cfg.Addr == "" {
+		return dialTargets(ctx, cfg, cfg.Targets, time.Until(deadline))
+	}
 	dialer := net.Dialer{Timeout: dialTimeout, Deadline: deadline}
 	nc, err := dialer.DialContext(ctx, "tcp", cfg.Addr)
 	if err == nil {
@@ -53,9 +59,13 @@ func dial(ctx context.Context, cfg Config, deadline time.Time) (net.Conn, error)
 	}
 
 	// The ranks share one WEFT_ADDR, so its zone may be missing or another host's.
-	ctx, cancel := context.WithTimeout(ctx, min(dialTimeout, time.Until(deadline)))
+	return dialTargets(ctx, cfg, cfg.network.OnEachLink(to, network.Ordinary), min(dialTimeout, time.Until(deadline)))
+}
+
+func dialTargets(ctx context.Context, cfg Config, targets []network.Target, limit time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	r, err := cfg.oob().Dial(ctx, 0, cfg.network.OnEachLink(to, network.Ordinary))
+	r, err := cfg.oob().Dial(ctx, 0, targets)
 	return r.Conn, err
 }
 

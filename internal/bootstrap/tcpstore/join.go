@@ -24,6 +24,10 @@ type Config struct {
 	Host       string        // equal on the ranks of one host
 	Timeout    time.Duration // how long to wait for the others
 
+	// Without Addr, rank 0 takes over Listeners, and the other ranks dial Targets.
+	Listeners []net.Listener
+	Targets   []network.Target
+
 	// PeerTimeout is how long a host may be silent before its ranks are lost.
 	PeerTimeout time.Duration
 
@@ -77,6 +81,7 @@ func Join(ctx context.Context, cfg Config) (*Client, error) {
 		return err
 	})
 	if shortage.Is(err) { // after any other error, only link-local addresses are out of reach
+		network.CloseAll(cfg.Listeners)
 		return nil, err
 	}
 	if cfg.Rank != 0 {
