@@ -485,6 +485,7 @@ int main(int argc, char **argv)
 	if (cacheline && rank < 2)
 		share_line();
 
+	MPI_Barrier(WORLD);
 	if (rank == 0)
 		printf("{\"ranks\": %d, \"figures\": [", ranks);
 	for (int i = 2; i < argc; i += 2) {

@@ -157,6 +157,10 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 	if len(benchmarks) == 0 {
 		benchmarks = slices.DeleteFunc(slices.Clone(All), func(b Benchmark) bool { return b.needsIdle && world.Size() == 2 })
 	}
+	// Every figure follows a barrier, and so finds the world as one that is in use.
+	if err := comm.Barrier(ctx, world); err != nil {
+		return err
+	}
 	for _, b := range benchmarks {
 		for _, f := range b.figures(p.Sizes) {
 			if err := r.fill(b, &f); err != nil {

@@ -15,8 +15,8 @@ const (
 	maxSlotsRead      = 32 << 10 // over all the members
 	maxSharedAlltoall = 1 << 20  // of long blocks, whose second copy then stays within the cache
 
-	// MinSharedRooted is the length from which a broadcast or a reduce goes through a segment.
-	// Shorter ones take messages, with which no member waits for those that it sends to.
+	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
+	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
 	MinSharedRooted = 16 << 10
 
 	minRoundHosts = 16 // for a Reduce, whose gather adds one part in so many to its traffic
@@ -47,6 +47,8 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastPipelined(buf, root)
 	case m.SpansHosts():
 		m.bcastByHost(buf, root)
+	case m.FitsRing(n):
+		m.bcastInRings(buf, root)
 	case m.segmentPays() && n >= MinSharedRooted:
 		m.share(oneBlock(buf, root))
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
@@ -65,6 +67,8 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceRoundHosts(dst, src, root)
 	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, root)
+	case m.FitsRing(n):
+		m.reduceInRings(dst, src, root)
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size > 2 && n >= m.Size*longBlock:
 		m.reduceByBlocks(dst, src, root)
@@ -138,6 +142,8 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 	switch {
 	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.gatherByHost(dst, src, &blocks, root)
+	case blocks.areEqual() && m.FitsRing(len(src)):
+		m.gatherInRings(dst, src, root)
 	case m.blocksAreShort(&blocks):
 		m.gatherKnomial(dst, src, &blocks, root)
 	default:
@@ -148,6 +154,10 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 // Scatter fills each member's dst with its block of the root's src. The root's dst may overlap
 // src in any way.
 func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
+	if blocks.areEqual() && m.FitsRing(len(dst)*m.Size) {
+		m.scatterInRings(dst, src, root)
+		return
+	}
 	m.ScatterFrom(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
 }
 
@@ -246,6 +256,9 @@ func (m *Member) SpansHosts() bool { return m.hosts != nil }
 func (m *Member) fitsSlots(n int) bool {
 	return m.Segment != nil && n <= slotDataSize && m.Size <= maxFlatMembers && n*m.Size <= min(maxSlotsRead, m.ScratchLimit)
 }
+
+// FitsRing reports whether a producer can hand n bytes off.
+func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSize }
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }

@@ -37,7 +37,7 @@ type port struct {
 	wake    sync.Cond
 	pending int
 	waiting bool // for its transfers
-	asleep  bool // in a round of its segment
+	asleep  bool // in a round or a hand-off
 
 	hosts   *placement.Map // nil if the member has not been placed
 	segment *algorithm.Segment
@@ -46,6 +46,7 @@ type port struct {
 	busy                    bool
 	remote                  struct{ messages, bytes int } // those sent to other hosts
 	segmentRounds           int
+	handOffs                uint64
 }
 
 func (n *network) failf(format string, args ...any) {
@@ -128,21 +129,76 @@ func (p *port) RunRound(data []byte) bool {
 	s.Publish(7, data)
 	for !s.RoundOver() && n.failures == nil { // a member that is still in the last round may wake this one early
 		s.RequestWakeUp()
-		p.asleep = true
-		n.stop()
-		for p.asleep && n.failures == nil {
-			p.wake.Wait()
-		}
+		p.sleep()
 	}
 	for index := range s.TakeWakeUpRequests() {
-		sleeper := n.ports[p.hosts.Member(p.hosts.Host(p.member.Rank), index)]
-		if sleeper.asleep {
-			sleeper.asleep = false
-			n.running++
-			sleeper.wake.Signal()
-		}
+		n.ports[p.hosts.Member(p.hosts.Host(p.member.Rank), index)].wakeUp()
 	}
 	return n.failures == nil
+}
+
+// sleep and wakeUp need the network's lock.
+func (p *port) sleep() {
+	p.asleep = true
+	p.net.stop()
+	for p.asleep && p.net.failures == nil {
+		p.wake.Wait()
+	}
+}
+
+func (p *port) wakeUp() {
+	if p.asleep {
+		p.asleep = false
+		p.net.running++
+		p.wake.Signal()
+	}
+}
+
+// Produce takes each hand-off for a collective of its own, as Consume does.
+func (p *port) Produce(consumer int, data []byte) bool {
+	rings := p.member.Rings
+	p.handOffs++
+	inSlot := rings.Produce(consumer, p.handOffs, 7, data)
+	p.net.mu.Lock()
+	for rank := range p.segment.SleepersIn(p.handOffs) {
+		p.net.ports[rank].wakeUp()
+	}
+	p.net.mu.Unlock()
+	for rank := range rings.Members(consumer) {
+		if !inSlot {
+			p.Send(rank, data)
+		}
+	}
+	return p.Wait()
+}
+
+func (p *port) Consume(producer int, buf []byte) bool {
+	rings := p.member.Rings
+	p.handOffs++
+	for rings.BeginConsuming(producer, p.handOffs, 7); rings.Consuming() && !p.Failed(); {
+		rank, delivery := rings.Next()
+		part := buf
+		if n := len(buf) / p.member.Size; producer == algorithm.Everyone {
+			part = buf[rank*n:][:n]
+		}
+		switch delivery {
+		case algorithm.InSlot:
+			rings.Take(part)
+		case algorithm.Diverted:
+			p.Recv(rank, part)
+			rings.Take(nil)
+		case algorithm.Pending:
+			p.net.mu.Lock()
+			p.segment.NoteSleep(p.handOffs, 7)
+			if rings.IsAwaited(rank) {
+				p.sleep()
+			}
+			p.net.mu.Unlock()
+		case algorithm.Mismatched:
+			panic(fmt.Sprintf("member %d finds a mismatch with %d", p.member.Rank, rank))
+		}
+	}
+	return p.Wait()
 }
 
 // stop notes that a member waits or has returned.
@@ -200,11 +256,15 @@ func (tm team) place(p *port, memory map[int][]byte) {
 	if onHost == nil || tm.shares == nil || !tm.shares(host) {
 		return
 	}
+	ringsStart := algorithm.SegmentSize(onHost.Size, tm.limit)
 	if memory[host] == nil {
-		memory[host] = make([]byte, algorithm.SegmentSize(onHost.Size, tm.limit))
+		memory[host] = make([]byte, ringsStart+onHost.RingsSize())
 	}
 	p.segment = algorithm.NewSegment(memory[host], onHost.Rank, onHost.Size, tm.limit)
 	onHost.Segment = p.segment
+	if onHost.RingsSize() > 0 {
+		onHost.Rings = algorithm.NewRings(memory[host][ringsStart:], onHost.Rank, onHost.Size)
+	}
 }
 
 // A failer is a testing.T or a rapid.T.

@@ -47,6 +47,12 @@ type Exchange interface {
 	// RunRound publishes data in a new round of the host's [Segment], waits for the other
 	// members, and reports whether the collective can go on.
 	RunRound(data []byte) bool
+
+	// Produce and Consume are a member's part in a hand-off through the team's [Rings], and
+	// report whether the collective can go on. The other side is a member or [Everyone]. From
+	// Everyone, buf has an equal cell for each member, and this one's is left alone.
+	Produce(consumer int, data []byte) bool
+	Consume(producer int, buf []byte) bool
 }
 
 // A Member is one rank's part in a team's collectives. Its exported methods are the
@@ -68,6 +74,8 @@ type Member struct {
 
 	// Segment is the memory that the members share. It is set on all members or on none.
 	Segment *Segment
+	// Rings is set with it, unless [Member.RingsSize] is 0.
+	Rings *Rings
 
 	level level
 	hosts *hosts // nil unless the collectives run in two levels

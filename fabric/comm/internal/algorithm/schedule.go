@@ -35,6 +35,11 @@ type Stepper interface {
 	// until the round is over.
 	StartRound(data []byte)
 	TryEndRound() bool
+
+	// StartProducing and TryConsume are Produce and Consume, but leave any transfers under way. The
+	// second reports false until it has found every producer's part.
+	StartProducing(consumer int, data []byte)
+	TryConsume(producer int, buf []byte) bool
 }
 
 type step struct {
@@ -54,6 +59,8 @@ const (
 	startRound
 	awaitRound
 	checkElemSizes
+	produce
+	consume
 )
 
 // Record records an algorithm, which calls one of m's collectives.
@@ -109,6 +116,10 @@ func (s *Schedule) take(step *step, x Stepper) bool {
 		x.StartRound(step.src)
 	case awaitRound:
 		return x.TryEndRound()
+	case produce:
+		x.StartProducing(step.peer, step.src)
+	case consume:
+		return x.TryConsume(step.peer, step.dst)
 	case checkElemSizes:
 		if !s.elemSizesDiffer && !s.segment.allHaveElemSize() {
 			s.elemSizesDiffer = true
@@ -119,9 +130,12 @@ func (s *Schedule) take(step *step, x Stepper) bool {
 }
 
 // AwaitsRound reports whether Advance has stopped at a round that is not over.
-func (s *Schedule) AwaitsRound() bool {
-	return s.next < len(s.steps) && s.steps[s.next].action == awaitRound
-}
+func (s *Schedule) AwaitsRound() bool { return s.isAt(awaitRound) }
+
+// AwaitsProducer reports whether Advance has stopped at a hand-off.
+func (s *Schedule) AwaitsProducer() bool { return s.isAt(consume) }
+
+func (s *Schedule) isAt(a action) bool { return s.next < len(s.steps) && s.steps[s.next].action == a }
 
 // Release lets go of the buffers, once no transfer is under way.
 func (s *Schedule) Release() {
@@ -163,6 +177,16 @@ func (s *Schedule) RunRound(data []byte) bool {
 	s.add(step{action: startRound, src: data})
 	s.add(step{action: awaitRound})
 	return true
+}
+
+func (s *Schedule) Produce(consumer int, data []byte) bool {
+	s.add(step{action: produce, peer: consumer, src: data})
+	return s.Wait()
+}
+
+func (s *Schedule) Consume(producer int, buf []byte) bool {
+	s.add(step{action: consume, peer: producer, dst: buf})
+	return s.Wait()
 }
 
 func (s *Schedule) Scratch(n int) []byte {

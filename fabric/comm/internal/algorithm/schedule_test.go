@@ -26,6 +26,12 @@ func (s *stepper) TransfersFinished() bool { return s.isAskedAgain() && s.Wait()
 func (s *stepper) StartRound(data []byte)  { s.data = data }
 func (s *stepper) TryEndRound() bool       { return s.isAskedAgain() && s.RunRound(s.data) }
 
+func (s *stepper) StartProducing(consumer int, data []byte) { s.Produce(consumer, data) }
+
+func (s *stepper) TryConsume(producer int, buf []byte) bool {
+	return s.isAskedAgain() && s.Consume(producer, buf)
+}
+
 // call runs one collective, directly or as a Schedule.
 func (tm team) call(m *algorithm.Member, collective func()) {
 	if tm.scheduled>>(m.Rank%8)&1 == 0 {

@@ -159,8 +159,11 @@ func (s *Segment) PrefetchSlot(n int) {
 	if n > slotDataSize {
 		n = 0
 	}
-	cacheline.PrefetchForWrite(s.nextSlot, int(uint(slotSize-slotDataSize+n+lineSize-1)/lineSize))
+	cacheline.PrefetchForWrite(s.nextSlot, slotLines(n))
 }
+
+// slotLines returns how many cache lines of a slot its flag and n bytes take.
+func slotLines(n int) int { return int(uint(slotSize-slotDataSize+n+lineSize-1) / lineSize) }
 
 // Publish starts a round of the collective with this tag, and puts data in our slot.
 func (s *Segment) Publish(tag int, data []byte) {
@@ -283,12 +286,31 @@ func (s *Segment) TakeWritten() (n int) {
 	return n
 }
 
-// CompareSleepers is for a member that is about to sleep in the team's collective number seq, in a
-// round or for a message. It returns a member that has slept in that one with another tag. Each
-// stores its word and then reads the others', so the second of two such members finds the first.
+// NoteSleep is for a member that is about to sleep in the team's collective number seq, whatever
+// it waits for. It must then look at that once more.
+func (s *Segment) NoteSleep(seq uint64, tag int) {
+	s.header.sleptIn[s.rank].Store(collectiveWord(seq, tag))
+}
+
+// collectiveWord names a member's call of the team's collective number seq.
+func collectiveWord(seq uint64, tag int) uint64 { return (seq+1)<<roundShift | uint64(tag) }
+
+// SleepersIn yields the other members that have slept in the team's collective number seq.
+func (s *Segment) SleepersIn(seq uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for rank := range s.size {
+			if s.header.sleptIn[rank].Load()>>roundShift == seq+1 && rank != s.rank && !yield(rank) {
+				return
+			}
+		}
+	}
+}
+
+// CompareSleepers follows NoteSleep, and returns a member that has slept in that collective with
+// another tag. Each stores its word and then reads the others', so the second of two such members
+// finds the first.
 func (s *Segment) CompareSleepers(seq uint64, ownTag int) (rank, tag int, found bool) {
-	own := (seq+1)<<roundShift | uint64(ownTag)
-	s.header.sleptIn[s.rank].Store(own)
+	own := collectiveWord(seq, ownTag)
 	for rank = range s.size {
 		if word := s.header.sleptIn[rank].Load(); word != own && word>>roundShift == own>>roundShift {
 			return rank, int(word % mixedTags), true

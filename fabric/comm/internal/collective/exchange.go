@@ -159,19 +159,30 @@ func (x *Exchange) Require(err error) bool {
 
 // Wait implements [algorithm.Exchange].
 func (x *Exchange) Wait() bool {
-	w, over := x.state.worker, func() bool { return x.active.Empty() || x.err != nil }
-	if over() {
-		w.FlushDeferred()
-		return x.err == nil
-	}
-	beforeSleep := func() bool {
-		x.Abort(x.checkSleepers())
-		return over()
-	}
-	if err := w.WaitChecking(x.ctx, &x.waiters, over, beforeSleep, x.awaited); err != nil {
-		x.Abort(w.Explain(err, x.awaited()))
+	if x.transfersAreSettled() {
+		x.state.worker.FlushDeferred()
+	} else {
+		x.awaitTransfers()
 	}
 	return x.err == nil
+}
+
+func (x *Exchange) transfersAreSettled() bool { return x.active.Empty() || x.err != nil }
+
+func (x *Exchange) awaitTransfers() {
+	w := x.state.worker
+	beforeSleep := func() bool {
+		x.Abort(x.checkSleepers())
+		if x.Member.Rings != nil { // a member may yet hand off, in another collective
+			x.watch.set(awaitsMessages)
+		}
+		return x.transfersAreSettled()
+	}
+	err := w.WaitChecking(x.ctx, &x.waiters, x.transfersAreSettled, beforeSleep, x.awaited)
+	x.watch.stop()
+	if err != nil {
+		x.Abort(w.Explain(err, x.awaited()))
+	}
 }
 
 // TransfersFinished implements [algorithm.Stepper].
@@ -204,6 +215,11 @@ func (x *Exchange) awaited() waits.Wait {
 	if x.segment != nil {
 		for _, index := range x.segment.MissingRanks() {
 			wait.Peers = append(wait.Peers, s.team.JobRank(s.rankOnHost(index)))
+		}
+	}
+	if rings := x.Member.Rings; rings != nil {
+		for rank := range rings.Awaited {
+			wait.Peers = append(wait.Peers, s.team.JobRank(rank))
 		}
 	}
 	slices.Sort(wait.Peers)

@@ -18,6 +18,7 @@ type definition struct {
 	run func(*algorithm.Member, arguments)
 
 	segmentUse    segmentUse
+	flow          flow
 	reducesOnTree bool // as the scans do not
 
 	// For the error when members differ only in their Signature's Detail.
@@ -32,6 +33,16 @@ const (
 	never segmentUse = iota
 	ifLong
 	always
+)
+
+// A flow says which way a kind's data goes. One that goes one way uses the rings of a segment
+// that is there, but never sets one up, for which its members would have to wait for each other.
+type flow uint8
+
+const (
+	allWays flow = iota
+	fromRoot
+	toRoot
 )
 
 func (d *definition) usesSegment(length int) bool {
@@ -53,10 +64,10 @@ var (
 
 	Barrier = define(definition{name: "barrier", segmentUse: always,
 		run: func(m *algorithm.Member, _ arguments) { m.Barrier() }})
-	Bcast = define(definition{name: "bcast", segmentUse: ifLong,
+	Bcast = define(definition{name: "bcast", segmentUse: ifLong, flow: fromRoot,
 		run: func(m *algorithm.Member, a arguments) { m.Bcast(a.dst, a.root) }})
 	BcastValue = define(definition{name: "bcast value"})
-	Reduce     = define(definition{name: "reduce", segmentUse: ifLong, reducesOnTree: true,
+	Reduce     = define(definition{name: "reduce", segmentUse: ifLong, flow: toRoot, reducesOnTree: true,
 		run: func(m *algorithm.Member, a arguments) { m.Reduce(a.dst, a.src, a.root) }})
 	Allreduce = define(definition{name: "allreduce", segmentUse: always, reducesOnTree: true,
 		run: func(m *algorithm.Member, a arguments) { m.Allreduce(a.dst, a.src) }})
@@ -66,9 +77,9 @@ var (
 		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, true) }})
 	Exscan = define(definition{name: "exscan", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, false) }})
-	Gather = define(definition{name: "gather",
+	Gather = define(definition{name: "gather", flow: toRoot,
 		run: func(m *algorithm.Member, a arguments) { m.Gather(a.dst, a.src, a.blocks(), a.root) }})
-	Scatter = define(definition{name: "scatter",
+	Scatter = define(definition{name: "scatter", flow: fromRoot,
 		run: func(m *algorithm.Member, a arguments) { m.Scatter(a.dst, a.src, a.blocks(), a.root) }})
 	Allgather = define(definition{name: "allgather", segmentUse: always,
 		run: func(m *algorithm.Member, a arguments) { m.Allgather(a.dst, a.src, a.blocks()) }})

@@ -14,7 +14,7 @@ func (x *Exchange) RunRound(data []byte) bool {
 	}
 	x.StartRound(data)
 	x.state.worker.FlushDeferred()
-	if !x.segment.RoundOver() && !x.awaitRound() {
+	if !x.segment.RoundOver() && !x.awaitInSegment(awaitsRound, x.roundIsSettled) {
 		return false
 	}
 	x.endRound()
@@ -57,17 +57,15 @@ func (x *Exchange) roundIsSettled() bool {
 	return over || x.err != nil
 }
 
-// awaitRound waits for the other members, and reports whether the collective goes on.
-func (x *Exchange) awaitRound() bool {
+// awaitInSegment waits for other members to write there, and reports whether the collective goes on.
+func (x *Exchange) awaitInSegment(what awaiting, settled func() bool) bool {
 	w := x.state.worker
 	beforeSleep := func() bool {
-		x.watch.set(true, true)
+		x.watch.set(what)
 		return false
 	}
-	err := w.WaitOutside(x.ctx, &x.waiters, x.roundIsSettled, beforeSleep, x.awaited)
-	if x.watch.on {
-		x.watch.set(false, false)
-	}
+	err := w.WaitOutside(x.ctx, &x.waiters, settled, beforeSleep, x.awaited)
+	x.watch.stop()
 	if err != nil {
 		x.Abort(w.Explain(err, x.awaited()))
 	}
@@ -93,13 +91,21 @@ func (x *Exchange) checkForStrayMessage() error {
 }
 
 // checkSleepers is for a member that is about to sleep. It finds members of a host that
-// wait for each other in different collectives, which no message or slot would show. A checked team
-// has no need of that, and each of its collectives has two tags.
+// wait for each other in different collectives, which no message or slot would show, and one that has
+// handed its data off and gone on. A checked team has no need of that, and each of its collectives
+// has two tags.
 func (x *Exchange) checkSleepers() error {
-	if x.segment == nil || x.state.checked {
+	if x.segment == nil {
+		return nil
+	}
+	x.segment.NoteSleep(x.seq, x.tag)
+	if x.state.checked {
 		return nil
 	}
 	index, tag, found := x.segment.CompareSleepers(x.seq, x.tag)
+	if !found && x.Member.Rings != nil {
+		index, tag, found = x.Member.Rings.FindMismatch(x.seq, x.tag)
+	}
 	if !found {
 		return nil
 	}

@@ -51,7 +51,7 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 		return runAndUnlock(ctx, t, p, nil)
 	}
 	x.begin(ctx, s.called, p)
-	x.tag = p.tag(s.called)
+	x.tag = s.tagOf(p, s.called)
 	s.called++
 	defer s.endCollectiveAndUnlock()
 	x.runAlgorithm(p)
@@ -150,7 +150,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 
 	if !s.checked || x.compareSignatures() {
 		kind := &definitions[p.Kind]
-		x.tag = p.tag(seq)
+		x.tag = s.tagOf(p, seq)
 		if !x.placed {
 			x.place()
 		}
@@ -185,8 +185,13 @@ func (x *Exchange) runAlgorithm(p *Plan) {
 // prefetch starts to take the cache lines that the collective will write first, which hides most of
 // that time behind the work before the write.
 func (x *Exchange) prefetch(p *Plan) {
-	switch s := x.state; {
-	case x.segment == nil || !definitions[p.Kind].usesSegment(p.Length):
+	s, kind, produced := x.state, &definitions[p.Kind], max(p.Length, len(p.Src))
+	switch {
+	case kind.flow != allWays && x.Member.FitsRing(produced):
+		if (p.Root == x.Member.Rank) == (kind.flow == fromRoot) && s.team.Job().Settings().CacheHints {
+			x.Member.Rings.PrefetchSlot(produced)
+		}
+	case x.segment == nil || !kind.usesSegment(p.Length):
 		s.worker.PrefetchForSend()
 	case s.team.Job().Settings().CacheHints:
 		x.segment.PrefetchSlot(len(p.Src))

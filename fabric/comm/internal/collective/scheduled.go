@@ -39,7 +39,7 @@ func (s *teamState) trySchedule(c *nonBlocking) bool {
 		return false
 	}
 	x.begin(context.Background(), c.seq, p)
-	x.tag = p.tag(c.seq)
+	x.tag = s.tagOf(p, c.seq)
 
 	r := &x.scheduled
 	if r.exchange == nil {
@@ -71,7 +71,16 @@ func (r *scheduled) resume() {
 		done = x.active.Empty()
 	}
 	r.resuming = false
-	x.watch.set(!done && x.err == nil && x.segment != nil, r.schedule.AwaitsRound())
+	switch {
+	case done || x.err != nil || x.segment == nil:
+		x.watch.stop()
+	case r.schedule.AwaitsRound():
+		x.watch.set(awaitsRound)
+	case r.schedule.AwaitsProducer():
+		x.watch.set(awaitsProducer)
+	default:
+		x.watch.set(awaitsMessages)
+	}
 	if done {
 		r.finish()
 	}

@@ -54,7 +54,8 @@ func (x *Exchange) considerSegment(length int) {
 func (x *Exchange) setUpSegment() {
 	s, m := x.state, x.onHost
 	mapper := s.team.Job().HostMemory()
-	size := algorithm.SegmentSize(m.Size, m.ScratchLimit)
+	ringsStart := algorithm.SegmentSize(m.Size, m.ScratchLimit)
+	size := ringsStart + m.RingsSize()
 	canMap := mapper != nil && s.feature.segments < maxSegments && s.keepsScratch
 	var (
 		key     segmentKey
@@ -85,6 +86,9 @@ func (x *Exchange) setUpSegment() {
 			s.segment.mapping = mapping
 			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)
 			m.Segment = x.segment
+			if size > ringsStart {
+				m.Rings = algorithm.NewRings(mapping.Bytes()[ringsStart:], m.Rank, m.Size)
+			}
 			s.team.Job().Logger().Debug("collectives use shared memory", "team", s.team)
 			return
 		}
@@ -100,6 +104,7 @@ func (s *teamState) unmapSegment() {
 	if s.segment.mapping != nil && s.exchange.ctx == nil {
 		s.segment.mapping.Close()
 		s.segment.mapping, s.exchange.segment, s.exchange.onHost.Segment = nil, nil, nil
+		s.exchange.onHost.Rings = nil
 		s.feature.segments--
 	}
 }

@@ -55,6 +55,10 @@ func (s *Signature) tag(seq uint64) int {
 	return int(s.Kind)<<tagKindShift | int(Mix(Mix(s.Detail+seq, s.Root), s.Length)>>(64-tagKindShift))
 }
 
+// tagOf returns the tag of the collective whose turn it is. Members that each took themselves for
+// the producer of a hand-off have left no message to show it, so their later tags differ instead.
+func (s *teamState) tagOf(p *Plan, seq uint64) int { return p.tag(seq + s.handOffTags) }
+
 // mismatch returns the error for a member whose collective has another tag.
 func (x *Exchange) mismatch(rank, tag int, evidence string) error {
 	self := x.Member.Rank

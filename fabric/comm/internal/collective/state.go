@@ -78,7 +78,8 @@ type teamState struct {
 	keepsScratch bool
 	scratch      []byte
 
-	segment segmentState
+	segment     segmentState
+	handOffTags uint64 // the sum of the tags of its hand-offs
 }
 
 const unbroken = math.MaxUint64

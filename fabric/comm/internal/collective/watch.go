@@ -8,26 +8,46 @@ const pollsPerMismatchCheck = 1 << 14
 // goroutine polls for: a schedule, or one whose caller sleeps. It is a [progress.Condition].
 type segmentWatch struct {
 	exchange *Exchange
-	on       bool
-	inRound  bool // and not waiting for messages
+	what     awaiting
 	polls    uint
 	mismatch error // which checkForMismatch has found, for Poll to act on
 }
 
-func (w *segmentWatch) set(on, inRound bool) {
-	switch worker := w.exchange.state.worker; {
-	case on && !w.on:
-		worker.Watch(w)
-	case !on && w.on:
-		worker.Unwatch(w)
+// awaiting is what a watched collective waits for.
+type awaiting uint8
+
+const (
+	notWatched awaiting = iota
+	awaitsMessages
+	awaitsRound
+	awaitsProducer
+)
+
+func (w *segmentWatch) set(what awaiting) {
+	if w.what == notWatched {
+		w.exchange.state.worker.Watch(w)
 	}
-	w.on, w.inRound = on, inRound
+	w.what = what
 }
 
-// hasNews reports a mismatch, or a round that is over or never will be.
+func (w *segmentWatch) stop() {
+	if w.what != notWatched {
+		w.exchange.state.worker.Unwatch(w)
+		w.what = notWatched
+	}
+}
+
+// hasNews reports a mismatch, or a wait in the segment that is over or never will be.
 func (w *segmentWatch) hasNews() bool {
-	x := w.exchange
-	return w.mismatch != nil || w.inRound && (x.segment.RoundOver() || x.state.team.CheckAliveLocked(core.AnySource) != nil)
+	switch x := w.exchange; {
+	case w.mismatch != nil:
+		return true
+	case w.what == awaitsRound:
+		return x.segment.RoundOver() || x.state.team.CheckAliveLocked(core.AnySource) != nil
+	case w.what == awaitsProducer:
+		return x.producerIsSettled()
+	}
+	return false
 }
 
 // Poll implements [progress.Condition].
@@ -44,7 +64,7 @@ func (w *segmentWatch) Poll() bool {
 	if x.scheduled.call != nil {
 		x.scheduled.resume()
 	} else {
-		w.set(false, false)
+		w.stop()
 		x.state.worker.Broadcast(&x.waiters)
 	}
 	return true
@@ -52,7 +72,7 @@ func (w *segmentWatch) Poll() bool {
 
 // RequestWakeUp implements [progress.Condition].
 func (w *segmentWatch) RequestWakeUp() bool {
-	if w.inRound {
+	if w.what == awaitsRound {
 		w.exchange.segment.RequestWakeUp()
 	}
 	w.checkForMismatch()
@@ -61,7 +81,11 @@ func (w *segmentWatch) RequestWakeUp() bool {
 
 func (w *segmentWatch) checkForMismatch() {
 	w.mismatch = w.exchange.checkSleepers()
-	if w.mismatch == nil && w.inRound {
+	switch {
+	case w.mismatch != nil:
+	case w.what == awaitsRound:
 		w.mismatch = w.exchange.checkForStrayMessage()
+	case w.what == awaitsProducer:
+		w.mismatch = w.exchange.checkProducersMessages()
 	}
 }

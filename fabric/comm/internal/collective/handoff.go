@@ -1,0 +1,117 @@
+package collective
+
+// The hand-offs of a team's [algorithm.Rings], and how a consumer waits for one.
+
+import (
+	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+)
+
+// Produce implements [algorithm.Exchange].
+func (x *Exchange) Produce(consumer int, data []byte) bool {
+	x.StartProducing(consumer, data)
+	return x.Wait()
+}
+
+// StartProducing implements [algorithm.Stepper].
+func (x *Exchange) StartProducing(consumer int, data []byte) {
+	s, rings := x.state, x.Member.Rings
+	if s.team.CheckAliveLocked(core.AnySource) != nil {
+		for rank := range rings.Members(consumer) {
+			x.Abort(s.team.CheckAliveLocked(rank))
+		}
+	}
+	if x.err != nil {
+		return
+	}
+	if rings.Produce(consumer, x.seq, x.tag, data) {
+		s.worker.Counters.Bytes += int64(len(data))
+	} else {
+		for rank := range rings.Members(consumer) {
+			x.Send(rank, data)
+		}
+	}
+	s.handOffTags += uint64(x.tag)
+
+	// A member that sleeps in this collective waits for the data, or else has a mismatch to find.
+	for rank := range x.segment.SleepersIn(x.seq) {
+		s.worker.Ping(s.team.JobRank(rank))
+	}
+}
+
+// Consume implements [algorithm.Exchange].
+func (x *Exchange) Consume(producer int, buf []byte) bool {
+	for !x.TryConsume(producer, buf) {
+		if x.err != nil || !x.awaitInSegment(awaitsProducer, x.producerIsSettled) {
+			return false
+		}
+	}
+	return x.Wait()
+}
+
+// TryConsume implements [algorithm.Stepper].
+func (x *Exchange) TryConsume(producer int, buf []byte) bool {
+	if x.err != nil {
+		return false
+	}
+	rings := x.Member.Rings
+	rings.BeginConsuming(producer, x.seq, x.tag)
+	for rings.Consuming() {
+		rank, delivery := rings.Next()
+		if delivery == algorithm.Pending {
+			x.Abort(x.checkProducersAlive())
+			return false
+		}
+		part := buf
+		if producer == algorithm.Everyone {
+			n := len(buf) / x.Member.Size
+			part = buf[rank*n:][:n]
+		}
+		switch delivery {
+		case algorithm.Mismatched:
+			tag, length := rings.Produced(rank)
+			x.Abort(x.mismatch(rank, tag, x.lengthsDiffer(len(part), rank, length)))
+			return false
+		case algorithm.Diverted:
+			x.Recv(rank, part)
+			rings.Take(nil)
+		default:
+			rings.Take(part)
+		}
+	}
+	x.state.handOffTags += uint64(x.tag)
+	return true
+}
+
+// producerIsSettled reports whether TryConsume has something to do, or the collective has failed.
+func (x *Exchange) producerIsSettled() bool {
+	_, delivery := x.Member.Rings.Next()
+	return delivery != algorithm.Pending || x.err != nil || x.checkProducersAlive() != nil
+}
+
+// checkProducersAlive returns the failure of a producer that has not delivered, or nil.
+func (x *Exchange) checkProducersAlive() error {
+	t := x.state.team
+	if t.CheckAliveLocked(core.AnySource) == nil {
+		return nil
+	}
+	for rank := range x.Member.Rings.Awaited {
+		if err := t.CheckAliveLocked(rank); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkProducersMessages is for a consumer that waits. A producer sends nothing before it has
+// delivered, so a message from one that has not is of a different collective.
+func (x *Exchange) checkProducersMessages() error {
+	s, rings := x.state, x.Member.Rings
+	for rank := range rings.Awaited {
+		m, found := s.worker.Probe(s.team.From(rank, core.AnyTag, x.channel))
+		if found && rings.IsAwaited(rank) {
+			return x.mismatch(rank, m.Tag, "")
+		}
+	}
+	return nil
+}
