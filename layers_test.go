@@ -24,12 +24,13 @@ import (
 var layers = []string{
 	// The contract of a Fabric, and what needs nothing of Weft's.
 	`fabric internal/alarm internal/bufpool internal/cacheline internal/cgosupport internal/drive internal/fastpath
-	 internal/fields internal/fifo internal/freelist internal/host internal/linked internal/settings internal/shortage`,
+	 internal/fields internal/fifo internal/freelist internal/host internal/linked internal/report/ranklist internal/report/stacks
+	 internal/report/trace/tracetest internal/settings internal/shortage`,
 	`internal/engine/link internal/flush internal/locality internal/match internal/network internal/regcache internal/word
 	 internal/report/trace internal/report/waits internal/shortage/shortagetest`,
 
 	// Sockets, and joining a job.
-	`internal/oob/keepalive`,
+	`internal/oob/keepalive internal/report/gather`,
 	`internal/oob internal/report/watch internal/rules internal/bootstrap/pmi internal/bootstrap/internal/cthread`,
 	`internal/oob/liveness internal/bootstrap/pmi2 internal/bootstrap/pmix internal/bootstrap/tcpstore`,
 	`internal/bootstrap`,

@@ -29,6 +29,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"run", "run a program as several ranks on this host", runCommand},
+		{"trace", "merge the timelines that ranks have written to WEFT_TRACE", traceCommand},
 		{"info", "print the fabrics, launcher, interfaces and settings", infoCommand},
 		{"bench", "measure latency, bandwidth and collectives", benchCommand},
 		{"check", "run the conformance suite on a fabric", checkCommand},

@@ -39,7 +39,7 @@ var buildAll = sync.OnceValue(func() error {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	if out, err := exec.Command("go", append(args, ".", "./testdata/rank", "./testdata/mistakes", "./testdata/traffic")...).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", append(args, ".", "./testdata/rank", "./testdata/mistakes", "./testdata/traffic", "./testdata/stuck")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // varying matches what differs from run to run in a line of a report.
-var varying = regexp.MustCompile(`^time=\S+|waited \S+|failed: .*|^weft: rank \d: bcast`)
+var varying = regexp.MustCompile(`^time=\S+|waited \S+|pid \d+ on .*|failed: .*|^weft: rank \d: bcast`)
 
 // An example is a console block of a page.
 type example struct {

@@ -48,9 +48,9 @@ func TestQuitReportsAndTheJobGoesOn(t *testing.T) {
 		assert.Regexp(t, `rank 1 has waited \S+ in recv on world from rank 0, tag 0, at main.go:\d+`, report)
 	}
 
-	// A rank answers the signal itself, as it must under other launchers.
+	// A rank reports on the whole job, as it must under other launchers.
 	require.NoError(t, syscall.Kill(second, syscall.SIGQUIT))
-	readUntil(t, lines, "weft: rank 1 has waited")
+	assert.Contains(t, readUntil(t, lines, "cycle: rank 0 -> rank 1 -> rank 0"), "weft: the job goes on")
 
 	require.NoError(t, syscall.Kill(second, syscall.SIGSTOP))
 	for report := ""; !strings.Contains(report, "rank 1 does not answer"); { // until the stop has taken effect

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,81 +9,105 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/report/trace/tracetest"
 )
 
-// A traceRecord is an element of a file in Chrome's trace format.
-type traceRecord struct {
-	Ph, Name     string
-	Pid, Tid, ID int
-	Ts, Dur      float64
-	Args         struct {
-		Name, Team, Failure string
-		Peer, Tag, Bytes    int
-	}
-}
-
-func readTrace(t *testing.T, file string) []traceRecord {
+func readTrace(t *testing.T, file string) tracetest.Timeline {
 	data, err := os.ReadFile(file)
 	require.NoError(t, err)
-	var trace struct{ TraceEvents []traceRecord }
-	require.NoError(t, json.Unmarshal(data, &trace))
-	return trace.TraceEvents
+	return tracetest.Parse(t, data)
 }
 
-func TestTrace(t *testing.T) {
-	t.Parallel()
-	file := filepath.Join(t.TempDir(), "a trace.json")
-	require.Equal(t, outcome{}, finish(t, weft(t, "run", "-n", "3", "-trace", file, built(t, "traffic"))))
-	records := readTrace(t, file)
+// mergeTrace returns the timeline of a directory, and the warnings of "weft trace".
+func mergeTrace(t *testing.T, dir string) (tracetest.Timeline, string) {
+	file := filepath.Join(t.TempDir(), "merged.json")
+	got := finish(t, weft(t, "trace", "-o", file, dir))
+	require.Zero(t, got.status, got.stderr)
+	return readTrace(t, file), got.stderr
+}
 
-	type track struct{ pid, tid int }
-	tracks, counts := map[track][]traceRecord{}, map[string]int{}
-	for _, r := range records {
-		counts[r.Ph+" "+r.Name+r.Args.Name]++
-		if r.Ph == "X" {
-			tracks[track{r.Pid, r.Tid}] = append(tracks[track{r.Pid, r.Tid}], r)
-		}
+// checkTraffic checks the timeline of three ranks of that program.
+func checkTraffic(t *testing.T, timeline tracetest.Timeline) {
+	assert.Equal(t, []int{0, 1, 2}, timeline.Ranks)
+	for _, a := range timeline.Arrows { // every message of the program has a size of its own
+		from, to := a.From.Args, a.To.Args
+		require.Contains(t, []string{"send received", "send claim", "send discard", "send recv", "post handler"}, a.From.Name+" "+a.To.Name)
+		require.Equal(t, [5]int{a.From.Rank, from.Peer, from.Tag, from.Handler, from.Bytes}, [5]int{to.Peer, a.To.Rank, to.Tag, to.Handler, to.Bytes})
 	}
-	const half = 0.0005 // of a nanosecond, against rounding
-	for _, track := range tracks {
-		slices.SortFunc(track, func(a, b traceRecord) int { return int((a.Ts - b.Ts) / half) })
-	}
-	enclosing := func(end traceRecord) traceRecord {
-		on := tracks[track{end.Pid, end.Tid}]
-		i, _ := slices.BinarySearchFunc(on, end.Ts+half, func(r traceRecord, ts float64) int { return int((r.Ts - ts) / half * 4) })
-		require.Positive(t, i)
-		require.Less(t, end.Ts+half, on[i-1].Ts+on[i-1].Dur)
-		return on[i-1]
-	}
-
-	// Every message of the program has a size of its own.
-	sends := map[int]traceRecord{}
-	for _, r := range records {
-		switch r.Ph {
-		case "s":
-			sends[r.ID] = enclosing(r)
-		case "f":
-			send, recv := sends[r.ID], enclosing(r)
-			require.Equal(t, "send", send.Name)
-			require.Equal(t, [4]int{send.Pid, send.Args.Peer, send.Args.Tag, send.Args.Bytes},
-				[4]int{recv.Args.Peer, recv.Pid, recv.Args.Tag, recv.Args.Bytes})
-		}
-	}
-	const messages = 3 * (1500 + 3)
+	const messages, posts = 3 * (1500 + 3), 3 * 2
+	assert.Len(t, timeline.Arrows, messages+posts)
 	for name, want := range map[string]int{
-		"M process_namerank 2": 1, "X send": messages, "s message": messages, "f message": messages, "X claim": 3, "X discard": 3,
-		"X allreduce": 3, "X split": 3, "X team made": 3, "X team destroyed": 3, "X close": 3,
+		"send": messages, "claim": 3, "discard": 3, "post": posts, "handler": posts,
+		"put": 3, "get": 6, "atomic": 3, "accumulate": 3, "fence": 3, "lock": 3, "unlock": 3,
+		"allreduce": 3, "split": 3, "team made": 3, "team destroyed": 3, "close": 3,
 	} {
-		assert.Equal(t, want, counts[name], name)
+		assert.Len(t, timeline.Named(name), want, name)
 	}
+	for _, put := range timeline.Named("put") {
+		assert.Equal(t, tracetest.Args{Team: "world", Peer: (put.Rank + 1) % 3, Offset: 1, Bytes: 16}, put.Args)
+	}
+}
+
+// Windows are mapped on the first fabric, and reached by messages on the second.
+func TestTrace(t *testing.T) {
+	for _, env := range [][]string{nil, {"WEFT_FABRIC=tcp", "WEFT_SHM=0"}} {
+		t.Run(fmt.Sprint(env), func(t *testing.T) {
+			t.Parallel()
+			file, dir := filepath.Join(t.TempDir(), "a trace.json"), filepath.Join(t.TempDir(), "a directory")
+			run := weft(t, "run", "-n", "3", "-trace", file, built(t, "traffic"))
+			require.Equal(t, outcome{}, finish(t, run, append(env, "WEFT_TRACE="+dir)...))
+			checkTraffic(t, readTrace(t, file))
+			timeline, warnings := mergeTrace(t, dir)
+			assert.Empty(t, warnings)
+			checkTraffic(t, timeline)
+		})
+	}
+}
+
+func TestTraceLeavesOutAnEarlierRun(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, n := range []string{"3", "2"} {
+		require.Equal(t, outcome{}, finish(t, weft(t, "run", "-n", n, built(t, "traffic")), "WEFT_TRACE="+dir))
+	}
+	timeline, warnings := mergeTrace(t, dir)
+	assert.Equal(t, []int{0, 1}, timeline.Ranks)
+	assert.Regexp(t, `^weft: warning: .* left out an earlier run's files for rank 2\n$`, warnings)
+}
+
+func TestTraceRefusals(t *testing.T) {
+	const fixture = "../../internal/report/trace/testdata/version1"
+	dir := t.TempDir()
+	kept := filepath.Join(dir, "kept.json")
+	require.NoError(t, os.WriteFile(kept, []byte("kept"), 0o600))
+	for _, c := range []struct {
+		args   []string
+		status int
+		want   string
+	}{
+		{[]string{fixture}, statusUsage, "give the output"},
+		{[]string{"-o", kept}, statusUsage, "give the output"},
+		{[]string{"-o", filepath.Join(dir, "trace.0.jsonl"), fixture}, statusUsage, "choose another name"},
+		{[]string{"-o", kept, dir}, 1, "has no trace"},
+		{[]string{"-o", kept, filepath.Join(dir, "absent")}, 1, "absent"},
+		{[]string{"-o", filepath.Join(dir, "absent", "a.json"), fixture}, 1, "a.json"},
+	} {
+		got := finish(t, weft(t, append([]string{"trace"}, c.args...)...))
+		assert.Equal(t, c.status, got.status, c.args)
+		assert.Contains(t, got.stderr, c.want)
+	}
+	text, err := os.ReadFile(kept)
+	require.NoError(t, err)
+	assert.Equal(t, "kept", string(text))
 }
 
 func TestTraceOfAJobThatFails(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "trace.json")
 	assert.Equal(t, 1, finish(t, weft(t, "run", "-n", "2", "-trace", file, built(t, "mistakes"), "tag")).status)
-	assert.True(t, slices.ContainsFunc(readTrace(t, file), func(r traceRecord) bool {
-		return r.Name == "recv" && r.Pid == 0 && r.Args.Tag == 7 && r.Args.Failure != ""
+	assert.True(t, slices.ContainsFunc(readTrace(t, file).Named("recv"), func(s tracetest.Slice) bool {
+		return s.Rank == 0 && s.Args.Tag == 7 && s.Args.Failure != ""
 	}))
 }
 

@@ -20,7 +20,7 @@ func (j *Job) core() *core.Job { return (*core.Job)(j) }
 //
 // The default fabric is the first of ugni, ofi, ucx, mxm and fallback that is
 // built in. A rank that exits without [Job.Close] has failed. Until Close, SIGQUIT
-// prints what the rank waits for, and does not end the process.
+// prints what every rank of the job is doing, and does not end the process.
 //
 // If Go has one processor, as on a rank with one core, Init raises GOMAXPROCS to 2
 // until Close, so that the rank can serve its peers while it computes. It does not

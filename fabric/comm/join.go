@@ -26,14 +26,22 @@ func initJob(ctx context.Context, opts []Option) (*core.Job, error) {
 		return nil, err
 	case given.core.Hosts != nil:
 		return nil, errs.Invalidf("WithHosts is only for Local")
-	case given.allgather != nil:
-		given.allgather.LateBarriers = given.lateBarriers
-		return joinByAllgather(ctx, &given.core, *given.allgather)
 	}
-	return joinByLauncher(ctx, &given.core)
+	var j *core.Job
+	watch := diag.StartWatch(&given.core, false)
+	if given.allgather != nil {
+		given.allgather.LateBarriers = given.lateBarriers
+		j, err = joinByAllgather(ctx, &given.core, watch, *given.allgather)
+	} else {
+		j, err = joinByLauncher(ctx, &given.core, watch)
+	}
+	if err != nil {
+		watch.Stop()
+	}
+	return j, err
 }
 
-func joinByLauncher(ctx context.Context, cfg *core.Config) (*core.Job, error) {
+func joinByLauncher(ctx context.Context, cfg *core.Config, watch *diag.Watch) (*core.Job, error) {
 	session, err := bootstrap.Open(ctx)
 	if err != nil {
 		if library := bootstrap.LinkedMPI(); library != "" {
@@ -47,10 +55,10 @@ func joinByLauncher(ctx context.Context, cfg *core.Config) (*core.Job, error) {
 			cfg.Logger.Warn(fmt.Sprintf(mpiAdvice, library))
 		}
 	}
-	return openJob(ctx, cfg, session)
+	return openJob(ctx, cfg, watch, session)
 }
 
-func joinByAllgather(ctx context.Context, cfg *core.Config, a bootstrap.Allgather) (j *core.Job, err error) {
+func joinByAllgather(ctx context.Context, cfg *core.Config, watch *diag.Watch, a bootstrap.Allgather) (j *core.Job, err error) {
 	switch {
 	case a.Call == nil:
 		return nil, errs.Invalidf("WithAllgather: the function is nil")
@@ -58,7 +66,7 @@ func joinByAllgather(ctx context.Context, cfg *core.Config, a bootstrap.Allgathe
 		return nil, errs.Invalidf("WithAllgather: rank %d of %d; want a rank from 0, below a size of at most %d", a.Rank, a.Size, fabric.MaxRanks-1)
 	}
 	err = a.Join(ctx, func(ctx context.Context, session bootstrap.Session) (err error) {
-		j, err = openJob(ctx, cfg, session)
+		j, err = openJob(ctx, cfg, watch, session)
 		return err
 	})
 	if err == nil {
@@ -71,7 +79,7 @@ func joinByAllgather(ctx context.Context, cfg *core.Config, a bootstrap.Allgathe
 }
 
 // openJob starts a rank that has its session.
-func openJob(ctx context.Context, cfg *core.Config, session bootstrap.Session) (*core.Job, error) {
+func openJob(ctx context.Context, cfg *core.Config, watch *diag.Watch, session bootstrap.Session) (*core.Job, error) {
 	// One warning is enough for a job, and "weft run" gives its own.
 	if id := session.Identity(); id.Rank == 0 && id.Launcher != bootstrap.WeftRun {
 		warnOfUnknownSettings(cfg.Logger)
@@ -80,7 +88,7 @@ func openJob(ctx context.Context, cfg *core.Config, session bootstrap.Session) (
 	if err != nil {
 		return nil, err
 	}
-	if err := diag.ServeReports(ctx, j); err != nil {
+	if err := watch.Join(ctx, j); err != nil {
 		abandonJob(ctx, j)
 		return nil, err
 	}

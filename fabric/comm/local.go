@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/fabric/comm/internal/diag"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
 
@@ -18,6 +19,9 @@ const maxLocalRanks = 1 << 20
 // A body's error, panic, [runtime.Goexit] or [Job.Abort] cancels the context of
 // the others, and the first of them is Local's error, which names the rank.
 // The process lives on. The most ranks that it takes is 1,048,576.
+//
+// SIGQUIT prints what every rank is doing, as it does under a launcher. So does
+// WEFT_TIMEOUT, and Local then fails with [context.DeadlineExceeded].
 //
 // The ranks share the process's global variables. To make one die as far as the
 // others can tell, have it call [Job.Close] with a context that has ended, and
@@ -45,5 +49,12 @@ func Local(ctx context.Context, n int, body Body, opts ...Option) error {
 	}
 	cfg.Settings.Check = true
 	warnOfUnknownSettings(cfg.Logger)
-	return core.RunLocal(ctx, cfg, n, func(ctx context.Context, world *core.Team) error { return body(ctx, (*Team)(world)) })
+	watch := diag.StartWatch(cfg, true)
+	defer watch.Stop()
+	return core.RunLocal(ctx, cfg, n, func(ctx context.Context, world *core.Team) error {
+		if err := watch.Join(ctx, world.Job()); err != nil {
+			return fmt.Errorf("init: %w", err)
+		}
+		return body(ctx, (*Team)(world))
+	})
 }

@@ -19,6 +19,9 @@ type Settings struct {
 	SyncSends      bool
 	AnyOrder       bool
 	Stall          time.Duration // zero for never
+	Timeout        time.Duration // zero for never
+	Trace          string        // a directory, or empty
+	Profile        string        // likewise
 	Log            slog.Level
 	Spin           time.Duration
 	UnmatchedLimit int
@@ -57,6 +60,12 @@ func table(s *Settings) []Row {
 			"let every team's reductions combine each host's ranks first, so that their bits depend on the placement"),
 		withDefault(&s.Stall, ParseDuration, "WEFT_STALL", "1m",
 			"log a rank that has waited this long with nothing happening; 0 for never"),
+		withDefault(&s.Timeout, ParseDuration, "WEFT_TIMEOUT", "0",
+			"after this long, report what the ranks are doing and end the job with status 124; 0 for never"),
+		optional(&s.Trace, verbatim, "WEFT_TRACE", "none",
+			"a directory for each rank's timeline, which weft trace merges"),
+		optional(&s.Profile, verbatim, "WEFT_PROFILE", "none",
+			"a directory for each rank's CPU and heap profiles"),
 		withDefault(&s.Log, parseLevel, "WEFT_LOG", "warn",
 			"the least severe level to log: "+oneOf(levels)),
 		withDefault(&s.Spin, ParseDuration, "WEFT_SPIN", "500us",

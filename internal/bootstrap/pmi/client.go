@@ -29,7 +29,7 @@ type Client struct {
 	// finalized takes the reply to finalize, which may overtake that of a barrier.
 	finalized chan message
 
-	questions chan bool // see Watch
+	questions chan Question // see Watch
 
 	lost atomic.Pointer[func(error)] // see NewClient; nil while a disconnection is expected
 	done chan struct{}               // closed when reading has ended
@@ -43,7 +43,7 @@ func NewClient(ctx context.Context, conn net.Conn, lost func(error)) (*Client, e
 		conn:      conn,
 		waiting:   make(chan chan message, 1),
 		finalized: make(chan message, 1),
-		questions: make(chan bool, 4),
+		questions: make(chan Question, 4),
 		done:      make(chan struct{}),
 	}
 	go c.readReplies()

@@ -26,10 +26,15 @@ const (
 	toldPerLine = (maxLine - 64) / 4 * 3
 )
 
+// A Question asks what a rank is doing.
+type Question struct {
+	All  bool // the rank is to ask the others too; one of an earlier release does not
+	Last bool // the job is about to be ended
+}
+
 // Watch offers to answer the launcher's questions, and reports whether the launcher wants
-// a trace. Each question is a value on the channel, which is true if the job is about to
-// be ended.
-func (c *Client) Watch(ctx context.Context) (questions <-chan bool, trace bool, err error) {
+// a trace.
+func (c *Client) Watch(ctx context.Context) (questions <-chan Question, trace bool, err error) {
 	m, err := c.call(ctx, "cmd=weft_watch", "weft_watch_result")
 	return c.questions, m["trace"] == "true", err
 }
@@ -37,7 +42,7 @@ func (c *Client) Watch(ctx context.Context) (questions <-chan bool, trace bool, 
 // queueQuestion drops the question if several are still unanswered.
 func (c *Client) queueQuestion(m message) {
 	select {
-	case c.questions <- m["last"] == "true":
+	case c.questions <- Question{All: m["all"] == "true", Last: m["last"] == "true"}:
 	default:
 	}
 }
@@ -87,22 +92,29 @@ const (
 	Finished              // it has left in good order
 )
 
-// Ask returns a rank's stage, and sends it a question if that stage is Watching. The
-// argument last says that the job is about to be ended. Ask does not wait.
-func (s *Server) Ask(rank int, last bool) Stage {
+// Stage returns how far a rank has come.
+func (s *Server) Stage(rank int) Stage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch p := &s.ranks[rank]; {
 	case p.finalized:
 		return Finished
 	case p.watching:
-		select {
-		case p.questions <- fmt.Sprintf("cmd=weft_ask last=%t", last):
-		default: // it is not reading
-		}
 		return Watching
 	case p.joined:
 		return Joined
 	}
 	return Absent
+}
+
+// Ask sends a rank a question, if its stage is Watching. It does not wait.
+func (s *Server) Ask(rank int, q Question) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := &s.ranks[rank]; p.watching && !p.finalized {
+		select {
+		case p.questions <- fmt.Sprintf("cmd=weft_ask last=%t all=%t", q.Last, q.All):
+		default: // it is not reading
+		}
+	}
 }

@@ -32,7 +32,7 @@ type Client struct {
 	mu      sync.Mutex // guards the fields below
 	number  int32      // of the latest request
 	pending map[int32]func(reply message)
-	copies  map[storeKey][]byte // in a job that keeps going, all that has been published
+	copies  map[storeKey][]byte // if the store is copied, all that has been published
 }
 
 // ErrMissing is the error of a Get whose key no barrier has published.
@@ -164,7 +164,7 @@ func (c *Client) Put(ctx context.Context, key string, value []byte) error {
 
 // Get returns what a rank has published under a key.
 func (c *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
-	if c.cfg.KeepGoing && ctx.Err() == nil {
+	if c.cfg.copiesStore() && ctx.Err() == nil {
 		return c.getCopy(rank, key)
 	}
 	if err := c.err(ctx); err != nil {

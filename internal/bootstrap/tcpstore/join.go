@@ -65,6 +65,14 @@ func (cfg Config) oob() oob.Config {
 	}
 }
 
+// maxCopiedSize is the largest job that copies its store without need. That takes traffic in the
+// square of its size.
+const maxCopiedSize = 256
+
+// copiesStore reports whether every rank holds a copy of the store. Ranks can then reach each
+// other while rank 0 is stopped, as they must to report on the job.
+func (cfg Config) copiesStore() bool { return cfg.KeepGoing || cfg.Size <= maxCopiedSize }
+
 // mode is what a join message says of KeepGoing, on which all ranks must agree.
 func (cfg Config) mode() int32 {
 	if cfg.KeepGoing {

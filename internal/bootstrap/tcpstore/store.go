@@ -7,7 +7,7 @@ type store struct {
 	values   map[storeKey]storeValue
 	barriers int           // how many barriers have completed
 	waiting  map[int]int32 // the ranks in the current barrier, and the numbers of their requests
-	fresh    []byte        // in a job that keeps going, the encoded puts since the last barrier
+	fresh    []byte        // if the store is copied, the encoded puts since the last barrier
 
 	// firstLeaver is the first rank to leave or be lost, or noRank. No barrier completes after that.
 	firstLeaver int
@@ -58,7 +58,7 @@ func (s *server) handle(m *member, request message) error {
 }
 
 func (s *server) putLocked(rank int, put message) {
-	if s.cfg.KeepGoing {
+	if s.cfg.copiesStore() {
 		put.rank = rank
 		s.fresh = put.appendTo(s.fresh)
 	} else {

@@ -31,7 +31,7 @@ import (
 	"github.com/weft-hpc/weft/internal/oob"
 )
 
-var protocol = oob.Protocol{Name: "rendezvous", Magic: [4]byte([]byte("weft")), Version: 1}
+var protocol = oob.Protocol{Name: "rendezvous", Magic: [4]byte([]byte("weft")), Version: 2}
 
 // A kind is the type of a message. Its comment lists the fields that the message uses.
 type kind uint8

@@ -1,9 +1,6 @@
 package trace
 
-import (
-	"math/bits"
-	"time"
-)
+import "math/bits"
 
 const (
 	// batchSize is how many events are handed over at once.
@@ -12,8 +9,10 @@ const (
 	maxHeld = 64 * batchSize
 	// overflowLane takes, as mere instants, the events that find no free lane.
 	overflowLane = 32
-	// instant is the least length, in nanoseconds, that has a moment strictly inside.
-	instant = 2
+	// tick is the least time, in nanoseconds, between two readings of a Recorder's clock.
+	tick = 16
+	// instant is the length of an event that takes no time.
+	instant = tick / 4
 )
 
 // A Span is an event that may not have ended. Its owner may change the Event
@@ -23,10 +22,19 @@ type Span struct {
 	ended bool
 }
 
+// A Sink takes a Recorder's events.
+type Sink interface {
+	// Add takes a batch, which it must not keep.
+	Add([]Event)
+	// End follows the last batch.
+	End()
+}
+
 // A Recorder collects one rank's events. It is for one goroutine at a time.
 type Recorder struct {
-	deliver func([]Event)
-	epoch   time.Time
+	sinks  []Sink
+	clock  func() int64
+	latest int64 // the last result of now
 
 	spans   []*Span // not yet delivered, in order of starting
 	flushAt int
@@ -34,15 +42,20 @@ type Recorder struct {
 	closed  bool
 }
 
-// NewRecorder returns a Recorder that gives its events to deliver, which does not
-// keep them.
-func NewRecorder(deliver func([]Event)) *Recorder {
-	return &Recorder{deliver: deliver, epoch: time.Now(), flushAt: batchSize}
+// NewRecorder returns a Recorder that gives its events to each of sinks.
+func NewRecorder(sinks ...Sink) *Recorder {
+	return &Recorder{sinks: sinks, clock: Now, flushAt: batchSize}
 }
 
-// now is the wall-clock time, which ranks share. It advances with the monotonic clock, so
-// setting the date does not disturb a trace.
-func (r *Recorder) now() int64 { return r.epoch.UnixNano() + int64(time.Since(r.epoch)) }
+// now never gives the same time twice, even on a clock that steps by a millisecond. A viewer
+// could not tell the order of events that share a time.
+func (r *Recorder) now() int64 {
+	r.latest = max(r.clock(), r.latest+tick)
+	return r.latest
+}
+
+// Latest returns the time at which an event last began or ended.
+func (r *Recorder) Latest() int64 { return r.latest }
 
 // Begin starts an event.
 func (r *Recorder) Begin(e Event) *Span {
@@ -61,21 +74,27 @@ func (r *Recorder) Begin(e Event) *Span {
 
 // End ends an event.
 func (r *Recorder) End(s *Span) {
-	s.End, s.ended = max(r.now(), s.Start+instant), true
-	r.lanes &^= 1 << s.Lane
-	if s.Lane != overflowLane {
-		return
-	}
-	// An instant keeps the end of the event that its arrow is drawn to.
-	if s.Kind == Send {
-		s.End = s.Start + instant
-	} else {
+	switch {
+	case s.Lane != overflowLane:
+		r.endAt(s, r.now())
+	case s.Kind == Recv: // an instant keeps the end that has the arrow
+		r.endAt(s, r.now())
 		s.Start = s.End - instant
+	default:
+		r.endAt(s, s.Start+instant)
 	}
 }
 
 // Mark records an event that takes no time.
-func (r *Recorder) Mark(e Event) { r.End(r.Begin(e)) }
+func (r *Recorder) Mark(e Event) {
+	s := r.Begin(e)
+	r.endAt(s, s.Start+instant)
+}
+
+func (r *Recorder) endAt(s *Span, end int64) {
+	s.End, s.ended = end, true
+	r.lanes &^= 1 << s.Lane
+}
 
 // Flush delivers the events that have ended.
 //
@@ -119,8 +138,17 @@ func (r *Recorder) Flush() {
 	r.spans, r.flushAt = kept, 2*len(kept)+batchSize
 }
 
+func (r *Recorder) deliver(batch []Event) {
+	for _, sink := range r.sinks {
+		sink.Add(batch)
+	}
+}
+
 // Close delivers every event, the open ones as unfinished, and records no more.
 func (r *Recorder) Close() {
+	if r.closed {
+		return
+	}
 	for _, s := range r.spans {
 		if !s.ended {
 			s.Failure = "unfinished"
@@ -129,4 +157,7 @@ func (r *Recorder) Close() {
 	}
 	r.Flush()
 	r.closed = true
+	for _, sink := range r.sinks {
+		sink.End()
+	}
 }

@@ -1,7 +1,12 @@
-// Package trace makes a job's timeline. Each rank has a [Recorder], which hands
-// its events to the launcher in batches, and the launcher has a [Writer], which
-// pairs sends with receives and writes Chrome's trace format. Neither keeps more
-// than what is in flight.
+// Package trace makes a job's timeline.
+//
+// Each rank has a [Recorder], which hands its events in batches to a [File], or to the
+// launcher's [Spool]. Either is read back as a [Source], and [Merge] joins the sources:
+//
+//  1. It finds how each host's clock differs from the first rank's (offsets.go).
+//  2. It reads the events, and pairs each send with its receive (arrows.go).
+//  3. It delays any receive that still seems to end before its send began (delays.go).
+//  4. It reads the events again, and writes them in Chrome's trace format (chrome.go).
 package trace
 
 // An Event is something that one rank did. It travels to a launcher that may be
@@ -9,11 +14,11 @@ package trace
 type Event struct {
 	Kind       Kind
 	Name       string
-	Start, End int64 // in nanoseconds since 1970
+	Start, End int64 // as [Now] gives them; in a File, on the host's clock
 	Lane       int   // events of one rank and lane do not overlap
 
 	Team     string // if it is known
-	Envelope        // of a Send or Recv
+	Envelope        // unless Kind is Collective or Team
 	Bytes    int
 	Failure  string // why it had no effect, or did not finish
 }
@@ -21,20 +26,43 @@ type Event struct {
 // A Kind says how an event relates to those of other ranks.
 type Kind uint8
 
-// The Nth Send with some envelope is received by the Nth Recv with that one.
+// The Nth Send with some envelope is received by the Nth Recv with that one. Likewise, the
+// Nth Post is run by the Nth Handler.
 const (
 	Send       Kind = iota
 	Recv            // it took a message out of matching
 	Transfer        // it received a message that an earlier Recv took
 	Collective      // a whole call
 	Team            // a change to a team or the job
+	Post
+	Handler
+	Access // to a window
 )
 
-var kindNames = map[Kind]string{Send: "message", Recv: "message", Transfer: "message", Collective: "collective", Team: "team"}
+// kinds describes each Kind.
+var kinds = [...]struct {
+	name     string // in a File
+	category string // in Chrome's format
+}{
+	Send:       {"send", "message"},
+	Recv:       {"recv", "message"},
+	Transfer:   {"transfer", "message"},
+	Collective: {"collective", "collective"},
+	Team:       {"team", "team"},
+	Post:       {"post", "post"},
+	Handler:    {"handler", "post"},
+	Access:     {"access", "window"},
+}
 
 // An Envelope is that of a fabric. A receive that has not finished may have Any
 // for its Peer or Tag.
-type Envelope struct{ Peer, Tag, Context int }
+//
+// For a post or its handler, Tag is the handler's id and Context the team's. For an
+// access, Tag is the offset.
+type Envelope struct {
+	Peer, Tag int
+	Context   int64
+}
 
 // Any is a wildcard.
 const Any = -1

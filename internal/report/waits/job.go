@@ -4,40 +4,38 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
-// foldFrom is how many ranks in a row must do the same to share their lines.
-const foldFrom = 8
+// GoesOn is the heading of a report that SIGQUIT has asked for.
+const GoesOn = "the job goes on; this is what its ranks are doing:"
 
-// Describe returns the report for a job: lines about each rank, then the cycles.
+// TimedOut returns the heading of the report that ends a job with [StatusTimeout].
+func TimedOut(limit time.Duration) string { return fmt.Sprintf("the job timed out after %v", limit) }
+
+// StatusTimeout is the exit status of a job that has timed out, as timeout(1) gives.
+const StatusTimeout = 124
+
+// Describe returns the report for a job: lines about its ranks, then the cycles. Each line
+// begins with a newline and is indented, to follow a heading.
 func Describe(ranks []Rank) string {
 	j := job{ranks: ranks, lateFor: map[Collective][]int{}}
-	headlines := make([][]headline, len(ranks))
-	for i := range ranks {
-		headlines[i] = ranks[i].headlines(j.late)
-	}
-	alike := func(a, b int) bool {
-		return slices.EqualFunc(headlines[a], headlines[b], func(x, y headline) bool { return x.text == y.text }) &&
-			ranks[a].Pending.String() == ranks[b].Pending.String() && ranks[a].Unmatched.String() == ranks[b].Unmatched.String()
-	}
+	found := j.cycles()
 
+	// The ranks of a short cycle are those that the reader will look up.
+	var wanted []int
+	for _, cycle := range found {
+		if len(wanted)+len(cycle) <= MaxItems {
+			wanted = append(wanted, cycle...)
+		}
+	}
 	var lines []string
-	for first := 0; first < len(ranks); {
-		end, who := first+1, Ranks([]int{first})
-		for end < len(ranks) && alike(first, end) {
-			end++
-		}
-		if end-first >= foldFrom {
-			who = fmt.Sprintf("each of rank %d to rank %d", first, end-1)
-		} else {
-			end = first + 1
-		}
-		lines = append(lines, ranks[first].lines(who, headlines[first])...)
-		first = end
+	for _, e := range j.entries(wanted) {
+		lines = append(lines, j.lines(e)...)
 	}
 
 	var cycles List
-	for _, cycle := range j.cycles() {
+	for _, cycle := range found {
 		cycles.Add(1, func() string { return describeCycle(cycle) })
 	}
 	for _, text := range cycles.Items {
@@ -46,7 +44,7 @@ func Describe(ranks []Rank) string {
 	if cycles.More > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more cycles", cycles.More))
 	}
-	return strings.Join(lines, "\n")
+	return "\n  " + strings.Join(lines, "\n  ")
 }
 
 func describeCycle(cycle []int) string {
@@ -85,11 +83,19 @@ func (j *job) needs(rank int) (peers []int) {
 	for _, w := range j.ranks[rank].Waits {
 		if w.Collective.N > 0 && len(j.late(w.Collective)) > 0 {
 			peers = append(peers, j.late(w.Collective)...)
-		} else {
-			peers = append(peers, w.Peers...)
+			continue
+		}
+		for _, p := range w.Peers {
+			if p >= 0 && p < len(j.ranks) && (!w.ForHandlers || j.ranks[p].handlersAreStuck()) {
+				peers = append(peers, p)
+			}
 		}
 	}
-	return slices.DeleteFunc(peers, func(p int) bool { return p < 0 || p >= len(j.ranks) })
+	return peers
+}
+
+func (r *Rank) handlersAreStuck() bool {
+	return r.LacksHandler || slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.InHandler })
 }
 
 // cycles returns cycles of ranks, in which each waits for the next. No two share a rank,

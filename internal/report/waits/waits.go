@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/report/ranklist"
 )
 
 // A Wait is one goroutine's blocked call.
@@ -19,9 +21,23 @@ type Wait struct {
 	// Collective is set if the call is one.
 	Collective Collective
 
-	Age  time.Duration
-	Site string // the program's file and line; empty for the library's own goroutine
+	// ForHandlers says that it needs only the peers' handlers to run, and no call of theirs.
+	ForHandlers bool
+	// InHandler says that the goroutine is running a handler.
+	InHandler bool
+
+	Age   time.Duration
+	Site  string // the program's file and line; empty for the library's own goroutine
+	Stack string // the program's frames, from Site outwards
 }
+
+// A Process is where a rank runs. Its PID is zero if that is not known.
+type Process struct {
+	Host string
+	PID  int
+}
+
+func (p Process) String() string { return fmt.Sprintf("pid %d on %s", p.PID, p.Host) }
 
 // A Collective is the Nth that is called on a team, counting from one.
 type Collective struct {
@@ -72,11 +88,15 @@ type Rank struct {
 
 	// Called counts the collectives that the rank has called, by team.
 	Called map[string]uint64
-}
+	// LacksHandler says that a post to the rank waits for its handler to be registered.
+	LacksHandler bool
 
-// Describe returns a few lines about one rank of a job.
-func (r *Rank) Describe(rank int) string {
-	return strings.Join(r.lines(Ranks([]int{rank}), r.headlines(nil)), "\n")
+	// Goroutines says where the program's goroutines are, if none of them waits in Weft.
+	Goroutines List
+
+	Process Process
+	// Previous is that of the rank before this one, which may be unable to answer.
+	Previous Process
 }
 
 // Summary lists the rank's waits.
@@ -90,8 +110,9 @@ func (r *Rank) Summary() (list List) {
 // A headline is a line about a rank. Its text leaves out the rank's number and how long it
 // has waited, so that the lines of ranks that do the same can be compared.
 type headline struct {
-	text string
-	age  time.Duration // negative for a line that is not about a wait
+	text  string
+	age   time.Duration // negative for a line that is not about a wait
+	stack string
 }
 
 func (h headline) String() string {
@@ -105,7 +126,7 @@ func (h headline) String() string {
 // not called a collective.
 func (r *Rank) headlines(late func(Collective) []int) []headline {
 	if len(r.Waits) == 0 {
-		return []headline{{r.Otherwise, -1}}
+		return []headline{{text: r.Otherwise, age: -1}}
 	}
 	var lines []headline
 	for _, w := range r.Waits[:min(len(r.Waits), MaxItems)] {
@@ -120,23 +141,10 @@ func (r *Rank) headlines(late func(Collective) []int) []headline {
 				text += "; it needs " + Ranks(w.Peers)
 			}
 		}
-		lines = append(lines, headline{text, w.Age})
+		lines = append(lines, headline{text, w.Age, w.Stack})
 	}
 	if more := len(r.Waits) - MaxItems; more > 0 {
-		lines = append(lines, headline{fmt.Sprintf("has %d more goroutines that wait", more), -1})
-	}
-	return lines
-}
-
-func (r *Rank) lines(who string, headlines []headline) (lines []string) {
-	for _, h := range headlines {
-		lines = append(lines, who+" "+h.String())
-	}
-	if len(r.Pending.Items) > 0 {
-		lines = append(lines, "    pending: "+r.Pending.String())
-	}
-	if len(r.Unmatched.Items) > 0 {
-		lines = append(lines, "    unmatched: "+r.Unmatched.String())
+		lines = append(lines, headline{text: fmt.Sprintf("has %d more goroutines that wait", more), age: -1})
 	}
 	return lines
 }
@@ -151,10 +159,7 @@ func Ranks(ranks []int) string {
 	if len(ranks) > most {
 		names = append(names, fmt.Sprint(len(ranks)-most, " more"))
 	}
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-	return strings.Join(names, "")
+	return ranklist.Join(names)
 }
 
 // round keeps two or three digits.

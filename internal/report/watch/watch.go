@@ -1,11 +1,12 @@
-// Package watch holds what a rank tells "weft run" about itself: what it waits for,
-// and its trace events.
+// Package watch holds what a rank tells "weft run" about itself: what it and the other
+// ranks are doing, and its trace events.
 package watch
 
 import (
 	"bytes"
 	"encoding/gob"
 
+	"github.com/weft-hpc/weft/internal/report/gather"
 	"github.com/weft-hpc/weft/internal/report/trace"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
@@ -13,8 +14,9 @@ import (
 // News is one thing that a rank tells. It travels as gob, so a launcher and a
 // program of different releases understand the fields that they share.
 type News struct {
-	Answer *waits.Rank // to the launcher's question
-	Events []trace.Event
+	Answer  *waits.Rank    // to a question about this rank alone
+	Relayed *gather.Answer // one of those to a question about all ranks
+	Events  []trace.Event
 }
 
 // Encode returns the bytes for [Decode].

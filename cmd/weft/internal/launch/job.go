@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
-	"github.com/weft-hpc/weft/internal/report/trace"
+	"github.com/weft-hpc/weft/internal/report/gather"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // A job ends in steps, which together take well under a second:
@@ -50,9 +51,12 @@ func newJob(spec Spec) (*job, error) {
 		spec:     spec,
 		env:      environ(spec.N),
 		failures: newFailures(spec.N),
-		reporter: reporter{answers: make(chan answer, 2*spec.N)},
+		reporter: reporter{answers: make(chan gather.Answer, maxAnswers*spec.N)},
 		ended:    make(chan struct{}, spec.N),
 		killed:   make(chan struct{}),
+	}
+	if spec.Timeout > 0 { // or the ranks might make a second report
+		j.env = append(j.env, "WEFT_TIMEOUT=0")
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.server = pmi.NewServer(spec.N, pmi.Hooks{
@@ -67,8 +71,9 @@ func newJob(spec Spec) (*job, error) {
 			return nil, err
 		}
 	}
-	if spec.Trace != nil {
-		j.reporter.trace = trace.NewWriter(spec.Trace, spec.N)
+	if err := j.startTrace(); err != nil {
+		j.cancel()
+		return nil, err
 	}
 	j.guard = newGuard("")
 	j.output = newOutput(spec)
@@ -117,7 +122,7 @@ func (j *job) supervise() {
 			j.noteFailure(f)
 		case sig := <-signals:
 			if sig == syscall.SIGQUIT {
-				j.startReport(reports, "the job goes on; this is what its ranks are doing:", false)
+				j.startReport(reports, waits.GoesOn, false)
 			} else {
 				j.forward(sig)
 			}
@@ -125,7 +130,7 @@ func (j *job) supervise() {
 			j.output.reportIfRoom(text)
 		case <-timeout:
 			if !j.ending() {
-				j.outcome = &outcome{status: StatusTimeout, report: fmt.Sprintf("the job timed out after %v", j.spec.Timeout)}
+				j.outcome = &outcome{status: StatusTimeout, report: waits.TimedOut(j.spec.Timeout)}
 				j.startReport(timedOut, j.outcome.report, true)
 			} else {
 				j.terminate()

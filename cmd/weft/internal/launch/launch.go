@@ -9,6 +9,8 @@ import (
 	"os"
 	"runtime"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // MaxRanks is the size of the largest job. A rank costs the launcher a thread
@@ -17,7 +19,7 @@ const MaxRanks = 4096
 
 // The exit statuses that are the launcher's own.
 const (
-	StatusTimeout    = 124      // as timeout(1) gives
+	StatusTimeout    = waits.StatusTimeout
 	StatusBrokenPipe = 128 + 13 // as SIGPIPE gives
 )
 

@@ -29,14 +29,8 @@ func (j *job) finish() (int, error) {
 			out.report = f.String()
 		}
 	}
-	if w := j.reporter.trace; w != nil {
-		warning, err := w.Close()
-		if warning != "" {
-			j.output.report(warning)
-		}
-		if err != nil {
-			out.status, out.err = cmp.Or(out.status, 1), cmp.Or(out.err, fmt.Errorf("writing the trace: %w", err))
-		}
+	if err := j.finishTrace(); err != nil {
+		out.status, out.err = cmp.Or(out.status, 1), cmp.Or(out.err, fmt.Errorf("writing the trace: %w", err))
 	}
 	flushed := j.output.close(out.report)
 

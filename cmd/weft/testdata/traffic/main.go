@@ -1,5 +1,5 @@
 // Traffic passes messages round a ring in ways that make them hard to pair. Those
-// with one envelope all differ in size.
+// with one envelope all differ in size. It also posts to the next rank, and uses that one's window.
 package main
 
 import (
@@ -11,6 +11,9 @@ import (
 
 func main() {
 	comm.Main(func(ctx context.Context, world *comm.Team) error {
+		if err := errors.Join(post(ctx, world), access(ctx, world)); err != nil {
+			return err
+		}
 		team, err := world.Split(ctx, 0, -world.Rank())
 		if err != nil {
 			return err
@@ -46,4 +49,25 @@ func main() {
 		sum := []int{1}
 		return errors.Join(err, comm.Allreduce(ctx, team, sum, sum, comm.Sum), team.Destroy(ctx), comm.WaitAll(ctx, claimed, discarded))
 	})
+}
+
+func post(ctx context.Context, world *comm.Team) error {
+	next := (world.Rank() + 1) % world.Size()
+	return errors.Join(
+		world.Handle(4, func(context.Context, int, []byte) error { return nil }),
+		world.Post(ctx, next, 4, make([]byte, 100<<10)), world.Post(ctx, next, 4, make([]byte, 1)),
+		world.Quiesce(ctx))
+}
+
+func access(ctx context.Context, world *comm.Team) error {
+	w, err := comm.NewWindow[int64](ctx, world, 4)
+	if err != nil {
+		return err
+	}
+	next := (world.Rank() + 1) % world.Size()
+	_, err = comm.FetchAdd(ctx, w, next, 0, 1)
+	return errors.Join(err,
+		w.Lock(ctx, next), w.Put(ctx, []int64{1, 2}, next, 1), w.Unlock(ctx, next),
+		comm.Accumulate(ctx, w, []int64{1}, next, 3, comm.AccumSum), w.Fence(ctx),
+		w.Get(ctx, []int64{0}, next, 0), comm.WaitAll(ctx, w.Iget([]int64{0}, next, 1)), w.Free(ctx))
 }

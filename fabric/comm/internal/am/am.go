@@ -14,11 +14,15 @@ package am
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/fifo"
+	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // The package's control messages. Each is about a team.
@@ -152,6 +156,23 @@ func (f *feature) Forget(t *core.Team) {
 		for _, p := range s.peers {
 			f.handled += int64(p.queue.Len())
 			p.queue = fifo.Queue[*post]{}
+		}
+	}
+}
+
+// Describe names the posts that wait for their handlers to be registered.
+func (f *feature) Describe(t *core.Team, r *waits.Rank) {
+	s := stateKey.Get(t)
+	if s == nil {
+		return
+	}
+	for _, jobRank := range slices.Sorted(maps.Keys(s.peers)) {
+		if m := s.blocked(s.peers[jobRank]); m != nil {
+			src, _ := t.RankOf(jobRank)
+			r.LacksHandler = true
+			r.Unmatched.Add(1, func() string {
+				return fmt.Sprintf("a post on %v from rank %d, whose id %d has no handler", t, src, m.id)
+			})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/host"
+	"github.com/weft-hpc/weft/internal/report/trace"
 )
 
 // A post is one that has arrived and has not been handled.
@@ -136,6 +137,8 @@ func (s *teamState) runHandlers() {
 	}
 }
 
+var verbHandler = &core.Verb{Name: "handler"}
+
 // handle runs one post's handler, with the lock released.
 func (s *teamState) handle(p *peer, m *post) {
 	t, f := s.team, s.feature
@@ -147,10 +150,12 @@ func (s *teamState) handle(p *peer, m *post) {
 	p.cutOff = p.cutOff || m.lost
 	runs := h != nil && !p.cutOff && m.refused == nil
 	err := m.refused
+	endSpan := t.Call(verbHandler, src, m.id).TraceLocked(trace.Handler, m.size)
 
 	t.Worker().Unlock()
 	defer func() { // also after a panic, which Local survives
 		t.Worker().Lock()
+		endSpan(err)
 		// Once the worker has stopped, an error may be only that of the handler's context.
 		if err != nil && s.err == nil && !t.Worker().Stopped() {
 			s.err = fmt.Errorf("handler %d, for a post from rank %d: %w", m.id, src, err)

@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/report/trace"
 )
 
 // credit is how many bytes of a rank's posts to one member may be unhandled.
@@ -20,7 +21,7 @@ const credit = 1 << 20
 // cost is the credit that a post of this size takes.
 func cost(size int) int { return size + 128 }
 
-var verbPost = &core.Verb{Name: "post", Preposition: "to", TagName: "handler"}
+var verbPost = &core.Verb{Name: "post", Preposition: "to", TagName: "handler", Needs: core.NeedsHandlers}
 
 // Post implements comm.Team.Post.
 func Post(ctx context.Context, t *core.Team, dst, id int, payload []byte) error {
@@ -54,6 +55,9 @@ func (s *teamState) post(ctx context.Context, call core.Call, payload []byte) er
 	p.spent += cost(len(payload))
 	s.posted++
 	s.feature.posted++
+	if t.Job().TracedLocked() {
+		defer call.TraceLocked(trace.Post, len(payload))(nil)
+	}
 
 	id, size := uint64(call.Tag), uint64(len(payload))
 	if size <= core.MaxInline {

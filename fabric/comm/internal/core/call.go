@@ -33,7 +33,19 @@ type Verb struct {
 	// Irrevocable is for an operation that cannot be withdrawn, because its peer
 	// identifies its messages by their order alone.
 	Irrevocable bool
+
+	Needs Need
 }
+
+// A Need is what a call needs of its peer.
+type Need uint8
+
+// The needs.
+const (
+	NeedsCall     Need = iota // one of the program's
+	NeedsHandlers             // to run
+	NeedsNothing              // the peer's library serves it, whatever the program is doing
+)
 
 // The point-to-point verbs. Features define their own.
 var (
@@ -99,10 +111,12 @@ func (c Call) Wrap(err error) error {
 
 // Awaited describes a wait for the call.
 func (c Call) Awaited() waits.Wait {
-	wait := waits.Wait{What: c.String()}
+	wait := waits.Wait{What: c.String(), ForHandlers: c.Verb.Needs == NeedsHandlers}
 	if c.Team.Has(c.Rank) {
 		peer := c.Team.JobRank(c.Rank)
-		wait.Peers = []int{peer}
+		if c.Verb.Needs != NeedsNothing {
+			wait.Peers = []int{peer}
+		}
 		if peer != c.Rank {
 			wait.What += fmt.Sprintf(" (job rank %d)", peer)
 		}

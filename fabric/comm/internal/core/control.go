@@ -35,7 +35,7 @@ const (
 	channelControl = 3
 )
 
-// A ControlKind is a control message's type on the wire. Numbers 0 to 9 are taken. A new kind
+// A ControlKind is a control message's type on the wire. Numbers 0 to 12 are taken. A new kind
 // takes the next, and Init panics if two have the same.
 type ControlKind int
 

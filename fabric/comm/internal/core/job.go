@@ -60,6 +60,7 @@ type Job struct {
 	lifetime   context.Context // ends when the worker stops
 	endLife    context.CancelFunc
 	done       chan struct{} // closed at the very end of Close
+	atEnd      func()        // see AtEnd
 
 	// The worker's lock guards the rest.
 	state      JobState
@@ -102,7 +103,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	j := &Job{
 		config: cfg, rank: id.Rank, size: id.Size, sharing: pace.Sharing, session: session, local: local, oneHost: oneHost,
 		logger: cfg.Logger.With("rank", id.Rank),
-		done:   make(chan struct{}),
+		done:   make(chan struct{}), atEnd: func() {},
 		failed: map[int]*fabric.PeerError{}, announced: map[int]bool{},
 	}
 	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}}

@@ -73,6 +73,15 @@ func RunLocal(ctx context.Context, cfg *Config, n int, body func(context.Context
 // process has a nil run, which is never over.
 func (run *LocalRun) isOver() bool { return run != nil && run.over.Load() }
 
+// IsLocal reports whether the rank is a goroutine of a LocalRun.
+func (j *Job) IsLocal() bool { return j.local != nil }
+
+// FailLocal fails the rank's LocalRun, for a reason that is no rank's fault.
+func (j *Job) FailLocal(err error) {
+	j.local.markFailed(err)
+	j.local.cancelBodies()
+}
+
 func (run *LocalRun) fail(rank int, err error) {
 	run.markFailed(fmt.Errorf("rank %d: %w", rank, err))
 	run.cancelBodies()

@@ -110,6 +110,7 @@ func (j *Job) exit(reason error, code int) {
 		j.worker.Lock() // for good, so that nothing is recorded after the end
 		j.EndTimelineLocked()
 	}
+	j.atEnd()
 	j.session.Abort(code)
 	os.Exit(code)
 }

@@ -25,6 +25,10 @@ func (j *Job) EndTimelineLocked() {
 	}
 }
 
+// AtEnd has f called when the rank closes or aborts, before it tells the launcher, which may
+// then end the process. It is for Init.
+func (j *Job) AtEnd(f func()) { j.atEnd = f }
+
 // MarkLocked puts a change to the team on the timeline, if there is one.
 func (t *Team) MarkLocked(name string) {
 	if r := t.job.timeline; r != nil {
@@ -34,15 +38,40 @@ func (t *Team) MarkLocked(name string) {
 
 // TraceLocked starts a collective's span, if there is a timeline, and returns what ends it.
 func (t *Team) TraceLocked(name string, bytes int) (end func(error)) {
-	r := t.job.timeline
-	if r == nil {
+	if t.job.timeline == nil {
 		return func(error) {}
 	}
-	span := r.Begin(trace.Event{Kind: trace.Collective, Name: name, Team: t.String(), Bytes: max(bytes, 0)})
+	return t.job.beginSpanLocked(trace.Event{Kind: trace.Collective, Name: name, Team: t.String(), Bytes: max(bytes, 0)})
+}
+
+// TraceLocked starts the span of a call that is about a member, if there is a timeline, and returns
+// what ends it.
+func (c Call) TraceLocked(kind trace.Kind, bytes int) (end func(error)) {
+	t := c.Team
+	if t.job.timeline == nil || !t.Has(c.Rank) {
+		return func(error) {}
+	}
+	envelope := trace.Envelope{Peer: t.JobRank(c.Rank), Tag: c.Tag, Context: int64(t.id)}
+	return t.job.beginSpanLocked(trace.Event{Kind: kind, Name: c.Verb.Name, Team: t.String(), Envelope: envelope, Bytes: bytes})
+}
+
+func (j *Job) beginSpanLocked(e trace.Event) (end func(error)) {
+	span := j.timeline.Begin(e)
 	return func(err error) {
 		span.Failure = TraceFailure(err)
-		r.End(span)
+		j.timeline.End(span)
 	}
+}
+
+// EndSpanWith has op end a span when it finishes, which it may have done. The caller owns op.
+func (op *Operation) EndSpanWith(end func(error)) {
+	op.WhenFinished(func(op *Operation) {
+		op.Then = nil
+		end(op.Err)
+		if op.request != nil {
+			op.deliver()
+		}
+	})
 }
 
 // TraceFailure returns only the start of an error's text, so that a batch of events is bounded.

@@ -1,6 +1,6 @@
 // Package diag tells the user what a rank is doing: in the error of a wait that was
-// interrupted, in reports of what it waits for, in a warning when it has stalled, and on a
-// timeline. None of it costs a message anything before it is asked for.
+// interrupted, in reports of what it waits for, in a warning when it has stalled, on a
+// timeline, and in profiles. None of it costs a message anything before it is asked for.
 package diag
 
 import (

@@ -1,24 +1,159 @@
 package diag
 
-// A rank reports what it waits for when "weft run" asks, when it gets SIGQUIT,
-// and when it has stalled.
+// A rank's part in the job's report. Package gather has the protocol, whose messages travel as
+// control messages. So a report needs no launcher and no socket of its own, and is as private as
+// the fabric.
+//
+//	process  →   at the start, to the next rank: a rank's pid and host, in case it cannot answer later
+//	report   →   a piece of one of gather's messages; the Header's first word is the length of the rest
 
 import (
-	"context"
-	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
+	"slices"
+	"sync"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
-	"github.com/weft-hpc/weft/internal/bootstrap"
-	"github.com/weft-hpc/weft/internal/report/trace"
+	"github.com/weft-hpc/weft/internal/report/gather"
+	"github.com/weft-hpc/weft/internal/report/stacks"
 	"github.com/weft-hpc/weft/internal/report/waits"
-	"github.com/weft-hpc/weft/internal/report/watch"
 )
 
-// reportLocked returns what the rank is doing. It releases the lock meanwhile.
-func reportLocked(j *core.Job) *waits.Rank {
+// The package's control messages.
+const (
+	controlProcess core.ControlKind = 10
+	controlReport  core.ControlKind = 11
+	controlClock   core.ControlKind = 12 // see clock.go
+)
+
+// maxMessage bounds one of gather's messages.
+const maxMessage = 1 << 20
+
+// A feature is the package's state for one job.
+type feature struct {
+	core.NopLifecycle
+	job  *core.Job
+	node *gather.Node
+
+	// The worker's lock guards the rest.
+	watch    *Watch         // nil until the rank has joined it
+	body     stacks.ID      // the goroutine that called Init, or that Local started
+	previous waits.Process  // that of the rank before this one
+	pieces   map[int][]byte // by sender: the start of a message
+	clock    *clockWatch    // nil unless the rank compares its clock with another's
+}
+
+var featureKey = core.NewKey[feature]()
+
+// InstallLocked lets a job answer the questions of other ranks. It is for [core.Config.Features].
+func InstallLocked(j *core.Job) {
+	f, w, world := &feature{job: j, pieces: map[int][]byte{}}, j.Worker(), j.World()
+	f.node = gather.NewNode(gather.Config{
+		Rank: world.Rank(), Size: world.Size(),
+		Send:     func(to int, message []byte) { go f.send(to, message) }, // a rank may be stuck with the lock held
+		Describe: f.describe,
+		End:      f.endWithOthers,
+	})
+	featureKey.Set(world, f)
+	j.AddFeatureLocked(f)
+	w.HandleControl(controlProcess, f.receiveProcessLocked)
+	w.HandleControl(controlReport, f.receivePieceLocked)
+	w.HandleControl(controlClock, f.receiveClockLocked)
+	watchForStallsLocked(j)
+
+	if next := (world.Rank() + 1) % world.Size(); next != world.Rank() && !j.IsLocal() {
+		own := thisProcess()
+		w.SendControl(next, controlProcess, core.Header{uint64(own.PID)}, []byte(own.Host), 0)
+	}
+}
+
+var thisProcess = sync.OnceValue(func() waits.Process {
+	name, _ := os.Hostname() // the pid is of use without it
+	return waits.Process{Host: name, PID: os.Getpid()}
+})
+
+func (f *feature) receiveProcessLocked(_ int, h core.Header, host []byte) bool {
+	f.previous = waits.Process{Host: string(host), PID: int(h[0])}
+	return true
+}
+
+func (f *feature) PeerFailed(err *fabric.PeerError) {
+	text := "has failed"
+	if err.Err != nil {
+		text += ": " + err.Err.Error()
+	}
+	f.node.MarkFailed(err.Rank, text)
+}
+
+func (f *feature) Abandon() {}
+
+// canReachLocked reports whether a rank may still be sent a control message.
+func (f *feature) canReachLocked(rank int) bool {
+	return f.job.PeersListenLocked() && f.job.World().CheckAliveLocked(rank) == nil
+}
+
+func (f *feature) send(to int, message []byte) {
+	w := f.job.Worker()
+	w.Lock()
+	defer w.Unlock()
+	if !f.canReachLocked(to) {
+		return
+	}
+	left := len(message)
+	for piece := range slices.Chunk(message, core.MaxInline) {
+		left -= len(piece)
+		w.SendControl(to, controlReport, core.Header{uint64(left)}, piece, 0)
+	}
+	w.FlushAndArm()
+}
+
+func (f *feature) receivePieceLocked(from int, h core.Header, piece []byte) bool {
+	message := append(f.pieces[from], piece...)
+	delete(f.pieces, from)
+	if len(message) > maxMessage {
+		return false
+	}
+	if left := h[0]; left > 0 {
+		f.pieces[from] = message
+		return true
+	}
+	f.job.Worker().NoteRunnable()
+	go func() {
+		if !f.node.Receive(message) {
+			f.job.Logger().Error("dropped a malformed part of a report", "peer", from, "bytes", len(message))
+		}
+	}()
+	return true
+}
+
+// describe returns what the rank is doing. If the job is about to be ended, it also ends the
+// rank's timeline and profiles.
+func (f *feature) describe(last bool) *waits.Rank {
+	w := f.job.Worker()
+	w.Lock()
+	if last {
+		f.job.EndTimelineLocked()
+	}
+	r := describeLocked(f.job)
+	r.Process, r.Previous = thisProcess(), f.previous
+	watch, body := f.watch, f.body
+	w.Unlock()
+
+	if watch == nil {
+		r.Otherwise = "is in Init"
+		return r
+	}
+	if !slices.ContainsFunc(r.Waits, func(w waits.Wait) bool { return w.Site != "" && !w.InHandler }) {
+		r.Goroutines = watch.goroutines.describe(body, f.job.IsLocal())
+	}
+	if last {
+		watch.stopProfiles()
+	}
+	return r
+}
+
+// describeLocked returns what the rank is doing in Weft. It releases the lock meanwhile.
+func describeLocked(j *core.Job) *waits.Rank {
 	r := &waits.Rank{Waits: j.Worker().ListWaits(), Otherwise: "is not waiting in Weft"}
 	r.Called = map[string]uint64{core.CloseTeamName: 0}
 	if j.StateLocked() > core.JobOpen {
@@ -30,57 +165,15 @@ func reportLocked(j *core.Job) *waits.Rank {
 	}
 	r.Waits = r.Waits[:min(len(r.Waits), maxExamined)]
 	var peers []int
-	for _, wait := range r.Waits {
-		peers = append(peers, wait.Peers...)
+	for i := range r.Waits {
+		peers = append(peers, r.Waits[i].Peers...)
+		if i >= waits.MaxItems {
+			r.Waits[i].Stack = "" // which is not shown
+		}
 	}
 	r.Unmatched = listUnmatchedLocked(j, peers[:min(len(peers), maxExamined)])
 	for _, t := range someTeamsLocked(j) {
 		t.DescribeLocked(r)
 	}
 	return r
-}
-
-// ServeReports answers the launcher and SIGQUIT until the job has closed, and starts a
-// timeline if the launcher wants one. It is only for a rank that has its process to itself.
-func ServeReports(ctx context.Context, j *core.Job) error {
-	var questions <-chan bool // true for the last, before the launcher ends the job
-	launcher := bootstrap.WatcherOf(j.Session())
-	// If the launcher has gone, the session ends this process.
-	tell := func(news watch.News) { _ = launcher.Tell(news.Encode()) }
-	if launcher != nil {
-		var traced bool
-		var err error
-		questions, traced, err = launcher.Watch(ctx)
-		if err != nil {
-			return fmt.Errorf("offering reports to the launcher: %w", err)
-		}
-		if traced {
-			startTimeline(j, func(events []trace.Event) { tell(watch.News{Events: events}) })
-		}
-	}
-
-	quit := make(chan os.Signal, 1)
-	signal.Notify(quit, syscall.SIGQUIT)
-	report := func(last bool) *waits.Rank {
-		j.Worker().Lock()
-		defer j.Worker().Unlock()
-		if last {
-			j.EndTimelineLocked()
-		}
-		return reportLocked(j)
-	}
-	go func() {
-		defer signal.Stop(quit)
-		for {
-			select {
-			case last := <-questions:
-				tell(watch.News{Answer: report(last)})
-			case <-quit:
-				fmt.Fprintln(os.Stderr, "weft:", report(false).Describe(j.World().Rank()))
-			case <-j.Done():
-				return
-			}
-		}
-	}()
-	return nil
 }

@@ -20,8 +20,7 @@ type stallWatch struct {
 	warned bool          // of this stall
 }
 
-// WatchForStallsLocked starts to watch a job for stalls. It is for [core.Config.Features].
-func WatchForStallsLocked(j *core.Job) {
+func watchForStallsLocked(j *core.Job) {
 	if limit := j.Settings().Stall; limit > 0 {
 		s := &stallWatch{job: j, limit: limit}
 		s.timer = time.AfterFunc(s.period(), s.check)
@@ -45,7 +44,7 @@ func (s *stallWatch) check() {
 	case s.since.IsZero():
 		s.since = time.Now()
 	case !s.warned && time.Since(s.since) >= s.limit:
-		s.warn(reportLocked(s.job))
+		s.warn(describeLocked(s.job))
 	}
 	if !w.Stopped() { // which it may have become during the report
 		s.timer.Reset(s.period())

@@ -2,16 +2,12 @@ package diag
 
 import (
 	"errors"
-	"time"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/internal/report/trace"
 )
-
-// flushPeriod is how much of its timeline a rank that is killed may lose.
-const flushPeriod = 100 * time.Millisecond
 
 // A tracer is a Fabric that wraps the real one, and puts the program's messages on the
 // timeline. Like any Fabric, it is called with the worker's lock held.
@@ -29,34 +25,18 @@ type tracedOp struct {
 	done func(*fabric.Op)
 }
 
-// startTimeline records the job's events from now on, and delivers them in batches.
-func startTimeline(j *core.Job, deliver func([]trace.Event)) {
-	t := &tracer{recorder: trace.NewRecorder(deliver), job: j, pending: map[*fabric.Op]tracedOp{}}
+func newTracer(j *core.Job, recorder *trace.Recorder) *tracer {
+	t := &tracer{recorder: recorder, job: j, pending: map[*fabric.Op]tracedOp{}}
 	t.onDone = func(op *fabric.Op) {
 		t.end(t.untrack(op), op, op.Err)
 		op.Done(op)
 	}
-	w := j.Worker()
-	w.Lock()
-	defer w.Unlock()
-	j.StartTimelineLocked(t.recorder, func(f fabric.Fabric) fabric.Fabric {
-		t.Fabric = f
-		return t
-	})
-	j.World().MarkLocked("init")
+	return t
+}
 
-	go func() {
-		for ticks := time.Tick(flushPeriod); ; {
-			select {
-			case <-ticks:
-				w.Lock()
-				t.recorder.Flush()
-				w.Unlock()
-			case <-j.Lifetime().Done():
-				return
-			}
-		}
-	}()
+func (t *tracer) wrap(f fabric.Fabric) fabric.Fabric {
+	t.Fabric = f
+	return t
 }
 
 // isUserMessage reports whether an envelope is that of one of the program's own messages.
@@ -65,7 +45,7 @@ func isUserMessage(e fabric.Envelope) bool {
 }
 
 func (t *tracer) event(kind trace.Kind, name string, e fabric.Envelope, size int) trace.Event {
-	event := trace.Event{Kind: kind, Name: name, Envelope: trace.Envelope{Peer: e.Peer, Tag: e.Tag, Context: int(e.Context)}, Bytes: size}
+	event := trace.Event{Kind: kind, Name: name, Envelope: trace.Envelope{Peer: e.Peer, Tag: e.Tag, Context: int64(e.Context)}, Bytes: size}
 	if team := t.job.TeamAtLocked(e.Context); kind != trace.Send && team != nil { // a send has its receiver's context
 		event.Team = team.String()
 	}

@@ -6,13 +6,10 @@ package progress
 
 import (
 	"cmp"
-	"fmt"
-	"path"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/report/stacks"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -78,25 +75,12 @@ func (d *Driver) letWaitersRun() {
 
 // add lists the calling goroutine's wait, which began when the clock read start.
 func (l *waitList) add(w waits.Wait, start time.Duration) {
-	w.Age, w.Site = clock()-start, callSite()
-	*l = append(*l, w)
-}
-
-// callSite returns the file and line where the program has called the library on this
-// goroutine, or "" if the goroutine is the library's own.
-func callSite() string {
-	const module = "github.com/weft-hpc/weft/"
-	library := []string{"runtime.", "sync.", module + "internal/", module + "fabric/comm.", module + "fabric/comm/internal/"}
-	var callers [64]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
-	for more := true; more; {
-		var f runtime.Frame
-		f, more = frames.Next()
-		if !slices.ContainsFunc(library, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) }) {
-			return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
-		}
+	stack := stacks.Callers()
+	w.Age, w.InHandler = clock()-start, stack.InHandler()
+	if program := stack.Program(); len(program) > 0 {
+		w.Site, w.Stack = program[0].Site(), program.String()
 	}
-	return ""
+	*l = append(*l, w)
 }
 
 // Stalled reports whether there is a wait, and nothing has happened

@@ -16,11 +16,11 @@ import (
 
 // The verbs of one-sided calls. A Call's Tag is the offset.
 var (
-	VerbPut        = &core.Verb{Name: "put", Preposition: "to", TagName: "offset", Irrevocable: true}
-	VerbGet        = &core.Verb{Name: "get", Preposition: "from", TagName: "offset", Irrevocable: true}
-	verbAtomic     = &core.Verb{Name: "atomic", Preposition: "at", TagName: "offset", Irrevocable: true}
-	verbAccumulate = &core.Verb{Name: "accumulate", Preposition: "to", TagName: "offset", Irrevocable: true}
-	verbFlush      = &core.Verb{Name: "flush", Preposition: "to", Irrevocable: true}
+	VerbPut        = &core.Verb{Name: "put", Preposition: "to", TagName: "offset", Irrevocable: true, Needs: core.NeedsNothing}
+	VerbGet        = &core.Verb{Name: "get", Preposition: "from", TagName: "offset", Irrevocable: true, Needs: core.NeedsNothing}
+	verbAtomic     = &core.Verb{Name: "atomic", Preposition: "at", TagName: "offset", Irrevocable: true, Needs: core.NeedsNothing}
+	verbAccumulate = &core.Verb{Name: "accumulate", Preposition: "to", TagName: "offset", Irrevocable: true, Needs: core.NeedsNothing}
+	verbFlush      = &core.Verb{Name: "flush", Preposition: "to", Irrevocable: true, Needs: core.NeedsNothing}
 )
 
 // An access is the arguments of a one-sided call.
@@ -93,7 +93,11 @@ func (a *access) startLocked(begin func(*core.Operation)) *core.Operation {
 		op.Complete(err)
 		return op
 	}
-	begin(op)
+	if a.window.traced {
+		a.beginTracedLocked(op, begin)
+	} else {
+		begin(op)
+	}
 	if op.Finished() && (a.call.Verb == VerbGet || a.call.Verb == verbAtomic) {
 		f := a.window.feature
 		f.immediateReads++

@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/report/trace"
 )
 
 // The flushCounts of a route to a target say how many puts and accumulates have been
@@ -70,7 +71,7 @@ func (w *Window) appendFlushLocked(flushes []*core.Operation, rank int) []*core.
 		whole, op := worker.NewOperation(core.Call{}), worker.NewOperation(a.call)
 		whole.Describe = a.call.Awaited
 		flushes = append(flushes, whole)
-		covered := route.issued
+		covered, endSpan := route.issued, a.call.TraceLocked(trace.Access, 0)
 		op.Then = func(op *core.Operation) {
 			if op.Err == nil {
 				route.completed = max(route.completed, covered)
@@ -78,6 +79,7 @@ func (w *Window) appendFlushLocked(flushes []*core.Operation, rank int) []*core.
 			if target.byMessage.flushed() && target.byFabric.flushed() {
 				delete(w.unflushed, rank)
 			}
+			endSpan(op.Err)
 			whole.Complete(op.Err)
 			op.Free()
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/report/trace"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -39,7 +40,7 @@ const (
 )
 
 var (
-	verbLock   = &core.Verb{Name: "lock", Preposition: "at"}
+	verbLock   = &core.Verb{Name: "lock", Preposition: "at", Needs: core.NeedsNothing}
 	verbUnlock = &core.Verb{Name: "unlock", Preposition: "at"}
 
 	errNotHeld      = errs.Invalidf("this rank does not hold the lock")
@@ -76,7 +77,6 @@ type lockWait struct {
 // awaited names the member in front, and not the owner, which need make no call.
 func (l *lockWait) awaited() waits.Wait {
 	wait := l.call.Awaited()
-	wait.Peers = nil
 	if l.behind != core.ProcNull {
 		wait.What += fmt.Sprintf(", behind rank %d", l.behind)
 		wait.Peers = []int{l.call.Team.JobRank(l.behind)}
@@ -98,10 +98,13 @@ func (w *Window) Lock(ctx context.Context, rank int) error {
 		w.locks.waiting[ticket] = l
 		w.sendLockMessageLocked(rank, lockClaim, ticket, 0)
 
+		endSpan := l.call.TraceLocked(trace.Access, 0)
 		err := w.team.Worker().WaitUntil(ctx, &l.waiters, func() bool { return l.answered }, l.awaited)
 		if l.answered {
+			endSpan(l.err)
 			return l.call.Wrap(l.err)
 		}
+		endSpan(err)
 		w.withdrawLocked(ticket, nil)
 		return fmt.Errorf("%s: %w", l.awaited().What, err)
 	})
@@ -121,7 +124,9 @@ func (w *Window) Unlock(ctx context.Context, rank int) error {
 			return call.Wrap(cmp.Or(w.checkOpenLocked(), errNotHeld))
 		}
 		delete(w.locks.held, rank)
+		endSpan := call.TraceLocked(trace.Access, 0)
 		w.sendLockMessageLocked(rank, lockRelease, ticket, 0)
+		endSpan(nil)
 		return nil
 	})
 }

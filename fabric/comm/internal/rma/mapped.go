@@ -15,11 +15,13 @@ import (
 
 // Copy is a blocking put or get of count elements.
 func (w *Window) Copy(ctx context.Context, verb *core.Verb, buf []byte, count, rank, off int) error {
-	memory := w.enter(ctx, count, rank, off)
+	if !w.isMapped(count, rank, off) {
+		return w.copyUnmapped(ctx, verb, buf, count, rank, off)
+	}
+	memory := w.targets[rank].memory[off*w.elemSize:]
 	switch {
-	case memory == nil:
-		a := w.newAccess(verb, buf, count, rank, off)
-		return a.run(ctx, a.beginCopyLocked)
+	case errs.CheckContext(ctx) != nil || w.feature.disturbed.Load() || !w.gate.Enter():
+		return w.copyPatiently(ctx, verb, buf, count, rank, off)
 	case verb == VerbPut:
 		copy(memory, buf)
 		w.gate.Leave()
@@ -27,6 +29,30 @@ func (w *Window) Copy(ctx context.Context, verb *core.Verb, buf []byte, count, r
 		copy(buf, memory)
 		w.pollNowAndThen(w.gate.LeaveCounted())
 	}
+	return nil
+}
+
+func (w *Window) copyUnmapped(ctx context.Context, verb *core.Verb, buf []byte, count, rank, off int) error {
+	a := w.newAccess(verb, buf, count, rank, off)
+	return a.run(ctx, a.beginCopyLocked)
+}
+
+// copyPatiently is Copy on mapped memory, for any state of the window and the job.
+func (w *Window) copyPatiently(ctx context.Context, verb *core.Verb, buf []byte, count, rank, off int) (err error) {
+	if w.traced {
+		end := w.traceMapped(verb, len(buf), rank, off)
+		defer func() { end(err) }()
+	}
+	memory := w.enter(ctx, count, rank, off)
+	if memory == nil {
+		return w.whyRefused(ctx, verb, rank, off)
+	}
+	if verb == VerbPut {
+		copy(memory, buf)
+	} else {
+		copy(buf, memory)
+	}
+	w.pollNowAndThen(w.gate.LeaveCounted())
 	return nil
 }
 
@@ -76,6 +102,10 @@ func (w *Window) Fetch(ctx context.Context, rank, off int, update fabric.Atomic)
 
 // fetchPatiently is Fetch on mapped memory, for any state of the array's lock and the job.
 func (w *Window) fetchPatiently(ctx context.Context, rank, off int, update fabric.Atomic) (old uint64, err error) {
+	if w.traced {
+		end := w.traceMapped(verbAtomic, w.elemSize, rank, off)
+		defer func() { end(err) }()
+	}
 	for tries := 0; ; tries++ {
 		memory := w.enter(ctx, 1, rank, off)
 		if memory == nil {
@@ -133,7 +163,11 @@ func (w *Window) Accumulate(ctx context.Context, src []byte, count, rank, off in
 }
 
 // accumulatePatiently is Accumulate on mapped memory, for any length and any state of the array's lock.
-func (w *Window) accumulatePatiently(ctx context.Context, src []byte, rank, off int, kind fabric.AtomicKind) error {
+func (w *Window) accumulatePatiently(ctx context.Context, src []byte, rank, off int, kind fabric.AtomicKind) (err error) {
+	if w.traced {
+		end := w.traceMapped(verbAccumulate, len(src), rank, off)
+		defer func() { end(err) }()
+	}
 	target := &w.targets[rank]
 	left := accumulation{target.memory[off*w.elemSize:], src, kind}
 	for tries := 0; w.enter(ctx, 0, rank, off) != nil; tries++ {
@@ -190,14 +224,14 @@ func (w *Window) enter(ctx context.Context, count, rank, off int) []byte {
 		return nil
 	}
 	memory := w.targets[rank].memory[off*w.elemSize:]
-	if errs.CheckContext(ctx) != nil || w.feature.anyFailed.Load() && !w.isAlive(rank) || !w.gate.Enter() {
+	if errs.CheckContext(ctx) != nil || w.feature.disturbed.Load() && !w.isAlive(rank) || !w.gate.Enter() {
 		return nil
 	}
 	return memory
 }
 
-// isUndisturbed reports whether the window takes calls, and no rank has failed.
-func (w *Window) isUndisturbed() bool { return !w.gate.Closed() && !w.feature.anyFailed.Load() }
+// isUndisturbed reports whether the window takes calls, no rank has failed, and the job is not traced.
+func (w *Window) isUndisturbed() bool { return !w.gate.Closed() && !w.feature.disturbed.Load() }
 
 func (w *Window) isAlive(rank int) bool {
 	worker := w.team.Worker()

@@ -24,7 +24,7 @@ import (
 type feature struct {
 	core.NopLifecycle
 	job       *core.Job
-	anyFailed atomic.Bool // some rank has failed; it is read without the lock
+	disturbed atomic.Bool // some rank has failed, or the job is traced; it is read without the lock
 
 	windows map[uint64]*Window // those that hold memory, by id
 	mapped  int                // how many of those have a mapping
@@ -53,6 +53,10 @@ func InstallLocked(j *core.Job) {
 
 func (f *feature) add(w *Window) {
 	f.windows[w.id] = w
+	w.traced = f.job.TracedLocked()
+	if w.traced {
+		f.disturbed.Store(true)
+	}
 	if w.hasMapping() {
 		f.mapped++
 	}
@@ -66,7 +70,7 @@ func (f *feature) remove(w *Window) {
 }
 
 func (f *feature) PeerFailed(err *fabric.PeerError) {
-	f.anyFailed.Store(true)
+	f.disturbed.Store(true)
 	for _, w := range f.windows {
 		w.forgetFailed(err.Rank)
 		w.failLocksLocked(err)

@@ -20,6 +20,7 @@ type Window struct {
 	team     *core.Team
 	id       uint64
 	elemSize int
+	traced   bool
 	local    []byte
 	targets  []target
 	permits  *permit.Table
