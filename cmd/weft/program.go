@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -66,10 +67,10 @@ func mayBeImportPath(name string) bool {
 
 // build compiles the program's code. If it cannot, it says why, and returns nil
 // and an exit status.
-func (p program) build(tags string) (*launch.Binary, int) {
+func (p program) build(flags []string) (*launch.Binary, int) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	binary, err := launch.Build(ctx, p.code, tags, os.Stderr)
+	binary, err := launch.Build(ctx, p.code, flags, os.Stderr)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil, 128 + int(syscall.SIGINT)
@@ -77,4 +78,64 @@ func (p program) build(tags string) (*launch.Binary, int) {
 		return nil, complain(1, "cannot build %s: %v", strings.Join(p.code, " "), err)
 	}
 	return binary, 0
+}
+
+// buildFlags returns the flags for "go build". It leaves out empty ones, which would override GOFLAGS.
+func buildFlags(tags string, race bool) (flags []string) {
+	if tags != "" {
+		flags = append(flags, "-tags="+tags)
+	}
+	if race {
+		flags = append(flags, "-race")
+	}
+	return flags
+}
+
+// binaries are what has been built for a job.
+type binaries []*launch.Binary
+
+func (all binaries) started() {
+	for _, b := range all {
+		b.Started()
+	}
+}
+
+func (all binaries) remove() {
+	for _, b := range all {
+		b.Remove()
+	}
+}
+
+// preparePrograms finds the program of each part, builds those that are Go code, and puts them
+// in spec. If it cannot, it says why, and returns an exit status. The caller removes the binaries
+// in either case.
+func preparePrograms(spec *launch.Spec, parts []part, flags []string) (built binaries, status int) {
+	var programs []program
+	for _, part := range parts {
+		p, err := findProgram(part.words)
+		if err != nil {
+			return nil, complain(startStatus(err), "%v", err)
+		}
+		programs = append(programs, p)
+	}
+	if len(flags) > 0 && !slices.ContainsFunc(programs, func(p program) bool { return p.code != nil }) {
+		name, _, _ := strings.Cut(flags[0], "=")
+		return nil, complain(statusUsage, "%s is for Go code, but %s is already built", name, programs[0].executable)
+	}
+
+	var all []launch.Part
+	rank := 0
+	for i, p := range programs {
+		if p.code != nil {
+			binary, status := p.build(flags)
+			if binary == nil {
+				return built, status
+			}
+			built, p.executable = append(built, binary), binary.Path
+		}
+		all = append(all, launch.Part{FirstRank: rank, Program: p.executable, Args: p.args})
+		rank += parts[i].ranks
+	}
+	spec.Program, spec.Args, spec.Parts, spec.Started = all[0].Program, all[0].Args, all[1:], built.started
+	return built, 0
 }

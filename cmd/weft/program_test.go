@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/proctest"
 )
 
 func TestRunBuildsGoCode(t *testing.T) {
@@ -51,4 +53,11 @@ func TestRunExplainsABadProgram(t *testing.T) {
 func isEmpty(dir string) bool {
 	entries, err := os.ReadDir(dir)
 	return err == nil && len(entries) == 0
+}
+
+func TestRunBuildsWithTheRaceDetector(t *testing.T) {
+	proctest.Need(t, "cc")
+	got := finish(t, weft(t, "run", "-n", "1", "-race", "./testdata/racy"), "CGO_ENABLED=1")
+	assert.Equal(t, 66, got.status)
+	assert.Contains(t, got.stderr, "DATA RACE")
 }

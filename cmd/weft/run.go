@@ -29,6 +29,7 @@ func runCommand(args []string) int {
 	var (
 		spec        launch.Spec
 		tags, trace string
+		race, mpmd  bool
 	)
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
 	ranksFlag(flags, &spec.N)
@@ -38,6 +39,10 @@ func runCommand(args []string) int {
 	flags.BoolVar(&spec.Label, "label", false, "begin each line of output with its rank")
 	flags.BoolVar(&spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
 	parsedFlag(flags, &spec.Tolerate, parseTolerance, "tolerate", "as -keep-going, but succeed if at most `N` ranks die, and end the job at one more")
+	flags.BoolVar(&race, "race", false, "build Go code with the race detector")
+	flags.BoolVar(&spec.Bind, "bind", false, "bind each rank to its share of the cores")
+	flags.StringVar(&spec.OutputDir, "output", "", "write each rank's output to RANK.out and RANK.err in this `directory`")
+	flags.BoolVar(&mpmd, "mpmd", false, `run several programs, as in "-mpmd -n 1 a ARGS : -n 4 b ARGS"`)
 	flags.StringVar(&trace, "trace", "", "write a timeline for Perfetto to this `file`")
 	if status, ok := parseFlags(flags, runHelp, args); !ok {
 		return status
@@ -47,25 +52,36 @@ func runCommand(args []string) int {
 		return complain(statusUsage, `no program to run; see "weft help run"`)
 	case spec.N == 0:
 		return complain(statusUsage, `give the number of ranks before the program, as in "weft run -n 4 %s"`, flags.Arg(0))
+	case spec.Bind && !launch.CanBind:
+		return complain(statusUsage, "-bind needs Linux")
+	}
+	parts := []part{{spec.N, flags.Args()}}
+	if mpmd {
+		var err error
+		parts, err = splitParts(parts[0])
+		if err != nil {
+			return complain(statusUsage, "%v", err)
+		}
+	} else if looksLikeParts(flags.Args()) {
+		fmt.Fprintf(os.Stderr, "weft: warning: \":\" and what follows are arguments of %s; to run several programs, give -mpmd\n", flags.Arg(0))
+	}
+	spec.N, spec.Stdin = 0, os.Stdin
+	for _, p := range parts {
+		spec.N += p.ranks
 	}
 	if err := checkSettings(spec.N); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 
-	p, err := findProgram(flags.Args())
-	if err != nil {
-		return complain(startStatus(err), "%v", err)
+	built, status := preparePrograms(&spec, parts, buildFlags(tags, race))
+	defer built.remove()
+	if status != 0 {
+		return status
 	}
-	spec.Program, spec.Args, spec.Stdin = p.executable, p.args, os.Stdin
-	if p.code != nil {
-		binary, status := p.build(tags)
-		if binary == nil {
-			return status
+	if spec.OutputDir != "" {
+		if err := os.MkdirAll(spec.OutputDir, 0o777); err != nil {
+			return complain(statusUsage, "-output: %v", err)
 		}
-		defer binary.Remove()
-		spec.Program, spec.Started = binary.Path, binary.Started
-	} else if tags != "" {
-		return complain(statusUsage, "-tags is for Go code, but %s is already built", p.executable)
 	}
 	return launchTraced(spec, trace)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,13 @@ func TestRunRefusesBeforeStarting(t *testing.T) {
 		{"-n 2 -timeout 5", "", "add a unit"},
 		{"-n 2 -tags ucx", "", "already built"},
 		{"-n 2 -tolerate -1", "", "not negative"},
+		{"-n 2 -race", "", "-race is for Go code"},
+		{"-n 2 -output run.go/logs", "", "-output: mkdir run.go"},
+		{"-mpmd -n 1 :", "", "part 1 has no program"},
+		{"-mpmd -n 1 a : -n 2 :", "", "part 2 has no program"},
+		{"-mpmd -n 1 a :", "", "give each program its number of ranks"},
+		{"-mpmd -n 1 a : -n 1 -label", "", "only -n may follow"},
+		{"-mpmd -n 4096 a : -n 1", "", "more than 4096 ranks together"},
 		{"-n 2 -hosts a", "", "-hosts"},
 	} {
 		args := append(strings.Fields("run "+c.flags), built(t, "rank"), "hello")
@@ -44,6 +52,41 @@ func TestRunJoinsRanks(t *testing.T) {
 		`[1] 1 of 2 under weft run: ["-n" "a b" ""]`,
 	}, sortedLines(got.stdout))
 	assert.Equal(t, "weft: warning: unknown setting WEFT_SPINN is ignored; did you mean WEFT_SPIN?\n", got.stderr)
+}
+
+func TestRunSeveralPrograms(t *testing.T) {
+	rank := built(t, "rank")
+	words := []string{"-n", "1", rank, "hello", "a", ":", "-np", "2", "./testdata/rank", "hello", "-n", "b"}
+	got := finish(t, weft(t, append([]string{"run", "-mpmd"}, words...)...))
+	assert.Equal(t, outcome{}, outcome{status: got.status, stderr: got.stderr})
+	assert.Equal(t, []string{
+		`0 of 3 under weft run: ["a"]`,
+		`1 of 3 under weft run: ["-n" "b"]`,
+		`2 of 3 under weft run: ["-n" "b"]`,
+	}, sortedLines(got.stdout))
+
+	got = finish(t, weft(t, append([]string{"run"}, words...)...))
+	assert.Zero(t, got.status)
+	assert.Contains(t, got.stdout, `0 of 1 under weft run: ["a" ":" "-np"`)
+	assert.Contains(t, got.stderr, "give -mpmd")
+	assert.Empty(t, finish(t, weft(t, "run", "-n", "1", rank, "hello", ":", "x", "-n", ":")).stderr)
+}
+
+func TestRunWritesOutputToFiles(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new", "job logs")
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		require.NoError(t, err)
+		return string(text)
+	}
+	got := finish(t, weft(t, "run", "-n", "2", "-keep-going", "-output", dir, built(t, "rank"), "absent"))
+	assert.Empty(t, got.stdout)
+	assert.Contains(t, got.stderr, "weft: rank 1 finished while")
+	assert.Contains(t, read("0.err"), "bootstrap barrier")
+
+	assert.Equal(t, outcome{}, finish(t, weft(t, "run", "-n", "2", "-output", dir, built(t, "rank"), "hello")))
+	assert.Equal(t, "1 of 2 under weft run: []\n", read("1.out"))
+	assert.Empty(t, read("0.err"))
 }
 
 func TestRunReportsTheCause(t *testing.T) {

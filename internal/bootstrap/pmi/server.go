@@ -37,6 +37,9 @@ type Hooks struct {
 	// has left. It is called before the waiting ranks are told.
 	LeftEarly func(rank int)
 
+	// AppNumber, if not nil, says which of the job's programs a rank runs, counting from zero.
+	AppNumber func(rank int) int
+
 	// Told, if not nil, takes what a rank has given to [Client.Tell]. It may
 	// wait, and then that rank does too.
 	Told func(rank int, data []byte)
@@ -161,7 +164,7 @@ func (s *Server) handle(rank int, m message, replies chan<- string) error {
 	case "get_my_kvsname":
 		replies <- "cmd=my_kvsname rc=0 kvsname=" + ServerStore
 	case "get_appnum":
-		replies <- "cmd=appnum rc=0 appnum=0"
+		replies <- fmt.Sprintf("cmd=appnum rc=0 appnum=%d", s.appNumber(rank))
 	case "get_universe_size":
 		replies <- fmt.Sprintf("cmd=universe_size rc=0 size=%d", len(s.ranks))
 	case "put":
@@ -185,6 +188,13 @@ func (s *Server) handle(rank int, m message, replies chan<- string) error {
 		return fmt.Errorf("%w: the command %.80q is not supported", errProtocol, cmd)
 	}
 	return nil
+}
+
+func (s *Server) appNumber(rank int) int {
+	if s.hooks.AppNumber == nil {
+		return 0
+	}
+	return s.hooks.AppNumber(rank)
 }
 
 func (p *peer) join(m message) string {

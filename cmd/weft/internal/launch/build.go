@@ -20,8 +20,8 @@ type Binary struct {
 }
 
 // Build compiles one main package, given as a directory, an import path or a
-// list of files. What the go command prints goes to stderr.
-func Build(ctx context.Context, targets []string, tags string, stderr io.Writer) (*Binary, error) {
+// list of files, with further flags for "go build". What that prints goes to stderr.
+func Build(ctx context.Context, targets, flags []string, stderr io.Writer) (*Binary, error) {
 	// People whose /tmp forbids execution have set GOTMPDIR.
 	parent, err := filepath.Abs(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()))
 	if err != nil {
@@ -32,19 +32,17 @@ func Build(ctx context.Context, targets []string, tags string, stderr io.Writer)
 		return nil, err
 	}
 	b := &Binary{dir: dir, guard: newGuard(dir)}
-	if err := b.compile(ctx, targets, tags, stderr); err != nil {
+	if err := b.compile(ctx, targets, flags, stderr); err != nil {
 		b.Remove()
 		return nil, err
 	}
 	return b, nil
 }
 
-func (b *Binary) compile(ctx context.Context, targets []string, tags string, stderr io.Writer) error {
+func (b *Binary) compile(ctx context.Context, targets, flags []string, stderr io.Writer) error {
 	out := filepath.Join(b.dir, "bin")
 	cmd := exec.Command("go", "build", "-o", out+string(filepath.Separator))
-	if tags != "" { // an empty flag would override GOFLAGS
-		cmd.Args = append(cmd.Args, "-tags="+tags)
-	}
+	cmd.Args = append(cmd.Args, flags...)
 	if info, err := os.Stat(targets[0]); err == nil && info.IsDir() {
 		// From the inside, a directory can belong to any module.
 		cmd.Dir, targets = targets[0], []string{"."}

@@ -25,6 +25,7 @@ type job struct {
 	spec     Spec
 	env      []string
 	guard    *guard
+	shares   [][]int // the processors of each rank, or nil to leave the ranks unbound
 	server   *pmi.Server
 	failures *failures
 	output   *output
@@ -58,10 +59,18 @@ func newJob(spec Spec) (*job, error) {
 	if spec.Timeout > 0 { // or the ranks might make a second report
 		j.env = append(j.env, "WEFT_TIMEOUT=0")
 	}
+	if spec.Bind {
+		cores, err := allowedCores()
+		if err != nil {
+			return nil, fmt.Errorf("finding the cores to bind to: %w", err)
+		}
+		j.shares = shareOut(cores, spec.N)
+	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.server = pmi.NewServer(spec.N, pmi.Hooks{
 		Abort:     func(rank, code int) { j.failures.add(aborted(rank, code)) },
 		LeftEarly: j.noteLeftEarly,
+		AppNumber: j.appNumber,
 		Told:      j.receiveNews,
 		Trace:     spec.Trace != nil,
 	})
@@ -166,6 +175,11 @@ func (j *job) startNext() {
 	if len(j.ranks) == j.spec.N && j.spec.Started != nil {
 		j.spec.Started()
 	}
+}
+
+func (j *job) appNumber(rank int) int {
+	_, number := j.spec.partOf(rank)
+	return number
 }
 
 // noteLeftEarly blames a rank for a barrier that cannot complete. Among the survivors of a

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/report/waits"
@@ -23,11 +24,19 @@ const (
 	StatusBrokenPipe = 128 + 13 // as SIGPIPE gives
 )
 
+// A Part is a program that the last ranks of a job run in place of the one before it.
+type Part struct {
+	FirstRank int
+	Program   string
+	Args      []string
+}
+
 // A Spec describes a job.
 type Spec struct {
 	Program string // a path, or a name to look up in PATH
 	Args    []string
 	N       int
+	Parts   []Part // in the order of their ranks; empty if all ranks run Program
 
 	// Stdin is for rank 0. The others see end of file, as all do if it is nil.
 	Stdin *os.File
@@ -36,6 +45,11 @@ type Spec struct {
 	// reports. They may be the same.
 	Stdout, Stderr *os.File
 
+	// OutputDir, if not empty, is a directory whose files RANK.out and RANK.err take the
+	// ranks' output as they write it, in place of Stdout and Stderr.
+	OutputDir string
+
+	Bind      bool          // bind each rank to its share of the cores, if [CanBind]
 	Label     bool          // begin each line with its rank
 	Timeout   time.Duration // report and end the job after this long, unless zero
 	KeepGoing bool          // let the others run on when a rank fails
@@ -58,6 +72,16 @@ type Spec struct {
 	// Started, if not nil, is called once all ranks are running, and so no
 	// longer need the program's file.
 	Started func()
+}
+
+// partOf returns what a rank runs, and the number of that among the job's programs.
+func (s Spec) partOf(rank int) (Part, int) {
+	for i, part := range slices.Backward(s.Parts) {
+		if rank >= part.FirstRank {
+			return part, i + 1
+		}
+	}
+	return Part{Program: s.Program, Args: s.Args}, 0
 }
 
 // Run runs a job to its end, and returns its exit status: zero if every rank

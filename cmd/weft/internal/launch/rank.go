@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,7 +31,8 @@ type rank struct {
 // start starts one rank. If it fails, the goroutines that it has started end by
 // themselves, because the child's ends of their pipes are closed.
 func (j *job) start(id int) (*rank, error) {
-	cmd := exec.Command(j.spec.Program, j.spec.Args...)
+	part, _ := j.spec.partOf(id)
+	cmd := exec.Command(part.Program, part.Args...)
 	cmd.Env = append(slices.Clone(j.env), fmt.Sprint("PMI_RANK=", id))
 	r := &rank{id: id, cmd: cmd}
 
@@ -53,23 +55,12 @@ func (j *job) start(id int) (*rank, error) {
 		}
 	}
 
-	// With one sink there is one pipe, which keeps a rank's output in order.
-	for _, s := range j.output.sinks {
-		rd, wr, err := os.Pipe()
-		if err != nil {
-			return nil, err
-		}
-		r.pipes, childEnds = append(r.pipes, rd), append(childEnds, wr)
-		if cmd.Stdout == nil {
-			cmd.Stdout = wr
-		}
-		cmd.Stderr = wr
-		s.streams.Add(1)
-		r.open.Go(func() {
-			defer s.streams.Done()
-			s.copyFrom(rd, id)
-		})
+	outputs, err := j.openOutputs(r)
+	childEnds = append(childEnds, outputs...)
+	if err != nil {
+		return nil, err
 	}
+	cmd.Stdout, cmd.Stderr = outputs[0], outputs[len(outputs)-1]
 
 	if j.usesPort() {
 		cmd.Env = append(cmd.Env, fmt.Sprint("PMI_ID=", id))
@@ -86,6 +77,13 @@ func (j *job) start(id int) (*rank, error) {
 		})
 	}
 
+	if j.shares != nil {
+		restore, err := bindChildren(j.shares[id])
+		if err != nil {
+			return nil, err
+		}
+		defer restore()
+	}
 	group, err := j.guard.start(cmd)
 	if err != nil {
 		return nil, err
@@ -93,6 +91,36 @@ func (j *job) start(id int) (*rank, error) {
 	r.group = group
 	j.workers.Go(func() { j.reap(r) })
 	return r, nil
+}
+
+// openOutputs returns a rank's standard output and error, which may be one file. The caller
+// closes them, even after an error.
+func (j *job) openOutputs(r *rank) (files []*os.File, err error) {
+	if j.spec.OutputDir != "" {
+		for _, suffix := range []string{".out", ".err"} {
+			f, err := os.Create(filepath.Join(j.spec.OutputDir, fmt.Sprint(r.id, suffix)))
+			if err != nil {
+				return files, err
+			}
+			files = append(files, f)
+		}
+		return files, nil
+	}
+
+	// With one sink there is one pipe, which keeps a rank's output in order.
+	for _, s := range j.output.sinks {
+		rd, wr, err := os.Pipe()
+		if err != nil {
+			return files, err
+		}
+		r.pipes, files = append(r.pipes, rd), append(files, wr)
+		s.streams.Add(1)
+		r.open.Go(func() {
+			defer s.streams.Done()
+			s.copyFrom(rd, r.id)
+		})
+	}
+	return files, nil
 }
 
 // serve answers a rank's PMI requests.
