@@ -32,6 +32,7 @@ var variants = []variant{
 	{fabric: "loopback", setting: "WEFT_UNMATCHED_LIMIT", value: "0", inProcess: []int{2}},
 	{fabric: "shm", setting: "WEFT_UNMATCHED_LIMIT", value: "4KiB", inProcess: []int{3}, processes: 2},
 	{fabric: "tcp", setting: "WEFT_UNMATCHED_LIMIT", value: "4KiB", inProcess: []int{2}, processes: 2},
+	{fabric: "tcp", setting: "WEFT_ENCRYPT", value: "on", inProcess: []int{2}, processes: 3},
 }
 
 func (v variant) String() string {

@@ -29,6 +29,9 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
+	if set.Encrypt {
+		return nil, settings.ErrCannotEncrypt
+	}
 	r := &rank{
 		peers: make([]peer, cfg.Size), sources: map[libmxm.Conn]*peer{},
 		claimed: map[uintptr]fabric.Message{}, regions: map[uintptr]*libmxm.Memory{},

@@ -33,6 +33,9 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
+	if set.Encrypt {
+		return nil, settings.ErrCannotEncrypt
+	}
 	oneHost, err := locality.OneHost(ctx, cfg, host.ID())
 	if err != nil {
 		return nil, err

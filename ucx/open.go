@@ -23,6 +23,9 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
+	if set.Encrypt {
+		return nil, settings.ErrCannotEncrypt
+	}
 	r, err := newRank(cfg, set)
 	if err != nil {
 		return nil, err

@@ -50,6 +50,9 @@ func open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
+	if set.Encrypt {
+		return nil, settings.ErrCannotEncrypt
+	}
 	return openTuned(ctx, cfg, set, tuning{
 		frame: frameFor(cfg.Size), keepalivePeriod: keepalivePeriod, connectTimeout: set.ConnectTimeout, cacheSize: set.RegCache,
 	})

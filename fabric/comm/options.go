@@ -3,6 +3,7 @@ package comm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -36,7 +37,8 @@ func WithFabric(name string) Option {
 }
 
 // WithOpener runs the job on a fabric of your own. The Opener is told the name
-// given to [WithFabric], if any.
+// given to [WithFabric], if any. With WEFT_ENCRYPT=1 the fabric is refused, unless it has
+// the name of one of package fallback's, as a wrapper of that does.
 func WithOpener(open fabric.Opener) Option {
 	return func(c *jobConfig) { c.core.OpenFabric, c.hasOpener = open, true }
 }
@@ -108,6 +110,9 @@ func configure(opts []Option, byDefault string) (*jobConfig, error) {
 		if c.OpenFabric == nil {
 			return nil, errs.Invalidf("the Opener is nil")
 		}
+		if set.Encrypt {
+			c.OpenFabric = requireEncryption(c.OpenFabric)
+		}
 		given.lateBarriers = true
 		return given, nil
 	}
@@ -125,6 +130,20 @@ func configure(opts []Option, byDefault string) (*jobConfig, error) {
 	c.FabricName, c.OpenFabric = chosen.Name, chosen.Open
 	given.lateBarriers = chosen.ClosesWithBarrier
 	return given, nil
+}
+
+// requireEncryption refuses an outside fabric, unless that only wraps one of Weft's which
+// encrypts. A Fabric has no other way to say that it does.
+func requireEncryption(open fabric.Opener) fabric.Opener {
+	return func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		f, err := open(ctx, cfg)
+		if err != nil || f == nil || backend.Encrypts(f.Info().Name) {
+			return f, err
+		}
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		return nil, errors.Join(settings.ErrCannotEncrypt, f.Close(ended))
+	}
 }
 
 // warnOfUnknownSettings names variables that look like settings and are not.

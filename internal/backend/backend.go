@@ -58,6 +58,11 @@ func init() {
 	}
 }
 
+// Encrypts reports whether the named fabric honours WEFT_ENCRYPT. No vendor's library does.
+func Encrypts(name string) bool {
+	return slices.ContainsFunc(backends, func(b Backend) bool { return b.Name == name && b.Tag == "" })
+}
+
 // All returns every fabric, in order of preference.
 func All() []Backend {
 	return slices.SortedFunc(slices.Values(backends), func(a, b Backend) int { return b.priority - a.priority })

@@ -92,7 +92,7 @@ func openTCPStore(ctx context.Context, set settings.Settings, rank, size int) (S
 
 func storeConfig(set settings.Settings, rank, size int, secret []byte) tcpstore.Config {
 	return tcpstore.Config{
-		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Host: host.ID(),
+		Addr: set.Addr, Rank: rank, Size: size, Secret: secret, Encrypt: set.Encrypt, Host: host.ID(),
 		Timeout: set.StartTimeout, PeerTimeout: set.PeerTimeout, KeepGoing: set.KeepGoing,
 		Ended: func(status int, cause error) { exitRank(rank, status, cause) },
 	}

@@ -52,9 +52,9 @@ func TestTheReserveServesEachDialerInTurn(t *testing.T) {
 	})
 	defer l.Close()
 	for _, c := range conns {
-		v, err := config(0).Handshake(t.Context(), c, 1)
+		r, err := config(0).Handshake(t.Context(), c, 1)
 		require.NoError(t, err)
-		assert.Equal(t, Verdict(9), v)
+		assert.Equal(t, Verdict(9), r.Verdict)
 	}
 	assert.Empty(t, failures)
 }

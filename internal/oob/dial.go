@@ -78,14 +78,15 @@ func (cfg Config) Dial(ctx context.Context, peer int, targets []network.Target) 
 }
 
 // Handshake authenticates a connection that the caller has made itself, or closes it.
-func (cfg Config) Handshake(ctx context.Context, c net.Conn, peer int) (Verdict, error) {
+// The caller then uses the Response's connection in place of c.
+func (cfg Config) Handshake(ctx context.Context, c net.Conn, peer int) (Response, error) {
 	return cfg.handshakeInTurn(ctx, c, peer, make(chan struct{}, 1))
 }
 
 // handshakeInTurn is Handshake for connections that compete. Each takes the semaphore
 // turn before it sends its proof, and the one that succeeds keeps it. So the others can
 // be cancelled without breaking a connection that the peer has accepted.
-func (cfg Config) handshakeInTurn(ctx context.Context, c net.Conn, peer int, turn chan struct{}) (v Verdict, err error) {
+func (cfg Config) handshakeInTurn(ctx context.Context, c net.Conn, peer int, turn chan struct{}) (r Response, err error) {
 	err = network.Negotiate(ctx, c, func() error {
 		cfg.enableKeepalive(c)
 		h, err := cfg.greet(c, peer)
@@ -97,13 +98,16 @@ func (cfg Config) handshakeInTurn(ctx context.Context, c net.Conn, peer int, tur
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		v, err = h.prove(c)
+		r.Conn, r.Verdict, err = cfg.prove(c, h)
 		if err != nil {
 			<-turn
 		}
 		return err
 	})
-	return v, err
+	if err != nil {
+		return Response{}, err
+	}
+	return r, nil
 }
 
 // A race is the attempts of one Dial, one for each target.
@@ -135,18 +139,19 @@ func (r *race) mayStart(t network.Target) bool {
 func (r *race) try(ctx context.Context, target network.Target) error {
 	var deadline time.Time // set by the first failure
 	for {
-		var v Verdict
+		var response Response
 		c, err := r.connect(ctx, target)
 		if err == nil {
 			r.connected.Add(1)
-			v, err = r.handshakeInTurn(ctx, c, r.peer, r.turn)
+			response, err = r.handshakeInTurn(ctx, c, r.peer, r.turn)
 			r.connected.Add(-1)
 		} else if !errors.Is(err, syscall.EAGAIN) { // which says that a Unix socket's backlog is full
 			return err
 		}
 		switch {
 		case err == nil:
-			r.winner = Response{c, v, target}
+			response.Target = target
+			r.winner = response
 			return nil
 		case IsRefusal(err), !deadline.IsZero() && time.Now().After(deadline):
 			return target.Blame(fmt.Errorf("handshake: %w", err))

@@ -6,6 +6,7 @@ package oob
 //	greeting          →
 //	                  ←  greeting
 //	proof             →
+//	(TLS starts here, if the ends encrypt: see tls.go)
 //	                  ←  verdict, proof
 //
 // A proof is the HMAC-SHA256, under the secret, of the sender's role, the verdict and
@@ -19,6 +20,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 )
 
 // A Verdict is the server's answer to a dialer that has proved itself. Each protocol
@@ -43,7 +45,7 @@ var ErrNotWeft = Refusef("the other end does not speak Weft's protocol")
 var errSecret = Refusef("the other end has a different secret")
 
 // Derive returns a value that only a holder of the secret can compute. Each use has a
-// purpose of its own, and the handshake has taken 'd' and 'l'.
+// purpose of its own, and the handshake has taken 'd', 'k' and 'l'.
 func Derive(secret []byte, purpose byte, parts ...[]byte) []byte {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write([]byte{purpose})
@@ -57,13 +59,21 @@ func Derive(secret []byte, purpose byte, parts ...[]byte) []byte {
 // sender expects at the other end, and 16 random bytes. Numbers are little-endian uint32.
 type greeting [32]byte
 
-func (g greeting) version() uint32 { return binary.LittleEndian.Uint32(g[4:]) }
+// encryptFlag is set in the version of a sender that has Config.Encrypt.
+const encryptFlag = 1 << 31
+
+func (g greeting) version() uint32 { return binary.LittleEndian.Uint32(g[4:]) &^ encryptFlag }
+func (g greeting) encrypts() bool  { return binary.LittleEndian.Uint32(g[4:])&encryptFlag != 0 }
 func (g greeting) from() int       { return int(binary.LittleEndian.Uint32(g[8:])) }
 func (g greeting) to() int         { return int(binary.LittleEndian.Uint32(g[12:])) }
 
 func (cfg Config) writeGreeting(w io.Writer, to int) (g greeting, err error) {
 	copy(g[:], cfg.Protocol.Magic[:])
-	binary.LittleEndian.PutUint32(g[4:], cfg.Protocol.Version)
+	version := cfg.Protocol.Version
+	if cfg.Encrypt {
+		version |= encryptFlag
+	}
+	binary.LittleEndian.PutUint32(g[4:], version)
 	binary.LittleEndian.PutUint32(g[8:], uint32(cfg.Rank))
 	binary.LittleEndian.PutUint32(g[12:], uint32(to))
 	rand.Read(g[16:])
@@ -84,9 +94,13 @@ func (p Protocol) readGreeting(r io.Reader) (g greeting, err error) {
 	return g, err
 }
 
-func (p Protocol) checkVersion(g greeting) error {
-	if g.version() != p.Version {
+// checkAgreement compares the other end's version and encryption with this one's.
+func (cfg Config) checkAgreement(g greeting) error {
+	switch p := cfg.Protocol; {
+	case g.version() != p.Version:
 		return Refusef("the other end speaks %s version %d, and this build version %d", p.Name, g.version(), p.Version)
+	case g.encrypts() != cfg.Encrypt:
+		return Refusef("only one of the two ends has WEFT_ENCRYPT=1; set it on every rank or on none")
 	}
 	return nil
 }
@@ -114,7 +128,7 @@ func (cfg Config) greet(c io.ReadWriter, peer int) (h handshake, err error) {
 	if h.server, err = cfg.Protocol.readGreeting(c); err != nil {
 		return h, err
 	}
-	if err := cfg.Protocol.checkVersion(h.server); err != nil {
+	if err := cfg.checkAgreement(h.server); err != nil {
 		return h, err
 	}
 	if h.server.from() != peer {
@@ -123,11 +137,19 @@ func (cfg Config) greet(c io.ReadWriter, peer int) (h handshake, err error) {
 	return h, nil
 }
 
-// prove is the dialer's second half.
-func (h handshake) prove(c io.ReadWriter) (Verdict, error) {
-	if _, err := c.Write(h.dialerProof()); err != nil {
-		return 0, err
+// prove is the dialer's second half. It returns the connection to use in place of c.
+func (cfg Config) prove(c net.Conn, h handshake) (_ net.Conn, v Verdict, err error) {
+	_, err = c.Write(h.dialerProof())
+	if err == nil && cfg.encrypts(c) {
+		c, err = h.encryptAsDialer(c)
 	}
+	if err == nil {
+		v, err = h.readReply(c)
+	}
+	return c, v, err
+}
+
+func (h handshake) readReply(c io.Reader) (Verdict, error) {
 	var reply [1 + sha256.Size]byte
 	if _, err := io.ReadFull(c, reply[:]); err != nil {
 		return 0, err
@@ -150,7 +172,7 @@ func (cfg Config) verify(c io.ReadWriter) (h handshake, err error) {
 	if h.server, err = cfg.writeGreeting(c, peer); err != nil {
 		return h, err
 	}
-	if err := cfg.Protocol.checkVersion(h.dialer); err != nil {
+	if err := cfg.checkAgreement(h.dialer); err != nil {
 		return h, err
 	}
 	if h.dialer.to() != cfg.Rank || cfg.Size > 0 && (peer == cfg.Rank || uint(peer) >= uint(cfg.Size)) {

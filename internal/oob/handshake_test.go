@@ -22,7 +22,10 @@ func asDialer(c io.ReadWriter, peer int) (Verdict, error) {
 	if err != nil {
 		return 0, err
 	}
-	return h.prove(c)
+	if _, err := c.Write(h.dialerProof()); err != nil {
+		return 0, err
+	}
+	return h.readReply(c)
 }
 
 // record returns what each side sends when rank 0 dials rank 1.

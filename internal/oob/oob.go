@@ -4,6 +4,7 @@
 //
 // Before anything else is read from a connection, both ends prove that they know the
 // job's secret. Both wait out a shortage of descriptors, and turn on keepalive.
+// With [Config.Encrypt], a TCP connection is an [Encrypted].
 package oob
 
 import (
@@ -38,6 +39,9 @@ type Config struct {
 	DialTimeout time.Duration
 	// PeerTimeout is how long the other host of a connection may be silent.
 	PeerTimeout time.Duration
+
+	// Encrypt has TCP connections carry TLS. Both ends must agree on it.
+	Encrypt bool
 
 	Logger *slog.Logger // may be nil
 }

@@ -80,7 +80,7 @@ func (s *Server) authenticate(r *Request, entry *list.Element, handle func(*Requ
 	if s.Verify != nil {
 		err = s.Verify(r.Conn)
 	} else {
-		r.handshake, err = s.verify(r.Conn)
+		err = s.shakeHands(r)
 	}
 
 	s.mu.Lock()
@@ -97,6 +97,19 @@ func (s *Server) authenticate(r *Request, entry *list.Element, handle func(*Requ
 	if IsRefusal(err) && s.OnRefusal != nil {
 		s.OnRefusal(r.Conn.RemoteAddr(), err)
 	}
+}
+
+// shakeHands takes the handshake up to the verdict.
+func (s *Server) shakeHands(r *Request) (err error) {
+	r.handshake, err = s.verify(r.Conn)
+	if err != nil || !s.encrypts(r.Conn) {
+		return err
+	}
+	encrypted, err := r.handshake.encryptAsServer(r.Conn)
+	if err == nil {
+		r.Conn = encrypted
+	}
+	return err
 }
 
 // addPending lists a new connection as unauthenticated, and enforces the cap.

@@ -77,8 +77,8 @@ func TestShutdownAnswersDialersThatHaveConnected(t *testing.T) {
 		defer close(done)
 		s.Shutdown(time.Now().Add(time.Minute))
 	}()
-	v, err := config(0).Handshake(t.Context(), c, 1)
+	r, err := config(0).Handshake(t.Context(), c, 1)
 	require.NoError(t, err)
-	assert.Equal(t, Verdict(7), v)
+	assert.Equal(t, Verdict(7), r.Verdict)
 	<-done
 }

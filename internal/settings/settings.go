@@ -35,6 +35,7 @@ type Settings struct {
 	PeerTimeout    time.Duration
 	Interfaces     []Interface // in order of preference; empty for all
 	Ports          PortRange   // zero for any port
+	Encrypt        bool
 
 	// These describe a job that has no launcher.
 	Addr         string // host and port
@@ -45,6 +46,9 @@ type Settings struct {
 	StartTimeout time.Duration
 	KeepGoing    bool
 }
+
+// ErrCannotEncrypt is the error of a fabric whose traffic is not Weft's to encrypt.
+var ErrCannotEncrypt = errors.New("WEFT_ENCRYPT=1, and this fabric cannot encrypt; set WEFT_FABRIC=fallback, or unset WEFT_ENCRYPT")
 
 // table returns every setting, with parsers that store into s. It gives s their defaults.
 func table(s *Settings) []Row {
@@ -92,6 +96,8 @@ func table(s *Settings) []Row {
 			"interface names or CIDR ranges for tcp between hosts, best first"),
 		optional(&s.Ports, parsePorts, "WEFT_PORTS", "any",
 			"the ports that tcp may listen on, such as 50000-50099"),
+		withDefault(&s.Encrypt, parseBool, "WEFT_ENCRYPT", "off",
+			"use TLS on every TCP connection, and refuse a fabric that cannot"),
 		optional(&s.Addr, parseAddr, "WEFT_ADDR", "none",
 			"host:port at which ranks with no launcher meet; rank 0 listens"),
 		optional(&s.Rank, atLeast(0), "WEFT_RANK", "the launcher's",

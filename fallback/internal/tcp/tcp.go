@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/oob"
 	"github.com/weft-hpc/weft/internal/oob/keepalive"
 	"github.com/weft-hpc/weft/internal/shortage"
 )
@@ -106,7 +107,7 @@ func newLink(host link.Host, p poller) *Link {
 // Adopt takes over an authenticated connection. Any goroutine may call it.
 func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
 	path := l.network.PathOf(nc)
-	if err := keepalive.AllowStalls(nc); err != nil {
+	if err := keepalive.AllowStalls(oob.Socket(nc)); err != nil {
 		return path.Blame(err)
 	}
 	return shortage.Retry(ctx, timeout, func() error {
@@ -128,8 +129,11 @@ func (l *Link) add(peer int, nc net.Conn, path network.Target) (err error) {
 		return nil
 	}
 	c := &conn{link: l, peer: peer, path: path, remote: keepalive.Remote(nc)}
-	if c.socket, err = l.poller.add(nc, c); err != nil {
+	if c.socket, err = l.poller.add(oob.Socket(nc), c); err != nil {
 		return err
+	}
+	if encrypted, ok := nc.(*oob.Encrypted); ok {
+		c.socket = newTLSSocket(encrypted, c)
 	}
 	l.conns[c] = struct{}{}
 	if c.remote {

@@ -47,8 +47,8 @@ func dial(ctx context.Context, cfg Config, deadline time.Time) (net.Conn, error)
 	nc, err := dialer.DialContext(ctx, "tcp", cfg.Addr)
 	if err == nil {
 		_ = nc.SetDeadline(deadline.Add(grace)) // nc is open
-		_, err = cfg.oob().Handshake(ctx, nc, 0)
-		return nc, err
+		r, err := cfg.oob().Handshake(ctx, nc, 0)
+		return r.Conn, err
 	}
 	if errors.As(err, new(*net.DNSError)) {
 		return nil, cmp.Or(shortage.Check(), err)

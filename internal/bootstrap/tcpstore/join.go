@@ -21,6 +21,7 @@ type Config struct {
 	Addr       string // rank 0's host and port
 	Rank, Size int
 	Secret     []byte        // the user's, the same on every rank
+	Encrypt    bool          // likewise
 	Host       string        // equal on the ranks of one host
 	Timeout    time.Duration // how long to wait for the others
 
@@ -60,7 +61,7 @@ const (
 // explain a wrong one.
 func (cfg Config) oob() oob.Config {
 	return oob.Config{
-		Protocol: protocol, Secret: cfg.Secret,
+		Protocol: protocol, Secret: cfg.Secret, Encrypt: cfg.Encrypt,
 		ConnectTimeout: cfg.Timeout, DialTimeout: dialTimeout, PeerTimeout: cfg.PeerTimeout,
 	}
 }

@@ -52,6 +52,7 @@ type Router func(ctx context.Context, peer int) (Route, error)
 type Config struct {
 	Rank, Size int
 	Secret     []byte
+	Encrypt    bool
 	Host       link.Host
 	Logger     *slog.Logger
 
@@ -91,7 +92,7 @@ func New(cfg Config) *Mesh {
 	m := &Mesh{cfg: cfg, peers: make(map[int]peerState)}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.server.Config = oob.Config{
-		Protocol: protocol, Secret: cfg.Secret, Rank: cfg.Rank, Size: cfg.Size, Logger: cfg.Logger,
+		Protocol: protocol, Secret: cfg.Secret, Encrypt: cfg.Encrypt, Rank: cfg.Rank, Size: cfg.Size, Logger: cfg.Logger,
 		ConnectTimeout: cfg.Timeout, DialTimeout: cfg.Timeout, PeerTimeout: cfg.PeerTimeout,
 	}
 	m.server.OnRefusal = func(from net.Addr, cause error) {

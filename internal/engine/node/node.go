@@ -50,7 +50,7 @@ type Node struct {
 func Open(ctx context.Context, e *engine.Engine, cfg fabric.Config, set settings.Settings) (*Node, error) {
 	n := &Node{engine: e, cfg: cfg, address: Address{Host: host.Digest(host.ID())}}
 	n.Mesh = mesh.New(mesh.Config{
-		Rank: cfg.Rank, Size: cfg.Size, Secret: cfg.Secret,
+		Rank: cfg.Rank, Size: cfg.Size, Secret: cfg.Secret, Encrypt: set.Encrypt,
 		Host: e, Logger: cfg.Logger, Timeout: set.ConnectTimeout, PeerTimeout: set.PeerTimeout,
 	})
 	if !set.Shm {

@@ -37,6 +37,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/oob"
 )
 
 // Each item on a connection is a Reason, in one byte, or else one of these words, a big-endian
@@ -156,7 +158,7 @@ func (m *Monitor) serve(c *conn) {
 	m.removeLocked(c)
 	switch {
 	case errors.Is(err, errReleased):
-		if tcp, ok := c.socket.(*net.TCPConn); ok && c.isDialled() {
+		if tcp, ok := oob.Socket(c.socket).(*net.TCPConn); ok && c.isDialled() {
 			_ = tcp.SetLinger(0) // all has been read, and TIME_WAIT would hold a port for a minute
 		}
 	case wasUsed:
@@ -286,7 +288,7 @@ func (m *Monitor) onItemLocked(c *conn, word byte, body []byte) error {
 
 // blame adds the path of a connection between hosts to an error.
 func (m *Monitor) blame(c net.Conn, err error) error {
-	if _, isTCP := c.(*net.TCPConn); !isTCP {
+	if _, isTCP := oob.Socket(c).(*net.TCPConn); !isTCP {
 		return err
 	}
 	return m.network.PathOf(c).Blame(err)

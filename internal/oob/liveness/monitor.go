@@ -84,7 +84,7 @@ func Listen(rank, size int, secret []byte, gone func(peer int, reason Reason)) (
 	}
 	m.routes = map[string]bool{m.address.Host: true}
 	m.server.Config = oob.Config{
-		Protocol: protocol, Secret: secret, Rank: rank,
+		Protocol: protocol, Secret: secret, Encrypt: set.Encrypt, Rank: rank,
 		ConnectTimeout: set.ConnectTimeout, DialTimeout: keepalive.Timeout(set.PeerTimeout), PeerTimeout: set.PeerTimeout,
 	}
 	m.server.OnFailure = m.reportUnconnected
