@@ -12,8 +12,10 @@ const (
 	longBlock   = 32 << 10 // blocks from this on are worth a message between every pair
 	longBcast   = 256 << 10
 
-	maxSlotsRead      = 32 << 10 // over all the members
-	maxSharedAlltoall = 1 << 20  // of long blocks, whose second copy then stays within the cache
+	maxSlotsRead      = 32 << 10  // over all the members
+	maxSharedAlltoall = 1 << 20   // of long blocks, whose second copy then stays within the cache
+	maxSharedByTwo    = 32 << 10  // between far cores, messages move longer blocks faster
+	minReducedAtRoot  = 128 << 10 // by one of two members, while the other copies the next piece
 
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
 	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
@@ -69,6 +71,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceAlongTree(dst, src, root)
 	case m.FitsRing(n):
 		m.reduceInRings(dst, src, root)
+	case m.Segment != nil && m.Size == 2 && n >= minReducedAtRoot && m.tryReduceAtRoot(dst, src, root):
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size > 2 && n >= m.Size*longBlock:
 		m.reduceByBlocks(dst, src, root)
@@ -112,7 +115,10 @@ func (m *Member) ReduceScatter(dst, src []byte) {
 		m.reduceScatterRoundHosts(dst, src)
 	case m.fitsSlots(len(src)):
 		m.reduceScatterInSlots(dst, src)
+	case m.segmentPaysInExchange(len(src)) && m.Size <= maxFlatMembers && m.tryReduceScatterInBuffers(dst, src):
 	case m.segmentPays() && m.tryReduceScatterShared(dst, src):
+	case m.Size == 2:
+		m.reduceScatterBetweenTwo(dst, src)
 	case m.Size == 1 || b >= shortBlock:
 		m.reduceScatterPairwise(dst, src, EqualBlocks(b))
 	default:
@@ -178,7 +184,7 @@ func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	switch {
 	case blocks.areEqual() && m.fitsSlots(len(src)):
 		m.allgatherInSlots(dst, src)
-	case m.SpansHosts() || m.segmentPays():
+	case m.SpansHosts() || m.segmentPaysInExchange(blocks.start(m.Size)):
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
 	default:
 		m.allgatherBruckFrom(dst, src, blocks)
@@ -193,7 +199,7 @@ func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blo
 		m.allgatherByLeaders(dst, &blocks)
 	case m.SpansHosts():
 		m.allgatherRoundHosts(m.Size, func(host, index int) []byte { return dst(m.hosts.Member(host, index)) })
-	case m.segmentPays():
+	case m.segmentPaysInExchange(blocks.start(m.Size)):
 		m.share(blockList{count: m.Size, block: dst})
 	case m.blocksAreShort(&blocks):
 		m.allgatherPacked(dst, blocks)
@@ -210,7 +216,7 @@ func (m *Member) Alltoall(dst, src []byte) {
 		m.alltoallByHost(dst, src, b)
 	case m.fitsSlots(len(src)):
 		m.alltoallInSlots(dst, src, b)
-	case m.segmentPays() && (b < longBlock || len(src) <= maxSharedAlltoall):
+	case m.segmentPaysInExchange(len(src)) && (b < longBlock || len(src) <= maxSharedAlltoall):
 		blocks := EqualBlocks(b)
 		m.alltoallShared(b, func(i int) []byte { return blocks.Of(dst, i) }, func(i int) []byte { return blocks.Of(src, i) })
 	case m.Size >= minBruckMembers && b <= maxBruckBlock && 2*len(src) <= m.ScratchLimit:
@@ -245,8 +251,9 @@ func (m *Member) alltoallGoesByHost(blockSize int) bool {
 }
 
 // GainsFromAnyOrder reports whether [AnyOrder] would spare the network much, in a reduction of n bytes.
-func (m *Member) GainsFromAnyOrder(n int) bool {
-	return m.SpansHosts() && (!m.reducesByHost() && !m.forestIsShort(n) || m.chainPays(n))
+// Only one to a root can take a chain.
+func (m *Member) GainsFromAnyOrder(n int, toRoot bool) bool {
+	return m.SpansHosts() && (!m.reducesByHost() && !m.forestIsShort(n) || toRoot && m.chainPays(n))
 }
 
 // SpansHosts reports whether the collectives run in two levels.
@@ -262,6 +269,11 @@ func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSi
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
+
+// segmentPaysInExchange is for members that all send and receive parts of n bytes.
+func (m *Member) segmentPaysInExchange(n int) bool {
+	return m.Segment != nil && (m.Size > 2 || n <= maxSharedByTwo)
+}
 
 // blocksAreShort reports whether the blocks are best packed together and forwarded.
 func (m *Member) blocksAreShort(blocks *Blocks) bool {

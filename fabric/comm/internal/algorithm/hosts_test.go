@@ -204,3 +204,14 @@ func TestALongReduceOnManyHosts(t *testing.T) {
 		require.Positive(t, ports[0].remote.bytes, "along the tree, the first host would send nothing to a root of its own")
 	}
 }
+
+// Hosts of a power of two are whole subtrees, so only the chain of a Reduce is left to gain.
+func TestOnlyAReduceGainsFromAnyOrderOnAlignedHosts(t *testing.T) {
+	const n = 4 << 20
+	m := algorithm.Member{Size: 16, ScratchLimit: ampleScratch, ElemSize: 8}
+	m.Place(dealt(16, 4, 4))
+	require.True(t, m.GainsFromAnyOrder(n, true))
+	require.False(t, m.GainsFromAnyOrder(n, false))
+	m.Place(dealt(16, 4, 1))
+	require.True(t, m.GainsFromAnyOrder(n, false))
+}

@@ -20,6 +20,24 @@ func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
 	})
 }
 
+// reduceScatterBetweenTwo is the pairwise exchange of two members, which can form the result in dst.
+func (m *Member) reduceScatterBetweenTwo(dst, src []byte) {
+	other, size := 1-m.Rank, m.pieceSize(len(dst), m.ScratchLimit)
+	tmp := m.Scratch(size)
+	for at := range pieces(len(dst), size) {
+		result := piece(dst, at, size)
+		mine, sent := piece(cell(src, m.Rank, len(dst)), at, size), piece(cell(src, other, len(dst)), at, size)
+		theirs := tmp[:len(result)]
+		if !inPlace(result, sent) {
+			theirs = m.placeForOperand(result, mine, tmp, m.Rank == 0)
+		}
+		if !m.sendRecv(other, sent, other, theirs) {
+			return
+		}
+		m.merge(result, mine, theirs, m.Rank == 0)
+	}
+}
+
 // reduceScatterPairwise leaves in dst the combination of this member's block, by the
 // pairwise exchange: P-1 steps and n bytes.
 func (m *Member) reduceScatterPairwise(dst, src []byte, blocks Blocks) bool {

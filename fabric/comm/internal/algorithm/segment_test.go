@@ -1,6 +1,7 @@
 package algorithm_test
 
 import (
+	"bytes"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -135,6 +136,36 @@ func TestAScanInSlotsGroupsAsOneByMessages(t *testing.T) {
 			tm.shares = everyHost
 			ports := tm.run(t, "scan in slots", func(m *algorithm.Member) (_, _ []byte) { return scan(m), byMessages[m.Rank] })
 			require.Zero(t, ports[0].messages)
+		}
+	}
+}
+
+// Two members have algorithms of their own, and each may work in place in any way.
+func TestReductionsBetweenTwo(t *testing.T) {
+	for _, shares := range []func(int) bool{everyHost, nil} {
+		for _, limit := range []int{16 << 10, ampleScratch} {
+			for _, block := range []int{0, 24, 2400, 16368, 240_000} {
+				for way := range 3 {
+					tm := team{size: 2, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(2), shares: shares}
+					want := onTree(2, 2*block)
+					tm.run(t, "reduce-scatter", func(m *algorithm.Member) (_, _ []byte) {
+						src := bytes.Clone(input(m.Rank, 2*block))
+						dst := [][]byte{junk(block), src[:block], src[m.Rank*block:][:block]}[way]
+						m.ReduceScatter(dst, src)
+						return dst, want[m.Rank*block:][:block]
+					})
+					tm.run(t, "reduce", func(m *algorithm.Member) (got, _ []byte) {
+						for root := range 2 {
+							dst, src := buffers(input(m.Rank, 2*block), way > 0)
+							m.Reduce(dst, src, root)
+							if m.Rank == root {
+								got = dst
+							}
+						}
+						return got, want
+					})
+				}
+			}
 		}
 	}
 }

@@ -52,21 +52,21 @@ func (s *teamState) rankOnHost(index int) int {
 	return s.placement.Member(s.placement.Host(s.team.Rank()), index)
 }
 
-// chooseOrder lets a reduction of n bytes take any order, if that cannot change
+// chooseOrder lets a reduction take any order, if that cannot change
 // its result. Members may have passed the same Op in ways that do not all show it to be built in,
 // so they vote. That is worth its cost only for a long vector.
-func (x *Exchange) chooseOrder(op Combiner, elemSize, n int) {
+func (x *Exchange) chooseOrder(p *Plan) {
 	freedom := x.state.freedom()
-	x.reduceWith(op, elemSize, freedom)
-	if !x.votesOnOrder(op, n) {
+	x.reduceWith(p.Op, p.ElemSize, freedom)
+	if !x.votesOnOrder(p) {
 		return
 	}
-	x.vote = x.isBuiltIn(op)
+	x.vote = x.isBuiltIn(p.Op)
 	allreduceInHostOrder(x, &x.vote, and)
 	if x.vote {
 		freedom = algorithm.AnyOrder
 	}
-	x.reduceWith(op, elemSize, freedom)
+	x.reduceWith(p.Op, p.ElemSize, freedom)
 }
 
 // freedom is that of the team's reductions, unless a vote widens it.
@@ -77,8 +77,8 @@ func (s *teamState) freedom() algorithm.Freedom {
 	return algorithm.FixedOrder
 }
 
-func (x *Exchange) votesOnOrder(op Combiner, n int) bool {
-	return x.Member.SpansHosts() && op != nil && x.Member.GainsFromAnyOrder(n) && op.onIntegers()
+func (x *Exchange) votesOnOrder(p *Plan) bool {
+	return x.Member.SpansHosts() && p.Op != nil && x.Member.GainsFromAnyOrder(p.Length, p.Kind == Reduce) && p.Op.onIntegers()
 }
 
 func and(acc, in []bool) { acc[0] = acc[0] && in[0] }

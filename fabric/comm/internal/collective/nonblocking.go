@@ -61,7 +61,7 @@ func (s *teamState) runStarted() {
 		c := s.started.Pop()
 		s.running = c
 		if !s.trySchedule(c) {
-			s.team.Job().GoLocked(c.runBlocking)
+			c.op.Run(c.runBlocking)
 		}
 	}
 	s.inRunStarted = false

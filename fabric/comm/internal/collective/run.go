@@ -43,7 +43,7 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	x.prefetch(p)
 	if p.Op != nil {
 		x.reduceWith(p.Op, p.ElemSize, s.freedom())
-		if x.votesOnOrder(p.Op, p.Length) {
+		if x.votesOnOrder(p) {
 			return runAndUnlock(ctx, t, p, nil)
 		}
 	}
@@ -158,7 +158,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 			x.considerSegment(p.Length)
 		}
 		if kind.reducesOnTree {
-			x.chooseOrder(p.Op, p.ElemSize, p.Length)
+			x.chooseOrder(p)
 		} else {
 			x.reduceWith(p.Op, p.ElemSize, algorithm.FixedOrder)
 		}

@@ -35,7 +35,7 @@ func (s *teamState) trySchedule(c *nonBlocking) bool {
 	}
 	x.prefetch(p)
 	x.reduceWith(p.Op, p.ElemSize, s.freedom())
-	if p.Op != nil && !s.feature.isKnownBuiltIn(p.Op) || x.votesOnOrder(p.Op, p.Length) {
+	if p.Op != nil && !s.feature.isKnownBuiltIn(p.Op) || x.votesOnOrder(p) {
 		return false
 	}
 	x.begin(context.Background(), c.seq, p)

@@ -44,6 +44,7 @@ type Operation struct {
 	// For an operation that is not on the fabric. Either may be nil.
 	Describe func() waits.Wait
 	cancel   func() bool
+	runner   chan struct{} // closed when the goroutine that Run has started ends
 
 	view      *datatype.View // the buffer, if that is not contiguous; kept for reuse
 	lendsView bool           // the fabric is given view in place of Buf
@@ -78,8 +79,8 @@ func fabricDone(done *fabric.Op) { operationOf(done).Finish() }
 // While the collector runs, storing a pointer costs many times as much as testing it. So
 // here, and elsewhere on a message's path, the test comes first.
 func (op *Operation) dropReferences() {
-	if op.Then != nil || op.Staging != nil || op.done != nil || op.cancel != nil || op.Describe != nil || op.lendsView {
-		op.Then, op.Staging, op.done, op.cancel, op.Describe = nil, nil, nil, nil, nil
+	if op.Then != nil || op.Staging != nil || op.done != nil || op.cancel != nil || op.Describe != nil || op.runner != nil || op.lendsView {
+		op.Then, op.Staging, op.done, op.cancel, op.Describe, op.runner = nil, nil, nil, nil, nil, nil
 		op.dropView()
 	}
 	op.Buf, op.request = nil, nil
@@ -108,6 +109,28 @@ func (op *Operation) started(done bool, list *List) {
 	}
 	op.onFabric = true
 	list.Add(op)
+}
+
+// Run starts a goroutine, without the lock, that polls for op until it has finished it.
+func (op *Operation) Run(f func()) {
+	ended := make(chan struct{})
+	op.runner = ended
+	op.worker.job.GoLocked(func() {
+		defer close(ended)
+		f()
+	})
+}
+
+// awaitRunner waits until that goroutine or the context ends, with the lock released. A waiter that
+// polled instead would take the core from that goroutine, and have to wake it for each message.
+func (op *Operation) awaitRunner(ctx context.Context) {
+	w, ended := op.worker, op.runner
+	w.Unlock()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+	}
+	w.Lock()
 }
 
 // Finished reports whether op has its result.

@@ -58,6 +58,10 @@ func (r *Request) waitLocked(ctx context.Context, w *Worker) error {
 		w.FlushDeferred()
 		return nil
 	}
+	if r.op.runner != nil {
+		w.FlushDeferred()
+		r.op.awaitRunner(ctx)
+	}
 	// A persistent request may be started again before this goroutine wakes.
 	for r.pendingLocked() {
 		op := r.op
