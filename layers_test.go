@@ -43,11 +43,12 @@ var layers = []string{
 	`internal/backend fabric/fabrictest`,
 
 	// The inside of comm, and comm.
-	`fabric/comm/internal/placement`,
+	`fabric/comm/internal/agreement fabric/comm/internal/placement`,
 	`fabric/comm/internal/errs fabric/comm/internal/gate
 	 fabric/comm/internal/permit fabric/comm/internal/progress fabric/comm/internal/rankmap fabric/comm/internal/vector`,
 	`fabric/comm/internal/datatype`,
 	`fabric/comm/internal/algorithm fabric/comm/internal/core`,
+	`fabric/comm/internal/recovery`,
 	`fabric/comm/internal/collective fabric/comm/internal/diag`,
 	`fabric/comm/internal/am fabric/comm/internal/rma`,
 	`fabric/comm`,

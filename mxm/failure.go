@@ -33,6 +33,9 @@ func (r *rank) watchedPeer(rank int) *peer {
 	return p
 }
 
+// MayHaveSentTo implements link.PeerTracker.
+func (r *rank) MayHaveSentTo(peer int) bool { return r.peers[peer].watched }
+
 func (r *rank) startWatching(p *peer) {
 	p.watched = true
 	r.lookups.Go(func(ctx context.Context) {

@@ -67,6 +67,9 @@ func (r *rank) findPeer(rank int) *peer {
 	return p
 }
 
+// MayHaveSentTo implements link.PeerTracker.
+func (r *rank) MayHaveSentTo(peer int) bool { return r.peers[peer] != nil }
+
 // record returns the record of a rank, and does not connect.
 func (r *rank) record(rank int) *peer {
 	p := r.peers[rank]

@@ -222,16 +222,6 @@ func outlive(t *testing.T, n int, b func(t testing.TB, ctx context.Context, worl
 	})
 }
 
-func requireFailedOrBroken(t testing.TB, dead int, err error) {
-	t.Helper()
-	var peer *comm.PeerError
-	if errors.As(err, &peer) {
-		require.Equal(t, dead, peer.Rank)
-	} else {
-		require.ErrorIs(t, err, comm.ErrTeamBroken)
-	}
-}
-
 func TestDeathDuringCollectives(t *testing.T) {
 	outlive(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team, die func()) {
 		survivors, v := firstRanks(t, ctx, world, 4), make([]int, 1<<18)
@@ -260,7 +250,7 @@ func TestDeathDuringCollectives(t *testing.T) {
 		}
 		all.Wait()
 		for _, err := range errs {
-			requireFailedOrBroken(t, 4, err)
+			requireDeathOf(t, 4, err)
 		}
 		require.ErrorIs(t, teams[0].Destroy(ctx), comm.ErrPeerFailed)
 		require.ErrorIs(t, comm.Barrier(ctx, teams[0]), comm.ErrClosed)

@@ -348,6 +348,7 @@ func TestCollectivesAllocateNothing(t *testing.T) {
 				call func() error
 			}{
 				{"barrier", func() error { return comm.Barrier(ctx, world) }},
+				{"agree", func() error { return errorOf(world.Agree(ctx, true)) }},
 				{"bcast", func() error { return comm.Bcast(ctx, world, one, 1) }},
 				{"reduce", func() error { return comm.Reduce(ctx, world, all, all2, comm.Sum, 1) }},
 				{"allreduce", func() error { return comm.Allreduce(ctx, world, all, all2, comm.Sum) }},

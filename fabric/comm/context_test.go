@@ -134,15 +134,56 @@ func TestReleasedIDIsSweptBeforeReuse(t *testing.T) {
 	}, roomForTeams(1))
 }
 
-func TestBrokenTeamsIDIsRetired(t *testing.T) {
-	inProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		team := dupOf(t, ctx, world)
-		if world.Rank() == 0 {
-			require.Error(t, comm.Barrier(spentContext(ctx), team))
+// Each team has the one id that there is, and leaves messages of every kind behind.
+func TestBrokenAndRevokedTeamsGiveBackTheirIDs(t *testing.T) {
+	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		next, long := (world.Rank()+1)%3, make([]int, 1<<16)
+		for round := range 24 {
+			team, got := dupOf(t, ctx, world), []int{-1}
+			_, err := comm.Sendrecv(ctx, team, []int{round}, next, 0, got, (next+1)%3, comm.AnyTag)
+			require.NoError(t, err)
+			require.Equal(t, round, got[0])
+			requireWorking(t, ctx, team)
+			require.NoError(t, comm.Barrier(ctx, world))
+
+			leftovers := []*comm.Request{comm.Isend(team, []int{-1}, next, 1), comm.Isend(team, long, next, 2)}
+			switch {
+			case world.Rank() != round%3:
+				leftovers = append(leftovers, comm.Ibcast(team, make([]int, 1<<(round%17)), (round+1)%3))
+			case round%2 == 0:
+				team.Revoke()
+			default:
+				require.Error(t, comm.Barrier(spentContext(ctx), team))
+			}
+			require.NoError(t, team.Destroy(ctx))
+			_ = comm.WaitAll(ctx, leftovers...) // which must only end
 		}
-		require.NoError(t, team.Destroy(ctx))
-		require.ErrorIs(t, errorOf(world.Dup(ctx)), comm.ErrExhausted)
 	}, roomForTeams(1))
+}
+
+func TestRecoveriesLeaveMemoryFlat(t *testing.T) {
+	runLocal(t, "loopback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		cycle := func(n int) int {
+			for round := range n {
+				window := windowOf[int](t, ctx, team, 1000)
+				require.NoError(t, comm.Barrier(ctx, world))
+				comm.Isend(team, make([]int, 100), (team.Rank()+1)%3, 0)
+				if team.Rank() == round%3 {
+					team.Revoke()
+				}
+				require.ErrorIs(t, errorOf(team.Dup(ctx)), comm.ErrRevoked)
+				next, err := team.Shrink(ctx)
+				require.NoError(t, err)
+				require.ErrorIs(t, window.Free(ctx), comm.ErrRevoked)
+				require.NoError(t, team.Destroy(ctx))
+				team = next
+			}
+			return heapInUse(t, ctx, world)
+		}
+		before := cycle(100)
+		require.Less(t, cycle(fullOr(70_000, scaled(2000)))-before, 64<<10)
+	}, roomForTeams(8))
 }
 
 // heapInUse is what the whole process holds, once every rank has come here.

@@ -28,6 +28,9 @@ var (
 	ErrMismatch = errs.ErrMismatch
 	// ErrTeamBroken means that a collective has failed on some member.
 	ErrTeamBroken = errs.ErrTeamBroken
+	// ErrRevoked means that a member has called [Team.Revoke]. It is an
+	// ErrTeamBroken too.
+	ErrRevoked = errs.ErrRevoked
 	// ErrExhausted means that a stated limit has been reached.
 	ErrExhausted = host.ErrExhausted
 )

@@ -163,6 +163,7 @@ var teamCalls = calls{
 	"questions": func(p pair) error {
 		job := p.team.Job()
 		_, _, _, _ = job.Stats(), job.FabricName(), job.World(), p.team.String()
+		_, _ = p.team.Failed(), p.team.Acknowledge()
 		_, _ = p.team.JobRank(p.team.Rank())
 		_, _ = p.team.RankOf(p.team.Size())
 		return errorOf(comm.NewGrid(p.team, []int{0}, nil))
@@ -210,6 +211,12 @@ var collectiveCalls = calls{
 			return err
 		}
 		return team.Release()
+	},
+	"Agree": func(p pair) error { return errorOf(p.team.Agree(p.ctx, true)) },
+	"Shrink": func(p pair) error {
+		team, err := p.team.Shrink(p.ctx)
+		team.Revoke()
+		return p.made(team, err)
 	},
 	"NewWindow": func(p pair) error {
 		w, err := comm.NewWindow[int64](p.ctx, p.team, 2*p.length)

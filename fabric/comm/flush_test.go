@@ -107,7 +107,7 @@ func TestDeathDuringOneSidedAccess(t *testing.T) {
 			err = errors.Join(w.Put(ctx, src, 2, world.Rank()*len(src)), w.Flush(ctx, 2))
 		}
 		require.ErrorIs(t, err, comm.ErrPeerFailed)
-		requireFailedOrBroken(t, 2, w.Fence(ctx))
+		requireDeathOf(t, 2, w.Fence(ctx))
 		require.ErrorIs(t, errorOf(comm.Recv[byte](ctx, world, nil, 2, 0)), comm.ErrPeerFailed)
 		for i, err := range append(everyWindowCall(ctx, w, 2, 0), w.Flush(ctx, 2)) {
 			var peer *comm.PeerError
@@ -118,6 +118,6 @@ func TestDeathDuringOneSidedAccess(t *testing.T) {
 		peer := 1 - world.Rank()
 		require.NoError(t, errors.Join(append(everyWindowCall(ctx, w, peer, 0), w.Flush(ctx, peer))...))
 		_, _ = comm.Sendrecv[byte](ctx, world, nil, peer, 0, nil, peer, 0) // it ends either way once the peer is done
-		requireFailedOrBroken(t, 2, w.Free(ctx))
+		requireDeathOf(t, 2, w.Free(ctx))
 	})
 }

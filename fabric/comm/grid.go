@@ -41,7 +41,7 @@ func NewGrid(t *Team, dims []int, periodic []bool) (*Grid, error) {
 	if t.Job() != nil {
 		worker := t.core().Worker()
 		worker.Lock()
-		err = t.core().CheckOpenLocked()
+		err = t.core().CheckNotShutLocked()
 		worker.Unlock()
 	}
 	switch {

@@ -14,6 +14,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/diag"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/recovery"
 	"github.com/weft-hpc/weft/fabric/comm/internal/rma"
 	"github.com/weft-hpc/weft/internal/backend"
 	"github.com/weft-hpc/weft/internal/bootstrap"
@@ -81,7 +82,7 @@ type jobConfig struct {
 
 // assembly is the one place where the features are plugged into the core.
 var assembly = core.Config{
-	Features:       []func(*core.Job){collective.InstallLocked, am.InstallLocked, rma.InstallLocked, diag.InstallLocked},
+	Features:       []func(*core.Job){recovery.InstallLocked, collective.InstallLocked, am.InstallLocked, rma.InstallLocked, diag.InstallLocked},
 	CloseHandshake: collective.CloseHandshakeLocked,
 	Explain:        diag.ExplainLocked,
 	InFlightError:  func(r *core.Request, err error) error { return &InFlightError{(*Request)(r), err} },

@@ -97,6 +97,9 @@ func (e *Engine) endpoint(peer int) *endpoint {
 	return ep
 }
 
+// MayHaveSentTo implements [link.PeerTracker].
+func (e *Engine) MayHaveSentTo(peer int) bool { return e.endpoints.get(peer) != nil }
+
 // disconnect closes the connection, after which the link uses none of our buffers.
 func (ep *endpoint) disconnect() {
 	if ep.conn != nil {

@@ -300,6 +300,14 @@ func (c *checker) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bo
 	return 0, false
 }
 
+// MayHaveSentTo implements [link.PeerTracker].
+func (c *checker) MayHaveSentTo(peer int) bool {
+	c.enter("MayHaveSentTo")
+	defer c.leave()
+	f, ok := c.fabric.(link.PeerTracker)
+	return !ok || f.MayHaveSentTo(peer)
+}
+
 // WatchUnmatched implements [match.Watcher].
 func (c *checker) WatchUnmatched(arrived func(fabric.Envelope)) bool {
 	c.enter("WatchUnmatched")

@@ -38,11 +38,14 @@ type Handler = func(ctx context.Context, src int, payload []byte) error
 // removed, and posts that arrived for those, which Close must account for too.
 type feature struct {
 	core.NopLifecycle
-	job             *core.Job
-	hasHandlers     bool // on any team that there has been
-	posted, handled int64
-	running         int // teams whose handlers' goroutine is running
+	job         *core.Job
+	hasHandlers bool                // on any team that there has been
+	counts      map[int]*postCounts // by job rank
+	running     int                 // teams whose handlers' goroutine is running
 }
+
+// The postCounts of a rank are the posts that have gone to it, and those of its own that have been handled.
+type postCounts struct{ posted, handled int64 }
 
 // A teamState is the package's state for one team. It is made on first use.
 type teamState struct {
@@ -60,6 +63,7 @@ type teamState struct {
 // A peer is a member that posts have gone to or come from.
 type peer struct {
 	jobRank int
+	counts  *postCounts    // on all teams
 	spent   int            // the credit taken by this rank's posts to it
 	posters progress.Queue // those that wait for credit
 
@@ -76,7 +80,7 @@ var (
 
 // InstallLocked adds active messages to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f := &feature{job: j}
+	f := &feature{job: j, counts: map[int]*postCounts{}}
 	featureKey.Set(j.World(), f)
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlPost, f.receivePost)
@@ -95,10 +99,17 @@ func stateLocked(t *core.Team) *teamState {
 func (s *teamState) peer(jobRank int) *peer {
 	p := s.peers[jobRank]
 	if p == nil {
-		p = &peer{jobRank: jobRank}
+		p = &peer{jobRank: jobRank, counts: s.feature.countsOf(jobRank)}
 		s.peers[jobRank] = p
 	}
 	return p
+}
+
+func (f *feature) countsOf(jobRank int) *postCounts {
+	if f.counts[jobRank] == nil {
+		f.counts[jobRank] = new(postCounts)
+	}
+	return f.counts[jobRank]
 }
 
 // PeerFailed wakes the posts that wait for the rank's credit.
@@ -116,6 +127,14 @@ func (f *feature) TeamShut(t *core.Team) {
 		for _, p := range s.peers {
 			t.Worker().Broadcast(&p.posters)
 		}
+	}
+}
+
+// TeamRevoked does the same, and has the posts that wait for a handler dropped.
+func (f *feature) TeamRevoked(t *core.Team) {
+	f.TeamShut(t)
+	if s := stateKey.Get(t); s != nil {
+		s.scheduleAll()
 	}
 }
 
@@ -139,22 +158,28 @@ func (f *feature) Idle(t *core.Team) bool {
 	return !stateLocked(t).running
 }
 
-// Count has no blocked posts to count, since none blocks once the rank is leaving.
+// Count has no blocked posts to count, since none blocks once the rank is leaving. Close goes on
+// without the ranks that Shrink has left out, and so without their counts.
 func (f *feature) Count(t *core.Team, sum *core.Counts) {
-	posted, handled := f.posted, f.handled
 	if !t.IsWorld() {
 		s := stateLocked(t)
-		posted, handled = s.posted, s.handled
+		sum.Posted += s.posted
+		sum.Handled += s.handled
+		return
 	}
-	sum.Posted += posted
-	sum.Handled += handled
+	for rank, counts := range f.counts {
+		if t.CheckAliveLocked(rank) == nil {
+			sum.Posted += counts.posted
+			sum.Handled += counts.handled
+		}
+	}
 }
 
 // Forget drops the team's posts, which then count as handled.
 func (f *feature) Forget(t *core.Team) {
 	if s := stateKey.Get(t); s != nil {
 		for _, p := range s.peers {
-			f.handled += int64(p.queue.Len())
+			p.counts.handled += int64(p.queue.Len())
 			p.queue = fifo.Queue[*post]{}
 		}
 	}

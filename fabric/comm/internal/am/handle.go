@@ -3,6 +3,7 @@ package am
 // Active messages, as their receiver sees them.
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -50,7 +51,7 @@ func (f *feature) receivePost(from int, h core.Header, inline []byte) bool {
 		m.payload = bufpool.Copy(inline)
 	}
 	if t == nil {
-		f.handled++
+		f.countsOf(from).handled++
 		return true
 	}
 	s := stateLocked(t)
@@ -85,9 +86,9 @@ func (f *feature) receivePayload(from int, t *core.Team, m *post) {
 
 // blocked returns a sender's oldest post if that waits for its handler to be registered.
 // None does on a rank that has called Destroy or Close, since its sender might then wait
-// for credit for ever.
+// for credit for ever. Nor does any on a revoked team, whose posts are all dropped.
 func (s *teamState) blocked(p *peer) *post {
-	leaving := s.team.DestroyingLocked() || s.feature.job.StateLocked() >= core.JobClosing
+	leaving := s.team.DestroyingLocked() || s.feature.job.StateLocked() >= core.JobClosing || s.team.CheckRevokedLocked() != nil
 	if !leaving && p.queue.Len() > 0 && s.handlers[p.queue.Front().id] == nil {
 		return p.queue.Front()
 	}
@@ -144,11 +145,12 @@ func (s *teamState) handle(p *peer, m *post) {
 	t, f := s.team, s.feature
 	src, _ := t.RankOf(p.jobRank)
 	h, ctx := s.handlers[m.id], f.job.HandlerContextLocked()
-	if h == nil && s.discarded == nil {
+	isRevoked := t.CheckRevokedLocked() != nil
+	if h == nil && !isRevoked && s.discarded == nil {
 		s.discarded = s.errNoHandler(src, m)
 	}
 	p.cutOff = p.cutOff || m.lost
-	runs := h != nil && !p.cutOff && m.refused == nil
+	runs := h != nil && !isRevoked && !p.cutOff && m.refused == nil
 	err := m.refused
 	endSpan := t.Call(verbHandler, src, m.id).TraceLocked(trace.Handler, m.size)
 
@@ -156,12 +158,13 @@ func (s *teamState) handle(p *peer, m *post) {
 	defer func() { // also after a panic, which Local survives
 		t.Worker().Lock()
 		endSpan(err)
-		// Once the worker has stopped, an error may be only that of the handler's context.
-		if err != nil && s.err == nil && !t.Worker().Stopped() {
+		// Once the worker has stopped, an error may be only that of the handler's context. And the
+		// program knows of a revocation.
+		if err != nil && s.err == nil && !t.Worker().Stopped() && !errors.Is(err, t.CheckRevokedLocked()) {
 			s.err = fmt.Errorf("handler %d, for a post from rank %d: %w", m.id, src, err)
 		}
 		s.handled++
-		f.handled++
+		p.counts.handled++
 		p.toReturn += cost(m.size)
 		if p.toReturn >= credit/4 && f.job.StateLocked() < core.JobAllShut {
 			t.SendControlLocked(src, controlCredit, uint64(p.toReturn), 0, nil, 0)

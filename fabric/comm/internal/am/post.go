@@ -54,7 +54,7 @@ func (s *teamState) post(ctx context.Context, call core.Call, payload []byte) er
 	}
 	p.spent += cost(len(payload))
 	s.posted++
-	s.feature.posted++
+	p.counts.posted++
 	if t.Job().TracedLocked() {
 		defer call.TraceLocked(trace.Post, len(payload))(nil)
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/fabric/comm/internal/recovery"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -62,6 +64,7 @@ func (s *teamState) destroy(seq uint64, hasHandlers bool) error {
 	}
 
 	x := s.startTeardown(context.Background())
+	x.Abort(t.CheckRevokedLocked())
 	s.abortDestroyIfMissing()
 	x.waitOn(&s.turnPassed, func() bool { return s.turn >= min(s.called, s.brokenFrom) })
 	totals := x.AwaitTermination(t.FeaturesIdleLocked, t.CountsLocked, t.ShutLocked)
@@ -70,19 +73,32 @@ func (s *teamState) destroy(seq uint64, hasHandlers bool) error {
 	if s.worker.Stopped() {
 		return t.Wrap("destroy", errs.ErrJobClosed)
 	}
-	s.dispose(x.err == nil && totals.Broken == 0, core.ReuseNow)
-	return t.Wrap("destroy", x.err)
+	if x.err == nil && totals.Broken == 0 && s.brokenFrom == unbroken {
+		s.free(core.ReuseNow)
+		return nil
+	}
+	s.retire()
+	dealtWith := t.CheckRevokedLocked() != nil || s.shrunk && errors.Is(x.err, fabric.ErrPeerFailed)
+	if x.err != nil && !dealtWith {
+		return t.Wrap("destroy", x.err)
+	}
+	recovery.AwaitRetirementLocked(t)
+	return nil
 }
 
-// dispose frees the team. Unless its collectives have all ended well, their messages may
-// yet come, and so its context is never reused.
-func (s *teamState) dispose(endedWell bool, reuse core.Reuse) {
+// free ends a team for which no message is on the way.
+func (s *teamState) free(reuse core.Reuse) {
 	s.team.ShutLocked()
-	if !endedWell || s.brokenFrom != unbroken {
-		s.failRemaining()
-		reuse = core.ReuseNever
-	}
-	s.team.DisposeLocked(reuse)
+	s.team.DisposeLocked()
+	s.team.FreeContextLocked(reuse)
+}
+
+// retire ends any other. Its context is freed once every living member has ended it too.
+func (s *teamState) retire() {
+	s.team.ShutLocked()
+	s.failRemaining()
+	s.team.DisposeLocked()
+	recovery.RetireLocked(s.team)
 }
 
 // Release implements comm.Team.Release.
@@ -96,6 +112,11 @@ func Release(t *core.Team) error {
 		return t.Wrap("release", err)
 	}
 	s := stateKey.Get(t)
-	s.dispose(s.called == s.turn, core.ReuseLast)
+	// A member that is late for an agreement may yet ask this one for the result.
+	if s.called == s.turn && s.brokenFrom == unbroken && !recovery.HasAgreedLocked(t) {
+		s.free(core.ReuseLast)
+	} else {
+		s.retire()
+	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (x *Exchange) dup(choice Choice) (child *core.Team, exhausted error) {
 		contexts = AllgatherValue(x, mine.context)
 	}
 	for rank, context := range contexts {
-		x.Abort(x.checkContext(rank, context))
+		x.Abort(s.checkContext(rank, context))
 	}
 	child, exhausted = x.keepUnlessFailed(child, int(all.exhausted))
 	if child != nil {

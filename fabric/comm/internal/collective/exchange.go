@@ -204,7 +204,7 @@ func (x *Exchange) waitOn(q *progress.Queue, done func() bool) bool {
 func (x *Exchange) awaited() waits.Wait {
 	s := x.state
 	wait := s.awaited(x.signature, x.seq)
-	if x.channel == core.ChannelTeardown && s.team.IsWorld() {
+	if x == s.feature.closing {
 		wait = waits.Wait{What: "Close", Collective: waits.Collective{Team: core.CloseTeamName, N: 1}}
 	}
 	for op := range x.active.All() {

@@ -10,6 +10,6 @@ import (
 func UndoDup(parent, child *core.Team) {
 	parent.Worker().Lock()
 	defer parent.Worker().Unlock()
-	child.RemoveLocked(core.ReuseNever)
+	child.GiveUpLocked(parent)
 	stateKey.Get(parent).fail(stateKey.Get(child).creation.seq, Dup, errors.New("the test says so"))
 }

@@ -47,6 +47,23 @@ func (s *teamState) placementOf(ranks []int) *placement.Map {
 	return placement.New(hosts)
 }
 
+// checkHostOf pings the ranks that share a host with one that is out of reach, if those are known.
+// Should the host have gone, they would otherwise be found one at a time, each after a timeout.
+func (f *feature) checkHostOf(jobRank int) {
+	hosts := stateKey.Get(f.job.World()).placement
+	if hosts == nil || !f.job.PeersListenLocked() {
+		return
+	}
+	host := hosts.Host(jobRank)
+	if f.silentHosts[host] || host == hosts.Host(f.job.World().Rank()) {
+		return
+	}
+	f.silentHosts[host] = true
+	for index := range hosts.Count(host) {
+		f.job.Worker().Ping(hosts.Member(host, index))
+	}
+}
+
 // rankOnHost returns the team rank of the member that has an index on this host.
 func (s *teamState) rankOnHost(index int) int {
 	return s.placement.Member(s.placement.Host(s.team.Rank()), index)

@@ -69,20 +69,20 @@ func (s *teamState) actOnMissing() {
 	}
 	m.actedOn = true
 	if s.team.Job().PeersListenLocked() {
-		for rank := range s.team.Neighbours() {
+		for rank := range s.team.NeighboursLocked() {
 			s.team.SendControlLocked(rank, controlMissingSeen, m.from, uint64(m.rank), nil, 0)
 		}
 	}
-	s.breakFrom(m.from, m.String(), false)
+	s.breakFrom(m.from, breakage{reason: m.String()}, false)
 	s.abortDestroyIfMissing()
 }
 
 // markIncomplete breaks a team that some member never had.
-func (s *teamState) markIncomplete(why string) {
+func (s *teamState) markIncomplete(why breakage) {
 	if s.missing != nil && s.missing.lacks != "" {
 		return
 	}
-	s.missing = &missingMember{lacks: why, actedOn: true}
+	s.missing = &missingMember{lacks: why.reason, actedOn: true}
 	s.breakFrom(0, why, true)
 	s.abortDestroyIfMissing()
 }

@@ -104,7 +104,7 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 	entries := AllgatherValue(x, mine)
 	for rank, e := range entries {
 		if e.color != NoColor && !e.exhausted() {
-			x.Abort(x.checkContext(rank, e.context))
+			x.Abort(x.state.checkContext(rank, e.context))
 		}
 	}
 	if !x.Failed() && x.signature.Kind == Create {
@@ -142,23 +142,27 @@ func (x *Exchange) reserve(choice Choice) (child *core.Team, mine entry) {
 // context left.
 func (x *Exchange) keepUnlessFailed(child *core.Team, exhaustedRank int) (_ *core.Team, exhausted error) {
 	if exhaustedRank != None {
-		exhausted = fmt.Errorf("%w: rank %d holds as many teams as it can", host.ErrExhausted, exhaustedRank)
+		exhausted = errNoContext(exhaustedRank)
 	}
 	switch {
 	case child == nil:
-	case x.Failed(): // other members may have the team, and send to it
-		child.RemoveLocked(core.ReuseNever)
+	case x.Failed():
+		child.GiveUpLocked(x.state.team)
 	case exhausted != nil:
-		child.RemoveLocked(core.ReuseNow)
+		child.FreeContextLocked(core.ReuseNow)
 	default:
 		return child, nil
 	}
 	return nil, exhausted
 }
 
+func errNoContext(rank int) error {
+	return fmt.Errorf("%w: rank %d holds as many teams as it can", host.ErrExhausted, rank)
+}
+
 // checkContext makes sure that a member names a context that a team can have.
-func (x *Exchange) checkContext(rank int, context uint16) error {
-	if !x.Failed() && (context == core.ControlContext || int(context) >= x.state.team.Job().ContextLimit()) {
+func (s *teamState) checkContext(rank int, context uint16) error {
+	if context == core.ControlContext || int(context) >= s.team.Job().ContextLimit() {
 		return errs.Protocolf("rank %d names context %d for its team", rank, context)
 	}
 	return nil
@@ -214,7 +218,6 @@ func (x *Exchange) form(child *core.Team, id core.TeamID, members rankmap.Map, c
 	s, parent := x.state, x.state.team
 	s.feature.attach(child, creation{parent.ID(), x.seq}, members.Size(), hosts, options)
 	child.FormLocked(id, members, contexts)
-	child.MarkLocked("team made")
 
 	switch x.signature.Kind {
 	case Create:
@@ -224,6 +227,11 @@ func (x *Exchange) form(child *core.Team, id core.TeamID, members rankmap.Map, c
 	default:
 		s.worker.Counters.Splits++
 	}
-	parent.Job().Logger().Debug("team made", "by", x.signature.Kind, "team", child, "parent", parent,
-		"size", child.Size(), "team_rank", child.Rank())
+	s.logChild(child, x.signature.Kind.String())
+}
+
+// logChild follows the making of a team, by the call of this name.
+func (s *teamState) logChild(child *core.Team, by string) {
+	child.MarkLocked("team made")
+	s.team.Job().Logger().Debug("team made", "by", by, "team", child, "parent", s.team, "size", child.Size(), "team_rank", child.Rank())
 }

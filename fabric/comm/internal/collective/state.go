@@ -21,8 +21,10 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/fabric/comm/internal/rankmap"
 	"github.com/weft-hpc/weft/internal/fifo"
 	"github.com/weft-hpc/weft/internal/freelist"
+	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -44,6 +46,10 @@ type feature struct {
 	spare       freelist.List[nonBlocking]
 
 	children map[core.TeamID]map[*teamState]struct{} // by parent, which may have been removed
+
+	survivors   rankmap.Map  // the ranks that take part in Close
+	closing     *Exchange    // nil until Close
+	silentHosts map[int]bool // by their numbers in the world's placement
 }
 
 // A teamState is the package's state for one team.
@@ -71,8 +77,10 @@ type teamState struct {
 
 	brokenFrom uint64 // the first collective that cannot finish, or unbroken
 	whyBroken  error
-	discarding bool           // the messages of those collectives are being discarded
+	announced  *breakage      // nil unless this member has told the others
 	missing    *missingMember // nil until one is known
+
+	shrunk bool // Shrink has made a team of its survivors
 
 	scratchLimit int // the same on every member
 	keepsScratch bool
@@ -88,7 +96,10 @@ var stateKey = core.NewKey[teamState]()
 
 // InstallLocked adds collectives to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f := &feature{job: j, builtInOps: map[uintptr]bool{}, children: map[core.TeamID]map[*teamState]struct{}{}}
+	f := &feature{
+		job: j, builtInOps: map[uintptr]bool{}, children: map[core.TeamID]map[*teamState]struct{}{},
+		survivors: j.World().Members(), silentHosts: map[int]bool{},
+	}
 	j.AddFeatureLocked(f)
 	j.Worker().HandleControl(controlBroken, f.receiveBroken)
 	j.Worker().HandleControl(controlClosing, f.missingHandler(false))
@@ -137,11 +148,16 @@ func (s *teamState) exchanges() []*Exchange {
 
 // PeerFailed ends any Destroy or Close that needs the rank. Other collectives fail when a
 // message to or from it does.
-func (f *feature) PeerFailed(*fabric.PeerError) {
+func (f *feature) PeerFailed(err *fabric.PeerError) {
+	f.abortCloseIfItNeeds(err)
 	for s := range stateKey.All(f.job) {
 		if s.teardown != nil {
 			s.teardown.Abort(s.team.CheckAliveLocked(core.AnySource))
 		}
+		s.repeatBreak(err.Rank)
+	}
+	if network.IsUnreachable(err) {
+		f.checkHostOf(err.Rank)
 	}
 }
 
@@ -150,6 +166,9 @@ func (f *feature) PeerFailed(*fabric.PeerError) {
 func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
 	if !t.IsWorld() {
 		stateKey.Get(t).actOnMissing()
+		return false
+	}
+	if f.closing.Failed() { // the others will see this rank fail
 		return false
 	}
 	for s := range stateKey.All(f.job) {
@@ -171,6 +190,7 @@ func (f *feature) Forget(t *core.Team) {
 	}
 	for _, x := range s.exchanges() {
 		if !x.active.Empty() {
+			f.unfinished = slices.DeleteFunc(f.unfinished, (*Exchange).TransfersFinished)
 			f.unfinished = append(f.unfinished, x)
 		}
 	}
@@ -187,6 +207,9 @@ func (f *feature) Shut() {
 
 func (f *feature) Abandon() {
 	exchanges := f.unfinished
+	if f.closing != nil {
+		exchanges = append(exchanges, f.closing)
+	}
 	for s := range stateKey.All(f.job) {
 		s.unmapSegment()
 		exchanges = append(exchanges, s.exchanges()...)

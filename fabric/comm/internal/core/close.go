@@ -96,8 +96,13 @@ func (j *Job) ShutLocked() {
 	for _, feature := range j.features {
 		feature.Shut()
 	}
+	for t := range j.contexts.formed {
+		if t.ended != nil || t.RemovedLocked() {
+			t.DiscardEverythingLocked()
+		}
+	}
 	for i := range j.contexts.released.Len() {
-		w.DiscardAll(*j.contexts.released.At(i), ChannelUser, func(m fabric.Message) { j.reportDiscardLocked(nil, m) })
+		w.discardAll(*j.contexts.released.At(i), ChannelUser, func(m fabric.Message) { j.reportDiscardLocked(nil, m) })
 	}
 }
 

@@ -31,17 +31,26 @@ func (j *Job) ContextLimit() int { return j.contexts.limit }
 // TeamsLocked yields the teams that have formed and have not been removed.
 func (j *Job) TeamsLocked() iter.Seq[*Team] {
 	return func(yield func(*Team) bool) {
-		for _, t := range j.contexts.teams {
-			if t != nil && t.state != teamForming && !yield(t) {
+		for t := range j.contexts.formed {
+			if !t.RemovedLocked() && !yield(t) {
 				return
 			}
 		}
 	}
 }
 
+// formed yields the teams that have formed, even those that are retiring.
+func (c *contextTable) formed(yield func(*Team) bool) {
+	for _, t := range c.teams {
+		if t != nil && t.state != teamForming && !yield(t) {
+			return
+		}
+	}
+}
+
 // TeamAtLocked returns the formed team that receives in a context, or nil.
 func (j *Job) TeamAtLocked(context uint16) *Team {
-	if t := j.contexts.at(uint64(context)); t != nil && t.state != teamForming {
+	if t := j.contexts.at(uint64(context)); t != nil && t.state != teamForming && !t.RemovedLocked() {
 		return t
 	}
 	return nil
@@ -71,7 +80,7 @@ func (j *Job) ReserveTeamLocked() *Team {
 		c.teams = append(c.teams, nil)
 	case c.released.Len() > 0:
 		t.context = c.released.Pop()
-		j.worker.discardArrived(t.context)
+		j.worker.discardArrived(AnySource, t.context, teamChannels)
 	default:
 		return nil
 	}
@@ -79,28 +88,55 @@ func (j *Job) ReserveTeamLocked() *Team {
 	return t
 }
 
-// A Reuse says when a removed team's context may serve another team.
+// A Reuse says when a context that is freed may serve another team.
 type Reuse uint8
 
 // The choices follow from what may still arrive in the context.
 const (
-	ReuseNow   Reuse = iota // nothing, as the members have counted
-	ReuseLast               // nothing, if the program is right
-	ReuseNever              // messages, at any time
+	ReuseNow  Reuse = iota // nothing, as the members have made sure
+	ReuseLast              // nothing, if the program is right
 )
 
-// RemoveLocked takes a team out of the job. It may be one that never formed.
-func (t *Team) RemoveLocked(reuse Reuse) {
-	c := &t.job.contexts
+// FreeContextLocked frees that of a team which is retiring, or which never formed.
+func (t *Team) FreeContextLocked(reuse Reuse) {
+	j, c := t.job, &t.job.contexts
+	if t.state == teamForming {
+		t.forgetLocked()
+	}
 	t.state = teamRemoved
 	c.teams[t.context] = nil
+	for channel := range t.discarders {
+		t.stopDiscardingLocked(channel)
+	}
+	if t.drain.started {
+		j.worker.discardArrived(AnySource, t.context, teamChannels)
+	}
+	if reuse == ReuseNow {
+		c.clean = append(c.clean, t.context)
+	} else {
+		c.released.Push(t.context)
+	}
+	for _, context := range t.unformed {
+		c.released.Push(context)
+	}
+	for _, feature := range j.features {
+		feature.Retired(t)
+	}
+	t.handleEarlyLocked()
+}
+
+// GiveUpLocked drops a team whose making has failed here. Other members may have made it and may
+// send to it, so its context is freed only with its parent's.
+func (t *Team) GiveUpLocked(parent *Team) {
+	t.state = teamRemoved
+	t.job.contexts.teams[t.context] = nil
+	parent.unformed = append(parent.unformed, t.context)
+	t.forgetLocked()
+	t.handleEarlyLocked()
+}
+
+func (t *Team) forgetLocked() {
 	for _, feature := range t.job.features {
 		feature.Forget(t)
-	}
-	switch reuse {
-	case ReuseNow:
-		c.clean = append(c.clean, t.context)
-	case ReuseLast:
-		c.released.Push(t.context)
 	}
 }

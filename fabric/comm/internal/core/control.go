@@ -35,15 +35,18 @@ const (
 	channelControl = 3
 )
 
-// A ControlKind is a control message's type on the wire. Numbers 0 to 12 are taken. A new kind
+// A ControlKind is a control message's type on the wire. Numbers 0 to 16 are taken. A new kind
 // takes the next, and Init panics if two have the same.
 type ControlKind int
 
 // The core's own kinds.
 const (
-	controlPing      ControlKind = 0 // empty; it makes a connection, or wakes its receiver
-	controlFailure   ControlKind = 1 // see failure.go
-	controlDiscarded ControlKind = 5 // see discard.go
+	controlPing      ControlKind = 0  // empty; it makes a connection, or wakes its receiver
+	controlFailure   ControlKind = 1  // see failure.go
+	controlDiscarded ControlKind = 5  // see discard.go
+	controlLeaveOut  ControlKind = 13 // see leaveout.go
+	controlRevoke    ControlKind = 14 // see revoke.go
+	controlDrain     ControlKind = 15 // see drain.go
 )
 
 // A Header is the four words that begin a control message. Their meaning is the kind's.
@@ -152,11 +155,34 @@ func (h Header) Arguments() (a, b uint64) { return h[2], h[3] }
 // TeamOfLocked returns the team that a control message is about, or nil if that has been
 // removed. A team that is still forming does not know its id, and so may be another.
 func (j *Job) TeamOfLocked(h Header) *Team {
+	if t := j.ownerOfContextLocked(h); t != nil && t.state != teamRetiring {
+		return t
+	}
+	return nil
+}
+
+// ownerOfContextLocked is TeamOfLocked that also finds a team which is retiring.
+func (j *Job) ownerOfContextLocked(h Header) *Team {
 	t := j.contexts.at(h[0])
 	if t == nil || t.state != teamForming && t.id != h.TeamID() {
 		return nil
 	}
 	return t
+}
+
+// FindTeamLocked returns the team that a control message is about, even one that is retiring, or
+// nil if there is none. While that cannot be known, because a team is still forming, it reports
+// false. The caller must then try again from [Job.AfterFormingLocked].
+func (j *Job) FindTeamLocked(h Header) (t *Team, known bool) {
+	t = j.ownerOfContextLocked(h)
+	return t, t == nil || t.state != teamForming
+}
+
+// AfterFormingLocked calls f once the team for which FindTeamLocked reported false has formed, or
+// has failed to.
+func (j *Job) AfterFormingLocked(h Header, f func()) {
+	t := j.contexts.at(h[0])
+	t.early = append(t.early, f)
 }
 
 // WithTeamLocked calls f on the team that a control message is about, once that has
@@ -165,7 +191,7 @@ func (j *Job) WithTeamLocked(h Header, f func(*Team)) {
 	switch t := j.TeamOfLocked(h); {
 	case t == nil:
 	case t.state == teamForming:
-		t.early = append(t.early, func() { j.WithTeamLocked(h, f) })
+		j.AfterFormingLocked(h, func() { j.WithTeamLocked(h, f) })
 	default:
 		f(t)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,11 +20,15 @@ import (
 )
 
 // The kinds on the wire that have sizes and offsets in them, and more than there are in all.
-const kindPost, kindAccess, maxKinds = 6, 8, 16
+const kindPost, kindAccess, kindAgreement, maxKinds = 6, 8, 16, 24
+
+// The kinds that end the world's calls, if they are well formed: leave out, revoke, and an agreement.
+var endingKinds = []core.ControlKind{13, 14, kindAgreement}
 
 var errEnough = errors.New("the test is over")
 
-// Whatever a control message says, its receiver lives, and messages still arrive.
+// Whatever a control message says, its receiver lives, and messages still arrive, unless it says
+// that they should not.
 func FuzzControlMessage(f *testing.F) {
 	const world, huge = 1, math.MaxUint64
 	add := func(kind uint8, h core.Header, payload int) { f.Add(kind, h.Encode(make([]byte, payload)).Bytes) }
@@ -40,6 +45,9 @@ func FuzzControlMessage(f *testing.F) {
 			add(kindAccess, core.Header{window, action, 3, 5}, 5)
 			add(kindAccess, core.Header{window, action, 8, 4096}, 0)
 		}
+	}
+	for label := range uint64(128) {
+		add(kindAgreement, core.Header{world, 0, 1<<24 | label, label % 3}, 4)
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, wire []byte) {
 		if kind == kindPost && len(wire) >= 32 {
@@ -65,9 +73,15 @@ func forge(ctx context.Context, world *comm.Team, kind core.ControlKind, wire []
 	if err := errors.Join(words, triples, empties, handler); err != nil {
 		return err
 	}
+	unlessEnded := func(err error) error {
+		if slices.Contains(endingKinds, kind) && (errors.Is(err, comm.ErrRevoked) || errors.Is(err, comm.ErrPeerFailed)) {
+			return nil
+		}
+		return err
+	}
 	if world.Rank() == 1 {
 		_, err := comm.Sendrecv[byte](ctx, world, nil, 0, 0, nil, 0, 0)
-		return errors.Join(err, errEnough) // a forged post would keep Close counting
+		return errors.Join(unlessEnded(err), errEnough) // a forged post would keep Close counting
 	}
 	if _, err := comm.Recv[byte](ctx, world, nil, 1, 0); err != nil {
 		return err
@@ -77,7 +91,7 @@ func forge(ctx context.Context, world *comm.Team, kind core.ControlKind, wire []
 	w.SendAndFree(kind.To(1), bufpool.Copy(wire), fabric.Sync)
 	w.SendAndFree(core.ControlEnvelope(1, core.ChannelPayload), bufpool.Copy(make([]byte, 4096)), 0)
 	w.Unlock()
-	return comm.Send[byte](ctx, world, nil, 1, 0)
+	return unlessEnded(comm.Send[byte](ctx, world, nil, 1, 0))
 }
 
 func TestMisuseOfControlMessagesPanics(t *testing.T) {

@@ -32,7 +32,7 @@ func (t *Team) ShutLocked() {
 		return
 	}
 	j, w := t.job, t.worker
-	t.state = teamShut
+	t.state, t.disturbed = teamShut, true
 	w.receives.listWaiting()
 	for op := range t.active.All() {
 		call := op.Call // Withdraw may recycle op
@@ -42,46 +42,75 @@ func (t *Team) ShutLocked() {
 		}
 	}
 	w.probes.retryTeam(t)
-	for m := range t.claimed {
-		if m.status.Source != ProcNull {
-			j.reportDiscardLocked(t, m.claim)
-		}
-		m.dropped = true
-		m.discardLocked()
-	}
-	t.claimed = nil
-	t.discarder = w.DiscardAll(t.context, ChannelUser, func(m fabric.Message) {
-		t.inTransit--
-		j.reportDiscardLocked(t, m)
-	})
+	t.dropClaimedLocked(AnySource)
+	t.DiscardLocked(ChannelUser)
 	for _, feature := range j.features {
 		feature.TeamShut(t)
 	}
 	w.Broadcast(&w.Activity)
 }
 
+// dropClaimedLocked discards the messages from a job rank, or from AnySource, that probes have claimed.
+func (t *Team) dropClaimedLocked(from int) {
+	for m := range t.claimed {
+		if from != AnySource && m.claim.Peer != from {
+			continue
+		}
+		if m.status.Source != ProcNull {
+			t.job.reportDiscardLocked(t, m.claim)
+		}
+		m.dropped = true
+		m.discardLocked()
+		delete(t.claimed, m)
+	}
+}
+
+// DiscardLocked discards a channel's messages, for as long as the team has its context. A revoked
+// team's are left for its members to drain, until the job is shut.
+func (t *Team) DiscardLocked(channel uint8) {
+	if t.discarders[channel] != nil || t.state == teamRemoved || t.revocation != nil && t.job.state < JobShut {
+		return
+	}
+	t.discarders[channel] = t.worker.discardAll(t.context, channel, func(m fabric.Message) {
+		if channel == ChannelUser {
+			t.inTransit--
+			t.job.reportDiscardLocked(t, m)
+		}
+	})
+}
+
+// DiscardEverythingLocked is DiscardLocked for each channel of a team that has ended.
+func (t *Team) DiscardEverythingLocked() {
+	for channel := range t.discardableChannels() {
+		t.DiscardLocked(channel)
+	}
+}
+
+func (t *Team) stopDiscardingLocked(channel int) {
+	if r := t.discarders[channel]; r != nil {
+		r.stop()
+		t.discarders[channel] = nil
+	}
+}
+
 // ReopenLocked undoes the start of a Destroy that the other members did not call.
 func (t *Team) ReopenLocked() {
-	if t.discarder != nil {
-		t.discarder.stop()
-		t.discarder = nil
-	}
+	t.stopDiscardingLocked(ChannelUser)
 	t.state = teamOpen
 	t.destroying = false
 }
 
-// DisposeLocked frees a team that is shut. A context that is never reused goes on discarding.
-func (t *Team) DisposeLocked(reuse Reuse) {
+// DisposeLocked takes a team that is shut out of the job. It then retires, which is to keep
+// its context until [Team.FreeContextLocked].
+func (t *Team) DisposeLocked() {
 	w := t.worker
-	if reuse != ReuseNever {
-		t.discarder.stop()
-	}
 	// Operations that are still under way outlive the team, and Close must be able to find them.
 	for op := range t.active.All() {
 		t.active.remove(op)
 		w.Background.Add(op)
 	}
-	t.RemoveLocked(reuse)
+	t.state = teamRetiring
+	t.forgetLocked()
 	w.Counters.Destroys++
 	t.job.logger.Debug("team destroyed", "team", t)
 	t.MarkLocked("team destroyed")

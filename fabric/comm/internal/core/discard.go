@@ -38,6 +38,9 @@ func (j *Job) reportDiscardLocked(t *Team, m fabric.Message) {
 	if j.state < JobShut {
 		return // Destroy has discarded it, and its sender succeeds
 	}
+	if t != nil && t.ended != nil {
+		return // the program has given it up
+	}
 	c := &j.closing
 	c.discards++
 	if c.discards == 1 {
@@ -68,8 +71,8 @@ func (j *Job) receiveDiscardedLocked(from int, h Header, _ []byte) bool {
 // holdSends keeps back the results of a team's unfinished sends.
 func (c *closingState) holdSends(t *Team) {
 	for op := range t.active.All() {
-		if op.Call.Verb == VerbSend {
-			op.held = true
+		if op.Call.Verb == VerbSend && op.ending != revoked {
+			op.ending = held
 			c.held = append(c.held, op)
 		}
 	}
@@ -85,7 +88,7 @@ func (c *closingState) finishHeldSends() {
 			c.failed.Add(1, op.Call.String)
 			op.Err = fmt.Errorf("%w, and the message was never received", errs.ErrJobClosed)
 		}
-		op.held = false
+		op.ending = usual
 		op.Finish()
 	}
 	c.held = nil

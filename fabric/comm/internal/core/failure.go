@@ -3,37 +3,41 @@ package core
 // How every rank learns of a failure. A fabric notices only peers that it talks to, so
 // each rank connects to the next living one, and announces any failure that it notices.
 //
-//	failure  →   to each neighbour in the world; the Header's third word is the failed rank
+//	failure  →   to each neighbour in the world; the failed ranks are its payload
 //
 // A rank that hears an announcement passes it on, and pings the failed rank. It marks
 // that rank failed only when its own fabric says so, which is after everything that the
-// failed rank had delivered.
+// failed rank had delivered. Only an agreement takes another rank's word: see leaveout.go.
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/network"
 )
 
-// watchNextLocked connects to the next rank that is not known to have failed.
+// watchNextLocked connects to the next rank.
 func (j *Job) watchNextLocked() {
-	next := (j.rank + 1) % j.size
-	for j.failed[next] != nil && next != j.rank {
-		next = (next + 1) % j.size
-	}
-	if next != j.rank {
+	if next := (j.rank + 1) % j.size; next != j.rank {
 		j.worker.Ping(next)
 	}
 }
 
 // markFailedLocked is the fabric's [fabric.Config.Failed].
 func (j *Job) markFailedLocked(err *fabric.PeerError) {
-	if j.state == JobClosed || j.failed[err.Rank] != nil {
+	if j.state == JobClosed || j.failed[err.Rank] != nil && !j.hearsay[err.Rank] {
 		return
 	}
+	delete(j.hearsay, err.Rank)
+	j.recordFailureLocked(err)
+}
+
+// recordFailureLocked acts on a failure. If that is hearsay, it runs again when the fabric reports it.
+func (j *Job) recordFailureLocked(err *fabric.PeerError) {
 	// A launcher reports a process that ends. A peer that is only out of reach
 	// may show in no call of the program's, so the first is a warning.
 	level := slog.LevelInfo
@@ -43,15 +47,18 @@ func (j *Job) markFailedLocked(err *fabric.PeerError) {
 	j.failed[err.Rank] = err
 	j.logger.Log(context.Background(), level, "peer failed", "peer", err.Rank, "cause", err.Err)
 	j.world.MarkLocked(fmt.Sprintf("rank %d failed", err.Rank))
-	for t := range j.TeamsLocked() {
+	for t := range j.contexts.formed {
 		t.memberFailedLocked(err)
 	}
 	for _, feature := range j.features {
 		feature.PeerFailed(err)
 	}
-	if !j.local.isOver() {
-		j.announceFailureLocked(err.Rank)
-		j.watchNextLocked()
+	if j.local.isOver() {
+		return
+	}
+	j.announceFailureLocked(err.Rank)
+	if next, changed := j.world.NewSuccessorLocked(err.Rank); changed {
+		j.sendFailuresLocked(next, slices.Sorted(maps.Keys(j.announced)))
 	}
 }
 
@@ -71,57 +78,28 @@ func (j *Job) announceFailureLocked(rank int) {
 		return
 	}
 	j.announced[rank] = true
-	for neighbour := range j.world.Neighbours() {
-		if !j.announced[neighbour] {
-			j.worker.SendControl(neighbour, controlFailure, Header{2: uint64(rank)}, nil, 0)
+	for neighbour := range j.world.NeighboursLocked() {
+		j.sendFailuresLocked(neighbour, []int{rank})
+	}
+}
+
+const maxFailuresPerMessage = MaxInline / 4
+
+func (j *Job) sendFailuresLocked(to int, ranks []int) {
+	for some := range slices.Chunk(ranks, maxFailuresPerMessage) {
+		j.worker.SendControl(to, controlFailure, Header{}, AppendRanks(nil, some), 0)
+	}
+}
+
+func (j *Job) receiveFailuresLocked(_ int, _ Header, payload []byte) bool {
+	ranks, ok := j.world.DecodeRanks(payload)
+	for _, rank := range ranks {
+		if rank != j.rank && !j.announced[rank] && !j.local.isOver() {
+			j.announceFailureLocked(rank)
+			j.worker.Ping(rank)
 		}
 	}
-}
-
-func (j *Job) receiveFailureLocked(_ int, h Header, _ []byte) bool {
-	rank := int(h[2])
-	if j.world.Has(rank) && rank != j.rank && !j.announced[rank] && !j.local.isOver() {
-		j.announceFailureLocked(rank)
-		j.worker.Ping(rank)
-	}
-	return true
-}
-
-// memberFailedLocked fails the probes that need a rank, and at a team's first failure, the
-// receives from AnySource. The fabric fails those that name the rank, but does not know who
-// is in a team.
-func (t *Team) memberFailedLocked(err *fabric.PeerError) {
-	rank, member := t.members.RankOf(err.Rank)
-	if !member {
-		return
-	}
-	if t.firstFailure == nil {
-		t.firstFailure = err
-		t.withdrawAnySourceLocked(err)
-	}
-	t.worker.probes.memberFailed(t, rank)
-}
-
-func (t *Team) withdrawAnySourceLocked(err error) {
-	t.worker.receives.listWaiting()
-	for op := range t.active.All() {
-		if op.Call.Verb == VerbRecv && op.Call.Rank == AnySource {
-			op.Withdraw(err)
-		}
-	}
-}
-
-// CheckAliveLocked returns the failure of a member, or for AnySource of any member. It
-// returns nil if none is known.
-func (t *Team) CheckAliveLocked(rank int) error {
-	err := t.firstFailure
-	if err != nil && rank != AnySource {
-		err = t.job.failed[t.members.JobRank(rank)]
-	}
-	if err == nil {
-		return nil
-	}
-	return err
+	return ok
 }
 
 // PeersListenLocked reports whether any rank could still be waiting for news from this one.

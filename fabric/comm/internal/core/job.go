@@ -66,6 +66,7 @@ type Job struct {
 	state      JobState
 	contexts   contextTable
 	failed     map[int]*fabric.PeerError // by job rank
+	hearsay    map[int]bool              // those of them that only other ranks have reported
 	announced  map[int]bool              // the failures that this rank has told its neighbours of
 	closing    closingState
 	tasks      int             // goroutines and collectives that Close waits for
@@ -104,7 +105,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 		config: cfg, rank: id.Rank, size: id.Size, sharing: pace.Sharing, session: session, local: local, oneHost: oneHost,
 		logger: cfg.Logger.With("rank", id.Rank),
 		done:   make(chan struct{}), atEnd: func() {},
-		failed: map[int]*fabric.PeerError{}, announced: map[int]bool{},
+		failed: map[int]*fabric.PeerError{}, hearsay: map[int]bool{}, announced: map[int]bool{},
 	}
 	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}}
 	j.worker = w
@@ -127,8 +128,11 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	j.world = j.ReserveTeamLocked()
 	j.world.FormLocked(worldID, rankmap.Identity(j.size), nil)
 	w.HandleControl(controlPing, func(int, Header, []byte) bool { return true })
-	w.HandleControl(controlFailure, j.receiveFailureLocked)
+	w.HandleControl(controlFailure, j.receiveFailuresLocked)
 	w.HandleControl(controlDiscarded, j.receiveDiscardedLocked)
+	w.HandleControl(controlLeaveOut, j.receiveLeaveOutLocked)
+	w.HandleControl(controlRevoke, j.receiveRevokeLocked)
+	w.HandleControl(controlDrain, j.receiveDrainLocked)
 	for _, install := range cfg.Features {
 		install(j)
 	}

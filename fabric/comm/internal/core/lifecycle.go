@@ -14,8 +14,12 @@ import (
 // Only Close ends the world. So where a method is told which team is ending, the world
 // stands for the whole job.
 type Lifecycle interface {
-	// PeerFailed follows the fabric's first report that a rank has failed.
+	// PeerFailed follows the first report that a rank has failed. If that was another rank's, it
+	// also follows the fabric's: see [Job.HasStoppedLocked]. The rank may be this one, left out.
 	PeerFailed(err *fabric.PeerError)
+
+	// TeamRevoked follows the moment from which a team's calls give [Team.CheckRevokedLocked].
+	TeamRevoked(t *Team)
 
 	// CheckDestroy returns why the program may not destroy or release a team yet, or nil.
 	CheckDestroy(t *Team) error
@@ -35,6 +39,9 @@ type Lifecycle interface {
 
 	// Forget drops the feature's state for a team that has been removed.
 	Forget(t *Team)
+
+	// Retired follows the freeing of a team's context. No living member uses the team any more.
+	Retired(t *Team)
 
 	// Shut follows the moment from which the job accepts no call.
 	Shut()
@@ -61,12 +68,14 @@ type NopLifecycle struct{}
 //revive:disable:exported // Lifecycle documents these.
 
 func (NopLifecycle) PeerFailed(*fabric.PeerError) {}
+func (NopLifecycle) TeamRevoked(*Team)            {}
 func (NopLifecycle) CheckDestroy(*Team) error     { return nil }
 func (NopLifecycle) Leave(*Team) bool             { return false }
 func (NopLifecycle) TeamShut(*Team)               {}
 func (NopLifecycle) Idle(*Team) bool              { return true }
 func (NopLifecycle) Count(*Team, *Counts)         {}
 func (NopLifecycle) Forget(*Team)                 {}
+func (NopLifecycle) Retired(*Team)                {}
 func (NopLifecycle) Shut()                        {}
 func (NopLifecycle) Describe(*Team, *waits.Rank)  {}
 

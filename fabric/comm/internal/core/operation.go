@@ -27,7 +27,7 @@ type Operation struct {
 	onFabric   bool
 	finished   bool
 	pooling    pooling
-	held       bool   // it is a send whose result waits for the end of Close
+	ending     ending
 	generation uint32 // changes when it is recycled: see outcome
 
 	request    *Request
@@ -50,6 +50,15 @@ type Operation struct {
 	lendsView bool           // the fabric is given view in place of Buf
 	unpacks   bool           // it receives into Staging, which is then unpacked into view
 }
+
+// An ending says what becomes of an operation's result.
+type ending uint8
+
+const (
+	usual   ending = iota
+	held           // it is a send whose result waits for the end of Close
+	revoked        // its team's error takes the place of its result
+)
 
 // NewOperation returns an operation that the caller owns.
 func (w *Worker) NewOperation(c Call) *Operation {
@@ -150,8 +159,11 @@ func (op *Operation) Finish() {
 	if op.list != nil {
 		op.list.remove(op)
 	}
-	if op.held {
-		return
+	if op.ending != usual {
+		if op.ending == held {
+			return
+		}
+		op.ending, op.Err = usual, op.Call.Team.ended
 	}
 	if op.Call.Verb == VerbRecv {
 		op.finishReceive()
@@ -193,10 +205,10 @@ func (op *Operation) undoStart() bool {
 		return !op.finished && op.cancel != nil && op.cancel()
 	}
 	w, verb := op.worker, op.Call.Verb
-	if verb != nil && verb.Irrevocable || op.held || !w.fabric.Cancel(&op.Op) {
+	if verb != nil && verb.Irrevocable || op.ending == held || !w.fabric.Cancel(&op.Op) {
 		return false
 	}
-	op.onFabric = false
+	op.onFabric, op.ending = false, usual
 	if op.list != nil {
 		op.list.remove(op)
 	}

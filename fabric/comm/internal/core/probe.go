@@ -68,7 +68,7 @@ func (p *Probe) lookLocked() bool {
 		m, p.Found = t.worker.Probe(t.From(src, p.Call.Tag, ChannelUser))
 	}
 	if !p.Found {
-		p.err = t.CheckAliveLocked(src)
+		p.err = t.checkSourceLocked(src)
 		return p.err != nil
 	}
 	p.Status = NullStatus

@@ -44,12 +44,21 @@ func (j *Job) RunAndExit(ctx context.Context, body func() error) {
 	switch {
 	case err == nil:
 		os.Exit(0) //nolint:gocritic // the deferred call is not for this case
+	case j.isLeftOut():
+		j.reportEnd(err)
+		os.Exit(1) // the other ranks go on
 	case errors.Is(err, fabric.ErrPeerFailed) || errors.Is(err, errs.ErrTeamBroken):
 		time.Sleep(effectDelay)
 	case j.rank > 0:
 		time.Sleep(rankZeroDelay)
 	}
 	j.exit(err, 1)
+}
+
+func (j *Job) isLeftOut() bool {
+	j.worker.Lock()
+	defer j.worker.Unlock()
+	return j.CheckIncludedLocked() != nil
 }
 
 // closeAfterSuccess closes the job of a body that has returned nil, and returns the
@@ -105,14 +114,19 @@ func (j *Job) Abort(code int) {
 
 // exit ends the job. It prints the reason first, since a launcher may kill at once.
 func (j *Job) exit(reason error, code int) {
+	j.reportEnd(reason)
+	j.session.Abort(code)
+	os.Exit(code)
+}
+
+// reportEnd comes just before the process exits.
+func (j *Job) reportEnd(reason error) {
 	fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n", j.rank, reason)
 	if j.timeline != nil { // it does not change after Init, so this needs no lock
 		j.worker.Lock() // for good, so that nothing is recorded after the end
 		j.EndTimelineLocked()
 	}
 	j.atEnd()
-	j.session.Abort(code)
-	os.Exit(code)
 }
 
 // panicking reports whether the caller is running as a deferred call of a

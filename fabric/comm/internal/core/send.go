@@ -4,7 +4,6 @@ package core
 // would double the cost of a small message. Bad arguments and ProcNull go to transfer.go.
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -21,10 +20,10 @@ func (t *Team) Send(ctx context.Context, buf []byte, dst, tag int) (err error) {
 	w := t.worker
 	w.Lock()
 	w.hint.Prefetch(t.members.JobRank(dst))
-	if errs.CheckContext(ctx) != nil || t.isShutLocked() {
-		err = cmp.Or(errs.CheckContext(ctx), t.CheckOpenLocked())
+	if errs.CheckContext(ctx) != nil || t.disturbed {
 		w.Unlock()
-		return t.Call(VerbSend, dst, tag).Wrap(err)
+		_, err = runTransfer(ctx, t.Call(VerbSend, dst, tag), buf)
+		return err
 	}
 	op := t.prepareSendLocked(buf, 0)
 	t.address(op, dst, tag)
@@ -45,10 +44,9 @@ func (t *Team) Isend(buf []byte, dst, tag int) (r *Request) {
 	}
 	w := t.worker
 	w.Lock()
-	if t.isShutLocked() {
-		err := t.CheckOpenLocked()
+	if t.disturbed {
 		w.Unlock()
-		return FailedRequest(t.Call(VerbSend, dst, tag).Wrap(err))
+		return startTransfer(t.Call(VerbSend, dst, tag), buf)
 	}
 	op := t.prepareSendLocked(buf, w.DeferFlush())
 	t.address(op, dst, tag)

@@ -13,7 +13,7 @@ func (t *Team) Sendrecv(ctx context.Context, out []byte, dst, sendTag int, in []
 	if !overlap && t.Has(dst) && uint(sendTag) <= MaxTag && t.isSourceOrAny(src) && isTagOrAny(recvTag) && errs.CheckContext(ctx) == nil {
 		w := t.worker
 		w.Lock()
-		if !t.isShutLocked() && t.firstFailure == nil && w.reserveReceive() {
+		if !t.disturbed && w.reserveReceive() {
 			status, err := t.sendrecvLocked(ctx, out, dst, sendTag, in, src, recvTag)
 			w.Unlock()
 			return status, err
@@ -96,7 +96,7 @@ func (w *Worker) interruptSendrecv(ctx context.Context, send, recv *Operation, c
 		send.Free()
 		return recv.Result(ctx)
 	}
-	if send.undoStart() {
+	if send.ending != revoked && send.undoStart() {
 		if recv.Call.Rank == ProcNull || recv.Withdraw(cause) {
 			recv.Free()
 			send.Complete(cause)

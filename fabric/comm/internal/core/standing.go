@@ -47,19 +47,20 @@ func (r *StandingReceive) stop() {
 	}
 }
 
-// DiscardAll discards every message for a context's channel from now on, and tells
+// discardAll discards every message for a context's channel from now on, and tells
 // discarded of each.
-func (w *Worker) DiscardAll(context uint16, channel uint8, discarded func(fabric.Message)) *StandingReceive {
+func (w *Worker) discardAll(context uint16, channel uint8, discarded func(fabric.Message)) *StandingReceive {
 	want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: context, Channel: channel}
 	return w.keepReceiving(want, nil, func(op *Operation) {
 		discarded(fabric.Message{Envelope: op.Envelope, Size: op.Size})
 	})
 }
 
-// discardArrived discards the messages that have arrived for a context that no team has.
-func (w *Worker) discardArrived(context uint16) {
-	for _, channel := range [...]uint8{ChannelUser, ChannelCollective, ChannelTeardown} {
-		want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: context, Channel: channel}
+// discardArrived discards the messages that have arrived from a job rank, or from AnySource, on the
+// first so many of a context's channels.
+func (w *Worker) discardArrived(from int, context uint16, channels uint8) {
+	for channel := range channels {
+		want := fabric.Envelope{Peer: from, Tag: AnyTag, Context: context, Channel: channel}
 		for m, ok := w.fabric.Claim(want); ok; m, ok = w.fabric.Claim(want) {
 			w.discardClaimed(m, &w.Background)
 		}

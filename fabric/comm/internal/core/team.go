@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -25,16 +24,21 @@ type Team struct {
 	contexts []uint16 // in which each member receives; nil if all chose the same, as is usual
 
 	// The worker's lock guards the rest.
-	state        teamState
-	destroying   bool                  // Destroy has been called, though handlers may still make calls
-	firstFailure *fabric.PeerError     // of the first member known to have failed
-	active       List                  // the program's sends and receives
-	probes       []*waitingProbe       // in no order
-	claimed      map[*Message]struct{} // not yet received
-	inTransit    int64                 // the program's messages sent, less those received
-	discarder    *StandingReceive      // drops the program's messages once the team is shut
-	early        []func()              // handles control messages that came while it was forming
-	attributes   []any                 // by Key
+	state      teamState
+	disturbed  bool // it is shut or revoked, or a member has failed, so calls take the general path
+	destroying bool // Destroy has been called, though handlers may still make calls
+	failures   memberFailures
+	revocation *revocation // nil unless a member has called Revoke
+	ended      error       // why it takes no more calls, if it is revoked or this rank is left out
+	drain      drainState
+	active     List                           // the program's sends and receives
+	probes     []*waitingProbe                // in no order
+	claimed    map[*Message]struct{}          // not yet received
+	inTransit  int64                          // the program's messages sent, less those received
+	discarders [teamChannels]*StandingReceive // drop the messages that nothing will receive
+	unformed   []uint16                       // the contexts of children whose making failed here
+	early      []func()                       // handles control messages that came while it was forming
+	attributes []any                          // by Key
 }
 
 type teamState uint8
@@ -42,7 +46,8 @@ type teamState uint8
 const (
 	teamForming teamState = iota // it has a context, which members may already send to
 	teamOpen
-	teamShut // no call is accepted
+	teamShut     // no call is accepted
+	teamRetiring // removed, but messages may yet come to its context
 	teamRemoved
 )
 
@@ -51,6 +56,7 @@ const (
 	ChannelUser       = 0
 	ChannelCollective = 1
 	ChannelTeardown   = 2 // Destroy and Close, which must work when collectives are broken
+	teamChannels      = 3
 )
 
 // A TeamID is unique in the job. Its low bits are the job rank of the team's rank 0, and
@@ -77,10 +83,22 @@ func (t *Team) FormLocked(id TeamID, members rankmap.Map, contexts []uint16) {
 	for _, err := range t.job.failed {
 		t.memberFailedLocked(err)
 	}
+	t.handleEarlyLocked()
+}
+
+func (t *Team) handleEarlyLocked() {
 	for _, handle := range t.early {
 		handle()
 	}
 	t.early = nil
+}
+
+// SubsetLocked returns a stand-in for some of the world's members, among them this rank. It has
+// the world's context, and serves only to address the messages of a collective.
+func (j *Job) SubsetLocked(members rankmap.Map) *Team {
+	t := &Team{job: j, worker: j.worker, context: j.world.context, members: members, state: teamOpen}
+	t.rank, _ = members.RankOf(j.rank)
+	return t
 }
 
 // SetName gives a team that has yet to form the program's name for it.
@@ -183,21 +201,6 @@ func (t *Team) peerOrAny(rank int) int {
 	return t.members.JobRank(rank)
 }
 
-// Neighbours yields the members at each power of two either side of this one. News that
-// every member passes on to its neighbours reaches all in a logarithmic number of hops,
-// by enough paths to survive several failures.
-func (t *Team) Neighbours() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		size := t.Size()
-		for d := 1; 2*d <= size; d *= 2 {
-			ahead, behind := (t.rank+d)%size, (t.rank-d+size)%size
-			if !yield(ahead) || behind != ahead && !yield(behind) {
-				return
-			}
-		}
-	}
-}
-
 // Wrap says which operation on the team gave err, unless that is nil.
 func (t *Team) Wrap(operation string, err error) error {
 	if err == nil {
@@ -210,6 +213,14 @@ func (t *Team) isShutLocked() bool { return t.state >= teamShut }
 
 // CheckOpenLocked returns why the team takes no more calls, or nil.
 func (t *Team) CheckOpenLocked() error {
+	if !t.isShutLocked() {
+		return t.ended
+	}
+	return t.CheckNotShutLocked()
+}
+
+// CheckNotShutLocked is CheckOpenLocked for the calls that work on a revoked team.
+func (t *Team) CheckNotShutLocked() error {
 	switch {
 	case !t.isShutLocked():
 		return nil
@@ -222,8 +233,8 @@ func (t *Team) CheckOpenLocked() error {
 // DestroyingLocked reports whether this rank has called Destroy.
 func (t *Team) DestroyingLocked() bool { return t.destroying }
 
-// RemovedLocked reports whether the team has left the job's table.
-func (t *Team) RemovedLocked() bool { return t.state == teamRemoved }
+// RemovedLocked reports whether the team has been destroyed or released.
+func (t *Team) RemovedLocked() bool { return t.state >= teamRetiring }
 
 // IdleLocked reports whether the program's sends and receives on a shut team have all finished.
 func (t *Team) IdleLocked() bool { return t.active.Empty() }

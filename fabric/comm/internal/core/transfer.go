@@ -82,13 +82,13 @@ func (x *Transfer) Start() *Request {
 func (x *Transfer) requestLocked() *Request {
 	t, w := x.Call.Team, x.Call.Team.worker
 	switch {
-	case !fastpath.On || t.isShutLocked() || x.Claimed != nil:
+	case !fastpath.On || t.disturbed || x.Claimed != nil:
 	case x.Call.Rank == ProcNull:
 		return w.succeededRequest(NullStatus)
 	case x.View.Contiguous() || w.views == nil || x.Sync || x.Buffered:
 	case x.Call.Verb == VerbSend:
 		return t.isendViewLocked(&x.View, x.Call.Rank, x.Call.Tag)
-	case t.firstFailure == nil && w.reserveReceive():
+	case w.reserveReceive():
 		return t.irecvViewLocked(&x.View, x.Call.Rank, x.Call.Tag)
 	}
 	return x.startLocked(fabric.More).NewRequest()
@@ -102,6 +102,9 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 	err := t.CheckOpenLocked()
 	if err == nil && x.Claimed != nil {
 		err = x.Claimed.unclaimLocked()
+	}
+	if err == nil && x.Call.Verb == VerbSend && x.Call.Rank != ProcNull {
+		err = t.CheckAliveLocked(x.Call.Rank)
 	}
 	switch {
 	case err != nil:
@@ -147,8 +150,11 @@ func (op *Operation) postReceive() {
 	t := op.Call.Team
 	op.Envelope = t.From(op.Call.Rank, op.Call.Tag, ChannelUser)
 	op.Recv(&t.active)
-	if t.firstFailure != nil && op.Call.Rank == AnySource && !op.finished {
-		op.Withdraw(t.firstFailure)
+	if !t.disturbed || op.finished {
+		return
+	}
+	if err := t.checkSourceLocked(op.Call.Rank); err != nil {
+		op.Withdraw(err)
 	}
 }
 
@@ -173,9 +179,6 @@ func (x *Transfer) makeRoomLocked() {
 func (x *Transfer) sendBufferedLocked() error {
 	t := x.Call.Team
 	w, cost := t.worker, bufferedCost(x.View.Size())
-	if err := t.CheckAliveLocked(x.Call.Rank); err != nil {
-		return err
-	}
 	if !x.fitsBufferLocked() {
 		return fmt.Errorf("%w: Buffered sends hold %d bytes, this one needs %d, and WEFT_BUFFERED_LIMIT is %d",
 			host.ErrExhausted, w.buffered, cost, t.job.Settings().BufferedLimit)

@@ -22,11 +22,12 @@ type Worker struct {
 	// Once the worker has stopped, fabric and rma fail every operation.
 	fabric fabric.Fabric
 	hint   *link.PrefetchHint // the fabric's, or one that names nothing
-	rma    fabric.RMA         // these five are nil if the fabric lacks them
+	rma    fabric.RMA         // these six are nil if the fabric lacks them
 	mapper fabric.Mapper
 	lister fabric.Lister
 	views  link.ViewFabric
 	direct link.DirectReceiver
+	peers  link.PeerTracker
 
 	job       *Job
 	sendFlags fabric.Flags // of a standard send
@@ -84,6 +85,7 @@ func (w *Worker) use(f fabric.Fabric) {
 	}
 	w.lister, _ = f.(fabric.Lister)
 	w.direct, _ = f.(link.DirectReceiver)
+	w.peers, _ = f.(link.PeerTracker)
 	w.views = nil
 	if views, ok := f.(link.ViewFabric); ok && views.TakesViews() {
 		w.views = views

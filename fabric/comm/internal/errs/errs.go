@@ -16,6 +16,7 @@ var (
 	ErrClosed     = errors.New("closed")
 	ErrMismatch   = errors.New("collective mismatch")
 	ErrTeamBroken = errors.New("team broken")
+	ErrRevoked    = Explain("team revoked", ErrTeamBroken)
 )
 
 // Particular errors of those kinds.
@@ -30,6 +31,17 @@ var (
 func Invalidf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
+
+// Explain returns an error that has its own text, and wraps some causes.
+func Explain(text string, causes ...error) error { return &explained{text, causes} }
+
+type explained struct {
+	text   string
+	causes []error
+}
+
+func (e *explained) Error() string   { return e.text }
+func (e *explained) Unwrap() []error { return e.causes }
 
 // Protocolf returns the error for a message that no correct peer would send.
 func Protocolf(format string, args ...any) error {

@@ -169,6 +169,14 @@ func (w *Window) giveUpLocksLocked(reason error) {
 	}
 }
 
+// endLockWaitsLocked is for a team that is revoked. Every claimant will hear of that, so no lock is passed on.
+func (w *Window) endLockWaitsLocked(reason error) {
+	for ticket := range w.locks.waiting {
+		w.answerLocked(ticket, reason)
+	}
+	clear(w.locks.held)
+}
+
 func (f *feature) receiveLock(from int, h core.Header, _ []byte) bool {
 	w, m, ticket, member := f.windows[h[0]], lockMessage(h[1]), h[2], int(h[3])
 	if w == nil { // a release or an answer may outlast the window
@@ -222,13 +230,9 @@ func (w *Window) removeClaimLocked(index int) {
 	}
 }
 
-// failLocksLocked follows a rank's failure. What a holder was changing may be half done, so its lock
+// failLocksLocked follows a member's failure. What a holder was changing may be half done, so its lock
 // passes to nobody.
-func (w *Window) failLocksLocked(err *fabric.PeerError) {
-	failed, isMember := w.team.RankOf(err.Rank)
-	if !isMember {
-		return
-	}
+func (w *Window) failLocksLocked(failed int, err *fabric.PeerError) {
 	for ticket, l := range w.locks.waiting {
 		if l.call.Rank == failed {
 			w.answerLocked(ticket, err)

@@ -20,7 +20,7 @@ func (w *Window) Copy(ctx context.Context, verb *core.Verb, buf []byte, count, r
 	}
 	memory := w.targets[rank].memory[off*w.elemSize:]
 	switch {
-	case errs.CheckContext(ctx) != nil || w.feature.disturbed.Load() || !w.gate.Enter():
+	case errs.CheckContext(ctx) != nil || w.disturbed.Load() || !w.gate.Enter():
 		return w.copyPatiently(ctx, verb, buf, count, rank, off)
 	case verb == VerbPut:
 		copy(memory, buf)
@@ -224,20 +224,20 @@ func (w *Window) enter(ctx context.Context, count, rank, off int) []byte {
 		return nil
 	}
 	memory := w.targets[rank].memory[off*w.elemSize:]
-	if errs.CheckContext(ctx) != nil || w.feature.disturbed.Load() && !w.isAlive(rank) || !w.gate.Enter() {
+	if errs.CheckContext(ctx) != nil || w.disturbed.Load() && !w.mayReach(rank) || !w.gate.Enter() {
 		return nil
 	}
 	return memory
 }
 
-// isUndisturbed reports whether the window takes calls, no rank has failed, and the job is not traced.
-func (w *Window) isUndisturbed() bool { return !w.gate.Closed() && !w.feature.disturbed.Load() }
+// isUndisturbed reports whether the window takes calls, and is not disturbed.
+func (w *Window) isUndisturbed() bool { return !w.gate.Closed() && !w.disturbed.Load() }
 
-func (w *Window) isAlive(rank int) bool {
+func (w *Window) mayReach(rank int) bool {
 	worker := w.team.Worker()
 	worker.Lock()
 	defer worker.Unlock()
-	return w.team.CheckAliveLocked(rank) == nil
+	return w.team.CheckRevokedLocked() == nil && w.team.CheckAliveLocked(rank) == nil
 }
 
 // readsPerPoll is how many gets and atomics that complete within their call are made for

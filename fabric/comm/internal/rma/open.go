@@ -70,7 +70,7 @@ func (w *Window) OpenLocked(x *collective.Exchange, t *core.Team, n, elemSize in
 		w.releaseLocked()
 		return nil
 	}
-	f.add(w) // from here on peers may use it, so after a failure it stays until Close
+	f.add(w) // from here on peers may use it, so after a failure it stays until its team has retired
 	outcomes := collective.AllgatherValue(x, outcome{shared: w.shared != nil, exhausted: ownErr != nil})
 	if !x.Require(t.CheckOpenLocked()) {
 		return nil

@@ -11,7 +11,7 @@
 package rma
 
 import (
-	"sync/atomic"
+	"maps"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
@@ -23,11 +23,11 @@ import (
 // A feature is the package's state for one job. Its methods need the worker's lock.
 type feature struct {
 	core.NopLifecycle
-	job       *core.Job
-	disturbed atomic.Bool // some rank has failed, or the job is traced; it is read without the lock
+	job *core.Job
 
-	windows map[uint64]*Window // those that hold memory, by id
-	mapped  int                // how many of those have a mapping
+	windows map[uint64]*Window                  // those that hold memory, by id
+	byTeam  map[*core.Team]map[*Window]struct{} // the same
+	mapped  int                                 // how many of those have a mapping
 	lastID  uint64
 	unfreed map[*core.Team]int // how many windows of each team the program has yet to free
 
@@ -42,7 +42,7 @@ var featureKey = core.NewKey[feature]()
 // InstallLocked adds windows to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
 	f := &feature{
-		job: j, windows: map[uint64]*Window{}, unfreed: map[*core.Team]int{},
+		job: j, windows: map[uint64]*Window{}, byTeam: map[*core.Team]map[*Window]struct{}{}, unfreed: map[*core.Team]int{},
 		incoming: map[int]*fifo.Queue[*incomingAccess]{}, retries: map[line]*fifo.Queue[retry]{},
 	}
 	featureKey.Set(j.World(), f)
@@ -54,9 +54,11 @@ func InstallLocked(j *core.Job) {
 func (f *feature) add(w *Window) {
 	f.windows[w.id] = w
 	w.traced = f.job.TracedLocked()
-	if w.traced {
-		f.disturbed.Store(true)
+	if f.byTeam[w.team] == nil {
+		f.byTeam[w.team] = map[*Window]struct{}{}
 	}
+	f.byTeam[w.team][w] = struct{}{}
+	w.disturbed.Store(w.traced || w.team.FirstFailureLocked() != nil)
 	if w.hasMapping() {
 		f.mapped++
 	}
@@ -67,14 +69,39 @@ func (f *feature) remove(w *Window) {
 		f.mapped--
 	}
 	delete(f.windows, w.id)
+	delete(f.byTeam[w.team], w)
 }
 
 func (f *feature) PeerFailed(err *fabric.PeerError) {
-	f.disturbed.Store(true)
 	for _, w := range f.windows {
-		w.forgetFailed(err.Rank)
-		w.failLocksLocked(err)
+		rank, isMember := w.team.RankOf(err.Rank)
+		if !isMember {
+			continue
+		}
+		w.disturbed.Store(true)
+		if f.job.HasStoppedLocked(err.Rank) {
+			w.forgetFailed(rank)
+		}
+		w.failLocksLocked(rank, err)
 	}
+}
+
+func (f *feature) TeamRevoked(t *core.Team) {
+	for w := range f.byTeam[t] {
+		w.disturbed.Store(true)
+		w.active.End()
+		w.endLockWaitsLocked(t.CheckRevokedLocked())
+	}
+}
+
+// Retired frees the windows whose Free has failed, which peers might have gone on using until now.
+func (f *feature) Retired(t *core.Team) {
+	for w := range f.byTeam[t] {
+		if w.serving.Empty() { // or else Close frees it
+			w.releaseLocked()
+		}
+	}
+	delete(f.byTeam, t)
 }
 
 func (f *feature) CheckDestroy(t *core.Team) error {
@@ -97,12 +124,16 @@ func (f *feature) Shut() {
 }
 
 // Idle ignores accesses until every rank has shut the job, since Close's waves need not wait
-// for them. A team that is being destroyed has no windows.
+// for them. A team that is being destroyed has only windows whose Free has failed.
 func (f *feature) Idle(t *core.Team) bool {
-	if !t.IsWorld() || f.job.StateLocked() < core.JobAllShut {
-		return true
+	windows := maps.Keys(f.byTeam[t])
+	if t.IsWorld() {
+		if f.job.StateLocked() < core.JobAllShut {
+			return true
+		}
+		windows = maps.Values(f.windows)
 	}
-	for _, w := range f.windows {
+	for w := range windows {
 		if !w.active.Empty() {
 			return false
 		}

@@ -119,10 +119,9 @@ func (m *hostMemory) attach(x *collective.Exchange, mapper fabric.Mapper, key []
 	return nil
 }
 
-// forgetFailed releases the locks and permits that a rank held in the window's memory.
-func (w *Window) forgetFailed(jobRank int) {
-	rank, isMember := w.team.RankOf(jobRank)
-	if !isMember || w.shared == nil {
+// forgetFailed releases the locks and permits that a member held in the window's memory.
+func (w *Window) forgetFailed(rank int) {
+	if w.shared == nil {
 		return
 	}
 	if index, onHost := slices.BinarySearch(w.shared.members, rank); onHost {

@@ -3,6 +3,7 @@ package rma
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/collective"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
@@ -27,7 +28,8 @@ type Window struct {
 	shared   *hostMemory  // nil unless the array is in memory that others map
 	native   *nativeState // nil unless the fabric's own operations are used
 
-	gate gate.Gate // entered to touch mapped memory; closed when calls are refused
+	gate      gate.Gate   // entered to touch mapped memory; closed when calls are refused
+	disturbed atomic.Bool // a member has failed, the team is revoked, or the job is traced
 
 	// The worker's lock guards the rest, and each target's counts and mode.
 	freed     bool             // the program has called Free
@@ -90,20 +92,36 @@ func elements[T any](memory []byte, length int) []T {
 	return datatype.Elements[T](memory)
 }
 
-// Free implements comm.Window.Free.
+// Free implements comm.Window.Free. If its collective fails, the window takes no more calls, but
+// keeps its memory until its team has retired.
 func (w *Window) Free(ctx context.Context) error {
-	return w.whileOpen(collective.FreeWindow.String(), func() error {
-		w.gate.Close()
-		w.freed = true
-		w.giveUpLocksLocked(errWindowFreed)
-		w.feature.unfreed[w.team]--
-		return w.runLocked(ctx, collective.FreeWindow, func(x *collective.Exchange) {
-			w.fenceLocked(x)
-			if x.WaitUntil(w.serving.Empty) {
-				w.releaseLocked()
-			}
-		})
+	operation := collective.FreeWindow.String()
+	if w.unset() {
+		return fmt.Errorf("%s: %w", operation, errNilWindow)
+	}
+	worker := w.team.Worker()
+	worker.Lock()
+	defer worker.Unlock()
+	if w.freed {
+		return w.team.Wrap(operation, errWindowFreed)
+	}
+	if err := w.team.CheckNotShutLocked(); err != nil {
+		return w.team.Wrap(operation, err)
+	}
+	w.gate.Close()
+	w.freed = true
+	w.giveUpLocksLocked(errWindowFreed)
+	w.feature.unfreed[w.team]--
+	err := w.runLocked(ctx, collective.FreeWindow, func(x *collective.Exchange) {
+		w.fenceLocked(x)
+		if x.WaitUntil(w.serving.Empty) {
+			w.releaseLocked()
+		}
 	})
+	if err != nil && w.team.CheckNotShutLocked() == nil {
+		w.flushInBackgroundLocked()
+	}
+	return err
 }
 
 // whileOpen calls f with the lock held, or else returns why the window takes no calls.

@@ -1,0 +1,108 @@
+package recovery
+
+// An agreement's message is one control message about its team, or several in a row if it is long.
+// Its payload is the view and then the value's data. Its two arguments are, in bits:
+//
+//	number:40 sender's context:16 series:3 more follows:1 kind:4
+//	flags:32 length of the view:32
+//
+// A rank that no longer has the team, or never had it, answers that it is absent.
+
+import (
+	"slices"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/agreement"
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+)
+
+const controlAgreement core.ControlKind = 16
+
+// absent is a further kind of message. Its number is the absent member's job rank.
+const absent = agreement.Kinds
+
+// A label is the first argument.
+type label struct {
+	number  uint64
+	context uint16
+	series  series
+	kind    agreement.Kind
+}
+
+const moreFollows = 1 << 4
+
+func (l label) encode() uint64 {
+	return l.number<<24 | uint64(l.context)<<8 | uint64(l.series)<<5 | uint64(l.kind)
+}
+
+func decodeLabel(word uint64) label {
+	return label{word >> 24, uint16(word >> 8), series(word >> 5 & 7), agreement.Kind(word & 15)}
+}
+
+func (s *teamState) send(to int, in series, m *agreement.Message) {
+	t := s.team
+	if !t.Job().PeersListenLocked() {
+		return
+	}
+	a, b := label{m.Number, t.Context(), in, m.Kind}.encode(), uint64(m.Value.Flags)<<32|uint64(len(m.Failed))
+	payload := append(core.AppendRanks(nil, m.Failed), m.Value.Data...)
+	for ; len(payload) > core.MaxInline; payload = payload[core.MaxInline:] {
+		t.SendControlLocked(to, controlAgreement, a|moreFollows, b, payload[:core.MaxInline], 0)
+	}
+	t.SendControlLocked(to, controlAgreement, a, b, payload, 0)
+}
+
+func (f *feature) receiveFragment(from int, h core.Header, fragment []byte) bool {
+	var payload []byte
+	if len(fragment) > 0 {
+		payload = append(f.fragments[from], fragment...)
+		delete(f.fragments, from)
+	}
+	if a, _ := h.Arguments(); a&moreFollows != 0 {
+		f.fragments[from] = payload
+		return true
+	}
+	return f.receive(from, h, payload)
+}
+
+func (f *feature) receive(from int, h core.Header, payload []byte) (wellFormed bool) {
+	a, b := h.Arguments()
+	l, viewSize := decodeLabel(a), 4*int(uint32(b))
+	if l.series >= seriesCount || l.kind > absent || viewSize > len(payload) {
+		return false
+	}
+	t, known := f.job.FindTeamLocked(h)
+	if !known {
+		f.job.AfterFormingLocked(h, func() { f.receive(from, h, payload) })
+		return true
+	}
+	if t == nil {
+		f.answerAbsent(from, h.TeamID(), l)
+		return true
+	}
+	sender, isMember := t.RankOf(from)
+	view, ok := t.DecodeRanks(payload[:viewSize])
+	if !isMember || !ok {
+		return false
+	}
+	s := stateLocked(t)
+	switch {
+	case l.kind != absent:
+		value := agreement.Value{Flags: agreement.Flags(b >> 32), Data: slices.Clip(payload[viewSize:])}
+		s.member(l.series).Receive(sender, &agreement.Message{Kind: l.kind, Number: l.number, Failed: view, Value: value})
+	case l.series == calls:
+		s.refuseCalls(int(l.number))
+	default:
+		s.member(l.series).Fail(sender)
+	}
+	s.advance()
+	return true
+}
+
+// answerAbsent answers a message whose sender waits for this rank.
+func (f *feature) answerAbsent(to int, team core.TeamID, asked label) {
+	if asked.kind > agreement.Contribution || !f.job.PeersListenLocked() {
+		return
+	}
+	answer := label{number: uint64(f.job.World().Rank()), series: asked.series, kind: absent}
+	f.job.Worker().SendControl(to, controlAgreement, core.Header{uint64(asked.context), uint64(team), answer.encode()}, nil, 0)
+}

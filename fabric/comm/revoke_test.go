@@ -1,0 +1,159 @@
+package comm_test
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/fabric/comm"
+)
+
+func requireRevoked(t testing.TB, errs ...error) {
+	t.Helper()
+	for i, err := range errs {
+		require.ErrorIs(t, err, comm.ErrRevoked, "call %d", i)
+		require.ErrorIs(t, err, comm.ErrTeamBroken)
+	}
+}
+
+// Rank 0 revokes. Ranks 3 and 4 are not its neighbours, and send to it and to each other.
+func TestRevokeEndsWhatIsPending(t *testing.T) {
+	everywhere(t, 7, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team, other := dupOf(t, ctx, world), dupOf(t, ctx, world)
+		window, rank := windowOf[int](t, ctx, team, 1), team.Rank()
+		untouched := comm.Irecv(other, []int{0}, comm.AnySource, 0)
+		if rank == 0 {
+			require.NoError(t, window.Lock(ctx, 1))
+			require.NoError(t, errorOf(comm.Mprobe(ctx, team, 3, 1)))
+			cue(t, ctx, world, 2)
+			require.NoError(t, comm.Barrier(ctx, world))
+			team.Revoke()
+		} else {
+			persistent := comm.RecvInit(team, []int{0}, 0, 7)
+			require.NoError(t, persistent.Start())
+			pending := []*comm.Request{
+				comm.Irecv(team, []int{0}, comm.AnySource, 7), comm.Irecv(team, []int{0}, 0, comm.AnyTag),
+				comm.Isend(team, make([]byte, largeSize), 0, 1, comm.Sync), comm.Isend(team, []int{0}, 0, 2, comm.Sync),
+				comm.Isend(team, []int{0}, rank%6+1, 3, comm.Sync), comm.Isend(team, []int{0}, rank, 3, comm.Sync),
+				comm.Ibcast(team, make([]byte, 16*largeSize), 3), comm.Ibarrier(team), comm.Ibarrier(team),
+			}
+			if rank == 2 {
+				awaitCue(t, ctx, world, 0)
+				locked := startWaiting(ctx, func(ctx context.Context) error { return window.Lock(ctx, 1) })
+				defer func() { requireRevoked(t, <-locked) }()
+			}
+			waits := waitInEveryWay(ctx, team, 0)
+			require.NoError(t, comm.Barrier(ctx, world))
+			requireRevoked(t, waits()...)
+			requireRevoked(t, errorOf(persistent.Wait(ctx)), errorOf(pending[len(pending)-1].Wait(ctx)))
+			for _, r := range pending[:6] {
+				requireRevoked(t, errorOf(r.Wait(ctx)))
+			}
+			if err := errorOf(pending[6].Wait(ctx)); err != nil || rank == 3 { // the root's children may have finished
+				requireRevoked(t, err)
+			}
+		}
+		require.EqualError(t, comm.Barrier(ctx, team), "barrier on "+team.String()+": team revoked by rank 0")
+		require.Len(t, window.Local(), 1)
+		requireRevoked(t, window.Free(ctx))
+		require.NoError(t, team.Destroy(ctx))
+
+		require.NoError(t, comm.Send(ctx, other, []int{1}, (rank+1)%7, 0))
+		require.NoError(t, comm.WaitAll(ctx, untouched))
+		requireWorking(t, ctx, other)
+	})
+}
+
+func TestRevokeEndsEveryLaterCall(t *testing.T) {
+	everyRouteAndProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		other := dupOf(t, ctx, world)
+		all := allCalls()
+		p := pair{ctx: ctx, team: world, window: windowOf[int64](t, ctx, world, 1), peer: 1 - world.Rank(), length: 1}
+		require.NoError(t, comm.Barrier(ctx, other))
+		if world.Rank() == 1 {
+			world.Revoke()
+			world.Revoke()
+		}
+		requireRevoked(t, errorOf(comm.Probe(ctx, world, p.peer, 0)))
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			if err := all[name](p); slices.Contains([]string{"Agree", "Shrink", "questions", "Local"}, name) {
+				require.NoError(t, err, name)
+			} else {
+				require.ErrorIs(t, err, comm.ErrRevoked, name)
+			}
+		}
+		requireWorking(t, ctx, other)
+	})
+}
+
+func TestEveryCallRacesWithRevoke(t *testing.T) {
+	for seed := range fullOr(16, 4) {
+		t.Run("", func(t *testing.T) {
+			everyRoute(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+				c, all := newContest(t, seed), allCalls()
+				delete(all, "Agree") // which the ranks might call a different number of times
+				delete(all, "Shrink")
+				teams := []*comm.Team{dupOf(t, ctx, world)}
+				window := windowOf[int64](t, ctx, teams[0], len(all)*c.length)
+				c.start(ctx, world, all, func(name string, p *pair) {
+					p.team, p.window = teams[0], window
+					if collectiveCalls[name] != nil {
+						p.team = dupOf(t, ctx, world)
+						teams = append(teams, p.team)
+					}
+				}, comm.ErrTeamBroken)
+				require.NoError(t, comm.Barrier(ctx, world))
+				c.awaitSome(len(all))
+				for i, team := range teams {
+					if i%2 == world.Rank() {
+						team.Revoke()
+					}
+				}
+				c.finish()
+			})
+		})
+	}
+}
+
+// Of the revoker's neighbours only rank 1 lives, and of that one's only the revoker, which then dies.
+func TestRevocationGoesRoundTheDead(t *testing.T) {
+	victims := []int{0, 2, 3, 4, 5, 7, 8, 9, 10}
+	withDeaths(t, 11, victims, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		switch rank := world.Rank(); rank {
+		case 0:
+			for len(world.Failed()) < len(victims)-1 {
+				_, _ = comm.Probe(ctx, world, comm.AnySource, 0)
+				world.Acknowledge()
+			}
+			world.Revoke()
+			_, _ = world.Agree(interruptible(ctx), true) // which gives the news a moment to leave
+			killThisRank()
+		case 1, 6:
+			err := errorOf(comm.Probe(ctx, world, 7-rank, 0))
+			requireRevoked(t, err)
+			require.ErrorIs(t, err, comm.ErrPeerFailed, "the death that the revoker knew of")
+		default:
+			killThisRank()
+		}
+	})
+}
+
+func TestRecoveryCallsOnNoTeam(t *testing.T) {
+	runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		destroyed := dupOf(t, ctx, world)
+		require.NoError(t, destroyed.Destroy(ctx))
+		for team, want := range map[*comm.Team]error{nil: comm.ErrInvalid, {}: comm.ErrInvalid, destroyed: comm.ErrClosed} {
+			team.Revoke()
+			require.Empty(t, team.Failed())
+			require.Empty(t, team.Acknowledge())
+			require.ErrorIs(t, errorOf(team.Agree(ctx, true)), want)
+			require.ErrorIs(t, errorOf(team.Shrink(ctx)), want)
+		}
+		require.ErrorIs(t, errorOf(world.Shrink(ctx, nil)), comm.ErrInvalid)
+		require.ErrorIs(t, errorOf(world.Agree(endedContext(ctx), true)), context.Canceled)
+		requireWorking(t, ctx, shrunk(t, ctx, world))
+	})
+}
