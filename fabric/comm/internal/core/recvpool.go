@@ -103,9 +103,6 @@ func (p *receivePool) listWaiting() {
 		}
 	}
 	p.taken, p.detached = slices.Delete(p.taken, 0, len(p.taken)), 0
-	if waiting == nil { // even then, sorting would grow the stack of Destroy's goroutine
-		return
-	}
 	slices.SortFunc(waiting, func(a, b *Operation) int { // so that reports read well
 		return cmp.Or(a.Call.Rank-b.Call.Rank, a.Call.Tag-b.Call.Tag)
 	})
