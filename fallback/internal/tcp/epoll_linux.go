@@ -27,7 +27,7 @@ type epoller struct {
 
 // Once one conn has been the only ready one for minStreak polls, poll reads its socket
 // without asking epoll, which saves each message a system call. It then asks epoll about the
-// other sockets once in epollInterval polls. That stops during a large payload, where reads
+// other sockets once in epollInterval polls. That stops during a stream, where reads
 // that find nothing would contend with the sender for the socket's lock.
 const (
 	minStreak     = 8
@@ -77,7 +77,7 @@ func (p *epoller) poll() (worked bool) {
 		p.alarm.Clear()
 	}
 	p.polls++
-	if p.streak >= minStreak && p.polls%epollInterval != 0 && p.latest.landing == nil {
+	if p.streak >= minStreak && p.polls%epollInterval != 0 && !p.latest.isStreamedTo() {
 		return p.latest.progress()
 	}
 	for _, event := range p.events[:epollReady(p.set, p.events[:])] {

@@ -18,6 +18,8 @@ const (
 	// peekSize limits the read after a payload that was read in place. The next payload
 	// is probably large too, and any of it that goes to the staging buffer is copied twice.
 	peekSize = 1 << 10
+	// minStreamReads is more reads than a request and its control frames take.
+	minStreamReads = 4
 )
 
 // A reader is the receiving state of a conn.
@@ -29,8 +31,12 @@ type reader struct {
 	landed        int    // how many bytes of it have been read
 	landingHeader link.Header
 
-	peek bool // the next read is of peekSize
+	peek       bool // the next read is of peekSize
+	unanswered uint // reads into the staging buffer that have found something, since the last write
 }
+
+// isStreamedTo reports whether the peer is likely to be writing, and not waiting for an answer.
+func (r *reader) isStreamedTo() bool { return r.landing != nil || r.unanswered >= minStreamReads }
 
 // receive reads and delivers, and reports whether there was anything.
 func (c *conn) receive() (worked bool) {
@@ -98,6 +104,7 @@ func (c *conn) readStaged() (n int, again bool, err error) {
 	}
 	copy(buf, c.partial)
 	c.peek = false
+	c.unanswered++
 	rest, err := c.parse(buf[:kept+n])
 	if c.closed || err != nil {
 		return n, false, err

@@ -101,6 +101,7 @@ func (c *conn) hold() bool {
 // write gives the socket what it will take, and reports whether it took any.
 func (c *conn) write() bool {
 	n, err := c.socket.write(c.queue, c.lent)
+	c.unanswered = 0
 	if err != nil {
 		c.writeErr = err
 		c.queue, c.lent = nil, nil
