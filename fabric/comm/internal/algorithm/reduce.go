@@ -1,5 +1,9 @@
 package algorithm
 
+// maxCopiedAhead is the longest operand that is copied while the other is on its way. A longer one
+// would leave the cache before it was combined.
+const maxCopiedAhead = 64 << 10
+
 // reduceBinomial runs reduceOnTree piece by piece.
 func (m *Member) reduceBinomial(dst, src []byte, root int) {
 	size := m.pieceSize(len(src), m.ScratchLimit/2)
@@ -45,7 +49,11 @@ func (m *Member) reduceOnTree(dst, src []byte, root int) bool {
 	}
 	recvAndMerge := func(from int) bool {
 		theirs := m.placeForOperand(acc, src, tmp, m.Rank < from)
-		if !m.recv(from, theirs) {
+		m.Recv(from, theirs)
+		if m.Rank < from && len(src) <= maxCopiedAhead { // the result forms in a copy of the lower operand
+			src = m.stage(acc, src)
+		}
+		if !m.Wait() {
 			return false
 		}
 		m.merge(acc, src, theirs, m.Rank < from)

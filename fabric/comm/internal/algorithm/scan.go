@@ -54,20 +54,29 @@ func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 // scanByChain is the pipelined linear scan, which passes the running result up the ranks.
 // Successive pieces fill the pipeline: P + n/chainPieceSize steps and n bytes.
 func (m *Member) scanByChain(dst, src, scratch []byte, inclusive bool) bool {
-	upToHere := src
+	n, upToHere := len(src), src
 	if m.Rank > 0 {
-		below := scratch[:len(src)]
+		below := scratch[:n]
+		if inclusive && !inPlace(dst, src) {
+			below = dst
+		}
 		if !m.recv(m.Rank-1, below) {
 			return false
 		}
-		upToHere = scratch[len(src):][:len(src)]
+		upToHere = below
+		if !inclusive { // whose result is below itself
+			upToHere = scratch[n:][:n]
+		}
 		m.combineInto(upToHere, below, src)
 		if !inclusive {
 			m.Copy(dst, below)
 		}
 	}
-	if inclusive {
+	if m.Rank < m.Size-1 {
+		m.Send(m.Rank+1, upToHere)
+	}
+	if inclusive && !inPlace(dst, upToHere) {
 		m.Copy(dst, upToHere)
 	}
-	return m.Rank == m.Size-1 || m.send(m.Rank+1, upToHere)
+	return m.Wait()
 }
