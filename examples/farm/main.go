@@ -1,15 +1,13 @@
 // Farm counts primes on workers that may die.
 //
-//	weft run -n 4 -keep-going ./examples/farm [-tasks 100] [-kill 2]
+//	weft run -n 4 -tolerate 1 ./examples/farm [-tasks 100] [-kill 2]
 //
 // Rank 0 is the manager, and gives each worker one task at a time. When a worker
-// dies, the receive for its answer fails, and its task goes back in the queue.
-// With no workers left, the manager does the rest itself. There is no collective,
-// since one would need every rank.
+// dies, the manager's receive fails. It acknowledges the death, and puts that
+// worker's task back in the queue. With no workers left, it does the rest itself.
 //
 // The worker named by -kill kills its own process on getting a task; or kill any
-// yourself. Without -keep-going, the launcher then ends the job. With it, the count
-// is finished, though the launcher's exit status still reports the death.
+// yourself. Without -tolerate, the launcher then ends the job.
 //
 // The count is checked against a sieve.
 package main
@@ -21,6 +19,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric/comm"
 )
@@ -47,9 +46,22 @@ func main() {
 
 // run is the program of every rank.
 func run(ctx context.Context, world *comm.Team, tasks, victim int, out io.Writer) error {
+	var err error
+	if world.Rank() == manager {
+		err = count(ctx, world, tasks, victim, out)
+	} else {
+		err = work(ctx, world, world.Rank() == victim)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = world.Shrink(ctx) // so that the survivors leave together
+	return err
+}
+
+// count is the manager's part.
+func count(ctx context.Context, world *comm.Team, tasks, victim int, out io.Writer) error {
 	switch {
-	case world.Rank() != manager:
-		return work(ctx, world, world.Rank() == victim)
 	case tasks < 1 || tasks > maxTasks:
 		return fmt.Errorf("-tasks %d: want 1 to %d", tasks, maxTasks)
 	case victim < 0 || victim >= world.Size():
@@ -77,40 +89,38 @@ func manage(ctx context.Context, world *comm.Team, tasks int, out io.Writer) (to
 		idle = append(idle, worker)
 	}
 
-	// These are indexed by worker. A receive from one rank fails only if that rank
-	// dies, whereas one from AnySource would fail after any death.
-	given, counts := make([]int, world.Size()), make([]int, world.Size())
-	answers := make([]*comm.Request, world.Size())
-	for {
+	given := map[int]int{} // the task of each worker that has one
+	for len(given) > 0 || len(queue) > 0 && len(idle) > 0 {
 		for ; len(queue) > 0 && len(idle) > 0; queue, idle = queue[1:], idle[1:] {
-			w := idle[0]
-			given[w], answers[w] = queue[0], comm.Irecv(world, counts[w:w+1], w, tagCount)
-			if err := comm.Send(ctx, world, queue[:1], w, tagTask); unexpected(err) {
+			given[idle[0]] = queue[0]
+			if err := comm.Send(ctx, world, queue[:1], idle[0], tagTask); unexpected(err) {
 				return 0, err
 			}
 		}
-		w, _, err := comm.WaitAny(ctx, answers...)
+		primes := []int{0}
+		status, err := comm.Recv(ctx, world, primes, comm.AnySource, tagCount)
 		if unexpected(err) {
 			return 0, err
 		}
-		if w < 0 { // nobody is at work
-			break
+		if _, waited := given[status.Source]; err == nil && waited {
+			delete(given, status.Source)
+			total, idle = total+primes[0], append(idle, status.Source)
 		}
-		answers[w] = nil
-		if err != nil {
-			fmt.Fprintf(out, "rank %d died, so task %d goes to another\n", w, given[w])
-			queue = append(queue, given[w])
-		} else {
-			total, idle = total+counts[w], append(idle, w)
+		for _, w := range world.Acknowledge() {
+			idle = slices.DeleteFunc(idle, func(other int) bool { return other == w })
+			if task, had := given[w]; had {
+				fmt.Fprintf(out, "rank %d died, so task %d goes to another\n", w, task)
+				delete(given, w)
+				queue = append(queue, task)
+			}
 		}
 	}
 
 	for _, task := range queue {
 		total += countPrimes(task)
 	}
-	// After a death Close waits for nobody, so make sure that each has heard.
 	for _, w := range idle {
-		if err := comm.Send[int](ctx, world, nil, w, tagStop, comm.Sync); unexpected(err) {
+		if err := comm.Send[int](ctx, world, nil, w, tagStop); unexpected(err) {
 			return 0, err
 		}
 	}

@@ -43,11 +43,11 @@ func TestKilledWorkersTaskIsDone(t *testing.T) {
 						return run(ctx, world, tasks, 1, os.Stdout)
 					}, comm.WithFabric(fabric))
 				}
-				r := proctest.Try(t, ranks, proctest.Options{KeepGoing: true})
+				r := proctest.Try(t, ranks, proctest.Options{Tolerate: 1})
 				for line := range strings.Lines("rank 1 died, so task 0 goes to another\n" + answer) {
 					assert.Contains(t, r.Stdout, "[0] "+line, r)
 				}
-				assert.NotZero(t, r.Status)
+				assert.Zero(t, r.Status, r)
 				assert.Contains(t, r.Stderr, "rank 1")
 				assert.NotRegexp(t, `rank [023]`, r.Stderr, "only the victim may fail")
 			})

@@ -5,15 +5,14 @@
 //
 // Each rank owns a strip of rows. A cell's next temperature depends on its four
 // neighbours, so before each step a rank trades its edge rows with the ranks
-// above and below: a halo exchange. The arithmetic for a cell does not depend
-// on who does it, so the checksum is the same for any number of ranks.
+// above and below: a halo exchange, in internal/plate/strip.go. The arithmetic
+// for a cell does not depend on who does it, so the checksum is the same for any
+// number of ranks.
 package main
 
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/weft-hpc/weft/examples/heat/internal/plate"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
@@ -52,14 +52,14 @@ func run(ctx context.Context, world *comm.Team, args []string, out io.Writer) er
 	}
 
 	fmt.Fprintf(out, "%d × %[1]d cells; ranks: %d; fabric: %s\n", opt.Size, world.Size(), world.Job().FabricName())
-	s := newStrip(opt.Size, world.Rank(), world.Size())
+	s := plate.NewStrip(opt.Size, world.Rank(), world.Size())
 	for step := 1; step <= opt.Steps; step++ {
-		if err := s.exchange(ctx, world); err != nil {
+		if err := s.Exchange(ctx, world); err != nil {
 			return err
 		}
-		s.step()
+		s.Step()
 		if step%max(1, opt.Steps/10) == 0 {
-			change := []float64{s.change()}
+			change := []float64{s.Change()}
 			if err := comm.Allreduce(ctx, world, change, change, comm.Max); err != nil {
 				return err
 			}
@@ -67,18 +67,14 @@ func run(ctx context.Context, world *comm.Team, args []string, out io.Writer) er
 		}
 	}
 
-	strips, err := comm.Gatherv(ctx, world, s.cells(), 0)
+	strips, err := comm.Gatherv(ctx, world, s.Cells(), 0)
 	if err != nil || world.Rank() != 0 {
 		return err
 	}
 	field := slices.Concat(strips...)
-	sum := sha256.New()
-	if err := binary.Write(sum, binary.LittleEndian, field); err != nil {
-		return err
-	}
-	fmt.Fprintf(out, "checksum %x\n", sum.Sum(nil)[:8])
+	fmt.Fprintln(out, "checksum", plate.Checksum(field))
 	var encoded bytes.Buffer
-	if err := png.Encode(&encoded, picture(field, opt.Size)); err != nil {
+	if err := png.Encode(&encoded, plate.Picture(field, opt.Size)); err != nil {
 		return err
 	}
 	if err := os.WriteFile(opt.Output, encoded.Bytes(), 0o666); err != nil {
@@ -93,9 +89,6 @@ type options struct {
 	Size, Steps int
 	Output      string
 }
-
-// maxSize keeps the whole plate within what rank 0 can be expected to hold.
-const maxSize = 8192
 
 // setUp reads the command line. It returns no options after an error or -h.
 func setUp(args []string, ranks int, help io.Writer) (options, error) {
@@ -114,8 +107,8 @@ func setUp(args []string, ranks int, help io.Writer) (options, error) {
 		return options{}, fmt.Errorf("%w (-h lists the flags)", err)
 	case flags.NArg() > 0:
 		return options{}, fmt.Errorf("unexpected argument %q (-h lists the flags)", flags.Arg(0))
-	case opt.Size < 1 || opt.Size > maxSize:
-		return options{}, fmt.Errorf("-size %d: want 1 to %d", opt.Size, maxSize)
+	case opt.Size < 1 || opt.Size > plate.MaxSize:
+		return options{}, fmt.Errorf("-size %d: want 1 to %d", opt.Size, plate.MaxSize)
 	case opt.Size < ranks:
 		return options{}, fmt.Errorf("-size %d: want at least a row for each of the %d ranks", opt.Size, ranks)
 	case opt.Steps < 0:

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/examples/heat/internal/plate"
 	"github.com/weft-hpc/weft/examples/internal/exampletest"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
@@ -24,7 +25,7 @@ func serialChecksum(size, steps int) string {
 	field := make([]float64, size*size)
 	at := func(y, x int) float64 {
 		if y < 0 || y >= size || x < 0 || x >= size {
-			return room
+			return plate.Room
 		}
 		return field[y*size+x]
 	}
@@ -32,11 +33,11 @@ func serialChecksum(size, steps int) string {
 		next := make([]float64, len(field))
 		for i := range next {
 			y, x := i/size, i%size
-			switch t, heated := heaterAt(y, x, size); {
+			switch t, heated := plate.HeaterAt(y, x, size); {
 			case heated:
 				next[i] = t
 			case step == 0:
-				next[i] = room
+				next[i] = plate.Room
 			default:
 				next[i] = (at(y, x) + at(y, x-1) + at(y, x+1) + at(y-1, x) + at(y+1, x)) * 0.2
 			}

@@ -45,6 +45,7 @@ func IsRank() bool { return os.Getenv(rankVariable) != "" }
 type Options struct {
 	Env       []string      // NAME=value pairs for the launcher, which passes them on
 	KeepGoing bool          // as "weft run -keep-going"
+	Tolerate  int           // as "weft run -tolerate", unless it is 0
 	Timeout   time.Duration // when the job counts as hung; by default two minutes
 }
 
@@ -100,7 +101,11 @@ func Try(t testing.TB, n int, opts Options) Result {
 	}
 
 	argv := []string{weft, "run", "-label", fmt.Sprint("-n=", n), fmt.Sprint("-keep-going=", opts.KeepGoing),
-		fmt.Sprint("-timeout=", (timeout + dumpTime).Milliseconds(), "ms"), self}
+		fmt.Sprint("-timeout=", (timeout + dumpTime).Milliseconds(), "ms")}
+	if opts.Tolerate > 0 {
+		argv = append(argv, fmt.Sprint("-tolerate=", opts.Tolerate))
+	}
+	argv = append(argv, self)
 	env := append(os.Environ(), rankVariable+"="+t.Name(),
 		// The race detector otherwise sleeps for a second at each exit.
 		"GORACE="+strings.TrimSpace("atexit_sleep_ms=0 "+os.Getenv("GORACE")))

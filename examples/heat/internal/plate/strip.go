@@ -1,4 +1,4 @@
-package main
+package plate
 
 import (
 	"context"
@@ -8,10 +8,10 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
-// A strip is one rank's rows of the plate, inside a border one cell wide. The
+// A Strip is one rank's rows of the plate, inside a border one cell wide. The
 // border's first and last rows are the halo: copies of the neighbours' edge
 // rows. Where there is no neighbour, the border stays at room temperature.
-type strip struct {
+type Strip struct {
 	now, before [][]float64
 	heated      []heatedCell
 }
@@ -22,16 +22,17 @@ type heatedCell struct {
 	temperature float64
 }
 
-func newStrip(size, rank, ranks int) *strip {
-	first, end := rank*size/ranks, (rank+1)*size/ranks
-	s := new(strip)
-	for range end - first + 2 {
-		s.now = append(s.now, slices.Repeat([]float64{room}, size+2))
-		s.before = append(s.before, slices.Repeat([]float64{room}, size+2))
+// NewStrip returns a rank's share of a plate of size × size cells, before the first step.
+func NewStrip(size, rank, ranks int) *Strip {
+	first, rows := comm.Partition(size, ranks, rank)
+	s := new(Strip)
+	for range rows + 2 {
+		s.now = append(s.now, slices.Repeat([]float64{Room}, size+2))
+		s.before = append(s.before, slices.Repeat([]float64{Room}, size+2))
 	}
-	for y := first; y < end; y++ {
+	for y := first; y < first+rows; y++ {
 		for x := range size {
-			if t, ok := heaterAt(y, x, size); ok {
+			if t, ok := HeaterAt(y, x, size); ok {
 				s.heated = append(s.heated, heatedCell{y - first + 1, x + 1, t})
 			}
 		}
@@ -40,29 +41,29 @@ func newStrip(size, rank, ranks int) *strip {
 	return s
 }
 
-// exchange refreshes the halo. All four transfers start before any is waited
+// Exchange refreshes the halo. All four transfers start before any is waited
 // for, so no rank can block another.
-func (s *strip) exchange(ctx context.Context, world *comm.Team) error {
+func (s *Strip) Exchange(ctx context.Context, team *comm.Team) error {
 	// A message to or from ProcNull completes at once, and does nothing.
-	above, below := world.Rank()-1, world.Rank()+1
+	above, below := team.Rank()-1, team.Rank()+1
 	if above < 0 {
 		above = comm.ProcNull
 	}
-	if below == world.Size() {
+	if below == team.Size() {
 		below = comm.ProcNull
 	}
 	const tag = 0
 	last := len(s.now) - 2
 	return comm.WaitAll(ctx,
-		comm.Irecv(world, s.now[0], above, tag),
-		comm.Irecv(world, s.now[last+1], below, tag),
-		comm.Isend(world, s.now[1], above, tag),
-		comm.Isend(world, s.now[last], below, tag),
+		comm.Irecv(team, s.now[0], above, tag),
+		comm.Irecv(team, s.now[last+1], below, tag),
+		comm.Isend(team, s.now[1], above, tag),
+		comm.Isend(team, s.now[last], below, tag),
 	)
 }
 
-// step makes each cell the mean of itself and its four neighbours.
-func (s *strip) step() {
+// Step makes each cell the mean of itself and its four neighbours.
+func (s *Strip) Step() {
 	s.now, s.before = s.before, s.now
 	for y := 1; y < len(s.now)-1; y++ {
 		smooth(s.now[y], s.before[y-1], s.before[y], s.before[y+1], 0.2)
@@ -84,14 +85,14 @@ func smooth(next, up, row, down []float64, weight float64) {
 	}
 }
 
-func (s *strip) heat() {
+func (s *Strip) heat() {
 	for _, c := range s.heated {
 		s.now[c.y][c.x] = c.temperature
 	}
 }
 
-// change is the most that a cell changed in the last step.
-func (s *strip) change() float64 {
+// Change is the most that a cell changed in the last step.
+func (s *Strip) Change() float64 {
 	most := 0.0
 	for y := 1; y < len(s.now)-1; y++ {
 		for x, t := range s.now[y] {
@@ -101,11 +102,14 @@ func (s *strip) change() float64 {
 	return most
 }
 
-// cells returns the strip without its border, row after row.
-func (s *strip) cells() []float64 {
+// Cells returns the strip without its border, row after row.
+func (s *Strip) Cells() []float64 {
 	var cells []float64
 	for _, row := range s.now[1 : len(s.now)-1] {
 		cells = append(cells, row[1:len(row)-1]...)
 	}
 	return cells
 }
+
+// SetRow gives temperatures to the strip's row number i, counting from 0.
+func (s *Strip) SetRow(i int, cells []float64) { copy(s.now[i+1][1:], cells) }
