@@ -46,7 +46,7 @@ func (x *Exchange) dup(choice Choice) (child *core.Team, exhausted error) {
 	if child == nil {
 		all.exhausted = int32(x.Member.Rank)
 	}
-	if mine.named {
+	if mine.named() {
 		all.namer = int32(x.Member.Rank)
 	}
 	allreduceInHostOrder(x, &all, mergeDupSummaries)

@@ -73,14 +73,20 @@ type entry struct {
 	scratch    int
 	listed     int32 // the length of Create's list
 	context    uint16
-	anyOrder   bool
-	named      bool // it has given a name
+	exhausted  bool // the member has no context left
+	wishes     wishes
 }
 
-// exhausted reports whether the member joins a team, but has no context left for it.
-func (e entry) exhausted() bool { return e.color != NoColor && e.context == core.ControlContext }
+// wishes has a bit for each option that a member has given.
+type wishes uint8
 
-func (e *entry) options() Options { return Options{e.scratch, e.anyOrder} }
+const (
+	wishesAnyOrder wishes = 1 << iota
+	wishesName
+)
+
+func (e entry) options() Options { return Options{e.scratch, e.wishes&wishesAnyOrder != 0} }
+func (e entry) named() bool      { return e.wishes&wishesName != 0 }
 
 // NewTeam makes teams from a parent, and returns the caller's, or nil if it joins none.
 func NewTeam(ctx context.Context, parent *core.Team, p *Plan, choice Choice) (*core.Team, error) {
@@ -103,7 +109,7 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 	child, mine := x.reserve(choice)
 	entries := AllgatherValue(x, mine)
 	for rank, e := range entries {
-		if e.color != NoColor && !e.exhausted() {
+		if e.color != NoColor && !e.exhausted {
 			x.Abort(x.state.checkContext(rank, e.context))
 		}
 	}
@@ -111,10 +117,10 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 		x.Abort(checkLists(entries, x.Member.Rank, choice.List))
 	}
 	var names [][]byte
-	if !x.Failed() && slices.ContainsFunc(entries, func(e entry) bool { return e.named }) {
+	if !x.Failed() && slices.ContainsFunc(entries, entry.named) {
 		names = RunAllgatherv(x, []byte(choice.Name))
 	}
-	child, exhausted = x.keepUnlessFailed(child, slices.IndexFunc(entries, entry.exhausted))
+	child, exhausted = x.keepUnlessFailed(child, slices.IndexFunc(entries, func(e entry) bool { return e.exhausted }))
 	if child != nil {
 		x.formFromEntries(child, entries, names)
 	}
@@ -125,12 +131,16 @@ func (x *Exchange) newTeam(choice Choice) (child *core.Team, exhausted error) {
 func (x *Exchange) reserve(choice Choice) (child *core.Team, mine entry) {
 	j := x.state.team.Job()
 	options := choice.orSettings(j)
-	mine = entry{
-		color: choice.Color, key: choice.Key, listed: int32(len(choice.List)), context: core.ControlContext,
-		scratch: options.Scratch, anyOrder: options.AnyOrder, named: choice.Name != "",
+	mine = entry{color: choice.Color, key: choice.Key, listed: int32(len(choice.List)), scratch: options.Scratch}
+	if options.AnyOrder {
+		mine.wishes |= wishesAnyOrder
+	}
+	if choice.Name != "" {
+		mine.wishes |= wishesName
 	}
 	if mine.color != NoColor {
 		mine.id, child = j.NewTeamIDLocked(), j.ReserveTeamLocked()
+		mine.exhausted = child == nil
 	}
 	if child != nil {
 		mine.context = child.Context()
@@ -202,7 +212,7 @@ func (x *Exchange) formFromEntries(child *core.Team, entries []entry, names [][]
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(entries[a].key, entries[b].key) })
 
-	if i := slices.IndexFunc(ranks, func(rank int) bool { return entries[rank].named }); i >= 0 {
+	if i := slices.IndexFunc(ranks, func(rank int) bool { return entries[rank].named() }); i >= 0 {
 		child.SetName(string(names[ranks[i]]))
 	}
 	first := &entries[ranks[0]]
