@@ -43,10 +43,10 @@ func (c watchedContext) Done() <-chan struct{} {
 	return c.Context.Done()
 }
 
-// queueForLock starts a call that takes the lock on an array, and returns once its owner has the claim.
+// queueForLock starts a call that takes the lock on an array, and returns once its owner has the ticket.
 func queueForLock(t testing.TB, ctx context.Context, w *comm.Window[int], owner int, call func(context.Context) error) <-chan error {
 	result := startWaiting(ctx, call)
-	// A rank's claims reach the owner in order, so any answer to a later one will do.
+	// A rank's tickets reach the owner in order, so any answer to a later one will do.
 	for wait := time.Millisecond; ; wait *= 2 {
 		brief, cancel := context.WithTimeout(ctx, wait)
 		err := w.Lock(brief, owner)
@@ -111,7 +111,7 @@ func TestLockNeedsNoCallByTheOwner(t *testing.T) {
 	})
 }
 
-func TestInterruptedLockLeavesNoClaim(t *testing.T) {
+func TestInterruptedLockLeavesNoTicket(t *testing.T) {
 	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		// Some of these end before their grant, and some as it is on its way.
 		w := windowOf[int](t, ctx, world, 1)
