@@ -70,7 +70,8 @@
 // [ErrTeamBroken]: always under [Local] and with WEFT_CHECK=1, and otherwise
 // when a message shows it.
 //
-// Lengths are compared in bytes, and neither element types nor Ops are compared.
+// Lengths are compared in bytes. Local and WEFT_CHECK=1 also compare a reduction's
+// element types, and its Ops where those are built in.
 //
 // Buffers that only the root needs are ignored elsewhere. A collective may wait
 // for any member. A team runs its collectives one at a time, in the order of the

@@ -77,6 +77,27 @@ func TestCheckedMismatch(t *testing.T) {
 		{func(ctx context.Context, team *comm.Team, odd int) error {
 			return comm.Alltoallw(ctx, team, nil, make([]byte, 9), make([]*comm.Layout, 3), []*comm.Layout{comm.Strided(5*odd, 1, 2), nil, nil})
 		}, "alltoallw .* rank 0 expected a message of 0 bytes, and rank 2 sent one of 5$"},
+		{func(ctx context.Context, team *comm.Team, odd int) error {
+			return comm.Allreduce(ctx, team, []int{0}, []int{0}, []comm.Op[int]{comm.Sum[int], comm.Max[int]}[odd])
+		}, "rank 0 called allreduce of 8 bytes with Sum, but rank 2 called it with Max"},
+		{func(ctx context.Context, team *comm.Team, _ int) error {
+			v := make([]comm.Located[int], 1)
+			ops := []comm.Op[comm.Located[int]]{func(_, _ []comm.Located[int]) {}, comm.MinLoc[int], comm.MaxLoc[int]}
+			return comm.Scan(ctx, team, v, v, ops[team.Rank()])
+		}, "rank 1 called scan of 16 bytes with MinLoc, but rank 2 called it with MaxLoc"},
+		{func(ctx context.Context, team *comm.Team, odd int) error {
+			if odd == 1 {
+				return comm.WaitAll(ctx, comm.Ireduce(team, nil, []float64{0}, comm.Sum, 0))
+			}
+			return comm.Reduce(ctx, team, []int{0}, []int{0}, comm.Sum, 0)
+		}, "rank 0 called reduce of 8 bytes with root 0 on int, but rank 2 called it on float64"},
+		{func(ctx context.Context, team *comm.Team, odd int) error {
+			if v := make([]comm.Located[float64], 1); odd == 1 {
+				return comm.Exscan(ctx, team, v, v, comm.MinLoc)
+			}
+			v := make([]comm.Located[int], 1)
+			return comm.Exscan(ctx, team, v, v, comm.MinLoc)
+		}, "rank 0 called exscan of 16 bytes on one struct type, but rank 2 called it on another"},
 		{exchangeOfOtherSize, "rank 0 called exchange of 8-byte elements, but rank 2 called exchange of 4-byte elements"},
 		{func(ctx context.Context, team *comm.Team, odd int) error {
 			if odd == 1 {
@@ -97,6 +118,25 @@ func TestCheckedMismatch(t *testing.T) {
 	inProcess(t, 3, check)
 	t.Setenv("WEFT_CHECK", "1")
 	acrossProcesses(t, 3, check)
+}
+
+func TestTheCheckAllowsWhatCannotChangeAResult(t *testing.T) {
+	type count int64
+	runLocal(t, "loopback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		ints, counts, floats := []int{1}, []count{1}, []float64{0}
+		switch world.Rank() {
+		case 0:
+			require.NoError(t, comm.Allreduce(ctx, world, ints, ints, func(acc, in []int) { comm.Sum(acc, in) }))
+			require.NoError(t, comm.Bcast(ctx, world, ints, 0))
+			require.Equal(t, []int{3}, ints)
+		case 1:
+			require.NoError(t, comm.Allreduce(ctx, world, ints, ints, comm.Sum))
+			require.NoError(t, comm.Bcast(ctx, world, floats, 0))
+		case 2:
+			require.NoError(t, comm.Allreduce(ctx, world, counts, counts, comm.Sum))
+			require.NoError(t, comm.Bcast(ctx, world, make([]byte, 8), 0))
+		}
+	})
 }
 
 func TestMismatchThatIsFreeToNotice(t *testing.T) {

@@ -36,43 +36,43 @@ type Bits interface {
 
 // Sum is the [Op] that adds.
 func Sum[T Arithmetic](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.Sum)
 	vector.Sum(acc, in)
 }
 
 // Prod is the [Op] that multiplies.
 func Prod[T Arithmetic](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.Prod)
 	vector.Prod(acc, in)
 }
 
 // Min is the [Op] that applies the built-in min, so a NaN wins.
 func Min[T cmp.Ordered](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.Min)
 	vector.Min(acc, in)
 }
 
 // Max is the [Op] that applies the built-in max, so a NaN wins.
 func Max[T cmp.Ordered](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.Max)
 	vector.Max(acc, in)
 }
 
 // And is the [Op] that keeps the bits that both operands have.
 func And[T Bits](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.And)
 	vector.And(datatype.Bytes(acc), datatype.Bytes(in))
 }
 
 // Or is the [Op] that keeps the bits that either operand has.
 func Or[T Bits](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.Or)
 	vector.Or(datatype.Bytes(acc), datatype.Bytes(in))
 }
 
 // Xor is the [Op] that keeps the bits that just one operand has.
 func Xor[T Bits](acc, in []T) {
-	collective.AnswerProbe(acc)
+	collective.AnswerProbe(acc, collective.Xor)
 	vector.Xor(datatype.Bytes(acc), datatype.Bytes(in))
 }
 
@@ -85,6 +85,7 @@ type Located[T cmp.Ordered] struct {
 // MinLoc is the [Op] that keeps the lesser Value, and of equal ones the lower
 // Index. As in [Min], a NaN wins.
 func MinLoc[T cmp.Ordered](acc, in []Located[T]) {
+	collective.AnswerProbe(acc, collective.MinLoc)
 	for i, x := range in[:len(acc)] {
 		if x.beats(acc[i], x.Value < acc[i].Value) {
 			acc[i] = x
@@ -95,6 +96,7 @@ func MinLoc[T cmp.Ordered](acc, in []Located[T]) {
 // MaxLoc is the [Op] that keeps the greater Value, and of equal ones the lower
 // Index. As in [Max], a NaN wins.
 func MaxLoc[T cmp.Ordered](acc, in []Located[T]) {
+	collective.AnswerProbe(acc, collective.MaxLoc)
 	for i, x := range in[:len(acc)] {
 		if x.beats(acc[i], x.Value > acc[i].Value) {
 			acc[i] = x

@@ -78,7 +78,7 @@ func (x *Exchange) chooseOrder(p *Plan) {
 	if !x.votesOnOrder(p) {
 		return
 	}
-	x.vote = x.isBuiltIn(p.Op)
+	x.vote = x.identify(p.Op) != notBuiltIn
 	allreduceInHostOrder(x, &x.vote, and)
 	if x.vote {
 		freedom = algorithm.AnyOrder

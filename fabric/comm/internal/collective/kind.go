@@ -125,4 +125,7 @@ func (k Kind) definition() definition {
 	return definitions[k]
 }
 
+// isReduction reports whether the kind takes an Op.
+func (k Kind) isReduction() bool { return k.definition().reducesOnTree || k == Scan || k == Exscan }
+
 func (k Kind) String() string { return k.definition().name }

@@ -77,7 +77,7 @@ func (c *nonBlocking) runBlocking() {
 	var body func(*Exchange)
 	if c.plan.Op != nil && !s.checked && c.plan.isShort() {
 		body = func(x *Exchange) {
-			x.isBuiltIn(c.plan.Op) // so that later ones can be schedules
+			x.identify(c.plan.Op) // so that later ones can be schedules
 			x.runAlgorithm(&c.plan)
 		}
 	}

@@ -5,7 +5,7 @@ package collective
 // may be built in is asked:
 //
 //  1. probe calls it on empty slices, the first with room for one element.
-//  2. A built-in Op sets that element if probe is its caller. Stack traces leave out the compiler's
+//  2. A built-in Op writes its identity there if probe is its caller. Stack traces leave out the compiler's
 //     wrappers, but not a program's own, which might do more than it does.
 
 import (
@@ -21,7 +21,33 @@ type Combiner interface {
 	combine(acc, in []byte)
 	onIntegers() bool // or on bools
 	code() uintptr    // the address of the function
-	probe() (builtIn bool)
+	elemType() reflect.Type
+	probe() BuiltIn
+}
+
+// A BuiltIn says which of comm's own an Op is. On integers, each gives the same bits in any order.
+type BuiltIn uint8
+
+// Each has the name of its function.
+const (
+	notBuiltIn BuiltIn = iota
+	Sum
+	Prod
+	Min
+	Max
+	And
+	Or
+	Xor
+	MinLoc
+	MaxLoc
+)
+
+// String takes any number, since that may have come from a peer.
+func (b BuiltIn) String() string {
+	if b < Sum || b > MaxLoc {
+		return "another Op"
+	}
+	return [...]string{"Sum", "Prod", "Min", "Max", "And", "Or", "Xor", "MinLoc", "MaxLoc"}[b-Sum]
 }
 
 // An Op is a comm.Op.
@@ -29,24 +55,26 @@ type Op[T any] func(acc, in []T)
 
 func (op Op[T]) combine(acc, in []byte) { op(datatype.Elements[T](acc), datatype.Elements[T](in)) }
 
-func (Op[T]) onIntegers() bool {
-	kind := reflect.TypeFor[T]().Kind()
+func (Op[T]) elemType() reflect.Type { return reflect.TypeFor[T]() }
+
+func (op Op[T]) onIntegers() bool {
+	kind := op.elemType().Kind()
 	return reflect.Bool <= kind && kind <= reflect.Uintptr
 }
 
 func (op Op[T]) code() uintptr { return uintptr(reflect.ValueOf(op).UnsafePointer()) }
 
-func (op Op[T]) probe() (builtIn bool) {
+func (op Op[T]) probe() BuiltIn {
 	defer func() { _ = recover() }() // a program's Op need not expect empty slices
 	answer := make([]T, 1)
 	op(answer[:0], nil)
-	return datatype.Bytes(answer)[0] != 0
+	return BuiltIn(datatype.Bytes(answer)[0])
 }
 
-// AnswerProbe is called by each Op that is built in, and gives the same bits on integers in any order.
-func AnswerProbe[T any](acc []T) {
+// AnswerProbe is called by each Op that is built in.
+func AnswerProbe[T any](acc []T, identity BuiltIn) {
 	if len(acc) == 0 && cap(acc) == 1 && opWasCalledByProbe() {
-		datatype.Bytes(acc[:1])[0] = 1
+		datatype.Bytes(acc[:1])[0] = byte(identity)
 	}
 }
 
@@ -57,22 +85,22 @@ func opWasCalledByProbe() bool {
 	return strings.HasSuffix(frame.Function, "/comm/internal/collective.Op[...].probe")
 }
 
-// isKnownBuiltIn reports whether isBuiltIn has found so. It keeps the last, since a program seldom changes its Op.
+// isKnownBuiltIn reports whether identify has found so. It keeps the last, since a program seldom changes its Op.
 func (f *feature) isKnownBuiltIn(op Combiner) bool {
 	code := op.code()
-	if code != f.lastBuiltIn && f.builtInOps[code] {
+	if code != f.lastBuiltIn && f.builtInOps[code] != notBuiltIn {
 		f.lastBuiltIn = code
 	}
 	return code == f.lastBuiltIn
 }
 
-// isBuiltIn probes each function once, and only if it is generic, as comm's own all are.
-func (x *Exchange) isBuiltIn(op Combiner) bool {
+// identify probes each function once, and only if it is generic, as comm's own all are.
+func (x *Exchange) identify(op Combiner) BuiltIn {
 	answers := x.state.feature.builtInOps
-	builtIn, known := answers[op.code()]
+	identity, known := answers[op.code()]
 	if !known && strings.Contains(runtime.FuncForPC(op.code()).Name(), "[...]") {
-		x.WithoutLock(func() { builtIn = op.probe() })
+		x.WithoutLock(func() { identity = op.probe() })
 	}
-	answers[op.code()] = builtIn
-	return builtIn
+	answers[op.code()] = identity
+	return identity
 }

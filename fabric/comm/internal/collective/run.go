@@ -148,7 +148,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 	x.begin(ctx, seq, p)
 	defer s.endCollective()
 
-	if !s.checked || x.compareSignatures() {
+	if !s.checked || x.compareSignatures(p.Op) {
 		kind := &definitions[p.Kind]
 		x.tag = s.tagOf(p, seq)
 		if !x.placed {

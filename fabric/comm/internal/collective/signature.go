@@ -16,7 +16,7 @@ type Signature struct {
 	Kind   Kind
 	Root   int    // or None
 	Length int    // in bytes, or None
-	Detail uint64 // by kind: the size of an element, a hash of lengths, or a window's id
+	Detail uint64 // by kind: the size of an element, a hash of lengths, a window's id, or a reduction
 }
 
 // None is the Root or Length of a collective that has none.
@@ -37,6 +37,14 @@ func (s Signature) String() string {
 		text += fmt.Sprintf(" with root %d", s.Root)
 	}
 	return text
+}
+
+// agreesWith reports whether members with these may run a collective together.
+func (s Signature) agreesWith(other Signature) bool {
+	if s.Kind.isReduction() && reduction(s.Detail).agreesWith(reduction(other.Detail)) {
+		other.Detail = s.Detail
+	}
+	return s == other
 }
 
 // Mix adds a value to a hash. It scatters even small inputs over all 64 bits, so that
@@ -71,8 +79,8 @@ func (x *Exchange) mismatch(rank, tag int, evidence string) error {
 	return fmt.Errorf("%w: rank %d and rank %d disagree on the root or a length%s", errs.ErrMismatch, self, rank, evidence)
 }
 
-// A comparison covers a run of ranks. It has the first one's signature, and the
-// lowest-ranked that differs from it.
+// A comparison covers a run of ranks. It has the first one's signature, and a later one that does
+// not agree with it. In a reduction, the first is the first whose Op is built in, if any is.
 type comparison struct {
 	first, other         Signature
 	firstRank, otherRank int // otherRank is 0 if none differs
@@ -81,8 +89,10 @@ type comparison struct {
 func mergeComparisons(acc, in []comparison) {
 	switch a, b := &acc[0], &in[0]; {
 	case a.otherRank != 0:
-	case b.first != a.first:
+	case !a.first.agreesWith(b.first):
 		a.other, a.otherRank = b.first, b.firstRank
+	case a.first.Kind.isReduction() && reduction(a.first.Detail).op() == notBuiltIn && reduction(b.first.Detail).op() != notBuiltIn:
+		*a = *b
 	default:
 		a.other, a.otherRank = b.other, b.otherRank
 	}
@@ -94,16 +104,25 @@ type checkedMismatch struct{ comparison }
 func (e checkedMismatch) Is(target error) bool { return target == errs.ErrMismatch }
 
 func (e checkedMismatch) Error() string {
-	other := e.other.String()
-	if other == e.first.String() {
+	first, other := e.first.String(), e.other.String()
+	switch {
+	case first != other:
+	case e.first.Kind.isReduction():
+		mine, theirs := reduction(e.first.Detail).contrast(reduction(e.other.Detail))
+		first, other = first+" "+mine, "it "+theirs
+	default:
 		other = "it " + cmp.Or(e.other.Kind.definition().otherDetail, "with other arguments")
 	}
-	return fmt.Sprintf("%v: rank %d called %v, but rank %d called %s", errs.ErrMismatch, e.firstRank, e.first, e.otherRank, other)
+	return fmt.Sprintf("%v: rank %d called %s, but rank %d called %s", errs.ErrMismatch, e.firstRank, first, e.otherRank, other)
 }
 
-// compareSignatures reports whether every member has this one's, and fails the collective if not.
-func (x *Exchange) compareSignatures() bool {
+// compareSignatures reports whether every member's agrees with this one's, and fails the collective
+// if not. Op is nil unless the collective is a reduction.
+func (x *Exchange) compareSignatures(op Combiner) bool {
 	x.comparison = comparison{first: x.signature, firstRank: x.Member.Rank}
+	if op != nil {
+		x.comparison.first.Detail = uint64(x.describeReduction(op))
+	}
 	x.tag = (&Signature{Kind: signatureCheck}).tag(x.seq)
 	allreduceValue(x, &x.comparison, mergeComparisons)
 	if x.comparison.otherRank != 0 {

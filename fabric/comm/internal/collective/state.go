@@ -39,9 +39,9 @@ const (
 type feature struct {
 	core.NopLifecycle
 	job         *core.Job
-	segments    int              // that are mapped
-	unfinished  []*Exchange      // those of removed teams that still had operations
-	builtInOps  map[uintptr]bool // the answers of isBuiltIn
+	segments    int                 // that are mapped
+	unfinished  []*Exchange         // those of removed teams that still had operations
+	builtInOps  map[uintptr]BuiltIn // the answers of identify
 	lastBuiltIn uintptr
 	spare       freelist.List[nonBlocking]
 
@@ -97,7 +97,7 @@ var stateKey = core.NewKey[teamState]()
 // InstallLocked adds collectives to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
 	f := &feature{
-		job: j, builtInOps: map[uintptr]bool{}, children: map[core.TeamID]map[*teamState]struct{}{},
+		job: j, builtInOps: map[uintptr]BuiltIn{}, children: map[core.TeamID]map[*teamState]struct{}{},
 		survivors: j.World().Members(), silentHosts: map[int]bool{},
 	}
 	j.AddFeatureLocked(f)

@@ -1,0 +1,40 @@
+package datatype
+
+import (
+	"fmt"
+	"hash/crc32"
+	"reflect"
+	"sync"
+)
+
+// shapes holds the results of Shape, by type.
+var shapes sync.Map
+
+// Shape returns a hash of the numbers that an element type is made of. It leaves out names, so
+// int and int64 have one shape, as do two structs that differ only in what they call their fields.
+func Shape(t reflect.Type) uint32 {
+	shape, known := shapes.Load(t)
+	if !known {
+		shape = crc32.ChecksumIEEE([]byte(spellShape(t)))
+		shapes.Store(t, shape)
+	}
+	return shape.(uint32)
+}
+
+func spellShape(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case kind == reflect.Array:
+		return fmt.Sprintf("[%d]%s", t.Len(), spellShape(t.Elem()))
+	case kind == reflect.Struct:
+		fields := make([]string, t.NumField())
+		for i := range fields {
+			fields[i] = spellShape(t.Field(i).Type)
+		}
+		return fmt.Sprint(fields)
+	case kind == reflect.Int:
+		return fmt.Sprint("int", t.Bits())
+	case kind == reflect.Uint || kind == reflect.Uintptr:
+		return fmt.Sprint("uint", t.Bits())
+	}
+	return t.Kind().String()
+}
