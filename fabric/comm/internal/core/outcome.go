@@ -50,6 +50,9 @@ var errCopiedRequest = errs.Invalidf("the request is a copy, and its result has 
 // resultLocked returns that of a request that is complete. One with no worker has no lock
 // to hold.
 func (r *Request) resultLocked() (Status, error) {
+	if raceEnabled {
+		r.settleLoanLocked()
+	}
 	switch {
 	case r.outcome.isStatus():
 		return r.outcome.status(), nil

@@ -49,6 +49,7 @@ func (p *Persistent) Start() error {
 	if r.ownsOperationLocked() {
 		r.op.Free()
 	}
+	p.transfer.prepareLoanLocked()
 	op := p.transfer.startLocked(fabric.More)
 	r.op, r.outcome = op, operationOutcome(op)
 	op.giveTo(r)
@@ -58,6 +59,7 @@ func (p *Persistent) Start() error {
 			return err
 		}
 	}
+	r.openLoanLocked(&p.transfer)
 	p.active = true
 	return nil
 }

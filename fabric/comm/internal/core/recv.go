@@ -64,7 +64,7 @@ func (n *directTries) next() bool {
 
 // Irecv implements comm.Irecv.
 func (t *Team) Irecv(buf []byte, src, tag int) *Request {
-	if !t.isSourceOrAny(src) || !isTagOrAny(tag) {
+	if !t.isSourceOrAny(src) || !isTagOrAny(tag) || t.worker.checksLoans() {
 		return startTransfer(t.Call(VerbRecv, src, tag), buf)
 	}
 	w := t.worker

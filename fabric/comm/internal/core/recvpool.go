@@ -40,8 +40,12 @@ const (
 	pooledAndTaken // it is in the pool's taken
 )
 
-// reserveReceive makes sure that the pool has an operation to take, unless it is full.
+// reserveReceive makes sure that the pool has an operation to take, unless it is full, or the
+// receive must take the general path to be compared with the loans.
 func (w *Worker) reserveReceive() bool {
+	if raceEnabled && w.loans.any() {
+		return false
+	}
 	return w.receives.free != nil && w.receives.free.pooling == pooledAndTaken || w.prepareReceive()
 }
 

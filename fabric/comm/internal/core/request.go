@@ -14,6 +14,7 @@ import (
 // They are also told the Persistent, or nil, whose result they report.
 type Request struct {
 	_ noCopy
+	loanHolder
 
 	// op is the operation that it was started with. That names its worker, even once it
 	// has been recycled. Only a Persistent's op changes.
@@ -109,6 +110,7 @@ func (r *Request) done(w *Worker) <-chan struct{} {
 	w.Lock()
 	defer w.Unlock()
 	w.FlushDeferred()
+	r.settleLoanLocked()
 	if !r.pendingLocked() {
 		return closedChannel
 	}
@@ -130,6 +132,7 @@ func (r *Request) cancel(w *Worker, p *Persistent) bool {
 	defer w.Unlock()
 	withdrawn := r.pendingLocked() && r.op.Withdraw(errs.ErrCanceled)
 	if withdrawn {
+		r.settleLoanLocked()
 		p.reportedLocked()
 	}
 	return withdrawn

@@ -39,7 +39,7 @@ func (t *Team) Send(ctx context.Context, buf []byte, dst, tag int) (err error) {
 
 // Isend implements comm.Isend.
 func (t *Team) Isend(buf []byte, dst, tag int) (r *Request) {
-	if !t.Has(dst) || uint(tag) > MaxTag {
+	if !t.Has(dst) || uint(tag) > MaxTag || t.worker.checksLoans() {
 		return startTransfer(t.Call(VerbSend, dst, tag), buf)
 	}
 	w := t.worker

@@ -20,6 +20,7 @@ type Transfer struct {
 	Err            error    // why its arguments are refused
 
 	sendCopy bool // the buffer may change while it is sent
+	lent     bool // its request has a loan: see loan_race.go
 }
 
 // plainTransfer returns a transfer that has no options.
@@ -72,7 +73,9 @@ func (x *Transfer) Start() *Request {
 	w := x.Call.Team.worker
 	w.Lock()
 	x.makeRoomLocked()
+	x.prepareLoanLocked()
 	r := x.requestLocked()
+	r.openLoanLocked(x)
 	w.Unlock()
 	return r
 }
@@ -82,7 +85,7 @@ func (x *Transfer) Start() *Request {
 func (x *Transfer) requestLocked() *Request {
 	t, w := x.Call.Team, x.Call.Team.worker
 	switch {
-	case !fastpath.On || t.disturbed || x.Claimed != nil:
+	case !fastpath.On || t.disturbed || x.Claimed != nil || raceEnabled && x.lent:
 	case x.Call.Rank == ProcNull:
 		return w.succeededRequest(NullStatus)
 	case x.View.Contiguous() || w.views == nil || x.Sync || x.Buffered:
@@ -112,10 +115,10 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 	case x.Call.Rank == ProcNull:
 		op.Status, op.finished = NullStatus, true
 	case x.Claimed != nil:
-		op.ReceiveInto(&x.View)
+		op.ReceiveInto(x.receiveViewLocked())
 		op.recvClaimed(x.Claimed.claim, &t.active)
 	case x.Call.Verb == VerbRecv:
-		op.ReceiveInto(&x.View)
+		op.ReceiveInto(x.receiveViewLocked())
 		op.postReceive()
 	case x.Buffered:
 		op.Status = Status{t.rank, x.Call.Tag, x.View.Size()}

@@ -29,12 +29,13 @@ type allWaiter struct {
 }
 
 // skipSucceeded returns the first index from i on of a request that is not known to have
-// succeeded. Inlined, its loop would keep its variables in memory.
+// succeeded. Inlined, its loop would keep its variables in memory. Under the race detector it
+// skips only nil, since a request may have a loan to settle.
 //
 //go:noinline
 func (a *allWaiter) skipSucceeded(reqs []*Request, i int) int {
 	for locked := a.locked; uint(i) < uint(len(reqs)); i++ {
-		if r := reqs[i]; r != nil && (r.worker() != locked || !r.outcome.isStatus()) {
+		if r := reqs[i]; r != nil && (raceEnabled || r.worker() != locked || !r.outcome.isStatus()) {
 			break
 		}
 	}

@@ -38,6 +38,7 @@ type Worker struct {
 	receives    receivePool
 	directTries directTries
 	probes      probeQueue
+	loans       loans
 	waitSets    waitSetPool
 	slab        *[slabSize]Request
 	slabLeft    uint

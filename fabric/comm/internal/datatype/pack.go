@@ -14,7 +14,13 @@ import (
 func (v *View) Pack(packed []byte, offset int) { v.move(packed, offset, packing) }
 
 // Unpack is the reverse of Pack.
-func (v *View) Unpack(packed []byte, offset int) { v.move(packed, offset, unpacking) }
+func (v *View) Unpack(packed []byte, offset int) {
+	if v.hidesWrites() {
+		v.unpackHidden(packed, offset)
+		return
+	}
+	v.move(packed, offset, unpacking)
+}
 
 // PackAll is Pack for the whole view, into memory that may overlap it.
 func (v *View) PackAll(packed []byte) {

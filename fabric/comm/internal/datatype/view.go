@@ -8,6 +8,7 @@ const maxRepeated = 16 << 30
 
 // A View is the memory that a call sends or receives into.
 type View struct {
+	hiding
 	Bytes  []byte
 	layout *Layout // nil if it is all of Bytes
 	elem   int     // the size of the layout's elements
@@ -50,7 +51,7 @@ func (v *View) narrow(l *Layout, elem int) {
 }
 
 // Contiguous reports whether the view is all of Bytes, and so can travel with no copy.
-func (v *View) Contiguous() bool { return v.layout == nil }
+func (v *View) Contiguous() bool { return v.layout == nil && !v.hidesWrites() }
 
 // Size returns the number of bytes that travel.
 func (v *View) Size() int {
