@@ -67,6 +67,33 @@ func TestRevokeEndsWhatIsPending(t *testing.T) {
 	})
 }
 
+// Rank 0 revokes in place of joining the others, whose parts for it are too long to be sent eagerly.
+func TestRevokeEndsPendingExchanges(t *testing.T) {
+	t.Setenv("WEFT_CHECK", "0")
+	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		dense, sparse := dupOf(t, ctx, world), dupOf(t, ctx, world)
+		if world.Rank() == 0 {
+			require.NoError(t, comm.Barrier(ctx, world))
+			dense.Revoke()
+			sparse.Revoke()
+			return
+		}
+		dst, src := make([]byte, 2*largeSize), make([]byte, 2*largeSize)
+		parts := []*comm.Layout{comm.Strided(largeSize/64, 64, 128), nil, nil}
+		results := []<-chan error{
+			startWaiting(ctx, func(ctx context.Context) error { return comm.Alltoallw(ctx, dense, dst, src, parts, parts) }),
+			startWaiting(ctx, func(ctx context.Context) error { return errorOf(comm.Exchange(ctx, sparse, map[int][]byte{0: src})) }),
+			startWaiting(ctx, func(ctx context.Context) error { return errorOf(comm.WaitSome(ctx, comm.Irecv(sparse, []int{0}, 0, 0))) }),
+		}
+		require.NoError(t, comm.Barrier(ctx, world))
+		for _, result := range results {
+			requireRevoked(t, <-result)
+		}
+		clear(dst) // a race, if the library still has them
+		clear(src)
+	})
+}
+
 func TestRevokeEndsEveryLaterCall(t *testing.T) {
 	everyRouteAndProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		other := dupOf(t, ctx, world)
