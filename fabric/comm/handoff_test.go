@@ -197,3 +197,27 @@ func TestADeathOfAProducer(t *testing.T) {
 	require.ErrorContains(t, comm.Reduce(ctx, other, buf, buf, comm.Sum, 1), "rank 1 failed")
 	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
 }
+
+func TestAProducerThatDivertsAllocatesNothing(t *testing.T) {
+	if raceEnabled {
+		t.Skip("the race detector allocates")
+	}
+	const runs = 100
+	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		buf := []int{0}
+		bcast := func() {
+			if err := comm.Bcast(ctx, world, buf, 0); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if world.Rank() == 0 {
+			require.Zero(t, testing.AllocsPerRun(runs, bcast))
+			cue(t, ctx, world, 1)
+			return
+		}
+		awaitCue(t, ctx, world, 0)
+		for range 1 + runs {
+			bcast()
+		}
+	})
+}

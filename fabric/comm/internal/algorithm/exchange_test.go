@@ -164,7 +164,7 @@ func (p *port) Produce(consumer int, data []byte) bool {
 		p.net.ports[rank].wakeUp()
 	}
 	p.net.mu.Unlock()
-	for rank := range rings.Members(consumer) {
+	for rank := range rings.Members(consumer).All {
 		if !inSlot {
 			p.Send(rank, data)
 		}

@@ -15,7 +15,6 @@ package algorithm
 // memory, and sends the data as messages. So it runs as far ahead as messages alone would let it.
 
 import (
-	"iter"
 	"math/bits"
 	"sync/atomic"
 	"unsafe"
@@ -49,12 +48,13 @@ type ringHeader struct {
 	lengths  [ringSlots]atomic.Uint64 // of the data in its slots, for the text of a mismatch
 }
 
-// A memberSet has a bit for each member.
-type memberSet uint32
+// A MemberSet has a bit for each member.
+type MemberSet uint32
 
-func (s memberSet) first() int { return bits.TrailingZeros32(uint32(s)) }
+func (s MemberSet) first() int { return bits.TrailingZeros32(uint32(s)) }
 
-func (s memberSet) all(yield func(int) bool) {
+// All yields the members in order.
+func (s MemberSet) All(yield func(int) bool) {
 	for ; s != 0 && yield(s.first()); s &= s - 1 {
 	}
 }
@@ -62,7 +62,7 @@ func (s memberSet) all(yield func(int) bool) {
 // Rings is one member's view of its team's rings. One goroutine at a time uses it.
 type Rings struct {
 	rank   int
-	others memberSet
+	others MemberSet
 
 	// These point into the shared memory.
 	headers []ringHeader
@@ -74,7 +74,7 @@ type Rings struct {
 	stalled [maxRingMembers]uint64 // one more than passed, when this member last gave up waiting
 
 	flag    uint64    // what a consumer expects
-	missing memberSet // the producers that it has yet to take
+	missing MemberSet // the producers that it has yet to take
 
 	fence cacheline.Fence
 }
@@ -82,7 +82,7 @@ type Rings struct {
 // A slotUse is the last hand-off in one of this member's slots.
 type slotUse struct {
 	handOff   uint64
-	consumers memberSet
+	consumers MemberSet
 }
 
 // RingsSize returns the bytes that the team's rings need, or 0 if it is to have none.
@@ -105,7 +105,8 @@ func NewRings(memory []byte, rank, members int) *Rings {
 	return r
 }
 
-func (r *Rings) setOf(member int) memberSet {
+// Members returns the set of one member, or of those that Everyone stands for.
+func (r *Rings) Members(member int) MemberSet {
 	if member == Everyone {
 		return r.others
 	}
@@ -113,9 +114,6 @@ func (r *Rings) setOf(member int) memberSet {
 }
 
 func (r *Rings) slot(rank int) *slot { return &r.sets[r.handOff%ringSlots][rank] }
-
-// Members yields a member, or those that Everyone stands for.
-func (r *Rings) Members(member int) iter.Seq[int] { return r.setOf(member).all }
 
 // PrefetchSlot starts to take ownership of the cache lines that Produce will write, if it is
 // given n bytes that fit.
@@ -134,7 +132,7 @@ func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot 
 		cacheline.StoreFlag(&own.lengths[r.handOff%ringSlots], uint64(len(data)))
 		copy(slot.data[:], data)
 		cacheline.StoreFlag(&slot.flag, collectiveWord(seq, tag))
-		*use = slotUse{r.handOff, r.setOf(consumer)}
+		*use = slotUse{r.handOff, r.Members(consumer)}
 	} else {
 		cacheline.StoreFlag(&own.diverted, r.handOff)
 	}
@@ -145,7 +143,7 @@ func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot 
 
 // isRead reports whether all the consumers of a slot have finished with it.
 func (r *Rings) isRead(use *slotUse) bool {
-	for rank := range use.consumers.all {
+	for rank := range use.consumers.All {
 		if r.passed[rank] < use.handOff && !r.awaitConsumer(rank, use.handOff) {
 			return false
 		}
@@ -187,7 +185,7 @@ const (
 // BeginConsuming begins a consumer's hand-off, unless it has begun.
 func (r *Rings) BeginConsuming(producer int, seq uint64, tag int) {
 	if r.missing == 0 {
-		r.missing, r.flag = r.setOf(producer), collectiveWord(seq, tag)
+		r.missing, r.flag = r.Members(producer), collectiveWord(seq, tag)
 	}
 }
 
@@ -235,7 +233,7 @@ func (r *Rings) Take(buf []byte) {
 
 // Awaited yields the producers that are left and have delivered nothing.
 func (r *Rings) Awaited(yield func(int) bool) {
-	for rank := range r.missing.all {
+	for rank := range r.missing.All {
 		if r.IsAwaited(rank) && !yield(rank) {
 			return
 		}
@@ -255,7 +253,7 @@ func (r *Rings) Produced(rank int) (tag, length int) {
 func (r *Rings) FindMismatch(seq uint64, ownTag int) (rank, tag int, found bool) {
 	own := collectiveWord(seq, ownTag)
 	for _, set := range r.sets {
-		for rank := range r.others.all {
+		for rank := range r.others.All {
 			if flag := set[rank].flag.Load(); flag != own && roundOf(flag) == roundOf(own) {
 				return rank, int(flag % mixedTags), true
 			}

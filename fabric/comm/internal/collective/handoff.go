@@ -17,7 +17,7 @@ func (x *Exchange) Produce(consumer int, data []byte) bool {
 func (x *Exchange) StartProducing(consumer int, data []byte) {
 	s, rings := x.state, x.Member.Rings
 	if s.team.CheckAliveLocked(core.AnySource) != nil {
-		for rank := range rings.Members(consumer) {
+		for rank := range rings.Members(consumer).All {
 			x.Abort(s.team.CheckAliveLocked(rank))
 		}
 	}
@@ -27,7 +27,7 @@ func (x *Exchange) StartProducing(consumer int, data []byte) {
 	if rings.Produce(consumer, x.seq, x.tag, data) {
 		s.worker.Counters.Bytes += int64(len(data))
 	} else {
-		for rank := range rings.Members(consumer) {
+		for rank := range rings.Members(consumer).All {
 			x.Send(rank, data)
 		}
 	}

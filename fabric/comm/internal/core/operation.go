@@ -41,7 +41,7 @@ type Operation struct {
 	Then    func(*Operation) // runs when it finishes, and must free it
 	Staging *bufpool.Buffer  // Buf's memory, if that is the library's; freed when it finishes
 
-	// For an operation that is not on the fabric. Either may be nil.
+	// For an operation that is not on the fabric. Any may be nil.
 	Describe func() waits.Wait
 	cancel   func() bool
 	runner   chan struct{} // closed when the goroutine that Run has started ends
