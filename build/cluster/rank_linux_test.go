@@ -30,7 +30,8 @@ type step = func(ctx context.Context, job *comm.Job) error
 
 var steps = map[string]step{
 	"pause": pause, "exchange": exchange, "cancel": cancelAnySource, "window": window,
-	"relay": relay, "crowd": crowd, "abort": abort, "panic": crash,
+	"deadlock": deadlock,
+	"relay":    relay, "crowd": crowd, "abort": abort, "panic": crash,
 	"idle": outlive(idle), "swap": outlive(swap), "stream": outlive(stream),
 	"send up": sendOnce(0, 1), "send down": sendOnce(1, 0), "send unasked": sendUnasked, "liveness": watchEveryRank,
 	"quit": quit, "survive": survive, "confide": confide,

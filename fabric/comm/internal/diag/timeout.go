@@ -4,13 +4,16 @@ package diag
 //
 //	one rank prints the report, and tells the others to end
 //	after relayTime, every rank takes its worker's lock for good, which holds the program's calls
-//	after abortDelay, the first rank aborts the job, so that the launcher has its status
-//	after exitDelay, the others exit, unless the launcher has ended them
+//	after abortDelay, the first rank aborts the job, but only if some rank has not answered
+//	after exitDelay, every rank leaves its launcher in good order, and exits
+//
+// An abort would end the job too, but Slurm would give it the status of a killed task.
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/report/gather"
@@ -21,6 +24,7 @@ const (
 	relayTime  = 100 * time.Millisecond
 	abortDelay = 300 * time.Millisecond
 	exitDelay  = 700 * time.Millisecond
+	leaveTime  = 2 * time.Second // bounds the wait for the launcher
 )
 
 // timeOut is the timer's function. It prints the report and ends the job, unless another rank does.
@@ -49,14 +53,20 @@ func (w *Watch) timeOut() {
 		return
 	}
 	f.node.EndOthers()
-	f.holdCalls(abortDelay)
-	f.job.Session().Abort(waits.StatusTimeout)
-	os.Exit(waits.StatusTimeout)
+	if slices.ContainsFunc(ranks, func(r waits.Rank) bool { return r.Otherwise == gather.Silent }) {
+		f.holdCalls(abortDelay)
+		f.job.Session().Abort(waits.StatusTimeout)
+		os.Exit(waits.StatusTimeout)
+	}
+	f.endWithOthers()
 }
 
-// endWithOthers follows another rank's report of a timeout.
+// endWithOthers follows the report of a timeout, and exits.
 func (f *feature) endWithOthers() {
 	f.holdCalls(exitDelay)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTime)
+	_ = f.job.Session().Close(ctx) // the status is the same
+	cancel()
 	os.Exit(waits.StatusTimeout)
 }
 
