@@ -103,8 +103,10 @@ func (w *chromeWriter) write(r *record) {
 }
 
 func (w *chromeWriter) point(t *track, lane int, time int64) point {
-	return point{t.Rank, t.Rank*(overflowLane+1) + lane, microseconds(time - w.zero)}
+	return point{t.Rank, threadOf(t, lane), microseconds(time - w.zero)}
 }
+
+func threadOf(t *track, lane int) int { return t.Rank*(overflowLane+1) + lane }
 
 func microseconds(nanoseconds int64) float64 { return float64(nanoseconds) / 1e3 }
 
@@ -116,6 +118,10 @@ func (w *chromeWriter) writeProcess(t *track) {
 	describe("process_sort_index", arguments{Order: &t.Rank})
 	if t.Host != "" {
 		describe("process_labels", arguments{Labels: t.Host})
+	}
+	for lane := range t.lanes {
+		name := fmt.Sprintf("lane %2d", lane) // viewers sort by name
+		w.write(&record{Phase: "M", Name: "thread_name", point: point{Rank: t.Rank, Lane: threadOf(t, lane)}, Args: &arguments{Name: name}})
 	}
 }
 

@@ -13,6 +13,7 @@ type track struct {
 	*Source
 	samples []Sample
 	first   int64 // the earliest time of an event, or MaxInt64
+	lanes   int   // how many it uses
 	offsets *offsets
 	delays  delays
 }
@@ -29,7 +30,7 @@ func Merge(out io.Writer, sources []*Source) (warnings []string, err error) {
 		tracks[i] = t
 		err := s.scan(func(l *line) {
 			if e, ok := l.event(); ok {
-				t.first = min(t.first, e.Start)
+				t.first, t.lanes = min(t.first, e.Start), max(t.lanes, e.Lane+1)
 				pairs.add(i, s.Rank, &e)
 			} else if l.Kind == sampleLine {
 				t.samples = append(t.samples, *l.Sample)
