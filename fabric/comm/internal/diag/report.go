@@ -27,7 +27,7 @@ const (
 )
 
 // maxMessage bounds one of gather's messages.
-const maxMessage = 1 << 20
+const maxMessage = 16 << 20
 
 // A feature is the package's state for one job.
 type feature struct {
