@@ -80,10 +80,11 @@ func TestRevokeEndsPendingExchanges(t *testing.T) {
 		}
 		dst, src := make([]byte, 2*largeSize), make([]byte, 2*largeSize)
 		parts := []*comm.Layout{comm.Strided(largeSize/64, 64, 128), nil, nil}
+		recv := comm.Irecv(sparse, []int{0}, 0, 0)
 		results := []<-chan error{
 			startWaiting(ctx, func(ctx context.Context) error { return comm.Alltoallw(ctx, dense, dst, src, parts, parts) }),
 			startWaiting(ctx, func(ctx context.Context) error { return errorOf(comm.Exchange(ctx, sparse, map[int][]byte{0: src})) }),
-			startWaiting(ctx, func(ctx context.Context) error { return errorOf(comm.WaitSome(ctx, comm.Irecv(sparse, []int{0}, 0, 0))) }),
+			startWaiting(ctx, func(ctx context.Context) error { return errorOf(comm.WaitSome(ctx, recv)) }),
 		}
 		require.NoError(t, comm.Barrier(ctx, world))
 		for _, result := range results {

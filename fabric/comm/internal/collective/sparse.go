@@ -80,7 +80,8 @@ func (x *Exchange) routeAnnouncements(held []announcement) []announcement {
 				staying = append(staying, a)
 			}
 		}
-		held = append(staying, x.passOn(leaving, (rank+d)%size, (rank-d+size)%size, batches)...)
+		arrived := x.passOn(leaving, (rank+d)%size, (rank-d+size)%size, batches)
+		held = slices.Concat(staying, arrived)
 	}
 	return held
 }

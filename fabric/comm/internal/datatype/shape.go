@@ -22,18 +22,18 @@ func Shape(t reflect.Type) uint32 {
 }
 
 func spellShape(t reflect.Type) string {
-	switch kind := t.Kind(); {
-	case kind == reflect.Array:
+	switch t.Kind() {
+	case reflect.Array:
 		return fmt.Sprintf("[%d]%s", t.Len(), spellShape(t.Elem()))
-	case kind == reflect.Struct:
+	case reflect.Struct:
 		fields := make([]string, t.NumField())
 		for i := range fields {
 			fields[i] = spellShape(t.Field(i).Type)
 		}
 		return fmt.Sprint(fields)
-	case kind == reflect.Int:
+	case reflect.Int:
 		return fmt.Sprint("int", t.Bits())
-	case kind == reflect.Uint || kind == reflect.Uintptr:
+	case reflect.Uint, reflect.Uintptr:
 		return fmt.Sprint("uint", t.Bits())
 	}
 	return t.Kind().String()
