@@ -95,7 +95,7 @@ func growth(t testing.TB, ctx context.Context, world *comm.Team, counter func() 
 }
 
 // Bytes are the kernel's count at the hosts' interfaces, with TCP's headers. The ratios are to the
-// least that must cross, and docs/collectives.md has them from a verbose run.
+// least that must cross, and docs/algorithms.md has them from a verbose run.
 func TestTrafficBetweenHosts(t *testing.T) {
 	if raceEnabled || testing.Short() {
 		t.Skip("it takes too long")

@@ -83,7 +83,7 @@ func TestDataCrossesOnceForEachHost(t *testing.T) {
 	}
 }
 
-// The formulas are those of docs/collectives.md, for H hosts of K ranks.
+// The formulas are those of docs/algorithms.md, for H hosts of K ranks.
 func TestCostsAt4096Ranks(t *testing.T) {
 	if raceEnabled || testing.Short() {
 		t.Skip("it takes too much time and memory")
