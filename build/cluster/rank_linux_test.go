@@ -23,7 +23,7 @@ import (
 	machine "github.com/weft-hpc/weft/internal/host"
 )
 
-const asRank, asMain, asStranger, asSniffer = "rank", "main", "stranger", "sniffer"
+const asRank, asMain, asStranger, asSniffer, asAbandoner = "rank", "main", "stranger", "sniffer", "abandoner"
 
 // A step is a part of a rank's program.
 type step = func(ctx context.Context, job *comm.Job) error
@@ -34,7 +34,7 @@ var steps = map[string]step{
 	"relay":    relay, "crowd": crowd, "abort": abort, "panic": crash,
 	"idle": outlive(idle), "swap": outlive(swap), "stream": outlive(stream),
 	"send up": sendOnce(0, 1), "send down": sendOnce(1, 0), "send unasked": sendUnasked, "liveness": watchEveryRank,
-	"quit": quit, "survive": survive, "confide": confide,
+	"quit": quit, "survive": survive, "outlast": outlast, "confide": confide,
 }
 
 // rank returns the command line of a rank that takes the named steps.
@@ -60,6 +60,8 @@ func TestMain(m *testing.M) {
 		err = beStranger(os.Args[2:])
 	case len(os.Args) > 1 && os.Args[1] == asSniffer:
 		err = beSniffer(os.Args[2:])
+	case len(os.Args) > 1 && os.Args[1] == asAbandoner:
+		err = beAbandoner()
 	default:
 		if programs, err = os.MkdirTemp("", "weft-cluster"); err == nil {
 			m.Run()

@@ -18,7 +18,7 @@ import (
 func TestAFabricEncryptsOrRefusesToStart(t *testing.T) {
 	t.Setenv("WEFT_ENCRYPT", "1")
 	eachFabric(t, fabrics(), func(t *testing.T, name string) {
-		err := tryLocal(t, name, 2, func(ctx context.Context, world *comm.Team) error { return comm.Barrier(ctx, world) })
+		err := tryLocal(t, name, 2, comm.Barrier)
 		if backend.Encrypts(name) {
 			assert.NoError(t, err)
 		} else {

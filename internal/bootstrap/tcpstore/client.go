@@ -251,8 +251,8 @@ func (c *Client) Close(ctx context.Context) error {
 		c.server.stop()
 	case c.server != nil:
 		err = cmp.Or(c.server.wait(ctx), err)
-	case c.cfg.KeepGoing && (errors.Is(err, errClosed) || errors.Is(err, fabric.ErrPeerFailed)):
-		err = nil // rank 0 has gone first
+	case c.cfg.KeepGoing:
+		err = nil // rank 0 need not hear of it, and may have gone
 	case errors.Is(err, errClosed):
 		err = errors.New("the connection to rank 0 was lost before it had answered")
 	}
