@@ -172,3 +172,18 @@ func TestSlurm(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(string(text), "would be a job of one"), "%s", text)
 	assert.Contains(t, string(text), "pmi, with a job of 2")
 }
+
+func TestTheManualsScriptForSSH(t *testing.T) {
+	proctest.Need(t, "openssl")
+	page, err := os.ReadFile("../../docs/running.md")
+	require.NoError(t, err)
+	start := script(t, regexp.MustCompile("(?s)# Usage: start[^`]*").FindString(string(page)))
+	hosts, bin := newCluster(t, 3), t.TempDir()
+	require.NoError(t, os.Symlink(remoteShell(t, hosts), filepath.Join(bin, "ssh")))
+	env := []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+
+	program := script(t, "exec "+strings.Join(rank(t, "exchange"), " "))
+	assertPairs(t, hosts[0].launching(env, start, program)("node0", "node0", "node1", "node1", "node2", "node2"), 6)
+	program = script(t, "exec "+strings.Join(rank(t, "abort"), " "))
+	assert.Equal(t, 7, hosts[0].start(env, start, program, "node0", "node1").finish())
+}

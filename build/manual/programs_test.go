@@ -21,7 +21,7 @@ import (
 // In these pages each Go block is a whole file: the main.go of a new program, or a
 // test of the last one. A console block has commands to run beside them, each
 // after "$ " and before its output.
-var pagesWithPrograms = []string{"README.md", "docs/tutorial.md", "docs/fabrics.md"}
+var pagesWithPrograms = []string{"README.md", "docs/tutorial.md", "docs/fabrics.md", "docs/tools.md"}
 
 func TestProgramsPrintWhatIsShown(t *testing.T) {
 	if testing.Short() {
@@ -54,6 +54,16 @@ func TestProgramsPrintWhatIsShown(t *testing.T) {
 	}
 }
 
+var word = regexp.MustCompile(`"([^"]*)"|(\S+)`)
+
+// words splits a command as a shell would, if it has no quotes but double ones.
+func words(command string) (list []string) {
+	for _, m := range word.FindAllStringSubmatch(command, -1) {
+		list = append(list, m[1]+m[2])
+	}
+	return list
+}
+
 func isTest(b block) bool { return strings.Contains(b.text, `"testing"`) }
 
 // follow does what a reader would with a program's blocks.
@@ -64,7 +74,7 @@ func follow(t *testing.T, blocks []block) {
 		case b.language == "console":
 			for _, step := range strings.Split("\n"+b.text, "\n$ ")[1:] {
 				command, want, _ := strings.Cut(step, "\n")
-				assert.Equal(t, lines(want), lines(run(t, dir, strings.Fields(command)...)), "line %d: %s", b.line, command)
+				assert.Equal(t, lines(want), lines(run(t, dir, words(command)...)), "line %d: %s", b.line, command)
 			}
 		case isTest(b):
 			write(t, dir, "main_test.go", b.text)
