@@ -149,7 +149,7 @@ func (j job) succeed() (output string) {
 	return output
 }
 
-// programs is where the tests build weft and heat.
+// programs is where the tests build weft and the heat examples.
 var programs string
 
 var (
@@ -158,7 +158,7 @@ var (
 )
 
 func build(dir, env string, flags ...string) error {
-	args := []string{"-o", filepath.Join(programs, dir) + "/", "../../cmd/weft", "../../examples/heat"}
+	args := []string{"-o", filepath.Join(programs, dir) + "/", "../../cmd/weft", "../../examples/heat", "../../examples/heat/resilient"}
 	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false"}, flags, args)...)
 	cmd.Env = append(cmd.Environ(), env)
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -55,7 +55,7 @@ func TestSilence(t *testing.T) {
 // function to call when that has been noticed.
 func partition(t *testing.T, hosts []*host) (noticed func()) {
 	for _, h := range hosts {
-		h.run("nft", "add table inet cut; add chain inet cut in { type filter hook input priority 0; }; add rule inet cut in iifname eth0 drop")
+		h.drop("iifname eth0")
 	}
 	began := time.Now()
 	return func() {

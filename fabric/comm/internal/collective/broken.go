@@ -54,6 +54,7 @@ func (s *teamState) breakFrom(seq uint64, b breakage, announce bool) {
 	s.brokenFrom, s.whyBroken = seq, cmp.Or(s.team.CheckRevokedLocked(), b.err())
 	s.team.Job().Logger().Debug("team broken", "team", s.team, "reason", b.reason)
 	s.team.MarkLocked("team broken")
+	s.team.BrokenByLocked(b.death)
 	if announce {
 		s.announceBreak(b)
 	}

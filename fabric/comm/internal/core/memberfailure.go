@@ -3,6 +3,7 @@ package core
 // What a rank's failure does to each team that it is in.
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -12,6 +13,7 @@ import (
 type memberFailures struct {
 	ranks          []int // ascending
 	first          *fabric.PeerError
+	reported       *fabric.PeerError // one that has broken the team, which this rank may have yet to see for itself
 	unacknowledged *fabric.PeerError // the first since Acknowledge, which AnySource gives
 }
 
@@ -63,6 +65,11 @@ func (t *Team) FailedLocked() []int { return t.failures.ranks }
 
 // FirstFailureLocked returns that of the first member known to have failed, or nil.
 func (t *Team) FirstFailureLocked() *fabric.PeerError { return t.failures.first }
+
+// BrokenByLocked records that a failure has broken the team, so that a revocation can name it.
+func (t *Team) BrokenByLocked(death *fabric.PeerError) {
+	t.failures.reported = cmp.Or(t.failures.reported, death)
+}
 
 // CheckAliveLocked returns the failure of a member, or for AnySource of any member. It
 // returns nil if none is known.

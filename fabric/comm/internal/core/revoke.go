@@ -8,6 +8,7 @@ package core
 // that, since its sender would take it to have been received.
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -40,7 +41,7 @@ func (t *Team) Revoke() {
 // RevokeLocked is Revoke for a caller that holds the lock.
 func (t *Team) RevokeLocked() {
 	if t.CheckOpenLocked() == nil {
-		t.learnOfRevocationLocked(revocation{t.rank, t.failures.first})
+		t.learnOfRevocationLocked(revocation{t.rank, cmp.Or(t.failures.first, t.failures.reported)})
 	}
 }
 
