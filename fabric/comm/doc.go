@@ -79,9 +79,9 @@
 //
 // # Failures
 //
-// A launcher normally ends the job when a rank dies, but "weft run -keep-going"
+// A launcher normally ends the job when a rank dies, but "weft run -tolerate"
 // does not. Once a rank is known to be dead, what it had delivered can still be
 // received. Other operations that need it, and receives from [AnySource] on
-// its teams, give a [*PeerError]; a collective may give [ErrTeamBroken]
-// instead. The death cancels no context.
+// its teams, give a [*PeerError]. The death cancels no context. The survivors
+// go on with [Team.Revoke], [Team.Agree] and [Team.Shrink].
 package comm

@@ -46,9 +46,12 @@ func (j *Job) FabricName() string { return j.core().FabricName() }
 //
 // After a peer's failure, or when the context ends, it waits for nobody: it
 // frees the rank's resources and returns that error, and to any rank that still
-// needs this one, it has failed. In a deferred call that a panic runs, even one
-// that has recovered, it returns an error and does nothing, so that the panic
-// ends the job with its trace.
+// needs this one, it has failed. But it is orderly among the ranks that a
+// [Team.Shrink] of the world has kept, and it always lets the living members of
+// a team get a result of [Team.Agree] or Shrink that this rank has had.
+//
+// In a deferred call that a panic runs, even one that has recovered, it returns
+// an error and does nothing, so that the panic ends the job with its trace.
 func (j *Job) Close(ctx context.Context) error { return j.core().Close(ctx) }
 
 // Abort ends every rank of the job with an exit status, or with 1 where that

@@ -49,7 +49,8 @@ func (t *Team) RankOf(jobRank int) (int, bool) { return t.core().RankOf(jobRank)
 // It gives [ErrInvalid] for the world and for a team with live windows, and
 // then breaks nothing. If a member is dead, the team is freed without waiting
 // and the error is a [*PeerError]. If one has called [Job.Close] instead, it is
-// [ErrTeamBroken].
+// [ErrTeamBroken]. A team that is revoked gives neither error, and one that has
+// been shrunk does not give the first.
 func (t *Team) Destroy(ctx context.Context) error { return collective.Destroy(ctx, t.core()) }
 
 // Release is [Team.Destroy] with no communication, for a team that the program

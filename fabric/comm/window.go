@@ -100,5 +100,6 @@ func (w *Window[T]) Unlock(ctx context.Context, rank int) error { return w.rma()
 func (w *Window[T]) Fence(ctx context.Context) error { return w.rma().Fence(ctx) }
 
 // Free flushes the window and releases it. It is collective. If it fails, the
-// window counts as freed all the same, and its memory lasts until [Job.Close].
+// window counts as freed all the same, and its memory lasts until every
+// living member has destroyed the team, or until [Job.Close].
 func (w *Window[T]) Free(ctx context.Context) error { return w.rma().Free(ctx) }
