@@ -59,7 +59,7 @@ func survive(t *testing.T, fabric string, ranks int, opt options, prepare func(*
 	return r
 }
 
-func TestGoesOnFromThePartnersCopy(t *testing.T) {
+func TestKilledRanksRowsComeFromItsPartner(t *testing.T) {
 	proctest.EachFabric(t, func(t *testing.T, fabric string) {
 		opt := small
 		opt.victim, opt.every = 0, 25
@@ -70,7 +70,7 @@ func TestGoesOnFromThePartnersCopy(t *testing.T) {
 
 // Three of eight ranks are doomed. Each dies at a random point of its own work, or else a random
 // while after it learns of a death, which is during the recovery.
-func TestRandomKills(t *testing.T) {
+func TestKilledAtRandom(t *testing.T) {
 	const ranks = 8
 	runs := 4
 	if text := os.Getenv("WEFTTEST_RUNS"); text != "" {
