@@ -8,6 +8,8 @@
 //	contribution  ↑   to the parent, once the member has started and has its children's
 //	decision      ↓   from the root, to each child
 //
+// To save a step, the root gives its last child all the other contributions in place of the decision.
+//
 // A member goes on as soon as it has the decision, but keeps it, to answer any member whose
 // parent fails before passing it on.
 //
@@ -118,7 +120,7 @@ func (m *Member) Out() bool { return m.isOut }
 // Awaited returns the neighbours that a busy member waits for.
 func (m *Member) Awaited() (ranks []int) {
 	if m.contributed {
-		return []int{m.parent}
+		return []int{m.above()}
 	}
 	for _, c := range m.children {
 		if c.number != m.started {
@@ -228,20 +230,26 @@ func (m *Member) advance() {
 		m.introduced = true
 		m.sendToNeighbours(none, Notice, m.started, Value{})
 	}
-	if m.contributed {
-		return
-	}
 	for i := range m.children {
 		if m.children[i].number != m.started {
 			return
 		}
 	}
-	if m.parent == none {
+	if m.above() == none {
 		m.decide(none, m.combine())
 		return
 	}
-	m.contributed = true
-	m.sendTo(m.parent, Contribution, m.started, m.combine())
+	if !m.contributed {
+		m.contributed = true
+		m.sendTo(m.above(), Contribution, m.started, m.combine())
+	}
+	if m.partner.number == m.started {
+		lower, higher := m.combine(), m.partner.value
+		if m.partner.rank < m.rank {
+			lower, higher = higher, lower
+		}
+		m.decide(m.partner.rank, Value{lower.Flags | higher.Flags, slices.Concat(lower.Data, higher.Data)})
+	}
 }
 
 func (m *Member) combine() Value {

@@ -104,6 +104,10 @@ func TestTreeSpansTheLivingAndStaysLogarithmic(t *testing.T) {
 			own.build()
 			trees[rank] = own
 			edges += len(own.children)
+			if own.partner.rank != none && own.partner.rank < rank {
+				require.Equal(t, rank, trees[own.partner.rank].partner.rank)
+				edges++
+			}
 			require.LessOrEqual(t, len(own.children), 4*(radix-1))
 			depth := 0
 			for at := own; at.parent != none; at = trees[at.parent] {

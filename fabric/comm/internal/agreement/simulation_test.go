@@ -68,7 +68,7 @@ func newSimulation(seed uint64, size, deaths, cuts int) *simulation {
 	}
 	for range deaths {
 		victim := s.members[s.likelyLeader()]
-		victim.sendsLeft = rng.IntN((2*len(s.shrinks) + 2) * (len(victim.children) + 1))
+		victim.sendsLeft = rng.IntN((2*len(s.shrinks) + 2) * (len(victim.children) + 2))
 	}
 	for range cuts {
 		s.cutsDue = append(s.cutsDue, rng.IntN(6*size*len(s.shrinks)))
@@ -111,8 +111,8 @@ func (s *simulation) sever(from, to int) {
 // cut parts a member from one of its neighbours, or now and then from any member.
 func (s *simulation) cut() {
 	a, b := s.likelyLeader(), s.rng.IntN(len(s.members))
-	if children := s.members[a].children; len(children) > 0 && s.rng.IntN(4) > 0 {
-		b = children[s.rng.IntN(len(children))].rank
+	if neighbours := slices.Collect(s.members[a].neighbours); len(neighbours) > 0 && s.rng.IntN(4) > 0 {
+		b = neighbours[s.rng.IntN(len(neighbours))]
 	}
 	if a != b {
 		s.sever(a, b)

@@ -18,11 +18,15 @@ type tree struct {
 	failed            []int // ascending, and without this member
 	isOut             bool
 
-	parent   int     // or none
+	parent   int     // none for the root and its partner
 	children []child // ascending
+
+	// The root and its last child swap contributions, and each decides for itself. For those two,
+	// the other is here, and not among the children.
+	partner child
 }
 
-// A child has its subtree's latest contribution in this view.
+// A child, or a partner, has its subtree's latest contribution in this view.
 type child struct {
 	rank   int
 	number uint64
@@ -30,11 +34,15 @@ type child struct {
 }
 
 func (t *tree) build() {
-	t.parent, t.children = none, nil
+	t.parent, t.children, t.partner = none, nil, child{rank: none}
 	for width := 1; width < t.size; width *= t.radix {
 		start := t.rank - t.rank%(width*t.radix)
 		if leader := t.firstLiving(start); leader != t.rank {
-			t.parent = leader
+			if isLast := t.firstLiving(t.rank-t.rank%width+width) >= t.size; isLast && leader == t.firstLiving(0) {
+				t.partner.rank = leader
+			} else {
+				t.parent = leader
+			}
 			return
 		}
 		end := min(start+width*t.radix, t.size)
@@ -43,6 +51,9 @@ func (t *tree) build() {
 				t.children = append(t.children, child{rank: leader})
 			}
 		}
+	}
+	if last := len(t.children) - 1; last >= 0 {
+		t.partner, t.children = t.children[last], t.children[:last]
 	}
 }
 
@@ -60,8 +71,11 @@ func (t *tree) hasFailed(rank int) bool {
 	return found
 }
 
-// child returns nil if a rank is not a child.
+// child returns nil if a rank is neither a child nor the partner.
 func (t *tree) child(rank int) *child {
+	if rank == t.partner.rank {
+		return &t.partner
+	}
 	for i := range t.children {
 		if t.children[i].rank == rank {
 			return &t.children[i]
@@ -70,9 +84,12 @@ func (t *tree) child(rank int) *child {
 	return nil
 }
 
-// neighbours yields the parent, and then the children with the largest subtrees first.
+// above returns the member that gets this one's contribution. That is none if no other lives.
+func (t *tree) above() int { return max(t.parent, t.partner.rank) }
+
+// neighbours yields that member, and then the children with the largest subtrees first.
 func (t *tree) neighbours(yield func(int) bool) {
-	if t.parent != none && !yield(t.parent) {
+	if t.above() != none && !yield(t.above()) {
 		return
 	}
 	for i := len(t.children) - 1; i >= 0; i-- {
