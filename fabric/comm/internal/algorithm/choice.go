@@ -84,6 +84,8 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 // overlap it.
 func (m *Member) Allreduce(dst, src []byte) {
 	switch n := len(src); {
+	case m.fitsSlots(n): // first, since the tests would be a part of so short a call
+		m.allreduceInSlots(dst, src)
 	case m.Size == 1:
 		m.Copy(dst, src)
 	case m.SpansHosts() && n >= m.hosts.Hosts()*longBlock:
@@ -97,8 +99,6 @@ func (m *Member) Allreduce(dst, src []byte) {
 		m.Bcast(dst, 0)
 	case m.Segment != nil && m.Size > maxFlatMembers && n < longBlock && m.tryReduceShared(dst, src, 0):
 		m.share(oneBlock(dst, 0))
-	case m.fitsSlots(n):
-		m.allreduceInSlots(dst, src)
 	case m.Segment != nil && m.tryAllreduceInBuffers(dst, src):
 	case treeOf(m.Size).pairs > 0 && n >= m.Size*longBlock:
 		m.allreduceByBlocks(dst, src)

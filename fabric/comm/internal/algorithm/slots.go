@@ -50,10 +50,21 @@ func (m *Member) reduceInSlots(dst, src []byte, at int) {
 	}
 	own := src[at:][:n]
 	ownIsInTheWay := m.Rank > 0 && inPlace(dst, own)
-	var copies []byte
-	if m.Size > 3 || ownIsInTheWay { // in a smaller tree, only rank 0 is a lower operand
-		copies = m.Scratch(n * m.Size)
+	if m.Size <= 3 && !ownIsInTheWay { // in so small a tree, only rank 0 is a lower operand
+		for rank := range slots {
+			operand := own
+			if rank != m.Rank {
+				operand = slots[rank].data[at:][:n]
+			}
+			if rank == 0 {
+				m.Copy(dst, operand)
+			} else {
+				m.Combine(dst, operand)
+			}
+		}
+		return
 	}
+	copies := m.Scratch(n * m.Size)
 	if ownIsInTheWay {
 		own = m.stage(copies, own) // rank 0's operand will overwrite it, and needs no scratch
 	}

@@ -254,7 +254,12 @@ func (x *Exchange) Combine(acc, in []byte) {
 	case x.scheduled.call != nil: // the Op is built in
 		x.combiner.combine(acc, in)
 	default:
-		x.WithoutLock(func() { x.combiner.combine(acc, in) })
+		w := x.state.worker // this is WithoutLock, whose calls would be a twentieth of a short reduction
+		x.unlocked = true
+		w.Unlock()
+		x.combiner.combine(acc, in)
+		w.Lock()
+		x.unlocked = false
 	}
 }
 

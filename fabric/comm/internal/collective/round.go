@@ -50,11 +50,13 @@ func (x *Exchange) endRound() {
 // roundIsSettled reports whether the round is over or the collective has failed. A member that has
 // failed ends the wait even if it had published, since it may have been the one to wake this rank.
 func (x *Exchange) roundIsSettled() bool {
-	failure, over := x.state.team.CheckAliveLocked(core.AnySource), x.segment.RoundOver()
-	if failure != nil && !over {
+	if x.segment.RoundOver() {
+		return true
+	}
+	if failure := x.state.team.CheckAliveLocked(core.AnySource); failure != nil {
 		x.Abort(failure)
 	}
-	return over || x.err != nil
+	return x.err != nil
 }
 
 // awaitInSegment waits for other members to write there, and reports whether the collective goes on.
