@@ -82,7 +82,7 @@ func (d *Driver) yield(toKernel bool) {
 	reschedule := d.needsYield || d.lock.wanted() || !d.spareIsFree()
 	d.needsYield, d.runtimeNeedsYield = false, false
 	core := host.NoCore
-	if reschedule {
+	if reschedule && d.spareIsFree() {
 		core = d.coreToKeep()
 	}
 	d.Unlock()

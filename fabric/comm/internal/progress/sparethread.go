@@ -77,7 +77,7 @@ func (d *Driver) letSpareThreadPark() {
 // take turns on one core for milliseconds, while the other is idle. If several goroutines wait,
 // those on the spare thread are best left there.
 func (d *Driver) keepsCore() bool {
-	return d.spareIsFree() && d.cfg.Sharing == Dedicated && d.waiters <= 1
+	return d.spare.added && d.cfg.Sharing == Dedicated && d.waiters <= 1
 }
 
 // coreToKeep returns the core for [host.ReturnTo], or none unless keepsCore.
