@@ -340,3 +340,14 @@ func sharedMappings(t testing.TB) int {
 	require.NoError(t, err)
 	return strings.Count(string(maps), "/memfd:")
 }
+
+func TestStatsCountAllreducesInSharedMemory(t *testing.T) {
+	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		const rounds, size = 10, 1 << 20
+		v, before := make([]byte, size), world.Job().Stats().Bytes
+		for range rounds {
+			require.NoError(t, comm.Allreduce(ctx, world, v, v, comm.Sum))
+		}
+		require.GreaterOrEqual(t, world.Job().Stats().Bytes-before, int64(rounds*size/2))
+	})
+}

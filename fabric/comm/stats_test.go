@@ -49,14 +49,3 @@ func TestStats(t *testing.T) {
 		require.Greater(t, stats.Messages, int64(3))
 	})
 }
-
-func TestStatsCountAllreducesInSharedMemory(t *testing.T) {
-	withSegment(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		const rounds, size = 10, 1 << 20
-		v, before := make([]byte, size), world.Job().Stats().Bytes
-		for range rounds {
-			require.NoError(t, comm.Allreduce(ctx, world, v, v, comm.Sum))
-		}
-		require.GreaterOrEqual(t, world.Job().Stats().Bytes-before, int64(rounds*size/2))
-	})
-}
