@@ -19,3 +19,4 @@ func (x *Transfer) receiveViewLocked() *datatype.View { return &x.View }
 func (*Transfer) prepareLoanLocked()                  {}
 func (*loanHolder) openLoanLocked(*Transfer)          {}
 func (*loanHolder) settleLoanLocked()                 {}
+func (*loanHolder) previewLoanLocked()                {}

@@ -36,7 +36,8 @@ type loan struct {
 	team      *Team
 	view      datatype.View
 	receiving bool
-	declared  chan struct{}
+	declared  chan struct{} // has room for both declarations, so that neither is ordered after a receive from it
+	previewed bool
 	closed    bool
 }
 
@@ -79,7 +80,7 @@ func (h *loanHolder) openLoanLocked(x *Transfer) {
 	if !x.lent {
 		return
 	}
-	h.loan = &loan{team: x.Call.Team, view: x.View, receiving: x.Call.Verb == VerbRecv, declared: make(chan struct{})}
+	h.loan = &loan{team: x.Call.Team, view: x.View, receiving: x.Call.Verb == VerbRecv, declared: make(chan struct{}, 2)}
 	if ls := &x.Call.Team.worker.loans; h.loan.receiving {
 		ls.receives = append(ls.receives, h.loan)
 		ls.bytes += x.View.Size()
@@ -101,13 +102,24 @@ func (x *Transfer) receiveViewLocked() *datatype.View {
 	return &x.View
 }
 
+// previewLoanLocked precedes a wait for a request that is pending, or a test of it. The detector
+// keeps only so much history, and the polls of a long wait could make it forget a mistake.
+func (h *loanHolder) previewLoanLocked() {
+	if l := h.loan; l != nil && !l.closed && !l.previewed {
+		l.previewed = true
+		l.declare()
+	}
+}
+
 // settleLoanLocked precedes anything that tells the program that the request is complete.
 func (h *loanHolder) settleLoanLocked() {
-	l := h.loan
-	if l == nil || l.closed {
-		return
+	if l := h.loan; l != nil && !l.closed {
+		l.close()
+		l.declare()
 	}
-	l.close()
+}
+
+func (l *loan) declare() {
 	if l.team.isShutLocked() { // the end of Destroy or Close may have told the program
 		return
 	}
@@ -128,7 +140,7 @@ func (l *loan) close() {
 // bufferBelongsToRequestUntilWait declares the access. It is named for whoever reads the report.
 func (l *loan) bufferBelongsToRequestUntilWait() {
 	runtime.RaceAcquire(unsafe.Pointer(l))
-	defer close(l.declared)
+	defer func() { l.declared <- struct{}{} }()
 	if !l.receiving {
 		l.view.DeclareRead()
 		return

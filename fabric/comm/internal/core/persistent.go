@@ -110,6 +110,9 @@ func FinishAll(ctx context.Context, ps []*Persistent) error {
 	}
 	var all allWaiter
 	defer all.unlock()
+	for i := 0; raceEnabled && i < len(ps); i++ {
+		all.preview(ps[i].parts())
+	}
 	for _, p := range ps {
 		if p == nil {
 			continue

@@ -63,6 +63,7 @@ func (r *Request) waitLocked(ctx context.Context, w *Worker) error {
 		w.FlushDeferred()
 		r.op.awaitRunner(ctx)
 	}
+	r.previewLoanLocked()
 	// A persistent request may be started again before this goroutine wakes.
 	for r.pendingLocked() {
 		op := r.op
@@ -86,6 +87,7 @@ func (r *Request) test(w *Worker, p *Persistent) (Status, bool, error) {
 		defer w.Unlock()
 		w.Poll()
 		if r.pendingLocked() {
+			r.previewLoanLocked()
 			return Status{}, false, nil
 		}
 		p.reportedLocked()

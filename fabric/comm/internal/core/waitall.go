@@ -14,6 +14,9 @@ func WaitAll(ctx context.Context, reqs []*Request) error {
 	}
 	var all allWaiter
 	defer all.unlock()
+	for i := 0; raceEnabled && i < len(reqs); i++ {
+		all.preview(reqs[i], reqs[i].worker())
+	}
 	for i := all.skipSucceeded(reqs, 0); i < len(reqs); i = all.skipSucceeded(reqs, i+1) {
 		all.wait(ctx, reqs[i], reqs[i].worker())
 	}
@@ -53,6 +56,14 @@ func (a *allWaiter) wait(ctx context.Context, r *Request, w *Worker) {
 	}
 	if !r.pendingLocked() {
 		a.collect(r)
+	}
+}
+
+// preview checks a pending request's loan, before the wait for any other. It does nothing for a nil worker.
+func (a *allWaiter) preview(r *Request, w *Worker) {
+	a.lock(w)
+	if w != nil && r.pendingLocked() {
+		r.previewLoanLocked()
 	}
 }
 

@@ -78,6 +78,7 @@ func (s *waitSet) update(reqs []*Request) int {
 		s.known[i] = r
 		s.watches[i].stop()
 		if r != nil {
+			r.previewLoanLocked()
 			s.watches[i].start(r.op)
 		}
 	}
