@@ -185,6 +185,19 @@ func TestTimeoutWithDeadAndStoppedRanks(t *testing.T) {
 	assert.Len(t, profiles, 2*4)
 }
 
+// These ranks have no launcher that could end them, and no store.
+func TestTimeoutAfterAllgatherWithEncryption(t *testing.T) {
+	t.Parallel()
+	j := timeOut(t, func(timeout string) *bareJob {
+		return startBare(t, 5, []string{timeout, "WEFT_FABRIC=tcp", "WEFT_ENCRYPT=1"}, "stuck", "mixed", t.TempDir())
+	}, 5, func(*bareJob) {})
+	for _, cmd := range j.ranks {
+		assert.Equal(t, 124, wait(t, cmd), j)
+	}
+	assert.Equal(t, 1, strings.Count(j.String(), "weft: "), j)
+	checkMixed(t, j.String(), func(rank int) int { return j.ranks[rank].Process.Pid })
+}
+
 func TestTimeoutInInit(t *testing.T) {
 	t.Parallel()
 	j := startBare(t, 1, []string{"WEFT_SIZE=2", "WEFT_TIMEOUT=50ms"}, "stuck", "ring")

@@ -48,7 +48,7 @@ func Merge(out io.Writer, sources []*Source) (warnings []string, err error) {
 	}
 	arrows := findDelays(tracks, pairs.arrows)
 	if lost := len(pairs.arrows) - len(arrows); lost > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d messages have no arrow, since the files disagree on their order", lost))
+		warnings = append(warnings, fmt.Sprintf("the files disagree on the order of messages, so the trace lacks %d of their arrows", lost))
 	}
 	return warnings, writeChrome(out, tracks, arrows)
 }

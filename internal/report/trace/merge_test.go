@@ -170,7 +170,7 @@ func TestMessagesThatCannotHaveHappenedLoseAnArrow(t *testing.T) {
 	}
 	timeline, warnings := merged(t, receiveFirst(0), receiveFirst(1))
 	assert.Len(t, timeline.Arrows, 1)
-	assert.Equal(t, []string{"1 messages have no arrow, since the files disagree on their order"}, warnings)
+	assert.Equal(t, []string{"the files disagree on the order of messages, so the trace lacks 1 of their arrows"}, warnings)
 }
 
 func TestMergeReportsAFullDisk(t *testing.T) {

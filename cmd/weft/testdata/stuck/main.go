@@ -1,5 +1,6 @@
-// Stuck never ends, in the way that its first argument names. With a second, it runs that many
-// ranks under Local. Each rank prints "ready" when it is about to get stuck.
+// Stuck never ends, in the way that its first argument names. A second is a number of ranks to
+// run under Local, or a directory through which the ranks join with WithAllgather.
+// Each rank prints "ready" when it is about to get stuck.
 package main
 
 import (
@@ -28,8 +29,11 @@ func main() {
 	if len(os.Args) == 2 {
 		comm.Main(body)
 	}
-	n, _ := strconv.Atoi(os.Args[2])
-	err := comm.Local(context.Background(), n, body)
+	n, err := strconv.Atoi(os.Args[2])
+	if err != nil {
+		comm.Main(body, throughFiles(os.Args[2]))
+	}
+	err = comm.Local(context.Background(), n, body)
 	fmt.Println(errors.Is(err, context.DeadlineExceeded), err)
 }
 
