@@ -215,12 +215,16 @@ func TestLocalGivesTheSameReport(t *testing.T) {
 	assert.Len(t, timeline.Ranks, 5)
 }
 
-func TestTheReportOfAThousandRanksIsShort(t *testing.T) {
+func TestTheReportOfALargeJobIsShort(t *testing.T) {
 	t.Parallel()
-	j := startBare(t, 1, nil, "stuck", "ring", "1000")
-	j.await("ready", 1000)
-	report := j.reportWith("-> rank 999 -> rank 0", 0)
-	assert.Contains(t, report, "each of rank 2 to rank 999 is much like rank 0")
+	n := 1000
+	if hasRaceDetector() { // which would take 800 MB
+		n = 100
+	}
+	j := startBare(t, 1, nil, "stuck", "ring", fmt.Sprint(n))
+	j.await("ready", n)
+	report := j.reportWith(fmt.Sprintf("-> rank %d -> rank 0", n-1), 0)
+	assert.Contains(t, report, fmt.Sprintf("each of rank 2 to rank %d is much like rank 0", n-1))
 	assert.Less(t, strings.Count(report, "\n"), 12, report)
 }
 

@@ -32,11 +32,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // buildAll builds weft and the tests' programs, with the race detector if the test
 // has it.
 var buildAll = sync.OnceValue(func() error {
 	args := []string{"build", "-o", binDir}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if hasRaceDetector() {
 		args = append(args, "-race")
 	}
 	if out, err := exec.Command("go", append(args, ".", "./testdata/rank", "./testdata/mistakes", "./testdata/traffic", "./testdata/stuck")...).CombinedOutput(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -154,5 +155,12 @@ func TestAThousandLocalRanks(t *testing.T) {
 		for range world.Size() - 1 {
 			awaitCue(t, ctx, world, comm.AnySource)
 		}
+	})
+}
+
+// Local must not ask for SIGQUIT there, since package signal cannot work inside a bubble.
+func TestLocalInASynctestBubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		assert.NoError(t, comm.Local(t.Context(), 2, comm.Barrier))
 	})
 }

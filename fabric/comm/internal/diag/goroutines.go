@@ -14,14 +14,16 @@ import (
 const (
 	// maxStacks is how many different stacks a report shows of one rank.
 	maxStacks = 3
-	// snapshotLife is how long a snapshot serves. The ranks of Local all want one at once.
+	// The ranks of Local all want a snapshot at once, and taking one stops them all. So one
+	// serves for snapshotLife, and for snapshotRest times as long as it took.
 	snapshotLife = 250 * time.Millisecond
+	snapshotRest = 4
 )
 
 // A goroutineCache holds a snapshot of the program's goroutines. It is safe for concurrent use.
 type goroutineCache struct {
 	mu       sync.Mutex // guards the rest
-	takenAt  time.Time
+	expires  time.Time
 	program  []stacks.Goroutine
 	byID     map[stacks.ID]stacks.Goroutine
 	children map[stacks.ID][]stacks.ID
@@ -80,7 +82,8 @@ func (c *goroutineCache) othersLocked(body stacks.ID, shared bool) (others []sta
 }
 
 func (c *goroutineCache) refreshLocked() {
-	if time.Since(c.takenAt) < snapshotLife {
+	began := time.Now()
+	if began.Before(c.expires) {
 		return
 	}
 	c.program, c.byID, c.children = nil, map[stacks.ID]stacks.Goroutine{}, map[stacks.ID][]stacks.ID{}
@@ -90,5 +93,5 @@ func (c *goroutineCache) refreshLocked() {
 			c.program, c.children[g.Parent] = append(c.program, g), append(c.children[g.Parent], g.ID)
 		}
 	}
-	c.takenAt = time.Now()
+	c.expires = time.Now().Add(snapshotLife + snapshotRest*time.Since(began))
 }

@@ -13,8 +13,12 @@ import (
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
-// listTimeout bounds how long ListWaits waits for waiters that the scheduler does not run.
-const listTimeout = 500 * time.Millisecond
+// ListWaits pauses for the waiters to run, twice as long each time, and gives up after the last
+// pause. A deadline would not do: on a crowded host it may pass before a waiter has had its turn.
+const (
+	firstPause = time.Millisecond
+	lastPause  = 512 * time.Millisecond
+)
 
 // A waitList collects the descriptions for one call of ListWaits.
 type waitList []waits.Wait
@@ -23,7 +27,7 @@ type waitList []waits.Wait
 // lock meanwhile.
 func (d *Driver) ListWaits() []waits.Wait {
 	for d.listing != nil {
-		d.letWaitersRun()
+		d.letWaitersRun(firstPause)
 	}
 	var list waitList
 	d.listing = &list
@@ -32,8 +36,8 @@ func (d *Driver) ListWaits() []waits.Wait {
 			d.wakeSleeper(s)
 		}
 	}
-	for start := clock(); len(list) < d.waiters && clock()-start < listTimeout; {
-		d.letWaitersRun()
+	for pause := firstPause; len(list) < d.waiters && pause <= lastPause; pause *= 2 {
+		d.letWaitersRun(pause)
 	}
 	d.listing = nil
 	for _, detached := range d.detached {
@@ -66,10 +70,10 @@ func (d *Driver) EndDetached(w *DetachedWait) {
 	d.detached = d.detached[:last]
 }
 
-// letWaitersRun releases the lock for a millisecond.
-func (d *Driver) letWaitersRun() {
+// letWaitersRun releases the lock for a time.
+func (d *Driver) letWaitersRun(pause time.Duration) {
 	d.Unlock()
-	time.Sleep(time.Millisecond)
+	time.Sleep(pause)
 	d.Lock()
 }
 
