@@ -108,7 +108,8 @@ func (f *feature) send(to int, message []byte) {
 }
 
 func (f *feature) receivePieceLocked(from int, h core.Header, piece []byte) bool {
-	message := append(f.pieces[from], piece...)
+	message := f.pieces[from]
+	message = append(message, piece...)
 	delete(f.pieces, from)
 	if len(message) > maxMessage {
 		return false
