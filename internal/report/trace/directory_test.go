@@ -153,6 +153,7 @@ func TestFilesThatAreOdd(t *testing.T) {
 		`trace.1.jsonl: it is not a trace of Weft's: it begins "GIF89a"`: {zero, "GIF89a"},
 		"it is not a trace of Weft's":                                    {zero, `{"traceEvents":[]}` + "\n"},
 		"it has version 2 of the format":                                 {zero, edit(`"version":1,"job":"5e1f0c93a7d2b846"`, `"version":2,"job":{}`)},
+		"line 1: json: ":                                                 {zero, edit(`"version":1`, `"version":"1"`)},
 		"rank 2 of 2":                                                    {zero, edit(`"rank":1`, `"rank":2`)},
 		"says that the job has 2 ranks":                                  {zero, edit(`"size":2`, `"size":3`)},
 		"are both of rank 1":                                             {zero, one, one},

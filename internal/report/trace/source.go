@@ -57,6 +57,8 @@ func readHeader(r *bufio.Reader) (Header, error) {
 	}
 	var first firstLine
 	switch err := json.Unmarshal(text, &first.identity); {
+	case err != nil && bytes.HasPrefix(text, []byte(opening)):
+		return Header{}, fmt.Errorf("line 1: %w", err)
 	case err != nil || first.Format != formatName:
 		return Header{}, fmt.Errorf("it is not a trace of Weft's: it begins %.40q", text)
 	case first.Version > formatVersion:

@@ -46,7 +46,18 @@ func StartWatch(config *core.Config, local bool) *Watch {
 	if limit := config.Settings.Timeout; limit > 0 {
 		w.timer = time.AfterFunc(limit, w.timeOut)
 	}
+	if local {
+		w.catchQuit()
+	}
 	return w
+}
+
+// catchQuit takes SIGQUIT over, except in a synctest bubble, to which no signal can be delivered.
+func (w *Watch) catchQuit() {
+	if !w.caller.InBubble {
+		signal.Notify(w.quit, syscall.SIGQUIT)
+		go w.answerSignals()
+	}
 }
 
 // Stop follows the end of the process's ranks, or their failure to start.
@@ -85,17 +96,13 @@ func (w *Watch) Join(ctx context.Context, j *core.Job) error {
 	if err := f.startTimeline(ctx, sinks); err != nil {
 		return err
 	}
-	if rank := j.World().Rank(); !w.local || rank == 0 {
+	if !w.local || j.World().Rank() == 0 {
 		if err := w.startProfiles(j); err != nil {
 			return err
 		}
-		// A signal comes from outside a synctest bubble, and cannot be delivered inside.
-		if !w.caller.InBubble {
-			signal.Notify(w.quit, syscall.SIGQUIT)
-			go w.answerSignals()
-		}
 	}
 	if !w.local {
+		w.catchQuit()
 		j.AtEnd(w.stopProfiles)
 		go func() {
 			<-j.Done()
