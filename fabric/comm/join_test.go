@@ -133,6 +133,23 @@ func TestOneRanksFailureFailsEveryInit(t *testing.T) {
 	}
 }
 
+// The others may still be joining the store for late barriers, which rank 0 serves.
+func TestRankZeroFailsEveryInitAtOnce(t *testing.T) {
+	t.Setenv("WEFT_START_TIMEOUT", "10s")
+	open := func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		if cfg.Rank == 0 {
+			return nil, errors.New("no adapter")
+		}
+		return fallback.Open(ctx, cfg)
+	}
+	runLocal(t, "loopback", 16, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for range 20 {
+			_, err := initOn(t, ctx, world, comm.WithOpener(open), comm.WithFabric("loopback"))
+			require.ErrorContains(t, err, "no adapter")
+		}
+	})
+}
+
 func TestAllgatherIsChecked(t *testing.T) {
 	returning := func(f func(mine []byte) [][]byte) allgather {
 		return func(_ context.Context, mine []byte) ([][]byte, error) { return f(mine), nil }

@@ -65,6 +65,7 @@ type gatherStore struct {
 	Allgather
 	barriers chan chan<- error // asks Join's goroutine for a barrier
 	over     chan struct{}     // closed when Join has returned
+	session  Session           // nil until the ranks have joined
 	late     store             // serves the barriers after that; nil without LateBarriers
 	broken   error             // why there can be no further allgather; Join's goroutine owns it
 
@@ -78,6 +79,7 @@ func (s *gatherStore) open(ctx context.Context, open func(context.Context, Sessi
 	if err != nil {
 		return err
 	}
+	s.session = session
 	session.id.LocalSize = s.countLocalRanks()
 	if s.LateBarriers {
 		s.late, err = joinLateStore(ctx, s, session.id)
@@ -85,11 +87,7 @@ func (s *gatherStore) open(ctx context.Context, open func(context.Context, Sessi
 			return fmt.Errorf("connecting to rank 0, for the barriers after Init: %w", err)
 		}
 	}
-	err = open(ctx, session)
-	if err != nil {
-		return errors.Join(err, session.Close(ctx))
-	}
-	return nil
+	return open(ctx, session)
 }
 
 func (s *gatherStore) countLocalRanks() (n int) {
@@ -129,7 +127,11 @@ func (s *gatherStore) finish(ctx context.Context, openErr error) error {
 		return err
 	}
 	_, _ = s.exchange(ctx, stepFailed, []byte(openErr.Error())) // this rank's own error says more
-	return openErr
+	if s.session == nil {
+		return openErr
+	}
+	// Until that allgather, other ranks may still have been joining rank 0's TCP store.
+	return errors.Join(openErr, s.session.Close(ctx))
 }
 
 // exchange makes one allgather, and returns the fields that follow each rank's step.
