@@ -150,6 +150,25 @@ func TestRankZeroFailsEveryInitAtOnce(t *testing.T) {
 	})
 }
 
+// MPI's allgather heeds no context, so only the rank that gives up can free the others.
+func TestOneRanksContextFailsEveryInit(t *testing.T) {
+	runLocal(t, "loopback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		own, cancel := context.WithCancel(ctx)
+		defer cancel()
+		_, err := comm.Init(own, comm.WithAllgather(world.Rank(), world.Size(), func(_ context.Context, mine []byte) ([][]byte, error) {
+			if world.Rank() == 1 {
+				cancel()
+			}
+			return allgatherOn(world)(ctx, mine)
+		}))
+		if world.Rank() == 1 {
+			assert.ErrorIs(t, err, context.Canceled)
+		} else {
+			assert.ErrorContains(t, err, "rank 1 could not start")
+		}
+	})
+}
+
 func TestAllgatherIsChecked(t *testing.T) {
 	returning := func(f func(mine []byte) [][]byte) allgather {
 		return func(_ context.Context, mine []byte) ([][]byte, error) { return f(mine), nil }

@@ -65,6 +65,7 @@ func WithHosts(hostOfRank []int) Option {
 // Allgather returns what each rank has passed as mine, in the order of ranks. Those differ in
 // length, and none is empty. Init calls it a few times, equally often on every rank, on Init's own
 // goroutine and never afterwards. If Init fails on one rank after its first call, it fails on all.
+// To tell them, it calls allgather once more, even if the context has ended.
 //
 // A process may be in any number of such jobs. [Local] refuses the option with [ErrInvalid].
 func WithAllgather(rank, size int, allgather func(ctx context.Context, mine []byte) ([][]byte, error)) Option {

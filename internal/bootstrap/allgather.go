@@ -134,11 +134,9 @@ func (s *gatherStore) finish(ctx context.Context, openErr error) error {
 	return errors.Join(openErr, s.session.Close(ctx))
 }
 
-// exchange makes one allgather, and returns the fields that follow each rank's step.
+// exchange makes one allgather, and returns the fields that follow each rank's step. It does so
+// even if ctx has ended, since the others may be in an allgather that heeds no context.
 func (s *gatherStore) exchange(ctx context.Context, step string, rest ...[]byte) (all [][][]byte, err error) {
-	if s.broken == nil {
-		s.broken = ctx.Err()
-	}
 	if s.broken != nil {
 		return nil, s.broken
 	}
