@@ -27,6 +27,7 @@ import (
 	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/locality"
 	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/oob"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/shortage"
 )
@@ -57,6 +58,9 @@ func Open(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
 	cfg.Name = cmp.Or(cfg.Name, "fallback")
 	if !slices.Contains([]string{"loopback", "shm", "tcp", "fallback"}, cfg.Name) {
 		return nil, fmt.Errorf("package fallback has no fabric %q", cfg.Name)
+	}
+	if set.Encrypt {
+		oob.AttestEncryption(ctx)
 	}
 	oneHost := true // loopback and shm assume it, and exchangeAddresses fails if it is wrong
 	if cfg.Name == "tcp" || cfg.Name == "fallback" {

@@ -52,6 +52,17 @@ func TestAnOutsideFabricIsNotTrustedToEncrypt(t *testing.T) {
 	assert.ErrorContains(t, run("pigeon"), "this fabric cannot encrypt")
 }
 
+// Whoever writes a fabric over sockets may well call it "tcp".
+func TestAFabricsNameDoesNotShowThatItEncrypts(t *testing.T) {
+	t.Setenv("WEFT_ENCRYPT", "1")
+	open := func(_ context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		t.Setenv("WEFT_ENCRYPT", "0")
+		return fallback.Open(t.Context(), cfg)
+	}
+	_, err := comm.Init(t.Context(), comm.WithFabric("tcp"), comm.WithOpener(open))
+	assert.ErrorContains(t, err, "this fabric cannot encrypt")
+}
+
 func TestRanksMustAgreeToEncrypt(t *testing.T) {
 	for _, odd := range []string{"0", "1"} {
 		t.Run(odd, func(t *testing.T) {

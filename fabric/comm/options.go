@@ -18,6 +18,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/rma"
 	"github.com/weft-hpc/weft/internal/backend"
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/oob"
 	"github.com/weft-hpc/weft/internal/settings"
 )
 
@@ -38,8 +39,8 @@ func WithFabric(name string) Option {
 }
 
 // WithOpener runs the job on a fabric of your own. The Opener is told the name
-// given to [WithFabric], if any. With WEFT_ENCRYPT=1 the fabric is refused, unless it has
-// the name of one of package fallback's, as a wrapper of that does.
+// given to [WithFabric], if any. With WEFT_ENCRYPT=1 the fabric is refused, unless it wraps
+// one of package fallback's, which is opened with the Opener's context and keeps its name.
 func WithOpener(open fabric.Opener) Option {
 	return func(c *jobConfig) { c.core.OpenFabric, c.hasOpener = open, true }
 }
@@ -135,11 +136,12 @@ func configure(opts []Option, byDefault string) (*jobConfig, error) {
 }
 
 // requireEncryption refuses an outside fabric, unless that only wraps one of Weft's which
-// encrypts. A Fabric has no other way to say that it does.
+// encrypts. One with a name of its own may have another network beside that.
 func requireEncryption(open fabric.Opener) fabric.Opener {
 	return func(ctx context.Context, cfg fabric.Config) (fabric.Fabric, error) {
+		ctx, attested := oob.WitnessEncryption(ctx)
 		f, err := open(ctx, cfg)
-		if err != nil || f == nil || backend.Encrypts(f.Info().Name) {
+		if err != nil || f == nil || attested() && backend.Encrypts(f.Info().Name) {
 			return f, err
 		}
 		ended, cancel := context.WithCancel(ctx)
