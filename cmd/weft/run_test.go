@@ -131,6 +131,12 @@ func TestRunTolerates(t *testing.T) {
 	}
 }
 
+// Rank 0 exits because its Init has failed, which is no death.
+func TestRunToleratesNoJobThatNeverStarted(t *testing.T) {
+	got := finish(t, weft(t, "run", "-n", "2", "-tolerate", "2", built(t, "rank"), "absent"))
+	assert.Equal(t, 1, got.status, got)
+}
+
 func TestRunServesMPICH(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "allreduce")
 	out, err := exec.Command(proctest.Need(t, "mpicc.mpich"), "-o", program, "testdata/allreduce.c").CombinedOutput()

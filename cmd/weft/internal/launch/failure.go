@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/bootstrap/pmi"
 )
 
 // When a rank dies, its peers notice and fail too, often before the kernel has
@@ -34,19 +36,18 @@ type failure struct {
 	severity severity
 	fatal    bool           // it ends even a job that keeps going
 	exit     bool           // it is the end of the rank's process
-	death    bool           // a signal ended it, or it exited after joining and without Close
+	death    bool           // a signal ended it, or it exited between Init and Close
 	signal   syscall.Signal // what killed the rank, if anything
 	at       time.Time
 }
 
 func (f failure) String() string { return fmt.Sprintf("rank %d %s", f.rank, f.what) }
 
-// exited describes a rank's exit, and reports whether that is a failure. An unfinished
-// rank is one that joined the job and did not finalize.
-func exited(rank int, state *os.ProcessState, unfinished bool) (f failure, failed bool) {
+// exited describes a rank's exit, and reports whether that is a failure.
+func exited(rank int, state *os.ProcessState, stage pmi.Stage) (f failure, failed bool) {
 	f = failure{rank: rank, status: state.ExitCode(), severity: specificExit, exit: true}
 	ws, _ := state.Sys().(syscall.WaitStatus)
-	f.death = unfinished || ws.Signaled()
+	f.death = ws.Signaled() || stage == pmi.Watching // a rank that is only Joined has failed in Init
 	switch {
 	case ws.Signaled():
 		f.signal, f.status, f.severity = ws.Signal(), signalStatus(ws.Signal()), abnormalEnd
@@ -56,7 +57,7 @@ func exited(rank int, state *os.ProcessState, unfinished bool) (f failure, faile
 		if f.status == 1 {
 			f.severity = genericExit
 		}
-	case unfinished:
+	case stage == pmi.Joined || stage == pmi.Watching:
 		f.status, f.what = 1, "exited with status 0 after joining the job, without calling Close (or MPI_Finalize)"
 	default:
 		return f, false

@@ -139,7 +139,7 @@ func (j *job) reap(r *rank) {
 	err := r.cmd.Wait()
 	if r.cmd.ProcessState == nil {
 		j.failures.add(waitFailed(r.id, err))
-	} else if f, failed := exited(r.id, r.cmd.ProcessState, j.server.Unfinished(r.id)); failed {
+	} else if f, failed := exited(r.id, r.cmd.ProcessState, j.server.Stage(r.id)); failed {
 		j.failures.add(f)
 	}
 	if j.server.Unfinished(r.id) {

@@ -60,6 +60,9 @@ func main() {
 
 // meet has a rank meet its own fate, whatever the others do.
 func meet(s bootstrap.Session, fate string) {
+	if _, _, err := bootstrap.WatcherOf(s).Watch(context.Background()); err != nil { // as Init does last
+		log.Fatal(err)
+	}
 	switch fate {
 	case "close":
 		s.Close(context.Background())
