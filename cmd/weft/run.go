@@ -79,7 +79,7 @@ func runCommand(args []string) int {
 		return status
 	}
 	if spec.OutputDir != "" {
-		if err := os.MkdirAll(spec.OutputDir, 0o777); err != nil {
+		if err := launch.PrepareOutputDir(spec.OutputDir, spec.N); err != nil {
 			return complain(statusUsage, "-output: %v", err)
 		}
 	}

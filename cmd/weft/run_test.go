@@ -89,6 +89,14 @@ func TestRunWritesOutputToFiles(t *testing.T) {
 	assert.Empty(t, read("0.err"))
 }
 
+func TestRunChecksEveryOutputFileFirst(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "1.err"), 0o777))
+	got := finish(t, weft(t, "run", "-n", "2", "-output", dir, built(t, "rank"), "hello"))
+	assert.Equal(t, statusUsage, got.status)
+	assert.Regexp(t, `-output: .*1\.err`, got.stderr)
+}
+
 func TestRunReportsTheCause(t *testing.T) {
 	for _, c := range []struct {
 		args   string

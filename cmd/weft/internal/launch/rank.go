@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -97,8 +96,8 @@ func (j *job) start(id int) (*rank, error) {
 // closes them, even after an error.
 func (j *job) openOutputs(r *rank) (files []*os.File, err error) {
 	if j.spec.OutputDir != "" {
-		for _, suffix := range []string{".out", ".err"} {
-			f, err := os.Create(filepath.Join(j.spec.OutputDir, fmt.Sprint(r.id, suffix)))
+		for _, name := range outputFiles(j.spec.OutputDir, r.id) {
+			f, err := os.Create(name)
 			if err != nil {
 				return files, err
 			}
