@@ -50,14 +50,10 @@ type job struct {
 func newJob(spec Spec) (*job, error) {
 	j := &job{
 		spec:     spec,
-		env:      environ(spec.N),
 		failures: newFailures(spec.N),
 		reporter: reporter{answers: make(chan gather.Answer, maxAnswers*spec.N)},
 		ended:    make(chan struct{}, spec.N),
 		killed:   make(chan struct{}),
-	}
-	if spec.Timeout > 0 { // or the ranks might make a second report
-		j.env = append(j.env, "WEFT_TIMEOUT=0")
 	}
 	if spec.Bind {
 		cores, err := allowedCores()
@@ -65,6 +61,10 @@ func newJob(spec Spec) (*job, error) {
 			return nil, fmt.Errorf("finding the cores to bind to: %w", err)
 		}
 		j.shares = shareOut(cores, spec.N)
+	}
+	j.env = environ(spec.N, j.shares)
+	if spec.Timeout > 0 { // or the ranks might make a second report
+		j.env = append(j.env, "WEFT_TIMEOUT=0")
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	j.server = pmi.NewServer(spec.N, pmi.Hooks{
