@@ -97,6 +97,12 @@ func (l *line) event() (Event, bool) {
 	return Event{}, false
 }
 
+// isOfNewKind reports whether the line has a kind, and this release does not know that.
+func (l *line) isOfNewKind() bool {
+	_, isEvent := l.event()
+	return !isEvent && l.Kind != "" && l.Kind != sampleLine && l.Kind != endLine
+}
+
 // check returns why no rank would have written the line, or nil.
 func (l *line) check() error {
 	switch {

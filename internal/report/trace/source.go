@@ -110,9 +110,15 @@ func (s *Source) scan(visit func(*line)) error {
 	return nil
 }
 
+// parseLine reads only the kind of a line that a later release has added, whose fields may mean anything.
 func parseLine(text []byte, l *line) error {
 	*l = line{}
-	if err := json.Unmarshal(text, l); err != nil {
+	err := json.Unmarshal(text, l) // which reads on after a field of the wrong type
+	switch {
+	case l.isOfNewKind():
+		*l = line{Kind: l.Kind}
+		return nil
+	case err != nil:
 		return err
 	}
 	return l.check()
