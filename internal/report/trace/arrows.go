@@ -30,10 +30,10 @@ type unpaired struct {
 // A pairing finds the arrows. It takes each rank's events in order, and the ranks in any.
 type pairing struct {
 	routes map[route]*unpaired
-	arrows []arrow
+	found  func(arrow)
 }
 
-func newPairing() *pairing { return &pairing{routes: map[route]*unpaired{}} }
+func newPairing(found func(arrow)) *pairing { return &pairing{map[route]*unpaired{}, found} }
 
 // add takes an event of a rank, which has the track of this index.
 func (p *pairing) add(track, rank int, e *Event) {
@@ -63,9 +63,9 @@ func (p *pairing) pair(r route, at anchor, isHead bool) {
 		return
 	}
 	if other := u.anchors.Pop(); isHead {
-		p.arrows = append(p.arrows, arrow{other, at, r.kind})
+		p.found(arrow{other, at, r.kind})
 	} else {
-		p.arrows = append(p.arrows, arrow{at, other, r.kind})
+		p.found(arrow{at, other, r.kind})
 	}
 	if u.anchors.Len() == 0 {
 		delete(p.routes, r)

@@ -67,7 +67,8 @@ type chromeWriter struct {
 	zero  int64 // the time of the first event
 }
 
-func writeChrome(out io.Writer, tracks []*track, arrows []arrow) error {
+// writeChrome leaves out the arrows that would run backwards, and returns how many those are.
+func writeChrome(out io.Writer, tracks []*track) (lost int, err error) {
 	w := &chromeWriter{out: bufio.NewWriterSize(out, 1<<16), zero: math.MaxInt64}
 	w.json = json.NewEncoder(w.out)
 	fmt.Fprintln(w.out, `{"displayTimeUnit":"ns","traceEvents":[`)
@@ -77,21 +78,25 @@ func writeChrome(out io.Writer, tracks []*track, arrows []arrow) error {
 			w.zero = min(w.zero, t.place(t.first))
 		}
 	}
-	for _, t := range tracks {
-		err := t.scan(func(l *line) {
-			if e, ok := l.event(); ok {
-				w.writeEvent(t, &e)
-			}
-		})
-		if err != nil {
-			return err
+	drawn := 0
+	pairs := newPairing(func(a arrow) {
+		from, to := tracks[a.tail.track], tracks[a.head.track]
+		if to.place(a.head.time) < from.place(a.tail.time)+minFlight {
+			lost++
+			return
 		}
-	}
-	for i, a := range arrows {
-		w.writeArrow(i+1, a, tracks[a.tail.track], tracks[a.head.track])
+		drawn++
+		w.writeArrow(drawn, a, from, to)
+	})
+	err = interleave(tracks, func(i int, e *Event) {
+		w.writeEvent(tracks[i], e)
+		pairs.add(i, tracks[i].Rank, e)
+	})
+	if err != nil {
+		return lost, err
 	}
 	fmt.Fprintln(w.out, "]}")
-	return w.out.Flush()
+	return lost, w.out.Flush()
 }
 
 func (w *chromeWriter) write(r *record) {

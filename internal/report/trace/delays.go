@@ -4,9 +4,13 @@ package trace
 // coarse clock hides the order of events, so a receive may still seem to end before its send
 // began. As on a Lamport clock, the receiver's time then jumps ahead. The delay fades, so that
 // errors do not add up over a long run.
+//
+// An arrow's slack is how far its tail can be delayed with no need to delay its head. Only the
+// arrows with less slack than the longest delay matter, so the others are not kept in memory.
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -50,9 +54,44 @@ type replay struct {
 	dropped []bool   // by arrow
 }
 
-// findDelays sets the delays of each track, whose offsets are known. It returns the arrows that
-// then run forwards, which is all of them unless some were paired wrongly and form a cycle.
-func findDelays(tracks []*track, arrows []arrow) []arrow {
+// findDelays sets the delays of each track, whose offsets are known. Every arrow then runs
+// forwards, unless some were paired wrongly and form a cycle.
+func findDelays(tracks []*track) error {
+	for limit := int64(0); ; {
+		tight, leastOther, err := findTightArrows(tracks, limit)
+		if err != nil {
+			return err
+		}
+		longest := delayFor(tracks, tight)
+		if longest <= leastOther {
+			return nil
+		}
+		limit = max(longest, 2*longest) // which may overflow
+	}
+}
+
+// findTightArrows returns the arrows whose slack is less than limit, and the least slack of the others.
+func findTightArrows(tracks []*track, limit int64) (tight []arrow, leastOther int64, err error) {
+	leastOther = math.MaxInt64
+	pairs := newPairing(func(a arrow) {
+		slack := onRootClock(tracks, a.head) - onRootClock(tracks, a.tail) - minFlight
+		if slack < limit {
+			tight = append(tight, a)
+		} else {
+			leastOther = min(leastOther, slack)
+		}
+	})
+	err = interleave(tracks, func(i int, e *Event) { pairs.add(i, tracks[i].Rank, e) })
+	return tight, leastOther, err
+}
+
+func onRootClock(tracks []*track, at anchor) int64 { return tracks[at.track].offsets.apply(at.time) }
+
+// delayFor gives each track the delays that some arrows need, and returns the longest.
+func delayFor(tracks []*track, arrows []arrow) (longest int64) {
+	for _, t := range tracks {
+		t.delays = nil
+	}
 	r := replay{tracks, arrows, make([][]step, len(tracks)), make([]bool, len(arrows)), make([]bool, len(arrows))}
 	for i, a := range arrows {
 		r.addStep(a.tail, i, false)
@@ -71,18 +110,16 @@ func findDelays(tracks []*track, arrows []arrow) []arrow {
 		}
 	}
 
-	kept := arrows[:0]
-	for i, a := range arrows {
-		if !r.dropped[i] {
-			kept = append(kept, a)
+	for _, t := range tracks {
+		for _, d := range t.delays {
+			longest = max(longest, d.length)
 		}
 	}
-	return kept
+	return longest
 }
 
 func (r *replay) addStep(at anchor, arrow int, isHead bool) {
-	time := r.tracks[at.track].offsets.apply(at.time)
-	r.steps[at.track] = append(r.steps[at.track], step{time, int32(arrow), isHead})
+	r.steps[at.track] = append(r.steps[at.track], step{onRootClock(r.tracks, at), int32(arrow), isHead})
 }
 
 // resume advances a track, and then every track that this lets go on.

@@ -168,11 +168,11 @@ func TestFilesThatAreOdd(t *testing.T) {
 
 func TestAFileThatGrowsIsReadAsItWas(t *testing.T) {
 	lines := strings.SplitAfter(sample(t, 0), "\n")
-	lengths := []int{3, len(lines)}
-	s := &Source{path: "growing", open: func() (io.ReadCloser, error) {
-		text := strings.Join(lines[:lengths[0]], "")
-		lengths = lengths[1:]
-		return io.NopCloser(strings.NewReader(text)), nil
+	length := 3
+	s := &Source{path: "growing", open: func() io.Reader {
+		text := strings.Join(lines[:length], "")
+		length = len(lines)
+		return strings.NewReader(text)
 	}}
 	timeline, _ := merged(t, s)
 	assert.Len(t, timeline.Slices, 2)

@@ -24,14 +24,13 @@ func (t *track) place(time int64) int64 { return t.delays.apply(t.offsets.apply(
 // Merge writes the events of a job's ranks as one file in Chrome's trace format. The warnings
 // say what is missing from it.
 func Merge(out io.Writer, sources []*Source) (warnings []string, err error) {
-	tracks, pairs := make([]*track, len(sources)), newPairing()
+	tracks := make([]*track, len(sources))
 	for i, s := range sources {
 		t := &track{Source: s, first: math.MaxInt64}
 		tracks[i] = t
 		err := s.scan(func(l *line) {
 			if e, ok := l.event(); ok {
 				t.first, t.lanes = min(t.first, e.Start), max(t.lanes, e.Lane+1)
-				pairs.add(i, s.Rank, &e)
 			} else if l.Kind == sampleLine {
 				t.samples = append(t.samples, *l.Sample)
 			}
@@ -46,11 +45,14 @@ func Merge(out io.Writer, sources []*Source) (warnings []string, err error) {
 		warnings = append(warnings, fmt.Sprintf("no file compares the clock of %v with that of rank %d, so the hosts' dates are trusted",
 			ranklist.Of(guessed), tracks[0].Rank))
 	}
-	arrows := findDelays(tracks, pairs.arrows)
-	if lost := len(pairs.arrows) - len(arrows); lost > 0 {
+	if err := findDelays(tracks); err != nil {
+		return warnings, err
+	}
+	lost, err := writeChrome(out, tracks)
+	if lost > 0 {
 		warnings = append(warnings, fmt.Sprintf("the files disagree on the order of messages, so the trace lacks %d of their arrows", lost))
 	}
-	return warnings, writeChrome(out, tracks, arrows)
+	return warnings, err
 }
 
 // describeDamage names the files that lack their end.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,7 +24,7 @@ func inMemory(t require.TestingT, h Header, events []Event, samples ...Sample) *
 	for _, s := range samples {
 		require.NoError(t, json.NewEncoder(&lines).Encode(line{Kind: sampleLine, Sample: &s}))
 	}
-	return &Source{Header: h, open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(lines.Bytes())), nil }}
+	return &Source{Header: h, open: func() io.Reader { return bytes.NewReader(lines.Bytes()) }}
 }
 
 func merged(t require.TestingT, sources ...*Source) (tracetest.Timeline, []string) {
@@ -171,6 +172,55 @@ func TestMessagesThatCannotHaveHappenedLoseAnArrow(t *testing.T) {
 	timeline, warnings := merged(t, receiveFirst(0), receiveFirst(1))
 	assert.Len(t, timeline.Arrows, 1)
 	assert.Equal(t, []string{"the files disagree on the order of messages, so the trace lacks 1 of their arrows"}, warnings)
+}
+
+// A heapWatch is an output that notes the most memory that is in use while it is written.
+type heapWatch struct {
+	writes int
+	most   uint64
+}
+
+func (w *heapWatch) Write(p []byte) (int, error) {
+	if w.writes%32 == 0 {
+		w.most = max(w.most, heapInUse())
+	}
+	w.writes++
+	return len(p), nil
+}
+
+func heapInUse() uint64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func TestMergingKeepsNothingOfAMessageThatHasArrived(t *testing.T) {
+	const messages = 20_000
+	var sends, receives []Event
+	for i := range int64(messages) {
+		sends = append(sends, Event{Start: 1000 * i, End: 1000*i + 100, Envelope: Envelope{Peer: 1}})
+		receives = append(receives, Event{Kind: Recv, Start: 1000 * i, End: 1000*i + 500})
+	}
+	sources := []*Source{inMemory(t, Header{Rank: 0}, sends), inMemory(t, Header{Rank: 1}, receives)}
+	before, out := heapInUse(), new(heapWatch)
+	_, err := Merge(out, sources)
+	require.NoError(t, err)
+	assert.Less(t, int64(out.most-before), int64(16*messages))
+}
+
+// Rank 1's delay makes its own message late, and that one rank 2's, though both seemed in time.
+func TestADelayIsPassedOn(t *testing.T) {
+	relay := func(rank int, arrival int64) *Source {
+		return inMemory(t, Header{Rank: rank}, []Event{
+			{Kind: Recv, End: arrival, Envelope: Envelope{Peer: rank - 1}},
+			{Start: arrival + 100, End: arrival + 200, Envelope: Envelope{Peer: rank + 1}},
+		})
+	}
+	timeline, warnings := merged(t, inMemory(t, Header{}, []Event{{Start: 9000, End: 9100, Envelope: Envelope{Peer: 1}}}),
+		relay(1, 1000), relay(2, 2000), relay(3, 3000))
+	assert.Empty(t, warnings)
+	assert.Len(t, timeline.Arrows, 3)
 }
 
 func TestMergeReportsAFullDisk(t *testing.T) {

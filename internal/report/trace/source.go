@@ -10,14 +10,18 @@ import (
 	"os"
 )
 
-// maxLine is longer than any line that a rank writes.
-const maxLine = 1 << 20
+const (
+	// maxLine is longer than any line that a rank writes.
+	maxLine = 1 << 20
+	// readSize is how much of a source is read at once.
+	readSize = 32 << 10
+)
 
 // A Source is one rank's stored events.
 type Source struct {
 	Header
 	path string // empty for a Spool's, which has neither a first line nor a last
-	open func() (io.ReadCloser, error)
+	open func() io.Reader
 
 	// The first scan sets these.
 	scanned bool
@@ -29,19 +33,32 @@ type Source struct {
 // errNoHeader is for the file of a rank that was killed as it made it.
 var errNoHeader = errors.New("it ends within its first line")
 
-// openFile reads the header of a rank's file.
-func openFile(path string) (*Source, error) {
-	s := &Source{path: path, open: func() (io.ReadCloser, error) { return os.Open(path) }}
-	file, err := s.open()
+// A pathReader has its file open only during a Read. All ranks' files are read side by side,
+// and may be more than a process can have open.
+type pathReader struct {
+	path   string
+	offset int64
+}
+
+func (r *pathReader) Read(p []byte) (int, error) {
+	file, err := os.Open(r.path)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	defer file.Close()
-	s.Header, err = readHeader(bufio.NewReader(io.LimitReader(file, maxLine)))
+	n, err := file.ReadAt(p, r.offset)
+	r.offset += int64(n)
+	return n, err
+}
+
+// openFile reads the header of a rank's file.
+func openFile(path string) (*Source, error) {
+	open := func() io.Reader { return &pathReader{path: path} }
+	header, err := readHeader(bufio.NewReader(io.LimitReader(open(), maxLine)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return s, nil
+	return &Source{Header: header, path: path, open: open}, nil
 }
 
 func readHeader(r *bufio.Reader) (Header, error) {
@@ -76,13 +93,8 @@ func readHeader(r *bufio.Reader) (Header, error) {
 // scan calls visit for each line after the header, up to any that is damaged. Every scan sees
 // the same lines. Its error is for a source that cannot be read.
 func (s *Source) scan(visit func(*line)) error {
-	file, err := s.open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxLine)
+	lines := bufio.NewScanner(s.open())
+	lines.Buffer(make([]byte, readSize), maxLine)
 	lines.Split(splitWholeLines)
 
 	sound, l := 0, new(line)

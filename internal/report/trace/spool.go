@@ -48,12 +48,12 @@ func (s *Spool) Sources() ([]*Source, error) {
 	defer s.mu.Unlock()
 	sources := make([]*Source, len(s.batches))
 	for rank, batches := range s.batches {
-		open := func() (io.ReadCloser, error) {
+		open := func() io.Reader {
 			var parts []io.Reader
 			for _, b := range batches {
 				parts = append(parts, io.NewSectionReader(s.file, b.offset, b.length))
 			}
-			return io.NopCloser(io.MultiReader(parts...)), nil
+			return io.MultiReader(parts...)
 		}
 		sources[rank] = &Source{Header: Header{Rank: rank, Size: len(sources)}, open: open}
 	}

@@ -4,9 +4,9 @@
 // launcher's [Spool]. Either is read back as a [Source], and [Merge] joins the sources:
 //
 //  1. It finds how each host's clock differs from the first rank's (offsets.go).
-//  2. It reads the events, and pairs each send with its receive (arrows.go).
+//  2. It reads the sources side by side (interleave.go), and pairs each send with its receive (arrows.go).
 //  3. It delays any receive that still seems to end before its send began (delays.go).
-//  4. It reads the events again, and writes them in Chrome's trace format (chrome.go).
+//  4. It reads and pairs the events again, and writes them in Chrome's trace format (chrome.go).
 package trace
 
 // An Event is something that one rank did. It travels to a launcher that may be
