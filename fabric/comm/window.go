@@ -92,7 +92,8 @@ func (w *Window[T]) Lock(ctx context.Context, rank int) error { return w.rma().L
 
 // Unlock is [Window.Flush], and then releases the lock on that member's array. If the
 // context ends first, the lock is still held. If this rank does not hold it, the error
-// is [ErrInvalid]. Free and [Job.Close] release the locks that their rank holds.
+// is [ErrInvalid]. Free and [Job.Close] release the locks that their rank holds,
+// but a Close that waits for nobody counts as a death.
 func (w *Window[T]) Unlock(ctx context.Context, rank int) error { return w.rma().Unlock(ctx, rank) }
 
 // Fence is [Window.FlushAll] and then a [Barrier], and also completes this rank's

@@ -169,7 +169,16 @@ func (s *teamState) failRemaining() {
 	}
 	s.brokenFrom, s.whyBroken = s.turn, s.team.CheckOpenLocked()
 	if s.called > s.turn {
-		s.announceBreak(breakage{fmt.Sprintf("rank %d has closed the job or the team", s.team.Rank()), s.team.FirstFailureLocked()})
+		s.announceBreak(breakage{fmt.Sprintf("rank %d has closed the job or the team", s.team.Rank()), s.deathBehindShut()})
 	}
 	s.stopBroken()
+}
+
+// deathBehindShut returns the failure that the other members are to blame, which may be this rank's, or nil.
+func (s *teamState) deathBehindShut() *fabric.PeerError {
+	t := s.team
+	if t.FirstFailureLocked() == nil && t.Job().LeavesEarlyLocked() {
+		return &fabric.PeerError{Rank: t.JobRank(t.Rank())}
+	}
+	return t.FirstFailureLocked()
 }

@@ -25,12 +25,12 @@ func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	x := stateKey.Get(world).feature.startClose(ctx)
 	recovery.BeginCloseLocked(j, x.Abort)
 	hasHandlers := world.LeaveLocked()
-	if !hasHandlers {
+	if !hasHandlers && !x.Failed() {
 		j.ShutLocked()
 	}
 	x.AwaitTermination(world.FeaturesIdleLocked, world.CountsLocked, j.ShutLocked)
 	if x.err != nil && ctx.Err() == nil {
-		j.ShutLocked()
+		j.LeaveEarlyLocked()
 		x.Override(recovery.SettleLocked(ctx, j))
 	}
 	if x.err != nil {

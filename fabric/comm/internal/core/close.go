@@ -55,7 +55,9 @@ func (j *Job) close(ctx context.Context) error {
 	if err == nil {
 		err = j.config.CloseHandshake(ctx, j)
 	}
-	j.ShutLocked()
+	if err != nil {
+		j.LeaveEarlyLocked()
+	}
 	err = j.stopLocked(ctx, err)
 	endSpan(err)
 	j.EndTimelineLocked()
@@ -105,6 +107,16 @@ func (j *Job) ShutLocked() {
 		w.discardAll(*j.contexts.released.At(i), ChannelUser, func(m fabric.Message) { j.reportDiscardLocked(nil, m) })
 	}
 }
+
+// LeaveEarlyLocked shuts the job of a rank that will not wait for the others. To them it has
+// failed, so it must tell them nothing that a dead rank would not.
+func (j *Job) LeaveEarlyLocked() {
+	j.leavesEarly = true
+	j.ShutLocked()
+}
+
+// LeavesEarlyLocked reports whether [Job.LeaveEarlyLocked] has been called.
+func (j *Job) LeavesEarlyLocked() bool { return j.leavesEarly }
 
 // MarkAllShutLocked records that every rank has shut the job.
 func (j *Job) MarkAllShutLocked() { j.state = JobAllShut }

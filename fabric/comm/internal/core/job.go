@@ -31,7 +31,8 @@ type Config struct {
 	// message is received. They run with the lock held, in this order.
 	Features []func(*Job)
 
-	// CloseHandshake is the collective part of Close. It runs with the lock held.
+	// CloseHandshake is the collective part of Close. It runs with the lock held, and has shut
+	// the job if it succeeds.
 	CloseHandshake func(context.Context, *Job) error
 
 	// Explain implements [Worker.Explain].
@@ -63,15 +64,16 @@ type Job struct {
 	atEnd      func()        // see AtEnd
 
 	// The worker's lock guards the rest.
-	state      JobState
-	contexts   contextTable
-	failed     map[int]*fabric.PeerError // by job rank
-	hearsay    map[int]bool              // those of them that only other ranks have reported
-	announced  map[int]bool              // the failures that this rank has told its neighbours of
-	closing    closingState
-	tasks      int             // goroutines and collectives that Close waits for
-	handlerCtx context.Context // nil until the program has a handler
-	timeline   *trace.Recorder // nil unless the job is traced
+	state       JobState
+	contexts    contextTable
+	failed      map[int]*fabric.PeerError // by job rank
+	hearsay     map[int]bool              // those of them that only other ranks have reported
+	announced   map[int]bool              // the failures that this rank has told its neighbours of
+	closing     closingState
+	leavesEarly bool            // see LeaveEarlyLocked
+	tasks       int             // goroutines and collectives that Close waits for
+	handlerCtx  context.Context // nil until the program has a handler
+	timeline    *trace.Recorder // nil unless the job is traced
 }
 
 // A JobState says how far Close has got. It only advances.

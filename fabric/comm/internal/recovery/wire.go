@@ -103,6 +103,9 @@ func (f *feature) answerAbsent(to int, team core.TeamID, asked label) {
 	if asked.kind > agreement.Contribution || !f.job.PeersListenLocked() {
 		return
 	}
+	if asked.series == calls && f.job.LeavesEarlyLocked() {
+		return // the answer would be the call's error, which this rank's failure is not
+	}
 	answer := label{number: uint64(f.job.World().Rank()), series: asked.series, kind: absent}
 	f.job.Worker().SendControl(to, controlAgreement, core.Header{uint64(asked.context), uint64(team), answer.encode()}, nil, 0)
 }

@@ -169,7 +169,8 @@ func (w *Window) giveUpLocksLocked(reason error) {
 	}
 }
 
-// endLockWaitsLocked is for a team that is revoked. Every member will hear of that, so no lock is passed on.
+// endLockWaitsLocked is for a team that is revoked, or a rank that is about to fail. Every member
+// will hear of that, so no lock is passed on.
 func (w *Window) endLockWaitsLocked(reason error) {
 	for number := range w.locks.waiting {
 		w.answerLocked(number, reason)

@@ -118,7 +118,11 @@ func (f *feature) Forget(t *core.Team) { delete(f.unfreed, t) }
 func (f *feature) Shut() {
 	for _, w := range f.windows {
 		w.drain()
-		w.giveUpLocksLocked(errs.ErrJobClosed)
+		if f.job.LeavesEarlyLocked() {
+			w.endLockWaitsLocked(errs.ErrJobClosed)
+		} else {
+			w.giveUpLocksLocked(errs.ErrJobClosed)
+		}
 		w.flushInBackgroundLocked()
 	}
 }
