@@ -185,3 +185,38 @@ func TestRecoveryCallsOnNoTeam(t *testing.T) {
 		requireWorking(t, ctx, shrunk(t, ctx, world))
 	})
 }
+
+// After a death, each rank closes as soon as it has its error. None may find another gone before it
+// has heard of the revocation.
+func TestCloseDoesNotOutrunARevocation(t *testing.T) {
+	const size = 12
+	awaitRevocation := func(t testing.TB, ctx context.Context, team *comm.Team) {
+		if rank := team.Rank(); rank > 1 {
+			requireRevoked(t, errorOf(comm.Recv(ctx, team, []int{0}, 2+(rank+1)%(size-2), 0)))
+			return
+		}
+		requireDeathOf(t, 1, errorOf(comm.Probe(ctx, team, 1, 0)))
+		team.Revoke()
+	}
+	t.Run("with few connections", func(t *testing.T) {
+		inProcess(t, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
+			if world.Rank() == 1 {
+				leaveEarly(t, ctx, world)
+				return
+			}
+			awaitRevocation(t, ctx, world)
+		})
+	})
+	t.Run("after Destroy", func(t *testing.T) {
+		inProcess(t, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
+			team := dupOf(t, ctx, world)
+			require.NoError(t, errorOf(world.Agree(ctx, true))) // so that every rank has the team
+			if world.Rank() == 1 {
+				leaveEarly(t, ctx, world)
+				return
+			}
+			awaitRevocation(t, ctx, team)
+			require.NoError(t, team.Destroy(ctx))
+		})
+	})
+}

@@ -45,9 +45,7 @@ func (w *Worker) mayHaveSentTo(jobRank int) bool {
 }
 
 func (t *Team) sendMarkerLocked(to int) {
-	if t.revocation != nil {
-		t.sendRevocationLocked(to)
-	}
+	t.SendRevocationLocked(to)
 	t.SendControlLocked(to, controlDrain, 0, 0, nil, 0)
 	t.drain.markers++
 	op := t.worker.NewOperation(Call{})

@@ -73,7 +73,7 @@ func (t *Team) learnOfRevocationLocked(r revocation) {
 	t.job.logger.Debug("team revoked", "team", t, "by", r.by)
 	t.MarkLocked("team revoked")
 	for rank := range t.NeighboursLocked() {
-		t.sendRevocationLocked(rank)
+		t.SendRevocationLocked(rank)
 	}
 	t.endCallsLocked(r.err())
 	t.DrainLocked(nil)
@@ -85,12 +85,16 @@ func (t *Team) repeatRevocationLocked(failed int) {
 		return
 	}
 	if successor, changed := t.NewSuccessorLocked(failed); changed {
-		t.sendRevocationLocked(successor)
+		t.SendRevocationLocked(successor)
 	}
 }
 
-func (t *Team) sendRevocationLocked(to int) {
-	if t.job.PeersListenLocked() {
+// HasRevocationLocked reports whether this rank knows that a member has revoked the team.
+func (t *Team) HasRevocationLocked() bool { return t.revocation != nil }
+
+// SendRevocationLocked tells a member that the team is revoked, if it is.
+func (t *Team) SendRevocationLocked(to int) {
+	if t.revocation != nil && t.job.PeersListenLocked() {
 		t.SendControlLocked(to, controlRevoke, uint64(t.revocation.by), EncodeFailure(t.revocation.death), nil, 0)
 	}
 }

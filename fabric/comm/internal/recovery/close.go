@@ -1,9 +1,11 @@
 package recovery
 
-// After a death, Close waits for no other rank's program. But a member that has the result of an
-// agreement may be the only one left that does, and if it went, the others would decide otherwise.
-// So it first settles: it starts an agreement with the same number, which each member joins by
-// itself once it has that result.
+// After a death, Close waits for no other rank's program. But the closing rank may be the only one
+// left that has the result of an agreement, or knows of a revocation. So it first starts an
+// agreement that the other members join by themselves:
+//
+//   - Settling has the number of the last result. A member joins once it has that result.
+//   - Hearing has the number 1. The revocation goes before each message, so a member joins at once.
 
 import (
 	"context"
@@ -23,34 +25,44 @@ func BeginCloseLocked(j *core.Job, abort func(error)) {
 	}
 }
 
-// SettleLocked waits until every living member has each result that this rank has had.
+// SettleLocked waits until every living member has each result and each revocation that this rank has.
 func SettleLocked(ctx context.Context, j *core.Job) error {
+	type pending struct {
+		*teamState
+		in series
+	}
 	f, w := featureKey.Get(j.World()), j.Worker()
-	var started []*teamState
+	var started []pending
 	for s := range f.teams {
 		if m := s.members[calls]; m != nil && m.Decided() > 0 {
-			s.settle(m.Decided())
-			started = append(started, s)
+			s.joinOnce(settling, m.Decided())
+			started = append(started, pending{s, settling})
+		}
+		if s.team.HasRevocationLocked() {
+			s.joinOnce(hearing, 1)
+			started = append(started, pending{s, hearing})
 		}
 	}
-	for _, s := range started {
-		m := s.members[settling]
-		settled := func() bool { return !m.Busy() || m.Out() || s.hasRetired() }
-		if err := w.WaitUntil(ctx, &w.Activity, settled, func() waits.Wait { return s.awaited("Close, after an agreement", settling) }); err != nil {
+	for _, p := range started {
+		m := p.members[p.in]
+		over := func() bool { return !m.Busy() || m.Out() || p.hasRetired() }
+		describe := func() waits.Wait { return p.awaited("Close, to pass on an agreement or a revocation", p.in) }
+		if err := w.WaitUntil(ctx, &w.Activity, over, describe); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *teamState) settle(number uint64) {
-	if m := s.member(settling); number > m.Started() {
+// joinOnce joins an agreement, unless this member has already joined it or a later one.
+func (s *teamState) joinOnce(in series, number uint64) {
+	if m := s.member(in); number > m.Started() {
 		m.Join(number)
 	}
 }
 
 func (s *teamState) advanceSettling() {
 	if wanted := s.members[settling].Wanted(); s.member(calls).Decided() >= wanted || s.refusal != nil {
-		s.settle(wanted)
+		s.joinOnce(settling, wanted)
 	}
 }

@@ -1,8 +1,9 @@
-// Package recovery runs the agreements that survive a member's death. A team has up to three
+// Package recovery runs the agreements that survive a member's death. A team has up to four
 // series of them, which do not wait for each other or for its collectives:
 //
 //   - The program's calls of Agree and Shrink (call.go).
 //   - Settling, before a rank that has had a result leaves the job early (close.go).
+//   - Hearing, before a rank that knows of a revocation does so (close.go).
 //   - Retiring, before the context of a team that has ended badly is used again (retire.go).
 //
 // Only the first has a member leave out a rank on another's word. The algorithm is in package
@@ -28,6 +29,7 @@ type series uint8
 const (
 	calls series = iota
 	settling
+	hearing
 	retiring
 	seriesCount
 )
@@ -99,6 +101,9 @@ func (s *teamState) advance() {
 	if s.members[settling] != nil {
 		s.advanceSettling()
 	}
+	if s.members[hearing] != nil {
+		s.joinOnce(hearing, 1)
+	}
 	if s.members[retiring] != nil {
 		s.advanceRetiring()
 	}
@@ -131,6 +136,9 @@ func (f *feature) PeerFailed(err *fabric.PeerError) {
 		s.advance()
 	}
 }
+
+// TeamRevoked makes sure that Close finds the team.
+func (f *feature) TeamRevoked(t *core.Team) { stateLocked(t) }
 
 func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
 	if s := stateKey.Get(t); s != nil && !t.IsWorld() {

@@ -43,6 +43,9 @@ func (s *teamState) send(to int, in series, m *agreement.Message) {
 	if !t.Job().PeersListenLocked() {
 		return
 	}
+	if in == hearing {
+		t.SendRevocationLocked(to)
+	}
 	a, b := label{m.Number, t.Context(), in, m.Kind}.encode(), uint64(m.Value.Flags)<<32|uint64(len(m.Failed))
 	payload := append(core.AppendRanks(nil, m.Failed), m.Value.Data...)
 	for ; len(payload) > core.MaxInline; payload = payload[core.MaxInline:] {
