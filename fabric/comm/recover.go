@@ -10,6 +10,9 @@ import (
 // Failed returns the members that this rank knows to have died, as ranks of the
 // team, ascending. Other members may know of more or fewer, until [Team.Agree]
 // or [Team.Shrink].
+//
+// If an error has named a death that this rank has only heard of, Failed waits
+// up to two seconds for the rank to confirm it.
 func (t *Team) Failed() []int { return t.core().Failed(false) }
 
 // Acknowledge returns what [Team.Failed] does, and lets the team's receives and

@@ -81,6 +81,36 @@ func TestAcknowledgeLetsAnySourceWaitAgain(t *testing.T) {
 	})
 }
 
+// Most members hear of the death from another, and have yet to connect to the dead one.
+func TestFailedListsTheDeathThatAnErrorNames(t *testing.T) {
+	const victim = 5
+	for name, wait := range map[string]func(ctx context.Context, world *comm.Team) error{
+		"broken": comm.Barrier,
+		"revoked": func(ctx context.Context, world *comm.Team) error {
+			source := 0
+			if world.Rank() == 0 {
+				defer world.Revoke()
+				source = victim
+			}
+			return errorOf(comm.Probe(ctx, world, source, 0))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inProcess(t, 12, func(t testing.TB, ctx context.Context, world *comm.Team) {
+				requireAgreement(t, ctx, world, true, true)
+				if world.Rank() == victim {
+					computeFor(moment)
+					leaveEarly(t, ctx, world)
+					return
+				}
+				requireDeathOf(t, victim, wait(ctx, world))
+				require.Equal(t, []int{victim}, world.Failed())
+				shrunk(t, ctx, world)
+			})
+		})
+	}
+}
+
 func TestAgreeOnSoundBrokenAndRevokedTeams(t *testing.T) {
 	everywhere(t, 10, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		team, rank := dupOf(t, ctx, world), world.Rank()

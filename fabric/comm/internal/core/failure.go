@@ -45,6 +45,7 @@ func (j *Job) recordFailureLocked(err *fabric.PeerError) {
 		level = slog.LevelWarn
 	}
 	j.failed[err.Rank] = err
+	delete(j.suspects, err.Rank)
 	j.logger.Log(context.Background(), level, "peer failed", "peer", err.Rank, "cause", err.Err)
 	j.world.MarkLocked(fmt.Sprintf("rank %d failed", err.Rank))
 	for t := range j.contexts.formed {

@@ -68,6 +68,7 @@ type Job struct {
 	contexts    contextTable
 	failed      map[int]*fabric.PeerError // by job rank
 	hearsay     map[int]bool              // those of them that only other ranks have reported
+	suspects    map[int]bool              // those that are not among them, though an error here names them
 	announced   map[int]bool              // the failures that this rank has told its neighbours of
 	closing     closingState
 	leavesEarly bool            // see LeaveEarlyLocked
@@ -107,7 +108,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 		config: cfg, rank: id.Rank, size: id.Size, sharing: pace.Sharing, session: session, local: local, oneHost: oneHost,
 		logger: cfg.Logger.With("rank", id.Rank),
 		done:   make(chan struct{}), atEnd: func() {},
-		failed: map[int]*fabric.PeerError{}, hearsay: map[int]bool{}, announced: map[int]bool{},
+		failed: map[int]*fabric.PeerError{}, hearsay: map[int]bool{}, suspects: map[int]bool{}, announced: map[int]bool{},
 	}
 	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}}
 	j.worker = w

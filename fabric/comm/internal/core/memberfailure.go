@@ -104,6 +104,7 @@ func (t *Team) Failed(acknowledge bool) []int {
 	w.Lock()
 	defer w.Unlock()
 	w.Poll()
+	t.job.awaitSuspectsLocked()
 	if acknowledge {
 		t.failures.unacknowledged = nil
 	}

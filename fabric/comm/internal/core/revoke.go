@@ -143,5 +143,7 @@ func (j *Job) DecodeFailureLocked(word uint64) *fabric.PeerError {
 	if word == 0 || word > uint64(j.size) {
 		return nil
 	}
-	return j.ReportedFailureLocked(int(word - 1))
+	rank := int(word - 1)
+	j.SuspectLocked(rank)
+	return j.ReportedFailureLocked(rank)
 }

@@ -200,6 +200,7 @@ func (f *feature) receiveLock(from int, h core.Header, _ []byte) bool {
 		w.locks.held[rank] = number
 		w.answerLocked(number, nil)
 	default:
+		f.job.SuspectLocked(w.team.JobRank(member))
 		w.answerLocked(number, &fabric.PeerError{Rank: w.team.JobRank(member), Err: errDiedWithLock})
 	}
 	return true
