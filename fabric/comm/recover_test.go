@@ -270,11 +270,47 @@ func TestNobodyWaitsForAMemberThatLeavesInstead(t *testing.T) {
 					require.ErrorContains(t, errorOf(team.Agree(ctx, true)), "team broken: rank 9 of the job has destroyed it")
 				}
 				require.NoError(t, comm.Barrier(ctx, world))
-				if world.Rank() == 9 {
-					require.ErrorContains(t, world.Job().Close(ctx), "other members have called Agree or Shrink on world")
+				if world.Rank() != 9 {
+					require.ErrorIs(t, errorOf(world.Shrink(ctx)), comm.ErrTeamBroken)
+				}
+				require.NoError(t, world.Job().Close(ctx))
+			})
+		})
+	}
+}
+
+func TestCloseIsOrderlyAfterAnAgreementThatWasGivenUp(t *testing.T) {
+	everywhere(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		if world.Rank() == 1 {
+			require.ErrorIs(t, errorOf(world.Agree(interruptible(ctx), true)), context.Canceled)
+			require.ErrorIs(t, errorOf(team.Shrink(interruptible(ctx))), context.Canceled)
+		}
+		require.NoError(t, comm.Barrier(ctx, world))
+	})
+}
+
+// Rank 3 has finished, and has called Close, by the time that the others meet with trouble.
+func TestRecoveryGoesOnWithoutAMemberThatHasFinished(t *testing.T) {
+	for name, survivors := range map[string]int{"revocation": 9, "death": 8} {
+		t.Run(name, func(t *testing.T) {
+			inProcess(t, 10, func(t testing.TB, ctx context.Context, world *comm.Team) {
+				requireAgreement(t, ctx, world, true, true)
+				if world.Rank() == 3 {
+					require.Error(t, world.Job().Close(ctx))
 					return
 				}
-				require.Equal(t, 9, shrunk(t, ctx, world).Size())
+				computeFor(moment)
+				switch {
+				case name == "revocation":
+					world.Revoke()
+				case world.Rank() == 5:
+					leaveEarly(t, ctx, world)
+					return
+				default:
+					requireDeathOf(t, 5, errorOf(comm.Probe(ctx, world, 5, 0)))
+				}
+				require.Equal(t, survivors, shrunk(t, ctx, world).Size())
 				require.NoError(t, world.Job().Close(ctx))
 			})
 		})

@@ -108,7 +108,9 @@ func raceWithClose(t testing.TB, ctx context.Context, world *comm.Team, seed int
 	case world.Rank() == 0:
 		assert.ErrorIs(t, job.Close(endedContext(ctx)), context.Canceled)
 	default:
-		assert.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
+		if err := job.Close(ctx); err != nil { // it is orderly if a Shrink has left rank 0 out by now
+			assert.ErrorIs(t, err, comm.ErrPeerFailed)
+		}
 	}
 	c.finish()
 }

@@ -23,7 +23,7 @@ import (
 func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	world := j.World()
 	x := stateKey.Get(world).feature.startClose(ctx)
-	recovery.BeginCloseLocked(j, x.Abort)
+	recovery.BeginCloseLocked(j, x)
 	hasHandlers := world.LeaveLocked()
 	if !hasHandlers && !x.Failed() {
 		j.ShutLocked()

@@ -73,6 +73,16 @@ func (j *Job) anyUnreachableLocked() bool {
 	return false
 }
 
+// HasUnconfirmedDeathLocked reports whether another rank has announced a failure that this one has yet to see.
+func (j *Job) HasUnconfirmedDeathLocked() bool {
+	for rank := range j.announced {
+		if j.failed[rank] == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // announceFailureLocked tells the neighbours of a failure, unless it has done so before.
 func (j *Job) announceFailureLocked(rank int) {
 	if j.announced[rank] {

@@ -166,25 +166,36 @@ func (s *teamState) stopCalling() {
 	}
 }
 
-// checkNotMissing makes sure that no member waits for a call that this one will never make.
+// checkNotMissing makes sure that no member waits for a call that this one will never make. As a rule
+// their call then fails, as any collective would. But a rank may have called Close before it could
+// know of a death or a revocation. It then fails instead, so that the others recover without it.
 func (s *teamState) checkNotMissing() {
-	t, m := s.team, s.members[calls]
+	t, m, closing := s.team, s.members[calls], s.feature.closing
 	switch {
 	case m.Wanted() <= m.Started() || s.calls.Len() > 0 || s.refusal != nil:
 	case t.DestroyingLocked() || s.retires:
 		s.refuseCalls(t.JobRank(t.Rank()))
-	case s.feature.abortClose != nil: // to the others, this rank then fails
-		s.feature.abortClose(fmt.Errorf("%w: other members have called Agree or Shrink on %v, and this rank has not", errs.ErrTeamBroken, t))
+	case closing == nil:
+	case closing.Failed() || s.needsRecovery():
+		closing.Abort(fmt.Errorf("%w: other members have called Agree or Shrink on %v, and this rank has not", errs.ErrTeamBroken, t))
+	default:
+		s.refuseCalls(t.JobRank(t.Rank()))
 	}
 }
 
+// needsRecovery reports whether the team is revoked, or may have a dead member.
+func (s *teamState) needsRecovery() bool {
+	t := s.team
+	return t.HasRevocationLocked() || t.FirstFailureLocked() != nil || t.Job().HasUnconfirmedDeathLocked()
+}
+
 // refuseCalls fails the team's calls, here and on the other members, since a job rank lives and
-// does not have the team.
+// will make none.
 func (s *teamState) refuseCalls(absentRank int) {
 	if s.refusal != nil {
 		return
 	}
-	s.refusal = fmt.Errorf("%w: rank %d of the job has destroyed it, or never had it", errs.ErrTeamBroken, absentRank)
+	s.refusal = fmt.Errorf("%w: rank %d of the job has destroyed it, has called Close, or never had it", errs.ErrTeamBroken, absentRank)
 	for rank := range s.team.NeighboursLocked() {
 		s.send(rank, calls, &agreement.Message{Kind: absent, Number: uint64(absentRank)})
 	}

@@ -14,11 +14,17 @@ import (
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
-// BeginCloseLocked follows the call of Close. From now on it calls abort if the other members of
-// a team start an agreement that needs this rank.
-func BeginCloseLocked(j *core.Job, abort func(error)) {
+// A Handshake is the collective part of Close. If it fails, the other ranks see this one fail.
+type Handshake interface {
+	Abort(error)
+	Failed() bool
+}
+
+// BeginCloseLocked follows the call of Close. From now on it may abort the handshake, if the other
+// members of a team start an agreement that needs this rank.
+func BeginCloseLocked(j *core.Job, h Handshake) {
 	f := featureKey.Get(j.World())
-	f.abortClose = abort
+	f.closing = h
 	for s := range f.teams {
 		s.stopCalling()
 		s.advance()

@@ -37,11 +37,11 @@ const (
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job        *core.Job
-	teams      map[*teamState]struct{} // until they have retired
-	fragments  map[int][]byte          // of the message that is coming from each job rank
-	spare      freelist.List[call]
-	abortClose func(error) // nil until Close
+	job       *core.Job
+	teams     map[*teamState]struct{} // until they have retired
+	fragments map[int][]byte          // of the message that is coming from each job rank
+	spare     freelist.List[call]
+	closing   Handshake // nil until Close
 }
 
 // A teamState is the package's state for one team. It is made on first use.

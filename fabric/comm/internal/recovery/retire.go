@@ -68,7 +68,7 @@ func (s *teamState) contribute() {
 
 func (s *teamState) advanceRetiring() {
 	t, m := s.team, s.members[retiring]
-	if !s.retires && s.feature.abortClose != nil { // this rank has called Close instead
+	if !s.retires && s.feature.closing != nil { // this rank has called Close instead
 		m.Fail(t.Rank())
 	}
 	if m.Decided() == 0 || s.hasRetired() || s.jobIsShut() {

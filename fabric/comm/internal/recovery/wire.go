@@ -43,7 +43,7 @@ func (s *teamState) send(to int, in series, m *agreement.Message) {
 	if !t.Job().PeersListenLocked() {
 		return
 	}
-	if in == hearing {
+	if in == hearing || in == calls && m.Kind <= agreement.Contribution { // see checkNotMissing
 		t.SendRevocationLocked(to)
 	}
 	a, b := label{m.Number, t.Context(), in, m.Kind}.encode(), uint64(m.Value.Flags)<<32|uint64(len(m.Failed))
