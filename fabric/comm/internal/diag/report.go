@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
@@ -32,8 +33,9 @@ const maxMessage = 16 << 20
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job  *core.Job
-	node *gather.Node
+	job   *core.Job
+	node  *gather.Node
+	ender atomic.Int32 // zero, byProgram or byTimeout
 
 	// The worker's lock guards the rest.
 	watch    *Watch         // nil until the rank has joined it

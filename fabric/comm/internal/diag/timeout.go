@@ -7,7 +7,8 @@ package diag
 //	after abortDelay, the first rank aborts the job, but only if some rank has not answered
 //	after exitDelay, every rank leaves its launcher in good order, and exits
 //
-// An abort would end the job too, but Slurm would give it the status of a killed task.
+// Once the report is out, a program that reaches its own end waits there, so that the status agrees
+// with the report. An abort would end the job too, but Slurm would give it the status of a killed task.
 
 import (
 	"context"
@@ -26,6 +27,25 @@ const (
 	exitDelay  = 700 * time.Millisecond
 	leaveTime  = 2 * time.Second // bounds the wait for the launcher
 )
+
+// Who ends a rank that is a process.
+const (
+	byProgram int32 = iota + 1
+	byTimeout
+)
+
+// claimEnd reports whether an ender is the first to have come.
+func (f *feature) claimEnd(by int32) bool {
+	f.ender.CompareAndSwap(0, by)
+	return f.ender.Load() == by
+}
+
+// yieldToTimeout is for a rank that closes or aborts. It never returns if a timeout is ending the rank.
+func (f *feature) yieldToTimeout() {
+	if !f.claimEnd(byProgram) {
+		select {}
+	}
+}
 
 // timeOut is the timer's function. It prints the report and ends the job, unless another rank does.
 func (w *Watch) timeOut() {
@@ -47,6 +67,9 @@ func (w *Watch) timeOut() {
 			return
 		}
 	}
+	if !f.claimEnd(byTimeout) {
+		return
+	}
 	printReport(heading, ranks)
 	if w.local {
 		f.job.FailLocal(fmt.Errorf("%s (WEFT_TIMEOUT): %w", heading, context.DeadlineExceeded))
@@ -63,6 +86,7 @@ func (w *Watch) timeOut() {
 
 // endWithOthers follows the report of a timeout, and exits.
 func (f *feature) endWithOthers() {
+	f.claimEnd(byTimeout) // if the program was first, it may exit before this does
 	f.holdCalls(exitDelay)
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTime)
 	_ = f.job.Session().Close(ctx) // the status is the same

@@ -103,7 +103,10 @@ func (w *Watch) Join(ctx context.Context, j *core.Job) error {
 	}
 	if !w.local {
 		w.catchQuit()
-		j.AtEnd(w.stopProfiles)
+		j.AtEnd(func() {
+			f.yieldToTimeout()
+			w.stopProfiles()
+		})
 		go func() {
 			<-j.Done()
 			w.Stop()
