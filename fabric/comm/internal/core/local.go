@@ -13,10 +13,10 @@ import (
 	"github.com/weft-hpc/weft/internal/bootstrap"
 )
 
-// localGrace is how long a rank that has failed stays in the job, so that the others see
+// LocalGrace is how long a rank that has failed stays in the job, so that the others see
 // their context end and not a peer vanish. Bodies that wait with some other context are
 // freed when it is over.
-const localGrace = time.Second
+const LocalGrace = time.Second
 
 // A LocalRun is what the ranks of a job share when they are goroutines of one process.
 type LocalRun struct {
@@ -58,7 +58,7 @@ func RunLocal(ctx context.Context, cfg *Config, n int, body func(context.Context
 	}
 
 	stopWatching := context.AfterFunc(run.failed, func() {
-		grace := time.AfterFunc(localGrace, interruptClose)
+		grace := time.AfterFunc(LocalGrace, interruptClose)
 		bodies.Wait()
 		grace.Stop()
 		run.over.Store(true)

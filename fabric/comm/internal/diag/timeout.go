@@ -17,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/internal/report/gather"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
@@ -73,6 +74,7 @@ func (w *Watch) timeOut() {
 	printReport(heading, ranks)
 	if w.local {
 		f.job.FailLocal(fmt.Errorf("%s (WEFT_TIMEOUT): %w", heading, context.DeadlineExceeded))
+		w.revokeTeams()
 		return
 	}
 	f.node.EndOthers()
@@ -82,6 +84,27 @@ func (w *Watch) timeOut() {
 		os.Exit(waits.StatusTimeout)
 	}
 	f.endWithOthers()
+}
+
+// revokeTeams frees the bodies of Local that wait with some other context than the one they were
+// given. Closing their jobs would do that too, but would unmap windows that they may be using.
+func (w *Watch) revokeTeams() {
+	select {
+	case <-time.After(core.LocalGrace):
+	case <-w.ctx.Done():
+		return
+	}
+	w.mu.Lock()
+	ranks := slices.Clone(w.ranks)
+	w.mu.Unlock()
+	for _, f := range ranks {
+		worker := f.job.Worker()
+		worker.Lock()
+		for _, t := range slices.Collect(f.job.TeamsLocked()) {
+			t.RevokeLocked()
+		}
+		worker.Unlock()
+	}
 }
 
 // endWithOthers follows the report of a timeout, and exits.
