@@ -39,25 +39,18 @@ type Watch struct {
 	profiles *profiles // nil unless they are being taken
 }
 
-// StartWatch starts the time of WEFT_TIMEOUT. Local says that the ranks are goroutines.
+// StartWatch starts the time of WEFT_TIMEOUT, and takes SIGQUIT over. Local says that the ranks are goroutines.
 func StartWatch(config *core.Config, local bool) *Watch {
 	w := &Watch{config: config, local: local, caller: stacks.Current(), quit: make(chan os.Signal, 1)}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	if limit := config.Settings.Timeout; limit > 0 {
 		w.timer = time.AfterFunc(limit, w.timeOut)
 	}
-	if local {
-		w.catchQuit()
-	}
-	return w
-}
-
-// catchQuit takes SIGQUIT over, except in a synctest bubble, to which no signal can be delivered.
-func (w *Watch) catchQuit() {
-	if !w.caller.InBubble {
+	if !w.caller.InBubble { // no signal can be delivered to a synctest bubble
 		signal.Notify(w.quit, syscall.SIGQUIT)
 		go w.answerSignals()
 	}
+	return w
 }
 
 // Stop follows the end of the process's ranks, or their failure to start.
@@ -102,7 +95,6 @@ func (w *Watch) Join(ctx context.Context, j *core.Job) error {
 		}
 	}
 	if !w.local {
-		w.catchQuit()
 		j.AtEnd(func() {
 			f.yieldToTimeout()
 			w.stopProfiles()
@@ -131,7 +123,10 @@ func (w *Watch) answerSignals() {
 			return
 		}
 		go func() { // so that signals do not queue up behind a report
-			if _, ranks := w.report(gather.Signal); ranks != nil {
+			switch f, ranks := w.report(gather.Signal); {
+			case f == nil:
+				fmt.Fprintf(os.Stderr, "weft: the job goes on; this rank (%v) is still in Init\n", thisProcess())
+			case ranks != nil:
 				printReport(waits.GoesOn, ranks)
 			}
 		}()
