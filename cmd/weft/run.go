@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -69,9 +70,11 @@ func runCommand(args []string) int {
 	for _, p := range parts {
 		spec.N += p.ranks
 	}
-	if err := checkSettings(spec.N); err != nil {
+	set, err := checkSettings(spec.N)
+	if err != nil {
 		return complain(statusUsage, "%v", err)
 	}
+	spec.Timeout = cmp.Or(spec.Timeout, set.Timeout)
 
 	built, status := preparePrograms(&spec, parts, buildFlags(tags, race))
 	defer built.remove()
@@ -106,7 +109,7 @@ func launchTraced(spec launch.Spec, name string) int {
 // runSelf runs a command of this executable as a local job of n ranks, and returns
 // the job's exit status.
 func runSelf(n int, command string, args []string) int {
-	if err := checkSettings(n); err != nil {
+	if _, err := checkSettings(n); err != nil {
 		return complain(statusUsage, "%v", err)
 	}
 	self, err := os.Executable()
@@ -119,17 +122,17 @@ func runSelf(n int, command string, args []string) int {
 
 // checkSettings checks the environment of a job of n ranks, so that a mistake is
 // reported once and not by each rank.
-func checkSettings(n int) error {
+func checkSettings(n int) (settings.Settings, error) {
 	warnOfUnknownSettings()
 	s, err := settings.Load()
 	if err != nil {
-		return err
+		return s, err
 	}
 	if s.Fabric == "loopback" && n > 1 {
-		return fmt.Errorf("the loopback fabric works within one process, and cannot connect %d; "+
+		return s, fmt.Errorf("the loopback fabric works within one process, and cannot connect %d; "+
 			"use -fabric shm, tcp or fallback, or call comm.Local in the program", n)
 	}
-	return nil
+	return s, nil
 }
 
 func warnOfUnknownSettings() {
