@@ -141,6 +141,7 @@ func TestAStoppedRankIsNamed(t *testing.T) {
 // timeOut returns a job that has timed out, or soon will, after its ranks became ready. Prepare
 // follows that moment.
 func timeOut(t *testing.T, start func(timeout string) *bareJob, ranks int, prepare func(*bareJob)) (j *bareJob) {
+	built(t, "stuck")                                                          // which must not count as a slow start
 	for _, limit := range []time.Duration{3 * time.Second, 30 * time.Second} { // the second is for a busy machine
 		began := time.Now()
 		j = start(fmt.Sprint("WEFT_TIMEOUT=", limit))
@@ -205,6 +206,29 @@ func TestTimeoutInInit(t *testing.T) {
 	assert.Regexp(t, `^weft: the job timed out after 50ms, while this rank \(pid \d+ on .*\) was still in Init\n$`, j.String())
 }
 
+func TestAJobThatEndsJustAfterItsReportHasStillTimedOut(t *testing.T) {
+	t.Parallel()
+	j := timeOut(t, func(timeout string) *bareJob { return startBare(t, 1, []string{timeout}, "stuck", "until interrupted") }, 1, func(*bareJob) {})
+	j.await(timedOut, 1)
+	j.signal(syscall.SIGINT, 0)
+	assert.Equal(t, 124, wait(t, j.ranks[0]), j)
+}
+
+func TestARankInInitSurvivesQuit(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	j := startBare(t, 1, []string{"WEFT_SIZE=2"}, "stuck", "ring", dir)
+	require.Eventually(t, func() bool {
+		written, _ := os.ReadDir(dir) // by its first allgather
+		return len(written) > 0
+	}, patience, 5*time.Millisecond)
+	for n := 1; n <= 2; n++ {
+		j.signal(syscall.SIGQUIT, 0)
+		j.await("\n", n)
+		require.Regexp(t, fmt.Sprintf(`^(%s; this rank \(pid \d+ on .*\) is still in Init\n){%d}$`, goesOn, n), j.String())
+	}
+}
+
 func TestLocalGivesTheSameReport(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -230,10 +254,15 @@ func TestTheReportOfALargeJobIsShort(t *testing.T) {
 
 func TestLocalFailsAtATimeout(t *testing.T) {
 	t.Parallel()
-	j := timeOut(t, func(timeout string) *bareJob { return startBare(t, 1, []string{timeout}, "stuck", "ring", "3") }, 3, func(*bareJob) {})
-	assert.Zero(t, wait(t, j.ranks[0]))
-	assert.Equal(t, 1, strings.Count(j.String(), timedOut))
-	assert.Regexp(t, `cycle: rank 0 -> rank 1 -> rank 2 -> rank 0\ntrue the job timed out after \S+ \(WEFT_TIMEOUT\)`, j.String())
+	for _, way := range []string{"ring", "deaf ring"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			j := timeOut(t, func(timeout string) *bareJob { return startBare(t, 1, []string{timeout}, "stuck", way, "3") }, 3, func(*bareJob) {})
+			assert.Zero(t, wait(t, j.ranks[0]))
+			assert.Equal(t, 1, strings.Count(j.String(), timedOut))
+			assert.Regexp(t, `cycle: rank 0 -> rank 1 -> rank 2 -> rank 0\ntrue the job timed out after \S+ \(WEFT_TIMEOUT\)`, j.String())
+		})
+	}
 }
 
 // In each, rank 1 waits in a collective for rank 0, which waits on rank 1's library or handlers.
@@ -292,6 +321,11 @@ func TestTheSettingWorksUnderRun(t *testing.T) {
 	got := finish(t, weft(t, "run", "-n", "1", built(t, "stuck"), "ring"), "WEFT_TIMEOUT=1s")
 	assert.Equal(t, 124, got.status)
 	assert.Equal(t, 1, strings.Count(got.stderr, timedOut), got.stderr)
+	assert.Equal(t, 1, strings.Count(got.stderr, "weft: "), got.stderr)
+
+	got = finish(t, weft(t, "run", "-n", "2", "sleep", "5"), "WEFT_TIMEOUT=100ms")
+	assert.Equal(t, 124, got.status)
+	assert.Contains(t, got.stderr, "rank 0 has not called Init")
 
 	// The flag takes its place.
 	assert.Equal(t, outcome{}, finish(t, weft(t, "run", "-n", "2", "-timeout", "1h", built(t, "traffic")), "WEFT_TIMEOUT=1ns"))

@@ -1,4 +1,4 @@
-// Stuck never ends, in the way that its first argument names. A second is a number of ranks to
+// Stuck does not end by itself, in the way that its first argument names. A second is a number of ranks to
 // run under Local, or a directory through which the ranks join with WithAllgather.
 // Each rank prints "ready" when it is about to get stuck.
 package main
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strconv"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 func main() {
 	way := map[string]comm.Body{
-		"mixed": mixed, "ring": ring, "get": pollWindow,
+		"mixed": mixed, "ring": ring, "deaf ring": deafRing, "until interrupted": awaitInterrupt, "get": pollWindow,
 		"post": flood(slowHandler), "no handler": flood(nil), "stuck handler": flood(stuckHandler),
 	}[os.Args[1]]
 	body := func(ctx context.Context, world *comm.Team) error {
@@ -65,6 +66,17 @@ func idle(ctx context.Context) { <-ctx.Done() }
 
 func ring(ctx context.Context, world *comm.Team) error {
 	return receive(ctx, world, (world.Rank()+1)%world.Size())
+}
+
+func deafRing(ctx context.Context, world *comm.Team) error {
+	return ring(context.WithoutCancel(ctx), world)
+}
+
+func awaitInterrupt(ctx context.Context, _ *comm.Team) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	<-ctx.Done()
+	return nil
 }
 
 // Rank 0 waits for a word of rank 1's to change, while that one is in a fence.
