@@ -1,4 +1,4 @@
-// Stuck does not end by itself, in the way that its first argument names. A second is a number of ranks to
+// Stuck hangs, in the way that its first argument names. A second is a number of ranks to
 // run under Local, or a directory through which the ranks join with WithAllgather.
 // Each rank prints "ready" when it is about to get stuck.
 package main

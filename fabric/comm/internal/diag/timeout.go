@@ -7,8 +7,9 @@ package diag
 //	after abortDelay, the first rank aborts the job, but only if some rank has not answered
 //	after exitDelay, every rank leaves its launcher in good order, and exits
 //
-// Once the report is out, a program that reaches its own end waits there, so that the status agrees
-// with the report. An abort would end the job too, but Slurm would give it the status of a killed task.
+// An abort would end the job too, but Slurm would give it the status of a killed task.
+//
+// A program that reaches its own end after the report waits there, so that the status agrees with the report.
 
 import (
 	"context"
