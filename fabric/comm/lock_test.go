@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
@@ -247,4 +249,82 @@ func TestAStalledLockNamesTheRankInFront(t *testing.T) {
 		}
 		require.NoError(t, w.Free(ctx))
 	}, log.option())
+}
+
+// A hastyFabric reports a failure when it is given one, though that peer's messages still arrive.
+// So does an agreement that takes another rank's word for a death.
+type hastyFabric struct {
+	fabric.Fabric
+	cfg      fabric.Config
+	failures <-chan *fabric.PeerError
+}
+
+func (f hastyFabric) Progress() bool {
+	select {
+	case err := <-f.failures:
+		f.cfg.Failed(err)
+		return true
+	default:
+		return f.Fabric.Progress()
+	}
+}
+
+func TestALateReleaseLeavesALockLost(t *testing.T) {
+	failures, reported, released := make(chan *fabric.PeerError, 1), make(chan struct{}), make(chan struct{})
+	hasty := wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
+		if cfg.Rank == 0 {
+			return hastyFabric{f, cfg, failures}
+		}
+		return f
+	})
+	errOver := errors.New("the test is over") // the ranks disagree on who is alive, so they do not close
+	err := tryLocal(t, "loopback", 2, func(ctx context.Context, world *comm.Team) error {
+		t := rankT{t, world.Rank()}
+		w := windowOf[int](t, ctx, world, 1)
+		if world.Rank() == 1 {
+			require.NoError(t, w.Lock(ctx, 0))
+			cue(t, ctx, world, 0)
+			<-reported
+			require.NoError(t, w.Unlock(ctx, 0))
+			close(released)
+			<-ctx.Done()
+			return nil
+		}
+		awaitCue(t, ctx, world, 1)
+		failures <- &fabric.PeerError{Rank: 1, Err: errors.New("said to be dead")}
+		requireDeathOf(t, 1, w.Lock(ctx, 0))
+		close(reported)
+		<-released
+		for range 3 { // the first may overtake the release
+			requireDeathOf(t, 1, w.Lock(ctx, 0))
+		}
+		return errOver
+	}, hasty)
+	require.ErrorIs(t, err, errOver)
+}
+
+// BenchmarkLockQueue gives the time for each waiter to be served, which should not depend on their number.
+func BenchmarkLockQueue(b *testing.B) {
+	for _, waiters := range []int{1000, 20_000} {
+		b.Run(strconv.Itoa(waiters), func(b *testing.B) {
+			require.NoError(b, comm.Local(b.Context(), 1, func(ctx context.Context, world *comm.Team) error {
+				w := windowOf[int](b, ctx, world, 1)
+				for b.Loop() {
+					b.StopTimer()
+					require.NoError(b, w.Lock(ctx, 0))
+					results := make([]<-chan error, waiters)
+					for i := range results {
+						results[i] = startWaiting(ctx, func(ctx context.Context) error { return errorOf(incrementUnderLock(ctx, w, 0)) })
+					}
+					b.StartTimer()
+					require.NoError(b, w.Unlock(ctx, 0))
+					for _, result := range results {
+						require.NoError(b, <-result)
+					}
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*waiters), "ns/waiter")
+				return nil
+			}))
+		})
+	}
 }

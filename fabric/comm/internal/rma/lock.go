@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
@@ -50,19 +49,12 @@ var (
 // lockState is a window's locks, as one member knows them.
 type lockState struct {
 	// Of its own array.
-	queue []ticket
-	lost  bool // the first ticket's member has died, and keeps the lock for good
+	queue ticketQueue // if the first ticket's member has failed, that keeps the lock for good
 
 	// Of its tickets on any array.
 	lastNumber uint64
 	waiting    map[uint64]*lockWait // by their tickets' numbers
 	held       map[int]uint64       // the tickets' numbers, by owner
-}
-
-// A ticket is one call of Lock.
-type ticket struct {
-	rank   int
-	number uint64
 }
 
 // A lockWait is a call of Lock that waits for its answer.
@@ -184,15 +176,12 @@ func (f *feature) receiveLock(from int, h core.Header, _ []byte) bool {
 		return true
 	}
 	rank, isMember := w.team.RankOf(from)
-	if !isMember || m > lockLost || !w.team.Has(member) {
+	if !isMember || m > lockLost || number == 0 || !w.team.Has(member) {
 		return false
 	}
 	switch l := w.locks.waiting[number]; {
-	case m == lockAcquire:
-		w.locks.queue = append(w.locks.queue, ticket{rank, number})
-		w.tellTicketLocked(len(w.locks.queue) - 1)
-	case m == lockRelease:
-		w.removeTicketLocked(slices.Index(w.locks.queue, ticket{rank, number}))
+	case m == lockAcquire || m == lockRelease:
+		w.serveLockLocked(m, ticket{rank, number})
 	case l == nil: // the ticket has been withdrawn
 	case m == lockBehind:
 		l.behind = member
@@ -206,29 +195,40 @@ func (f *feature) receiveLock(from int, h core.Header, _ []byte) bool {
 	return true
 }
 
-// tellTicketLocked tells the member of the ticket at an index of the queue where that stands. Once
-// the lock is lost, the ticket must be the last, and is removed.
-func (w *Window) tellTicketLocked(index int) {
-	queue := w.locks.queue
-	switch t := queue[index]; {
-	case index == 0:
-		w.sendLockMessageLocked(t.rank, lockGranted, t.number, 0)
-	case w.locks.lost:
-		w.locks.queue = queue[:index]
-		w.sendLockMessageLocked(t.rank, lockLost, t.number, queue[0].rank)
-	default:
-		w.sendLockMessageLocked(t.rank, lockBehind, t.number, queue[index-1].rank)
+// serveLockLocked takes a member's acquire or release. One from a member that has failed comes too
+// late: nobody would release its ticket, or the waiters have been told that its lock is lost.
+func (w *Window) serveLockLocked(m lockMessage, t ticket) {
+	switch queue := &w.locks.queue; {
+	case w.hasFailedLocked(t.rank):
+	case m == lockAcquire && !queue.has(t):
+		queue.push(t)
+		w.tellTicketLocked(t)
+	case m == lockRelease && queue.has(t):
+		w.removeTicketLocked(t)
 	}
 }
 
-// removeTicketLocked takes a ticket out of the queue, unless the index is negative.
-func (w *Window) removeTicketLocked(index int) {
-	if index < 0 {
-		return
+func (w *Window) hasFailedLocked(rank int) bool { return w.team.CheckAliveLocked(rank) != nil }
+
+// tellTicketLocked tells a ticket's member where that stands in the queue. If the lock is lost, it
+// also removes the ticket.
+func (w *Window) tellTicketLocked(t ticket) {
+	queue := &w.locks.queue
+	switch holder := queue.first(); {
+	case t == holder:
+		w.sendLockMessageLocked(t.rank, lockGranted, t.number, 0)
+	case w.hasFailedLocked(holder.rank):
+		queue.remove(t)
+		w.sendLockMessageLocked(t.rank, lockLost, t.number, holder.rank)
+	default:
+		w.sendLockMessageLocked(t.rank, lockBehind, t.number, queue.before[t].rank)
 	}
-	w.locks.queue = slices.Delete(w.locks.queue, index, index+1)
-	if index < len(w.locks.queue) {
-		w.tellTicketLocked(index)
+}
+
+// removeTicketLocked takes a ticket out of the queue, and tells the one behind it.
+func (w *Window) removeTicketLocked(t ticket) {
+	if next := w.locks.queue.remove(t); next != noTicket {
+		w.tellTicketLocked(next)
 	}
 }
 
@@ -240,14 +240,14 @@ func (w *Window) failLocksLocked(failed int, err *fabric.PeerError) {
 			w.answerLocked(number, err)
 		}
 	}
-	if len(w.locks.queue) > 0 && w.locks.queue[0].rank == failed {
-		w.locks.lost = true
-	}
-	for index := len(w.locks.queue) - 1; index > 0; index-- {
-		if w.locks.lost {
-			w.tellTicketLocked(index)
-		} else if w.locks.queue[index].rank == failed {
-			w.removeTicketLocked(index)
+	holder := w.locks.queue.first()
+	for t := range w.locks.queue.all {
+		switch {
+		case t == holder:
+		case holder.rank == failed:
+			w.tellTicketLocked(t)
+		case t.rank == failed:
+			w.removeTicketLocked(t)
 		}
 	}
 }
