@@ -185,8 +185,8 @@ func TestEveryPosterGetsCreditInTheEnd(t *testing.T) {
 	})
 }
 
-// WaitAny remembers its last slice, so the program changes that in every way between calls.
-func TestWaitAnyAgreesWithAScan(t *testing.T) {
+// WaitAny and WaitSome remember their last slice, so the program changes that in every way between calls.
+func TestWaitAnyAndWaitSomeAgreeWithAScan(t *testing.T) {
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
@@ -223,6 +223,17 @@ func TestWaitAnyAgreesWithAScan(t *testing.T) {
 						wait, want, complete[r] = ctx, slices.Index(requests, r), true
 						comm.Isend[byte](world, nil, 0, tags[r])
 					}
+					if dice.IntN(2) == 0 {
+						var wantAll []int
+						for i, r := range requests {
+							if complete[r] {
+								wantAll = append(wantAll, i)
+							}
+						}
+						gotAll, _ := comm.WaitSome(wait, requests...)
+						require.Equal(t, wantAll, gotAll)
+						continue
+					}
 					got, _, _ := comm.WaitAny(wait, requests...)
 					require.Equal(t, want, got)
 					if got >= 0 {
@@ -250,4 +261,22 @@ func TestOneRequestEndsEveryWaitAny(t *testing.T) {
 		cue(t, ctx, world, 0)
 		done()
 	})
+}
+
+// BenchmarkWaitSome has 10,240 receives complete one by one, the last first.
+func BenchmarkWaitSome(b *testing.B) {
+	require.NoError(b, comm.Local(b.Context(), 1, func(ctx context.Context, world *comm.Team) error {
+		requests := make([]*comm.Request, 10240)
+		for b.Loop() {
+			for tag := range requests {
+				requests[tag] = comm.Irecv[byte](world, nil, 0, tag)
+			}
+			for tag := range slices.Backward(requests) {
+				require.NoError(b, comm.Send[byte](ctx, world, nil, 0, tag))
+				require.NoError(b, errorOf(comm.WaitSome(ctx, requests...)))
+				requests[tag] = nil
+			}
+		}
+		return nil
+	}))
 }

@@ -51,7 +51,7 @@ func (w *Worker) waitAnyLocked(ctx context.Context, reqs []*Request, first int) 
 	}
 	set := w.waitSets.get(w, len(reqs))
 	defer w.waitSets.put(set)
-	if index := set.update(reqs); index < len(reqs) {
+	if index := set.update(reqs, 0); index < len(reqs) {
 		return index, nil
 	}
 	describe := func() waits.Wait { return describeAnyLocked(reqs) }

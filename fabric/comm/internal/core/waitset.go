@@ -12,7 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 )
 
-// A waitSet serves one call of WaitAny at a time. Every method needs its worker's lock.
+// A waitSet serves one call of WaitAny or WaitSome at a time. Every method needs its worker's lock.
 type waitSet struct {
 	worker  *Worker
 	known   []*Request // by index: nil, a request that is watched, or completed
@@ -62,11 +62,11 @@ func (op *Operation) tellWatches() {
 	}
 }
 
-// update makes the set watch reqs. It stops at a request that is complete or is another
-// worker's, and returns its index, or else len(reqs).
-func (s *waitSet) update(reqs []*Request) int {
+// update makes the set watch reqs, from an index on. It stops at a request that is complete or is
+// another worker's, and returns its index, or else len(reqs).
+func (s *waitSet) update(reqs []*Request, from int) int {
 	s.lowest = len(reqs)
-	for i := 0; ; i++ {
+	for i := from; ; i++ {
 		i += firstDifference(reqs[i:], s.known[i:])
 		if i == len(reqs) {
 			return i
