@@ -5,6 +5,7 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -62,6 +63,33 @@ func TestRaceDetectorSeesABufferUsedBeforeWait(t *testing.T) {
 			return errors.Join(err, wait(ctx, recv))
 		}
 	}
+	requireRaces(t, mistakes)
+}
+
+func TestRaceDetectorSeesAMissingFence(t *testing.T) {
+	// Each rank that is a writer puts to the other, which reads at once.
+	putAndRead := func(fences int, writers ...int) comm.Body {
+		return func(ctx context.Context, world *comm.Team) error {
+			w, err := comm.NewWindow[float64](ctx, world, 1)
+			for range fences {
+				err = errors.Join(err, w.Fence(ctx))
+			}
+			if slices.Contains(writers, world.Rank()) {
+				err = errors.Join(err, w.Put(ctx, []float64{1}, 1-world.Rank(), 0))
+			}
+			peek(&w.Local()[0])
+			return errors.Join(err, w.Free(ctx))
+		}
+	}
+	requireRaces(t, map[string]comm.Body{
+		"in a new window":          putAndRead(0, 0, 1),
+		"after a fence, by rank 0": putAndRead(1, 0),
+		"after a fence, by rank 1": putAndRead(1, 1),
+	})
+}
+
+// requireRaces runs each mistake on two ranks, and requires a report that points to this file.
+func requireRaces(t *testing.T, mistakes map[string]comm.Body) {
 	for name, mistake := range mistakes {
 		t.Run(name, func(t *testing.T) {
 			if proctest.IsRank() { // the report fails the process, so it has one of its own

@@ -38,6 +38,7 @@ func NewWindow[T any](ctx context.Context, t *Team, n int) (*Window[T], error) {
 	if err := cmp.Or(err, t.core().Wrap(p.Kind.String(), exhausted)); err != nil {
 		return nil, err
 	}
+	w.rma().LeaveTogether()
 	return w, nil
 }
 

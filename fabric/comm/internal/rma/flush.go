@@ -118,7 +118,11 @@ func (w *Window) flushInBackgroundLocked() {
 
 // Fence implements comm.Window.Fence.
 func (w *Window) Fence(ctx context.Context) error {
-	return w.whileOpen(collective.Fence.String(), func() error { return w.runLocked(ctx, collective.Fence, w.fenceLocked) })
+	err := w.whileOpen(collective.Fence.String(), func() error { return w.runLocked(ctx, collective.Fence, w.fenceLocked) })
+	if err == nil {
+		w.LeaveTogether()
+	}
+	return err
 }
 
 // fenceLocked does not look at the flushes' errors. Those mean a member that has failed,

@@ -21,6 +21,8 @@ type hostMemory struct {
 	members []int // their ranks, in order
 	offsets []int // of their arrays
 	size    int
+
+	departures int // the offset of the count that LeaveTogether keeps
 }
 
 // arrayAlignment keeps short arrays out of each other's cache lines. A longer one begins a page,
@@ -35,7 +37,8 @@ func (w *Window) layOut(entries []entry, host uint64) *hostMemory {
 			m.members = append(m.members, rank)
 		}
 	}
-	m.size = permit.Size(len(m.members))
+	m.departures = permit.Size(len(m.members))
+	m.size = m.departures + 8
 	for _, rank := range m.members {
 		alignment := arrayAlignment
 		if w.size(rank) >= os.Getpagesize() {
