@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/weft-hpc/weft/fabric/comm"
 )
@@ -83,6 +84,9 @@ func eachRun(own share[float64], f func(offset int64, cells []float64) error) er
 
 // inspectCheckpoint makes sure that a file holds a whole field, and returns where its cells begin.
 func inspectCheckpoint(path string) (size shape, dataOffset int64, err error) {
+	if strings.HasSuffix(path, partialSuffix) { // its length would not show that a rank's cells are missing
+		return shape{}, 0, fmt.Errorf("%s is a checkpoint that was never finished", path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return shape{}, 0, err

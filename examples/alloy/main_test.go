@@ -113,6 +113,7 @@ func TestAFailedCheckpointLeavesTheLastWhole(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	dir := t.TempDir()
 	path, _ := checkpointOf(t, 1, "-size", "2x3x4", "-steps", "0")
+	require.NoError(t, os.Link(path, path+partialSuffix)) // one may have its full length, and yet lack cells
 	for want, args := range map[string][]string{
 		"want 3 dimensions, not 1":        {"-size", "32"},
 		`cells along a side, not "0"`:     {"-size", "4x0x4"},
@@ -120,6 +121,7 @@ func TestBadArguments(t *testing.T) {
 		"-every 0":                        {"-every", "0"},
 		`unexpected argument "field.npy"`: {"field.npy"},
 		"-from: open":                     {"-from", filepath.Join(dir, "absent.npy")},
+		"was never finished":              {"-from", path + partialSuffix, "-o", path},
 		"has 2x3x4 cells":                 {"-from", path, "-size", "4x3x2"},
 		"-o: open":                        {"-o", filepath.Join(dir, "absent", "field.npy")},
 		"is not a regular file":           {"-o", dir},
