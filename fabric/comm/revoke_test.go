@@ -220,3 +220,25 @@ func TestCloseDoesNotOutrunARevocation(t *testing.T) {
 		})
 	})
 }
+
+// Most members hear of the death from another, on a different team, and have yet to confirm it.
+func TestRevocationNamesADeathThatIsOnlyReported(t *testing.T) {
+	const size, victim = 12, 5
+	inProcess(t, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		var teams []*comm.Team // each for one rank to revoke
+		for range size {
+			teams = append(teams, dupOf(t, ctx, world))
+		}
+		requireAgreement(t, ctx, world, true, true)
+		if world.Rank() == victim {
+			computeFor(moment)
+			leaveEarly(t, ctx, world)
+			return
+		}
+		requireDeathOf(t, victim, comm.Barrier(ctx, world))
+		own := teams[world.Rank()]
+		own.Revoke()
+		requireDeathOf(t, victim, comm.Barrier(ctx, own))
+		shrunk(t, ctx, world)
+	})
+}

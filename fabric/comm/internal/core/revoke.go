@@ -41,7 +41,7 @@ func (t *Team) Revoke() {
 // RevokeLocked is Revoke for a caller that holds the lock.
 func (t *Team) RevokeLocked() {
 	if t.CheckOpenLocked() == nil {
-		t.learnOfRevocationLocked(revocation{t.rank, cmp.Or(t.failures.first, t.failures.reported)})
+		t.learnOfRevocationLocked(revocation{t.rank, cmp.Or(t.failures.first, t.failures.reported, t.suspectedMemberLocked())})
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -21,7 +22,17 @@ func (j *Job) SuspectLocked(rank int) {
 	}
 }
 
-// awaitSuspectsLocked waits until those ranks have failed, or else stops suspecting them.
+// suspectedMemberLocked returns the reported failure of a member that is suspected, or nil.
+func (t *Team) suspectedMemberLocked() *fabric.PeerError {
+	for rank := range t.job.suspects {
+		if _, isMember := t.RankOf(rank); isMember {
+			return t.job.ReportedFailureLocked(rank)
+		}
+	}
+	return nil
+}
+
+// awaitSuspectsLocked waits until the suspected ranks have failed, or else stops suspecting them.
 func (j *Job) awaitSuspectsLocked() {
 	if len(j.suspects) == 0 {
 		return
