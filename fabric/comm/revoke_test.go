@@ -242,3 +242,18 @@ func TestRevocationNamesADeathThatIsOnlyReported(t *testing.T) {
 		shrunk(t, ctx, world)
 	})
 }
+
+func TestRevokeEndsADestroyThatWaits(t *testing.T) {
+	everywhere(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		if team.Rank() == 1 {
+			requireRevoked(t, errorOf(comm.Recv(ctx, team, []int{0}, 0, 0)))
+			require.NoError(t, team.Destroy(ctx))
+			return
+		}
+		var inFlight *comm.InFlightError
+		require.ErrorAs(t, team.Destroy(interruptible(ctx)), &inFlight)
+		team.Revoke()
+		require.NoError(t, comm.WaitAll(ctx, inFlight.Request))
+	})
+}

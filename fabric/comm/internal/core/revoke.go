@@ -38,9 +38,9 @@ func (t *Team) Revoke() {
 	t.RevokeLocked()
 }
 
-// RevokeLocked is Revoke for a caller that holds the lock.
+// RevokeLocked is Revoke for a caller that holds the lock. It works while Destroy waits, too.
 func (t *Team) RevokeLocked() {
-	if t.CheckOpenLocked() == nil {
+	if t.ended == nil && !t.RemovedLocked() && t.job.state < JobShut {
 		t.learnOfRevocationLocked(revocation{t.rank, cmp.Or(t.failures.first, t.failures.reported, t.suspectedMemberLocked())})
 	}
 }
