@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
@@ -120,6 +121,47 @@ func TestCloseTellsReceivedSendsFromDiscarded(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A tardyFabric keeps back synchronous sends until a moment after the next flush has begun, and
+// ahead of that flush. Each is its context's last.
+type tardyFabric struct {
+	fabric.Fabric
+	pause time.Duration
+	kept  []*fabric.Op
+}
+
+func (f *tardyFabric) Send(op *fabric.Op) bool {
+	if op.Flags&fabric.Sync == 0 {
+		return f.Fabric.Send(op)
+	}
+	f.kept = append(f.kept, op)
+	return false
+}
+
+func (f *tardyFabric) Flush(op *fabric.Op) bool {
+	time.Sleep(f.pause)
+	for _, send := range f.kept {
+		if f.Fabric.Send(send) {
+			panic("a synchronous send has completed at once")
+		}
+	}
+	f.kept = nil
+	return f.Fabric.Flush(op)
+}
+
+// The receiver has flushed by the time that it discards the message, and reports that to the sender.
+func TestCloseFailsASendThatIsDiscardedLate(t *testing.T) {
+	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		if world.Rank() == 0 {
+			r := comm.Isend(team, []int{0}, 1, 0, comm.Sync)
+			require.NoError(t, world.Job().Close(ctx))
+			require.ErrorIs(t, comm.WaitAll(ctx, r), comm.ErrClosed)
+		}
+	}, withoutWarnings, wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
+		return &tardyFabric{Fabric: f, pause: moment * time.Duration(1-cfg.Rank)}
+	}))
 }
 
 func TestCloseFailsABlockedSend(t *testing.T) {

@@ -81,11 +81,11 @@ func TestSurvivorsAgreeWhicheverSendIsARanksLast(t *testing.T) {
 			ctx := lifetimes[world.Rank()]
 			ranks, err := sumUntilAgreed(ctx, world)
 			_ = world.Job().Close(ctx) // a death may end it
-			if ctx.Err() != nil {
-				return nil
+			if ctx.Err() == nil {
+				results[world.Rank()] = ranks
+				return err
 			}
-			results[world.Rank()] = ranks
-			return err
+			return nil
 		}, wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
 			return &mortalFabric{f, budgets[cfg.Rank], deaths[cfg.Rank]}
 		}))

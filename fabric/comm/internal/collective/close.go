@@ -19,7 +19,8 @@ import (
 //  2. Each rank waits for its matched receives, and flushes all that it has sent.
 //  3. A barrier, after which no rank needs anything of another.
 //
-// The failure of any of those ranks ends it.
+// One rank's flush may make another discard a message after its own flush, and report that. So if
+// any send is unfinished, steps 2 and 3 are taken twice. The failure of any rank ends the handshake.
 func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	world := j.World()
 	x := stateKey.Get(world).feature.startClose(ctx)
@@ -28,7 +29,7 @@ func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	if !hasHandlers && !x.Failed() {
 		j.ShutLocked()
 	}
-	x.AwaitTermination(world.FeaturesIdleLocked, world.CountsLocked, j.ShutLocked)
+	totals := x.AwaitTermination(world.FeaturesIdleLocked, world.CountsLocked, j.ShutLocked)
 	if x.err != nil && ctx.Err() == nil {
 		j.LeaveEarlyLocked()
 		x.Override(recovery.SettleLocked(ctx, j))
@@ -44,6 +45,18 @@ func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 			other.teardown.Abort(errs.ErrJobClosed)
 		}
 	}
+	x.flushAndMeet(j)
+	if totals.Held > 0 {
+		x.flushAndMeet(j)
+	}
+	return x.err
+}
+
+// flushAndMeet is steps 2 and 3.
+func (x *Exchange) flushAndMeet(j *core.Job) {
+	if x.Failed() {
+		return
+	}
 	flush := j.Worker().NewOperation(core.Call{})
 	flush.Peer, flush.Then = fabric.AllPeers, x.flushedForClose
 	flush.Flush(&x.active)
@@ -51,7 +64,6 @@ func CloseHandshakeLocked(ctx context.Context, j *core.Job) error {
 	x.WaitUntil(j.IdleLocked)
 
 	allreduceValue(x, &x.counts, sumCounts) // unlike Barrier, it needs only the waves' connections
-	return x.err
 }
 
 // startClose returns the exchange for Close.

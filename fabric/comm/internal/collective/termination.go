@@ -18,6 +18,7 @@ func sumCounts(acc, in []core.Counts) {
 	a.Handled += b.Handled
 	a.Blocked += b.Blocked
 	a.InTransit += b.InTransit
+	a.Held += b.Held
 	a.Open += b.Open
 	a.Broken += b.Broken
 }

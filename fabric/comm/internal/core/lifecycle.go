@@ -59,6 +59,7 @@ type Counts struct {
 	Posted, Handled int64
 	Blocked         int64 // posts that wait for their handler to be registered
 	InTransit       int64 // messages sent and not yet received
+	Held            int64 // sends whose results Close keeps back
 	Open, Broken    int64 // members on which the team still takes calls, or is broken
 }
 
@@ -108,6 +109,8 @@ func (t *Team) CountsLocked() (sum Counts) {
 	}
 	if !t.IsWorld() { // Close flushes instead
 		sum.InTransit = t.inTransit
+	} else {
+		sum.Held = int64(len(t.job.closing.held))
 	}
 	for _, feature := range t.job.features {
 		feature.Count(t, &sum)
