@@ -84,7 +84,7 @@ type jobConfig struct {
 
 // assembly is the one place where the features are plugged into the core.
 var assembly = core.Config{
-	Features:       []func(*core.Job){recovery.InstallLocked, collective.InstallLocked, am.InstallLocked, rma.InstallLocked, diag.InstallLocked},
+	Features:       []func(*core.Job){collective.InstallLocked, recovery.InstallLocked, am.InstallLocked, rma.InstallLocked, diag.InstallLocked},
 	CloseHandshake: collective.CloseHandshakeLocked,
 	Explain:        diag.ExplainLocked,
 	InFlightError:  func(r *core.Request, err error) error { return &InFlightError{(*Request)(r), err} },

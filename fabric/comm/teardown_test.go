@@ -87,6 +87,9 @@ func (c *contest) finish() {
 // closes it with a context that has ended.
 func raceWithClose(t testing.TB, ctx context.Context, world *comm.Team, seed int) {
 	c, all := newContest(t, seed/2), allCalls()
+	if seed%2 == 1 {
+		delete(all, "Shrink") // after which rank 1 could close the job in good order
+	}
 	window := windowOf[int64](t, ctx, world, len(all)*c.length)
 	c.start(ctx, world, all, func(name string, p *pair) {
 		p.team, p.window = world, window
