@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
@@ -256,4 +257,45 @@ func TestRevokeEndsADestroyThatWaits(t *testing.T) {
 		team.Revoke()
 		require.NoError(t, comm.WaitAll(ctx, inFlight.Request))
 	})
+}
+
+// A slowReporter fails a send at once, as a fabric may, and reports the failure in a later poll.
+type slowReporter struct {
+	fabric.Fabric
+	report func(*fabric.PeerError)
+	death  *fabric.PeerError
+}
+
+const fatalTag = 4321
+
+func (f *slowReporter) Send(op *fabric.Op) bool {
+	if op.Tag != fatalTag {
+		return f.Fabric.Send(op)
+	}
+	f.death = &fabric.PeerError{Rank: op.Peer}
+	op.Err = f.death
+	return true
+}
+
+func (f *slowReporter) Progress() bool {
+	death := f.death
+	if death == nil {
+		return f.Fabric.Progress()
+	}
+	f.death = nil
+	f.report(death)
+	return true
+}
+
+func TestRevocationNamesTheDeathThatHasJustFailedASend(t *testing.T) {
+	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		if world.Rank() == 0 {
+			requireDeathOf(t, 1, comm.Send(ctx, world, []int{0}, 1, fatalTag))
+			world.Revoke()
+			requireDeathOf(t, 1, comm.Barrier(ctx, world))
+			leaveEarly(t, ctx, world)
+		}
+	}, wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
+		return &slowReporter{Fabric: f, report: cfg.Failed}
+	}))
 }

@@ -35,6 +35,7 @@ func (t *Team) Revoke() {
 	}
 	t.worker.Lock()
 	defer t.worker.Unlock()
+	t.worker.Poll() // in which the fabric reports a death that has just failed one of the caller's operations
 	t.RevokeLocked()
 }
 
