@@ -47,8 +47,8 @@ func (j *Job) FabricName() string { return j.core().FabricName() }
 // After a peer's failure, or when the context ends, it waits for nobody: it
 // frees the rank's resources and returns that error, and to any rank that still
 // needs this one, it has failed. But it is orderly among the ranks that a
-// [Team.Shrink] of the world has kept, and it always lets the living members of
-// a team get a result of [Team.Agree] or Shrink that this rank has had.
+// [Team.Shrink] of the world has kept, and until the context ends it first
+// passes on any revocation, or result of [Team.Agree] or Shrink, that it has had.
 //
 // In a deferred call that a panic runs, even one that has recovered, it returns
 // an error and does nothing, so that the panic ends the job with its trace.

@@ -68,7 +68,7 @@ type Job struct {
 	contexts    contextTable
 	failed      map[int]*fabric.PeerError // by job rank
 	hearsay     map[int]bool              // those of them that only other ranks have reported
-	suspects    map[int]bool              // those that are not among them, though an error here names them
+	suspects    map[int]bool              // ranks that an error has named, and that have yet to fail here: see suspect.go
 	announced   map[int]bool              // the failures that this rank has told its neighbours of
 	closing     closingState
 	leavesEarly bool            // see LeaveEarlyLocked

@@ -89,10 +89,10 @@ func (t *Team) checkSourceLocked(src int) error {
 	if src != AnySource {
 		return t.CheckAliveLocked(src)
 	}
-	if err := t.failures.unacknowledged; err != nil {
-		return err
+	if t.failures.unacknowledged == nil {
+		return nil // and not a nil pointer in an interface
 	}
-	return nil
+	return t.failures.unacknowledged
 }
 
 // Failed implements comm.Team.Failed, or with acknowledge, comm.Team.Acknowledge.

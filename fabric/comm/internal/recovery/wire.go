@@ -57,7 +57,8 @@ func (s *teamState) send(to int, in series, m *agreement.Message) {
 func (f *feature) receiveFragment(from int, h core.Header, fragment []byte) bool {
 	var payload []byte
 	if len(fragment) > 0 {
-		payload = append(f.fragments[from], fragment...)
+		payload = f.fragments[from]
+		payload = append(payload, fragment...)
 		delete(f.fragments, from)
 	}
 	if a, _ := h.Arguments(); a&moreFollows != 0 {
