@@ -5,6 +5,7 @@ package comm_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -92,5 +93,50 @@ func TestLeavingInShrinkIsADeath(t *testing.T) {
 			return lossyFabric{f, &dropped}
 		}
 		return f
+	}))
+}
+
+// A hoardingFabric keeps copies of its sends, from the time that it is told to until it flushes.
+type hoardingFabric struct {
+	fabric.Fabric
+	hoards *atomic.Bool
+	kept   []*fabric.Op
+}
+
+func (f *hoardingFabric) Send(op *fabric.Op) bool {
+	if !f.hoards.Load() {
+		return f.Fabric.Send(op)
+	}
+	f.kept = append(f.kept, &fabric.Op{Envelope: op.Envelope, Buf: slices.Clone(op.Buf), Done: func(*fabric.Op) {}})
+	return true
+}
+
+func (f *hoardingFabric) Flush(op *fabric.Op) bool {
+	f.hoards.Store(false)
+	for _, send := range f.kept {
+		f.Fabric.Send(send)
+	}
+	f.kept = nil
+	return f.Fabric.Flush(op)
+}
+
+// Rank 0 gives up its Close for rank 1's Agree, when rank 1 is already in the last step of its own.
+func TestLeavingEarlyWhileAnotherRankAlmostHasClosed(t *testing.T) {
+	var hoards atomic.Bool
+	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		requireAgreement(t, ctx, world, true, true)
+		if world.Rank() == 0 {
+			require.ErrorIs(t, world.Job().Close(ctx), comm.ErrTeamBroken)
+			return
+		}
+		hoards.Store(true)
+		world.Revoke()
+		require.Error(t, errorOf(world.Agree(interruptible(ctx), true)))
+		requireDeathOf(t, 0, world.Job().Close(ctx))
+	}, wrapFabric(func(f fabric.Fabric, cfg fabric.Config) fabric.Fabric {
+		if cfg.Rank == 0 {
+			return f
+		}
+		return &hoardingFabric{Fabric: f, hoards: &hoards}
 	}))
 }

@@ -60,6 +60,14 @@ func SettleLocked(ctx context.Context, j *core.Job) error {
 	return nil
 }
 
+// noteEarlyLeaver follows a message of those two agreements. A rank in the last step of Close answers
+// none, so it must give up that step, in which it would wait for the leaver as that waits for it.
+func (f *feature) noteEarlyLeaver(sender int) {
+	if f.job.StateLocked() == core.JobAllShut {
+		f.closing.Abort(f.job.ReportedFailureLocked(sender))
+	}
+}
+
 // joinOnce joins an agreement, unless this member has already joined it or a later one.
 func (s *teamState) joinOnce(in series, number uint64) {
 	if m := s.member(in); number > m.Started() {

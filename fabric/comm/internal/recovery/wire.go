@@ -74,6 +74,9 @@ func (f *feature) receive(from int, h core.Header, payload []byte) (wellFormed b
 	if l.series >= seriesCount || l.kind > absent || viewSize > len(payload) {
 		return false
 	}
+	if l.series == settling || l.series == hearing {
+		f.noteEarlyLeaver(from)
+	}
 	t, known := f.job.FindTeamLocked(h)
 	if !known {
 		f.job.AfterFormingLocked(h, func() { f.receive(from, h, payload) })
