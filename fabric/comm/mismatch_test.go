@@ -1,6 +1,7 @@
 package comm_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"testing"
@@ -91,6 +92,14 @@ func TestCheckedMismatch(t *testing.T) {
 			}
 			return comm.Reduce(ctx, team, []int{0}, []int{0}, comm.Sum, 0)
 		}, "rank 0 called reduce of 8 bytes with root 0 on int, but rank 2 called it on float64"},
+		{func(ctx context.Context, team *comm.Team, odd int) error {
+			// The sum has the same bits with a sign or without, and the maximum does not.
+			if v := []uint64{0}; odd == 1 {
+				return cmp.Or(comm.Scan(ctx, team, v, v, comm.Sum), comm.Allreduce(ctx, team, v, v, comm.Max))
+			}
+			v := []int64{0}
+			return cmp.Or(comm.Scan(ctx, team, v, v, comm.Sum), comm.Allreduce(ctx, team, v, v, comm.Max))
+		}, "rank 0 called allreduce of 8 bytes on int64, but rank 2 called it on uint64"},
 		{func(ctx context.Context, team *comm.Team, odd int) error {
 			if v := make([]comm.Located[float64], 1); odd == 1 {
 				return comm.Exscan(ctx, team, v, v, comm.MinLoc)

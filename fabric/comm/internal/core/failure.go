@@ -54,7 +54,7 @@ func (j *Job) recordFailureLocked(err *fabric.PeerError) {
 	for _, feature := range j.features {
 		feature.PeerFailed(err)
 	}
-	if j.local.isOver() {
+	if !j.PeersListenLocked() {
 		return
 	}
 	j.announceFailureLocked(err.Rank)
@@ -105,7 +105,7 @@ func (j *Job) sendFailuresLocked(to int, ranks []int) {
 func (j *Job) receiveFailuresLocked(_ int, _ Header, payload []byte) bool {
 	ranks, ok := j.world.DecodeRanks(payload)
 	for _, rank := range ranks {
-		if rank != j.rank && !j.announced[rank] && !j.local.isOver() {
+		if rank != j.rank && !j.announced[rank] && j.PeersListenLocked() {
 			j.announceFailureLocked(rank)
 			j.worker.Ping(rank)
 		}

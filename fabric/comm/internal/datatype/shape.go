@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"reflect"
+	"strings"
 	"sync"
 )
 
@@ -12,10 +13,11 @@ var shapes sync.Map
 
 // Shape returns a hash of the numbers that an element type is made of. It leaves out names, so
 // int and int64 have one shape, as do two structs that differ only in what they call their fields.
+// It also leaves out whether a lone integer has a sign.
 func Shape(t reflect.Type) uint32 {
 	shape, known := shapes.Load(t)
 	if !known {
-		shape = crc32.ChecksumIEEE([]byte(spellShape(t)))
+		shape = crc32.ChecksumIEEE([]byte(strings.TrimPrefix(spellShape(t), "u")))
 		shapes.Store(t, shape)
 	}
 	return shape.(uint32)

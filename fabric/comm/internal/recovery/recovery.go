@@ -54,7 +54,8 @@ type teamState struct {
 	running bool  // the first of those has started
 	refusal error // once a living member is known to be missing from them
 
-	retires bool // this member has ended the team badly
+	leavingOut bool // leaveOutReported is running
+	retires    bool // this member has ended the team badly
 }
 
 var (
@@ -112,7 +113,9 @@ func (s *teamState) advance() {
 // leaveOutReported makes the job's view match that of the program's agreements.
 func (s *teamState) leaveOutReported() {
 	t, m := s.team, s.members[calls]
-	if len(m.Failed()) > len(t.FailedLocked()) {
+	if len(m.Failed()) > len(t.FailedLocked()) && !s.leavingOut {
+		s.leavingOut = true // since each rank that is left out brings us here again
+		defer func() { s.leavingOut = false }()
 		for _, rank := range slices.Clone(m.Failed()) {
 			t.Job().LeaveOutLocked(t.JobRank(rank))
 		}
