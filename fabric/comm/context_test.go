@@ -168,7 +168,7 @@ func TestRecoveriesLeaveMemoryFlat(t *testing.T) {
 			for round := range n {
 				window := windowOf[int](t, ctx, team, 1000)
 				require.NoError(t, comm.Barrier(ctx, world))
-				comm.Isend(team, make([]int, 100), (team.Rank()+1)%3, 0)
+				_ = comm.Send(ctx, team, make([]int, 100), (team.Rank()+1)%3, 0) // never received. A request would keep its team for as long as its slab.
 				if team.Rank() == round%3 {
 					team.Revoke()
 				}
