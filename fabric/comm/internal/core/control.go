@@ -5,6 +5,7 @@ package core
 // its kind, which selects a handler. Whoever polls the fabric runs the handlers, in the
 // order of each sender's sending.
 //
+//	fragment →   any number, with the start of a payload that is longer than MaxInline
 //	control  →   a Header, and up to MaxInline bytes of payload
 //	payload  →   on ChannelPayload, if the handler learns from the Header that one follows
 //
@@ -35,7 +36,7 @@ const (
 	channelControl = 3
 )
 
-// A ControlKind is a control message's type on the wire. Numbers 0 to 16 are taken. A new kind
+// A ControlKind is a control message's type on the wire. Numbers 0 to 17 are taken. A new kind
 // takes the next, and Init panics if two have the same.
 type ControlKind int
 
@@ -47,6 +48,7 @@ const (
 	controlLeaveOut  ControlKind = 13 // see leaveout.go
 	controlRevoke    ControlKind = 14 // see revoke.go
 	controlDrain     ControlKind = 15 // see drain.go
+	controlFragment  ControlKind = 17
 )
 
 // A Header is the four words that begin a control message. Their meaning is the kind's.
@@ -56,6 +58,8 @@ const (
 	headerSize = 32
 	// MaxInline is the longest payload that travels within its control message.
 	MaxInline = 2048 - headerSize
+	// maxFragmented bounds a longer one. The longest is a Shrink's, of about 50 bytes a member.
+	maxFragmented = 256 << 20
 )
 
 // A ControlHandler takes a control message from a job rank. It runs with the lock held,
@@ -93,7 +97,20 @@ func (w *Worker) dispatch(from int, kind ControlKind, message []byte) (wellForme
 	for i := range h {
 		h[i] = binary.LittleEndian.Uint64(message[8*i:])
 	}
-	return handle(from, h, message[headerSize:])
+	payload := message[headerSize:]
+	if len(w.fragments) > 0 && kind != controlFragment && w.fragments[from] != nil {
+		payload = append(w.fragments[from], payload...)
+		delete(w.fragments, from)
+	}
+	return handle(from, h, payload)
+}
+
+func (w *Worker) receiveFragment(from int, _ Header, fragment []byte) bool {
+	if len(w.fragments[from]) > maxFragmented {
+		return false
+	}
+	w.fragments[from] = append(w.fragments[from], fragment...)
+	return true
 }
 
 // Encode returns a control message, with a copy of the payload.
@@ -116,11 +133,11 @@ func ControlEnvelope(jobRank int, channel uint8) fabric.Envelope {
 	return fabric.Envelope{Peer: jobRank, Context: ControlContext, Channel: channel}
 }
 
-// SendControl sends a control message to a job rank, with at most MaxInline bytes of payload.
-// It never waits. If the send fails, the job hears of that as the peer's failure.
+// SendControl sends a control message to a job rank, with a copy of its payload. It never waits.
+// If the send fails, the job hears of that as the peer's failure.
 func (w *Worker) SendControl(to int, kind ControlKind, h Header, payload []byte, flags fabric.Flags) {
-	if len(payload) > MaxInline {
-		panic("a control message's payload is over MaxInline: send it on ChannelPayload")
+	for ; len(payload) > MaxInline; payload = payload[MaxInline:] {
+		w.SendAndFree(controlFragment.To(to), Header{}.Encode(payload[:MaxInline]), 0)
 	}
 	w.SendAndFree(kind.To(to), h.Encode(payload), flags)
 }

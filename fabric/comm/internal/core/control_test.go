@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -94,16 +95,25 @@ func forge(ctx context.Context, world *comm.Team, kind core.ControlKind, wire []
 	return unlessEnded(comm.Send[byte](ctx, world, nil, 1, 0))
 }
 
-func TestMisuseOfControlMessagesPanics(t *testing.T) {
-	require.NoError(t, comm.Local(t.Context(), 1, func(_ context.Context, world *comm.Team) error {
+func TestControlMessagesOfAnyLengthArriveWholeAndInOrder(t *testing.T) {
+	require.NoError(t, comm.Local(t.Context(), 1, func(ctx context.Context, world *comm.Team) error {
 		w := (*core.Team)(world).Worker()
 		w.Lock()
 		defer w.Unlock()
-		ignore := func(int, core.Header, []byte) bool { return true }
-		assert.NotPanics(t, func() { w.HandleControl(maxKinds, ignore) })
-		assert.Panics(t, func() { w.HandleControl(maxKinds, ignore) }, "a second handler")
-		assert.NotPanics(t, func() { w.SendControl(0, maxKinds, core.Header{}, make([]byte, core.MaxInline), 0) })
-		assert.Panics(t, func() { w.SendControl(0, maxKinds, core.Header{}, make([]byte, core.MaxInline+1), 0) })
-		return nil
+		var sent, received []string
+		keep := func(_ int, _ core.Header, payload []byte) bool {
+			received = append(received, string(payload))
+			return true
+		}
+		w.HandleControl(maxKinds, keep)
+		assert.Panics(t, func() { w.HandleControl(maxKinds, keep) }, "a second handler")
+		text := strings.Repeat("abcdefghijk", core.MaxInline)
+		for _, length := range []int{core.MaxInline, core.MaxInline + 1, 0, 3 * core.MaxInline, 1} {
+			sent = append(sent, text[:length])
+			w.SendControl(0, maxKinds, core.Header{}, []byte(text[:length]), 0)
+		}
+		err := w.Wait(ctx, &w.Activity, func() bool { return len(received) == len(sent) }, nil)
+		assert.Equal(t, sent, received)
+		return err
 	}))
 }

@@ -94,12 +94,8 @@ func (j *Job) announceFailureLocked(rank int) {
 	}
 }
 
-const maxFailuresPerMessage = MaxInline / 4
-
 func (j *Job) sendFailuresLocked(to int, ranks []int) {
-	for some := range slices.Chunk(ranks, maxFailuresPerMessage) {
-		j.worker.SendControl(to, controlFailure, Header{}, AppendRanks(nil, some), 0)
-	}
+	j.worker.SendControl(to, controlFailure, Header{}, AppendRanks(nil, ranks), 0)
 }
 
 func (j *Job) receiveFailuresLocked(_ int, _ Header, payload []byte) bool {

@@ -110,7 +110,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 		done:   make(chan struct{}), atEnd: func() {},
 		failed: map[int]*fabric.PeerError{}, hearsay: map[int]bool{}, suspects: map[int]bool{}, announced: map[int]bool{},
 	}
-	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}}
+	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}, fragments: map[int][]byte{}}
 	j.worker = w
 	if cfg.Settings.SyncSends {
 		w.sendFlags = fabric.Sync
@@ -131,6 +131,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	j.world = j.ReserveTeamLocked()
 	j.world.FormLocked(worldID, rankmap.Identity(j.size), nil)
 	w.HandleControl(controlPing, func(int, Header, []byte) bool { return true })
+	w.HandleControl(controlFragment, w.receiveFragment)
 	w.HandleControl(controlFailure, j.receiveFailuresLocked)
 	w.HandleControl(controlDiscarded, j.receiveDiscardedLocked)
 	w.HandleControl(controlLeaveOut, j.receiveLeaveOutLocked)

@@ -51,6 +51,7 @@ type Worker struct {
 	Background List
 
 	controlHandlers map[ControlKind]ControlHandler
+	fragments       map[int][]byte // of the control message that is coming from each job rank
 }
 
 // Stats has the fields of comm.Stats, and so is assignable to that.

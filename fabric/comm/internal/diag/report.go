@@ -5,7 +5,7 @@ package diag
 // the fabric.
 //
 //	process  →   at the start, to the next rank: a rank's pid and host, in case it cannot answer later
-//	report   →   a piece of one of gather's messages; the Header's first word is the length of the rest
+//	report   →   one of gather's messages
 
 import (
 	"os"
@@ -27,9 +27,6 @@ const (
 	controlClock   core.ControlKind = 12 // see clock.go
 )
 
-// maxMessage bounds one of gather's messages.
-const maxMessage = 16 << 20
-
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
@@ -38,18 +35,17 @@ type feature struct {
 	ender atomic.Int32 // zero, byProgram or byTimeout
 
 	// The worker's lock guards the rest.
-	watch    *Watch         // nil until the rank has joined it
-	body     stacks.ID      // the goroutine that called Init, or that Local started
-	previous waits.Process  // that of the rank before this one
-	pieces   map[int][]byte // by sender: the start of a message
-	clock    *clockWatch    // nil unless the rank compares its clock with another's
+	watch    *Watch        // nil until the rank has joined it
+	body     stacks.ID     // the goroutine that called Init, or that Local started
+	previous waits.Process // that of the rank before this one
+	clock    *clockWatch   // nil unless the rank compares its clock with another's
 }
 
 var featureKey = core.NewKey[feature]()
 
 // InstallLocked lets a job answer the questions of other ranks. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f, w, world := &feature{job: j, pieces: map[int][]byte{}}, j.Worker(), j.World()
+	f, w, world := &feature{job: j}, j.Worker(), j.World()
 	f.node = gather.NewNode(gather.Config{
 		Rank: world.Rank(), Size: world.Size(),
 		Send:     func(to int, message []byte) { go f.send(to, message) }, // a rank may be stuck with the lock held
@@ -59,7 +55,7 @@ func InstallLocked(j *core.Job) {
 	featureKey.Set(world, f)
 	j.AddFeatureLocked(f)
 	w.HandleControl(controlProcess, f.receiveProcessLocked)
-	w.HandleControl(controlReport, f.receivePieceLocked)
+	w.HandleControl(controlReport, f.receiveReportLocked)
 	w.HandleControl(controlClock, f.receiveClockLocked)
 	watchForStallsLocked(j)
 
@@ -101,25 +97,12 @@ func (f *feature) send(to int, message []byte) {
 	if !f.canReachLocked(to) {
 		return
 	}
-	left := len(message)
-	for piece := range slices.Chunk(message, core.MaxInline) {
-		left -= len(piece)
-		w.SendControl(to, controlReport, core.Header{uint64(left)}, piece, 0)
-	}
+	w.SendControl(to, controlReport, core.Header{}, message, 0)
 	w.FlushAndArm()
 }
 
-func (f *feature) receivePieceLocked(from int, h core.Header, piece []byte) bool {
-	message := f.pieces[from]
-	message = append(message, piece...)
-	delete(f.pieces, from)
-	if len(message) > maxMessage {
-		return false
-	}
-	if left := h[0]; left > 0 {
-		f.pieces[from] = message
-		return true
-	}
+func (f *feature) receiveReportLocked(from int, _ core.Header, payload []byte) bool {
+	message := slices.Clone(payload)
 	f.job.Worker().NoteRunnable()
 	go func() {
 		if !f.node.Receive(message) {

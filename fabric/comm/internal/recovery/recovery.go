@@ -37,11 +37,10 @@ const (
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job       *core.Job
-	teams     map[*teamState]struct{} // until they have retired
-	fragments map[int][]byte          // of the message that is coming from each job rank
-	spare     freelist.List[call]
-	closing   Handshake // nil until Close
+	job     *core.Job
+	teams   map[*teamState]struct{} // until they have retired
+	spare   freelist.List[call]
+	closing Handshake // nil until Close
 }
 
 // A teamState is the package's state for one team. It is made on first use.
@@ -65,10 +64,10 @@ var (
 
 // InstallLocked adds agreements to a job. It is for [core.Config.Features].
 func InstallLocked(j *core.Job) {
-	f := &feature{job: j, teams: map[*teamState]struct{}{}, fragments: map[int][]byte{}}
+	f := &feature{job: j, teams: map[*teamState]struct{}{}}
 	featureKey.Set(j.World(), f)
 	j.AddFeatureLocked(f)
-	j.Worker().HandleControl(controlAgreement, f.receiveFragment)
+	j.Worker().HandleControl(controlAgreement, f.receive)
 }
 
 func stateLocked(t *core.Team) *teamState {

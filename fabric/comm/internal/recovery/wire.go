@@ -1,9 +1,9 @@
 package recovery
 
-// An agreement's message is one control message about its team, or several in a row if it is long.
-// Its payload is the view and then the value's data. Its two arguments are, in bits:
+// An agreement's message is a control message about its team. Its payload is the view and then the
+// value's data. Its two arguments are, in bits:
 //
-//	number:40 sender's context:16 series:3 more follows:1 kind:4
+//	number:40 sender's context:16 series:4 kind:4
 //	flags:32 length of the view:32
 //
 // A rank that no longer has the team, or never had it, answers that it is absent.
@@ -28,14 +28,12 @@ type label struct {
 	kind    agreement.Kind
 }
 
-const moreFollows = 1 << 4
-
 func (l label) encode() uint64 {
-	return l.number<<24 | uint64(l.context)<<8 | uint64(l.series)<<5 | uint64(l.kind)
+	return l.number<<24 | uint64(l.context)<<8 | uint64(l.series)<<4 | uint64(l.kind)
 }
 
 func decodeLabel(word uint64) label {
-	return label{word >> 24, uint16(word >> 8), series(word >> 5 & 7), agreement.Kind(word & 15)}
+	return label{word >> 24, uint16(word >> 8), series(word >> 4 & 15), agreement.Kind(word & 15)}
 }
 
 func (s *teamState) send(to int, in series, m *agreement.Message) {
@@ -47,25 +45,7 @@ func (s *teamState) send(to int, in series, m *agreement.Message) {
 		t.SendRevocationLocked(to)
 	}
 	a, b := label{m.Number, t.Context(), in, m.Kind}.encode(), uint64(m.Value.Flags)<<32|uint64(len(m.Failed))
-	payload := append(core.AppendRanks(nil, m.Failed), m.Value.Data...)
-	for ; len(payload) > core.MaxInline; payload = payload[core.MaxInline:] {
-		t.SendControlLocked(to, controlAgreement, a|moreFollows, b, payload[:core.MaxInline], 0)
-	}
-	t.SendControlLocked(to, controlAgreement, a, b, payload, 0)
-}
-
-func (f *feature) receiveFragment(from int, h core.Header, fragment []byte) bool {
-	var payload []byte
-	if len(fragment) > 0 {
-		payload = f.fragments[from]
-		payload = append(payload, fragment...)
-		delete(f.fragments, from)
-	}
-	if a, _ := h.Arguments(); a&moreFollows != 0 {
-		f.fragments[from] = payload
-		return true
-	}
-	return f.receive(from, h, payload)
+	t.SendControlLocked(to, controlAgreement, a, b, append(core.AppendRanks(nil, m.Failed), m.Value.Data...), 0)
 }
 
 func (f *feature) receive(from int, h core.Header, payload []byte) (wellFormed bool) {
@@ -79,7 +59,8 @@ func (f *feature) receive(from int, h core.Header, payload []byte) (wellFormed b
 	}
 	t, known := f.job.FindTeamLocked(h)
 	if !known {
-		f.job.AfterFormingLocked(h, func() { f.receive(from, h, payload) })
+		kept := slices.Clone(payload)
+		f.job.AfterFormingLocked(h, func() { f.receive(from, h, kept) })
 		return true
 	}
 	if t == nil {
@@ -94,7 +75,7 @@ func (f *feature) receive(from int, h core.Header, payload []byte) (wellFormed b
 	s := stateLocked(t)
 	switch {
 	case l.kind != absent:
-		value := agreement.Value{Flags: agreement.Flags(b >> 32), Data: slices.Clip(payload[viewSize:])}
+		value := agreement.Value{Flags: agreement.Flags(b >> 32), Data: slices.Clone(payload[viewSize:])}
 		s.member(l.series).Receive(sender, &agreement.Message{Kind: l.kind, Number: l.number, Failed: view, Value: value})
 	case l.series == calls:
 		s.refuseCalls(int(l.number))
