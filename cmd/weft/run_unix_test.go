@@ -125,7 +125,8 @@ func TestRunEndsWithItsReader(t *testing.T) {
 func TestRunTimesOut(t *testing.T) {
 	got := finish(t, script(t, "-n 2 -timeout 50ms", "sleep 1000"))
 	assert.Equal(t, 124, got.status)
-	assert.Regexp(t, "^weft: the job timed out after 50ms\n  rank 0 has not (called Init|been started)\n  rank 1 has not .*\n$", got.stderr)
+	const state = ` has not (called Init\n +process: pid \d+ on \S+|been started)\n`
+	assert.Regexp(t, "^weft: the job timed out after 50ms\n  rank 0"+state+"  rank 1"+state+"$", got.stderr)
 
 	stuck := begin(t, script(t, "-n 2 -timeout 200ms", "yes")) // and nobody reads
 	assert.Equal(t, 124, wait(t, stuck.cmd))
