@@ -164,6 +164,28 @@ func TestCloseFailsASendThatIsDiscardedLate(t *testing.T) {
 	}))
 }
 
+// A lossyDiscarder fails its first wildcard receive with no buffer, as a fabric does if the sender of
+// the matched message dies. It does not say who that was.
+type lossyDiscarder struct {
+	fabric.Fabric
+	used bool
+}
+
+func (f *lossyDiscarder) Recv(op *fabric.Op) bool {
+	if f.used || op.Peer != fabric.AnySource || op.Buf != nil {
+		return f.Fabric.Recv(op)
+	}
+	f.used, op.Err = true, &fabric.PeerError{}
+	return true
+}
+
+func TestCloseReportsNoDiscardThatHasFailed(t *testing.T) {
+	var log strings.Builder
+	runLocal(t, "loopback", 1, func(testing.TB, context.Context, *comm.Team) {}, logInto(&log),
+		wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return &lossyDiscarder{Fabric: f} }))
+	require.NotContains(t, log.String(), "discarded")
+}
+
 func TestCloseFailsABlockedSend(t *testing.T) {
 	inProcess(t, 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		var senders sync.WaitGroup

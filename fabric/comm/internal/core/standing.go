@@ -1,6 +1,10 @@
 package core
 
-import "github.com/weft-hpc/weft/fabric"
+import (
+	"errors"
+
+	"github.com/weft-hpc/weft/fabric"
+)
 
 // A StandingReceive is a receive that is posted again after each message. The worker's
 // lock guards it.
@@ -52,7 +56,9 @@ func (r *StandingReceive) stop() {
 func (w *Worker) discardAll(context uint16, channel uint8, discarded func(fabric.Message)) *StandingReceive {
 	want := fabric.Envelope{Peer: AnySource, Tag: AnyTag, Context: context, Channel: channel}
 	return w.keepReceiving(want, nil, func(op *Operation) {
-		discarded(fabric.Message{Envelope: op.Envelope, Size: op.Size})
+		if op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated) { // or else its sender has failed, and may be unknown
+			discarded(fabric.Message{Envelope: op.Envelope, Size: op.Size})
+		}
 	})
 }
 
