@@ -62,6 +62,23 @@ func TestCloseWithTransfersUnderWay(t *testing.T) {
 	require.NoError(t, p[1].Close(ended()))
 }
 
+// UCX 1.13 would keep such a send for good, and fail an assertion as the endpoint is closed.
+func TestSyncSendJustAfterAnEndpointHasFailed(t *testing.T) {
+	t.Setenv("UCX_TLS", "self,tcp") // which alone fails an endpoint by itself
+	p := newPair(t)
+	for from := range p {
+		hello := newCall(1-from, nil)
+		hello.done = p[from].Send(&hello.Op)
+		drive(func() bool { return hello.done }, p[:]...)
+	}
+	require.NoError(t, p[0].Close(ended()))
+	send := newCall(0, nil)
+	send.Flags = fabric.Sync
+	ucx.WithinFailingPoll(p[1], func() { send.done = p[1].Send(&send.Op) })
+	drive(func() bool { return send.done }, p[1])
+	require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
+}
+
 // A receive from any source has the first pieces of a message, and no more come.
 func TestSenderLeavesHalfAMessage(t *testing.T) {
 	t.Setenv("UCX_RNDV_THRESH", "inf")

@@ -36,6 +36,7 @@ type peer struct {
 	address       []byte
 	ep            ucp.Endpoint // zero until it is connected, and once it is purged
 	accessEP      ucp.Endpoint // for one-sided requests: ep, unless that has no atomics
+	errorHandler  *request     // that of ep, if it handles errors; valid until the peer has failed
 	handlesErrors bool         // ep does: see useErrorHandling
 	onThisHost    bool         // is known to be
 	ready         bool         // requests may use ep
@@ -135,8 +136,22 @@ func (r *rank) newEndpoint(p *peer, handleErrors bool) (ucp.Endpoint, error) {
 	ep, err := q.slot.Connect(p.address, handleErrors)
 	if err != nil {
 		r.recycle(q)
+	} else if handleErrors {
+		p.errorHandler = q
 	}
 	return ep, err
+}
+
+// noteFailedEndpoint marks a peer failed if UCX has failed its endpoint, which the poll under way may
+// have yet to report. UCX 1.13 never completes a synchronous send that starts on such an endpoint,
+// and a build with assertions then aborts as that is closed.
+func (r *rank) noteFailedEndpoint(p *peer) {
+	if p.Err != nil || p.errorHandler == nil {
+		return
+	}
+	if status := p.errorHandler.slot.Status(); status != ucp.InProgress {
+		_ = r.MarkFailed(&p.Peer, status)
+	}
 }
 
 // connect makes a peer's endpoint, unless the peer has one or has failed.

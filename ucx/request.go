@@ -66,6 +66,7 @@ func (r *rank) recycle(q *request) {
 // one. It reports whether the request has completed, and with what.
 func (r *rank) submit(q *request) (done bool, err error) {
 	op, p := q.Op, q.peer
+	r.noteFailedEndpoint(p)
 	switch {
 	case p.Err != nil:
 		return true, p.Err
