@@ -144,11 +144,11 @@ func TestAgreeOnSoundBrokenAndRevokedTeams(t *testing.T) {
 func TestShrinkLeavesOutTheDead(t *testing.T) {
 	victims := []int{0, 4, 8}
 	recovering(t, 10, victims, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		team, window := dupOf(t, ctx, world), windowOf[int](t, ctx, world, 1)
+		team, window := dupOf(t, ctx, world), windowOf[int](t, ctx, world, world.Size())
 		require.NoError(t, world.Handle(0, ignorePost))
 		for rank := range world.Size() { // Close must count only the posts between survivors
 			require.NoError(t, world.Post(ctx, rank, 0, nil))
-			require.NoError(t, window.Put(ctx, []int{1}, rank, 0))
+			require.NoError(t, window.Put(ctx, []int{1}, rank, world.Rank()))
 		}
 		requireAgreement(t, ctx, team, true, true)
 		if slices.Contains(victims, world.Rank()) {
