@@ -24,6 +24,9 @@ for group in $groups; do eval "[ \$state$group = live ]" && kill -s KILL -- "-$g
 // program under a wrapper script, and macOS has none. So a shell waits for the
 // launcher's end of a pipe to close. On a system with no shell there are no
 // wrapper scripts either, and the guard only starts processes.
+//
+// A group has no number until its process runs. If the launcher is killed before it has passed
+// the number on, only the parent-death signal and the end of the PMI connection reach the group.
 type guard struct {
 	shell *exec.Cmd
 	pipe  io.Writer

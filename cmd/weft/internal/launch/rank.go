@@ -40,6 +40,11 @@ func (j *job) start(id int) (*rank, error) {
 		for _, f := range childEnds {
 			f.Close()
 		}
+		if r.group == nil {
+			for _, p := range r.pipes {
+				p.Close()
+			}
+		}
 	}()
 
 	if id == 0 && j.spec.Stdin != nil {
@@ -88,6 +93,7 @@ func (j *job) start(id int) (*rank, error) {
 		return nil, err
 	}
 	r.group = group
+	j.relayOutput(r)
 	j.workers.Go(func() { j.reap(r) })
 	return r, nil
 }
@@ -107,19 +113,27 @@ func (j *job) openOutputs(r *rank) (files []*os.File, err error) {
 	}
 
 	// With one sink there is one pipe, which keeps a rank's output in order.
-	for _, s := range j.output.sinks {
+	for range j.output.sinks {
 		rd, wr, err := os.Pipe()
 		if err != nil {
 			return files, err
 		}
 		r.pipes, files = append(r.pipes, rd), append(files, wr)
+	}
+	return files, nil
+}
+
+// relayOutput copies a rank's pipes to the sinks. It is called once the guard knows the rank,
+// so that whoever kills the launcher on seeing some output ends the rank's descendants too.
+func (j *job) relayOutput(r *rank) {
+	for i, pipe := range r.pipes {
+		s := j.output.sinks[i]
 		s.streams.Add(1)
 		r.open.Go(func() {
 			defer s.streams.Done()
-			s.copyFrom(rd, r.id)
+			s.copyFrom(pipe, r.id)
 		})
 	}
-	return files, nil
 }
 
 // serve answers a rank's PMI requests.
