@@ -2,6 +2,7 @@ package comm_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -100,6 +101,41 @@ func TestInterruptedDestroyGoesOn(t *testing.T) {
 		require.ErrorAs(t, err, &inFlight)
 		require.ErrorIs(t, team.Destroy(ctx), comm.ErrClosed)
 		requireWorking(t, ctx, world)
+		require.NoError(t, comm.WaitAll(ctx, inFlight.Request))
+	})
+}
+
+// An onceLiveContext ends as soon as a call has found that it has not.
+type onceLiveContext struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func (c onceLiveContext) Err() error {
+	defer c.cancel()
+	return c.Context.Err()
+}
+
+// A handler that posts to itself keeps the team from ending, although no wait of Destroy's is long.
+func TestDestroyAmidEndlessPostsHeedsItsContext(t *testing.T) {
+	inProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		team := dupOf(t, ctx, world)
+		var stop atomic.Bool
+		postAgain := func(ctx context.Context, _ int, _ []byte) error {
+			if stop.Load() {
+				return nil
+			}
+			return team.Post(ctx, team.Rank(), 1, nil)
+		}
+		require.NoError(t, team.Handle(1, postAgain))
+		require.NoError(t, postAgain(ctx, 0, nil))
+
+		ending, cancel := context.WithCancel(ctx)
+		err := team.Destroy(onceLiveContext{ending, cancel})
+		stop.Store(true)
+		require.ErrorIs(t, err, context.Canceled)
+		var inFlight *comm.InFlightError
+		require.ErrorAs(t, err, &inFlight)
 		require.NoError(t, comm.WaitAll(ctx, inFlight.Request))
 	})
 }

@@ -141,7 +141,10 @@ func (f *feature) TeamRevoked(t *core.Team) {
 // Leave ends the wait of any post for its handler to be registered: see teamState.blocked.
 func (f *feature) Leave(t *core.Team) (hasHandlers bool) {
 	if !t.IsWorld() {
-		s := stateLocked(t)
+		s := stateKey.Get(t)
+		if s == nil {
+			return false
+		}
 		s.scheduleAll()
 		return len(s.handlers) > 0
 	}
@@ -155,16 +158,18 @@ func (f *feature) Idle(t *core.Team) bool {
 	if t.IsWorld() {
 		return f.running == 0
 	}
-	return !stateLocked(t).running
+	s := stateKey.Get(t)
+	return s == nil || !s.running
 }
 
 // Count has no blocked posts to count, since none blocks once the rank is leaving. Close goes on
 // without the ranks that Shrink has left out, and so without their counts.
 func (f *feature) Count(t *core.Team, sum *core.Counts) {
 	if !t.IsWorld() {
-		s := stateLocked(t)
-		sum.Posted += s.posted
-		sum.Handled += s.handled
+		if s := stateKey.Get(t); s != nil {
+			sum.Posted += s.posted
+			sum.Handled += s.handled
+		}
 		return
 	}
 	for rank, counts := range f.counts {

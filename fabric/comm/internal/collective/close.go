@@ -63,7 +63,7 @@ func (x *Exchange) flushAndMeet(j *core.Job) {
 	x.Wait()
 	x.WaitUntil(j.IdleLocked)
 
-	allreduceValue(x, &x.counts, sumCounts) // unlike Barrier, it needs only the waves' connections
+	x.sumCounts() // unlike Barrier, it needs only the waves' connections
 }
 
 // startClose returns the exchange for Close.

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/recovery"
-	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
 // Destroy implements comm.Team.Destroy.
@@ -24,66 +22,31 @@ func Destroy(ctx context.Context, t *core.Team) error {
 	}
 	hasHandlers := t.LeaveLocked()
 	s := stateKey.Get(t)
-	seq := s.called
+	d := &destruction{state: s, seq: s.called, hasHandlers: hasHandlers, next: (*destruction).takeTurn}
 	s.called++
 
-	// A goroutine does the work, since the other members need it done even if this
-	// caller stops waiting. The caller leaves the polling to that goroutine, which saves
-	// a hand-over for each message.
-	op, done := w.NewOperation(core.Call{}), make(chan struct{})
-	op.Describe = func() waits.Wait { return s.awaited(SignatureOf(destroy), seq) }
-	j.GoLocked(func() {
-		defer close(done)
+	j.BeginTaskLocked()
+	finished := d.run(ctx)
+	j.EndTaskLocked()
+	if finished {
+		return d.err
+	}
+
+	// The other members need the rest done even if this caller stops waiting.
+	op := w.NewOperation(core.Call{})
+	op.Describe = d.awaited
+	op.Run(func() {
 		w.Lock()
 		defer w.Unlock()
-		op.Complete(s.destroy(seq, hasHandlers))
+		d.run(context.Background())
+		op.Complete(d.err)
 	})
-	w.Unlock()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
-	w.Lock()
+	op.AwaitRunner(ctx)
 	if !op.Finished() {
 		return op.InFlight(t.Wrap("destroy", w.Explain(ctx.Err(), op.Awaited())))
 	}
 	_, err := op.Result(ctx)
 	return err
-}
-
-func (s *teamState) destroy(seq uint64, hasHandlers bool) error {
-	t := s.team
-	if !hasHandlers {
-		t.ShutLocked()
-	}
-	// An empty collective waits for the earlier ones, and has its signature checked like any.
-	err := s.executeTraced(context.Background(), seq, &Plan{Signature: SignatureOf(destroy)}, func(*Exchange) {})
-	if errors.Is(err, errs.ErrMismatch) && t.Job().StateLocked() < core.JobShut {
-		t.ReopenLocked()
-		return err
-	}
-
-	x := s.startTeardown(context.Background())
-	x.Abort(t.CheckRevokedLocked())
-	s.abortDestroyIfMissing()
-	x.waitOn(&s.turnPassed, func() bool { return s.turn >= min(s.called, s.brokenFrom) })
-	totals := x.AwaitTermination(t.FeaturesIdleLocked, t.CountsLocked, t.ShutLocked)
-	x.WaitUntil(t.IdleLocked)
-	x.release()
-	if s.worker.Stopped() {
-		return t.Wrap("destroy", errs.ErrJobClosed)
-	}
-	if x.err == nil && totals.Broken == 0 && s.brokenFrom == unbroken {
-		s.free(core.ReuseNow)
-		return nil
-	}
-	s.retire()
-	dealtWith := t.CheckRevokedLocked() != nil || s.shrunk && errors.Is(x.err, fabric.ErrPeerFailed)
-	if x.err != nil && !dealtWith {
-		return t.Wrap("destroy", x.err)
-	}
-	recovery.AwaitRetirementLocked(t)
-	return nil
 }
 
 // free ends a team for which no message is on the way.

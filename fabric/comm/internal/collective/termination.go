@@ -12,7 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
 
-func sumCounts(acc, in []core.Counts) {
+func addCounts(acc, in []core.Counts) {
 	a, b := &acc[0], &in[0]
 	a.Posted += b.Posted
 	a.Handled += b.Handled
@@ -29,24 +29,32 @@ func (x *Exchange) AwaitTermination(idle func() bool, count func() core.Counts, 
 	var last core.Counts
 	for x.WaitUntil(idle) {
 		x.counts = count()
-		allreduceValue(x, &x.counts, sumCounts)
-		if x.Failed() {
+		x.sumCounts()
+		if x.Failed() || x.endWave(&last, shut) {
 			break
-		}
-		now := x.counts
-		steady := now.Posted == last.Posted && now.Handled == last.Handled && now.Blocked == last.Blocked
-		if steady && now.Posted == now.Handled+now.Blocked {
-			shut()
-			if now.Open == 0 && now.InTransit == 0 {
-				break
-			}
-		}
-		last = now
-		if x.Member.Size == 1 {
-			x.state.worker.Poll() // since the sum has waited for nobody, and so has not
 		}
 	}
 	return x.counts
+}
+
+func (x *Exchange) sumCounts() { allreduceValue(x, &x.counts, addCounts) }
+
+// endWave compares a wave's totals with the last one's, and calls shut if posts are over. It
+// reports whether no further wave is needed.
+func (x *Exchange) endWave(last *core.Counts, shut func()) (over bool) {
+	now := x.counts
+	steady := now.Posted == last.Posted && now.Handled == last.Handled && now.Blocked == last.Blocked
+	if steady && now.Posted == now.Handled+now.Blocked {
+		shut()
+		if now.Open == 0 && now.InTransit == 0 {
+			return true
+		}
+	}
+	*last = now
+	if x.Member.Size == 1 {
+		x.state.worker.Poll() // since the sum has waited for nobody, and so has not
+	}
+	return false
 }
 
 // startTeardown returns the exchange for Destroy or Close. It has a channel of

@@ -130,9 +130,9 @@ func (op *Operation) Run(f func()) {
 	})
 }
 
-// awaitRunner waits until that goroutine or the context ends, with the lock released. A waiter that
+// AwaitRunner waits until that goroutine or the context ends, with the lock released. A waiter that
 // polled instead would take the core from that goroutine, and have to wake it for each message.
-func (op *Operation) awaitRunner(ctx context.Context) {
+func (op *Operation) AwaitRunner(ctx context.Context) {
 	w, ended := op.worker, op.runner
 	w.Unlock()
 	select {

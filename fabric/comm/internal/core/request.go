@@ -61,7 +61,7 @@ func (r *Request) waitLocked(ctx context.Context, w *Worker) error {
 	}
 	if r.op.runner != nil {
 		w.FlushDeferred()
-		r.op.awaitRunner(ctx)
+		r.op.AwaitRunner(ctx)
 	}
 	r.previewLoanLocked()
 	// A persistent request may be started again before this goroutine wakes.

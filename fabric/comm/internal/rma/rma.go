@@ -11,6 +11,7 @@
 package rma
 
 import (
+	"iter"
 	"maps"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -130,13 +131,13 @@ func (f *feature) Shut() {
 // Idle ignores accesses until every rank has shut the job, since Close's waves need not wait
 // for them. A team that is being destroyed has only windows whose Free has failed.
 func (f *feature) Idle(t *core.Team) bool {
-	windows := maps.Keys(f.byTeam[t])
 	if t.IsWorld() {
-		if f.job.StateLocked() < core.JobAllShut {
-			return true
-		}
-		windows = maps.Values(f.windows)
+		return f.job.StateLocked() < core.JobAllShut || allIdle(maps.Values(f.windows))
 	}
+	return allIdle(maps.Keys(f.byTeam[t]))
+}
+
+func allIdle(windows iter.Seq[*Window]) bool {
 	for w := range windows {
 		if !w.active.Empty() {
 			return false
