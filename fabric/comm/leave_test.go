@@ -23,7 +23,7 @@ func leaveEarly(t testing.TB, ctx context.Context, world *comm.Team) {
 func TestLeavingInACollectiveIsADeath(t *testing.T) {
 	inProcess(t, 4, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		requireWorking(t, ctx, world)
-		require.NoError(t, errorOf(world.Agree(ctx, true))) // so that no rank is still in a collective
+		meet(t, ctx, world) // so that no rank is still in a collective
 		if world.Rank() == 0 {
 			comm.Ibcast(world, []int{0}, 1)
 			leaveEarly(t, ctx, world)
@@ -124,7 +124,7 @@ func (f *hoardingFabric) Flush(op *fabric.Op) bool {
 func TestLeavingEarlyWhileAnotherRankAlmostHasClosed(t *testing.T) {
 	var hoards atomic.Bool
 	runLocal(t, "loopback", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		requireAgreement(t, ctx, world, true, true)
+		meet(t, ctx, world)
 		if world.Rank() == 0 {
 			require.ErrorIs(t, world.Job().Close(ctx), comm.ErrTeamBroken)
 			return

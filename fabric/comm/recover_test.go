@@ -27,6 +27,13 @@ func requireAgreement(t testing.TB, ctx context.Context, team *comm.Team, vote, 
 	require.Equal(t, want, got)
 }
 
+// meet is a barrier that a member may die straight after. That would break a real one for a member
+// that was still in it, whereas it only leaves the answer of Agree open.
+func meet(t testing.TB, ctx context.Context, team *comm.Team) {
+	t.Helper()
+	require.NoError(t, errorOf(team.Agree(ctx, true)))
+}
+
 // recovering runs a job of processes in which the victims call killThisRank. The others must
 // pass, and close the job in good order.
 func recovering(t *testing.T, n int, victims []int, b body) {
@@ -97,7 +104,7 @@ func TestFailedListsTheDeathThatAnErrorNames(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inProcess(t, 12, func(t testing.TB, ctx context.Context, world *comm.Team) {
-				requireAgreement(t, ctx, world, true, true)
+				meet(t, ctx, world)
 				if world.Rank() == victim {
 					computeFor(moment)
 					leaveEarly(t, ctx, world)
@@ -150,7 +157,7 @@ func TestShrinkLeavesOutTheDead(t *testing.T) {
 			require.NoError(t, world.Post(ctx, rank, 0, nil))
 			require.NoError(t, window.Put(ctx, []int{1}, rank, world.Rank()))
 		}
-		requireAgreement(t, ctx, team, true, true)
+		meet(t, ctx, team)
 		if slices.Contains(victims, world.Rank()) {
 			killThisRank()
 		}
@@ -194,7 +201,7 @@ func TestShrinkOfALargeTeam(t *testing.T) {
 func TestTeamsWithADeadMemberGiveBackTheirIDs(t *testing.T) {
 	runLocal(t, "loopback", 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		teams := []*comm.Team{dupOf(t, ctx, world), dupOf(t, ctx, world), dupOf(t, ctx, world)}
-		requireAgreement(t, ctx, world, true, true)
+		meet(t, ctx, world)
 		if world.Rank() == 1 {
 			require.Error(t, world.Job().Close(endedContext(ctx)))
 			return
@@ -295,7 +302,7 @@ func TestRecoveryGoesOnWithoutAMemberThatHasFinished(t *testing.T) {
 	for name, survivors := range map[string]int{"revocation": 9, "death": 8} {
 		t.Run(name, func(t *testing.T) {
 			inProcess(t, 10, func(t testing.TB, ctx context.Context, world *comm.Team) {
-				requireAgreement(t, ctx, world, true, true)
+				meet(t, ctx, world)
 				if world.Rank() == 3 {
 					require.Error(t, world.Job().Close(ctx))
 					return

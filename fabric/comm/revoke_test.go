@@ -211,7 +211,7 @@ func TestCloseDoesNotOutrunARevocation(t *testing.T) {
 	t.Run("after Destroy", func(t *testing.T) {
 		inProcess(t, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
 			team := dupOf(t, ctx, world)
-			require.NoError(t, errorOf(world.Agree(ctx, true))) // so that every rank has the team
+			meet(t, ctx, world) // so that every rank has the team
 			if world.Rank() == 1 {
 				leaveEarly(t, ctx, world)
 				return
@@ -230,7 +230,7 @@ func TestRevocationNamesADeathThatIsOnlyReported(t *testing.T) {
 		for range size {
 			teams = append(teams, dupOf(t, ctx, world))
 		}
-		requireAgreement(t, ctx, world, true, true)
+		meet(t, ctx, world)
 		if world.Rank() == victim {
 			computeFor(moment)
 			leaveEarly(t, ctx, world)
