@@ -1,5 +1,5 @@
 // Package cacheline has the processor's primitives for handing a cache line to another
-// core that polls it: the store of a sequence flag, a fence, and a prefetch for write.
+// core that polls it: the store of a sequence flag, a fence, and prefetches.
 //
 // A sequence flag is a word that shares a line with the data that it guards. The writer
 // stores the data and then the flag, and the reader polls until the flag has the number
@@ -7,6 +7,19 @@
 package cacheline
 
 import "sync/atomic"
+
+// maxPolled is the most lines that a reader gains by polling, besides the flag's. With more, it
+// takes the first ones back from the writer while that is still filling the last.
+const maxPolled = 4
+
+// PolledWithFlag returns how many lines a reader should [Prefetch] each time it polls a flag, if the data
+// fills so many more. They then cross between the cores together with the flag's, and not after it.
+func PolledWithFlag(dataLines int) int {
+	if dataLines > maxPolled {
+		return 0
+	}
+	return dataLines
+}
 
 // A Fence is a memory barrier. It is a variable because Go has no such instruction:
 // an atomic store to memory that no other core uses has the same effect.

@@ -14,3 +14,15 @@ line:
 	DECQ CX
 	JGT  line
 	RET
+
+// func Prefetch(first uintptr, lines int)
+TEXT ·Prefetch(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ lines+8(FP), CX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	DECQ       CX
+	JGT        line
+	RET

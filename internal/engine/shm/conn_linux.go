@@ -135,10 +135,12 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	case batched: // the receiver may be polling its first line, but not the rest
 		cacheline.PrefetchForWrite(c.out.nextAddress()+lineSize, int(linesFor(len(payload))))
 	case more && c.burst.Len() == 1: // it may be the only one, as in a halo exchange
+		c.expectPayload(len(payload))
 	case more: // the receiver is busy with this frame, so it is not polling for the next
 		cacheline.PrefetchForWrite(c.out.nextAddress(), int(linesFor(len(payload))))
 	default:
 		c.replySize = len(payload)
+		c.expectPayload(len(payload))
 	}
 	return held
 }
@@ -167,7 +169,7 @@ func (c *conn) wakePeer() {
 
 // receive delivers frames from the ring, which must be ready, of a conn that is open.
 func (c *conn) receive() {
-	c.active = true
+	c.active, c.polledLines = true, 0
 	if c.replySize >= 0 && c.far.predicts() {
 		c.prefetchReply()
 	}

@@ -89,6 +89,8 @@ func (l *Link) Poll() (worked bool) {
 		if c.in.ready() && !c.closed {
 			c.receive()
 			worked = true
+		} else if c.polledLines > 0 {
+			c.prefetchPayload()
 		}
 	}
 	if len(l.getting)+len(l.assisting) > 0 && l.advanceGets() {

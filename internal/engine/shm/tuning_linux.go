@@ -13,7 +13,8 @@ package shm
 //   - When a frame comes from a far peer, the lines for the reply are prefetched at once.
 //
 // At any distance, a sender prefetches the lines of the next frame of a burst, and keeps the
-// link's [link.PrefetchHint] for the next frame that is sent alone.
+// link's [link.PrefetchHint] for the next frame that is sent alone. After a frame of a few lines
+// that is sent alone, it polls all the lines of an answer as long.
 
 import (
 	"time"
@@ -103,6 +104,9 @@ type tuning struct {
 	// replySize is the size of payload that we expect to send when the peer's next frame
 	// has come, or noReply. In a ping-pong, that is the size that we sent last.
 	replySize int
+
+	// polledLines is how many lines of the peer's next frame to poll, besides the first.
+	polledLines int
 }
 
 const noReply = -1
@@ -136,3 +140,11 @@ func (c *conn) prefetchReply() {
 	}
 	c.replySize = noReply
 }
+
+// expectPayload prepares for the peer's next frame to have one of this size.
+func (t *tuning) expectPayload(size int) {
+	t.polledLines = cacheline.PolledWithFlag(int(linesFor(size)) - 1)
+}
+
+// prefetchPayload follows a poll that has found no frame.
+func (c *conn) prefetchPayload() { cacheline.Prefetch(c.in.nextAddress()+lineSize, c.polledLines) }

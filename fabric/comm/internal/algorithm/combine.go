@@ -8,7 +8,11 @@ const stripSize = 16 << 10
 
 // combineInto sets dst, which may be lower, to lower op upper.
 func (m *Member) combineInto(dst, lower, upper []byte) {
-	if len(dst) <= stripSize || inPlace(dst, lower) {
+	if inPlace(dst, lower) {
+		m.Combine(dst, upper)
+		return
+	}
+	if len(dst) <= stripSize {
 		m.Copy(dst, lower)
 		m.Combine(dst, upper)
 		return

@@ -175,7 +175,7 @@ func (p *port) Produce(consumer int, data []byte) bool {
 func (p *port) Consume(producer int, buf []byte) bool {
 	rings := p.member.Rings
 	p.handOffs++
-	for rings.BeginConsuming(producer, p.handOffs, 7); rings.Consuming() && !p.Failed(); {
+	for rings.BeginConsuming(producer, p.handOffs, 7, len(buf)); rings.Consuming() && !p.Failed(); {
 		rank, delivery := rings.Next()
 		part := buf
 		if n := len(buf) / p.member.Size; producer == algorithm.Everyone {

@@ -17,6 +17,16 @@ func (m *Member) reduceInRings(dst, src []byte, root int) {
 		return
 	}
 	n := len(src)
+	if m.Size == 2 { // which needs no cell for its own operand
+		theirs := m.placeForOperand(dst, src, m.Scratch(n), root == 0)
+		if root == 0 {
+			src = m.stage(dst, src)
+		}
+		if m.Consume(1-root, theirs) {
+			m.merge(dst, src, theirs, root == 0)
+		}
+		return
+	}
 	cells := m.Scratch(n * m.Size)
 	m.Copy(cell(cells, root, n), src)
 	if m.Consume(Everyone, cells) {

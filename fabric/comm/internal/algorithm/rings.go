@@ -61,6 +61,9 @@ func (s MemberSet) All(yield func(int) bool) {
 
 // Rings is one member's view of its team's rings. One goroutine at a time uses it.
 type Rings struct {
+	// CacheHints lets the member prefetch.
+	CacheHints bool
+
 	rank   int
 	others MemberSet
 
@@ -73,8 +76,9 @@ type Rings struct {
 	passed  [maxRingMembers]uint64 // a hand-off that each member is known to have finished
 	stalled [maxRingMembers]uint64 // one more than passed, when this member last gave up waiting
 
-	flag    uint64    // what a consumer expects
-	missing MemberSet // the producers that it has yet to take
+	flag      uint64    // what a consumer expects
+	dataLines int       // of each slot, for poll
+	missing   MemberSet // the producers that it has yet to take
 
 	fence cacheline.Fence
 }
@@ -118,7 +122,9 @@ func (r *Rings) slot(rank int) *slot { return &r.sets[r.handOff%ringSlots][rank]
 // PrefetchSlot starts to take ownership of the cache lines that Produce will write, if it is
 // given n bytes that fit.
 func (r *Rings) PrefetchSlot(n int) {
-	cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(r.slot(r.rank))), slotLines(n))
+	if r.CacheHints {
+		cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(r.slot(r.rank))), slotLines(n))
+	}
 }
 
 // Produce is a producer's hand-off, in the collective with this number and tag. If it reports false
@@ -182,10 +188,11 @@ const (
 	Mismatched
 )
 
-// BeginConsuming begins a consumer's hand-off, unless it has begun.
-func (r *Rings) BeginConsuming(producer int, seq uint64, tag int) {
-	if r.missing == 0 {
-		r.missing, r.flag = r.Members(producer), collectiveWord(seq, tag)
+// BeginConsuming begins a consumer's hand-off, of n bytes from each producer.
+func (r *Rings) BeginConsuming(producer int, seq uint64, tag, n int) {
+	r.missing, r.flag = r.Members(producer), collectiveWord(seq, tag)
+	if r.CacheHints {
+		r.dataLines = polledLines(n)
 	}
 }
 
@@ -200,7 +207,7 @@ func (r *Rings) Next() (rank int, _ Delivery) {
 
 func (r *Rings) delivery(rank int) Delivery {
 	slot := r.slot(rank)
-	flag := slot.flag.Load()
+	flag := slot.poll(r.dataLines)
 	if flag == r.flag {
 		return InSlot
 	}

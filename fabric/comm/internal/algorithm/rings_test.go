@@ -104,7 +104,7 @@ func TestAProducerDivertsWhatItsRingHasNoRoomFor(t *testing.T) {
 					inSlot = append(inSlot, hasRoom)
 					continue
 				}
-				consumer.BeginConsuming(0, uint64(consumed), tag)
+				consumer.BeginConsuming(0, uint64(consumed), tag, 8)
 				_, delivery := consumer.Next()
 				switch {
 				case consumed == len(inSlot):

@@ -59,6 +59,17 @@ type slot struct {
 	data [slotDataSize]byte
 }
 
+// poll returns the flag, and prefetches so many lines after the flag's.
+func (s *slot) poll(dataLines int) uint64 {
+	if dataLines > 0 {
+		cacheline.Prefetch(uintptr(unsafe.Pointer(s))+lineSize, dataLines)
+	}
+	return s.flag.Load()
+}
+
+// polledLines returns the argument of poll for a slot that is to hold n bytes.
+func polledLines(n int) int { return cacheline.PolledWithFlag(slotLines(n) - 1) }
+
 // A header is the start of the shared memory.
 type header struct {
 	wakeUpRequests [MaxSegmentMembers / 64]atomic.Uint64
@@ -72,6 +83,9 @@ type header struct {
 
 // A Segment is one member's view of the shared memory. One goroutine at a time uses it.
 type Segment struct {
+	// CacheHints lets the member prefetch.
+	CacheHints bool
+
 	rank, size int
 	wakes      []uint64 // a bit for this member, and for each that it wakes
 
@@ -86,6 +100,7 @@ type Segment struct {
 	flag       uint64  // the sequence flag of the current round
 	arrived    int     // the polled slots before this one are known to have that flag
 	unpolled   int     // this member's slot among the polled, or -1
+	dataLines  int     // of a slot in the current round, for poll
 	bufferSize int     // of one data buffer
 	written    int     // bytes, since TakeWritten
 	elemSize   [8]byte // the element size for publishing, kept here so that it is not allocated
@@ -159,7 +174,9 @@ func (s *Segment) PrefetchSlot(n int) {
 	if n > slotDataSize {
 		n = 0
 	}
-	cacheline.PrefetchForWrite(s.nextSlot, slotLines(n))
+	if s.CacheHints {
+		cacheline.PrefetchForWrite(s.nextSlot, slotLines(n))
+	}
 }
 
 // slotLines returns how many cache lines of a slot its flag and n bytes take.
@@ -168,12 +185,15 @@ func slotLines(n int) int { return int(uint(slotSize-slotDataSize+n+lineSize-1) 
 // Publish starts a round of the collective with this tag, and puts data in our slot.
 func (s *Segment) Publish(tag int, data []byte) {
 	round := roundOf(s.flag) + 1
-	s.flag, s.arrived = round<<roundShift|uint64(tag), 0
+	s.flag, s.arrived, s.dataLines = round<<roundShift|uint64(tag), 0, 0
 	set := s.slotsOf(round)
 	s.current, s.polled = set[:s.size], set
 	own := &set[s.rank]
 	if len(data) > 0 {
 		s.written += copy(own.data[:], data)
+		if s.CacheHints {
+			s.dataLines = polledLines(len(data))
+		}
 	}
 	cacheline.StoreFlag(&own.flag, s.flag)
 	s.nextSlot = uintptr(unsafe.Pointer(&s.slotsOf(round + 1)[s.rank]))
@@ -211,7 +231,7 @@ func (s *Segment) RoundOver() bool {
 		if s.arrived == s.unpolled {
 			continue
 		}
-		if flag := s.polled[s.arrived].flag.Load(); flag != s.flag {
+		if flag := s.polled[s.arrived].poll(s.dataLines); flag != s.flag {
 			return roundOf(flag) == roundOf(s.flag)
 		}
 	}

@@ -54,8 +54,13 @@ func (x *Exchange) TryConsume(producer int, buf []byte) bool {
 	if x.err != nil {
 		return false
 	}
-	rings := x.Member.Rings
-	rings.BeginConsuming(producer, x.seq, x.tag)
+	rings, n := x.Member.Rings, len(buf)
+	if producer == algorithm.Everyone {
+		n /= x.Member.Size
+	}
+	if !rings.Consuming() {
+		rings.BeginConsuming(producer, x.seq, x.tag, n)
+	}
 	for rings.Consuming() {
 		rank, delivery := rings.Next()
 		if delivery == algorithm.Pending {
@@ -64,7 +69,6 @@ func (x *Exchange) TryConsume(producer int, buf []byte) bool {
 		}
 		part := buf
 		if producer == algorithm.Everyone {
-			n := len(buf) / x.Member.Size
 			part = buf[rank*n:][:n]
 		}
 		switch delivery {

@@ -188,12 +188,12 @@ func (x *Exchange) prefetch(p *Plan) {
 	s, kind, produced := x.state, &definitions[p.Kind], max(p.Length, len(p.Src))
 	switch {
 	case kind.flow != allWays && x.Member.FitsRing(produced):
-		if (p.Root == x.Member.Rank) == (kind.flow == fromRoot) && s.team.Job().Settings().CacheHints {
+		if (p.Root == x.Member.Rank) == (kind.flow == fromRoot) {
 			x.Member.Rings.PrefetchSlot(produced)
 		}
 	case x.segment == nil || !kind.usesSegment(p.Length):
 		s.worker.PrefetchForSend()
-	case s.team.Job().Settings().CacheHints:
+	default:
 		x.segment.PrefetchSlot(len(p.Src))
 	}
 }

@@ -85,9 +85,11 @@ func (x *Exchange) setUpSegment() {
 			s.feature.segments++
 			s.segment.mapping = mapping
 			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)
+			x.segment.CacheHints = s.team.Job().Settings().CacheHints
 			m.Segment = x.segment
 			if size > ringsStart {
 				m.Rings = algorithm.NewRings(mapping.Bytes()[ringsStart:], m.Rank, m.Size)
+				m.Rings.CacheHints = x.segment.CacheHints
 			}
 			s.team.Job().Logger().Debug("collectives use shared memory", "team", s.team)
 			return
