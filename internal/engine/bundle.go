@@ -20,6 +20,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/match"
 )
@@ -123,21 +124,20 @@ func (ep *endpoint) sendBundle(more bool) bool {
 
 // onBundle does for each message of a bundle what Deliver does for an eager frame.
 func (ep *endpoint) onBundle(bundle []byte) (more bool) {
-	e, source := ep.engine, ep.peer
 	// Read every cache line now, so that they come from the sender's core together. The
 	// loop below would fetch them one by one, since each message says where the next is.
 	for i := lineSize; i < len(bundle); i += lineSize {
 		ep.readAhead += bundle[i]
 	}
-	at, credit := 0, 0
-	for len(bundle)-at >= bundledHeader {
-		word := binary.LittleEndian.Uint64(bundle[at:])
-		k, start := match.From(source, word), at+bundledHeader
-		at = start + int(word>>lengthShift)
-		if at > len(bundle) {
+	e, credit := ep.engine, 0
+	for len(bundle) >= bundledHeader {
+		word := binary.LittleEndian.Uint64(bundle)
+		end := bundledHeader + int(word>>lengthShift)
+		if end > len(bundle) {
 			break
 		}
-		payload := bundle[start:at]
+		payload := bundle[bundledHeader:end]
+		bundle = bundle[end:]
 		if word&bundledRTS != 0 {
 			if !ep.onBundledRTS(payload) {
 				return false
@@ -145,27 +145,43 @@ func (ep *endpoint) onBundle(bundle []byte) (more bool) {
 			continue
 		}
 		credit += creditFor(len(payload))
-		op := e.posted[k.Channel()].MatchOldest(k)
-		if op == nil {
-			op = e.match(k)
-		} else {
+		k := match.From(ep.peer, word)
+		if op := e.posted[k.Channel()].MatchOldest(k); op != nil && fits(op, payload) {
 			op.Peer, op.Tag = k.Source(), k.Tag()
-		}
-		if op == nil {
-			copy(e.allocate(e.addUnmatched(k, len(payload))), payload)
-			continue
-		}
-		if fits(op, payload) {
 			e.completeEager(op, len(payload))
-			copy(op.Buf, payload)
+			copyShort(op.Buf, payload)
 		} else {
-			e.receiveEager(op, payload)
+			e.receiveBundled(k, op, payload)
 		}
 	}
-	if at != len(bundle) {
+	if len(bundle) > 0 {
 		ep.protocolError(errBadBundle)
 		return false
 	}
 	// As in Deliver, pause if receives have completed and no other is waiting.
 	return ep.charge(credit) && (e.stats.posted.now > 0 || len(e.done) == 0)
+}
+
+// receiveBundled is the general path for a message of a bundle. Op is the receive that it has
+// matched already, or nil.
+func (e *Engine) receiveBundled(k match.Key, op *fabric.Op, payload []byte) {
+	if op == nil {
+		op = e.posted[k.Channel()].Match(k)
+	}
+	if op == nil {
+		copy(e.allocate(e.addUnmatched(k, len(payload))), payload)
+		return
+	}
+	op.Peer, op.Tag = k.Source(), k.Tag()
+	e.receiveEager(op, payload)
+}
+
+// copyShort is copy, to a dst that is no shorter. Many messages are one number, for which the call
+// and the saving of registers around it would cost ten times as much as the move.
+func copyShort(dst, src []byte) {
+	if len(src) == 8 {
+		*(*[8]byte)(dst) = [8]byte(src)
+	} else {
+		copy(dst, src)
+	}
 }

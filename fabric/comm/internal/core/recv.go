@@ -19,7 +19,7 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	}
 	w := t.worker
 	w.Lock()
-	if t.disturbed || !w.reserveReceive() {
+	if t.disturbed || !w.receives.isReady() && !w.reserveReceive() {
 		w.Unlock()
 		return runTransfer(ctx, t.Call(VerbRecv, src, tag), buf)
 	}
@@ -69,7 +69,7 @@ func (t *Team) Irecv(buf []byte, src, tag int) *Request {
 	}
 	w := t.worker
 	w.Lock()
-	if t.disturbed || !w.reserveReceive() {
+	if t.disturbed || !w.receives.isReady() && !w.reserveReceive() {
 		w.Unlock()
 		return startTransfer(t.Call(VerbRecv, src, tag), buf)
 	}

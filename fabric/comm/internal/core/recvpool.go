@@ -40,16 +40,17 @@ const (
 	pooledAndTaken // it is in the pool's taken
 )
 
+// isReady reports whether a receive can do without reserveReceive, as most can.
+func (p *receivePool) isReady() bool {
+	return !raceEnabled && p.free != nil && p.free.pooling == pooledAndTaken
+}
+
 // reserveReceive makes sure that the pool has an operation to take, unless it is full, or the
 // receive must take the general path to be compared with the loans.
 func (w *Worker) reserveReceive() bool {
 	if raceEnabled && w.loans.any() {
 		return false
 	}
-	return w.receives.free != nil && w.receives.free.pooling == pooledAndTaken || w.prepareReceive()
-}
-
-func (w *Worker) prepareReceive() bool {
 	p := &w.receives
 	if p.free == nil {
 		if p.size == maxPooledReceives {
@@ -60,8 +61,10 @@ func (w *Worker) prepareReceive() bool {
 		p.free.worker, p.free.Call.Verb = w, VerbRecv
 		p.free.Channel, p.free.Done = ChannelUser, pooledReceiveDone
 	}
-	p.free.pooling = pooledAndTaken
-	p.taken = append(p.taken, p.free)
+	if p.free.pooling != pooledAndTaken {
+		p.free.pooling = pooledAndTaken
+		p.taken = append(p.taken, p.free)
+	}
 	return true
 }
 

@@ -13,7 +13,7 @@ func (t *Team) Sendrecv(ctx context.Context, out []byte, dst, sendTag int, in []
 	if !overlap && t.Has(dst) && uint(sendTag) <= MaxTag && t.isSourceOrAny(src) && isTagOrAny(recvTag) && errs.CheckContext(ctx) == nil {
 		w := t.worker
 		w.Lock()
-		if !t.disturbed && w.reserveReceive() {
+		if !t.disturbed && (w.receives.isReady() || w.reserveReceive()) {
 			status, err := t.sendrecvLocked(ctx, out, dst, sendTag, in, src, recvTag)
 			w.Unlock()
 			return status, err
