@@ -54,7 +54,7 @@ func TestMovingLeavesAThreadUnbound(t *testing.T) {
 	defer runtime.UnlockOSThread()
 	var before, after unix.CPUSet
 	require.NoError(t, unix.SchedGetaffinity(0, &before))
-	for _, move := range []func(){host.Move, func() { host.MoveTo(5) }, func() { core := host.Core(); host.Move(); host.ReturnTo(core) }} {
+	for _, move := range []func(){host.Move, func() { host.ReturnTo(host.NthAllowedCore(5)) }, func() { core := host.Core(); host.Move(); host.ReturnTo(core) }} {
 		assert.Zero(t, testing.AllocsPerRun(10, move))
 		require.NoError(t, unix.SchedGetaffinity(0, &after))
 		assert.Equal(t, before, after)

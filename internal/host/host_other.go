@@ -33,8 +33,11 @@ func Core() int { return NoCore }
 // ReturnTo does nothing here.
 func ReturnTo(int) {}
 
-// MoveTo does nothing here.
-func MoveTo(int) {}
+// NthAllowedCore returns NoCore here.
+func NthAllowedCore(int) int { return NoCore }
+
+// Runnable is unknown here.
+func Runnable() int { return 0 }
 
 // CoreToSpare is unknown here.
 func CoreToSpare() bool { return false }

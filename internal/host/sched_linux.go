@@ -56,13 +56,13 @@ func ReturnTo(core int) {
 	})
 }
 
-// MoveTo puts this thread on the nth of the cores that it may use, modulo their number,
-// and leaves it free to use them all.
-func MoveTo(n int) {
-	migrate(func(allowed unix.CPUSet) (one unix.CPUSet) {
-		one.Set(NthCore(&allowed, n))
-		return one
-	})
+// NthAllowedCore is [NthCore] of the cores that this thread may use, or [NoCore] if those are not known.
+func NthAllowedCore(n int) int {
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil {
+		return NoCore
+	}
+	return NthCore(&allowed, n)
 }
 
 // migrate moves this thread to one of the cores that choose picks from the allowed ones.
@@ -94,22 +94,28 @@ func NthCore(set *unix.CPUSet, n int) int {
 }
 
 // CoreToSpare reports whether no more threads want to run now than this process has
-// cores. If two threads then share a core, another core is idle. A blocking call may not
-// allocate, so this makes its own system calls, where package os would allocate.
+// cores. If two threads then share a core, another core is idle.
 func CoreToSpare() bool {
+	n := Runnable()
+	return n > 0 && n <= runtime.NumCPU()
+}
+
+// Runnable returns how many of the host's threads want to run now, or 0 if that is not known. A
+// blocking call may not allocate, so this makes its own system calls, where package os would allocate.
+func Runnable() int {
 	const path = "/proc/loadavg\x00"
 	here := unix.AT_FDCWD
 	fd, _, errno := unix.Syscall(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY|unix.O_CLOEXEC)
 	if errno != 0 {
-		return false
+		return 0
 	}
 	defer unix.Close(int(fd))
 	var buf [128]byte
 	n, _ := unix.Read(int(fd), buf[:])
 	// As in "0.20 0.18 0.12 1/80 11206", where one of 80 threads wants to run.
 	before, _, _ := bytes.Cut(buf[:max(n, 0)], []byte("/"))
-	running, err := strconv.Atoi(string(before[bytes.LastIndexByte(before, ' ')+1:]))
-	return err == nil && running <= runtime.NumCPU()
+	running, _ := strconv.Atoi(string(before[bytes.LastIndexByte(before, ' ')+1:]))
+	return running
 }
 
 // SetTimeSlice asks the kernel to give each of this process's threads a time slice of

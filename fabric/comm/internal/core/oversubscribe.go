@@ -38,7 +38,9 @@ func progressConfig(cfg *Config, id bootstrap.Identity, isGoroutine bool) progre
 	if host.Oversubscribed(id.LocalSize) {
 		pace.Sharing = progress.OversubscribedHost
 		pace.RanksPerCore = host.RanksPerCore(id.LocalSize)
-		pace.Spread, pace.Rank = id.LocalSize == id.Size, id.Rank
+		if id.LocalSize == id.Size && id.Size > runtime.NumCPU() { // and not just over a quota
+			pace.Rank, pace.Ranks = id.Rank, id.Size
+		}
 		coresNeeded := (id.LocalSize + maxRanksPerCore - 1) / maxRanksPerCore
 		pace.SpareProcessor = pace.SpareProcessor && !host.Oversubscribed(coresNeeded)
 	}

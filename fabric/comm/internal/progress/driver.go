@@ -17,10 +17,9 @@ type Config struct {
 	Sharing Sharing
 	// RanksPerCore is how many ranks of an oversubscribed host take turns on this one's core.
 	RanksPerCore int
-	// Spread says that the whole job is on one oversubscribed host. The ranks then spread
-	// themselves evenly over its cores, each choosing by its Rank.
-	Spread bool
-	Rank   int
+	// Rank and Ranks are set if the whole job is on one oversubscribed host. The ranks then
+	// spread themselves evenly over its cores.
+	Rank, Ranks int
 	// SpareProcessor raises GOMAXPROCS from 1 to 2, from Start until Join.
 	SpareProcessor bool
 	// Exits says that the process ends after Join, which then need not lower GOMAXPROCS.
@@ -76,6 +75,7 @@ type Driver struct {
 	parking     parking
 	burst       burst
 	cpu         cpuYielder
+	home        home
 	idlePolls   int  // calls of Poll since one did something
 	allocations uint // calls of NoteAllocation
 
@@ -111,6 +111,9 @@ func New(cfg Config) (*Driver, error) {
 		if !host.Yields {
 			d.cfg.Spin = 0 // sleeping is the only way to let the peer run
 		}
+	}
+	if cfg.Ranks > 0 {
+		d.home = newHome(cfg)
 	}
 	var err error
 	d.timer, err = cfg.NewTimer(d.expire)

@@ -110,11 +110,6 @@ func (d *Driver) occupySpareIfSteady(now time.Duration) {
 	switch {
 	case s.occupied:
 		s.postponements++
-		if s.postponements == 1 && d.cfg.Spread {
-			// The poller may have changed thread at each sleep, and now keeps this one. The
-			// kernel is slow to even out processes that keep yielding to each other.
-			host.MoveTo(d.cfg.Rank)
-		}
 	case s.timer != nil && now-s.pollingSince >= s.occupyDelay && !d.timerExpired.Load() && s.present():
 		s.occupied, s.postponements = true, 0
 		s.timer.Occupy()

@@ -200,6 +200,7 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	if worked || ranksAreGoroutines || d.maySpin() && idle < spinBeforeYield {
 		return true
 	}
+	d.home.visit(now)
 	ceded, yielded := d.cpu.yield()
 	w.idleSince += ceded // which has not been spent on spinning
 	return yielded
