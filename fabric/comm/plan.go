@@ -47,7 +47,9 @@ func (p *plan) refuse(err error) {
 
 func (p *plan) setRoot(t *Team, root int) {
 	p.Root = root
-	p.refuse(t.core().CheckRank("root", root))
+	if !t.core().Has(root) {
+		p.refuse(t.core().CheckRank("root", root))
+	}
 }
 
 // checkEqual checks that two buffers, given by name and length, are as long as each other.

@@ -53,8 +53,41 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	x.begin(ctx, s.called, p)
 	x.tag = s.tagOf(p, s.called)
 	s.called++
-	defer s.endCollectiveAndUnlock()
+	if p.Op == nil {
+		x.runAlgorithm(p)
+	} else {
+		x.runReduction(p)
+	}
+	if x.err != nil || !s.endsQuietly() {
+		return x.finishAndUnlock()
+	}
+	s.turn++
+	x.ctx, x.combiner = nil, nil
+	s.worker.Unlock()
+	return nil
+}
+
+// runReduction is runAlgorithm for a plan whose Op may panic.
+func (x *Exchange) runReduction(p *Plan) {
+	defer func() {
+		if x.unlocked {
+			x.state.endCollective()
+			x.state.worker.Unlock()
+		}
+	}()
 	x.runAlgorithm(p)
+}
+
+// endsQuietly reports whether passTurn and endCollective would find nobody to wake, and nothing to start or free.
+func (s *teamState) endsQuietly() bool {
+	return s.called == s.turn+1 && s.turnPassed.Empty() && s.brokenFrom == unbroken && s.exchange.borrowed == nil &&
+		!s.team.RemovedLocked() && !s.worker.Stopped()
+}
+
+func (x *Exchange) finishAndUnlock() error {
+	s := x.state
+	defer s.worker.Unlock()
+	defer s.endCollective()
 	if x.err != nil {
 		return x.finishFailed()
 	}
@@ -65,11 +98,6 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 func runAndUnlock(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error {
 	defer t.Worker().Unlock()
 	return RunLocked(ctx, t, p, body)
-}
-
-func (s *teamState) endCollectiveAndUnlock() {
-	s.endCollective()
-	s.worker.Unlock()
 }
 
 // isRoutine reports whether a collective has nothing to wait for, set up, check or report.
