@@ -46,7 +46,7 @@ func mixOfCollectives(t testing.TB, ctx context.Context, team *comm.Team) {
 	var requests []*comm.Request
 	var got, want [][]int
 	for round := range scaled(400) {
-		block, root := []int{0, 1, 3, 20, 100, 3000}[shared.IntN(6)], shared.IntN(size)
+		block, root := []int{0, 1, 3, 20, 100, 3000, 9000}[shared.IntN(7)], shared.IntN(size)
 		vector := func(n int, element func(i int) int) []int {
 			v := make([]int, n)
 			for i := range v {
@@ -102,7 +102,11 @@ func mixOfCollectives(t testing.TB, ctx context.Context, team *comm.Team) {
 	}
 }
 
-func TestSchedulesMixWithOtherCollectives(t *testing.T) { unchecked(t, 5, mixOfCollectives) }
+func TestSchedulesMixWithOtherCollectives(t *testing.T) {
+	for name, size := range map[string]int{"two members": 2, "five members": 5} {
+		t.Run(name, func(t *testing.T) { unchecked(t, size, mixOfCollectives) })
+	}
+}
 
 func TestAScheduleAdvancesWhateverTheProgramDoes(t *testing.T) {
 	t.Setenv("WEFT_SPIN", "0")

@@ -6,8 +6,9 @@ import "github.com/weft-hpc/weft/internal/bufpool"
 // by any goroutine. While it records, it is the member's [Exchange]. Its zero value is ready for
 // [Schedule.Record], and it may be used again after [Schedule.Release].
 type Schedule struct {
-	steps []step
-	next  int // the step to take
+	stepper Stepper
+	steps   []step
+	next    int // the step to take
 
 	buffers []*bufpool.Buffer // all the scratch that the steps use
 	lent    int               // how many of those the algorithm has asked for
@@ -63,9 +64,10 @@ const (
 	consume
 )
 
-// Record records an algorithm, which calls one of m's collectives.
-func (s *Schedule) Record(m *Member, algorithm func()) {
-	s.member, s.algorithm, s.segment = m, algorithm, m.Segment
+// Record records an algorithm, which calls one of m's collectives, for x to take. If the first
+// step starts a round, it is taken at once.
+func (s *Schedule) Record(m *Member, x Stepper, algorithm func()) {
+	s.member, s.stepper, s.algorithm, s.segment = m, x, algorithm, m.Segment
 	if m.SpansHosts() {
 		s.segment = m.hosts.local.Segment
 	}
@@ -90,7 +92,8 @@ func (s *Schedule) record() {
 }
 
 // Advance takes the steps that need no waiting, and reports whether it has taken the last.
-func (s *Schedule) Advance(x Stepper) (done bool) {
+func (s *Schedule) Advance() (done bool) {
+	x := s.stepper
 	for ; s.next < len(s.steps); s.next++ {
 		if x.Failed() || !s.take(&s.steps[s.next], x) {
 			return false
@@ -175,6 +178,9 @@ func (s *Schedule) Copy(dst, src []byte) int {
 
 func (s *Schedule) RunRound(data []byte) bool {
 	s.add(step{action: startRound, src: data})
+	if len(s.steps) == 1 && s.next == 0 { // the rest is then recorded while the data crosses between the cores
+		s.Advance()
+	}
 	s.add(step{action: awaitRound})
 	return true
 }

@@ -40,9 +40,9 @@ func (tm team) call(m *algorithm.Member, collective func()) {
 	}
 	var schedule algorithm.Schedule
 	x := &stepper{port: m.Exchange.(*port)}
-	schedule.Record(m, collective)
+	schedule.Record(m, x, collective)
 	for done := false; !done && !x.Failed(); {
-		done = schedule.Advance(x)
+		done = schedule.Advance()
 	}
 	schedule.Release()
 }

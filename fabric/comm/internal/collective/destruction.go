@@ -80,14 +80,14 @@ func (d *destruction) startWave(ctx context.Context) bool {
 		return false
 	}
 	x.counts = t.CountsLocked()
-	d.wave.Record(&x.Member, x.sumCounts)
+	d.wave.Record(&x.Member, x, x.sumCounts)
 	d.next = (*destruction).finishWave
 	return true
 }
 
 func (d *destruction) finishWave(ctx context.Context) bool {
 	x := d.state.teardown
-	for !d.wave.Advance(x) && !x.Failed() {
+	for !d.wave.Advance() && !x.Failed() {
 		if !d.wait(ctx, &x.waiters, x.TransfersFinished) {
 			return false
 		}

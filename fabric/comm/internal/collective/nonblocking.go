@@ -75,7 +75,7 @@ func (c *nonBlocking) runBlocking() {
 	err := s.team.Wrap(c.plan.Kind.String(), errOpPanicked) // which stands if execute does not return
 	defer func() { c.finish(err) }()
 	var body func(*Exchange)
-	if c.plan.Op != nil && !s.checked && c.plan.isShort() {
+	if c.plan.Op != nil && !s.checked && s.isShort(&c.plan) {
 		body = func(x *Exchange) {
 			x.identify(c.plan.Op) // so that later ones can be schedules
 			x.runAlgorithm(&c.plan)

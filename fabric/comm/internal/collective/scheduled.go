@@ -11,10 +11,14 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 )
 
-// maxScheduled is the longest buffer of a schedule, which is combined in about a microsecond.
-const maxScheduled = 16 << 10
+// maxScheduled is the longest buffer of a schedule, whose steps then hold up a poll for no longer
+// than a chunk of a long message does.
+const maxScheduled = 256 << 10
 
-func (p *Plan) isShort() bool { return max(len(p.Dst), len(p.Src)) <= maxScheduled }
+// isShort also keeps within the team's cap on scratch, of which a schedule takes more for each piece.
+func (s *teamState) isShort(p *Plan) bool {
+	return max(len(p.Dst), len(p.Src)) <= min(maxScheduled, max(s.scratchLimit/4, minScratch))
+}
 
 // scheduled is an Exchange's state for such a collective.
 type scheduled struct {
@@ -30,7 +34,7 @@ type scheduled struct {
 // trySchedule starts a collective as a schedule, and reports false if it cannot be one.
 func (s *teamState) trySchedule(c *nonBlocking) bool {
 	x, p := s.exchange, &c.plan
-	if x == nil || !x.placed || s.checked || !p.isShort() || s.countsTowardsSegment(p) {
+	if x == nil || !x.placed || s.checked || !s.isShort(p) || s.countsTowardsSegment(p) {
 		return false
 	}
 	x.prefetch(p)
@@ -46,7 +50,7 @@ func (s *teamState) trySchedule(c *nonBlocking) bool {
 		r.exchange, r.algorithm, r.wait.Describe = x, r.runAlgorithm, x.awaited
 	}
 	r.call = c
-	r.schedule.Record(&x.Member, r.algorithm)
+	r.schedule.Record(&x.Member, x, r.algorithm)
 	r.resume()
 	if r.call != nil {
 		r.waiting = true
@@ -65,7 +69,7 @@ func (r *scheduled) resume() {
 	}
 	x, c := r.exchange, r.call
 	r.resuming = true
-	done := r.schedule.Advance(x)
+	done := r.schedule.Advance()
 	if x.err != nil {
 		x.state.fail(c.seq, c.plan.Kind, x.err)
 		done = x.active.Empty()
