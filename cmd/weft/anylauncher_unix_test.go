@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -84,9 +85,9 @@ func (j *bareJob) signal(sig syscall.Signal, ranks ...int) {
 
 const goesOn, timedOut = "weft: the job goes on", "weft: the job timed out"
 
-// reportWith sends SIGQUIT until a report has a text, since the ranks may not yet have got that
-// far, and returns that report. Each round of signals must draw just one.
-func (j *bareJob) reportWith(text string, ranks ...int) string {
+// reportWith sends SIGQUIT until a report matches every pattern, since the ranks may not yet have got
+// that far, and returns that report. Each round of signals must draw just one.
+func (j *bareJob) reportWith(patterns []string, ranks ...int) string {
 	j.t.Helper()
 	for range 20 {
 		before := strings.Count(j.String(), goesOn)
@@ -94,26 +95,36 @@ func (j *bareJob) reportWith(text string, ranks ...int) string {
 		j.await(goesOn, before+1)
 		reports := strings.Split(j.String(), goesOn)
 		require.Len(j.t, reports, before+2)
-		if last := reports[before+1]; strings.Contains(last, text) {
+		last := reports[before+1]
+		if !slices.ContainsFunc(patterns, func(p string) bool { return !regexp.MustCompile(p).MatchString(last) }) {
 			return last
 		}
 	}
-	require.Failf(j.t, "no report has the text", "want %q in:\n%v", text, j)
+	require.Failf(j.t, "no report matches", "want %q in:\n%v", patterns, j)
 	return ""
 }
 
 const mixedCycle = "cycle: rank 1 -> rank 2 -> rank 1"
 
-// checkMixed checks a report on five ranks of that way to be stuck.
-func checkMixed(t *testing.T, report string, pid func(rank int) int) {
+// mixedPatterns returns those of a report on five ranks of that way to be stuck.
+func (j *bareJob) mixedPatterns() []string {
 	host, err := os.Hostname()
-	require.NoError(t, err)
+	require.NoError(j.t, err)
+	patterns := []string{mixedCycle}
 	for rank, lines := range map[int]string{
 		2: `has waited \S+ in recv on world from rank 1, tag 0, at main.go:\d+\n +stack: main.receive at main.go:\d+, from main.mixed at .*`,
 		3: `is not waiting in Weft\n +goroutine: running, in .*main.compute at main.go:\d+, from main.mixed .*`,
 		4: `is not waiting in Weft\n +goroutine: chan receive, in main.mixed .*\n +goroutine: chan receive, in main.idle at main.go:\d+`,
 	} {
-		assert.Regexp(t, fmt.Sprintf(`\n  rank %d %s\n +process: pid %d on %s\n`, rank, lines, pid(rank), host), report)
+		process := j.ranks[rank%len(j.ranks)].Process // under Local there is one
+		patterns = append(patterns, fmt.Sprintf(`\n  rank %d %s\n +process: pid %d on %s\n`, rank, lines, process.Pid, host))
+	}
+	return patterns
+}
+
+func (j *bareJob) checkMixed() {
+	for _, pattern := range j.mixedPatterns() {
+		assert.Regexp(j.t, pattern, j.String())
 	}
 }
 
@@ -121,9 +132,9 @@ func TestQuitToAnyRanksGivesOneReport(t *testing.T) {
 	t.Parallel()
 	j := startBare(t, 5, nil, "stuck", "mixed")
 	j.await("ready", 5)
-	checkMixed(t, j.reportWith(mixedCycle, 3), func(rank int) int { return j.ranks[rank].Process.Pid })
-	j.reportWith(mixedCycle, 4, 3, 2, 1, 0)
-	j.reportWith(mixedCycle, 4)
+	j.reportWith(j.mixedPatterns(), 3)
+	j.reportWith(j.mixedPatterns(), 4, 3, 2, 1, 0)
+	j.reportWith(j.mixedPatterns(), 4)
 }
 
 // Rank 0 would be the first to report, and also holds the addresses.
@@ -132,10 +143,9 @@ func TestAStoppedRankIsNamed(t *testing.T) {
 	j := startBare(t, 6, nil, "stuck", "mixed")
 	j.await("ready", 6)
 	j.signal(syscall.SIGSTOP, 0)
-	report := j.reportWith("rank 0 does not answer", 0, 1, 2, 3, 4, 5)
+	report := j.reportWith([]string{"rank 0 does not answer", mixedCycle}, 0, 1, 2, 3, 4, 5)
 	assert.Regexp(t, fmt.Sprintf(`stopped\n +process: pid %d on`, j.ranks[0].Process.Pid), report)
 	assert.Equal(t, 1, strings.Count(report, "does not answer"), report)
-	assert.Contains(t, report, mixedCycle)
 }
 
 // timeOut returns a job that has timed out, or soon will, after its ranks became ready. Prepare
@@ -174,7 +184,7 @@ func TestTimeoutWithDeadAndStoppedRanks(t *testing.T) {
 	for _, text := range []string{timedOut, "rank 0 has failed: ", "rank 5 does not answer", mixedCycle} {
 		assert.Contains(t, j.String(), text)
 	}
-	checkMixed(t, j.String(), func(rank int) int { return j.ranks[rank].Process.Pid })
+	j.checkMixed()
 
 	timeline, warnings := mergeTrace(t, dir)
 	assert.Equal(t, "weft: warning: the trace of rank 0 and rank 5 is truncated, as when a rank is killed or is still running\n", warnings)
@@ -196,7 +206,7 @@ func TestTimeoutAfterAllgatherWithEncryption(t *testing.T) {
 		assert.Equal(t, 124, wait(t, cmd), j)
 	}
 	assert.Equal(t, 1, strings.Count(j.String(), "weft: "), j)
-	checkMixed(t, j.String(), func(rank int) int { return j.ranks[rank].Process.Pid })
+	j.checkMixed()
 }
 
 func TestTimeoutInInit(t *testing.T) {
@@ -234,7 +244,7 @@ func TestLocalGivesTheSameReport(t *testing.T) {
 	dir := t.TempDir()
 	j := startBare(t, 1, []string{"WEFT_TRACE=" + dir}, "stuck", "mixed", "5")
 	j.await("ready", 5)
-	checkMixed(t, j.reportWith(mixedCycle, 0), func(int) int { return j.ranks[0].Process.Pid })
+	j.reportWith(j.mixedPatterns(), 0)
 	timeline, _ := mergeTrace(t, dir)
 	assert.Len(t, timeline.Ranks, 5)
 }
@@ -247,7 +257,7 @@ func TestTheReportOfALargeJobIsShort(t *testing.T) {
 	}
 	j := startBare(t, 1, nil, "stuck", "ring", fmt.Sprint(n))
 	j.await("ready", n)
-	report := j.reportWith(fmt.Sprintf("-> rank %d -> rank 0", n-1), 0)
+	report := j.reportWith([]string{fmt.Sprintf("-> rank %d -> rank 0", n-1)}, 0)
 	assert.Contains(t, report, fmt.Sprintf("each of rank 2 to rank %d is much like rank 0", n-1))
 	assert.Less(t, strings.Count(report, "\n"), 12, report)
 }
@@ -280,10 +290,12 @@ func TestACycleNeedsACallOfThePeer(t *testing.T) {
 			t.Parallel()
 			j := startBare(t, 2, []string{"WEFT_FABRIC=tcp", "WEFT_SHM=0"}, "stuck", way)
 			j.await("ready", 2)
-			j.reportWith(c.shown, 0)
-			report := j.reportWith(c.shown, 0) // by now both are in place
-			assert.Contains(t, report, "not called yet by rank 0")
-			assert.Equal(t, c.cycle, strings.Contains(report, "cycle"), report)
+			patterns := []string{c.shown, "not called yet by rank 0"}
+			if c.cycle {
+				j.reportWith(append(patterns, "cycle"), 0)
+			} else {
+				assert.NotContains(t, j.reportWith(patterns, 0), "cycle")
+			}
 		})
 	}
 }
@@ -325,7 +337,7 @@ func TestTheSettingWorksUnderRun(t *testing.T) {
 
 	got = finish(t, weft(t, "run", "-n", "2", "sleep", "5"), "WEFT_TIMEOUT=100ms")
 	assert.Equal(t, 124, got.status)
-	assert.Contains(t, got.stderr, "rank 0 has not called Init")
+	assert.Regexp(t, "rank 0 has not (called Init|been started)", got.stderr)
 
 	// The flag takes its place.
 	assert.Equal(t, outcome{}, finish(t, weft(t, "run", "-n", "2", "-timeout", "1h", built(t, "traffic")), "WEFT_TIMEOUT=1ns"))

@@ -64,6 +64,7 @@ func (j *Job) close(ctx context.Context) error {
 	w.Unlock()
 
 	w.Join()
+	j.beforeEnd()
 	j.atEnd()
 	// The launcher is told even after a failure or an interruption: this rank did not crash.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), launcherTimeout)

@@ -61,7 +61,8 @@ type Job struct {
 	lifetime   context.Context // ends when the worker stops
 	endLife    context.CancelFunc
 	done       chan struct{} // closed at the very end of Close
-	atEnd      func()        // see AtEnd
+	beforeEnd  func()        // see AtEnd
+	atEnd      func()
 
 	// The worker's lock guards the rest.
 	state       JobState
@@ -107,7 +108,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	j := &Job{
 		config: cfg, rank: id.Rank, size: id.Size, sharing: pace.Sharing, session: session, local: local, oneHost: oneHost,
 		logger: cfg.Logger.With("rank", id.Rank),
-		done:   make(chan struct{}), atEnd: func() {},
+		done:   make(chan struct{}), beforeEnd: func() {}, atEnd: func() {},
 		failed: map[int]*fabric.PeerError{}, hearsay: map[int]bool{}, suspects: map[int]bool{}, announced: map[int]bool{},
 	}
 	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}, fragments: map[int][]byte{}}

@@ -121,6 +121,7 @@ func (j *Job) exit(reason error, code int) {
 
 // reportEnd comes just before the process exits.
 func (j *Job) reportEnd(reason error) {
+	j.beforeEnd()
 	fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n", j.rank, reason)
 	if j.timeline != nil { // it does not change after Init, so this needs no lock
 		j.worker.Lock() // for good, so that nothing is recorded after the end

@@ -25,9 +25,9 @@ func (j *Job) EndTimelineLocked() {
 	}
 }
 
-// AtEnd has f called when the rank closes or aborts, before it tells the launcher, which may
-// then end the process. It is for Init.
-func (j *Job) AtEnd(f func()) { j.atEnd = f }
+// AtEnd has two functions called when the rank closes or aborts: first before it prints any reason, and
+// last before it tells the launcher, which may then end the process. It is for Init.
+func (j *Job) AtEnd(first, last func()) { j.beforeEnd, j.atEnd = first, last }
 
 // MarkLocked puts a change to the team on the timeline, if there is one.
 func (t *Team) MarkLocked(name string) {

@@ -30,9 +30,10 @@ const (
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job   *core.Job
-	node  *gather.Node
-	ender atomic.Int32 // zero, byProgram or byTimeout
+	job    *core.Job
+	node   *gather.Node
+	ender  atomic.Int32 // zero, byProgram or byTimeout
+	unsent atomic.Int32 // the messages of startSend that the fabric has yet to get
 
 	// The worker's lock guards the rest.
 	watch    *Watch        // nil until the rank has joined it
@@ -48,7 +49,7 @@ func InstallLocked(j *core.Job) {
 	f, w, world := &feature{job: j}, j.Worker(), j.World()
 	f.node = gather.NewNode(gather.Config{
 		Rank: world.Rank(), Size: world.Size(),
-		Send:     func(to int, message []byte) { go f.send(to, message) }, // a rank may be stuck with the lock held
+		Send:     f.startSend,
 		Describe: f.describe,
 		End:      f.endWithOthers,
 	})
@@ -90,7 +91,14 @@ func (f *feature) canReachLocked(rank int) bool {
 	return f.job.PeersListenLocked() && f.job.World().CheckAliveLocked(rank) == nil
 }
 
+// startSend does not wait, since the rank may be stuck with the lock held.
+func (f *feature) startSend(to int, message []byte) {
+	f.unsent.Add(1)
+	go f.send(to, message)
+}
+
 func (f *feature) send(to int, message []byte) {
+	defer f.unsent.Add(-1)
 	w := f.job.Worker()
 	w.Lock()
 	defer w.Unlock()

@@ -27,6 +27,7 @@ const (
 	relayTime  = 100 * time.Millisecond
 	abortDelay = 300 * time.Millisecond
 	exitDelay  = 700 * time.Millisecond
+	sendTime   = time.Second     // bounds the wait for the lock, to tell the others to end
 	leaveTime  = 2 * time.Second // bounds the wait for the launcher
 )
 
@@ -118,8 +119,12 @@ func (f *feature) endWithOthers() {
 	os.Exit(waits.StatusTimeout)
 }
 
-// holdCalls returns after a time, with the program's calls held for good.
+// holdCalls returns after a time, with the program's calls held for good. That would hold the word to
+// the other ranks too, so the time starts when that has gone.
 func (f *feature) holdCalls(d time.Duration) {
+	for left := sendTime; f.unsent.Load() > 0 && left > 0; left -= time.Millisecond {
+		time.Sleep(time.Millisecond)
+	}
 	time.AfterFunc(relayTime, f.job.Worker().Lock)
 	time.Sleep(d)
 }

@@ -95,10 +95,7 @@ func (w *Watch) Join(ctx context.Context, j *core.Job) error {
 		}
 	}
 	if !w.local {
-		j.AtEnd(func() {
-			f.yieldToTimeout()
-			w.stopProfiles()
-		})
+		j.AtEnd(f.yieldToTimeout, w.stopProfiles)
 		go func() {
 			<-j.Done()
 			w.Stop()
