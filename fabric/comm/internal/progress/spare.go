@@ -31,8 +31,9 @@ const (
 	worthwhilePostponements = 4
 
 	// With two threads on one core a garbage collection takes some thirty switches more,
-	// which doubles the cost of a small one. Ballast is heap that is never touched, and
-	// has a program with a small heap collect a third as often.
+	// which doubles the cost of a small one. Ballast is heap that is never used, and
+	// has a program with a small heap collect a third as often. It is allocated in Init, since
+	// a program that watched its heap would take it for a leak at any later time.
 	ballastSize = 8 << 20
 )
 
@@ -47,7 +48,7 @@ type occupier interface {
 // A spareProcessor is the processor that the driver has added. The zero value is none.
 type spareProcessor struct {
 	added    bool
-	ballast  *[]byte
+	ballast  []byte
 	oldSlice time.Duration // the threads' former time slice, if that has been changed
 	timer    occupier      // nil if the processor cannot be occupied
 
@@ -62,18 +63,10 @@ func addSpareProcessor(t Timer, sharing Sharing) spareProcessor {
 	s.timer, _ = t.(occupier)
 	if sharing == Dedicated { // otherwise the switches between ranks cost far more than these save
 		s.oldSlice = host.SetTimeSlice(timeSlice)
-		s.ballast = newBallast()
+		s.ballast = make([]byte, ballastSize)
 	}
 	runtime.GOMAXPROCS(2)
 	return s
-}
-
-// newBallast returns a slice that is allocated after the program's first collection. Allocating it
-// now would start one, in a program that might otherwise have none.
-func newBallast() *[]byte {
-	ballast, garbage := new([]byte), new(*byte)
-	runtime.AddCleanup(garbage, func(b *[]byte) { *b = make([]byte, ballastSize) }, ballast)
-	return ballast
 }
 
 // present reports whether the processor was added, and the program has not set GOMAXPROCS
