@@ -19,7 +19,7 @@ type Config struct {
 	// CrossCopy lets this process and its peers copy to and from each other's memory.
 	CrossCopy bool
 
-	// CacheHints lets the link prefetch cache lines for write, and use streaming stores.
+	// CacheHints lets the link prefetch cache lines, and use streaming stores.
 	// Without it, the link makes only plain stores and times none of them.
 	CacheHints bool
 }

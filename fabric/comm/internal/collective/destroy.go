@@ -25,10 +25,7 @@ func Destroy(ctx context.Context, t *core.Team) error {
 	d := &destruction{state: s, seq: s.called, hasHandlers: hasHandlers, next: (*destruction).takeTurn}
 	s.called++
 
-	j.BeginTaskLocked()
-	finished := d.run(ctx)
-	j.EndTaskLocked()
-	if finished {
+	if d.run(ctx) {
 		return d.err
 	}
 

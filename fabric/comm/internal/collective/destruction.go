@@ -31,8 +31,11 @@ type destruction struct {
 	err      error // the result
 }
 
-// run takes the steps that remain, and reports whether it has taken the last.
+// run takes the steps that remain, and reports whether it has taken the last. Close waits for it.
 func (d *destruction) run(ctx context.Context) (finished bool) {
+	j := d.state.team.Job()
+	j.BeginTaskLocked()
+	defer j.EndTaskLocked()
 	for d.next != nil {
 		if !d.next(d, ctx) {
 			return false

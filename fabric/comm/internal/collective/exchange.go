@@ -190,11 +190,10 @@ func (x *Exchange) TransfersFinished() bool { return x.active.Empty() }
 
 // WaitUntil waits for something that the fabric's progress brings about, and reports
 // whether the collective goes on.
-func (x *Exchange) WaitUntil(done func() bool) bool { return x.waitOn(&x.state.worker.Activity, done) }
-
-func (x *Exchange) waitOn(q *progress.Queue, done func() bool) bool {
+func (x *Exchange) WaitUntil(done func() bool) bool {
+	w := x.state.worker
 	over := func() bool { return x.err != nil || done() }
-	if err := x.state.worker.WaitUntil(x.ctx, q, over, x.awaited); err != nil {
+	if err := w.WaitUntil(x.ctx, &w.Activity, over, x.awaited); err != nil {
 		x.Abort(err)
 	}
 	return x.err == nil

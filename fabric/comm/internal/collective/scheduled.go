@@ -15,7 +15,7 @@ import (
 // than a chunk of a long message does.
 const maxScheduled = 256 << 10
 
-// isShort also keeps within the team's cap on scratch, of which a schedule takes more for each piece.
+// isShort also heeds the team's cap on scratch, since a schedule reuses none from one piece to the next.
 func (s *teamState) isShort(p *Plan) bool {
 	return max(len(p.Dst), len(p.Src)) <= min(maxScheduled, max(s.scratchLimit/4, minScratch))
 }

@@ -18,8 +18,8 @@ const homeCheckTime = 200 * time.Microsecond
 // A home is a rank's core. The zero value is none.
 type home struct {
 	core int
-	// With crowd threads that want to run, every core has a rank whose home it is. With fewer, going
-	// home might leave a core idle.
+	// If crowd ranks want to run, every core is the home of one. With fewer, going home might leave a
+	// core idle. The kernel's count has the host's other threads too.
 	crowd     int
 	checkedAt time.Duration
 }

@@ -200,7 +200,9 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	if worked || ranksAreGoroutines || d.maySpin() && idle < spinBeforeYield {
 		return true
 	}
-	d.home.visit(now)
+	if d.cpu.contention > 0 { // a rank that has a core to itself is best left there
+		d.home.visit(now)
+	}
 	ceded, yielded := d.cpu.yield()
 	w.idleSince += ceded // which has not been spent on spinning
 	return yielded
