@@ -26,7 +26,7 @@ func TestRecovery(t *testing.T) {
 // solveThrough starts the example, and calls fail while its first rank is stopped, so that it cannot
 // finish first. It returns the job, and the checksum that is due.
 func solveThrough(t *testing.T, places []*host, fail func(job)) (job, string) {
-	args := []string{static(t, "resilient"), "-size", "24", "-steps", "4000", "-every", "100"}
+	args := []string{static(t, "resilient"), "-size", "24", "-steps", "10000", "-every", "100"}
 	want := checksum.FindString(places[0].run(args...))
 	require.NotEmpty(t, want)
 	j := meet(places, slices.Concat(keepingGoing, impatient, []string{"WEFT_CONNECT_TIMEOUT=5s"}), args...)

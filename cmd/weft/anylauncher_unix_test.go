@@ -7,7 +7,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/proctest"
 	"github.com/weft-hpc/weft/internal/report/trace/tracetest"
 )
 
@@ -48,10 +48,7 @@ func (j *bareJob) String() string {
 
 // startBare starts n processes of a program, which meet on loopback.
 func startBare(t *testing.T, n int, env []string, program string, args ...string) *bareJob {
-	path := built(t, program)
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, l.Close())
+	path, address := built(t, program), proctest.FreeAddress(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	j := &bareJob{t: t}
@@ -59,7 +56,7 @@ func startBare(t *testing.T, n int, env []string, program string, args ...string
 		cmd := exec.CommandContext(ctx, path, args...)
 		cmd.Env = slices.Concat(os.Environ(), []string{
 			"GORACE=atexit_sleep_ms=0 halt_on_error=1", "WEFT_SECRET=" + t.Name(),
-			fmt.Sprint("WEFT_ADDR=", l.Addr()), fmt.Sprint("WEFT_SIZE=", n), fmt.Sprint("WEFT_RANK=", rank),
+			"WEFT_ADDR=" + address, fmt.Sprint("WEFT_SIZE=", n), fmt.Sprint("WEFT_RANK=", rank),
 		}, env)
 		cmd.Stdout, cmd.Stderr = j, j
 		require.NoError(t, cmd.Start())

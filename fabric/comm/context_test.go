@@ -182,9 +182,13 @@ func TestRecoveriesLeaveMemoryFlat(t *testing.T) {
 			return heapInUse(t, ctx, world)
 		}
 		before := cycle(100)
-		require.Less(t, cycle(fullOr(70_000, scaled(2000)))-before, 64<<10)
+		require.Less(t, cycle(fullOr(70_000, scaled(2000)))-before, runtimeGrowth)
 	}, roomForTeams(8))
 }
+
+// runtimeGrowth bounds the threads and dead goroutines that Go keeps, which on a busy machine reach
+// 50 KiB. A team that leaked would add several times as much, even with -short.
+const runtimeGrowth = 128 << 10
 
 // heapInUse is what the whole process holds, once every rank has come here.
 func heapInUse(t testing.TB, ctx context.Context, world *comm.Team) int {
@@ -208,6 +212,6 @@ func TestDupDestroyCyclesLeaveMemoryFlat(t *testing.T) {
 			return heapInUse(t, ctx, world)
 		}
 		before := cycle(100)
-		require.Less(t, cycle(fullOr(100_000, scaled(3000)))-before, 32<<10)
+		require.Less(t, cycle(fullOr(100_000, scaled(3000)))-before, runtimeGrowth)
 	})
 }

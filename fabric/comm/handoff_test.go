@@ -194,6 +194,8 @@ func TestADeathOfAProducer(t *testing.T) {
 	require.NoError(t, comm.Bcast(ctx, world, buf, 1))
 	require.Equal(t, 1, buf[0])
 	require.ErrorContains(t, comm.Bcast(ctx, world, buf, 1), "rank 1 failed")
+	// Rank 0 may have only rank 2's word for the death so far, which does not stop a producer.
+	require.ErrorIs(t, errorOf(comm.Recv[byte](ctx, world, nil, 1, 0)), comm.ErrPeerFailed)
 	require.ErrorContains(t, comm.Reduce(ctx, other, buf, buf, comm.Sum, 1), "rank 1 failed")
 	require.ErrorIs(t, job.Close(ctx), comm.ErrPeerFailed)
 }

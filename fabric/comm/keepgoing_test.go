@@ -3,7 +3,6 @@ package comm_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"testing"
 
@@ -29,10 +28,7 @@ func TestSurvivorsOfRankZeroConnect(t *testing.T) {
 	const n = 6
 	eachFabric(t, processFabrics(), func(t *testing.T, name string) {
 		if !proctest.IsRank() {
-			l, err := net.Listen("tcp", "127.0.0.1:0")
-			require.NoError(t, err)
-			require.NoError(t, l.Close())
-			outliveRankZero(t, n, "WEFT_ADDR="+l.Addr().String(), "WEFT_SECRET=a test's", fmt.Sprint("WEFT_SIZE=", n), "WEFT_KEEP_GOING=1")
+			outliveRankZero(t, n, "WEFT_ADDR="+proctest.FreeAddress(t), "WEFT_SECRET=a test's", fmt.Sprint("WEFT_SIZE=", n), "WEFT_KEEP_GOING=1")
 			return
 		}
 		t.Setenv("WEFT_RANK", os.Getenv("PMI_RANK"))

@@ -153,6 +153,7 @@ func TestRevocationGoesRoundTheDead(t *testing.T) {
 	withDeaths(t, 11, victims, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		switch rank := world.Rank(); rank {
 		case 0:
+			awaitCue(t, ctx, world, 1) // so that the two are connected
 			for len(world.Failed()) < len(victims)-1 {
 				_, _ = comm.Probe(ctx, world, comm.AnySource, 0)
 				world.Acknowledge()
@@ -161,6 +162,9 @@ func TestRevocationGoesRoundTheDead(t *testing.T) {
 			_, _ = world.Agree(interruptible(ctx), true) // which gives the news a moment to leave
 			killThisRank()
 		case 1, 6:
+			if rank == 1 {
+				cue(t, ctx, world, 0)
+			}
 			err := errorOf(comm.Probe(ctx, world, 7-rank, 0))
 			requireRevoked(t, err)
 			require.ErrorIs(t, err, comm.ErrPeerFailed, "the death that the revoker knew of")
