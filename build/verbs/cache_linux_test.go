@@ -70,7 +70,7 @@ func TestPersistentRequestIsRegisteredOnce(t *testing.T) {
 
 func TestWindowIsRegisteredOnce(t *testing.T) {
 	onPair(t, func(p pair) {
-		w, err := comm.NewWindow[byte](p.Context(), p.world, mebibyte/4)
+		w, err := comm.NewWindow[byte](p.Context(), p.world, mebibyte/2) // too long to be fetched early, into another buffer
 		require.NoError(p, err)
 		p.requireRegisteredOnce(20, 0, func() { p.transferChecked(w.Local(), 7) })
 		require.NoError(p, w.Free(p.Context()))
