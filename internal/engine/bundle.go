@@ -149,7 +149,7 @@ func (ep *endpoint) onBundle(bundle []byte) (more bool) {
 		if op := e.posted[k.Channel()].MatchOldest(k); op != nil && fits(op, payload) {
 			op.Peer, op.Tag = k.Source(), k.Tag()
 			e.completeEager(op, len(payload))
-			copyShort(op.Buf, payload)
+			link.CopyShort(op.Buf, payload)
 		} else {
 			e.receiveBundled(k, op, payload)
 		}
@@ -174,14 +174,4 @@ func (e *Engine) receiveBundled(k match.Key, op *fabric.Op, payload []byte) {
 	}
 	op.Peer, op.Tag = k.Source(), k.Tag()
 	e.receiveEager(op, payload)
-}
-
-// copyShort is copy, to a dst that is no shorter. Many messages are one number, for which the call
-// and the saving of registers around it would cost ten times as much as the move.
-func copyShort(dst, src []byte) {
-	if len(src) == 8 {
-		*(*[8]byte)(dst) = [8]byte(src)
-	} else {
-		copy(dst, src)
-	}
 }

@@ -71,7 +71,7 @@ func (ep *endpoint) Deliver(h link.Header, payload []byte) (more bool) {
 	op.Peer, op.Tag, e.latestSender = ep.peer, k.Tag(), ep.peer
 	ep.peerCredit -= creditFor(len(payload))
 	if fits(op, payload) {
-		copy(op.Buf, payload)
+		link.CopyShort(op.Buf, payload)
 		e.completeEager(op, len(payload))
 	} else {
 		e.receiveEager(op, payload)

@@ -74,7 +74,7 @@ func (e *Engine) Send(op *fabric.Op) bool {
 		return ep.sendCopied(op)
 	}
 	ep.countCopied(op, n)
-	copyShort(ep.addToBundle(match.Pack(&op.Envelope), n), op.Buf)
+	link.CopyShort(ep.addToBundle(match.Pack(&op.Envelope), n), op.Buf)
 	if ep.bundled == bundleMessages {
 		ep.sendBundle(true)
 	}

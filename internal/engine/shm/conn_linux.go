@@ -203,7 +203,7 @@ func (c *conn) Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool) 
 	if (got^word)&mask != 0 {
 		return 0, 0, false
 	}
-	copy(buf, rec.payload(n))
+	link.CopyShort(buf, rec.payload(n))
 	c.in.next += linesFor(n)
 	c.active = true
 	if c.in.mustRelease() && c.in.release() {

@@ -30,8 +30,13 @@ const (
 // lines, which processors fetch together.
 type padding [2 * lineSize]byte
 
+// The words that every message reads lie well inside their pages. The start of a page maps to the same
+// few places in the first-level cache as that of every other, and of every aligned buffer.
+const controlOffset, ringStateOffset = 26 * lineSize, 42 * lineSize
+
 // A controlPage is a rank's own page, which all its peers map.
 type controlPage struct {
+	_        [controlOffset]byte
 	doorbell atomic.Uint64 // a sender sets its bit when it writes to a ring that is not polled
 	_        padding
 	asleep   atomic.Bool // the rank has armed; the peer that clears this must wake it
@@ -39,6 +44,7 @@ type controlPage struct {
 
 // A ringState is the page in front of a ring's records.
 type ringState struct {
+	_         [ringStateOffset]byte
 	tail      atomic.Uint32 // the receiver has finished with the lines before this
 	wantsRoom atomic.Bool   // the sender is to be woken when tail moves
 	_         padding

@@ -78,7 +78,7 @@ func (r *ring) advance(lines uint32) {
 func (r *ring) draftShort(h link.Header, payload []byte) draft {
 	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
 	r.advance(1)
-	copy(d.record.short[:], payload)
+	link.CopyShort(d.record.short[:], payload)
 	return d
 }
 
