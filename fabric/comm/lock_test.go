@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -327,4 +328,34 @@ func BenchmarkLockQueue(b *testing.B) {
 			}))
 		})
 	}
+}
+
+// Another goroutine of the holder is in the middle of a long put when Free gives the lock away.
+func TestFreeReleasesALockOnlyAfterItsAccesses(t *testing.T) {
+	inProcess(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		const length = 4 << 20
+		w := windowOf[byte](t, ctx, world, length)
+		if world.Rank() == 1 {
+			awaitCue(t, ctx, world, 0)
+			require.NoError(t, w.Lock(ctx, 1))
+			require.NoError(t, w.Put(ctx, []byte{2}, 1, length-1))
+			require.NoError(t, w.Flush(ctx, 1))
+			awaitCue(t, ctx, world, 0)
+			assert.EqualValues(t, 2, w.Local()[length-1])
+			require.NoError(t, w.Free(ctx))
+			return
+		}
+		require.NoError(t, w.Lock(ctx, 1))
+		cue(t, ctx, world, 1)
+		var putter sync.WaitGroup
+		putter.Go(func() {
+			for zeros := make([]byte, length); w.Put(ctx, zeros, 1, 0) == nil; {
+				runtime.Gosched()
+			}
+			assert.NoError(t, comm.Send[byte](ctx, world, nil, 1, cueTag))
+		})
+		computeFor(moment)
+		require.NoError(t, w.Free(ctx))
+		putter.Wait()
+	})
 }

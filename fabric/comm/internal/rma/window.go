@@ -108,7 +108,7 @@ func (w *Window) Free(ctx context.Context) error {
 	if err := w.team.CheckNotShutLocked(); err != nil {
 		return w.team.Wrap(operation, err)
 	}
-	w.gate.Close()
+	w.drain() // or the next holder of a lock could meet an access of this rank's
 	w.freed = true
 	w.giveUpLocksLocked(errWindowFreed)
 	w.feature.unfreed[w.team]--
