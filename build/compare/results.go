@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -22,6 +23,31 @@ func (res results) everySample() series {
 		}
 	}
 	return all
+}
+
+// disturbedLoop is how much longer than usual a fixed loop takes on a core that is shared: one whose
+// other hardware thread the machine's host has given to somebody else. It is from 1.25 to 2.
+const disturbedLoop = 1.15
+
+// markDisturbed finds the samples that had a shared core. Each program has its own loop, whose usual
+// time is taken as that which a tenth of its samples beat.
+func (res results) markDisturbed() {
+	for contestant := range res.names {
+		var timed []*sample
+		for _, r := range res.rows {
+			for _, s := range res.samples[r][contestant] {
+				for i := range s {
+					if s[i].loop > 0 {
+						timed = append(timed, &s[i])
+					}
+				}
+			}
+		}
+		slices.SortFunc(timed, func(a, b *sample) int { return cmp.Compare(a.loop, b.loop) })
+		for _, s := range timed {
+			s.disturbed = s.loop > disturbedLoop*timed[len(timed)/10].loop
+		}
+	}
 }
 
 // A comparison is how a row stands at one speed. What is missing is NaN.

@@ -12,7 +12,7 @@ func rounds(speeds string, values ...float64) series {
 	lines := map[byte][2]float64{'n': {60, 70}, 'f': {280, 300}, 'm': {60, 300}}
 	var s series
 	for i, v := range values {
-		s = append(s, sample{i, v, lines[speeds[i]][0], lines[speeds[i]][1]})
+		s = append(s, sample{round: i, value: v, before: lines[speeds[i]][0], after: lines[speeds[i]][1]})
 	}
 	return s
 }
@@ -94,6 +94,17 @@ func TestASetupIsOutrunOnlyWithinOneSpeed(t *testing.T) {
 		res := results{samples: map[row][][]series{r: {{c.own, c.other}}}}
 		assert.Equal(t, c.want, res.outrun(r, entry{}), name)
 	}
+}
+
+func TestRoundsOnASharedCoreAreLeftOut(t *testing.T) {
+	r := sized(pair("shm"), "latency", 8)
+	ours, theirs := rounds("nnn", 1, 2, 2), rounds("nnn", 1, 1, 3)
+	ours[0].loop, ours[1].loop, ours[2].loop = 100, 150, 130
+	theirs[0].loop, theirs[1].loop, theirs[2].loop = 200, 210, 300 // the same core runs their loop more slowly
+	res := results{rows: []row{r}, names: []string{"Weft", "A"}, samples: map[row][][]series{r: {{ours}, {theirs}}}}
+	res.markDisturbed()
+	assert.Equal(t, comparison{row: r, speed: near, figures: []float64{1, 1}, ratio: 1, rounds: 1}, res.compare(r, near))
+	assert.Len(t, theirs.at(near), 2)
 }
 
 func TestMedianOfAnEvenCount(t *testing.T) {

@@ -70,6 +70,7 @@ func runRounds(ctx context.Context, all []contestant, rows []row, opt options, p
 				}
 			}
 		}
+		res.markDisturbed()
 		slices.Reverse(order)
 	}
 	return res, nil
@@ -114,7 +115,7 @@ func launch(ctx context.Context, rows []row, each time.Duration, env, argv []str
 		case r.timed:
 			samples = append(samples, sample{value: took.Seconds()})
 		case f.Unit == r.unit():
-			samples = append(samples, sample{value: f.Value, before: f.LineBefore, after: f.LineAfter})
+			samples = append(samples, sample{value: f.Value, before: f.LineBefore, after: f.LineAfter, loop: f.Loop})
 		default:
 			return nil, fmt.Errorf("asked for %q in %s, and got it in %s", r, r.unit(), f.Unit)
 		}

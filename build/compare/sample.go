@@ -12,7 +12,7 @@ import (
 type speed int
 
 const (
-	mixed speed = iota // unknown, or not the same throughout
+	mixed speed = iota // unknown, disturbed, or not the same throughout
 	near               // they shared a cache
 	far
 )
@@ -40,10 +40,13 @@ type sample struct {
 	round         int
 	value         float64
 	before, after float64 // the nanoseconds that a cache line took, or zero
+	loop          float64 // the most that the program's fixed loop took, or zero
+	disturbed     bool    // a core ran that loop slowly
 }
 
 func (s sample) speed() speed {
 	switch least, most := min(s.before, s.after), max(s.before, s.after); {
+	case s.disturbed:
 	case least >= farLine:
 		return far
 	case least > 0 && most < farLine:

@@ -43,7 +43,7 @@ func benchCommand(args []string) int {
 	parsedFlag(flags, &opt.plan.Sizes, bench.ParseSizes, "sizes", "use this `list` of message sizes, such as 8,64K or 1-4M, which doubles")
 	parsedFlag(flags, &opt.plan.Time, settings.ParseDuration, "time", fmt.Sprintf("measure each figure for this `duration` (default %v)", opt.plan.Time))
 	flags.BoolVar(&opt.plan.Separate, "separate", false, "time each call of a collective alone, after a barrier, with rank 0 as the root")
-	flags.BoolVar(&opt.plan.CacheLine, "cacheline", false, "time a bare cache line between ranks 0 and 1, before and after each figure (Linux)")
+	flags.BoolVar(&opt.plan.CacheLine, "cacheline", false, "time a bare cache line between ranks 0 and 1, and a fixed loop, before and after each figure (Linux)")
 	flags.BoolVar(&opt.json, "json", false, "print JSON, not a table")
 	flags.StringVar(&opt.profile, "cpuprofile", "", "write rank 0's CPU profile to `file`, and rank 1's to file.1")
 

@@ -1,6 +1,6 @@
 /* The twin of line.go. This is a part of twin.c, and uses its helpers. */
 
-enum { LINE_BATCHES = 15, LINE_ROUND_TRIPS = 100, LINE_SPINS = 1 << 14 };
+enum { TIMED_CALLS = 15, LINE_ROUND_TRIPS = 100, LINE_SPINS = 1 << 14 };
 
 static int64_t *line; /* the count of crossings, on ranks 0 and 1 if they time it */
 static int64_t turn;  /* the count at which this rank's turn comes */
@@ -47,11 +47,22 @@ static void take_own_core(cpu_set_t cores)
 
 static void pass_line(void)
 {
-	for (long spins = 1; __atomic_load_n(line, __ATOMIC_SEQ_CST) != turn; spins++)
-		if (spins % LINE_SPINS == 0)
-			sched_yield();
-	__atomic_store_n(line, turn + 1, __ATOMIC_SEQ_CST);
-	turn += 2;
+	for (int trip = 0; trip < LINE_ROUND_TRIPS; trip++) {
+		for (long spins = 1; __atomic_load_n(line, __ATOMIC_SEQ_CST) != turn; spins++)
+			if (spins % LINE_SPINS == 0)
+				sched_yield();
+		__atomic_store_n(line, turn + 1, __ATOMIC_SEQ_CST);
+		turn += 2;
+	}
+}
+
+static void fixed_loop(void)
+{
+	long a = 0, b = 0, c = 0, d = 0, e = 0, f = 0;
+	for (long i = 0; i < 4096; i++) {
+		d += a, e ^= b, f -= c, a += i, b ^= i, c -= i;
+		__asm__ volatile("" : "+r"(d), "+r"(e), "+r"(f)); /* so that the compiler keeps every step */
+	}
 }
 
 static int ascending(const void *a, const void *b)
@@ -60,20 +71,38 @@ static int ascending(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* Returns the nanoseconds that the line takes from one rank's core to the other's. */
-static double crossing(void)
+/* Returns nanoseconds. */
+static double median_time(void (*f)(void))
+{
+	double times[TIMED_CALLS];
+	for (int i = 0; i < TIMED_CALLS; i++) {
+		double start = now();
+		f();
+		times[i] = now() - start;
+	}
+	qsort(times, TIMED_CALLS, sizeof *times, ascending);
+	return times[TIMED_CALLS / 2] * 1e9;
+}
+
+/*
+ * Returns the nanoseconds that the line takes from one rank's core to the other's. On rank 0 it
+ * also raises *loop to those that the slower core takes for the fixed loop.
+ */
+static double time_cores(double *loop)
 {
 	cpu_set_t allowed;
 	require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "cannot learn this rank's cores");
 	take_own_core(allowed);
-	double batches[LINE_BATCHES];
-	for (int i = 0; i < LINE_BATCHES; i++) {
-		double start = now();
-		for (int trip = 0; trip < LINE_ROUND_TRIPS; trip++)
-			pass_line();
-		batches[i] = now() - start;
-	}
+	double crossing = median_time(pass_line) / (2 * LINE_ROUND_TRIPS);
+	double own = median_time(fixed_loop), other = 0;
+	if (rank == 1)
+		MPI_Send(&own, 1, MPI_DOUBLE, 0, TAG_LINE, WORLD);
+	else
+		MPI_Recv(&other, 1, MPI_DOUBLE, 1, TAG_LINE, WORLD, MPI_STATUS_IGNORE);
 	sched_setaffinity(0, sizeof allowed, &allowed);
-	qsort(batches, LINE_BATCHES, sizeof *batches, ascending);
-	return batches[LINE_BATCHES / 2] * 1e9 / (2 * LINE_ROUND_TRIPS);
+	if (own > *loop)
+		*loop = own;
+	if (other > *loop)
+		*loop = other;
+	return crossing;
 }

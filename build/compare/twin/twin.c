@@ -457,12 +457,12 @@ static void figure(const char *name, int size)
 	block = count > ranks ? count / ranks : 1;
 	out = aligned(bytes);
 	in = aligned(bytes);
-	double line_before = line ? crossing() : 0;
+	double loop = 0, line_before = line ? time_cores(&loop) : 0;
 	double value = b->everyone || rank < 2 ? b->run() : 0;
-	double line_after = line ? crossing() : 0;
+	double line_after = line ? time_cores(&loop) : 0;
 	if (rank == 0)
-		printf("{\"benchmark\": \"%s\", \"bytes\": %d, \"value\": %g, \"unit\": \"%s\", \"lineBefore\": %g, \"lineAfter\": %g}",
-		       name, bytes, value, b->unit, line_before, line_after);
+		printf("{\"benchmark\": \"%s\", \"bytes\": %d, \"value\": %g, \"unit\": \"%s\", \"lineBefore\": %g, \"lineAfter\": %g, \"loop\": %g}",
+		       name, bytes, value, b->unit, line_before, line_after, loop);
 	free(out);
 	free(in);
 	MPI_Barrier(WORLD);

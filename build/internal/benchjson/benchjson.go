@@ -22,8 +22,9 @@ type Figure struct {
 	Value      float64
 	Unit       string
 
-	// The nanoseconds that a cache line took to cross cores, or zero if it was not timed.
-	LineBefore, LineAfter float64
+	// The nanoseconds that a cache line took to cross cores, and the most that the program's
+	// fixed loop took. They are zero if they were not timed.
+	LineBefore, LineAfter, Loop float64
 }
 
 // Parse decodes a program's standard output.

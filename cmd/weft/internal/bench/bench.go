@@ -93,9 +93,10 @@ type Figure struct {
 	Value      float64 `json:"value"`
 	Unit       string  `json:"unit"`
 
-	// The nanoseconds that a cache line took to cross, if the plan asks.
+	// If the plan asks, the nanoseconds that a cache line took to cross, and the most that a fixed loop took.
 	LineBefore float64 `json:"lineBefore,omitempty"`
 	LineAfter  float64 `json:"lineAfter,omitempty"`
+	Loop       float64 `json:"loop,omitempty"`
 }
 
 // A Report is what "weft bench -json" prints.
@@ -115,7 +116,7 @@ type Plan struct {
 	// as the root. Otherwise calls follow each other at once.
 	Separate bool
 
-	// CacheLine has a bare cache line timed between ranks 0 and 1, before and after each figure.
+	// CacheLine has ranks 0 and 1 time a bare cache line between them, and a fixed loop, before and after each figure.
 	CacheLine bool
 }
 
@@ -186,14 +187,15 @@ func (r *rank) fill(b Benchmark, f *Figure) (err error) {
 		return nil
 	}
 	if r.line != nil {
-		if f.LineBefore, err = r.line.crossing(); err != nil {
+		if f.LineBefore, f.Loop, err = r.line.timeCores(); err != nil {
 			return err
 		}
 	}
 	if f.Value, err = b.run(r, *f); err != nil || r.line == nil {
 		return err
 	}
-	f.LineAfter, err = r.line.crossing()
+	crossing, loop, err := r.line.timeCores()
+	f.LineAfter, f.Loop = crossing, max(f.Loop, loop)
 	return err
 }
 

@@ -19,6 +19,8 @@ type line struct {
 	count *atomic.Int64 // of crossings: rank 0 makes it odd, and rank 1 even
 	next  int64         // the count at which this rank's turn comes
 	unmap func() error
+
+	loopResult int // keeps the compiler from leaving fixedLoop out
 }
 
 // shareLine has rank 0 make a file, which both ranks map.
@@ -51,31 +53,63 @@ func (r *rank) shareLine() (*line, error) {
 	return l, r.await(1)
 }
 
-// The line is timed in batches, whose median leaves out those that were interrupted.
-const lineBatches, lineRoundTrips = 15, 100
-
-// crossing returns the nanoseconds that the line takes from one rank's core to the other's.
-func (l *line) crossing() (_ float64, err error) {
+// timeCores returns the nanoseconds that the line takes from one rank's core to the other's, and
+// on rank 0 those that the slower core takes for a fixed loop.
+func (l *line) timeCores() (crossing, loop float64, err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	release, err := l.takeOwnCore()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
 
-	var batches [lineBatches]time.Duration
-	for i := range batches {
-		start := time.Now()
-		for range lineRoundTrips {
-			if err := l.pass(); err != nil {
-				return 0, err
-			}
-		}
-		batches[i] = time.Since(start)
+	const roundTrips = 100
+	batch, err := medianTime(func() error { return l.pass(roundTrips) })
+	if err != nil {
+		return 0, 0, err
 	}
-	slices.Sort(batches[:])
-	return float64(batches[lineBatches/2]) / (2 * lineRoundTrips), nil
+	loop, err = l.timeFixedLoop()
+	return batch / (2 * roundTrips), loop, err
+}
+
+// medianTime returns the nanoseconds that f takes, leaving out calls that were interrupted.
+func medianTime(f func() error) (float64, error) {
+	var times [15]time.Duration
+	for i := range times {
+		start := time.Now()
+		if err := f(); err != nil {
+			return 0, err
+		}
+		times[i] = time.Since(start)
+	}
+	slices.Sort(times[:])
+	return float64(times[len(times)/2]), nil
+}
+
+// timeFixedLoop returns on rank 0 the longer of the two ranks' times.
+func (l *line) timeFixedLoop() (float64, error) {
+	own, err := medianTime(l.fixedLoop)
+	if err != nil {
+		return 0, err
+	}
+	times := []float64{own}
+	if l.id == 1 {
+		return 0, comm.Send(l.ctx, l.world, times, 0, tagLine)
+	}
+	_, err = comm.Recv(l.ctx, l.world, times, 1, tagLine)
+	return max(own, times[0]), err
+}
+
+// fixedLoop keeps all of a core's adders busy. So it slows down, as a library's own code does,
+// while something else runs on the core's other hardware thread.
+func (l *line) fixedLoop() error {
+	var a, b, c, d, e, f int
+	for i := range 4096 {
+		a, b, c, d, e, f = a+i, b^i, c-i, d+a, e^b, f-c
+	}
+	l.loopResult = d + e + f
+	return nil
 }
 
 // takeOwnCore keeps rank 0's thread on its core, and rank 1's off it, until release is called.
@@ -102,18 +136,20 @@ func (l *line) takeOwnCore() (release func() error, err error) {
 // lineSpins is how many loads a rank makes before it yields, in case the two have only one core.
 const lineSpins = 1 << 14
 
-// pass waits for this rank's turn, and gives the other its own.
-func (l *line) pass() error {
-	for spins := 1; l.count.Load() != l.next; spins++ {
-		if spins%lineSpins != 0 {
-			continue
+// pass waits for this rank's turn and gives the other its own, so many times.
+func (l *line) pass(times int) error {
+	for range times {
+		for spins := 1; l.count.Load() != l.next; spins++ {
+			if spins%lineSpins != 0 {
+				continue
+			}
+			if err := l.ctx.Err(); err != nil {
+				return err
+			}
+			yield()
 		}
-		if err := l.ctx.Err(); err != nil {
-			return err
-		}
-		yield()
+		l.count.Store(l.next + 1)
+		l.next += 2
 	}
-	l.count.Store(l.next + 1)
-	l.next += 2
 	return nil
 }

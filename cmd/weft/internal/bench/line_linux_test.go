@@ -21,6 +21,7 @@ func TestTheLineIsTimedAroundEachFigure(t *testing.T) {
 	for _, f := range figures {
 		assert.Positive(t, f.LineBefore)
 		assert.Positive(t, f.LineAfter)
+		assert.Positive(t, f.Loop)
 	}
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)

@@ -25,7 +25,7 @@ func (t *Table) Add(b Benchmark, f Figure) {
 	}
 	fmt.Fprintf(t.W, "%-26s%10s", label, FormatValue(f.Value))
 	if f.LineBefore > 0 {
-		fmt.Fprintf(t.W, "   # cache line: %.0f ns before, %.0f after", f.LineBefore, f.LineAfter)
+		fmt.Fprintf(t.W, "   # cache line: %.0f ns before, %.0f after; fixed loop: %.0f ns", f.LineBefore, f.LineAfter, f.Loop)
 	}
 	fmt.Fprintln(t.W)
 }
