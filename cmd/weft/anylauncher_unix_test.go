@@ -134,6 +134,14 @@ func TestQuitToAnyRanksGivesOneReport(t *testing.T) {
 	j.reportWith(j.mixedPatterns(), 4)
 }
 
+func TestAnAwaitedNonBlockingCollectiveIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	j := startBare(t, 2, nil, "stuck", "ibarrier")
+	j.await("ready", 2)
+	report := j.reportWith([]string{"cycle: rank 0 -> rank 1 -> rank 0", `barrier on world, at main.go:\d+`}, 0)
+	assert.Equal(t, 1, strings.Count(report, "in barrier on world"), report)
+}
+
 // Rank 0 would be the first to report, and also holds the addresses.
 func TestAStoppedRankIsNamed(t *testing.T) {
 	t.Parallel()

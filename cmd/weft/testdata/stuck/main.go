@@ -19,6 +19,7 @@ func main() {
 	way := map[string]comm.Body{
 		"mixed": mixed, "ring": ring, "deaf ring": deafRing, "until interrupted": awaitInterrupt, "get": pollWindow,
 		"post": flood(slowHandler), "no handler": flood(nil), "stuck handler": flood(stuckHandler),
+		"ibarrier": awaitIbarrier,
 	}[os.Args[1]]
 	body := func(ctx context.Context, world *comm.Team) error {
 		if err := comm.Barrier(ctx, world); err != nil {
@@ -70,6 +71,15 @@ func ring(ctx context.Context, world *comm.Team) error {
 
 func deafRing(ctx context.Context, world *comm.Team) error {
 	return ring(context.WithoutCancel(ctx), world)
+}
+
+// Rank 0 waits for a barrier that it has started, while rank 1 waits for a message of rank 0's.
+func awaitIbarrier(ctx context.Context, world *comm.Team) error {
+	if world.Rank() == 1 {
+		return receive(ctx, world, 0)
+	}
+	_, err := comm.Ibarrier(world).Wait(ctx)
+	return err
 }
 
 func awaitInterrupt(ctx context.Context, _ *comm.Team) error {

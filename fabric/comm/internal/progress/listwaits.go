@@ -40,16 +40,22 @@ func (d *Driver) ListWaits() []waits.Wait {
 		d.letWaitersRun(pause)
 	}
 	d.listing = nil
+	awaited := map[waits.Collective]bool{}
+	for _, w := range list {
+		awaited[w.Collective] = true
+	}
 	for _, detached := range d.detached {
-		w := detached.Describe()
-		w.Age = clock() - detached.start
-		list = append(list, w)
+		if w := detached.Describe(); !awaited[w.Collective] {
+			w.Age = clock() - detached.start
+			list = append(list, w)
+		}
 	}
 	slices.SortStableFunc(list, func(a, b waits.Wait) int { return cmp.Compare(b.Age, a.Age) })
 	return list
 }
 
-// A DetachedWait is one that no goroutine makes, since polls drive the work. Reports count it like any other.
+// A DetachedWait is that of a collective which polls drive. Reports count it like any other, unless a
+// goroutine waits for the same collective.
 type DetachedWait struct {
 	Describe func() waits.Wait
 	start    time.Duration
@@ -58,7 +64,10 @@ type DetachedWait struct {
 
 // BeginDetached lists w until EndDetached.
 func (d *Driver) BeginDetached(w *DetachedWait) {
-	w.start, w.index = clock(), len(d.detached)
+	w.start, w.index = d.timerSetAt, len(d.detached) // while the timer runs, that is within a takeover time of now
+	if d.state != timed && d.state != polling {
+		w.start = clock()
+	}
 	d.detached = append(d.detached, w)
 }
 
