@@ -8,7 +8,8 @@ package progress
 //	up to sliceTime      shared with a process that also waits   yields after every poll
 //	longer               shared with a process that computes     backs off: it sleeps instead
 //
-// In the last two cases it also tries to migrate to another core.
+// In the last two cases it also tries to migrate to another core. One long yield among many
+// short ones proves nothing, since ranks that copy long messages take long turns now and then.
 
 import (
 	"math/rand/v2"
@@ -34,9 +35,10 @@ const (
 	contentionStep              = 4
 	maxOversubscribedContention = 64
 
-	// backoffSleeps is how many waits sleep rather than yield, after a yield that took
-	// longer than sliceTime.
+	// backoffSleeps is how many waits sleep rather than yield, after two yields that took
+	// longer than sliceTime, with fewer than suspectYields to waiting processes in between.
 	backoffSleeps = 32
+	suspectYields = 16
 
 	// A waiter migrates after about migrationYields yields in a row have found its core
 	// shared. If that keeps happening the host is busy, and the interval between
@@ -55,6 +57,7 @@ type cpuYielder struct {
 	ranksPerCore   int  // if it has
 	contention     int  // yields that must find the core free before it counts as free
 	backoff        int  // waits that are still to sleep rather than yield
+	suspicion      int  // yields to waiting processes before the last long one is forgotten
 	sharedYields   int  // yields in a row that found the core shared
 
 	migratedAt        time.Duration // the clock at the last attempt to migrate
@@ -77,9 +80,10 @@ func (c *cpuYielder) yield() (ceded time.Duration, yielded bool) {
 		if !c.oversubscribed {
 			c.contention = 0
 		}
-		if !c.migrate(now) {
+		if !c.migrate(now) && c.suspicion > 0 {
 			c.backoff = backoffSleeps
 		}
+		c.suspicion = suspectYields
 	case now-before > switchTime:
 		if c.oversubscribed {
 			ceded = max(now-before-time.Duration(c.ranksPerCore)*pollTurnTime, 0)
@@ -87,6 +91,7 @@ func (c *cpuYielder) yield() (ceded time.Duration, yielded bool) {
 		} else {
 			c.contention = contentionStep
 		}
+		c.suspicion = max(c.suspicion-1, 0)
 		c.sharedYields++
 		// The other process may be a rank that does the same, and only one of the two
 		// must leave. Chance picks which.

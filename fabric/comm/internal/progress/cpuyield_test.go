@@ -1,0 +1,36 @@
+package progress
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAWaiterBacksOffOnlyAfterTwoLongYields(t *testing.T) {
+	const free, short, long = time.Microsecond, 100 * time.Microsecond, 5 * time.Millisecond
+	among := func(between time.Duration) []time.Duration {
+		return slices.Concat([]time.Duration{long}, slices.Repeat([]time.Duration{between}, suspectYields), []time.Duration{long})
+	}
+	defer func(real func() time.Duration) { clock = real }(clock)
+	for name, test := range map[string]struct {
+		yields   []time.Duration
+		backsOff bool
+	}{
+		"one":                           {[]time.Duration{short, long}, false},
+		"two":                           {[]time.Duration{long, short, long}, true},
+		"two among many to waiters":     {among(short), false},
+		"two among many that gave none": {among(free), true},
+	} {
+		c := cpuYielder{oversubscribed: true, ranksPerCore: 4, migrationInterval: time.Hour}
+		for _, took := range test.yields {
+			var now time.Duration
+			clock = func() time.Duration { now += took; return now }
+			_, yielded := c.yield()
+			assert.True(t, yielded, name)
+		}
+		_, yielded := c.yield()
+		assert.Equal(t, test.backsOff, !yielded, name)
+	}
+}
