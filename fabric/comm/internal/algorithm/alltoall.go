@@ -4,11 +4,13 @@ package algorithm
 // steps and n bytes.
 func (m *Member) alltoallPairwise(dst, src []byte, blockSize int) {
 	// A member that works in place sends copies from scratch. Members need not agree on
-	// that, so all of them divide long blocks into pieces that the scratch can hold.
+	// that, so all of them divide long blocks into pieces that the scratch can hold. They may
+	// wait after different pieces, since both members of a pair come to each other in the same step.
 	blocks, size := EqualBlocks(blockSize), min(blockSize, m.ScratchLimit)
-	perWait := min(MaxInFlight, m.ScratchLimit/max(size, 1))
+	perWait := MaxInFlight
 	var staging []byte
 	if inPlace(dst, src) {
+		perWait = min(perWait, m.ScratchLimit/size)
 		staging = m.Scratch(min(perWait, m.Size) * size)
 	}
 	inFlight := 0
