@@ -3,7 +3,6 @@ package shm
 import (
 	"errors"
 	"net"
-	"time"
 
 	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
@@ -86,7 +85,7 @@ func (c *conn) SendPacked(h link.Header, payload link.Part, more bool) link.Resu
 		return c.block()
 	}
 	place := c.out.at(c.out.next).payload(payload.Len)
-	if payload.Len <= shortPayload || c.mayStream(payload.Len) && c.stores.copiesNext() {
+	if payload.Len <= shortPayload || c.link.cfg.CacheHints && c.writer.NeedsSource(payload.Len) {
 		place = c.link.packed[:]
 	}
 	return c.Send(h, payload.PackInto(place), more)
@@ -104,34 +103,28 @@ func (c *conn) block() link.Result {
 // writeLong writes a payload that does not fit in its record's first line. It reports
 // whether the record is held in a batch. If not, it has published it and passed a fence.
 func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
-	var streamed, trial bool
-	if c.mayStream(len(payload)) {
-		streamed, trial = c.stores.next()
-	}
-	var start time.Duration
-	if trial {
-		start = clock()
-	}
 	batched := more && c.burst.Holds(c.link.polls, promptFrames)
-	d := c.out.draftLong(h, payload, streamed)
+	d := c.out.draftLong(h, len(payload))
+	if len(payload) >= cacheline.MinStreamed && c.link.cfg.CacheHints {
+		c.writer.Copy(d.record.long[:], payload)
+	} else {
+		copy(d.record.long[:], payload)
+	}
 	if batched {
 		held = c.hold(d)
 	} else {
 		d.publish()
 		c.endBatch()
 	}
-	if !held || trial {
+	if !held {
 		c.fence.StoreLoad()
-	}
-	if trial {
-		c.stores.record(streamed, len(payload), clock()-start)
 	}
 
 	// Prepare for another frame of the same size.
 	c.replySize = noReply
 	switch {
 	case !c.link.cfg.CacheHints:
-	case len(payload) >= minStreamed && c.stores.streaming.predicts(): // it will bypass the cache
+	case c.writer.Streams(len(payload)): // it will bypass the cache
 	case batched: // the receiver may be polling its first line, but not the rest
 		cacheline.PrefetchForWrite(c.out.nextAddress()+lineSize, int(linesFor(len(payload))))
 	case more && c.burst.Len() == 1: // it may be the only one, as in a halo exchange
@@ -170,7 +163,7 @@ func (c *conn) wakePeer() {
 // receive delivers frames from the ring, which must be ready, of a conn that is open.
 func (c *conn) receive() {
 	c.active, c.polledLines = true, 0
-	if c.replySize >= 0 && c.far.predicts() {
+	if c.replySize >= 0 && c.far.Predicts() {
 		c.prefetchReply()
 	}
 	for left := recordsPerPoll; ; left-- {

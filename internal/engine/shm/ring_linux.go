@@ -82,16 +82,11 @@ func (r *ring) draftShort(h link.Header, payload []byte) draft {
 	return d
 }
 
-// draftLong is draftShort for any other payload.
-func (r *ring) draftLong(h link.Header, payload []byte, streamed bool) draft {
-	d := draft{r.at(r.next), h, uint64(len(payload))<<32 | uint64(r.next)}
-	r.advance(linesFor(len(payload)))
+// draftLong is draftShort for any other length. The caller copies the payload.
+func (r *ring) draftLong(h link.Header, length int) draft {
+	d := draft{r.at(r.next), h, uint64(length)<<32 | uint64(r.next)}
+	r.advance(linesFor(length))
 	r.longEnd = r.next
-	if streamed {
-		stream(d.record.long[:], payload)
-	} else {
-		copy(d.record.long[:], payload)
-	}
 	return d
 }
 

@@ -52,7 +52,9 @@ func TestRingAgreesWithAQueue(t *testing.T) {
 			if h := (link.Header{Word: sent, ID: ^sent}); len(payload) <= shortPayload {
 				sender.draftShort(h, payload).publish()
 			} else {
-				sender.draftLong(h, payload, len(payload) >= lineSize && random.IntN(2) == 0).publish()
+				d := sender.draftLong(h, len(payload))
+				copy(d.record.long[:], payload)
+				d.publish()
 			}
 			queue = append(queue, payload)
 			sent++

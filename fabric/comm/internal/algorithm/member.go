@@ -21,8 +21,8 @@ import (
 )
 
 // An Exchange carries one collective's messages. Those between a pair of
-// members match in order. An algorithm moves data only through its Exchange, and never
-// looks at it, so that a [Schedule] can record the algorithm.
+// members match in order. An algorithm moves data only through its Exchange or its
+// Segment, and never looks at it, so that a [Schedule] can record the algorithm.
 type Exchange interface {
 	// Send and Recv start a transfer. A receive's length is exact.
 	Send(to int, data []byte)

@@ -56,6 +56,7 @@ const (
 	receiveData
 	awaitTransfers
 	copyData
+	writeShared
 	combineData
 	startRound
 	awaitRound
@@ -113,6 +114,8 @@ func (s *Schedule) take(step *step, x Stepper) bool {
 		return x.TransfersFinished()
 	case copyData:
 		copy(step.dst, step.src)
+	case writeShared:
+		s.segment.write(step.dst, step.src)
 	case combineData:
 		x.Combine(step.dst, step.src)
 	case startRound:

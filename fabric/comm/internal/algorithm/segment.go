@@ -83,7 +83,7 @@ type header struct {
 
 // A Segment is one member's view of the shared memory. One goroutine at a time uses it.
 type Segment struct {
-	// CacheHints lets the member prefetch.
+	// CacheHints lets the member prefetch, and use streaming stores.
 	CacheHints bool
 
 	rank, size int
@@ -105,6 +105,7 @@ type Segment struct {
 	written    int     // bytes, since TakeWritten
 	elemSize   [8]byte // the element size for publishing, kept here so that it is not allocated
 	fence      cacheline.Fence
+	writer     cacheline.Writer // of the data buffers
 
 	position
 	recording *Schedule // nil unless one is recording an algorithm
@@ -298,7 +299,21 @@ func (s *Segment) buffer(rank int) []byte {
 }
 
 // writeShared copies data into the shared memory.
-func (m *Member) writeShared(dst, data []byte) { m.Segment.written += m.Copy(dst, data) }
+func (m *Member) writeShared(dst, data []byte) {
+	if s := m.Segment; s.recording != nil {
+		s.recording.add(step{action: writeShared, dst: dst, src: data})
+	} else {
+		s.write(dst, data)
+	}
+}
+
+func (s *Segment) write(dst, data []byte) {
+	if s.CacheHints {
+		s.written += s.writer.Copy(dst, data)
+	} else {
+		s.written += copy(dst, data)
+	}
+}
 
 // TakeWritten returns how many bytes this member has put in the segment since the last call.
 func (s *Segment) TakeWritten() (n int) {

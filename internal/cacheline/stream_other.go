@@ -1,6 +1,6 @@
-//go:build linux && !amd64
+//go:build !amd64
 
-package shm
+package cacheline
 
 const canStream = false
 
