@@ -11,10 +11,10 @@ const (
 	// MinStreamed is the shortest data that can gain by streaming stores.
 	MinStreamed = 1 << 10
 	// Of every trialPeriod writes of at least that length, two are trials: one for each kind of store.
-	trialPeriod = 64
+	trialPeriod = 8
 	// settledPeriod takes the place of trialPeriod while the trials agree, since one of the
 	// two is a slow write.
-	settledPeriod = 4 * trialPeriod
+	settledPeriod = 128
 )
 
 // A Writer copies data to memory that another core reads, again and again.
@@ -35,7 +35,8 @@ func (w *Writer) Copy(dst, src []byte) int {
 	if !mayStream(n) {
 		return copy(dst, src)
 	}
-	streamed, trial := w.next()
+	streamed, trial := w.plan()
+	w.count++
 	var start time.Duration
 	if trial {
 		start = Clock()
@@ -61,22 +62,17 @@ func (w *Writer) NeedsSource(n int) bool {
 	if !mayStream(n) {
 		return false
 	}
-	streamed, trial := w.plan(w.count + 1)
+	streamed, trial := w.plan()
 	return streamed || trial
 }
 
 func mayStream(n int) bool { return canStream && n >= MinStreamed }
 
-// next returns how to make the next long write, and whether to time it.
-func (w *Writer) next() (streamed, trial bool) {
-	w.count++
-	return w.plan(w.count)
-}
-
-func (w *Writer) plan(count uint) (streamed, trial bool) {
-	phase := count % trialPeriod
+// plan returns how to make the next long write, and whether to time it.
+func (w *Writer) plan() (streamed, trial bool) {
+	phase := w.count % trialPeriod
 	if w.streaming.saturated() {
-		phase = count % settledPeriod
+		phase = w.count % settledPeriod
 	}
 	if phase < 2 {
 		return phase == 1, true

@@ -15,7 +15,8 @@ func TestAWriterFollowsTheCosts(t *testing.T) {
 	// write returns how many of some periods' writes were streamed.
 	write := func(periods int, cached, streamed time.Duration) (count int) {
 		for range periods * settledPeriod {
-			streams, trial := w.next()
+			streams, trial := w.plan()
+			w.count++
 			took := cached
 			if streams {
 				took, count = streamed, count+1

@@ -41,7 +41,7 @@ func newConn(t *testing.T) (*conn, *recorder) {
 func TestBurstsKeepTheirOrder(t *testing.T) {
 	c, got := newConn(t)
 	random := rand.New(rand.NewPCG(5, 6))
-	sizes := []int{100, 100, 0, shortPayload, shortPayload + 1, cacheline.MinStreamed, minStreamed + 1, frameSize}
+	sizes := []int{100, 100, 0, shortPayload, shortPayload + 1, cacheline.MinStreamed, cacheline.MinStreamed + 1, frameSize}
 	for range 500 {
 		var want recorder
 		for range random.IntN(100) {

@@ -14,7 +14,7 @@ const (
 
 	maxSlotsRead      = 32 << 10  // over all the members
 	maxSharedAlltoall = 1 << 20   // of long blocks, whose second copy then stays within the cache
-	maxSharedByTwo    = 32 << 10  // between far cores, messages move longer blocks faster
+	maxSharedByTwo    = 256 << 10 // beyond which the one copy of a message is as fast
 	minReducedAtRoot  = 128 << 10 // by one of two members, while the other copies the next piece
 
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
@@ -115,7 +115,7 @@ func (m *Member) ReduceScatter(dst, src []byte) {
 		m.reduceScatterRoundHosts(dst, src)
 	case m.fitsSlots(len(src)):
 		m.reduceScatterInSlots(dst, src)
-	case m.segmentPaysInExchange(len(src)) && m.Size <= maxFlatMembers && m.tryReduceScatterInBuffers(dst, src):
+	case m.Segment != nil && m.Size <= maxFlatMembers && m.tryReduceScatterInBuffers(dst, src):
 	case m.segmentPays() && m.tryReduceScatterShared(dst, src):
 	case m.Size == 2:
 		m.reduceScatterBetweenTwo(dst, src)

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 )
@@ -24,11 +25,22 @@ func (t *Team) Sendrecv(ctx context.Context, out []byte, dst, sendTag int, in []
 	return Sendrecv(ctx, &send, &recv)
 }
 
+// longExchange is the length above which a Sendrecv sends as Isend does. The fabric then knows that
+// this rank has other work, and has the receiver fetch the data, which is one copy and not two.
+const longExchange = 64 << 10
+
+func (w *Worker) exchangeFlags(length int) fabric.Flags {
+	if length > longExchange {
+		return w.DeferFlush()
+	}
+	return 0
+}
+
 // sendrecvLocked needs a receive to have been reserved.
 func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int, in []byte, src, recvTag int) (Status, error) {
 	w := t.worker
 	w.hint.Prefetch(t.members.JobRank(dst))
-	send := t.prepareSendLocked(out, 0)
+	send := t.prepareSendLocked(out, w.exchangeFlags(len(out)))
 	t.address(send, dst, sendTag)
 	done := w.fabric.Send(&send.Op)
 	if !done || send.Err != nil {
@@ -64,7 +76,7 @@ func Sendrecv(ctx context.Context, out, in *Transfer) (Status, error) {
 	w := out.Call.Team.worker
 	w.Lock()
 	defer w.Unlock()
-	return w.finishSendrecv(ctx, out.startLocked(0), in)
+	return w.finishSendrecv(ctx, out.startLocked(w.exchangeFlags(out.View.Size())), in)
 }
 
 // finishSendrecv is the rest of a Sendrecv whose send has started.
