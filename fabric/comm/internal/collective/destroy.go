@@ -51,6 +51,7 @@ func (s *teamState) free(reuse core.Reuse) {
 	s.team.ShutLocked()
 	s.team.DisposeLocked()
 	s.team.FreeContextLocked(reuse)
+	s.recycleExchanges()
 }
 
 // retire ends any other. Its context is freed once every living member has ended it too.

@@ -58,11 +58,23 @@ type Exchange struct {
 }
 
 func (s *teamState) newExchange(channel uint8) *Exchange {
-	x := &Exchange{state: s, channel: channel}
+	x := s.feature.spareExchanges.Get()
+	if x.sendDone == nil {
+		x.sendDone, x.recvDone = x.transferDone, x.checkReceived
+	}
+	x.state, x.channel, x.watch.exchange = s, channel, x
 	x.Member = algorithm.Member{Exchange: x, Rank: s.team.Rank(), Size: s.team.Size(), ScratchLimit: s.scratchLimit, ElemSize: 1}
-	x.watch.exchange = x
-	x.sendDone, x.recvDone = x.transferDone, x.checkReceived
 	return x
+}
+
+// recycleExchanges is for a team that has ended with no collective under way. Its exchanges are
+// half of its memory.
+func (s *teamState) recycleExchanges() {
+	for x := range s.exchanges {
+		*x = Exchange{sendDone: x.sendDone, recvDone: x.recvDone}
+		s.feature.spareExchanges.Put(x)
+	}
+	s.exchange, s.teardown = nil, nil
 }
 
 // Context returns that of the collective's call.

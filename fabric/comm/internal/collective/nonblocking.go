@@ -35,7 +35,7 @@ func Start(t *core.Team, p *Plan) *core.Request {
 	if err != nil {
 		return core.FailedRequest(t.Wrap(p.Kind.String(), err))
 	}
-	c := s.feature.spare.Get()
+	c := s.feature.spareCalls.Get()
 	if c.describe == nil {
 		c.describe = c.awaited
 	}
@@ -92,7 +92,7 @@ func (c *nonBlocking) finish(err error) {
 	}
 	c.op.Complete(err)
 	c.state, c.plan, c.op, c.endSpan = nil, Plan{}, nil, nil
-	s.feature.spare.Put(c)
+	s.feature.spareCalls.Put(c)
 	s.team.Job().EndTaskLocked()
 	if s.running == c {
 		s.running = nil

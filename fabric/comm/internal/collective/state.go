@@ -43,7 +43,9 @@ type feature struct {
 	unfinished  []*Exchange         // those of removed teams that still had operations
 	builtInOps  map[uintptr]BuiltIn // the answers of identify
 	lastBuiltIn uintptr
-	spare       freelist.List[nonBlocking]
+
+	spareCalls     freelist.List[nonBlocking]
+	spareExchanges freelist.List[Exchange]
 
 	children map[core.TeamID]map[*teamState]struct{} // by parent, which may have been removed
 
@@ -141,9 +143,13 @@ func RecommendedScratch(teamSize int) int {
 	return max(bits.Len(uint(teamSize-1))*scratchPerLevel, minScratch)
 }
 
-// exchanges returns those that the team has made.
-func (s *teamState) exchanges() []*Exchange {
-	return slices.DeleteFunc([]*Exchange{s.exchange, s.teardown}, func(x *Exchange) bool { return x == nil })
+// exchanges yields those that the team has made.
+func (s *teamState) exchanges(yield func(*Exchange) bool) {
+	for _, x := range [...]*Exchange{s.exchange, s.teardown} {
+		if x != nil && !yield(x) {
+			return
+		}
+	}
 }
 
 // PeerFailed ends any Destroy or Close that needs the rank. Other collectives fail when a
@@ -188,7 +194,7 @@ func (f *feature) Forget(t *core.Team) {
 	if s == nil {
 		return // it never formed
 	}
-	for _, x := range s.exchanges() {
+	for x := range s.exchanges {
 		if !x.active.Empty() {
 			f.unfinished = slices.DeleteFunc(f.unfinished, (*Exchange).TransfersFinished)
 			f.unfinished = append(f.unfinished, x)
@@ -212,7 +218,7 @@ func (f *feature) Abandon() {
 	}
 	for s := range stateKey.All(f.job) {
 		s.unmapSegment()
-		exchanges = append(exchanges, s.exchanges()...)
+		exchanges = slices.AppendSeq(exchanges, s.exchanges)
 	}
 	for _, x := range exchanges {
 		x.Abort(errs.ErrJobClosed)
