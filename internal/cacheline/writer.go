@@ -17,6 +17,17 @@ const (
 	settledPeriod = 128
 )
 
+// Stream is the built-in copy, for buffers that do not overlap, with streaming stores where they can
+// gain. It is for data that will have left the cache before it is read, and saves fetching dst's lines.
+func Stream(dst, src []byte) int {
+	n := min(len(dst), len(src))
+	if !mayStream(n) {
+		return copy(dst, src)
+	}
+	stream(dst, src[:n])
+	return n
+}
+
 // A Writer copies data to memory that another core reads, again and again.
 //
 // An ordinary store must first take its line back from the reader's cache. So long data reaches a far

@@ -39,7 +39,7 @@ func TestAWriterFollowsTheCosts(t *testing.T) {
 	require.False(t, w.streaming.Predicts(), "a small gain is not worth the reader's reading from memory")
 }
 
-func TestAWriterCopiesAsCopyDoes(t *testing.T) {
+func TestStreamingCopiesAsCopyDoes(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)
 	someBytes := func() []byte {
@@ -51,7 +51,8 @@ func TestAWriterCopiesAsCopyDoes(t *testing.T) {
 		got, src, at := someBytes(), someBytes()[random.IntN(64):], random.IntN(64)
 		want, end := slices.Clone(got), max(at, len(got)-random.IntN(64))
 		w := Writer{count: uint(i), streaming: Predictor(random.IntN(2))}
-		require.Equal(t, copy(want[at:end], src), w.Copy(got[at:end], src))
+		tested := []func(dst, src []byte) int{w.Copy, Stream}[random.IntN(2)]
+		require.Equal(t, copy(want[at:end], src), tested(got[at:end], src))
 		require.Equal(t, want, got)
 	}
 }

@@ -3,8 +3,14 @@ package algorithm
 // Moving data among the members of one host. In a shared segment, each piece takes one round: its
 // owners copy it in before, and the others copy it out afterwards.
 
-// shareWindow is the most that share moves in one round. It stays in the cache until it is read.
-const shareWindow = 256 << 10
+import "github.com/weft-hpc/weft/internal/cacheline"
+
+const (
+	// shareWindow is the most that share moves in one round. It stays in the cache until it is read.
+	shareWindow = 256 << 10
+	// minUncached is more than a core's share of the cache, so a result this long is written past it.
+	minUncached = 4 << 20
+)
 
 // share copies each block from its owner to all the other members.
 func (m *Member) share(blocks blockList) bool {
@@ -18,6 +24,7 @@ func (m *Member) share(blocks blockList) bool {
 		return true
 	}
 	size := min(m.Size*s.bufferSize, shareWindow)
+	uncached := blocks.length() >= minUncached && s.CacheHints && s.recording == nil
 	for at := range pieces(blocks.length(), size) {
 		if !m.nextPiece() {
 			return false
@@ -32,7 +39,11 @@ func (m *Member) share(blocks blockList) bool {
 			return false
 		}
 		for p := range blocks.parts(at, size) {
-			if blocks.owner(p.block, m.Size) != m.Rank {
+			switch {
+			case blocks.owner(p.block, m.Size) == m.Rank:
+			case uncached:
+				cacheline.Stream(p.data, window[p.inWindow:])
+			default:
 				m.Copy(p.data, window[p.inWindow:])
 			}
 		}
