@@ -28,6 +28,11 @@ const (
 	// pollTurnTime is about as long as the turn of a rank that polls in vain.
 	pollTurnTime = 5 * time.Microsecond
 
+	// A waiter whose own polls have taken copyingTurn has been copying long messages. For copyingTime
+	// after that it supposes that the other ranks on its core are too, however long a yield takes.
+	copyingTurn = 100 * time.Microsecond
+	copyingTime = 50 * time.Millisecond
+
 	// contentionStep is how many yields must find the core free, after one that has not,
 	// before the waiter goes back to spinning. The kernel often gives a yielding process
 	// another turn, so on an oversubscribed host a free core proves little, and the
@@ -60,21 +65,27 @@ type cpuYielder struct {
 	suspicion      int  // yields to waiting processes before the last long one is forgotten
 	sharedYields   int  // yields in a row that found the core shared
 
+	copyingUntil      time.Duration // the clock until which no yield counts as long
 	migratedAt        time.Duration // the clock at the last attempt to migrate
 	migrationInterval time.Duration // how long after that the next may be
 }
 
-// yield offers the core to other processes. It reports false, and does not yield, if the
-// waiter had better sleep. Ceded is about how long the host's other ranks have then worked.
-func (c *cpuYielder) yield() (ceded time.Duration, yielded bool) {
+// yield offers the core to other processes, for a waiter. It reports false, and does not yield, if
+// that one had better sleep.
+func (c *cpuYielder) yield(w *waiter) bool {
 	if c.backoff > 0 {
 		c.backoff--
-		return 0, false
+		return false
 	}
 	before := clock()
+	if c.oversubscribed && w.resumedAt > 0 && before-w.resumedAt > copyingTurn {
+		c.copyingUntil = before + copyingTime
+	}
 	host.Yield()
-	switch now := clock(); {
-	case now-before > max(sliceTime, time.Duration(c.ranksPerCore)*turnTime):
+	now := clock()
+	w.resumedAt = now
+	switch {
+	case now-before > max(sliceTime, time.Duration(c.ranksPerCore)*turnTime) && before >= c.copyingUntil:
 		// A process that computes keeps the core for its whole time slice after a
 		// yield, whereas the kernel would interrupt it for a sleeper that wakes.
 		if !c.oversubscribed {
@@ -86,7 +97,8 @@ func (c *cpuYielder) yield() (ceded time.Duration, yielded bool) {
 		c.suspicion = suspectYields
 	case now-before > switchTime:
 		if c.oversubscribed {
-			ceded = max(now-before-time.Duration(c.ranksPerCore)*pollTurnTime, 0)
+			// The time in which other ranks have worked has not been spent on spinning.
+			w.idleSince += max(now-before-time.Duration(c.ranksPerCore)*pollTurnTime, 0)
 			c.contention = min(2*c.contention+contentionStep, maxOversubscribedContention)
 		} else {
 			c.contention = contentionStep
@@ -102,7 +114,7 @@ func (c *cpuYielder) yield() (ceded time.Duration, yielded bool) {
 		c.contention = max(c.contention-1, 0)
 		c.sharedYields = 0
 	}
-	return ceded, true
+	return true
 }
 
 // migrate moves the thread to another core, unless it is too soon or no core is idle, and

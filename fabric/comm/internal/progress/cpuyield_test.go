@@ -27,10 +27,23 @@ func TestAWaiterBacksOffOnlyAfterTwoLongYields(t *testing.T) {
 		for _, took := range test.yields {
 			var now time.Duration
 			clock = func() time.Duration { now += took; return now }
-			_, yielded := c.yield()
-			assert.True(t, yielded, name)
+			assert.True(t, c.yield(new(waiter)), name)
 		}
-		_, yielded := c.yield()
-		assert.Equal(t, test.backsOff, !yielded, name)
+		assert.Equal(t, test.backsOff, !c.yield(new(waiter)), name)
 	}
+}
+
+func TestAWaiterThatHasBeenCopyingExpectsLongYieldsForAWhile(t *testing.T) {
+	const long = 5 * time.Millisecond
+	defer func(real func() time.Duration) { clock = real }(clock)
+	now := time.Second
+	clock = func() time.Duration { now += long; return now }
+	c := cpuYielder{oversubscribed: true, ranksPerCore: 4, migrationInterval: time.Hour}
+	var copying waiter // each of whose turns is long too
+	for range 100 {
+		assert.True(t, c.yield(&copying))
+	}
+	now += copyingTime
+	assert.True(t, c.yield(new(waiter)))
+	assert.False(t, c.yield(new(waiter)) && c.yield(new(waiter)))
 }

@@ -106,6 +106,7 @@ func (d *Driver) maySpin() bool {
 type waiter struct {
 	start     time.Duration // the clock at the first pause or sleep, or zero before that
 	idleSince time.Duration // the clock at the first of the pauses below
+	resumedAt time.Duration // the clock after its last yield of the core, unless it has slept since
 	pauses    int           // pauses since the waiter last woke or found work
 	listedIn  *waitList     // the last list to which it has added itself
 }
@@ -155,7 +156,7 @@ func (d *Driver) pollUntil(ctx context.Context, w *waiter, done func() bool) boo
 		return false
 	}
 	defer d.stopPolling()
-	w.pauses = 0
+	w.pauses, w.resumedAt = 0, 0
 	for polls := quickPolls + 1; ; polls++ {
 		worked := d.pollOnce()
 		if done() {
@@ -203,7 +204,5 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	if d.cpu.contention > 0 { // a rank that has a core to itself is best left there
 		d.home.visit(now)
 	}
-	ceded, yielded := d.cpu.yield()
-	w.idleSince += ceded // which has not been spent on spinning
-	return yielded
+	return d.cpu.yield(w)
 }
