@@ -3,8 +3,10 @@
 package comm_test
 
 import (
+	"bytes"
 	"context"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -99,6 +101,33 @@ func TestASegmentGivesTheBitsThatMessagesDo(t *testing.T) {
 			require.Equal(t, before, world.Job().Stats().Messages)
 			require.True(t, slices.Equal(want, got) && slices.Equal(want, src), "%d elements", n)
 		}
+	})
+}
+
+// Results of megabytes are copied in pieces, or past the cache. None of these starts on a cache line.
+func TestLongResultsInASegment(t *testing.T) {
+	const members, block = 3, 3<<19 + 5
+	withSegment(t, members, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		want := make([]byte, members*block)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(want) // it cannot fail
+		own := want[world.Rank()*block:][:block]
+		room := make([]byte, len(want)+2)
+		got := room[1:][:len(want)]
+		check := func(call string, err error) {
+			require.NoError(t, err, call)
+			require.True(t, bytes.Equal(want, got), call)
+			require.Zero(t, room[0]|room[len(room)-1], call)
+			clear(room)
+		}
+
+		if world.Rank() == 1 {
+			copy(got, want)
+		}
+		check("bcast", comm.Bcast(ctx, world, got, 1))
+		check("allgather", comm.Allgather(ctx, world, got, own))
+		overlapping := got[block/2:][:block]
+		copy(overlapping, own)
+		check("allgather from within dst", comm.Allgather(ctx, world, got, overlapping))
 	})
 }
 

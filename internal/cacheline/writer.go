@@ -40,7 +40,7 @@ type Writer struct {
 	fence     Fence
 }
 
-// Copy is the built-in copy, for buffers that do not overlap.
+// Copy is the built-in copy, for buffers that are the same or do not overlap.
 func (w *Writer) Copy(dst, src []byte) int {
 	n := min(len(dst), len(src))
 	if !mayStream(n) {

@@ -4,8 +4,8 @@ package algorithm
 // steps and n bytes.
 func (m *Member) alltoallPairwise(dst, src []byte, blockSize int) {
 	// A member that works in place sends copies from scratch. Members need not agree on
-	// that, so all of them divide long blocks into pieces that the scratch can hold. They may
-	// wait after different pieces, since both members of a pair come to each other in the same step.
+	// that, so all of them divide long blocks into pieces that the scratch can hold. They may wait
+	// after different pieces with no deadlock, since all start their transfers in one order of step and piece.
 	blocks, size := EqualBlocks(blockSize), min(blockSize, m.ScratchLimit)
 	perWait := MaxInFlight
 	var staging []byte

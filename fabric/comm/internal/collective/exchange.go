@@ -67,12 +67,14 @@ func (s *teamState) newExchange(channel uint8) *Exchange {
 	return x
 }
 
-// recycleExchanges is for a team that has ended with no collective under way. Its exchanges are
-// half of its memory.
+// recycleExchanges is for a team that has ended with no collective under way. Reusing them halves
+// what a new team allocates.
 func (s *teamState) recycleExchanges() {
 	for x := range s.exchanges {
-		*x = Exchange{sendDone: x.sendDone, recvDone: x.recvDone}
-		s.feature.spareExchanges.Put(x)
+		if x.TransfersFinished() {
+			*x = Exchange{sendDone: x.sendDone, recvDone: x.recvDone}
+			s.feature.spareExchanges.Put(x)
+		}
 	}
 	s.exchange, s.teardown = nil, nil
 }

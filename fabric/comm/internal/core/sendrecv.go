@@ -25,22 +25,19 @@ func (t *Team) Sendrecv(ctx context.Context, out []byte, dst, sendTag int, in []
 	return Sendrecv(ctx, &send, &recv)
 }
 
-// longExchange is the length above which a Sendrecv sends as Isend does. The fabric then knows that
-// this rank has other work, and has the receiver fetch the data, which is one copy and not two.
+// longExchange is the length above which a Sendrecv sends as Isend does. That tells the fabric that this
+// rank has other work. From this length on, shm then has the receiver fetch the data, in one copy and not two.
 const longExchange = 64 << 10
-
-func (w *Worker) exchangeFlags(length int) fabric.Flags {
-	if length > longExchange {
-		return w.DeferFlush()
-	}
-	return 0
-}
 
 // sendrecvLocked needs a receive to have been reserved.
 func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int, in []byte, src, recvTag int) (Status, error) {
 	w := t.worker
 	w.hint.Prefetch(t.members.JobRank(dst))
-	send := t.prepareSendLocked(out, w.exchangeFlags(len(out)))
+	var flags fabric.Flags
+	if len(out) > longExchange {
+		flags = w.DeferFlush()
+	}
+	send := t.prepareSendLocked(out, flags)
 	t.address(send, dst, sendTag)
 	done := w.fabric.Send(&send.Op)
 	if !done || send.Err != nil {
@@ -73,10 +70,14 @@ func Sendrecv(ctx context.Context, out, in *Transfer) (Status, error) {
 	}
 	_, out.sendCopy = datatype.Overlap(out.View.Bytes, in.View.Bytes)
 
+	var flags fabric.Flags
+	if out.View.Size() > longExchange {
+		flags = fabric.More
+	}
 	w := out.Call.Team.worker
 	w.Lock()
 	defer w.Unlock()
-	return w.finishSendrecv(ctx, out.startLocked(w.exchangeFlags(out.View.Size())), in)
+	return w.finishSendrecv(ctx, out.startLocked(flags), in)
 }
 
 // finishSendrecv is the rest of a Sendrecv whose send has started.

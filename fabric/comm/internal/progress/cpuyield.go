@@ -8,8 +8,9 @@ package progress
 //	up to sliceTime      shared with a process that also waits   yields after every poll
 //	longer               shared with a process that computes     backs off: it sleeps instead
 //
-// In the last two cases it also tries to migrate to another core. One long yield among many
-// short ones proves nothing, since ranks that copy long messages take long turns now and then.
+// In the last two cases it also tries to migrate to another core. But ranks that copy long messages
+// take long turns too. So it backs off only after two long yields in close succession, and never
+// while it has been copying itself.
 
 import (
 	"math/rand/v2"
@@ -78,12 +79,8 @@ func (c *cpuYielder) yield(w *waiter) bool {
 		return false
 	}
 	before := clock()
-	if c.oversubscribed && w.resumedAt > 0 && before-w.resumedAt > copyingTurn {
-		c.copyingUntil = before + copyingTime
-	}
 	host.Yield()
 	now := clock()
-	w.resumedAt = now
 	switch {
 	case now-before > max(sliceTime, time.Duration(c.ranksPerCore)*turnTime) && before >= c.copyingUntil:
 		// A process that computes keeps the core for its whole time slice after a
@@ -114,7 +111,17 @@ func (c *cpuYielder) yield(w *waiter) bool {
 		c.contention = max(c.contention-1, 0)
 		c.sharedYields = 0
 	}
+	if c.migratedAt != now { // moving may have taken long
+		w.resumedAt = now
+	}
 	return true
+}
+
+// noteWork follows polls that have done something, since a yield that ended at resumedAt.
+func (c *cpuYielder) noteWork(resumedAt, now time.Duration) {
+	if c.oversubscribed && now-resumedAt > copyingTurn {
+		c.copyingUntil = now + copyingTime
+	}
 }
 
 // migrate moves the thread to another core, unless it is too soon or no core is idle, and

@@ -39,9 +39,10 @@ func TestAWaiterThatHasBeenCopyingExpectsLongYieldsForAWhile(t *testing.T) {
 	now := time.Second
 	clock = func() time.Duration { now += long; return now }
 	c := cpuYielder{oversubscribed: true, ranksPerCore: 4, migrationInterval: time.Hour}
-	var copying waiter // each of whose turns is long too
+	var copying waiter
 	for range 100 {
 		assert.True(t, c.yield(&copying))
+		c.noteWork(copying.resumedAt, clock())
 	}
 	now += copyingTime
 	assert.True(t, c.yield(new(waiter)))

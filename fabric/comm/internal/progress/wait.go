@@ -106,7 +106,7 @@ func (d *Driver) maySpin() bool {
 type waiter struct {
 	start     time.Duration // the clock at the first pause or sleep, or zero before that
 	idleSince time.Duration // the clock at the first of the pauses below
-	resumedAt time.Duration // the clock after its last yield of the core, unless it has slept since
+	resumedAt time.Duration // the clock after a yield of the core, if it has only polled since
 	pauses    int           // pauses since the waiter last woke or found work
 	listedIn  *waitList     // the last list to which it has added itself
 }
@@ -186,8 +186,12 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	}
 	if w.pauses == 0 {
 		w.idleSince = now
+		if w.resumedAt > 0 {
+			d.cpu.noteWork(w.resumedAt, now)
+		}
 	}
 	w.pauses++
+	w.resumedAt = 0
 
 	idle := now - w.idleSince
 	ranksAreGoroutines := d.cfg.Sharing == OversubscribedProcess
