@@ -111,15 +111,15 @@ func (c *cpuYielder) yield(w *waiter) bool {
 		c.contention = max(c.contention-1, 0)
 		c.sharedYields = 0
 	}
-	if c.migratedAt != now { // moving may have taken long
+	if c.oversubscribed && c.migratedAt != now { // moving may have taken long
 		w.resumedAt = now
 	}
 	return true
 }
 
-// noteWork follows polls that have done something, since a yield that ended at resumedAt.
-func (c *cpuYielder) noteWork(resumedAt, now time.Duration) {
-	if c.oversubscribed && now-resumedAt > copyingTurn {
+// noteWork follows a poll that has done something, after a yield that ended at resumedAt.
+func (c *cpuYielder) noteWork(resumedAt time.Duration) {
+	if now := clock(); now-resumedAt > copyingTurn {
 		c.copyingUntil = now + copyingTime
 	}
 }

@@ -42,7 +42,7 @@ func TestAWaiterThatHasBeenCopyingExpectsLongYieldsForAWhile(t *testing.T) {
 	var copying waiter
 	for range 100 {
 		assert.True(t, c.yield(&copying))
-		c.noteWork(copying.resumedAt, clock())
+		c.noteWork(copying.resumedAt)
 	}
 	now += copyingTime
 	assert.True(t, c.yield(new(waiter)))

@@ -106,7 +106,7 @@ func (d *Driver) maySpin() bool {
 type waiter struct {
 	start     time.Duration // the clock at the first pause or sleep, or zero before that
 	idleSince time.Duration // the clock at the first of the pauses below
-	resumedAt time.Duration // the clock after a yield of the core, if it has only polled since
+	resumedAt time.Duration // the clock after a yield of an oversubscribed core, if it has only polled since
 	pauses    int           // pauses since the waiter last woke or found work
 	listedIn  *waitList     // the last list to which it has added itself
 }
@@ -159,6 +159,9 @@ func (d *Driver) pollUntil(ctx context.Context, w *waiter, done func() bool) boo
 	w.pauses, w.resumedAt = 0, 0
 	for polls := quickPolls + 1; ; polls++ {
 		worked := d.pollOnce()
+		if worked && w.resumedAt > 0 {
+			d.cpu.noteWork(w.resumedAt)
+		}
 		if done() {
 			return true
 		}
@@ -186,9 +189,6 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	}
 	if w.pauses == 0 {
 		w.idleSince = now
-		if w.resumedAt > 0 {
-			d.cpu.noteWork(w.resumedAt, now)
-		}
 	}
 	w.pauses++
 	w.resumedAt = 0
