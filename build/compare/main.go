@@ -75,7 +75,7 @@ func main() {
 	flag.BoolVar(&opt.collectives, "collectives", false, "measure each collective from 8 B to 16 MiB instead, and print a grid of ratios")
 	flag.IntVar(&opt.step, "step", 4, "the `factor` between the sizes of -collectives")
 	flag.BoolVar(&opt.full, "full", false, "print the figures of -collectives too")
-	flag.Func("cores", "give the figures of `near` cores, far ones or both; by default, of whichever has more rounds", func(s string) (err error) {
+	flag.Func("cores", "give the figures of `near` cores, far ones, both, or all, which adds quiet ones; by default, of whichever has more rounds", func(s string) (err error) {
 		opt.speeds, err = parseSpeeds(s)
 		return err
 	})

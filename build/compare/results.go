@@ -90,6 +90,9 @@ func (res results) compare(r row, at speed) comparison {
 
 // bestSetup returns the samples, at one speed, of the setup whose median is best there.
 func (r row) bestSetup(setups []series, at speed) series {
+	if at == quiet { // the best setup may have none of these few, and another must not stand in for it
+		return r.bestSetup(setups, near).at(quiet)
+	}
 	var best series
 	for _, s := range setups {
 		s = s.at(at)

@@ -96,15 +96,19 @@ func TestASetupIsOutrunOnlyWithinOneSpeed(t *testing.T) {
 	}
 }
 
-func TestRoundsOnASharedCoreAreLeftOut(t *testing.T) {
+func TestRoundsOnASharedCoreAreNotQuiet(t *testing.T) {
 	r := sized(pair("shm"), "latency", 8)
 	ours, theirs := rounds("nnn", 1, 2, 2), rounds("nnn", 1, 1, 3)
 	ours[0].loop, ours[1].loop, ours[2].loop = 100, 150, 130
 	theirs[0].loop, theirs[1].loop, theirs[2].loop = 200, 210, 300 // the same core runs their loop more slowly
 	res := results{rows: []row{r}, names: []string{"Weft", "A"}, samples: map[row][][]series{r: {{ours}, {theirs}}}}
 	res.markDisturbed()
-	assert.Equal(t, comparison{row: r, speed: near, figures: []float64{1, 1}, ratio: 1, rounds: 1}, res.compare(r, near))
-	assert.Len(t, theirs.at(near), 2)
+	assert.Equal(t, comparison{row: r, speed: quiet, figures: []float64{1, 1}, ratio: 1, rounds: 1}, res.compare(r, quiet))
+	assert.Len(t, theirs.at(quiet), 2)
+	assert.Equal(t, 3, res.compare(r, near).rounds)
+
+	theirs[0].disturbed, theirs[1].disturbed = true, true
+	assert.Empty(t, r.bestSetup([]series{theirs, rounds("n", 9)}, quiet), "a slower setup has the only quiet round")
 }
 
 func TestMedianOfAnEvenCount(t *testing.T) {

@@ -70,9 +70,9 @@ func runRounds(ctx context.Context, all []contestant, rows []row, opt options, p
 				}
 			}
 		}
-		res.markDisturbed()
 		slices.Reverse(order)
 	}
+	res.markDisturbed()
 	return res, nil
 }
 

@@ -12,12 +12,13 @@ import (
 type speed int
 
 const (
-	mixed speed = iota // unknown, disturbed, or not the same throughout
+	mixed speed = iota // unknown, or not the same throughout
 	near               // they shared a cache
 	far
+	quiet // they were near, and nothing ran on their other hardware threads
 )
 
-func (s speed) String() string { return [...]string{"mixed", "near", "far"}[s] }
+func (s speed) String() string { return [...]string{"mixed", "near", "far", "quiet"}[s] }
 
 func parseSpeeds(s string) ([]speed, error) {
 	switch s {
@@ -27,8 +28,10 @@ func parseSpeeds(s string) ([]speed, error) {
 		return []speed{far}, nil
 	case "both":
 		return []speed{near, far}, nil
+	case "all":
+		return []speed{near, quiet, far}, nil
 	}
-	return nil, fmt.Errorf("%q: want near, far or both", s)
+	return nil, fmt.Errorf("%q: want near, far, both or all", s)
 }
 
 // farLine is the least nanoseconds that a cache line takes between far cores. It takes 20
@@ -46,7 +49,6 @@ type sample struct {
 
 func (s sample) speed() speed {
 	switch least, most := min(s.before, s.after), max(s.before, s.after); {
-	case s.disturbed:
 	case least >= farLine:
 		return far
 	case least > 0 && most < farLine:
@@ -60,6 +62,9 @@ type series []sample
 
 // at returns the samples of one speed, or all of them for mixed.
 func (s series) at(want speed) series {
+	if want == quiet {
+		return slices.DeleteFunc(s.at(near), func(x sample) bool { return x.disturbed })
+	}
 	return slices.DeleteFunc(slices.Clone(s), func(x sample) bool { return want != mixed && x.speed() != want })
 }
 

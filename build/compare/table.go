@@ -84,13 +84,10 @@ func writeWorst(w io.Writer, lines []comparison) {
 func (res results) writeSpeeds(w io.Writer) {
 	all := res.everySample()
 	var parts []string
-	for _, at := range []speed{near, far} {
+	for _, at := range []speed{near, quiet, far} {
 		if n := len(all.at(at)); n > 0 {
 			parts = append(parts, fmt.Sprintf("%.0f %% of all figures had %s", 100*float64(n)/float64(len(all)), res.describe(at)))
 		}
-	}
-	if n := len(slices.DeleteFunc(slices.Clone(all), func(s sample) bool { return !s.disturbed })); n > 0 {
-		parts = append(parts, fmt.Sprintf("%.0f %% were left out for a shared core", 100*float64(n)/float64(len(all))))
 	}
 	if parts != nil {
 		fmt.Fprintf(w, "\n%s.\n", strings.Join(parts, ", and "))
