@@ -83,7 +83,7 @@ func table(s *Settings) []Row {
 		withDefault(&s.CrossCopy, parseBool, "WEFT_CROSS_COPY", "on",
 			"let shm copy large messages straight between processes"),
 		withDefault(&s.CacheHints, parseBool, "WEFT_CACHE_HINTS", "on",
-			"prefetch cache lines and use streaming stores in shared memory"),
+			"prefetch cache lines and use streaming stores, between ranks that share memory"),
 		withDefault(&s.Shm, parseBool, "WEFT_SHM", "on",
 			"let ranks of one host use Weft's shared memory beside a vendor's library, and for collectives on tcp"),
 		withDefault(&s.RegCache, ParseSize, "WEFT_REG_CACHE", "1GiB",

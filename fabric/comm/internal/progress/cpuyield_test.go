@@ -45,6 +45,8 @@ func TestAWaiterThatHasBeenCopyingExpectsLongYieldsForAWhile(t *testing.T) {
 		c.noteWork(copying.resumedAt)
 	}
 	now += copyingTime
-	assert.True(t, c.yield(new(waiter)))
-	assert.False(t, c.yield(new(waiter)) && c.yield(new(waiter)))
+	for range 2 {
+		assert.True(t, c.yield(new(waiter)))
+	}
+	assert.False(t, c.yield(new(waiter)))
 }
