@@ -25,8 +25,8 @@ func (res results) everySample() series {
 	return all
 }
 
-// disturbedLoop is how much longer than usual a fixed loop takes on a core that is shared: one whose
-// other hardware thread the machine's host has given to somebody else. It is from 1.25 to 2.
+// A core counts as shared if a fixed loop takes disturbedLoop times as long as usual. The loop takes 1.25
+// to 2 times as long while the machine's host runs another guest on the core's other hardware thread.
 const disturbedLoop = 1.15
 
 // markDisturbed finds the samples that had a shared core. Each program has its own loop, whose usual

@@ -30,9 +30,12 @@ func TestCacheHintsCanBeTurnedOff(t *testing.T) {
 		require.Equal(t, on, c.replySize != noReply, "whether a long write prepares for the next")
 		c.receive()
 
-		send(cacheline.MinStreamed)
-		c.receive()
+		const longWrites = 256 // enough for trials of both kinds of store
+		for range longWrites {
+			send(cacheline.MinStreamed)
+			c.receive()
+		}
 		require.Equal(t, on && runtime.GOARCH == "amd64", c.writer != cacheline.Writer{}, "whether streaming stores were tried")
-		require.Len(t, got.headers, shortPeriod+2)
+		require.Len(t, got.headers, shortPeriod+1+longWrites)
 	}
 }

@@ -23,9 +23,9 @@ func (m *Member) share(blocks blockList) bool {
 		}
 		return true
 	}
-	size := min(m.Size*s.bufferSize, shareWindow)
-	uncached := blocks.length() >= minUncached && s.CacheHints && s.recording == nil
-	for at := range pieces(blocks.length(), size) {
+	length, size := blocks.length(), min(m.Size*s.bufferSize, shareWindow)
+	uncached := length >= minUncached && s.CacheHints && s.recording == nil
+	for at := range pieces(length, size) {
 		if !m.nextPiece() {
 			return false
 		}

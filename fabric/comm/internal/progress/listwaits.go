@@ -65,7 +65,7 @@ type DetachedWait struct {
 // BeginDetached lists w until EndDetached.
 func (d *Driver) BeginDetached(w *DetachedWait) {
 	w.start, w.index = d.timerSetAt, len(d.detached) // while the timer runs, that is within a takeover time of now
-	if d.state != timed && d.state != polling {
+	if !d.timerRuns() {
 		w.start = clock()
 	}
 	d.detached = append(d.detached, w)

@@ -145,6 +145,8 @@ func (d *Driver) arm() bool {
 	return false
 }
 
+func (d *Driver) timerRuns() bool { return d.state == timed || d.state == polling }
+
 // needsPoller reports whether the fabric is in use and no waiter polls it.
 func (d *Driver) needsPoller() bool { return d.state != polling && d.state != stopped }
 

@@ -42,7 +42,7 @@ func (d *Driver) postponeTimer(now time.Duration) {
 	margin := min(2*max(now-d.polledAt, checkTime), d.takeover/2)
 	d.parking.notePolling(now - d.polledAt)
 	d.polledAt = now
-	if now-d.timerSetAt < d.takeover-margin || d.state != timed && d.state != polling {
+	if now-d.timerSetAt < d.takeover-margin || !d.timerRuns() {
 		return
 	}
 	if d.lock.expiryDeferred() {
