@@ -83,6 +83,29 @@ func TestABriefShortageOfDescriptorsIsWaitedOut(t *testing.T) {
 	})
 }
 
+// The acceptor sleeps in a receive, while its connection to the dialer is half made.
+func TestAShortageOfDescriptorsKeepsNoOtherPeerWaiting(t *testing.T) {
+	if !proctest.IsRank() {
+		proctest.Run(t, 4)
+		return
+	}
+	const neighbour = 1
+	world, release := shortage{"shm", acceptor, 2}.begin(t)
+	switch world.Rank() {
+	case dialer:
+		time.Sleep(100 * time.Millisecond) // the sleeps only make the order likely
+	case neighbour:
+		time.Sleep(300 * time.Millisecond)
+		require.NoError(t, comm.Send[byte](t.Context(), world, nil, acceptor, 0))
+	case acceptor:
+		_, err := comm.Recv[byte](t.Context(), world, nil, neighbour, 0)
+		require.NoError(t, err)
+		release()
+	}
+	require.NoError(t, firstMessage(t, world))
+	require.NoError(t, world.Job().Close(t.Context()))
+}
+
 func TestALastingShortageOfDescriptorsIsBlamed(t *testing.T) {
 	eachShortage(t, func(t *testing.T, s shortage) {
 		if !proctest.IsRank() {

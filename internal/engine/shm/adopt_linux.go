@@ -58,6 +58,7 @@ func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Du
 		l.polled = append(l.polled, c)
 		l.conns[c.bit] = append(l.conns[c.bit], c)
 		l.watchers.Go(c.watch)
+		c.in.shared.watched.Store(true)
 		c.receiver = l.host.Connected(peer, c)
 	})
 	return nil

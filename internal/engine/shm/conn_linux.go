@@ -145,7 +145,7 @@ func (c *conn) notifyPeer() {
 		c.out.shared.unpolled.Store(false)
 		c.peerControl.doorbell.Or(1 << c.peerBit)
 	}
-	if c.peerControl.asleep.Load() {
+	if c.peerControl.asleep.Load() != 0 {
 		c.wakePeer()
 	}
 }
@@ -154,9 +154,16 @@ var wakeByte = []byte{0}
 
 // wakePeer wakes the peer if it sleeps. The socket gets at most one byte for each time
 // that the peer arms, so the write cannot block.
+//
+// All the peer's senders share its request to be woken, so only one whose byte will be read
+// may clear it. A peer that has yet to watch this socket polls the ring when it begins to.
 func (c *conn) wakePeer() {
-	if c.peerControl.asleep.Swap(false) {
-		_, _ = c.socket.Write(wakeByte) // watch reports a peer that is gone
+	arm := c.peerControl.asleep.Load()
+	if arm == 0 || !c.out.shared.watched.Load() {
+		return
+	}
+	if _, err := c.socket.Write(wakeByte); err == nil { // watch reports a peer that is gone
+		c.peerControl.asleep.CompareAndSwap(arm, 0)
 	}
 }
 

@@ -39,7 +39,9 @@ type controlPage struct {
 	_        [controlOffset]byte
 	doorbell atomic.Uint64 // a sender sets its bit when it writes to a ring that is not polled
 	_        padding
-	asleep   atomic.Bool // the rank has armed; the peer that clears this must wake it
+	// asleep is the number of the Arm that the rank sleeps after, or zero. A peer clears it
+	// once it has woken the rank.
+	asleep atomic.Uint64
 }
 
 // A ringState is the page in front of a ring's records.
@@ -49,6 +51,7 @@ type ringState struct {
 	wantsRoom atomic.Bool   // the sender is to be woken when tail moves
 	_         padding
 	unpolled  atomic.Bool // the sender is to ring the doorbell, and clear this
+	watched   atomic.Bool // the receiver has begun to read the socket, and so can be woken
 	closed    atomic.Bool // the sender has closed, and may have reused the buffers that it exposed
 	_         padding
 	get       sharedGet

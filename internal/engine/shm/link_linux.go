@@ -42,6 +42,7 @@ type Link struct {
 	batching  []*conn               // those that have begun a batch since the last poll
 	hint      link.PrefetchHint
 	polls     uint64
+	arms      uint64
 	armed     bool
 	closed    bool
 	packed    [frameSize]byte // scratch for SendPacked
@@ -76,7 +77,7 @@ func (l *Link) PrefetchHint() *link.PrefetchHint {
 func (l *Link) Poll() (worked bool) {
 	if l.armed {
 		l.armed = false
-		l.control.asleep.Store(false)
+		l.control.asleep.Store(0)
 	}
 	if len(l.batching) > 0 {
 		l.endBatches()
@@ -138,7 +139,8 @@ func (l *Link) shrinkPolled() {
 // A peer makes work and then reads the request, so one of the two sees the other.
 func (l *Link) Arm() bool {
 	l.armed = true
-	l.control.asleep.Store(true)
+	l.arms++
+	l.control.asleep.Store(l.arms)
 	idle := l.control.doorbell.Load() == 0 && len(l.batching) == 0
 	for _, c := range l.polled {
 		idle = idle && !c.in.ready()
