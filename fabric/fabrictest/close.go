@@ -190,6 +190,7 @@ func testUnreachable(r *rank) {
 func testCloseDeadline(r *rank) {
 	r.barrier()
 	r.oobBarrier()
+	r.oobBarrierIdle() // a rank still polling there would see rank 0 fail
 	if r.id == 0 {
 		ctx, cancel := context.WithTimeout(r.ctx, 10*time.Millisecond)
 		defer cancel()
