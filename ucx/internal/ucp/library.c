@@ -29,6 +29,11 @@ static const struct own_setting {
 	// endpoint that is in use. A connect to a silent host would also block the rank.
 	{"UCX_TCP_CONN_NB", "y"},
 
+	// An endpoint over shared memory then asks to connect as it is made, as peer.go expects, and as is
+	// the default of later versions. Otherwise it asks at any time, and the reply may wait behind other
+	// messages. A build with assertions aborts if the endpoint is closed meanwhile.
+	{"UCX_RESOLVE_REMOTE_EP_ID", "auto"},
+
 	// A zero-copy send to a peer that has died completes twice, which is fatal
 	// in a build with assertions, as Debian's is. So TCP copies, in pieces as
 	// large as it would have sent.
