@@ -77,8 +77,11 @@ func (r *rank) workerAddress(peer address) []byte {
 	if r.usesNetworkAddress(peer) {
 		return peer.Network
 	}
-	if peer.Liveness.Host != r.address.Liveness.Host { // only shared memory can join the two
-		r.worker.PollWhileArmed()
-	}
 	return peer.Worker
+}
+
+// cannotWake reports whether only shared memory can join this rank to a peer that counts as being
+// on another host. Neither can then wake the other.
+func (r *rank) cannotWake(peer address) bool {
+	return peer.Liveness.Host != r.address.Liveness.Host && !r.usesNetworkAddress(peer)
 }

@@ -21,6 +21,7 @@ package ucx
 // sender's whole address, also because a rank in the closing barrier cannot ask the launcher.
 //
 // Endpoints that do not handle errors need only the address, and each side then makes its own.
+// So do two ranks that cannot wake each other.
 
 import (
 	"context"
@@ -161,6 +162,12 @@ func (r *rank) connect(p *peer, a address, handleErrors bool) {
 	}
 	p.address, p.handlesErrors = r.workerAddress(a), handleErrors
 	p.onThisHost = a.Liveness.Host == r.address.Liveness.Host
+	if r.cannotWake(a) {
+		// The peer would never see UCX's request: it polls shared memory only once it has been
+		// woken through that, or has an endpoint there. So it must make its own at once.
+		r.requestConnect(p)
+		r.worker.PollWhileArmed()
+	}
 	ep, err := r.newEndpoint(p, handleErrors)
 	if err != nil {
 		_ = r.MarkFailed(&p.Peer, err)
