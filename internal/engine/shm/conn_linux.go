@@ -153,7 +153,7 @@ func (c *conn) notifyPeer() {
 var wakeByte = []byte{0}
 
 // wakePeer wakes the peer if it sleeps. The socket gets at most one byte for each time
-// that the peer arms, so the write cannot block.
+// that the peer arms.
 //
 // All the peer's senders share its request to be woken, so only one whose byte will be read
 // may clear it. A peer that has yet to watch this socket polls the ring when it begins to.
@@ -259,6 +259,7 @@ func (c *conn) Close() {
 	if !c.closed {
 		c.closed = true
 		c.out.shared.closed.Store(true)
+		c.in.shared.watched.Store(false) // a child between fork and exec may keep the socket open
 		c.abandonGets()
 		c.socket.Close()
 	}

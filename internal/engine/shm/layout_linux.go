@@ -51,7 +51,7 @@ type ringState struct {
 	wantsRoom atomic.Bool   // the sender is to be woken when tail moves
 	_         padding
 	unpolled  atomic.Bool // the sender is to ring the doorbell, and clear this
-	watched   atomic.Bool // the receiver has begun to read the socket, and so can be woken
+	watched   atomic.Bool // the receiver reads the socket, and so can be woken
 	closed    atomic.Bool // the sender has closed, and may have reused the buffers that it exposed
 	_         padding
 	get       sharedGet
