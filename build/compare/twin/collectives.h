@@ -110,7 +110,10 @@ static double collective(void (*timed)(int root))
 {
 	call = timed;
 	next_root = was_root = 0;
-	return separate ? measure_separately() : measure(ranks, consecutive_calls);
+	if (separate)
+		return measure_separately();
+	consecutive_calls(ranks);
+	return measure(ranks, consecutive_calls);
 }
 
 static void call_barrier(int root) { MPI_Barrier(WORLD); }

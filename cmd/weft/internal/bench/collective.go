@@ -18,7 +18,7 @@ func (r *rank) collective(call func(root int) error) (float64, error) {
 		return r.measureSeparately(func() error { return call(0) })
 	}
 	size, root := r.world.Size(), 0
-	return r.measure(size, timed(func(n int) error {
+	calls := func(n int) error {
 		for range n {
 			if err := call(root); err != nil {
 				return err
@@ -28,7 +28,12 @@ func (r *rank) collective(call func(root int) error) (float64, error) {
 			}
 		}
 		return nil
-	}))
+	}
+	// Each root's first call makes connections, which could outlast a short warm-up.
+	if err := calls(size); err != nil {
+		return 0, err
+	}
+	return r.measure(size, timed(calls))
 }
 
 // block returns the elements in one rank's part of a figure's buffer.
