@@ -61,11 +61,13 @@ static void call_with(int root)
 static double consecutive_calls(int64_t n)
 {
 	double start = now();
+	MPI_Barrier(WORLD);
 	while (n--) {
 		call_with(next_root);
 		if (++next_root == ranks)
 			next_root = 0;
 	}
+	MPI_Barrier(WORLD);
 	return now() - start;
 }
 

@@ -13,12 +13,18 @@ import (
 // collective returns the microseconds for a call. The root moves on after each: a
 // fixed one would run ahead of the others, and the figure would be a rate and not a
 // latency. The plan may ask for separate calls instead.
+//
+// Only rank 0 times a batch, which may be a single long call. Its two barriers keep the
+// other ranks from doing their part before that rank's clock starts, or after it stops.
 func (r *rank) collective(call func(root int) error) (float64, error) {
 	if r.separate {
 		return r.measureSeparately(func() error { return call(0) })
 	}
 	size, root := r.world.Size(), 0
 	calls := func(n int) error {
+		if err := comm.Barrier(r.ctx, r.world); err != nil {
+			return err
+		}
 		for range n {
 			if err := call(root); err != nil {
 				return err
@@ -27,7 +33,7 @@ func (r *rank) collective(call func(root int) error) (float64, error) {
 				root = 0
 			}
 		}
-		return nil
+		return comm.Barrier(r.ctx, r.world)
 	}
 	// Each root's first call makes connections, which could outlast a short warm-up.
 	if err := calls(size); err != nil {
