@@ -101,6 +101,27 @@ func TestLeavingWithAFullQueueAfterAPeersFirstSyncSend(t *testing.T) {
 	}
 }
 
+// If UCX 1.13 asked to connect over TCP as the endpoint was made, its reply would wait for a socket
+// to a rank that has gone, and fail the same assertion.
+func TestLeavingJustAfterCallingOverTCP(t *testing.T) {
+	t.Setenv("UCX_TLS", "self,tcp")
+	for polls := range 8 {
+		p := newPair(t)
+		hello, never := newCall(1, nil), newCall(0, nil)
+		never.Tag = 1
+		hello.done = p[0].Send(&hello.Op)
+		for range polls {
+			time.Sleep(2 * time.Millisecond)
+			p[1].Progress()
+			p[0].Progress()
+		}
+		require.NoError(t, p[0].Close(ended()))
+		never.done = p[1].Recv(&never.Op)
+		drive(func() bool { return never.done }, p[1])
+		require.ErrorIs(t, never.Err, fabric.ErrPeerFailed)
+	}
+}
+
 // A receive from any source has the first pieces of a message, and no more come.
 func TestSenderLeavesHalfAMessage(t *testing.T) {
 	t.Setenv("UCX_RNDV_THRESH", "inf")
