@@ -79,30 +79,8 @@ func TestSyncSendJustAfterAnEndpointHasFailed(t *testing.T) {
 	require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
 }
 
-// Left to itself, UCX 1.13 asks to connect over shared memory only at the first send that needs an
-// answer. Its reply then waits behind other messages, and fails an assertion as the endpoint is closed.
-func TestLeavingWithAFullQueueAfterAPeersFirstSyncSend(t *testing.T) {
-	t.Setenv("UCX_TLS", "self,sm")
-	for leaver := range 2 {
-		p, stayer := newPair(t), 1-leaver
-		for from := range p {
-			hello := newCall(1-from, nil)
-			hello.done = p[from].Send(&hello.Op)
-			drive(func() bool { return hello.done }, p[:]...)
-		}
-		for p[leaver].Send(&newCall(stayer, nil).Op) { // until the queue is full
-		}
-		send := newCall(leaver, nil)
-		send.Flags = fabric.Sync
-		require.False(t, p[stayer].Send(&send.Op))
-		require.NoError(t, p[leaver].Close(ended()))
-		drive(func() bool { return send.done }, p[stayer])
-		require.ErrorIs(t, send.Err, fabric.ErrPeerFailed)
-	}
-}
-
-// If UCX 1.13 asked to connect over TCP as the endpoint was made, its reply would wait for a socket
-// to a rank that has gone, and fail the same assertion.
+// With UCX_RESOLVE_REMOTE_EP_ID=auto, UCX 1.13 would ask to connect as the endpoint was made. Its
+// reply would then wait for a socket to a rank that has gone, and fail an assertion.
 func TestLeavingJustAfterCallingOverTCP(t *testing.T) {
 	t.Setenv("UCX_TLS", "self,tcp")
 	for polls := range 8 {

@@ -22,6 +22,9 @@ package ucx
 //
 // Endpoints that do not handle errors need only the address, and each side then makes its own.
 // So do two ranks that cannot wake each other.
+//
+// Over shared memory and TCP, UCX 1.13 sends its request only with the first message that needs an
+// answer, from either side. docs/ucx.md has the abort that this allows.
 
 import (
 	"context"

@@ -90,6 +90,11 @@ func raceWithClose(t testing.TB, ctx context.Context, world *comm.Team, seed int
 	if seed%2 == 1 {
 		delete(all, "Shrink") // after which rank 1 could close the job in good order
 	}
+	// UCX 1.13 finishes connecting at the first Sync send, and may abort if Close comes during that.
+	hello := comm.Isend[byte](world, nil, 1-world.Rank(), 0, comm.Sync)
+	require.NoError(t, errorOf(comm.Recv[byte](ctx, world, nil, 1-world.Rank(), 0)))
+	require.NoError(t, errorOf(hello.Wait(ctx)))
+
 	window := windowOf[int64](t, ctx, world, len(all)*c.length)
 	c.start(ctx, world, all, func(name string, p *pair) {
 		p.team, p.window = world, window

@@ -138,7 +138,8 @@ static char *context_info(const ucp_config_t *config, ucp_context_h context)
 	return text;
 }
 
-static ucs_status_t make_context(int ranks, int local_ranks, bool connect_early, struct weft_worker *w)
+// weft_init makes w's context. The counts are hints, and zero if unknown.
+ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w)
 {
 	ucp_params_t params = {
 		.field_mask = UCP_PARAM_FIELD_FEATURES | (ranks ? UCP_PARAM_FIELD_ESTIMATED_NUM_EPS : 0) |
@@ -148,45 +149,18 @@ static ucs_status_t make_context(int ranks, int local_ranks, bool connect_early,
 		.estimated_num_eps = ranks,
 		.estimated_num_ppn = local_ranks,
 	};
+	weft_capture_log(log);
 	ucp_config_t *config;
 	ucs_status_t status = ucp_config_read(NULL, NULL, &config);
 	if (status == UCS_OK) {
 		status = ucp_config_modify(config, "RCACHE_ENABLE", "n");
 		if (status == UCS_OK)
 			status = ucp_config_modify(config, "TM_THRESH", "inf"); // see weft_cancel
-		if (status == UCS_OK && connect_early)
-			status = ucp_config_modify(config, "RESOLVE_REMOTE_EP_ID", "auto");
 		if (status == UCS_OK)
 			status = ucp_init(&params, config, &w->context);
 		if (status == UCS_OK)
 			w->info = context_info(config, w->context);
 		ucp_config_release(config);
-	}
-	return status;
-}
-
-static bool has_shared_memory(const struct weft_worker *w)
-{
-	return w->info != NULL && (strstr(w->info, "sysv/") != NULL || strstr(w->info, "posix/") != NULL);
-}
-
-// weft_init makes w's context. The counts are hints, and zero if unknown.
-//
-// A build of UCX 1.13 with assertions aborts if an endpoint ends while its reply to a request to
-// connect is waiting to be sent. Over shared memory the reply waits for room, so the request is best
-// made early, with the endpoint. Over TCP it would then wait for a new socket, so it is best left
-// to the first send that needs it. One setting serves all of a context's endpoints.
-ucs_status_t weft_init(struct weft_log *log, int ranks, int local_ranks, struct weft_worker *w)
-{
-	static const struct own_setting early = {"UCX_RESOLVE_REMOTE_EP_ID", .last_minor = 13};
-	bool connect_early = applies(&early) && getenv(early.name) == NULL && ranks > 0 && ranks == local_ranks;
-	weft_capture_log(log);
-	ucs_status_t status = make_context(ranks, local_ranks, connect_early, w);
-	if (status == UCS_OK && connect_early && !has_shared_memory(w)) {
-		free(w->info);
-		w->info = NULL;
-		ucp_cleanup(w->context);
-		status = make_context(ranks, local_ranks, false, w);
 	}
 	weft_capture_log(NULL);
 	return status;
