@@ -95,6 +95,7 @@ func (n *nic) Poll() (worked bool) {
 		n.untilRead = pollsPerUnusedRead
 	}
 	n.refused = false
+	n.sleeper.notePoll()
 	if n.arrived.Len() == 0 {
 		worked = n.readQueue()
 	}

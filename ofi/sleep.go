@@ -42,6 +42,12 @@ func (s *sleeper) reset() {
 	s.backstop.Reset()
 }
 
+func (s *sleeper) notePoll() {
+	if s.descriptor != nil {
+		s.descriptor.NotePoll()
+	}
+}
+
 func (s *sleeper) close() {
 	if s.descriptor != nil {
 		s.descriptor.Close()

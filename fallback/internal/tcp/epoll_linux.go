@@ -76,6 +76,7 @@ func (p *epoller) poll() (worked bool) {
 		p.armed = false
 		p.alarm.Clear()
 	}
+	p.alarm.NotePoll()
 	p.polls++
 	if p.streak >= minStreak && p.polls%epollInterval != 0 && !p.latest.isStreamedTo() {
 		return p.latest.progress()
