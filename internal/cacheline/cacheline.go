@@ -1,5 +1,6 @@
 // Package cacheline has the processor's primitives for handing a cache line to another
-// core that polls it: the store of a sequence flag, a fence, prefetches and streaming stores.
+// core that polls it: the store of a sequence flag, a fence, prefetches, and copies
+// that do not fetch what they overwrite.
 //
 // A sequence flag is a word that shares a line with the data that it guards. The writer
 // stores the data and then the flag, and the reader polls until the flag has the number

@@ -30,8 +30,8 @@ func Stream(dst, src []byte) int {
 
 // A Writer copies data to memory that another core reads, again and again.
 //
-// An ordinary store must first take its line back from the reader's cache. So long data reaches a far
-// reader up to three times as fast by streaming stores, which go straight to memory. A Writer tries
+// [Copy] must first take each line back from the reader's cache. So on some processors long data reaches a
+// far reader up to three times as fast by streaming stores, which go straight to memory. A Writer tries
 // both ways, and uses the faster. Its zero value is ready for use.
 type Writer struct {
 	count     uint // long writes so far
@@ -55,7 +55,7 @@ func (w *Writer) Copy(dst, src []byte) int {
 	if streamed {
 		stream(dst, src[:n])
 	} else {
-		copy(dst, src)
+		Copy(dst, src)
 	}
 	if trial {
 		w.fence.StoreLoad()
@@ -64,8 +64,11 @@ func (w *Writer) Copy(dst, src []byte) int {
 	return n
 }
 
-// Streams reports whether writes of n bytes now bypass the cache, but for trials.
-func (w *Writer) Streams(n int) bool { return mayStream(n) && w.streaming.Predicts() }
+// Overwrites reports whether a write of n bytes now replaces lines without fetching them. To
+// prefetch those would only slow it.
+func (w *Writer) Overwrites(n int) bool {
+	return copyOverwrites(n) || mayStream(n) && w.streaming.Predicts()
+}
 
 // NeedsSource reports whether the next write of n bytes is to be streamed or timed. Any other data may as
 // well be made where it is to go.

@@ -14,6 +14,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
 )
 
@@ -84,7 +85,7 @@ func (ep *endpoint) onData(id uint64, payload []byte) error {
 	case r.unpacks():
 		r.view.Unpack(payload[:min(len(payload), room)], r.received)
 	default:
-		copy(r.dst[r.received:], payload) // costs nothing if the payload has landed there
+		cacheline.Copy(r.dst[r.received:], payload) // costs nothing if the payload has landed there
 	}
 	r.received += len(payload)
 	window := ep.limits.Window

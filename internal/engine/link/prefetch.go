@@ -31,7 +31,7 @@ func (h *PrefetchHint) Set(peer int, first uintptr, lines int) {
 
 // Prefetch prefetches the lines for write, if they are for this peer.
 func (h *PrefetchHint) Prefetch(peer int) {
-	if h.first != 0 && h.peer == peer {
+	if h.lines > 0 && h.peer == peer {
 		cacheline.PrefetchForWrite(h.first, h.lines)
 	}
 }

@@ -39,10 +39,11 @@ type conn struct {
 	getter
 }
 
+// Limits lets a burst push a message that leaves half of the ring free, or one of up to minRingSize.
 func (c *conn) Limits() link.Limits {
 	return link.Limits{
 		Name: "shm", Copied: frameSize, Frame: frameSize, Fragment: frameSize, Window: 4 << 20,
-		Push: 128 << 10, PushBurst: 64 << 10, Bundle: 4 << 10,
+		Push: maxRingSize, PushBurst: max(c.out.size()/2, minRingSize), Bundle: 4 << 10,
 	}
 }
 
@@ -108,7 +109,7 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	if len(payload) >= cacheline.MinStreamed && c.link.cfg.CacheHints {
 		c.writer.Copy(d.record.long[:], payload)
 	} else {
-		copy(d.record.long[:], payload)
+		cacheline.Copy(d.record.long[:], payload)
 	}
 	if batched {
 		held = c.hold(d)
@@ -124,7 +125,8 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	c.replySize = noReply
 	switch {
 	case !c.link.cfg.CacheHints:
-	case c.writer.Streams(len(payload)): // it will bypass the cache
+	case c.writer.Overwrites(len(payload)):
+		c.replySize = unprefetched
 	case batched: // the receiver may be polling its first line, but not the rest
 		cacheline.PrefetchForWrite(c.out.nextAddress()+lineSize, int(linesFor(len(payload))))
 	case more && c.burst.Len() == 1: // it may be the only one, as in a halo exchange
@@ -179,7 +181,7 @@ func (c *conn) receive() {
 			c.fail(errTooLong)
 			return
 		}
-		if n > shortPayload { // these two lines can come from the sender's core while the engine matches
+		if n > shortPayload && n < readAheadLimit { // these two lines can come from the sender's core while the engine matches
 			c.readAhead = rec.long[0] + byte(c.in.at(c.in.next).flag.Load())
 		}
 		more := c.receiver.Deliver(rec.header, rec.payload(n))

@@ -15,7 +15,7 @@ const (
 	lineSize = 64
 	pageSize = 4 << 10
 
-	frameSize = 8 << 10
+	frameSize = 16 << 10
 
 	// Rings shrink as ranks on the host grow, to keep the rings into one
 	// rank within ringBudget for as long as they can.

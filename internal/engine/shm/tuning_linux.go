@@ -8,7 +8,8 @@ package shm
 //
 // At any distance, a sender prefetches the lines of the next frame of a burst, and keeps the
 // link's [link.PrefetchHint] for the next frame that is sent alone. After a frame of a few lines
-// that is sent alone, it polls all the lines of an answer as long.
+// that is sent alone, it polls all the lines of an answer as long. Nothing is prefetched for a
+// payload that overwrites its lines without fetching them.
 
 import (
 	"time"
@@ -25,6 +26,9 @@ const (
 	farWrite = 130 * time.Nanosecond
 	// maxPrefetched is about as many bytes as a core can prefetch at once.
 	maxPrefetched = 8 * lineSize
+	// A receiver reads ahead only past a payload shorter than readAheadLimit. After a longer one, the
+	// sender is likely to be writing there.
+	readAheadLimit = 2 << 10
 )
 
 // tuning is the part of a conn that chooses its cache hints.
@@ -41,7 +45,11 @@ type tuning struct {
 	polledLines int
 }
 
-const noReply = -1
+// Values of replySize for which no reply is expected.
+const (
+	noReply      = -1
+	unprefetched = -2 // nor does the next frame gain by a prefetch of its first line
+)
 
 // timeShortWrite writes a short payload as a trial of the receiver's distance.
 func (c *conn) timeShortWrite(h link.Header, payload []byte) {
@@ -52,7 +60,12 @@ func (c *conn) timeShortWrite(h link.Header, payload []byte) {
 }
 
 // replyLines returns how many lines to prefetch for the next frame that is sent alone.
-func (t *tuning) replyLines() int { return int(linesFor(min(t.replySize, maxPrefetched))) }
+func (t *tuning) replyLines() int {
+	if t.replySize == unprefetched {
+		return 0
+	}
+	return int(linesFor(min(t.replySize, maxPrefetched)))
+}
 
 // prefetchReply lets the lines for the expected reply cross while the program makes it.
 // It skips a reply that will be a trial, which a prefetch would make look near.

@@ -1,6 +1,9 @@
 package algorithm
 
-import "github.com/weft-hpc/weft/internal/bufpool"
+import (
+	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/cacheline"
+)
 
 // A Schedule is an algorithm's steps, recorded so that they can be taken without blocking, and
 // by any goroutine. While it records, it is the member's [Exchange]. Its zero value is ready for
@@ -113,7 +116,7 @@ func (s *Schedule) take(step *step, x Stepper) bool {
 	case awaitTransfers:
 		return x.TransfersFinished()
 	case copyData:
-		copy(step.dst, step.src)
+		cacheline.Copy(step.dst, step.src)
 	case writeShared:
 		s.segment.write(step.dst, step.src)
 	case combineData:

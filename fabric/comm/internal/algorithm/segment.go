@@ -311,7 +311,7 @@ func (s *Segment) write(dst, data []byte) {
 	if s.CacheHints {
 		s.written += s.writer.Copy(dst, data)
 	} else {
-		s.written += copy(dst, data)
+		s.written += cacheline.Copy(dst, data)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/bufpool"
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -276,28 +277,8 @@ func (x *Exchange) Combine(acc, in []byte) {
 	}
 }
 
-// From 1 MiB on, Go's copy writes past the cache. That is slower for as long as the data would have
-// stayed there, so a copy of up to maxCachedCopy goes in pieces of cachedPiece.
-const cachedPiece, maxCachedCopy = 512 << 10, 4 << 20
-
 // Copy implements [algorithm.Exchange].
-func (x *Exchange) Copy(dst, src []byte) int {
-	n := min(len(dst), len(src))
-	if n <= cachedPiece || n > maxCachedCopy {
-		return copy(dst, src)
-	}
-	return copyInPieces(dst[:n], src[:n])
-}
-
-func copyInPieces(dst, src []byte) int {
-	if _, overlap := datatype.Overlap(dst, src); overlap {
-		return copy(dst, src)
-	}
-	for at := 0; at < len(src); at += cachedPiece {
-		copy(dst[at:], src[at:min(at+cachedPiece, len(src))])
-	}
-	return len(src)
-}
+func (x *Exchange) Copy(dst, src []byte) int { return cacheline.Copy(dst, src) }
 
 // WithoutLock calls what may be slow, or is the program's own code.
 func (x *Exchange) WithoutLock(f func()) {

@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/word"
 )
 
@@ -23,10 +24,10 @@ func (w *Window) Copy(ctx context.Context, verb *core.Verb, buf []byte, count, r
 	case errs.CheckContext(ctx) != nil || w.disturbed.Load() || !w.gate.Enter():
 		return w.copyPatiently(ctx, verb, buf, count, rank, off)
 	case verb == VerbPut:
-		copy(memory, buf)
+		cacheline.Copy(memory, buf)
 		w.gate.Leave()
 	default:
-		copy(buf, memory)
+		cacheline.Copy(buf, memory)
 		w.pollNowAndThen(w.gate.LeaveCounted())
 	}
 	return nil
@@ -48,9 +49,9 @@ func (w *Window) copyPatiently(ctx context.Context, verb *core.Verb, buf []byte,
 		return w.whyRefused(ctx, verb, rank, off)
 	}
 	if verb == VerbPut {
-		copy(memory, buf)
+		cacheline.Copy(memory, buf)
 	} else {
-		copy(buf, memory)
+		cacheline.Copy(buf, memory)
 	}
 	w.pollNowAndThen(w.gate.LeaveCounted())
 	return nil

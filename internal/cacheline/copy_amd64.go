@@ -1,0 +1,57 @@
+//go:build !race
+
+package cacheline
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+const (
+	// minStringCopy is the length from which REP MOVSB makes up for its time to start.
+	minStringCopy = 2 << 10
+
+	// From 1 MiB on, Go's copy writes past the cache. That is slower for as long as the data would
+	// have stayed there, which is up to maxCachedCopy. It does not do so in pieces of cachedPiece.
+	cachedPiece, maxCachedCopy = 512 << 10, 8 << 20
+
+	// On AMD's Zen 3 and 4, REP MOVSB runs at a twentieth of its speed if dst's offset in its page is
+	// more than src's by less than aliasedBytes.
+	aliasedBytes, pageSize = 32, 4 << 10
+)
+
+// Copy is the built-in copy, for data that may be long.
+//
+// It uses REP MOVSB, which overwrites whole lines of dst without fetching them first. That is nearly
+// twice as fast if another core has read them. Go's own copy does so only on Intel's processors.
+// The instruction's stores may land in any order, but before any later store, such as a flag's.
+func Copy(dst, src []byte) int {
+	if len(src) < minStringCopy {
+		return copy(dst, src)
+	}
+	return copyLong(dst, src)
+}
+
+func copyOverwrites(n int) bool { return n >= minStringCopy && cpu.X86.HasERMS }
+
+func copyLong(dst, src []byte) int {
+	to, from, n := unsafe.SliceData(dst), unsafe.SliceData(src), min(len(dst), len(src))
+	ahead := uintptr(unsafe.Pointer(to)) - uintptr(unsafe.Pointer(from))
+	overlap := ahead < uintptr(n) || -ahead < uintptr(n)
+	aliased := 0 < ahead%pageSize && ahead%pageSize < aliasedBytes
+	switch {
+	case overlap || n < minStringCopy || n > maxCachedCopy:
+		copy(dst, src)
+	case cpu.X86.HasERMS && !aliased:
+		copyString(to, from, n)
+	default:
+		for at := 0; at < n; at += cachedPiece {
+			copy(dst[at:], src[at:min(at+cachedPiece, n)])
+		}
+	}
+	return n
+}
+
+//go:noescape
+func copyString(dst, src *byte, n int)
