@@ -17,12 +17,12 @@ const (
 	settledPeriod = 128
 )
 
-// Stream is the built-in copy, for buffers that do not overlap, with streaming stores where they can
-// gain. It is for data that will have left the cache before it is read, and saves fetching dst's lines.
+// Stream is the built-in copy, for buffers that do not overlap, and for data that will have left the
+// cache before it is read. Where [Copy] would fetch dst's lines, it uses streaming stores.
 func Stream(dst, src []byte) int {
 	n := min(len(dst), len(src))
-	if !mayStream(n) {
-		return copy(dst, src)
+	if !mayStream(n) || copyOverwrites(n) {
+		return Copy(dst, src)
 	}
 	stream(dst, src[:n])
 	return n

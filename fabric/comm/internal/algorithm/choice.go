@@ -13,8 +13,9 @@ const (
 	longBcast   = 256 << 10
 
 	maxSlotsRead      = 32 << 10  // over all the members
-	maxSharedAlltoall = 1 << 20   // of long blocks, whose second copy then stays within the cache
-	maxSharedByTwo    = 256 << 10 // beyond which the one copy of a message is as fast
+	minAlltoallCell   = 8 << 10   // of a data buffer, below which long blocks move faster as messages
+	maxSharedAlltoall = 1 << 20   // of long blocks in cells that are shorter
+	maxBcastToOne     = 256 << 10 // as a message, which up to this is copied twice in a pipeline too
 	minReducedAtRoot  = 128 << 10 // by one of two members, while the other copies the next piece
 
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
@@ -51,7 +52,7 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastByHost(buf, root)
 	case m.FitsRing(n):
 		m.bcastInRings(buf, root)
-	case m.segmentPays() && n >= MinSharedRooted:
+	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && n > maxBcastToOne:
 		m.share(oneBlock(buf, root))
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
 		m.bcastByBlocks(buf, root)
@@ -184,7 +185,7 @@ func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	switch {
 	case blocks.areEqual() && m.fitsSlots(len(src)):
 		m.allgatherInSlots(dst, src)
-	case m.SpansHosts() || m.segmentPaysInExchange(blocks.start(m.Size)):
+	case m.SpansHosts() || m.Segment != nil:
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
 	default:
 		m.allgatherBruckFrom(dst, src, blocks)
@@ -199,7 +200,7 @@ func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blo
 		m.allgatherByLeaders(dst, &blocks)
 	case m.SpansHosts():
 		m.allgatherRoundHosts(m.Size, func(host, index int) []byte { return dst(m.hosts.Member(host, index)) })
-	case m.segmentPaysInExchange(blocks.start(m.Size)):
+	case m.Segment != nil:
 		m.share(blockList{count: m.Size, block: dst})
 	case m.blocksAreShort(&blocks):
 		m.allgatherPacked(dst, blocks)
@@ -216,7 +217,7 @@ func (m *Member) Alltoall(dst, src []byte) {
 		m.alltoallByHost(dst, src, b)
 	case m.fitsSlots(len(src)):
 		m.alltoallInSlots(dst, src, b)
-	case m.segmentPaysInExchange(len(src)) && (b < longBlock || len(src) <= maxSharedAlltoall):
+	case m.Segment != nil && (b < longBlock || len(src) <= maxSharedAlltoall || m.Segment.bufferSize/m.Size >= minAlltoallCell):
 		blocks := EqualBlocks(b)
 		m.alltoallShared(b, func(i int) []byte { return blocks.Of(dst, i) }, func(i int) []byte { return blocks.Of(src, i) })
 	case m.Size >= minBruckMembers && b <= maxBruckBlock && 2*len(src) <= m.ScratchLimit:
@@ -269,11 +270,6 @@ func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSi
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
-
-// segmentPaysInExchange is for members that all send and receive parts of n bytes.
-func (m *Member) segmentPaysInExchange(n int) bool {
-	return m.Segment != nil && (m.Size > 2 || n <= maxSharedByTwo)
-}
 
 // blocksAreShort reports whether the blocks are best packed together and forwarded.
 func (m *Member) blocksAreShort(blocks *Blocks) bool {

@@ -1,5 +1,7 @@
 package algorithm
 
+import "math/bits"
+
 // chainPieceSize is how much of a long scan moves from one member to the next at
 // a time.
 const chainPieceSize = 32 << 10
@@ -20,8 +22,17 @@ func (m *Member) scanInPieces(scan func(dst, src, scratch []byte, inclusive bool
 // with this one, and below receives that of the d before them.
 func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 	n := len(src)
-	partial, below, tmp := scratch[:n], scratch[n:2*n], scratch[2*n:3*n]
-	m.Copy(partial, src)
+	partial, below, next, tmp := src, scratch[:n], scratch[n:2*n], scratch[2*n:3*n]
+	// The steps' results form in two buffers by turns. If dst can be one of them, it gets the last.
+	switch results := bits.Len(uint(m.Rank)); {
+	case !inclusive && results > 0 && inPlace(dst, src):
+		partial = m.stage(next, src)
+	case !inclusive || inPlace(dst, src):
+	case results%2 == 1:
+		below = dst
+	default:
+		next = dst
+	}
 	for d := 1; d < m.Size; d *= 2 {
 		if m.Rank+d < m.Size {
 			m.Send(m.Rank+d, partial)
@@ -43,9 +54,9 @@ func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 			m.Copy(dst, tmp)
 		}
 		m.Combine(below, partial)
-		partial, below = below, partial
+		partial, below, next = below, next, below
 	}
-	if inclusive {
+	if inclusive && !inPlace(dst, partial) {
 		m.Copy(dst, partial)
 	}
 	return true
