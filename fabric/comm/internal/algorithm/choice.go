@@ -72,7 +72,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceAlongTree(dst, src, root)
 	case m.FitsRing(n):
 		m.reduceInRings(dst, src, root)
-	case m.Segment != nil && m.Size == 2 && n >= minReducedAtRoot && m.tryReduceAtRoot(dst, src, root):
+	case m.rootReducesAlone(n) && m.tryReduceAtRoot(dst, src, root):
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size > 2 && n >= m.Size*longBlock:
 		m.reduceByBlocks(dst, src, root)
@@ -270,6 +270,17 @@ func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSi
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
+
+// rootReducesAlone reports whether sharing the work of a Reduce would not be worth a second round.
+func (m *Member) rootReducesAlone(n int) bool {
+	switch {
+	case m.Segment == nil:
+		return false
+	case m.Size == 2:
+		return n >= minReducedAtRoot
+	}
+	return m.Segment.Crowded && m.Size <= maxFlatMembers && MinSharedRooted <= n && n <= maxOwnedPiece
+}
 
 // blocksAreShort reports whether the blocks are best packed together and forwarded.
 func (m *Member) blocksAreShort(blocks *Blocks) bool {

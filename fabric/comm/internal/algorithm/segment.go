@@ -85,6 +85,9 @@ type header struct {
 type Segment struct {
 	// CacheHints lets the member prefetch, and use streaming stores.
 	CacheHints bool
+	// Crowded says that the members share cores, so that each round costs every one a turn. It is set
+	// on all members or on none.
+	Crowded bool
 
 	rank, size int
 	wakes      []uint64 // a bit for this member, and for each that it wakes

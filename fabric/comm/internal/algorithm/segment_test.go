@@ -21,6 +21,28 @@ func segments(size, limit int) (views []*algorithm.Segment) {
 	return views
 }
 
+func TestAReduceOnACrowdedHostKeepsTheTree(t *testing.T) {
+	for _, size := range []int{3, 4, 7, 12, 64} {
+		for _, limit := range []int{16 << 10, ampleScratch} {
+			tm := team{size: size, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost, crowded: true, scheduled: 0b0110}
+			for _, n := range []int{683 * 24, 2730 * 24} { // the least and the most that the root reduces alone
+				want := onTree(size, n)
+				for _, root := range []int{0, 1, size - 1} {
+					tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
+						dst, src := buffers(input(m.Rank, n), limit == ampleScratch)
+						if m.Rank != root {
+							tm.call(m, func() { m.Reduce(nil, src, root) })
+							return nil, nil
+						}
+						tm.call(m, func() { m.Reduce(dst, src, root) })
+						return dst, want
+					})
+				}
+			}
+		}
+	}
+}
+
 func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 	const limit = 16 << 10
 	for _, size := range []int{2, 3, 4, 5, 6, 7, 12, 33, 64} {

@@ -25,9 +25,10 @@ type segmentState struct {
 
 // A segmentKey is how a host's first member tells the others of the memory that it has made.
 type segmentKey struct {
-	length int // of the key in bytes; zero if there is no memory
-	limit  int // that member's cap on scratch, from which the memory's size and each piece's follow
-	bytes  [1024]byte
+	length  int  // of the key in bytes; zero if there is no memory
+	limit   int  // that member's cap on scratch, from which the memory's size and each piece's follow
+	crowded bool // whether it has found more ranks than cores
+	bytes   [1024]byte
 }
 
 // countsTowardsSegment reports whether considerSegment must run before a collective.
@@ -70,6 +71,7 @@ func (x *Exchange) setUpSegment() {
 			mapping = shared
 			if len(shared.Key()) <= len(key.bytes) {
 				key.length, key.limit = copy(key.bytes[:], shared.Key()), m.ScratchLimit
+				key.crowded = s.team.Job().IsOversubscribed()
 			}
 		}
 	}
@@ -86,6 +88,7 @@ func (x *Exchange) setUpSegment() {
 			s.segment.mapping = mapping
 			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)
 			x.segment.CacheHints = s.team.Job().Settings().CacheHints
+			x.segment.Crowded = key.crowded
 			m.Segment = x.segment
 			if size > ringsStart {
 				m.Rings = algorithm.NewRings(mapping.Bytes()[ringsStart:], m.Rank, m.Size)

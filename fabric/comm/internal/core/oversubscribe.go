@@ -50,6 +50,9 @@ func progressConfig(cfg *Config, id bootstrap.Identity, isGoroutine bool) progre
 	return pace
 }
 
+// IsOversubscribed reports whether this rank's host, or its process, has more ranks than cores.
+func (j *Job) IsOversubscribed() bool { return j.sharing != progress.Dedicated }
+
 // YieldIfOversubscribed lets another rank have this core, if there are more ranks than cores.
 func (j *Job) YieldIfOversubscribed() {
 	switch j.sharing {
