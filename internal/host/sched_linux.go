@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"runtime"
+	"syscall"
 	"strconv"
 	"time"
 	"unsafe"
@@ -18,7 +19,7 @@ const Yields = true
 
 // Yield offers this thread's core to another process.
 func Yield() {
-	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_SCHED_YIELD, 0, 0, 0, 0, 0, 0)
 }
 
 // Move puts this thread on another of the cores that it may use, if there is one,
