@@ -3,9 +3,11 @@
 //
 //	twin SECONDS latency|bandwidth BYTES [waitable]
 //
-// With "waitable" the queue has a descriptor to sleep on, as Weft's has, though it is still polled.
+// With "waitable" it has what a Go program needs to sleep: a descriptor for the queue, which is still
+// polled, and a second thread, which makes libc's locks and the kernel's descriptors cost more.
 // It forks the second rank, and prints the provider and then microseconds or GB/s.
 
+#include <pthread.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -144,6 +146,13 @@ static double seconds_per_step(bool latency, double budget)
 	}
 }
 
+static void *sleep_forever(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
 	REQUIRE(argc == 4 || argc == 5);
@@ -162,6 +171,8 @@ int main(int argc, char **argv)
 	close(sockets[!leads]);
 	in = out + bytes;
 	memset(out, 1, bytes);
+	if (wait_object == FI_WAIT_FD)
+		REQUIRE(pthread_create(&(pthread_t){0}, NULL, sleep_forever, NULL) == 0);
 	open_endpoint();
 
 	double seconds = seconds_per_step(latency, atof(argv[1]));
