@@ -71,10 +71,12 @@ func TestMixedMessagesArriveInOrder(t *testing.T) {
 		switch {
 		case i%499 == 0:
 			return largest
+		case i%353 == 0:
+			return 200 << 10
 		case i%211 == 0:
 			return 100 << 10
 		case i%53 == 0:
-			return 10 << 10
+			return 20 << 10
 		}
 		return i * 7 % 600
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// addTimePerPoll bounds what putting the descriptor back costs, for each poll that has led to
-	// taking it out. A poll's own system call takes at least twenty times as long.
+	// The descriptor stays in the set for one poll for each addTimePerPoll that it took to add, and for
+	// at least minPatience polls. A poll takes over twenty times as long, so adding it again costs little.
 	addTimePerPoll = 8 * time.Nanosecond
 	minPatience    = 1 << 10
 )

@@ -27,7 +27,7 @@ const (
 // twice as fast if another core has read them. Go's own copy does so only on Intel's processors.
 // The instruction's stores may land in any order, but before any later store, such as a flag's.
 func Copy(dst, src []byte) int {
-	if len(src) < minStringCopy {
+	if min(len(dst), len(src)) < minStringCopy {
 		return copy(dst, src)
 	}
 	return copyLong(dst, src)
@@ -41,7 +41,7 @@ func copyLong(dst, src []byte) int {
 	overlap := ahead < uintptr(n) || -ahead < uintptr(n)
 	aliased := 0 < ahead%pageSize && ahead%pageSize < aliasedBytes
 	switch {
-	case overlap || n < minStringCopy || n > maxCachedCopy:
+	case overlap || n > maxCachedCopy:
 		copy(dst, src)
 	case cpu.X86.HasERMS && !aliased:
 		copyString(to, from, n)

@@ -30,8 +30,8 @@ func Stream(dst, src []byte) int {
 
 // A Writer copies data to memory that another core reads, again and again.
 //
-// [Copy] must first take each line back from the reader's cache. So on some processors long data reaches a
-// far reader up to three times as fast by streaming stores, which go straight to memory. A Writer tries
+// A store to the cache must first make the reader give the line up. So on some processors long data reaches
+// a far reader up to three times as fast by streaming stores, which go straight to memory. A Writer tries
 // both ways, and uses the faster. Its zero value is ready for use.
 type Writer struct {
 	count     uint // long writes so far

@@ -17,6 +17,7 @@ type endpoint struct {
 	conn      link.Conn   // nil until connected, and after a failure
 	getter    link.Getter // conn, if it can get
 	taker     link.Taker  // likewise, if it is one
+	pusher    link.Pusher // likewise
 	limits    link.Limits
 	maxCopied int // limits.Copied while conn can take messages, and otherwise negative
 	traffic   *linkTraffic
@@ -104,7 +105,7 @@ func (e *Engine) MayHaveSentTo(peer int) bool { return e.endpoints.get(peer) != 
 func (ep *endpoint) disconnect() {
 	if ep.conn != nil {
 		ep.conn.Close()
-		ep.conn, ep.getter, ep.taker = nil, nil, nil
+		ep.conn, ep.getter, ep.taker, ep.pusher = nil, nil, nil, nil
 	}
 }
 

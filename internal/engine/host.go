@@ -23,6 +23,7 @@ func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
 	ep.maxBundled = ep.limits.Bundle/leastBundled - bundledHeader
 	ep.getter, _ = c.(link.Getter)
 	ep.taker, _ = c.(link.Taker)
+	ep.pusher, _ = c.(link.Pusher)
 	ep.traffic = e.stats.link(ep.limits.Name)
 	ep.schedule()
 	return ep

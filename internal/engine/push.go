@@ -2,8 +2,9 @@ package engine
 
 // Which messages are pushed. One long message is fastest that way, since the receiver copies
 // it out of the link's memory while the sender copies it in. But a push is two copies, and three
-// if the message is early, and it passes through memory that each peer has to itself. So when many
-// are under way, and both sides are busy anyway, a get is faster.
+// if the message is early, and it passes through memory that each peer has to itself. And what the link
+// has no room for waits for the sender, which may have gone on to compute. So a long message of a
+// burst is pushed only if all of it goes at once, and otherwise its receiver gets it.
 
 import "github.com/weft-hpc/weft/fabric"
 
@@ -16,7 +17,8 @@ func (ep *endpoint) pushes(s *outbound) bool {
 		return true
 	}
 	fansOut := ep.engine.fanOut.note(ep)
-	return !fansOut && s.op.Flags&fabric.More == 0
+	alone := !fansOut && s.op.Flags&fabric.More == 0
+	return alone || ep.pusher != nil && ep.bundled == 0 && ep.pusher.HasRoomToPush(s.size)
 }
 
 // A fanOut notices when the long messages between two polls go to several peers, as those

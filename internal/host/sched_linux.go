@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"os"
 	"runtime"
-	"syscall"
 	"strconv"
+	"syscall"
 	"time"
 	"unsafe"
 

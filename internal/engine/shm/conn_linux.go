@@ -39,13 +39,15 @@ type conn struct {
 	getter
 }
 
-// Limits lets a burst push a message that leaves half of the ring free, or one of up to minRingSize.
 func (c *conn) Limits() link.Limits {
 	return link.Limits{
 		Name: "shm", Copied: frameSize, Frame: frameSize, Fragment: frameSize, Window: 4 << 20,
-		Push: maxRingSize, PushBurst: max(c.out.size()/2, minRingSize), Bundle: 4 << 10,
+		Push: 128 << 10, PushBurst: 64 << 10, Bundle: 4 << 10,
 	}
 }
+
+// HasRoomToPush implements [link.Pusher]. The RTS and each fragment take a line for their headers.
+func (c *conn) HasRoomToPush(size int) bool { return c.out.hasRoom(size + (size/frameSize+1)*lineSize) }
 
 func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 	if !c.out.hasRoom(len(payload)) {

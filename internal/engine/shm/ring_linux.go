@@ -30,8 +30,6 @@ func ringIn(s segment, size int) ring {
 	return ring{shared: ringStateIn(s), records: recordsIn(s), mask: uint32(size/lineSize - 1), next: firstPosition, tail: firstPosition, longEnd: firstPosition}
 }
 
-func (r *ring) size() int { return int(r.mask+1) * lineSize }
-
 func (r *ring) at(position uint32) *record { return r.records.at(position & r.mask) }
 
 // linesFor returns how many lines a record takes.

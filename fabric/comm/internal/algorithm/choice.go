@@ -12,11 +12,13 @@ const (
 	longBlock   = 32 << 10 // blocks from this on are worth a message between every pair
 	longBcast   = 256 << 10
 
-	maxSlotsRead      = 32 << 10  // over all the members
-	minAlltoallCell   = 8 << 10   // of a data buffer, below which long blocks move faster as messages
-	maxSharedAlltoall = 1 << 20   // of long blocks in cells that are shorter
-	maxBcastToOne     = 256 << 10 // as a message, which up to this is copied twice in a pipeline too
-	minReducedAtRoot  = 128 << 10 // by one of two members, while the other copies the next piece
+	maxSlotsRead     = 32 << 10  // over all the members
+	maxBcastToOne    = 128 << 10 // that goes as a message, which shm pipelines up to this length
+	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
+
+	// An all-to-all divides each member's data buffer into a cell for every peer. If a cell is shorter
+	// than minAlltoallCell, long blocks go as messages, unless they come to at most maxSharedAlltoall.
+	minAlltoallCell, maxSharedAlltoall = 8 << 10, 1 << 20
 
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
 	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
