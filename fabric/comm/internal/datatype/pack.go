@@ -101,9 +101,15 @@ func (v *View) moveLoops(packed []byte, offset int, d direction, base int, loops
 		moveRow(packed, v.Bytes[base:], offset, step, stride, d)
 		return
 	}
+	size, innerStride := loops[1].elements*v.elem, loops[1].stride*v.elem
+	count := step / size
 	for ; len(packed) > 0; base += stride {
 		n := min(len(packed), step-offset)
-		v.moveLoops(packed[:n], offset, d, base, loops[1:])
+		if n == step && len(loops) == 2 { // a whole row, which is too short to be worth dividing up
+			moveBlocks(packed, v.Bytes[base:], count, size, innerStride, d)
+		} else {
+			v.moveLoops(packed[:n], offset, d, base, loops[1:])
+		}
 		packed, offset = packed[n:], 0
 	}
 }
