@@ -14,17 +14,27 @@ const (
 
 	// From 1 MiB on, Go's copy writes past the cache. That is slower for as long as the data would
 	// have stayed there, which is up to maxCachedCopy. It does not do so in pieces of cachedPiece.
-	cachedPiece, maxCachedCopy = 512 << 10, 8 << 20
+	cachedPiece, maxCachedCopy = 512 << 10, 4 << 20
 
-	// On AMD's Zen 3 and 4, REP MOVSB runs at a twentieth of its speed if dst's offset in its page is
-	// more than src's by less than aliasedBytes.
-	aliasedBytes, pageSize = 32, 4 << 10
+	// On this family, AMD's Zen 3 and 4, REP MOVSB runs at a twentieth of its speed for some offsets of
+	// the buffers in their pages. See glibc's bug 30994.
+	slowFamily = 0x19
 )
+
+var stringCopyIsFast = cpu.X86.HasERMS && family() != slowFamily
+
+// family returns the processor's, which for a recent one is the sum of two fields of its signature.
+func family() uint32 { return signature()>>8&0xf + signature()>>20&0xff }
+
+func signature() uint32
+
+// CopyOverwrites reports whether [Copy] writes long data without fetching the lines that it replaces.
+func CopyOverwrites() bool { return stringCopyIsFast }
 
 // Copy is the built-in copy, for data that may be long.
 //
-// It uses REP MOVSB, which overwrites whole lines of dst without fetching them first. That is nearly
-// twice as fast if another core has read them. Go's own copy does so only on Intel's processors.
+// Where that is fast it uses REP MOVSB, which overwrites whole lines of dst without fetching them.
+// That nearly halves the time if another core has read them. Go's own copy does so only on Intel's processors.
 // The instruction's stores may land in any order, but before any later store, such as a flag's.
 func Copy(dst, src []byte) int {
 	if min(len(dst), len(src)) < minStringCopy {
@@ -33,17 +43,16 @@ func Copy(dst, src []byte) int {
 	return copyLong(dst, src)
 }
 
-func copyOverwrites(n int) bool { return n >= minStringCopy && cpu.X86.HasERMS }
+func copyOverwrites(n int) bool { return n >= minStringCopy && stringCopyIsFast }
 
 func copyLong(dst, src []byte) int {
 	to, from, n := unsafe.SliceData(dst), unsafe.SliceData(src), min(len(dst), len(src))
 	ahead := uintptr(unsafe.Pointer(to)) - uintptr(unsafe.Pointer(from))
 	overlap := ahead < uintptr(n) || -ahead < uintptr(n)
-	aliased := 0 < ahead%pageSize && ahead%pageSize < aliasedBytes
 	switch {
 	case overlap || n > maxCachedCopy:
 		copy(dst, src)
-	case cpu.X86.HasERMS && !aliased:
+	case stringCopyIsFast:
 		copyString(to, from, n)
 	default:
 		for at := 0; at < n; at += cachedPiece {

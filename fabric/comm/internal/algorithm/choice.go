@@ -16,9 +16,11 @@ const (
 	maxBcastToOne    = 128 << 10 // that goes as a message, which shm pipelines up to this length
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
-	// An all-to-all divides each member's data buffer into a cell for every peer. If a cell is shorter
-	// than minAlltoallCell, long blocks go as messages, unless they come to at most maxSharedAlltoall.
-	minAlltoallCell, maxSharedAlltoall = 8 << 10, 1 << 20
+	// These two do not apply if the host has [HostTraits.Overwrites].
+	maxSharedAlltoall = 1 << 20   // of long blocks, whose second copy then stays within the cache
+	maxSharedByTwo    = 256 << 10 // beyond which the one copy of a message is as fast
+	// An all-to-all gives each peer a cell of a data buffer. One under minAlltoallCell is slow to copy.
+	minAlltoallCell = 8 << 10
 
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
 	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
@@ -54,7 +56,7 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastByHost(buf, root)
 	case m.FitsRing(n):
 		m.bcastInRings(buf, root)
-	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && n > maxBcastToOne:
+	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > maxBcastToOne:
 		m.share(oneBlock(buf, root))
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
 		m.bcastByBlocks(buf, root)
@@ -187,7 +189,7 @@ func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	switch {
 	case blocks.areEqual() && m.fitsSlots(len(src)):
 		m.allgatherInSlots(dst, src)
-	case m.SpansHosts() || m.Segment != nil:
+	case m.SpansHosts() || m.segmentPaysInExchange(blocks.start(m.Size)):
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
 	default:
 		m.allgatherBruckFrom(dst, src, blocks)
@@ -202,7 +204,7 @@ func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blo
 		m.allgatherByLeaders(dst, &blocks)
 	case m.SpansHosts():
 		m.allgatherRoundHosts(m.Size, func(host, index int) []byte { return dst(m.hosts.Member(host, index)) })
-	case m.Segment != nil:
+	case m.segmentPaysInExchange(blocks.start(m.Size)):
 		m.share(blockList{count: m.Size, block: dst})
 	case m.blocksAreShort(&blocks):
 		m.allgatherPacked(dst, blocks)
@@ -219,7 +221,7 @@ func (m *Member) Alltoall(dst, src []byte) {
 		m.alltoallByHost(dst, src, b)
 	case m.fitsSlots(len(src)):
 		m.alltoallInSlots(dst, src, b)
-	case m.Segment != nil && (b < longBlock || len(src) <= maxSharedAlltoall || m.Segment.bufferSize/m.Size >= minAlltoallCell):
+	case m.segmentPaysInAlltoall(len(src)):
 		blocks := EqualBlocks(b)
 		m.alltoallShared(b, func(i int) []byte { return blocks.Of(dst, i) }, func(i int) []byte { return blocks.Of(src, i) })
 	case m.Size >= minBruckMembers && b <= maxBruckBlock && 2*len(src) <= m.ScratchLimit:
@@ -272,6 +274,17 @@ func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSi
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
+
+// segmentPaysInExchange is for members that all send and receive parts of n bytes.
+func (m *Member) segmentPaysInExchange(n int) bool {
+	return m.Segment != nil && (m.Size > 2 || n <= maxSharedByTwo || m.Segment.Overwrites)
+}
+
+func (m *Member) segmentPaysInAlltoall(n int) bool {
+	s := m.Segment
+	return m.segmentPaysInExchange(n) &&
+		(n/m.Size < longBlock || n <= maxSharedAlltoall || s.Overwrites && s.bufferSize/m.Size >= minAlltoallCell)
+}
 
 // rootReducesAlone reports whether sharing the work of a Reduce would not be worth a second round.
 func (m *Member) rootReducesAlone(n int) bool {

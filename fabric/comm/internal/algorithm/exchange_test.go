@@ -242,7 +242,7 @@ type team struct {
 
 	hosts   *placement.Map      // nil for members that know nothing of hosts
 	shares  func(host int) bool // which hosts have a segment
-	crowded bool
+	traits  algorithm.HostTraits
 	freedom algorithm.Freedom
 
 	scheduled uint8 // a bit for each rank, modulo 8, on which call runs a Schedule
@@ -262,7 +262,7 @@ func (tm team) place(p *port, memory map[int][]byte) {
 		memory[host] = make([]byte, ringsStart+onHost.RingsSize())
 	}
 	p.segment = algorithm.NewSegment(memory[host], onHost.Rank, onHost.Size, tm.limit)
-	p.segment.Crowded = tm.crowded
+	p.segment.HostTraits = tm.traits
 	onHost.Segment = p.segment
 	if onHost.RingsSize() > 0 {
 		onHost.Rings = algorithm.NewRings(memory[host][ringsStart:], onHost.Rank, onHost.Size)

@@ -3,8 +3,8 @@
 // nothing of element types, fabrics or locks.
 //
 // Every member picks the same algorithm, because the choice depends only on what they
-// agree on: the team's size and placement, the lengths, the root, the scratch limit and whether
-// their host is crowded. It is made in choice.go. Once a Wait has failed, the Exchange keeps the reason and carries
+// agree on: the team's size and placement, the lengths, the root, the scratch limit and their
+// [HostTraits]. It is made in choice.go. Once a Wait has failed, the Exchange keeps the reason and carries
 // nothing more. An algorithm then soon returns, and neither combines nor writes to a Segment.
 //
 // Each algorithm's comment gives its cost, as the most steps that a member takes and the

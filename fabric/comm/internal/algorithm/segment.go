@@ -81,13 +81,20 @@ type header struct {
 	sleptIn [MaxSegmentMembers]atomic.Uint64 // a collective's sequence number, above its tag
 }
 
+// HostTraits affect the choice of algorithm, and so must be the same on all of a segment's members.
+type HostTraits struct {
+	// Crowded says that the members share cores, so that each round costs every one a turn.
+	Crowded bool
+	// Overwrites is [cacheline.CopyOverwrites]. Two copies through the segment are then faster than the one
+	// copy of a long message, which the kernel makes a page at a time.
+	Overwrites bool
+}
+
 // A Segment is one member's view of the shared memory. One goroutine at a time uses it.
 type Segment struct {
 	// CacheHints lets the member prefetch, and use streaming stores.
 	CacheHints bool
-	// Crowded says that the members share cores, so that each round costs every one a turn. It is set
-	// on all members or on none.
-	Crowded bool
+	HostTraits
 
 	rank, size int
 	wakes      []uint64 // a bit for this member, and for each that it wakes

@@ -24,7 +24,8 @@ func segments(size, limit int) (views []*algorithm.Segment) {
 func TestAReduceOnACrowdedHostKeepsTheTree(t *testing.T) {
 	for _, size := range []int{3, 4, 7, 12, 64} {
 		for _, limit := range []int{16 << 10, ampleScratch} {
-			tm := team{size: size, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost, crowded: true, scheduled: 0b0110}
+			tm := team{size: size, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost, scheduled: 0b0110}
+			tm.traits.Crowded = true
 			for _, n := range []int{683 * 24, 2730 * 24} { // the least and the most that the root reduces alone
 				want := onTree(size, n)
 				for _, root := range []int{0, 1, size - 1} {
@@ -39,6 +40,41 @@ func TestAReduceOnACrowdedHostKeepsTheTree(t *testing.T) {
 					})
 				}
 			}
+		}
+	}
+}
+
+func TestLongDataStaysInTheSegmentOnlyIfCopiesOverwrite(t *testing.T) {
+	const block = 600 << 10
+	for _, overwrites := range []bool{false, true} {
+		for _, c := range []struct {
+			call string
+			size int
+		}{{"bcast", 2}, {"allgather", 2}, {"alltoall", 2}, {"alltoall", 3}} {
+			tm := team{size: c.size, limit: ampleScratch, elem: 8, hosts: placement.OneHost(c.size), shares: everyHost}
+			tm.traits.Overwrites = overwrites
+			ports := tm.run(t, c.call, func(m *algorithm.Member) (got, want []byte) {
+				src := bytes.Clone(input(m.Rank, c.size*block))
+				got = junk(len(src))
+				for rank := range c.size {
+					theirs := input(rank, len(src))
+					if c.call == "alltoall" {
+						theirs = theirs[m.Rank*block:]
+					}
+					want = append(want, theirs[:block]...)
+				}
+				switch c.call {
+				case "bcast":
+					m.Bcast(src, 0)
+					return src, input(0, len(src))
+				case "allgather":
+					m.Allgather(got, src[:block], algorithm.EqualBlocks(block))
+				default:
+					m.Alltoall(got, src)
+				}
+				return got, want
+			})
+			require.Equal(t, overwrites, ports[0].messages == 0, "%s among %d", c.call, c.size)
 		}
 	}
 }

@@ -7,6 +7,7 @@ package collective
 import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/internal/cacheline"
 )
 
 const (
@@ -25,10 +26,10 @@ type segmentState struct {
 
 // A segmentKey is how a host's first member tells the others of the memory that it has made.
 type segmentKey struct {
-	length  int  // of the key in bytes; zero if there is no memory
-	limit   int  // that member's cap on scratch, from which the memory's size and each piece's follow
-	crowded bool // whether it has found more ranks than cores
-	bytes   [1024]byte
+	length int                  // of the key in bytes; zero if there is no memory
+	limit  int                  // that member's cap on scratch, from which the memory's size and each piece's follow
+	traits algorithm.HostTraits // as that member finds them
+	bytes  [1024]byte
 }
 
 // countsTowardsSegment reports whether considerSegment must run before a collective.
@@ -71,7 +72,7 @@ func (x *Exchange) setUpSegment() {
 			mapping = shared
 			if len(shared.Key()) <= len(key.bytes) {
 				key.length, key.limit = copy(key.bytes[:], shared.Key()), m.ScratchLimit
-				key.crowded = s.team.Job().IsOversubscribed()
+				key.traits = algorithm.HostTraits{Crowded: s.team.Job().IsOversubscribed(), Overwrites: cacheline.CopyOverwrites()}
 			}
 		}
 	}
@@ -88,7 +89,7 @@ func (x *Exchange) setUpSegment() {
 			s.segment.mapping = mapping
 			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)
 			x.segment.CacheHints = s.team.Job().Settings().CacheHints
-			x.segment.Crowded = key.crowded
+			x.segment.HostTraits = key.traits
 			m.Segment = x.segment
 			if size > ringsStart {
 				m.Rings = algorithm.NewRings(mapping.Bytes()[ringsStart:], m.Rank, m.Size)
