@@ -39,10 +39,11 @@ type network struct {
 	t     require.TestingT
 	nodes []*node
 
-	takes     [liberties]func() bool // whether to take each liberty now; nil is never
-	pick      func(n int) int        // which completion is next; nil is the oldest
-	canGet    bool
-	allowance int // if not zero, replaces the engines' far larger credit
+	takes      [liberties]func() bool // whether to take each liberty now; nil is never
+	pick       func(n int) int        // which completion is next; nil is the oldest
+	canGet     bool
+	roomToPush bool // for a long message of a burst
+	allowance  int  // if not zero, replaces the engines' far larger credit
 
 	beforeDeliver func(from, to int, h link.Header)
 	beforeFailed  func(rank, peer int)
@@ -313,6 +314,8 @@ func (c *conn) fetch(g get) {
 }
 
 type getConn struct{ *conn }
+
+func (c getConn) HasRoomToPush(int) bool { return c.node.net.roomToPush }
 
 func (c getConn) Expose(buf []byte) (link.Key, bool) {
 	if c.node.net.takesLiberty(refuseExpose) {

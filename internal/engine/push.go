@@ -4,7 +4,8 @@ package engine
 // it out of the link's memory while the sender copies it in. But a push is two copies, and three
 // if the message is early, and it passes through memory that each peer has to itself. And what the link
 // has no room for waits for the sender, which may have gone on to compute. So a long message of a
-// burst is pushed only if all of it goes at once, and otherwise its receiver gets it.
+// burst to one peer is pushed only if all of it goes at once, and otherwise its receiver gets it. In a
+// burst to several peers the receivers always do, since they can all copy at the same time.
 
 import "github.com/weft-hpc/weft/fabric"
 
@@ -16,8 +17,10 @@ func (ep *endpoint) pushes(s *outbound) bool {
 	case s.size <= limits.PushBurst || limits.PushBurst == 0 || s.view != nil:
 		return true
 	}
-	fansOut := ep.engine.fanOut.note(ep)
-	alone := !fansOut && s.op.Flags&fabric.More == 0
+	if ep.engine.fanOut.note(ep) {
+		return false
+	}
+	alone := s.op.Flags&fabric.More == 0
 	return alone || ep.pusher != nil && ep.bundled == 0 && ep.pusher.HasRoomToPush(s.size)
 }
 

@@ -8,7 +8,7 @@ import (
 
 func TestLongMessagesToSeveralPeersAreNotPushed(t *testing.T) {
 	net := newNetwork(t, 3, roomy)
-	net.canGet = true
+	net.canGet, net.roomToPush = true, true
 	net.connect()
 	sender := net.nodes[0]
 	pushed := func(size int, peers ...int) int {
