@@ -15,18 +15,9 @@ const (
 	// From 1 MiB on, Go's copy writes past the cache. That is slower for as long as the data would
 	// have stayed there, which is up to maxCachedCopy. It does not do so in pieces of cachedPiece.
 	cachedPiece, maxCachedCopy = 512 << 10, 4 << 20
-
-	// On this family, AMD's Zen 3 and 4, REP MOVSB runs at a twentieth of its speed for some offsets of
-	// the buffers in their pages. See glibc's bug 30994.
-	slowFamily = 0x19
 )
 
-var stringCopyIsFast = cpu.X86.HasERMS && family() != slowFamily
-
-// family returns the processor's, which for a recent one is the sum of two fields of its signature.
-func family() uint32 { return signature()>>8&0xf + signature()>>20&0xff }
-
-func signature() uint32
+var stringCopyIsFast = cpu.X86.HasERMS && !stringCopyStalls
 
 // CopyOverwrites reports whether [Copy] writes long data without fetching the lines that it replaces.
 func CopyOverwrites() bool { return stringCopyIsFast }

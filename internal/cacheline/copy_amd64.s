@@ -9,10 +9,3 @@ TEXT ·copyString(SB), NOSPLIT, $0-24
 	MOVQ n+16(FP), CX
 	REP; MOVSB
 	RET
-
-// func signature() uint32
-TEXT ·signature(SB), NOSPLIT, $0-4
-	MOVL $1, AX
-	CPUID
-	MOVL AX, ret+0(FP)
-	RET

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/fifo"
 )
@@ -213,7 +214,7 @@ func (c *conn) awaitsSender() bool {
 }
 
 // writeChunk is the sender's step. It leaves the first chunk to the receiver, which
-// is about to take it.
+// is about to take it. It leaves them all if the kernel's copy would stall, which only a reader can avoid.
 func (c *conn) writeChunk() (worked bool) {
 	shared := &c.out.shared.get
 	s := shared.span()
@@ -221,6 +222,9 @@ func (c *conn) writeChunk() (worked bool) {
 		return false
 	}
 	src, dst, size := shared.src.Load(), shared.dst.Load(), shared.size.Load()
+	if cacheline.StallingSkew(dst, src) != 0 {
+		return false
+	}
 	if !shared.narrow(s, s-1) {
 		return true
 	}

@@ -2,7 +2,6 @@ package shm
 
 import (
 	"bytes"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,10 +19,7 @@ func (r *fetchRecorder) Fetched(_ uint64, err error) { r.results = append(r.resu
 func TestARankInAnExchangeSharesNoCopy(t *testing.T) {
 	const size = maxRead + maxChunk/2
 	src := bytes.Repeat([]byte("exchange"), size/8)
-	self := process(os.Getpid())
-	if err := self.readInto(make([]byte, 1), addressOf(src)); err != nil {
-		t.Skip(err)
-	}
+	self := ownProcess(t)
 	for exchanging, wantReads := range map[bool]int{false: chunkCount(size), true: 2} {
 		c, _ := newConn(t)
 		fetched, dst := new(fetchRecorder), make([]byte, size)

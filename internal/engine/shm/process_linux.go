@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/cacheline"
 )
 
 // A process is a peer whose memory we can copy to and from. Zero is none.
@@ -36,6 +38,23 @@ var allowSiblings = sync.OnceFunc(func() {
 
 // readInto fills dst from the process's memory.
 func (p process) readInto(dst []byte, from uint64) error {
+	if skew := cacheline.StallingSkew(addressOf(dst), from); skew != 0 && skew < len(dst) {
+		return p.readAndShift(dst, from, skew)
+	}
+	return p.read(dst, from)
+}
+
+// readAndShift is readInto for a dst that lies skew bytes further into its page than the source does.
+// It reads the data to where the two offsets agree, and then moves it into place.
+func (p process) readAndShift(dst []byte, from uint64, skew int) error {
+	if err := p.read(dst[:len(dst)-skew], from+uint64(skew)); err != nil {
+		return err
+	}
+	copy(dst[skew:], dst)
+	return p.read(dst[:skew], from)
+}
+
+func (p process) read(dst []byte, from uint64) error {
 	local := unix.Iovec{Base: &dst[0]}
 	local.SetLen(len(dst))
 	return p.transfer("process_vm_readv", unix.SYS_PROCESS_VM_READV, unsafe.Pointer(&local), from, len(dst))
