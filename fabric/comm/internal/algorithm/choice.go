@@ -13,6 +13,7 @@ const (
 	longBcast   = 256 << 10
 
 	maxSlotsRead     = 32 << 10  // over all the members
+	maxBuffersRead   = 8 << 10   // likewise, if each has a core
 	maxBcastToOne    = 128 << 10 // that goes as a message, which shm pipelines up to this length
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
@@ -89,7 +90,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 // overlap it.
 func (m *Member) Allreduce(dst, src []byte) {
 	switch n := len(src); {
-	case m.fitsSlots(n): // first, since the tests would be a part of so short a call
+	case m.fitsSlots(n) || m.eachReducesAll(n): // first, since the tests would be a part of so short a call
 		m.allreduceInSlots(dst, src)
 	case m.Size == 1:
 		m.Copy(dst, src)
@@ -140,7 +141,7 @@ func (m *Member) Scan(dst, src []byte, inclusive bool) {
 	switch n := len(src); {
 	case n >= m.Size*longBlock:
 		m.scanInPieces(m.scanByChain, chainPieceSize, dst, src, inclusive)
-	case m.fitsSlots(n):
+	case m.fitsSlots(n) || m.eachReducesAll(n):
 		m.scanInSlots(dst, src, inclusive)
 	default:
 		m.scanInPieces(m.scanByDoubling, n, dst, src, inclusive)
@@ -267,6 +268,14 @@ func (m *Member) SpansHosts() bool { return m.hosts != nil }
 // fitsSlots reports whether each member can publish n bytes for all the others to read.
 func (m *Member) fitsSlots(n int) bool {
 	return m.Segment != nil && n <= slotDataSize && m.Size <= maxFlatMembers && n*m.Size <= min(maxSlotsRead, m.ScratchLimit)
+}
+
+// eachReducesAll reports whether the members should publish n bytes that are too many for a slot, and
+// each read all of them. That saves rounds, which cost more on a crowded host.
+func (m *Member) eachReducesAll(n int) bool {
+	s, all := m.Segment, n*m.Size
+	return s != nil && slotDataSize < n && n <= s.bufferSize && all <= m.ScratchLimit &&
+		(all <= maxBuffersRead || s.Crowded && all <= maxSlotsRead)
 }
 
 // FitsRing reports whether a producer can hand n bytes off.

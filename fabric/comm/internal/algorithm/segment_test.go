@@ -101,6 +101,34 @@ func TestASharedAllreduceKeepsTheTree(t *testing.T) {
 	}
 }
 
+func TestAnAllreduceOfShortVectorsTakesOneRound(t *testing.T) {
+	for _, c := range []struct {
+		size, n, rounds int
+		crowded         bool
+	}{
+		{2, 1152, 1, false}, {2, 4096, 1, false}, {2, 4104, 2, false}, {3, 2000, 1, false}, {7, 1152, 1, false},
+		{8, 1152, 2, false}, {8, 4096, 1, true}, {8, 4104, 2, true}, {28, 1152, 1, true},
+	} {
+		tm := team{size: c.size, limit: ampleScratch, elem: 8, combine: fingerprint, hosts: placement.OneHost(c.size), shares: everyHost, scheduled: 0b0110}
+		tm.traits.Crowded = c.crowded
+		const calls = 5 // which reuse the data buffers while others may still be reading
+		ports := tm.run(t, "allreduce", func(m *algorithm.Member) (got, want []byte) {
+			for call := range calls {
+				dst, src := buffers(input(m.Rank, c.n), (m.Rank+call)%2 == 0)
+				if call%2 == 1 {
+					clear(src)
+				}
+				tm.call(m, func() { m.Allreduce(dst, src) })
+				if call%2 == 0 {
+					got, want = append(got, dst...), append(want, onTree(c.size, c.n)...)
+				}
+			}
+			return got, want
+		})
+		require.Equal(t, calls*c.rounds, ports[0].segmentRounds, "%+v", c)
+	}
+}
+
 func TestABarrierOnASegment(t *testing.T) {
 	for _, size := range []int{5, 65, algorithm.MaxSegmentMembers} {
 		var arrivals atomic.Int64
@@ -178,13 +206,16 @@ func TestMembersOfALargeHostWhoseElementsDiffer(t *testing.T) {
 // The fingerprint shows any difference in how the operands are grouped.
 func TestAScanInSlotsGroupsAsOneByMessages(t *testing.T) {
 	for size := 2; size <= 20; size++ {
-		for _, inclusive := range []bool{true, false} {
-			const n = 24
+		for _, c := range []struct {
+			inclusive bool
+			n         int
+		}{{true, 24}, {false, 24}, {true, 1200}, {false, 1200}} {
 			byMessages := make([][]byte, size)
-			tm := team{size: size, limit: 16 << 10, elem: 8, combine: fingerprint, hosts: placement.OneHost(size)}
+			tm := team{size: size, limit: 32 << 10, elem: 8, combine: fingerprint, hosts: placement.OneHost(size)}
+			tm.traits.Crowded = true
 			scan := func(m *algorithm.Member) []byte {
-				dst, src := buffers(input(m.Rank, n), m.Rank%3 == 1)
-				m.Scan(dst, src, inclusive)
+				dst, src := buffers(input(m.Rank, c.n), m.Rank%3 == 1)
+				m.Scan(dst, src, c.inclusive)
 				return dst
 			}
 			tm.run(t, "scan", func(m *algorithm.Member) (_, _ []byte) {

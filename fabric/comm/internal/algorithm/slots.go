@@ -1,33 +1,47 @@
 package algorithm
 
 // Short collectives in one round of a shared segment. Each member publishes all of its src in its
-// slot, and then takes what it needs from the others' slots.
+// slot, or in its data buffer if the slot is too small, and then takes what it needs from the others'.
 
-// publish runs the round. It returns the members' slots, or nil if the collective has failed.
-func (m *Member) publish(src []byte) []slot {
-	if !m.round(src) {
-		return nil
+// publish runs the round, and reports whether the collective can go on.
+func (m *Member) publish(src []byte) bool {
+	if len(src) <= slotDataSize {
+		return m.round(src)
 	}
-	return m.Segment.slotsOf(m.Segment.rounds)[:m.Size]
+	if !m.nextPiece() {
+		return false
+	}
+	m.writeShared(m.Segment.buffer(m.Rank), src)
+	return m.round(nil)
+}
+
+// published returns the n bytes that a member has just published.
+func (s *Segment) published(rank, n int) []byte {
+	if n <= slotDataSize {
+		return s.slotsOf(s.rounds)[rank].data[:n]
+	}
+	return s.buffer(rank)[:n]
 }
 
 func (m *Member) allgatherInSlots(dst, src []byte) {
-	n, slots := len(src), m.publish(src)
-	if slots == nil {
+	if !m.publish(src) {
 		return
 	}
+	n := len(src)
 	m.Copy(cell(dst, m.Rank, n), src) // first, since src may lie in another block
-	for rank := range slots {
+	for rank := range m.Size {
 		if rank != m.Rank {
-			m.Copy(cell(dst, rank, n), slots[rank].data[:])
+			m.Copy(cell(dst, rank, n), m.Segment.published(rank, n))
 		}
 	}
 }
 
 func (m *Member) alltoallInSlots(dst, src []byte, blockSize int) {
-	slots := m.publish(src)
-	for rank := range slots {
-		sent := slots[rank].data[:]
+	if !m.publish(src) {
+		return
+	}
+	for rank := range m.Size {
+		sent := m.Segment.published(rank, len(src))
 		if rank == m.Rank {
 			sent = src // reading our own slot could be a cache miss
 		}
@@ -44,17 +58,17 @@ func (m *Member) reduceScatterInSlots(dst, src []byte) { m.reduceInSlots(dst, sr
 // read the same slots, so an operand that is to be overwritten is copied first: rank 0's to dst,
 // where the result then forms, and the rest to scratch.
 func (m *Member) reduceInSlots(dst, src []byte, at int) {
-	n, slots := len(dst), m.publish(src)
-	if slots == nil {
+	if !m.publish(src) {
 		return
 	}
+	n := len(dst)
 	own := src[at:][:n]
 	ownIsInTheWay := m.Rank > 0 && inPlace(dst, own)
 	if m.Size <= 3 && !ownIsInTheWay { // in so small a tree, only rank 0 is a lower operand
-		for rank := range slots {
+		for rank := range m.Size {
 			operand := own
 			if rank != m.Rank {
-				operand = slots[rank].data[at:][:n]
+				operand = m.Segment.published(rank, len(src))[at:][:n]
 			}
 			if rank == 0 {
 				m.Copy(dst, operand)
@@ -71,7 +85,7 @@ func (m *Member) reduceInSlots(dst, src []byte, at int) {
 	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
 		operand := own
 		if rank != m.Rank {
-			operand = slots[rank].data[at:][:n]
+			operand = m.Segment.published(rank, len(src))[at:][:n]
 		}
 		switch {
 		case !writable:
@@ -85,17 +99,17 @@ func (m *Member) reduceInSlots(dst, src []byte, at int) {
 
 // scanInSlots has each member work out for itself what scanByDoubling would bring it.
 func (m *Member) scanInSlots(dst, src []byte, inclusive bool) {
-	n, slots := len(src), m.publish(src)
-	if slots == nil || !inclusive && m.Rank == 0 {
+	if !m.publish(src) || !inclusive && m.Rank == 0 {
 		return
 	}
+	n := len(src)
 	cells := m.Scratch(n * (m.Rank + 1))
 	// partial combines the d ranks that end with last, or those of them that exist, in a cell.
 	var partial func(last, d int) []byte
 	partial = func(last, d int) []byte {
 		switch {
 		case d == 1:
-			return m.stage(cell(cells, last, n), slots[last].data[:n])
+			return m.stage(cell(cells, last, n), m.Segment.published(last, n))
 		case last < d/2:
 			return partial(last, d/2)
 		}
