@@ -9,6 +9,10 @@ package cacheline
 
 import "sync/atomic"
 
+// SpinLooks is how often a reader looks at one flag, with a [Pause] before each look, until it turns to
+// its other work. That takes a microsecond or two, and outlasts a short message's round trip between any cores.
+const SpinLooks = 64
+
 // maxPolled is the most lines that a reader gains by polling, besides the flag's. With more, it
 // takes the first ones back from the writer while that is still filling the last.
 const maxPolled = 4

@@ -3,7 +3,8 @@ package engine
 // A receiver that is behind a stream of messages finds each already in the link. To post a
 // receive, poll every link and report the completion is then most of its work. So a blocking
 // receive first tries to take its message as the next frame of one connection, or from the
-// unmatched queue if that has any.
+// unmatched queue if that has any. A receiver that is ahead, as in a ping-pong, spins on that
+// connection for a moment, which spares the message the same work after it has arrived.
 
 import (
 	"github.com/weft-hpc/weft/fabric"
@@ -18,8 +19,8 @@ const directPeriod = 32
 var _ link.DirectReceiver = (*Engine)(nil)
 
 // RecvDirect implements [link.DirectReceiver]. For any source, it tries the peer whose message
-// a poll has last matched.
-func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bool) {
+// a poll has last matched, but does not spin.
+func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bool) (size int, ok bool) {
 	peer, channel := want.Peer, want.Channel%fabric.Channels
 	if q := &e.unmatched[channel]; q.Len() > 0 {
 		return e.recvUnmatched(q, want, buf)
@@ -39,7 +40,10 @@ func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok boo
 	if want.Tag == fabric.AnyTag {
 		mask &^= fabric.MaxTag
 	}
-	word, size, ok := ep.taker.Take(kindEager.word()|match.Pack(want), mask, buf)
+	if want.Peer == fabric.AnySource || e.arbiter.Len() > 0 { // the peer may be waiting for what is queued
+		maySpin = nil
+	}
+	word, size, ok := ep.taker.Take(kindEager.word()|match.Pack(want), mask, buf, maySpin)
 	if !ok {
 		return 0, false
 	}

@@ -12,7 +12,7 @@ import (
 // An endlessStream always has a next frame, with this header and 8 bytes.
 type endlessStream uint64
 
-func (s endlessStream) Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool) {
+func (s endlessStream) Take(word, mask uint64, buf []byte, _ func() bool) (got uint64, n int, ok bool) {
 	if (uint64(s)^word)&mask != 0 {
 		return 0, 0, false
 	}
@@ -28,7 +28,7 @@ func TestADirectReceiveOvertakesNothing(t *testing.T) {
 	ep.taker = endlessStream(kindEager.word() | 7)
 	takes := func(peer, tag int) bool {
 		want := fabric.Envelope{Peer: peer, Tag: tag}
-		size, ok := m.RecvDirect(&want, m.buf[:])
+		size, ok := m.RecvDirect(&want, m.buf[:], nil)
 		if ok {
 			require.Equal(t, fabric.Message{Envelope: fabric.Envelope{Peer: 1, Tag: 7}, Size: 8}, fabric.Message{Envelope: want, Size: size})
 		}
@@ -45,7 +45,7 @@ func TestADirectReceiveOvertakesNothing(t *testing.T) {
 	m.arrive(7)
 	ep.taker = endlessStream(kindEager.word() | 8)
 	require.False(t, takes(1, 8), "only a message that waits is taken while there is one")
-	_, ok := m.RecvDirect(&fabric.Envelope{Peer: 1, Tag: 7}, m.buf[:7])
+	_, ok := m.RecvDirect(&fabric.Envelope{Peer: 1, Tag: 7}, m.buf[:7], nil)
 	require.False(t, ok, "it would be truncated")
 	require.True(t, takes(1, fabric.AnyTag), "the older message")
 	require.Zero(t, m.unmatched[0].Len())
@@ -62,4 +62,27 @@ func TestADirectReceiveOvertakesNothing(t *testing.T) {
 
 	ep.taker = endlessStream(kindEager.word() | flagSync | 7)
 	require.False(t, takes(1, 7), "a synchronous send needs its answer")
+}
+
+// A silentPeer has no frame, and notes whether it was allowed to spin for one.
+type silentPeer struct{ spun bool }
+
+func (p *silentPeer) Take(_, _ uint64, _ []byte, maySpin func() bool) (got uint64, n int, ok bool) {
+	p.spun = maySpin != nil && maySpin()
+	return 0, 0, false
+}
+
+func TestADirectReceiveSpinsOnlyIfThatDelaysNothing(t *testing.T) {
+	m, peer := newMatcher(t), new(silentPeer)
+	ep := m.endpoints.get(1)
+	ep.taker, m.latestSender = peer, 1
+	spins := func(source int) bool {
+		peer.spun = false
+		m.RecvDirect(&fabric.Envelope{Peer: source}, m.buf[:], func() bool { return true })
+		return peer.spun
+	}
+	require.True(t, spins(1))
+	require.False(t, spins(fabric.AnySource), "another peer may send first")
+	ep.joinArbiter()
+	require.False(t, spins(1), "something is queued")
 }

@@ -290,12 +290,12 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 }
 
 // RecvDirect implements [link.DirectReceiver].
-func (c *checker) RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bool) {
+func (c *checker) RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bool) (size int, ok bool) {
 	c.enterFromTop("RecvDirect")
 	defer c.leave()
 	c.checkEnvelope(*want, fabric.AnySource)
 	if f, ok := c.fabric.(link.DirectReceiver); ok {
-		return f.RecvDirect(want, buf)
+		return f.RecvDirect(want, buf, maySpin)
 	}
 	return 0, false
 }

@@ -7,7 +7,9 @@ type Taker interface {
 	// Take consumes the next frame if it has arrived, its header's Word agrees with word in
 	// the bits of mask, and its payload fits buf. It copies the payload, and returns the Word
 	// and the payload's length. It calls nothing in the engine.
-	Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool)
+	//
+	// If no frame has arrived it may spin for a microsecond or two, provided that maySpin is not nil and agrees.
+	Take(word, mask uint64, buf []byte, maySpin func() bool) (got uint64, n int, ok bool)
 }
 
 // A DirectReceiver is a Fabric that can receive a message with no Op, as straight from a
@@ -16,5 +18,6 @@ type DirectReceiver interface {
 	// RecvDirect is for a caller that would otherwise post a receive and poll at once. If it
 	// reports true, it has received the message that this receive would have, and has filled in
 	// the wildcards of want. Otherwise it has done nothing, which it is always free to do.
-	RecvDirect(want *fabric.Envelope, buf []byte) (size int, ok bool)
+	// MaySpin is for the Taker.
+	RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bool) (size int, ok bool)
 }

@@ -89,7 +89,7 @@ func TestTakeLeavesAnyOtherFrame(t *testing.T) {
 	c, got := newConn(t)
 	buf := make([]byte, 2*frameSize)
 	takes := func(word, mask uint64, room int) bool {
-		_, _, ok := c.Take(word, mask, buf[:room])
+		_, _, ok := c.Take(word, mask, buf[:room], nil)
 		return ok
 	}
 	for size := range 1000 { // several laps of the ring
@@ -98,7 +98,7 @@ func TestTakeLeavesAnyOtherFrame(t *testing.T) {
 		require.Equal(t, link.Sent, c.Send(link.Header{Word: 0x12}, payload, false))
 		require.False(t, takes(0x13, 0xff, len(buf)), "with another header")
 		require.False(t, takes(0x12, 0xff, size), "that does not fit")
-		word, n, ok := c.Take(0x10, 0xf0, buf)
+		word, n, ok := c.Take(0x10, 0xf0, buf, nil)
 		require.True(t, ok)
 		require.EqualValues(t, 0x12, word)
 		require.Equal(t, payload, buf[:n])
@@ -107,4 +107,32 @@ func TestTakeLeavesAnyOtherFrame(t *testing.T) {
 	require.False(t, takes(0, 0, len(buf)), "of an impossible length")
 	c.link.Poll()
 	require.ErrorIs(t, got.failure, errTooLong)
+}
+
+func TestTakeSpinsForAFrameThatIsOnItsWay(t *testing.T) {
+	c, _ := newConn(t)
+	buf := make([]byte, 200)
+	// takes sends a frame just after Take's first look, unless the link does not ask whether it may spin.
+	takes := func(word uint64, maySpin bool) bool {
+		_, _, ok := c.Take(word, 0xff, buf, func() bool {
+			require.Equal(t, link.Sent, c.Send(link.Header{Word: 7}, []byte("late"), false))
+			return maySpin
+		})
+		return ok
+	}
+	require.True(t, takes(7, true))
+	require.Equal(t, "late", string(buf[:4]))
+
+	require.False(t, takes(8, true), "with another header")
+	require.True(t, takes(7, false), "that one has been left")
+	require.False(t, takes(7, false))
+	require.True(t, takes(7, false))
+
+	_, _, ok := c.Take(7, 0xff, buf, func() bool { return true })
+	require.False(t, ok, "none comes")
+
+	c.link.cfg.CrossCopy = true
+	c.Expose(buf)
+	require.False(t, takes(7, true), "the peer may need help with its get")
+	require.False(t, c.in.ready())
 }

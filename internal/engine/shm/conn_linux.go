@@ -173,10 +173,8 @@ func (c *conn) wakePeer() {
 
 // receive delivers frames from the ring, which must be ready, of a conn that is open.
 func (c *conn) receive() {
-	c.active, c.polledLines = true, 0
-	if c.replySize >= 0 && c.far.Predicts() {
-		c.prefetchReply()
-	}
+	c.active = true
+	c.noteArrival()
 	for left := recordsPerPoll; ; left-- {
 		rec, n := c.in.read()
 		if uint(n) > frameSize {
@@ -197,9 +195,12 @@ func (c *conn) receive() {
 }
 
 // Take implements [link.Taker]. It leaves a frame of an impossible length for receive to report.
-func (c *conn) Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool) {
+func (c *conn) Take(word, mask uint64, buf []byte, maySpin func() bool) (got uint64, n int, ok bool) {
 	rec := c.in.at(c.in.next)
 	flag := rec.flag.Load()
+	if uint32(flag) != c.in.next && maySpin != nil && !c.link.hasWorkOfItsOwn() && maySpin() {
+		flag = c.spinOn(rec)
+	}
 	if uint32(flag) != c.in.next || flag>>32 > uint64(min(len(buf), frameSize)) {
 		return 0, 0, false
 	}
@@ -214,6 +215,21 @@ func (c *conn) Take(word, mask uint64, buf []byte) (got uint64, n int, ok bool) 
 		c.wakePeer()
 	}
 	return got, n, true
+}
+
+// spinOn watches the next record for a moment, with the cache hints of a poll, and returns its flag.
+func (c *conn) spinOn(rec *record) (flag uint64) {
+	for range cacheline.SpinLooks {
+		if c.polledLines > 0 {
+			c.prefetchPayload()
+		}
+		cacheline.Pause()
+		if flag = rec.flag.Load(); uint32(flag) == c.in.next {
+			c.noteArrival()
+			break
+		}
+	}
+	return flag
 }
 
 // watch runs on a goroutine of its own. It turns bytes on the socket into wake-ups, until

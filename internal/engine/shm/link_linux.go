@@ -104,6 +104,9 @@ func (l *Link) Poll() (worked bool) {
 	return worked
 }
 
+// hasWorkOfItsOwn reports whether a poll may have more to do than to receive.
+func (l *Link) hasWorkOfItsOwn() bool { return len(l.batching)+len(l.getting)+len(l.assisting) > 0 }
+
 // growPolled starts to poll the rings whose senders have rung the doorbell. Conns may share
 // a bit, but only a sender that has rung has cleared its ring's unpolled flag.
 func (l *Link) growPolled() {

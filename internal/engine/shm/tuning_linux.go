@@ -67,6 +67,14 @@ func (t *tuning) replyLines() int {
 	return int(linesFor(min(t.replySize, maxPrefetched)))
 }
 
+// noteArrival follows the look that has found a frame.
+func (c *conn) noteArrival() {
+	c.polledLines = 0
+	if c.replySize >= 0 && c.far.Predicts() {
+		c.prefetchReply()
+	}
+}
+
 // prefetchReply lets the lines for the expected reply cross while the program makes it.
 // It skips a reply that will be a trial, which a prefetch would make look near.
 func (c *conn) prefetchReply() {

@@ -205,6 +205,18 @@ func (r *Rings) Next() (rank int, _ Delivery) {
 	return rank, r.delivery(rank)
 }
 
+// Spin watches a pending producer's slot for a moment, and reports whether the data has come there.
+func (r *Rings) Spin(rank int) bool {
+	slot := r.slot(rank)
+	for range cacheline.SpinLooks {
+		cacheline.Pause()
+		if slot.poll(r.dataLines) == r.flag {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *Rings) delivery(rank int) Delivery {
 	slot := r.slot(rank)
 	flag := slot.poll(r.dataLines)

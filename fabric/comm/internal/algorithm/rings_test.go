@@ -106,6 +106,7 @@ func TestAProducerDivertsWhatItsRingHasNoRoomFor(t *testing.T) {
 				}
 				consumer.BeginConsuming(0, uint64(consumed), tag, 8)
 				_, delivery := consumer.Next()
+				require.Equal(t, delivery == algorithm.InSlot, consumer.Spin(0))
 				switch {
 				case consumed == len(inSlot):
 					require.Equal(t, algorithm.Pending, delivery)

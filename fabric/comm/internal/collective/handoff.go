@@ -41,7 +41,7 @@ func (x *Exchange) StartProducing(consumer int, data []byte) {
 
 // Consume implements [algorithm.Exchange].
 func (x *Exchange) Consume(producer int, buf []byte) bool {
-	for !x.TryConsume(producer, buf) {
+	for !x.takeDelivered(producer, buf, true) {
 		if x.err != nil || !x.awaitInSegment(awaitsProducer, x.producerIsSettled) {
 			return false
 		}
@@ -51,6 +51,11 @@ func (x *Exchange) Consume(producer int, buf []byte) bool {
 
 // TryConsume implements [algorithm.Stepper].
 func (x *Exchange) TryConsume(producer int, buf []byte) bool {
+	return x.takeDelivered(producer, buf, false)
+}
+
+// takeDelivered is TryConsume. For a blocking collective, it gives each producer a moment to deliver.
+func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
 	if x.err != nil {
 		return false
 	}
@@ -63,6 +68,9 @@ func (x *Exchange) TryConsume(producer int, buf []byte) bool {
 	}
 	for rings.Consuming() {
 		rank, delivery := rings.Next()
+		if delivery == algorithm.Pending && blocking && x.state.worker.PollBeforeSpin() && rings.Spin(rank) {
+			delivery = algorithm.InSlot
+		}
 		if delivery == algorithm.Pending {
 			x.Abort(x.checkProducersAlive())
 			return false

@@ -26,11 +26,8 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	op := w.receives.free // a direct receive borrows only its envelope, which must be on the heap
 	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
 	if w.direct != nil && w.directTries.next() {
-		if size, ok := w.direct.RecvDirect(&op.Envelope, buf); ok {
-			w.directTries = 0
-			status := t.statusOf(op.Envelope, size)
-			t.inTransit--
-			w.FlushDeferred()
+		if size, ok := w.direct.RecvDirect(&op.Envelope, buf, w.maySpin); ok {
+			status := t.finishDirectLocked(&op.Envelope, size)
 			w.Unlock()
 			return status, nil
 		}
@@ -52,10 +49,19 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	return status, err
 }
 
+// finishDirectLocked follows a direct receive.
+func (t *Team) finishDirectLocked(env *fabric.Envelope, size int) Status {
+	status := t.statusOf(*env, size)
+	t.inTransit--
+	t.worker.directTries = 0
+	t.worker.FlushDeferred()
+	return status
+}
+
 // directTries counts the blocking receives since the last that was direct.
 type directTries uint
 
-// next reports whether a receive should try to be. In a ping-pong none is, so after a few
+// next reports whether a receive should try to be. No long message is, so after a few
 // have failed, only one in sixteen tries.
 func (n *directTries) next() bool {
 	*n++

@@ -46,8 +46,14 @@ func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int,
 	}
 	send.Buf = nil
 
-	recv := w.receives.take(t, in, src, recvTag)
+	recv := w.receives.free
 	recv.Peer, recv.Tag, recv.Context = t.peerOrAny(src), recvTag, t.context
+	if w.direct != nil && w.directTries.next() {
+		if size, ok := w.direct.RecvDirect(&recv.Envelope, in, w.maySpin); ok {
+			return t.finishDirectLocked(&recv.Envelope, size), nil
+		}
+	}
+	w.receives.take(t, in, src, recvTag)
 	if w.fabric.Recv(&recv.Op) {
 		pooledReceiveDone(&recv.Op)
 	}

@@ -37,6 +37,7 @@ type Worker struct {
 	operations  freelist.List[Operation]
 	receives    receivePool
 	directTries directTries
+	maySpin     func() bool // MaySpinAlone as a method value, made once
 	probes      probeQueue
 	loans       loans
 	waitSets    waitSetPool
@@ -64,6 +65,7 @@ type Stats = struct {
 // start begins to drive a fabric.
 func (w *Worker) start(f fabric.Fabric) {
 	w.use(f)
+	w.maySpin = w.MaySpinAlone
 	w.pacer = newPacer(w.job, f.Info())
 	w.nextSend = w.NewOperation(Call{})
 	w.Start(w.probes.start(w, f))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -148,4 +149,28 @@ func TestADeferredFlushIsMadeEvenWithNothingToWaitFor(t *testing.T) {
 	d.DeferFlush()
 	require.NoError(t, d.Wait(t.Context(), &d.Activity, func() bool { return true }, nil))
 	assert.True(t, polled)
+}
+
+func TestACallerSpinsAloneOnlyIfItDelaysNobody(t *testing.T) {
+	if !fastpath.On {
+		t.Skip("spinning alone is a fast path")
+	}
+	// The timer may expire before the caller has the lock, and ask it to yield. A wait does so.
+	maySpin := func(cfg progress.Config, before func(*progress.Driver)) (ever bool) {
+		_, d := start(t, cfg)
+		for range 100 {
+			d.Lock()
+			require.NoError(t, d.Wait(t.Context(), new(progress.Queue), func() bool { return true }, nil))
+			before(d)
+			ever = ever || d.MaySpinAlone()
+			d.Unlock()
+		}
+		return ever
+	}
+	spinning, nothing := progress.Config{Spin: time.Millisecond}, func(*progress.Driver) {}
+	require.True(t, maySpin(spinning, nothing))
+	require.False(t, maySpin(progress.Config{}, nothing), "WEFT_SPIN=0")
+	require.False(t, maySpin(progress.Config{Spin: time.Millisecond, Sharing: progress.OversubscribedProcess}, nothing))
+	require.False(t, maySpin(spinning, func(d *progress.Driver) { d.DeferFlush() }), "a send has yet to be flushed")
+	require.False(t, maySpin(spinning, (*progress.Driver).NoteRunnable), "a goroutine wants to run")
 }

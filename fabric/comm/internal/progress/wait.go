@@ -90,6 +90,22 @@ func (d *Driver) WaitOutside(ctx context.Context, q *Queue, done, beforeSleep fu
 	return d.waitSlow(ctx, q, done, beforeSleep, describe)
 }
 
+// MaySpinAlone reports whether a caller may watch one word of shared memory for a moment before it
+// waits, with the lock held and no polls. It then sees the word change sooner than a wait would.
+func (d *Driver) MaySpinAlone() bool {
+	return fastpath.On && d.burst.deferred == 0 && d.undisturbed() && !d.lock.wanted()
+}
+
+// PollBeforeSpin is MaySpinAlone for a caller that has no other occasion to poll. It reports false if
+// the poll finds work, since there may be more.
+func (d *Driver) PollBeforeSpin() bool {
+	if !d.MaySpinAlone() {
+		return false
+	}
+	d.noteWork()
+	return !d.pollOnce()
+}
+
 // undisturbed reports whether a waiter may spin, and no other goroutine wants to run or
 // waits, unless it is parked.
 func (d *Driver) undisturbed() bool {

@@ -1,0 +1,6 @@
+//go:build !amd64
+
+package cacheline
+
+// Pause does nothing on this architecture.
+func Pause() {}
