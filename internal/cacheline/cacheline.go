@@ -10,7 +10,7 @@ package cacheline
 import "sync/atomic"
 
 // SpinLooks is how often a reader looks at one flag, with a [Pause] before each look, until it turns to
-// its other work. That takes a microsecond or two, and outlasts a short message's round trip between any cores.
+// its other work. On amd64 that takes a microsecond or two, which outlasts a short message's round trip.
 const SpinLooks = 64
 
 // maxPolled is the most lines that a reader gains by polling, besides the flag's. With more, it

@@ -2,6 +2,7 @@ package cacheline
 
 // On AMD's Zen 3 and 4, REP MOVSB runs at a twentieth of its speed if the destination lies up to
 // maxStallingSkew bytes further into its page than the source does. See glibc's bug 30994.
+// A process_vm_readv, which has other work too, then takes five times as long.
 const (
 	stallingFamily  = 0x19
 	maxStallingSkew = 31

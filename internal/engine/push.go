@@ -4,8 +4,8 @@ package engine
 // it out of the link's memory while the sender copies it in. But a push is two copies, and three
 // if the message is early, and it passes through memory that each peer has to itself. And what the link
 // has no room for waits for the sender, which may have gone on to compute. So a long message of a
-// burst to one peer is pushed only if all of it goes at once, and otherwise its receiver gets it. In a
-// burst to several peers the receivers always do, since they can all copy at the same time.
+// burst to one peer is pushed only if all of it goes at once, and otherwise its receiver gets it. Once a
+// burst is seen to go to several peers, room makes no difference: those can all copy at the same time.
 
 import "github.com/weft-hpc/weft/fabric"
 

@@ -18,6 +18,6 @@ type DirectReceiver interface {
 	// RecvDirect is for a caller that would otherwise post a receive and poll at once. If it
 	// reports true, it has received the message that this receive would have, and has filled in
 	// the wildcards of want. Otherwise it has done nothing, which it is always free to do.
-	// MaySpin is for the Taker.
+	// It may spin for the message, as [Taker.Take] does with maySpin.
 	RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bool) (size int, ok bool)
 }

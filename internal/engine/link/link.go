@@ -100,7 +100,7 @@ type Limits struct {
 	Push int
 	// PushBurst, unless it is zero, is less than Push, and takes its place for a
 	// send that may be one of a burst: it has the flag More, or goes with others to
-	// several peers. A [Pusher] may make an exception.
+	// several peers. A [Pusher] may make an exception to the first.
 	PushBurst int
 	// Fragment, at least Frame, is the largest payload of any kind. One
 	// longer than Frame needs a [Receiver.Landing].

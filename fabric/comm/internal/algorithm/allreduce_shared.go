@@ -1,6 +1,6 @@
 package algorithm
 
-// Allreduce on a shared segment, for a team on one host and a vector that is too long for a slot.
+// Allreduce on a shared segment, for a team on one host and a vector that is too long for each member to reduce whole.
 //
 // It is a reduce-scatter and an allgather in the data buffers, at two rounds for
 // each piece. Each member copies 2n bytes and combines n:

@@ -12,8 +12,11 @@ const (
 	longBlock   = 32 << 10 // blocks from this on are worth a message between every pair
 	longBcast   = 256 << 10
 
-	maxSlotsRead     = 32 << 10  // over all the members
-	maxBuffersRead   = 8 << 10   // likewise, if each has a core
+	// The most that each member reads of all the others in one round, from their slots or their data buffers.
+	maxSlotsRead          = 32 << 10
+	maxBuffersRead        = 8 << 10
+	maxCrowdedBuffersRead = 32 << 10
+
 	maxBcastToOne    = 128 << 10 // that goes as a message, which shm pipelines up to this length
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
@@ -275,7 +278,7 @@ func (m *Member) fitsSlots(n int) bool {
 func (m *Member) eachReducesAll(n int) bool {
 	s, all := m.Segment, n*m.Size
 	return s != nil && slotDataSize < n && n <= s.bufferSize && all <= m.ScratchLimit &&
-		(all <= maxBuffersRead || s.Crowded && all <= maxSlotsRead)
+		(all <= maxBuffersRead || s.Crowded && all <= maxCrowdedBuffersRead)
 }
 
 // FitsRing reports whether a producer can hand n bytes off.

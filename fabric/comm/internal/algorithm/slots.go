@@ -55,7 +55,7 @@ func (m *Member) allreduceInSlots(dst, src []byte) { m.reduceInSlots(dst, src, 0
 func (m *Member) reduceScatterInSlots(dst, src []byte) { m.reduceInSlots(dst, src, m.Rank*len(dst)) }
 
 // reduceInSlots fills dst with the part of the reduced vector that starts at an offset. The others
-// read the same slots, so an operand that is to be overwritten is copied first: rank 0's to dst,
+// read the same memory, so an operand that is to be overwritten is copied first: rank 0's to dst,
 // where the result then forms, and the rest to scratch.
 func (m *Member) reduceInSlots(dst, src []byte, at int) {
 	if !m.publish(src) {

@@ -68,7 +68,7 @@ func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
 	}
 	for rings.Consuming() {
 		rank, delivery := rings.Next()
-		if delivery == algorithm.Pending && blocking && x.state.worker.PollBeforeSpin() && rings.Spin(rank) {
+		if delivery == algorithm.Pending && blocking && x.state.worker.MaySpinAlone() && rings.Spin(rank) {
 			delivery = algorithm.InSlot
 		}
 		if delivery == algorithm.Pending {

@@ -63,6 +63,7 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	}
 	s.turn++
 	x.ctx, x.combiner = nil, nil
+	s.worker.PollIfDue()
 	s.worker.Unlock()
 	return nil
 }

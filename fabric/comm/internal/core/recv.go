@@ -54,15 +54,15 @@ func (t *Team) finishDirectLocked(env *fabric.Envelope, size int) Status {
 	status := t.statusOf(*env, size)
 	t.inTransit--
 	t.worker.directTries = 0
-	t.worker.FlushDeferred()
+	t.worker.PollIfDue()
 	return status
 }
 
 // directTries counts the blocking receives since the last that was direct.
 type directTries uint
 
-// next reports whether a receive should try to be. No long message is, so after a few
-// have failed, only one in sixteen tries.
+// next reports whether a receive should try the direct path. That always fails for long messages
+// or a slow peer, so after a few failures only one in sixteen tries.
 func (n *directTries) next() bool {
 	*n++
 	return *n <= 4 || *n%16 == 0

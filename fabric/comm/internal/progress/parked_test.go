@@ -34,18 +34,26 @@ func (idleTimer) Set(time.Duration) {}
 func (idleTimer) Stop()             {}
 func (idleTimer) Close()            {}
 
-func TestTheFabricIsNotArmedForAParkedSleeper(t *testing.T) {
-	const waits = 10_000
-	f := new(busyFabric)
-	defer func(real func() time.Duration) { clock = real }(clock)
+// startOnBusyFabric returns a locked driver, whose clock is the fabric's.
+func startOnBusyFabric(t *testing.T) (*busyFabric, *Driver) {
+	f, realClock := new(busyFabric), clock
 	clock = func() time.Duration { return f.now }
+	t.Cleanup(func() { clock = realClock })
 	d, err := New(Config{Spin: time.Second, NewTimer: func(func()) (Timer, error) { return idleTimer{}, nil }})
 	require.NoError(t, err)
 	d.Lock()
 	d.Start(f)
-	defer d.Join()
-	defer d.Unlock()
-	defer d.Stop()
+	t.Cleanup(func() {
+		d.Stop()
+		d.Unlock()
+		d.Join()
+	})
+	return f, d
+}
+
+func TestTheFabricIsNotArmedForAParkedSleeper(t *testing.T) {
+	const waits = 10_000
+	f, d := startOnBusyFabric(t)
 	armsIn := func(waits int, step time.Duration) int {
 		f.step, f.arms = step, 0
 		for range waits {

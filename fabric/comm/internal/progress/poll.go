@@ -36,6 +36,28 @@ func (d *Driver) Poll() {
 	d.armForSleepers()
 }
 
+// PollIfDue takes the place of FlushDeferred at the end of a call that may have had no need to poll. Such
+// calls then poll about once in checkTime. So a rank that is always the last to arrive still serves its
+// other peers between its steps, and keeps the timer from expiring.
+func (d *Driver) PollIfDue() {
+	d.work++
+	if d.work > d.nextCheck || d.burst.deferred > 0 {
+		d.pollDue()
+	}
+}
+
+// pollDue is apart from PollIfDue so that the test there is inlined.
+func (d *Driver) pollDue() {
+	if d.burst.deferred > 0 {
+		d.flushBurst()
+		return
+	}
+	if !d.pollOnce() { // which would have checked the clock
+		d.checkClock()
+	}
+	d.armForSleepers()
+}
+
 // pollOnce polls for any goroutine but the background one, and reports whether the
 // fabric did anything.
 func (d *Driver) pollOnce() bool {

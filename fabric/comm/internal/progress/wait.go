@@ -96,16 +96,6 @@ func (d *Driver) MaySpinAlone() bool {
 	return fastpath.On && d.burst.deferred == 0 && d.undisturbed() && !d.lock.wanted()
 }
 
-// PollBeforeSpin is MaySpinAlone for a caller that has no other occasion to poll. It reports false if
-// the poll finds work, since there may be more.
-func (d *Driver) PollBeforeSpin() bool {
-	if !d.MaySpinAlone() {
-		return false
-	}
-	d.noteWork()
-	return !d.pollOnce()
-}
-
 // undisturbed reports whether a waiter may spin, and no other goroutine wants to run or
 // waits, unless it is parked.
 func (d *Driver) undisturbed() bool {

@@ -1,0 +1,29 @@
+package progress
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestCallsThatNeverWaitPollByTheClock(t *testing.T) {
+	const calls = 10_000
+	f, d := startOnBusyFabric(t)
+	pollsIn := func(step time.Duration) int {
+		f.polls = 0
+		for range calls {
+			f.now += step
+			d.PollIfDue()
+		}
+		return f.polls
+	}
+	require.Equal(t, calls, pollsIn(2*checkTime), "a program that computes between its calls")
+	require.InEpsilon(t, calls/10, pollsIn(checkTime/10), 0.5)
+	require.Less(t, pollsIn(checkTime/1000), calls/100, "a ping-pong")
+
+	f.polls = 0
+	d.DeferFlush()
+	d.PollIfDue()
+	require.Equal(t, 1, f.polls, "a deferred flush is always due")
+}
