@@ -25,7 +25,7 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	}
 	op := w.receives.free // a direct receive borrows only its envelope, which must be on the heap
 	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
-	if w.direct != nil && w.directTries.next() {
+	if w.triesDirect() {
 		if size, ok := w.direct.RecvDirect(&op.Envelope, buf, w.maySpin); ok {
 			status := t.finishDirectLocked(&op.Envelope, size)
 			w.Unlock()
@@ -35,6 +35,7 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	w.receives.take(t, buf, src, tag)
 	if w.fabric.Recv(&op.Op) {
 		pooledReceiveDone(&op.Op)
+		w.PollIfDue()
 	} else {
 		_ = w.Wait(ctx, &op.waiters, func() bool { return op.finished }, op.Awaited) // Result reports it
 	}
@@ -48,6 +49,8 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	w.Unlock()
 	return status, err
 }
+
+func (w *Worker) triesDirect() bool { return w.direct != nil && !w.PollIsDue() && w.directTries.next() }
 
 // finishDirectLocked follows a direct receive.
 func (t *Team) finishDirectLocked(env *fabric.Envelope, size int) Status {

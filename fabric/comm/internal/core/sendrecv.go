@@ -48,7 +48,7 @@ func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int,
 
 	recv := w.receives.free
 	recv.Peer, recv.Tag, recv.Context = t.peerOrAny(src), recvTag, t.context
-	if w.direct != nil && w.directTries.next() {
+	if w.triesDirect() {
 		if size, ok := w.direct.RecvDirect(&recv.Envelope, in, w.maySpin); ok {
 			return t.finishDirectLocked(&recv.Envelope, size), nil
 		}
@@ -56,6 +56,7 @@ func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int,
 	w.receives.take(t, in, src, recvTag)
 	if w.fabric.Recv(&recv.Op) {
 		pooledReceiveDone(&recv.Op)
+		w.PollIfDue()
 	}
 	if err := recv.Wait(ctx); !recv.finished {
 		w.receives.listWaiting() // so that it finishes as any other operation does

@@ -46,6 +46,10 @@ func (d *Driver) PollIfDue() {
 	}
 }
 
+// PollIsDue reports whether it is time for such a poll. A receive should then be posted first, or the poll
+// would move a whole stream of messages to the unmatched queue.
+func (d *Driver) PollIsDue() bool { return d.work >= d.nextCheck }
+
 // pollDue is apart from PollIfDue so that the test there is inlined.
 func (d *Driver) pollDue() {
 	if d.burst.deferred > 0 {

@@ -14,7 +14,9 @@ func TestCallsThatNeverWaitPollByTheClock(t *testing.T) {
 		f.polls = 0
 		for range calls {
 			f.now += step
+			due, before := d.PollIsDue(), f.polls
 			d.PollIfDue()
+			require.Equal(t, due, f.polls > before)
 		}
 		return f.polls
 	}
