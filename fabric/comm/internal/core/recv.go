@@ -27,7 +27,10 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	op.Peer, op.Tag, op.Context = t.peerOrAny(src), tag, t.context
 	if w.triesDirect() {
 		if size, ok := w.direct.RecvDirect(&op.Envelope, buf, w.maySpin); ok {
-			status := t.finishDirectLocked(&op.Envelope, size)
+			w.directTries = 0
+			status := t.statusOf(op.Envelope, size)
+			t.inTransit--
+			w.PollIfDue()
 			w.Unlock()
 			return status, nil
 		}
@@ -51,15 +54,6 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 }
 
 func (w *Worker) triesDirect() bool { return w.direct != nil && !w.PollIsDue() && w.directTries.next() }
-
-// finishDirectLocked follows a direct receive.
-func (t *Team) finishDirectLocked(env *fabric.Envelope, size int) Status {
-	status := t.statusOf(*env, size)
-	t.inTransit--
-	t.worker.directTries = 0
-	t.worker.PollIfDue()
-	return status
-}
 
 // directTries counts the blocking receives since the last that was direct.
 type directTries uint

@@ -50,7 +50,11 @@ func (t *Team) sendrecvLocked(ctx context.Context, out []byte, dst, sendTag int,
 	recv.Peer, recv.Tag, recv.Context = t.peerOrAny(src), recvTag, t.context
 	if w.triesDirect() {
 		if size, ok := w.direct.RecvDirect(&recv.Envelope, in, w.maySpin); ok {
-			return t.finishDirectLocked(&recv.Envelope, size), nil
+			w.directTries = 0
+			status := t.statusOf(recv.Envelope, size)
+			t.inTransit--
+			w.PollIfDue()
+			return status, nil
 		}
 	}
 	w.receives.take(t, in, src, recvTag)
