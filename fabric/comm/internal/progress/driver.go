@@ -46,7 +46,7 @@ const (
 //
 // Lock, Wake and Join are called without the lock. Every other exported method needs it
 // held, and so does every unexported one that does not say otherwise. Wait, WaitOutside,
-// Poll and ListWaits may release the lock, and take it again before they return.
+// Poll, PollIfDue and ListWaits may release the lock, and take it again before they return.
 type Driver struct {
 	lock lock // guards every field but the last three
 

@@ -53,11 +53,13 @@ func (d *Driver) PollIsDue() bool { return d.work >= d.nextCheck }
 // pollDue is apart from PollIfDue so that the test there is inlined.
 func (d *Driver) pollDue() {
 	if d.burst.deferred > 0 {
-		d.flushBurst()
-		return
+		d.burst.immediate = 0
 	}
-	if !d.pollOnce() { // which would have checked the clock
-		d.checkClock()
+	if !d.pollOnce() { // which notes only a poll that has done something
+		d.noteWork()
+	}
+	if d.runtimeNeedsYield || d.needsYield && d.oneProcessor {
+		d.yield(d.collectorNeedsCore())
 	}
 	d.armForSleepers()
 }

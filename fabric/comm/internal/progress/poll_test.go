@@ -1,6 +1,8 @@
 package progress
 
 import (
+	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,4 +30,17 @@ func TestCallsThatNeverWaitPollByTheClock(t *testing.T) {
 	d.DeferFlush()
 	d.PollIfDue()
 	require.Equal(t, 1, f.polls, "a deferred flush is always due")
+}
+
+// Their polls keep the timer from expiring, which would have freed the spare processor.
+func TestCallsThatNeverWaitLetOtherGoroutinesRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	f, d := startOnBusyFabric(t)
+	var ran atomic.Bool
+	go ran.Store(true)
+	for range 100 {
+		f.now += d.takeover / 4
+		d.PollIfDue()
+	}
+	require.True(t, ran.Load())
 }

@@ -161,7 +161,7 @@ func (s *simulation) call(inFlight chan<- func()) {
 	d.Lock()
 	defer d.Unlock()
 	s.startOp()
-	switch s.draw(10) {
+	switch s.draw(11) {
 	case 0: // a send whose flush is deferred, and that is never waited for
 		d.DeferFlush()
 	case 1:
@@ -188,7 +188,11 @@ func (s *simulation) call(inFlight chan<- func()) {
 		_ = d.Wait(ctx, new(Queue), func() bool { return false }, describe)
 	case 6:
 		assert.NoError(s.t, d.WaitOutside(context.Background(), &d.Activity, received, received, describe))
-	case 7:
+	case 7: // calls that find their data at once
+		for range 1 + s.draw(2*maxCheckPolls) {
+			d.PollIfDue()
+		}
+	case 8:
 		d.runtimeNeedsYield = true
 		fallthrough
 	default:
