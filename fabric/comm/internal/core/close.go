@@ -101,6 +101,7 @@ func (j *Job) ShutLocked() {
 	}
 	for t := range j.contexts.formed {
 		if t.ended != nil || t.RemovedLocked() {
+			t.dropClaimedLocked(AnySource)
 			t.DiscardEverythingLocked()
 		}
 	}

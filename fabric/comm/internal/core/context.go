@@ -109,6 +109,7 @@ func (t *Team) FreeContextLocked(reuse Reuse) {
 		t.stopDiscardingLocked(channel)
 	}
 	if t.drain.started {
+		t.dropClaimedLocked(AnySource)
 		j.worker.discardArrived(AnySource, t.context, teamChannels)
 	}
 	if reuse == ReuseNow {

@@ -42,7 +42,9 @@ func (t *Team) ShutLocked() {
 		}
 	}
 	w.probes.retryTeam(t)
-	t.dropClaimedLocked(AnySource)
+	if !t.awaitsDrainLocked() {
+		t.dropClaimedLocked(AnySource)
+	}
 	t.DiscardLocked(ChannelUser)
 	for _, feature := range j.features {
 		feature.TeamShut(t)
@@ -65,10 +67,13 @@ func (t *Team) dropClaimedLocked(from int) {
 	}
 }
 
-// DiscardLocked discards a channel's messages, for as long as the team has its context. A revoked
-// team's are left for its members to drain, until the job is shut.
+// awaitsDrainLocked reports whether a message may be discarded only once its sender has drained the team.
+// That one may not yet know that the team is revoked, and would take its send to have succeeded.
+func (t *Team) awaitsDrainLocked() bool { return t.revocation != nil && t.job.state < JobShut }
+
+// DiscardLocked discards a channel's messages, for as long as the team has its context.
 func (t *Team) DiscardLocked(channel uint8) {
-	if t.discarders[channel] != nil || t.state == teamRemoved || t.revocation != nil && t.job.state < JobShut {
+	if t.discarders[channel] != nil || t.state == teamRemoved || t.awaitsDrainLocked() {
 		return
 	}
 	t.discarders[channel] = t.worker.discardAll(t.context, channel, func(m fabric.Message) {

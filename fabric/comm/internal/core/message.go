@@ -70,8 +70,14 @@ func (m *Message) unclaimLocked() error {
 
 // discardLocked drops a message whose claim has been used up.
 func (m *Message) discardLocked() {
-	if m.status.Source != ProcNull {
-		m.team.inTransit--
-		m.team.worker.discardClaimed(m.claim, &m.team.active)
+	if m.status.Source == ProcNull {
+		return
 	}
+	t := m.team
+	list := &t.active
+	if t.RemovedLocked() { // Close no longer looks at its list
+		list = &t.worker.Background
+	}
+	t.inTransit--
+	t.worker.discardClaimed(m.claim, list)
 }
