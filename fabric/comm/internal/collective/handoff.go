@@ -71,6 +71,9 @@ func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
 		if delivery == algorithm.Pending && blocking && x.state.worker.MaySpinAlone() && rings.Spin(rank) {
 			delivery = algorithm.InSlot
 		}
+		if delivery == algorithm.Pending && blocking && x.state.worker.YieldAlone() {
+			_, delivery = rings.Next()
+		}
 		if delivery == algorithm.Pending {
 			x.Abort(x.checkProducersAlive())
 			return false

@@ -14,7 +14,11 @@ func (x *Exchange) RunRound(data []byte) bool {
 	}
 	x.StartRound(data)
 	x.state.worker.FlushDeferred()
-	if !x.segment.RoundOver() && !x.awaitInSegment(awaitsRound, x.roundIsSettled) {
+	over := x.segment.RoundOver()
+	if !over && x.state.worker.YieldAlone() {
+		over = x.segment.RoundOver()
+	}
+	if !over && !x.awaitInSegment(awaitsRound, x.roundIsSettled) {
 		return false
 	}
 	x.endRound()

@@ -11,6 +11,9 @@ package progress
 // In the last two cases it also tries to migrate to another core. But ranks that copy long messages
 // take long turns too. So it backs off only after two long yields in close succession, and never
 // while it has been copying itself.
+//
+// After a switch of process all code and data are cold, and the timing costs a tenth of a short turn. So on
+// an oversubscribed host, a yield that shows the others' turns to be short lets the next few go untimed.
 
 import (
 	"math/rand/v2"
@@ -41,6 +44,9 @@ const (
 	contentionStep              = 4
 	maxOversubscribedContention = 64
 
+	// untimedYields is also how many time slices a waiter may lose before it notices a process that computes.
+	untimedYields = 7
+
 	// backoffSleeps is how many waits sleep rather than yield, after two yields that took
 	// longer than sliceTime, with fewer than suspectYields to waiting processes in between.
 	backoffSleeps = 32
@@ -65,6 +71,7 @@ type cpuYielder struct {
 	backoff        int  // waits that are still to sleep rather than yield
 	suspicion      int  // yields to waiting processes before the last long one is forgotten
 	sharedYields   int  // yields in a row that found the core shared
+	untimed        int  // yields that may still be made without a look at the clock
 
 	copyingUntil      time.Duration // the clock until which no yield counts as long
 	migratedAt        time.Duration // the clock at the last attempt to migrate
@@ -81,6 +88,7 @@ func (c *cpuYielder) yield(w *waiter) bool {
 	before := clock()
 	host.Yield()
 	now := clock()
+	c.untimed = 0
 	switch {
 	case now-before > max(sliceTime, time.Duration(c.ranksPerCore)*turnTime) && before >= c.copyingUntil:
 		// A process that computes keeps the core for its whole time slice after a
@@ -97,6 +105,9 @@ func (c *cpuYielder) yield(w *waiter) bool {
 			// The time in which other ranks have worked has not been spent on spinning.
 			w.idleSince += max(now-before-time.Duration(c.ranksPerCore)*pollTurnTime, 0)
 			c.contention = min(2*c.contention+contentionStep, maxOversubscribedContention)
+			if now-before < copyingTurn && c.suspicion == 0 {
+				c.untimed = untimedYields
+			}
 		} else {
 			c.contention = contentionStep
 		}
@@ -114,6 +125,16 @@ func (c *cpuYielder) yield(w *waiter) bool {
 	if c.oversubscribed && c.migratedAt != now { // moving may have taken long
 		w.resumedAt = now
 	}
+	return true
+}
+
+// yieldUntimed offers the core to other processes, and reports true, unless it is time for a timed yield.
+func (c *cpuYielder) yieldUntimed() bool {
+	if c.untimed == 0 {
+		return false
+	}
+	c.untimed--
+	host.Yield()
 	return true
 }
 

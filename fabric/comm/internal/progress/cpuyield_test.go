@@ -50,3 +50,31 @@ func TestAWaiterThatHasBeenCopyingExpectsLongYieldsForAWhile(t *testing.T) {
 	}
 	assert.False(t, c.yield(new(waiter)))
 }
+
+func TestOnlyShortTurnsOnACrowdedCoreLetYieldsGoUntimed(t *testing.T) {
+	const free, short, copying, long = time.Microsecond, 10 * time.Microsecond, 2 * copyingTurn, 5 * time.Millisecond
+	defer func(real func() time.Duration) { clock = real }(clock)
+	for name, test := range map[string]struct {
+		oversubscribed bool
+		yields         []time.Duration
+		untimed        int
+	}{
+		"short":             {true, []time.Duration{short, short}, untimedYields},
+		"a core of its own": {false, []time.Duration{short}, 0},
+		"free since":        {true, []time.Duration{short, free}, 0},
+		"copying since":     {true, []time.Duration{short, copying}, 0},
+		"soon after a long": {true, []time.Duration{long, short}, 0},
+	} {
+		c := cpuYielder{oversubscribed: test.oversubscribed, ranksPerCore: 4, migrationInterval: time.Hour}
+		for _, took := range test.yields {
+			var now time.Duration
+			clock = func() time.Duration { now += took; return now }
+			c.yield(new(waiter))
+		}
+		untimed := 0
+		for c.yieldUntimed() {
+			untimed++
+		}
+		assert.Equal(t, test.untimed, untimed, name)
+	}
+}

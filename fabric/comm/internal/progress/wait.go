@@ -92,14 +92,23 @@ func (d *Driver) WaitOutside(ctx context.Context, q *Queue, done, beforeSleep fu
 
 // MaySpinAlone reports whether a caller may watch one word of shared memory for a moment before it
 // waits, with the lock held and no polls. It then sees the word change sooner than a wait would.
-func (d *Driver) MaySpinAlone() bool {
-	return fastpath.On && d.burst.deferred == 0 && d.undisturbed() && !d.lock.wanted()
+func (d *Driver) MaySpinAlone() bool { return d.maySkipPolls() && d.maySpin() }
+
+// YieldAlone takes the place of that spin where ranks share a core. It gives the others one turn, if
+// their turns have been short, and reports whether it has.
+func (d *Driver) YieldAlone() bool { return d.maySkipPolls() && d.cpu.yieldUntimed() }
+
+// maySkipPolls reports whether nothing in this process depends on the caller's polls, or on its lock.
+func (d *Driver) maySkipPolls() bool {
+	return fastpath.On && d.burst.deferred == 0 && d.alone() && !d.lock.wanted()
 }
 
-// undisturbed reports whether a waiter may spin, and no other goroutine wants to run or
-// waits, unless it is parked.
-func (d *Driver) undisturbed() bool {
-	return !d.sleepersNeedArming() && d.Activity.Empty() && d.state == timed && !d.needsYield && !d.runtimeNeedsYield && d.maySpin()
+// undisturbed reports whether a waiter may spin, and is alone.
+func (d *Driver) undisturbed() bool { return d.alone() && d.maySpin() }
+
+// alone reports whether no other goroutine wants to run or waits, unless it is parked.
+func (d *Driver) alone() bool {
+	return !d.sleepersNeedArming() && d.Activity.Empty() && d.state == timed && !d.needsYield && !d.runtimeNeedsYield
 }
 
 // maySpin reports whether polling in vain keeps no other rank from running. Even on an
@@ -176,6 +185,11 @@ func (d *Driver) pollUntil(ctx context.Context, w *waiter, done func() bool) boo
 		}
 		yieldDue := d.needsYield || d.runtimeNeedsYield || d.lock.wanted() || polls%pollsPerYield == 0
 		if !yieldDue && (worked || d.maySpin()) {
+			continue
+		}
+		// Only the yields before the first pause go untimed, since Config.Spin counts from there.
+		if !yieldDue && w.pauses == 0 && d.cpu.yieldUntimed() {
+			w.resumedAt = 0
 			continue
 		}
 		if !d.pause(ctx, w, yieldDue, worked) {
