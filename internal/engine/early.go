@@ -7,8 +7,12 @@ package engine
 
 import "math"
 
-// earlyDelay is how many polls an early fetch waits.
-const earlyDelay = 16
+const (
+	// earlyDelay is how many polls an early fetch waits.
+	earlyDelay = 16
+	// fanOutDelay is for a sender that waits for other receivers too, and so gains less by one fetch.
+	fanOutDelay = 64
+)
 
 // An earlyFetch is an entry in an endpoint's queue of those that wait. The arbiter serves
 // that queue, so it costs other polls nothing.
@@ -17,19 +21,28 @@ type earlyFetch struct {
 	due      uint64 // the number of a poll
 }
 
-func (ep *endpoint) scheduleEarlyFetch(r *inbound) {
+// isStale reports whether the message has matched. Its record may since have been recycled.
+func (f earlyFetch) isStale(ep *endpoint) bool {
+	r := f.transfer
+	return r.endpoint != ep || r.fetchDue != f.due || r.state != awaitsMatch
+}
+
+func (ep *endpoint) scheduleEarlyFetch(r *inbound, fansOut bool) {
 	r.fetchDue = ep.engine.polls + earlyDelay
+	if fansOut {
+		r.fetchDue = ep.engine.polls + fanOutDelay
+	}
 	ep.early.Push(earlyFetch{r, r.fetchDue})
 	ep.schedule()
 }
 
-// fetchEarly starts the fetches that are due by this poll, and reports whether there were any.
+// fetchEarly starts the fetches that are due by this poll, in order, and reports whether there were any.
 func (ep *endpoint) fetchEarly(poll uint64) (worked bool) {
 	e := ep.engine
-	for ep.early.Len() > 0 && ep.early.Front().due <= poll {
+	for ep.early.Len() > 0 && (ep.early.Front().due <= poll || ep.early.Front().isStale(ep)) {
 		f := ep.early.Pop()
 		switch r := f.transfer; {
-		case r.endpoint != ep || r.fetchDue != f.due || r.state != awaitsMatch: // it has matched, and r may have been recycled
+		case f.isStale(ep):
 		case !e.flow.hasRoom(r.size): // it waits for its match after all
 		case ep.refuseRepeated(r.id):
 			return true

@@ -19,6 +19,31 @@ func TestAMessageThatIsJustEarlyIsCopiedOnce(t *testing.T) {
 	require.Equal(t, messageCost, b.Stats().PeakUnmatchedBytes)
 }
 
+func TestAFanOutIsFetchedEarlyOnlyAfterALongerWait(t *testing.T) {
+	net := newNetwork(t, 3, roomy)
+	net.canGet = true
+	net.connect()
+	root, late := net.nodes[0], net.nodes[2]
+	root.send(1, 3, eagerGetSize, 0)
+	s := root.send(2, 3, eagerGetSize, 0)
+	for range fanOutDelay {
+		late.Progress()
+	}
+	require.Equal(t, messageCost, late.Stats().PeakUnmatchedBytes)
+	net.drain()
+	requireDone(t, s)
+}
+
+func TestAnEarlyMessageThatHasMatchedCostsLaterPollsNothing(t *testing.T) {
+	_, a, b := newPair(t, true)
+	a.send(1, 3, eagerGetSize, 0)
+	b.Progress()
+	require.Equal(t, 1, b.arbiter.Len())
+	b.recv(0, 3, eagerGetSize)
+	b.Progress()
+	require.Zero(t, b.arbiter.Len())
+}
+
 func TestARankFetchesWhatIsEarlyBeforeItSleeps(t *testing.T) {
 	_, a, b := newPair(t, true)
 	s := a.send(1, 3, eagerGetSize, 0)

@@ -37,6 +37,7 @@ const (
 	flagPush                       // RTS: the data follows without a CTS
 	flagEarly                      // RTS: the data may be fetched before it matches
 	flagExposed                    // RTS: the key is valid
+	flagFanOut                     // RTS: the sender has long messages for other peers too
 )
 
 const (

@@ -73,6 +73,9 @@ func (ep *endpoint) sendRTS(s *outbound, proto protocol) bool {
 	if s.exposed {
 		h.Word |= flagExposed
 	}
+	if proto == protocolEagerGet && ep.engine.fanOut.note(ep) {
+		h.Word |= flagFanOut
+	}
 	// An RTS waits only for the data that follows it, or late in a burst. Otherwise the peer
 	// can start to fetch this message while we send the next.
 	payload := encodeRTS(&ep.engine.rtsPayload, s.size, s.key)
@@ -119,7 +122,7 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 	case pushed:
 		ep.fetch(r, e.allocate(r.message))
 	case h.Word&flagEarly != 0 && size <= e.cfg.EagerLimit:
-		ep.scheduleEarlyFetch(r)
+		ep.scheduleEarlyFetch(r, h.Word&flagFanOut != 0)
 	}
 	return nil
 }

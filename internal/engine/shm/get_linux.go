@@ -91,10 +91,12 @@ type get struct {
 	id  uint64
 	dst []byte
 	src uint64
+
+	otherReaders bool // the sender had exposed buffers to other peers too
 }
 
-// Expose needs nothing of the kernel: the key is the address. A peer that is not allowed
-// to read this process refuses the Get itself.
+// Expose needs nothing of the kernel: the key is the address, and the number of other peers that may be
+// reading from this process. A peer that is not allowed to read it refuses the Get itself.
 func (c *conn) Expose(buf []byte) (link.Key, bool) {
 	if !c.link.cfg.CrossCopy {
 		return link.Key{}, false
@@ -103,7 +105,7 @@ func (c *conn) Expose(buf []byte) (link.Key, bool) {
 	if c.exposed == 1 {
 		c.link.assisting = append(c.link.assisting, c)
 	}
-	return link.Key{addressOf(buf)}, true
+	return link.Key{addressOf(buf), uint64(len(c.link.assisting) - 1)}, true
 }
 
 func (c *conn) Withdraw(link.Key) {
@@ -120,7 +122,7 @@ func (c *conn) Get(id uint64, dst []byte, key link.Key) bool {
 	if c.gets.Len() == 0 {
 		c.link.getting = append(c.link.getting, c)
 	}
-	c.gets.Push(get{id, dst, key[0]})
+	c.gets.Push(get{id: id, dst: dst, src: key[0], otherReaders: key[1] > 0})
 	return true
 }
 
@@ -151,7 +153,7 @@ func (c *conn) readChunk() (worked bool) {
 		c.startGet(g)
 	}
 	if s := shared.span(); !s.empty() {
-		n := c.chunksToRead(s, len(g.dst))
+		n := min(c.chunksPerRead(g), s.end()-s.first())
 		if shared.narrow(s, s.skip(n)) && c.readErr == nil {
 			start, _ := chunk(len(g.dst), s.first())
 			_, end := chunk(len(g.dst), s.first()+n-1)
@@ -177,14 +179,16 @@ func (c *conn) readChunk() (worked bool) {
 	return true
 }
 
-// chunksToRead returns how many of the remaining chunks of a get to take for one read. A rank
-// that has exposed a buffer of its own is in an exchange, where the sender has its own get to
-// read. Sharing the copy would only add system calls, and move lines between the caches.
-func (c *conn) chunksToRead(remaining span, size int) int {
-	if len(c.link.assisting) == 0 {
-		return 1
+// chunksPerRead returns the most chunks of a get to take for one read. Where the sender is unlikely to
+// assist, sharing the copy would only add system calls, and move lines between the caches.
+func (c *conn) chunksPerRead(g get) int {
+	switch {
+	case len(c.link.assisting) > 0: // this is an exchange, so the sender has its own get to read
+		return maxRead / chunkSize(len(g.dst))
+	case g.otherReaders: // it can assist only one of them at a time
+		return 2
 	}
-	return min(remaining.end()-remaining.first(), maxRead/chunkSize(size))
+	return 1
 }
 
 // startGet describes a get in shared memory, which lets the sender assist.

@@ -37,3 +37,21 @@ func TestARankInAnExchangeSharesNoCopy(t *testing.T) {
 		require.True(t, bytes.Equal(src, dst))
 	}
 }
+
+func TestOnlyTheFirstOfSeveralReadersSharesAShortCopy(t *testing.T) {
+	src := bytes.Repeat([]byte("scatter!"), 2*minChunk/8)
+	sender := &Link{cfg: Config{CrossCopy: true}}
+	for _, wantReads := range []int{2, 1, 1} {
+		key, _ := (&conn{link: sender}).Expose(src)
+		c, _ := newConn(t)
+		fetched, dst := new(fetchRecorder), make([]byte, len(src))
+		c.process, c.receiver = ownProcess(t), fetched
+		require.True(t, c.Get(1, dst, key))
+		reads := 0
+		for ; len(fetched.results) == 0; reads++ {
+			require.True(t, c.readChunk())
+		}
+		require.Equal(t, wantReads, reads)
+		require.True(t, bytes.Equal(src, dst))
+	}
+}
