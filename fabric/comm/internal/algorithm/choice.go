@@ -21,7 +21,7 @@ const (
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
 	// These two do not apply if the host has [HostTraits.Overwrites].
-	maxSharedAlltoall = 1 << 20   // of long blocks, whose second copy then stays within the cache
+	maxSharedAlltoall = 512 << 10 // of long blocks; beyond it the second copy costs far cores more than system calls do
 	maxSharedByTwo    = 256 << 10 // beyond which the one copy of a message is as fast
 	// An all-to-all gives each peer a cell of a data buffer. One under minAlltoallCell is slow to copy.
 	minAlltoallCell = 8 << 10
