@@ -37,6 +37,11 @@ const (
 	copyingTurn = 100 * time.Microsecond
 	copyingTime = 50 * time.Millisecond
 
+	// After a yield that takes longTurns, others may outlast the driver's timer. That is supposed
+	// for longTurnsMemory times as long as the yield took.
+	longTurns       = oversubscribedTakeover / 8
+	longTurnsMemory = 8
+
 	// contentionStep is how many yields must find the core free, after one that has not,
 	// before the waiter goes back to spinning. The kernel often gives a yielding process
 	// another turn, so on an oversubscribed host a free core proves little, and the
@@ -74,6 +79,7 @@ type cpuYielder struct {
 	untimed        int  // yields that may still be made without a look at the clock
 
 	copyingUntil      time.Duration // the clock until which no yield counts as long
+	longTurnsUntil    time.Duration // the clock until which a yield may outlast the driver's timer
 	migratedAt        time.Duration // the clock at the last attempt to migrate
 	migrationInterval time.Duration // how long after that the next may be
 }
@@ -89,6 +95,9 @@ func (c *cpuYielder) yield(w *waiter) bool {
 	host.Yield()
 	now := clock()
 	c.untimed = 0
+	if c.oversubscribed && now-before > longTurns {
+		c.longTurnsUntil = max(c.longTurnsUntil, now+longTurnsMemory*(now-before))
+	}
 	switch {
 	case now-before > max(sliceTime, time.Duration(c.ranksPerCore)*turnTime) && before >= c.copyingUntil:
 		// A process that computes keeps the core for its whole time slice after a

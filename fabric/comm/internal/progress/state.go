@@ -33,7 +33,7 @@ const (
 	// goroutine sleeps and is not parked, the fabric is armed as well, so that the
 	// sleeper's message need not wait for the timer.
 	timed state = iota
-	// polling: a waiter polls. The timer runs too, so that the waiter need not set it
+	// polling: a waiter polls. The timer runs too, so that the waiter seldom needs to set it
 	// on its way out.
 	polling
 	// serving: the background goroutine polls, and the timer is off.
@@ -51,6 +51,8 @@ const (
 const (
 	usualTakeover          = 1250 * time.Microsecond
 	oversubscribedTakeover = 4 * time.Millisecond
+	// extendedTakeover holds only in the state polling: see extendTimer.
+	extendedTakeover = 50 * time.Millisecond
 )
 
 // becomeTimed starts the timer, for a goroutine that has taken the lock and found the
@@ -79,8 +81,13 @@ func (d *Driver) becomePolling() bool {
 
 // stopPolling undoes becomePolling, unless the driver has stopped meanwhile.
 func (d *Driver) stopPolling() {
-	if d.state == polling {
-		d.state = timed
+	if d.state != polling {
+		return
+	}
+	d.state = timed
+	if d.takeover == extendedTakeover {
+		d.takeover = oversubscribedTakeover
+		d.setTimer(clock())
 	}
 }
 

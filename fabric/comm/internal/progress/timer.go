@@ -35,6 +35,16 @@ func (d *Driver) setTimer(now time.Duration) {
 	d.timer.Set(d.takeover)
 }
 
+// extendTimer is for a waiter on an oversubscribed host whose yields may outlast the timer. An expiry would
+// wake threads for nothing, and the waiter would often resume on one of those, on another core. So the
+// timer is set far ahead, until stopPolling.
+func (d *Driver) extendTimer(now time.Duration) {
+	if d.takeover != extendedTakeover && d.state == polling {
+		d.takeover = extendedTakeover
+		d.setTimer(now)
+	}
+}
+
 // postponeTimer is called now and then while the program polls. Setting the timer costs a
 // virtual machine several microseconds, so it is set back only if it might expire before
 // the next two calls.

@@ -228,5 +228,8 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	if d.cpu.contention > 0 { // a rank that has a core to itself is best left there
 		d.home.visit(now)
 	}
+	if now < d.cpu.longTurnsUntil {
+		d.extendTimer(now)
+	}
 	return d.cpu.yield(w)
 }
