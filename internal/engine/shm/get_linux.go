@@ -179,13 +179,20 @@ func (c *conn) readChunk() (worked bool) {
 	return true
 }
 
-// chunksPerRead returns the most chunks of a get to take for one read. Where the sender is unlikely to
-// assist, sharing the copy would only add system calls, and move lines between the caches.
+// chunksPerRead returns the most chunks of a get to take for one read. A rank that has exposed a buffer
+// of its own is in an exchange, where the sender has its own get to read. Sharing the copy would only
+// add system calls, and move lines between the caches.
 func (c *conn) chunksPerRead(g get) int {
-	switch {
-	case len(c.link.assisting) > 0: // this is an exchange, so the sender has its own get to read
+	if len(c.link.assisting) > 0 {
 		return maxRead / chunkSize(len(g.dst))
-	case g.otherReaders: // it can assist only one of them at a time
+	}
+	return unsharedChunks(g.otherReaders)
+}
+
+// unsharedChunks returns how many of a get's first chunks the receiver reads unassisted. A sender with several
+// readers could assist only one at a time, so it leaves them the whole of a get that has just two.
+func unsharedChunks(severalReaders bool) int {
+	if severalReaders {
 		return 2
 	}
 	return 1
@@ -217,12 +224,12 @@ func (c *conn) awaitsSender() bool {
 	return s.empty() && int(shared.written.Load()) < chunkCount(len(c.gets.Front().dst))-s.end()
 }
 
-// writeChunk is the sender's step. It leaves the first chunk to the receiver, which
-// is about to take it. It leaves them all if the kernel's copy would stall, which only a reader can avoid.
+// writeChunk is the sender's step. It leaves the first chunks to the receiver, which
+// is about to take them. It leaves them all if the kernel's copy would stall, which only a reader can avoid.
 func (c *conn) writeChunk() (worked bool) {
 	shared := &c.out.shared.get
 	s := shared.span()
-	if s.empty() || s.end() == 1 {
+	if s.empty() || s.end() <= unsharedChunks(len(c.link.assisting) > 1) {
 		return false
 	}
 	src, dst, size := shared.src.Load(), shared.dst.Load(), shared.size.Load()
