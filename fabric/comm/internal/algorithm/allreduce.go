@@ -28,9 +28,9 @@ func (m *Member) allreduceOnTree(t tree, dst, src, tmp []byte) bool {
 	paired := t.paired(m.Rank)
 	if paired {
 		if m.Rank%2 == 1 {
-			return m.send(m.Rank-1, src) && m.recv(m.Rank-1, dst)
+			return m.send(m.Rank-1, src) && m.RecvAndWait(m.Rank-1, dst)
 		}
-		if !m.recv(m.Rank+1, tmp) {
+		if !m.RecvAndWait(m.Rank+1, tmp) {
 			return false
 		}
 		m.combineInto(dst, src, tmp)

@@ -17,7 +17,7 @@ func (m *Member) bcastByBlocks(buf []byte, root int) {
 
 // sendDownTree sends down each edge of a tree the bytes for the subtree below it.
 func (m *Member) sendDownTree(t knomial, forSubtree func(first, width int) []byte) bool {
-	if t.relative > 0 && !m.recv(t.parent(), forSubtree(t.relative, t.width)) {
+	if t.relative > 0 && !m.RecvAndWait(t.parent(), forSubtree(t.relative, t.width)) {
 		return false
 	}
 	for d, width := range t.children() {

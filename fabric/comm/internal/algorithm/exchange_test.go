@@ -68,6 +68,11 @@ func (p *port) Send(to int, data []byte) {
 
 func (p *port) Recv(from int, buf []byte) { p.start(route{from, p.member.Rank}, transfer{buf, false}) }
 
+func (p *port) RecvAndWait(from int, buf []byte) bool {
+	p.Recv(from, buf)
+	return p.Wait()
+}
+
 func (p *port) start(r route, mine transfer) {
 	n := p.net
 	n.mu.Lock()

@@ -23,8 +23,9 @@ func (*failingExchange) Copy(dst, src []byte) int { return copy(dst, src) }
 func (x *failingExchange) Failed() bool           { return x.failed }
 func (x *failingExchange) RunRound([]byte) bool   { return x.Wait() }
 
-func (x *failingExchange) Produce(int, []byte) bool { return x.Wait() }
-func (x *failingExchange) Consume(int, []byte) bool { return x.Wait() }
+func (x *failingExchange) RecvAndWait(int, []byte) bool { return x.Wait() }
+func (x *failingExchange) Produce(int, []byte) bool     { return x.Wait() }
+func (x *failingExchange) Consume(int, []byte) bool     { return x.Wait() }
 
 func (x *failingExchange) Wait() bool {
 	if !x.failed {

@@ -37,7 +37,7 @@ func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *B
 		for r, at := 0, 0; r < m.Size; r++ {
 			at += m.Copy(packed[at:], src(m.wrap(root+r)))
 		}
-	} else if !m.recv(t.parent(), packed) {
+	} else if !m.RecvAndWait(t.parent(), packed) {
 		return
 	}
 	if t.withChildren(m.Send, packed, blocks) {
@@ -47,7 +47,7 @@ func (m *Member) scatterKnomial(dst []byte, src func(rank int) []byte, blocks *B
 
 func (m *Member) scatterLinear(dst []byte, src func(rank int) []byte, root int) {
 	if m.Rank != root {
-		m.recv(root, dst)
+		m.RecvAndWait(root, dst)
 		return
 	}
 	// The root copies its own block while the others fetch theirs, unless that would overwrite one.

@@ -53,6 +53,10 @@ type subset struct {
 func (s *subset) Send(to int, data []byte)  { s.Member.Send(s.teamRank(to), data) }
 func (s *subset) Recv(from int, buf []byte) { s.Member.Recv(s.teamRank(from), buf) }
 
+func (s *subset) RecvAndWait(from int, buf []byte) bool {
+	return s.Member.RecvAndWait(s.teamRank(from), buf)
+}
+
 func (m *Member) among(rank, size int, teamRank func(int) int) Member {
 	return Member{Exchange: &subset{m, teamRank}, Rank: rank, Size: size, ScratchLimit: m.ScratchLimit}
 }

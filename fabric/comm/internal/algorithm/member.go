@@ -32,6 +32,9 @@ type Exchange interface {
 	// whether the collective can go on.
 	Wait() bool
 
+	// RecvAndWait is Recv and then Wait, but faster for a short message.
+	RecvAndWait(from int, buf []byte) bool
+
 	// Failed reports whether the collective has failed, and waits for nothing.
 	Failed() bool
 
@@ -112,16 +115,10 @@ func (m *Member) send(to int, data []byte) bool {
 	return m.Wait()
 }
 
-func (m *Member) recv(from int, buf []byte) bool {
-	m.Recv(from, buf)
-	return m.Wait()
-}
-
 // sendRecv sends first, which gives the peer the earliest start.
 func (m *Member) sendRecv(to int, data []byte, from int, buf []byte) bool {
 	m.Send(to, data)
-	m.Recv(from, buf)
-	return m.Wait()
+	return m.RecvAndWait(from, buf)
 }
 
 // stage copies data to the start of room, and returns the copy.

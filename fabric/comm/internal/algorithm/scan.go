@@ -71,7 +71,7 @@ func (m *Member) scanByChain(dst, src, scratch []byte, inclusive bool) bool {
 		if inclusive && !inPlace(dst, src) {
 			below = dst
 		}
-		if !m.recv(m.Rank-1, below) {
+		if !m.RecvAndWait(m.Rank-1, below) {
 			return false
 		}
 		upToHere = below

@@ -177,6 +177,11 @@ func (s *Schedule) Wait() bool {
 	return true
 }
 
+func (s *Schedule) RecvAndWait(from int, buf []byte) bool {
+	s.Recv(from, buf)
+	return s.Wait()
+}
+
 func (s *Schedule) Copy(dst, src []byte) int {
 	s.add(step{action: copyData, dst: dst, src: src})
 	return min(len(dst), len(src))

@@ -103,6 +103,18 @@ func (x *Exchange) Recv(from int, buf []byte) {
 	op.Recv(&x.active)
 }
 
+// RecvAndWait implements [algorithm.Exchange].
+func (x *Exchange) RecvAndWait(from int, buf []byte) bool {
+	if x.err == nil && x.active.Empty() {
+		if tag, size, ok := x.state.team.TryRecvOnChannelLocked(x.channel, buf, from); ok {
+			x.Abort(x.checkMessage(from, tag, size, len(buf)))
+			return x.Wait()
+		}
+	}
+	x.Recv(from, buf)
+	return x.Wait()
+}
+
 // newReceive returns one for a member's next message, which has yet to be given a buffer and started.
 func (x *Exchange) newReceive(from int) *core.Operation {
 	op := x.state.worker.NewOperation(core.Call{Rank: from})
@@ -110,14 +122,19 @@ func (x *Exchange) newReceive(from int) *core.Operation {
 	return op
 }
 
-// checkReceived finds out from a message whether its sender is in the same collective.
 func (x *Exchange) checkReceived(op *core.Operation) {
-	matched := op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated)
-	if matched && (op.Tag != x.tag || op.Size != op.BufferSize()) {
-		from := op.Call.Rank
-		op.Err = x.mismatch(from, op.Tag, x.lengthsDiffer(op.BufferSize(), from, op.Size))
+	if matched := op.Err == nil || errors.Is(op.Err, fabric.ErrTruncated); matched {
+		op.Err = x.checkMessage(op.Call.Rank, op.Tag, op.Size, op.BufferSize())
 	}
 	x.transferDone(op)
+}
+
+// checkMessage finds out from a message whether its sender is in the same collective.
+func (x *Exchange) checkMessage(from, tag, size, expected int) error {
+	if tag == x.tag && size == expected {
+		return nil
+	}
+	return x.mismatch(from, tag, x.lengthsDiffer(expected, from, size))
 }
 
 // lengthsDiffer returns the evidence of a mismatch.

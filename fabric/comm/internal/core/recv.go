@@ -54,6 +54,21 @@ func (t *Team) Recv(ctx context.Context, buf []byte, src, tag int) (Status, erro
 	return status, err
 }
 
+// TryRecvOnChannelLocked receives a member's next message on one of the library's channels, if it can do so
+// directly. It may spin for a moment. If it reports false, it has done nothing.
+func (t *Team) TryRecvOnChannelLocked(channel uint8, buf []byte, src int) (tag, size int, ok bool) {
+	w := t.worker
+	if t.disturbed || !w.triesDirect() {
+		return 0, 0, false
+	}
+	w.wanted = t.From(src, AnyTag, channel)
+	size, ok = w.direct.RecvDirect(&w.wanted, buf, w.maySpin)
+	if ok {
+		w.directTries = 0
+	}
+	return w.wanted.Tag, size, ok
+}
+
 func (w *Worker) triesDirect() bool { return w.direct != nil && !w.PollIsDue() && w.directTries.next() }
 
 // directTries counts the blocking receives since the last that was direct.

@@ -37,7 +37,8 @@ type Worker struct {
 	operations  freelist.List[Operation]
 	receives    receivePool
 	directTries directTries
-	maySpin     func() bool // MaySpinAlone as a method value, made once
+	wanted      fabric.Envelope // of a direct receive on a channel, kept here so that it is not allocated
+	maySpin     func() bool     // MaySpinAlone as a method value, made once
 	probes      probeQueue
 	loans       loans
 	waitSets    waitSetPool
