@@ -122,9 +122,25 @@ func (r *Rings) slot(rank int) *slot { return &r.sets[r.handOff%ringSlots][rank]
 // PrefetchSlot starts to take ownership of the cache lines that Produce will write, if it is
 // given n bytes that fit.
 func (r *Rings) PrefetchSlot(n int) {
-	if r.CacheHints {
-		cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(r.slot(r.rank))), slotLines(n))
+	switch first := uintptr(unsafe.Pointer(r.slot(r.rank))); {
+	case !r.CacheHints:
+	case skipsFlagLine(n):
+		cacheline.PrefetchForWrite(first+lineSize, (n+lineSize-1)/lineSize)
+	default:
+		cacheline.PrefetchForWrite(first, slotLines(n))
 	}
+}
+
+// skipsFlagLine reports whether n bytes begin on a slot's second line. A consumer that polls the first
+// would take it back while long data was being copied, and so make it cross twice.
+func skipsFlagLine(n int) bool { return 8*lineSize < n && n <= slotSize-lineSize }
+
+// handedOff returns where a ring's slot holds n bytes.
+func (s *slot) handedOff(n int) []byte {
+	if skipsFlagLine(n) {
+		return s.data[slotDataSize-(slotSize-lineSize):]
+	}
+	return s.data[:]
 }
 
 // Produce is a producer's hand-off, in the collective with this number and tag. If it reports false
@@ -136,7 +152,7 @@ func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot 
 	if inSlot {
 		slot := r.slot(r.rank)
 		cacheline.StoreFlag(&own.lengths[r.handOff%ringSlots], uint64(len(data)))
-		copy(slot.data[:], data)
+		copy(slot.handedOff(len(data)), data)
 		cacheline.StoreFlag(&slot.flag, collectiveWord(seq, tag))
 		*use = slotUse{r.handOff, r.Members(consumer)}
 	} else {
@@ -241,7 +257,7 @@ func (r *Rings) delivery(rank int) Delivery {
 // is nil if that one has diverted the hand-off. The hand-off ends with the last producer.
 func (r *Rings) Take(buf []byte) {
 	rank := r.missing.first()
-	copy(buf, r.slot(rank).data[:])
+	copy(buf, r.slot(rank).handedOff(len(buf)))
 	r.passed[rank] = r.handOff
 	r.missing &= r.missing - 1
 	if r.missing == 0 {
