@@ -18,6 +18,7 @@ const (
 	maxCrowdedBuffersRead = 32 << 10
 
 	maxBcastToOne    = 128 << 10 // that goes as a message, which shm pipelines up to this length
+	streamedPiece    = 8 << 10   // of a Reduce by two members; it stays in the first-level cache until it is combined
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
 	// These two do not apply if the host has [HostTraits.Overwrites].
@@ -80,6 +81,8 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceAlongTree(dst, src, root)
 	case m.FitsRing(n):
 		m.reduceInRings(dst, src, root)
+	case m.Segment != nil && m.Size == 2 && n <= min(4*streamedPiece, m.ScratchLimit):
+		m.reduceStreamed(dst, src, root)
 	case m.rootReducesAlone(n) && m.tryReduceAtRoot(dst, src, root):
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size > 2 && n >= m.Size*longBlock:

@@ -4,6 +4,31 @@ package algorithm
 // would leave the cache before it was combined.
 const maxCopiedAhead = 64 << 10
 
+// reduceStreamed is for two members of one host, whose root combines each piece while the other
+// member copies the next. The pieces have a fixed size, since the members' elements may differ in theirs.
+func (m *Member) reduceStreamed(dst, src []byte, root int) {
+	if m.Rank != root {
+		for at := range pieces(len(src), streamedPiece) {
+			m.Send(root, piece(src, at, streamedPiece))
+		}
+		m.Wait()
+		return
+	}
+	theirs := m.placeForOperand(dst, src, m.Scratch(len(src)), root == 0)
+	if root == 0 {
+		src = m.stage(dst, src)
+	}
+	merged := 0
+	for at := range pieces(len(src), streamedPiece) {
+		if !m.RecvAndWait(1-root, piece(theirs, at, streamedPiece)) {
+			return
+		}
+		whole := min(at+streamedPiece, len(src)) / m.ElemSize * m.ElemSize
+		m.merge(dst[merged:whole], src[merged:whole], theirs[merged:whole], root == 0)
+		merged = whole
+	}
+}
+
 // reduceBinomial runs reduceOnTree piece by piece.
 func (m *Member) reduceBinomial(dst, src []byte, root int) {
 	size := m.pieceSize(len(src), m.ScratchLimit/2)
@@ -49,11 +74,10 @@ func (m *Member) reduceOnTree(dst, src []byte, root int) bool {
 	}
 	recvAndMerge := func(from int) bool {
 		theirs := m.placeForOperand(acc, src, tmp, m.Rank < from)
-		m.Recv(from, theirs)
 		if m.Rank < from && len(src) <= maxCopiedAhead { // the result forms in a copy of the lower operand
 			src = m.stage(acc, src)
 		}
-		if !m.Wait() {
+		if !m.RecvAndWait(from, theirs) {
 			return false
 		}
 		m.merge(acc, src, theirs, m.Rank < from)
