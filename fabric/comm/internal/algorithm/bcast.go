@@ -6,6 +6,18 @@ func (m *Member) bcastKnomial(buf []byte, root int) bool {
 	return m.sendDownTree(m.knomial(root, radixes[m.level].out), func(int, int) []byte { return buf })
 }
 
+// bcastInPieces is for two members, and sends the buffer as messages of bcastPiece bytes.
+func (m *Member) bcastInPieces(buf []byte, root int) {
+	for at := range pieces(len(buf), bcastPiece) {
+		if m.Rank == root {
+			m.Send(1-root, piece(buf, at, bcastPiece))
+		} else {
+			m.Recv(root, piece(buf, at, bcastPiece))
+		}
+	}
+	m.Wait()
+}
+
 // bcastByBlocks is van de Geijn's scatter-allgather, in which only a subtree's blocks go down
 // each edge, and an allgather follows: 2 log P steps and 2n bytes.
 func (m *Member) bcastByBlocks(buf []byte, root int) {

@@ -17,7 +17,11 @@ const (
 	maxBuffersRead        = 8 << 10
 	maxCrowdedBuffersRead = 32 << 10
 
-	maxBcastToOne    = 128 << 10 // that goes as a message, which shm pipelines up to this length
+	// Two members of a host pass a Bcast as messages of bcastPiece, which shm copies in and out at the
+	// same time. Above maxBcastInPieces, the kernel's one copy of the whole is as fast.
+	bcastPiece       = 128 << 10
+	maxBcastInPieces = 1 << 20
+
 	streamedPiece    = 8 << 10   // of a Reduce by two members; it stays in the first-level cache until it is combined
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
@@ -61,8 +65,10 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastByHost(buf, root)
 	case m.FitsRing(n):
 		m.bcastInRings(buf, root)
-	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > maxBcastToOne:
+	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > bcastPiece:
 		m.share(oneBlock(buf, root))
+	case m.Segment != nil && m.Size == 2 && bcastPiece < n && n <= maxBcastInPieces && !m.Segment.Crowded:
+		m.bcastInPieces(buf, root)
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
 		m.bcastByBlocks(buf, root)
 	default:
