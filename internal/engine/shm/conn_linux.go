@@ -131,7 +131,7 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 		c.replySize = unprefetched
 	case batched: // the receiver may be polling its first line, but not the rest
 		cacheline.PrefetchForWrite(c.out.nextAddress()+lineSize, int(linesFor(len(payload))))
-	case more && c.burst.Len() == 1: // it may be the only one, as in a halo exchange
+	case more && c.burst.SeemsSingle(): // as in a halo exchange
 		c.expectPayload(len(payload))
 	case more: // the receiver is busy with this frame, so it is not polling for the next
 		cacheline.PrefetchForWrite(c.out.nextAddress(), int(linesFor(len(payload))))
