@@ -29,7 +29,7 @@ const (
 )
 
 // The sizes are so small that every protocol is a few bytes from the next.
-var tiny = link.Limits{Name: "test", Copied: 72, Frame: 96, Push: 300, PushBurst: 280, Fragment: 200, Window: 500, Bundle: 72}
+var tiny = link.Limits{Name: "test", Copied: 72, Frame: 96, Push: 300, PushExchange: 290, PushBurst: 280, Fragment: 200, Window: 500, Bundle: 72}
 
 const tinyEagerLimit = 700
 

@@ -20,6 +20,10 @@ func (ep *endpoint) pushes(s *outbound) bool {
 	if ep.engine.fanOut.note(ep) {
 		return false
 	}
+	exchanges := !ep.engine.posted[s.op.Channel%fabric.Channels].Empty()
+	if exchanges && ep.limits.PushExchange != 0 && s.size > ep.limits.PushExchange {
+		return false
+	}
 	alone := s.op.Flags&fabric.More == 0
 	return alone || ep.pusher != nil && ep.bundled == 0 && ep.pusher.HasRoomToPush(s.size)
 }

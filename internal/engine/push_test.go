@@ -27,3 +27,16 @@ func TestLongMessagesToSeveralPeersAreNotPushed(t *testing.T) {
 	require.Equal(t, 0, pushed(tiny.Push, 1), "the fan-out is still expected")
 	require.Equal(t, 1, pushed(tiny.Push, 1))
 }
+
+func TestTheLongestMessagesAreNotPushedInAnExchange(t *testing.T) {
+	net := newNetwork(t, 2, roomy)
+	net.canGet = true
+	net.connect()
+	sender := net.nodes[0]
+	sender.send(1, 0, tiny.Push, 0)
+	sender.recv(1, 0, tiny.Push)
+	sender.send(1, 0, tiny.PushExchange, 0)
+	require.EqualValues(t, 2, sender.protocols()["eager fragments"])
+	sender.send(1, 0, tiny.Push, 0)
+	require.EqualValues(t, 2, sender.protocols()["eager fragments"])
+}

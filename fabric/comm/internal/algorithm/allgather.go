@@ -22,8 +22,8 @@ func (m *Member) allgatherBruckFrom(dst, src []byte, blocks Blocks) {
 		m.allgatherBruck(dst, blocks, noRoot)
 		return
 	}
-	m.Send(m.wrap(m.Rank-1), src)
 	m.Recv(next, blocks.Of(dst, next))
+	m.Send(m.wrap(m.Rank-1), src)
 	m.Copy(own, src)
 	if m.Wait() {
 		m.bruckSteps(2, dst, blocks, noRoot)
