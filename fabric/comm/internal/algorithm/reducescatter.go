@@ -63,6 +63,9 @@ func (m *Member) pairwisePieceSize() int {
 // sender at once.
 func (m *Member) reduceOwnPiece(src []byte, blocks Blocks, at, size int) ([]byte, bool) {
 	t, own := treeOf(m.Size), piece(blocks.Of(src, m.Rank), at, size)
+	if len(own) < longBlock && len(own)*m.Size <= m.ScratchLimit {
+		return m.reduceOwnPieceAtOnce(own, func(rank int) []byte { return piece(blocks.Of(src, rank), at, size) })
+	}
 	f := forest{cellSize: len(own), scratch: m.Scratch(len(own) * t.maxCells())}
 	for i := range m.Size {
 		from, to, cell := m.wrap(m.Rank+i), m.wrap(m.Rank-i), f.newCell()
@@ -74,4 +77,21 @@ func (m *Member) reduceOwnPiece(src []byte, blocks Blocks, at, size int) ([]byte
 		f.add(m, t.leaf(from, cell))
 	}
 	return f.root(m), true
+}
+
+// reduceOwnPieceAtOnce is reduceOwnPiece for short pieces, all of which the scratch holds. It takes MaxInFlight
+// steps together. Members need not agree on that, since the order of the steps is the same.
+func (m *Member) reduceOwnPieceAtOnce(own []byte, pieceFor func(rank int) []byte) ([]byte, bool) {
+	n := len(own)
+	cells := m.Scratch(n * m.Size)
+	m.Copy(cell(cells, m.Rank, n), own)
+	for i := 1; i < m.Size; i++ {
+		from, to := m.wrap(m.Rank+i), m.wrap(m.Rank-i)
+		m.Recv(from, cell(cells, from, n))
+		m.Send(to, pieceFor(to))
+		if (i%MaxInFlight == 0 || i == m.Size-1) && !m.Wait() {
+			return nil, false
+		}
+	}
+	return m.fold(subtree{0, m.Size}, 1, true, func(rank int, _ bool) []byte { return cell(cells, rank, n) }), true
 }
