@@ -152,7 +152,7 @@ func (m *Member) ReduceScatter(dst, src []byte) {
 func (m *Member) Scan(dst, src []byte, inclusive bool) {
 	switch n := len(src); {
 	case n >= m.Size*longBlock:
-		m.scanInPieces(m.scanByChain, chainPieceSize, dst, src, inclusive)
+		m.scanInPieces(m.scanByChain, m.chainPieceSize(n), dst, src, inclusive)
 	case m.fitsSlots(n) || m.eachReducesAll(n):
 		m.scanInSlots(dst, src, inclusive)
 	default:
@@ -168,7 +168,7 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 		m.gatherByHost(dst, src, &blocks, root)
 	case blocks.areEqual() && m.FitsRing(len(src)):
 		m.gatherInRings(dst, src, root)
-	case m.blocksAreShort(&blocks):
+	case m.blocksAreShort(&blocks) && m.Size > 2:
 		m.gatherKnomial(dst, src, &blocks, root)
 	default:
 		m.gatherLinear(dst, src, &blocks, root)
@@ -190,7 +190,7 @@ func (m *Member) ScatterFrom(dst []byte, src func(rank int) []byte, blocks Block
 	switch {
 	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.scatterByHost(dst, src, &blocks, root)
-	case m.blocksAreShort(&blocks):
+	case m.blocksAreShort(&blocks) && m.Size > 2:
 		m.scatterKnomial(dst, src, &blocks, root)
 	default:
 		m.scatterLinear(dst, src, root)

@@ -2,9 +2,18 @@ package algorithm
 
 import "math/bits"
 
-// chainPieceSize is how much of a long scan moves from one member to the next at
-// a time.
-const chainPieceSize = 32 << 10
+// The bounds on how much of a long scan moves from one member to the next at a time.
+const minChainPiece, maxChainPiece = 32 << 10, 256 << 10
+
+// chainPieceSize returns that for a vector of n bytes. A network's messages cost far more than shared
+// memory's, so there the pieces are only as many as will keep the pipeline full.
+func (m *Member) chainPieceSize(n int) int {
+	size, most := minChainPiece, min(maxChainPiece, n/(2*m.Size), m.ScratchLimit/3)
+	for m.Segment == nil && 2*size <= most {
+		size *= 2
+	}
+	return size
+}
 
 // scanInPieces runs one of the two algorithms on pieces of at most this size.
 func (m *Member) scanInPieces(scan func(dst, src, scratch []byte, inclusive bool) bool, size int, dst, src []byte, inclusive bool) {
@@ -63,7 +72,7 @@ func (m *Member) scanByDoubling(dst, src, scratch []byte, inclusive bool) bool {
 }
 
 // scanByChain is the pipelined linear scan, which passes the running result up the ranks.
-// Successive pieces fill the pipeline: P + n/chainPieceSize steps and n bytes.
+// Successive pieces fill the pipeline: P steps and one for each piece, and n bytes.
 func (m *Member) scanByChain(dst, src, scratch []byte, inclusive bool) bool {
 	n, upToHere := len(src), src
 	if m.Rank > 0 {
