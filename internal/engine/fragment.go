@@ -19,9 +19,13 @@ import (
 )
 
 // pushFragments sends the data behind its RTS, and queues what the link has no room for. A
-// pushed fragment may have no receive buffer to land in, so it must fit the link's own memory.
+// pushed fragment may have no receive buffer to land in, so it must fit the link's own memory,
+// unless the link can divide it.
 func (ep *endpoint) pushFragments(s *outbound) {
 	s.pushed, s.total, s.fragment = true, s.size, ep.limits.Frame
+	if ep.limits.Divides && s.view == nil {
+		s.fragment = ep.limits.Fragment
+	}
 	ep.credit -= creditFor(s.total)
 	for s.sent < s.total {
 		if !ep.sendFragment(s) {
@@ -53,6 +57,9 @@ func (ep *endpoint) scheduleStream(s *outbound) {
 		ep.schedule()
 	}
 }
+
+// IsFragment implements [link.Receiver].
+func (*endpoint) IsFragment(h link.Header) bool { return kindOf(h) == kindData }
 
 // Landing implements [link.Receiver].
 func (ep *endpoint) Landing(h link.Header, n int) []byte {

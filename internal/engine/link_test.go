@@ -42,6 +42,7 @@ type network struct {
 	takes      [liberties]func() bool // whether to take each liberty now; nil is never
 	pick       func(n int) int        // which completion is next; nil is the oldest
 	canGet     bool
+	divides    bool // see [link.Limits.Divides]
 	roomToPush bool // for a long message of a burst
 	allowance  int  // if not zero, replaces the engines' far larger credit
 
@@ -170,8 +171,13 @@ type conn struct {
 
 var errCut = errors.New("the connection was cut")
 
-func (c *conn) Limits() link.Limits { return tiny }
-func (c *conn) Drained() bool       { return !slices.ContainsFunc(c.sent, isBorrowed) }
+func (c *conn) Limits() link.Limits {
+	limits := tiny
+	limits.Divides = c.node.net.divides
+	return limits
+}
+
+func (c *conn) Drained() bool { return !slices.ContainsFunc(c.sent, isBorrowed) }
 
 func isBorrowed(f *frame) bool { return f.borrowed }
 
@@ -225,7 +231,7 @@ func (c *conn) poll() (worked bool) {
 		// The landing is asked for early, so that things happen while it is out.
 		if n := len(f.payload); f.landing == nil && n > 0 && (n > tiny.Frame || !net.takesLiberty(skipLanding)) {
 			f.landing = c.receiver.Landing(f.Header, n)
-			if f.landing != nil || n > tiny.Frame {
+			if f.landing != nil || n > tiny.Frame && !(net.divides && c.receiver.IsFragment(f.Header)) {
 				require.Len(net.t, f.landing, n, "landing")
 			}
 		}
@@ -298,6 +304,10 @@ func (c *conn) deliver(f *frame) (more bool) {
 	}
 	own := bytes.Clone(f.payload)
 	defer clear(own)
+	if len(own) > tiny.Frame { // it is to be divided
+		c.receiver.Deliver(f.Header, own[:len(own)/3])
+		return c.closed || c.receiver.Deliver(f.Header, own[len(own)/3:])
+	}
 	return c.receiver.Deliver(f.Header, own)
 }
 

@@ -311,6 +311,7 @@ func drawModel(t *rapid.T) *model {
 		m.ranks = append(m.ranks, modelRank{coming: map[int][]*modelSend{}, dead: map[int]bool{}})
 	}
 	m.net.canGet = rapid.Bool().Draw(t, "canGet")
+	m.net.divides = rapid.Bool().Draw(t, "divides")
 	m.net.roomToPush = rapid.Bool().Draw(t, "roomToPush")
 	m.net.allowance = rapid.SampledFrom([]int{0, 1000}).Draw(t, "allowance")
 	m.net.beforeDeliver, m.net.beforeFailed = m.arrive, m.fail

@@ -31,6 +31,10 @@ type reader struct {
 	landed        int    // how many bytes of it have been read
 	landingHeader link.Header
 
+	// A long fragment that has no landing is delivered in parts, as they are read.
+	undelivered   int // bytes of it that are still to come
+	dividedHeader link.Header
+
 	peek       bool // the next read is of peekSize
 	unanswered uint // reads into the staging buffer that have found something, since the last write
 }
@@ -114,8 +118,9 @@ func (c *conn) readStaged() (n int, again bool, err error) {
 }
 
 // parse delivers the whole frames in buf, and returns the incomplete frame at its end.
-// If that frame can be read in place, parse starts that instead.
+// If that frame can be read in place, or must be divided, parse starts that instead.
 func (c *conn) parse(buf []byte) (rest []byte, err error) {
+	buf = c.deliverPart(buf)
 	for len(buf) >= headerSize && !c.closed {
 		h := link.Header{Word: binary.LittleEndian.Uint64(buf), ID: binary.LittleEndian.Uint64(buf[8:])}
 		length := binary.LittleEndian.Uint32(buf[16:])
@@ -137,10 +142,24 @@ func (c *conn) parse(buf []byte) (rest []byte, err error) {
 			c.landing, c.landingHeader, c.landed = place, h, copy(place, body)
 			return nil, nil
 		}
-		if n > frameSize {
+		if n <= frameSize {
+			break
+		}
+		if !c.receiver.IsFragment(h) {
 			return nil, fmt.Errorf("protocol error: it sent a frame of %d bytes that was not asked for", n)
 		}
-		break
+		c.undelivered, c.dividedHeader = n, h
+		return c.deliverPart(body), nil
 	}
 	return buf, nil
+}
+
+// deliverPart delivers what buf has of a fragment that is being divided, if any, and returns the rest of buf.
+func (c *conn) deliverPart(buf []byte) (rest []byte) {
+	n := min(c.undelivered, len(buf))
+	if n > 0 {
+		c.undelivered -= n
+		c.receiver.Deliver(c.dividedHeader, buf[:n])
+	}
+	return buf[n:]
 }

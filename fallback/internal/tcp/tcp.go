@@ -41,7 +41,9 @@ func paddingFor(payload int) int {
 	return 0
 }
 
-var limits = link.Limits{Name: "tcp", Copied: copyLimit, Frame: frameSize, Push: 256 << 10, Fragment: fragmentSize, Window: 16 << 20}
+var limits = link.Limits{
+	Name: "tcp", Copied: copyLimit, Frame: frameSize, Push: 256 << 10, Fragment: fragmentSize, Divides: true, Window: 16 << 20,
+}
 
 // A socket is a connection whose calls never block. A count of zero with no
 // error means that it is not ready.

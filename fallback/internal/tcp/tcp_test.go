@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -58,6 +59,10 @@ func (e *end) Landing(_ link.Header, n int) []byte {
 	}
 	return nil
 }
+
+const fragmentWord = 7
+
+func (*end) IsFragment(h link.Header) bool { return h.Word == fragmentWord }
 
 // until polls, and really sleeps, so a lost wake-up fails the test.
 func (e *end) until(t *testing.T, done func() bool) {
@@ -213,6 +218,23 @@ func TestABurstIsCoalescedAndALoneSendIsNot(t *testing.T) {
 		e.link.Poll()
 		require.LessOrEqual(t, s.writes, immediateSends+1)
 		require.Empty(t, c.queue)
+	}
+}
+
+func TestALongFragmentWithNoLandingIsDeliveredInParts(t *testing.T) {
+	payload := make([]byte, 3*frameSize+5)
+	_, _ = rand.NewChaCha8([32]byte{6}).Read(payload)
+	stream := slices.Concat(header(len(payload)), payload, header(2), []byte{8, 9})
+	stream[0] = fragmentWord
+	for _, step := range []int{paddedSize, 1000, stagingSize} {
+		e, c := onFakeSocket(&fakeSocket{input: stream, step: step})
+		e.lands = false
+		for c.receive() {
+		}
+		require.NoError(t, e.failure)
+		last := len(e.got) - 1
+		require.True(t, bytes.Equal(payload, slices.Concat(e.got[:last]...)))
+		require.Equal(t, []byte{8, 9}, e.got[last])
 	}
 }
 

@@ -106,8 +106,11 @@ type Limits struct {
 	// Push while the sender has a receive posted, and so copying of its own to come.
 	PushExchange int
 	// Fragment, at least Frame, is the largest payload of any kind. One
-	// longer than Frame needs a [Receiver.Landing].
+	// longer than Frame needs a [Receiver.Landing], unless the link Divides it.
 	Fragment int
+	// Divides says that the link delivers a fragment in several parts, each
+	// under the fragment's Header, if it is longer than Frame and has no landing.
+	Divides bool
 	// Window, at least twice Fragment, is how much of one message may be on
 	// its way and not yet acknowledged.
 	Window int
@@ -127,6 +130,10 @@ type Receiver interface {
 	// nil if it has no place yet. The link may fill them over several polls
 	// and then pass them to Deliver, which saves a copy.
 	Landing(h Header, n int) []byte
+
+	// IsFragment reports whether a frame's payload is the next bytes of a
+	// message, and so may be delivered in parts.
+	IsFragment(h Header) bool
 
 	// Released says that the link is done with the n-byte payload of a frame
 	// whose Send reported Later. Frames may be released in any order.
