@@ -29,7 +29,7 @@ const (
 )
 
 // The sizes are so small that every protocol is a few bytes from the next.
-var tiny = link.Limits{Name: "test", Copied: 72, Frame: 96, Push: 300, PushExchange: 290, PushBurst: 280, Fragment: 200, Window: 500, Bundle: 72}
+var tiny = link.Limits{Name: "test", Copied: 72, Frame: 96, Push: 300, PushBurst: 280, Fragment: 200, Window: 500, Bundle: 72}
 
 const tinyEagerLimit = 700
 
@@ -43,6 +43,7 @@ type network struct {
 	pick       func(n int) int        // which completion is next; nil is the oldest
 	canGet     bool
 	divides    bool // see [link.Limits.Divides]
+	pushAlways int  // see [link.Limits.PushAlways]
 	roomToPush bool // for a long message of a burst
 	allowance  int  // if not zero, replaces the engines' far larger credit
 
@@ -173,7 +174,7 @@ var errCut = errors.New("the connection was cut")
 
 func (c *conn) Limits() link.Limits {
 	limits := tiny
-	limits.Divides = c.node.net.divides
+	limits.Divides, limits.PushAlways = c.node.net.divides, c.node.net.pushAlways
 	return limits
 }
 

@@ -20,12 +20,16 @@ func (ep *endpoint) pushes(s *outbound) bool {
 	if ep.engine.fanOut.note(ep) {
 		return false
 	}
-	exchanges := !ep.engine.posted[s.op.Channel%fabric.Channels].Empty()
-	if exchanges && ep.limits.PushExchange != 0 && s.size > ep.limits.PushExchange {
-		return false
+	if ep.limits.PushAlways != 0 && s.size > ep.limits.PushAlways {
+		exchanges := !ep.engine.posted[s.op.Channel%fabric.Channels].Empty()
+		return !exchanges && ep.hasRoomToPush(s)
 	}
 	alone := s.op.Flags&fabric.More == 0
-	return alone || ep.pusher != nil && ep.bundled == 0 && ep.pusher.HasRoomToPush(s.size)
+	return alone || ep.hasRoomToPush(s)
+}
+
+func (ep *endpoint) hasRoomToPush(s *outbound) bool {
+	return ep.pusher != nil && ep.bundled == 0 && ep.pusher.HasRoomToPush(s.size)
 }
 
 // A fanOut notices when the long messages between two polls go to several peers, as those

@@ -28,15 +28,21 @@ func TestLongMessagesToSeveralPeersAreNotPushed(t *testing.T) {
 	require.Equal(t, 1, pushed(tiny.Push, 1))
 }
 
-func TestTheLongestMessagesAreNotPushedInAnExchange(t *testing.T) {
+func TestTheLongestMessagesArePushedOnlyWithRoomAndOutsideAnExchange(t *testing.T) {
 	net := newNetwork(t, 2, roomy)
-	net.canGet = true
+	net.canGet, net.pushAlways = true, tiny.Push-1
 	net.connect()
 	sender := net.nodes[0]
-	sender.send(1, 0, tiny.Push, 0)
+	isPushed := func(size int) bool {
+		before := sender.protocols()["eager fragments"]
+		sender.send(1, 0, size, 0)
+		return sender.protocols()["eager fragments"] > before
+	}
+	require.False(t, isPushed(tiny.Push))
+	require.True(t, isPushed(net.pushAlways))
+	net.roomToPush = true
+	require.True(t, isPushed(tiny.Push))
 	sender.recv(1, 0, tiny.Push)
-	sender.send(1, 0, tiny.PushExchange, 0)
-	require.EqualValues(t, 2, sender.protocols()["eager fragments"])
-	sender.send(1, 0, tiny.Push, 0)
-	require.EqualValues(t, 2, sender.protocols()["eager fragments"])
+	require.False(t, isPushed(tiny.Push))
+	require.True(t, isPushed(net.pushAlways))
 }

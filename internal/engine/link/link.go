@@ -102,9 +102,10 @@ type Limits struct {
 	// send that may be one of a burst: it has the flag More, or goes with others to
 	// several peers. A [Pusher] may make an exception to the first.
 	PushBurst int
-	// PushExchange, unless it is zero, is between those two. It takes the place of
-	// Push while the sender has a receive posted, and so copying of its own to come.
-	PushExchange int
+	// PushAlways, unless it is zero, is between those two. Even a lone message that
+	// is longer is pushed only if a [Pusher] has room for it, and the sender
+	// has no receive posted, which would give it copying of its own.
+	PushAlways int
 	// Fragment, at least Frame, is the largest payload of any kind. One
 	// longer than Frame needs a [Receiver.Landing], unless the link Divides it.
 	Fragment int

@@ -42,7 +42,7 @@ type conn struct {
 func (c *conn) Limits() link.Limits {
 	return link.Limits{
 		Name: "shm", Copied: frameSize, Frame: frameSize, Fragment: frameSize, Window: 4 << 20,
-		Push: 256 << 10, PushExchange: 128 << 10, PushBurst: 64 << 10, Bundle: 4 << 10,
+		Push: 256 << 10, PushAlways: 128 << 10, PushBurst: 64 << 10, Bundle: 4 << 10,
 	}
 }
 
