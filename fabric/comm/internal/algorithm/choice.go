@@ -22,7 +22,9 @@ const (
 	bcastPiece       = 128 << 10
 	maxBcastInPieces = 1 << 20
 
-	streamedPiece    = 8 << 10   // of a Reduce by two members; it stays in the first-level cache until it is combined
+	// The pieces of a Reduce by two members stay in the first-level cache, or the second, until they are combined.
+	shortReducePiece = 8 << 10
+	longReducePiece  = 256 << 10
 	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
 
 	// These two do not apply if the host has [HostTraits.Overwrites].
@@ -87,10 +89,12 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceAlongTree(dst, src, root)
 	case m.FitsRing(n):
 		m.reduceInRings(dst, src, root)
-	case m.Segment != nil && m.Size == 2 && n <= min(4*streamedPiece, m.ScratchLimit):
-		m.reduceStreamed(dst, src, root)
+	case m.Size == 2 && m.Segment != nil && n <= 4*shortReducePiece:
+		m.reduceStreamed(dst, src, root, shortReducePiece)
 	case m.rootReducesAlone(n) && m.tryReduceAtRoot(dst, src, root):
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
+	case m.Size == 2:
+		m.reduceStreamed(dst, src, root, min(longReducePiece, m.ScratchLimit/2))
 	case m.Size > 2 && n >= m.Size*longBlock:
 		m.reduceByBlocks(dst, src, root)
 	default:

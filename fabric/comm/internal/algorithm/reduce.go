@@ -4,28 +4,35 @@ package algorithm
 // would leave the cache before it was combined.
 const maxCopiedAhead = 64 << 10
 
-// reduceStreamed is for two members of one host, whose root combines each piece while the other
-// member copies the next. The pieces have a fixed size, since the members' elements may differ in theirs.
-func (m *Member) reduceStreamed(dst, src []byte, root int) {
+// reduceStreamed is for two members, whose root combines each piece while the other sends the next.
+// Their elements may differ in size, so a piece may end within one, which is then combined with the next.
+func (m *Member) reduceStreamed(dst, src []byte, root, size int) {
 	if m.Rank != root {
-		for at := range pieces(len(src), streamedPiece) {
-			m.Send(root, piece(src, at, streamedPiece))
+		for at := range pieces(len(src), size) {
+			if !m.send(root, piece(src, at, size)) {
+				return
+			}
 		}
-		m.Wait()
 		return
 	}
-	theirs := m.placeForOperand(dst, src, m.Scratch(len(src)), root == 0)
-	if root == 0 {
+	if root == 0 && len(src) <= maxCopiedAhead {
 		src = m.stage(dst, src)
 	}
-	merged := 0
-	for at := range pieces(len(src), streamedPiece) {
-		if !m.RecvAndWait(1-root, piece(theirs, at, streamedPiece)) {
+	tmp, merged := m.Scratch(min(size+m.ElemSize, len(src))), 0
+	for at := range pieces(len(src), size) {
+		end := min(at+size, len(src))
+		theirs := m.placeForOperand(dst[merged:end], src[merged:end], tmp, root == 0)
+		whole := len(theirs) - len(theirs)%m.ElemSize
+		result, mine := dst[merged:][:whole], src[merged:][:whole]
+		if root == 0 && !inPlace(result, mine) {
+			mine = m.stage(result, mine)
+		}
+		if !m.RecvAndWait(1-root, theirs[at-merged:]) {
 			return
 		}
-		whole := min(at+streamedPiece, len(src)) / m.ElemSize * m.ElemSize
-		m.merge(dst[merged:whole], src[merged:whole], theirs[merged:whole], root == 0)
-		merged = whole
+		m.merge(result, mine, theirs[:whole], root == 0)
+		m.Copy(tmp, theirs[whole:])
+		merged += whole
 	}
 }
 

@@ -203,6 +203,32 @@ func TestMembersOfALargeHostWhoseElementsDiffer(t *testing.T) {
 	require.Positive(t, ports[0].messages)
 }
 
+func TestTwoMembersReduceInPiecesThatSplitTheirElements(t *testing.T) {
+	const n = 24 * 1000
+	want := onTree(2, n)
+	for _, shares := range []func(int) bool{nil, everyHost} {
+		for root := range 2 {
+			for _, inPlace := range []bool{false, true} {
+				tm := team{size: 2, limit: 16 << 10, elem: 24, combine: fingerprint, hosts: placement.OneHost(2), shares: shares}
+				ports := tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
+					dst, src := junk(n), slices.Clone(input(m.Rank, n))
+					if m.Rank != root {
+						m.ElemSize = 8
+						m.Reduce(nil, src, root)
+						return nil, nil
+					}
+					if inPlace {
+						dst = src
+					}
+					m.Reduce(dst, src, root)
+					return dst, want
+				})
+				require.Equal(t, 3, ports[1-root].messages)
+			}
+		}
+	}
+}
+
 // The fingerprint shows any difference in how the operands are grouped.
 func TestAScanInSlotsGroupsAsOneByMessages(t *testing.T) {
 	for size := 2; size <= 20; size++ {
