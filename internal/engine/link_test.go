@@ -232,7 +232,8 @@ func (c *conn) poll() (worked bool) {
 		// The landing is asked for early, so that things happen while it is out.
 		if n := len(f.payload); f.landing == nil && n > 0 && (n > tiny.Frame || !net.takesLiberty(skipLanding)) {
 			f.landing = c.receiver.Landing(f.Header, n)
-			if f.landing != nil || n > tiny.Frame && !(net.divides && c.receiver.IsFragment(f.Header)) {
+			divisible := net.divides && c.receiver.IsFragment(f.Header)
+			if f.landing != nil || n > tiny.Frame && !divisible {
 				require.Len(net.t, f.landing, n, "landing")
 			}
 		}
