@@ -89,7 +89,7 @@ func (x *Exchange) Failed() bool { return x.err != nil }
 // Send implements [algorithm.Exchange].
 func (x *Exchange) Send(to int, data []byte) {
 	if x.err == nil {
-		x.state.team.SendOnChannelLocked(x.channel, data, to, x.tag, &x.active, x.sendDone)
+		x.state.team.SendOnChannelLocked(x.channel, data, to, x.tag, x.scheduled.call == nil, &x.active, x.sendDone)
 	}
 }
 

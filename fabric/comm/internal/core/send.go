@@ -88,11 +88,15 @@ func (t *Team) keepSendLocked(dst int, done bool) *Operation {
 }
 
 // SendOnChannelLocked sends one of a collective's messages. Unless that succeeds at once,
-// it becomes an operation in the list, with then as its Then.
-func (t *Team) SendOnChannelLocked(channel uint8, buf []byte, dst, tag int, list *List, then func(*Operation)) {
+// it becomes an operation in the list, with then as its Then. Blocking says that the caller will wait for it.
+func (t *Team) SendOnChannelLocked(channel uint8, buf []byte, dst, tag int, blocking bool, list *List, then func(*Operation)) {
 	w := t.worker
 	op := w.nextSend
 	op.Buf, op.Flags, op.Channel = buf, 0, channel
+	if !blocking && len(buf) > longExchange {
+		w.DeferFlush()
+		op.Flags = fabric.More
+	}
 	t.address(op, dst, tag)
 	w.countSend(len(buf))
 	// In a teardown every member waits for all, so none runs ahead.

@@ -25,8 +25,9 @@ func (t *Team) Sendrecv(ctx context.Context, out []byte, dst, sendTag int, in []
 	return Sendrecv(ctx, &send, &recv)
 }
 
-// longExchange is the length above which a Sendrecv sends as Isend does. That tells the fabric that this
-// rank has other work. From this length on, shm then has the receiver fetch the data, in one copy and not two.
+// longExchange is the length above which a Sendrecv, or a non-blocking collective, sends as Isend
+// does. That tells the fabric that this rank has other work. Shm then copies the data to its ring only
+// if all of it fits at once, and otherwise has the receiver fetch it.
 const longExchange = 64 << 10
 
 // sendrecvLocked needs a receive to have been reserved.
