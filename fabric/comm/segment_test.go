@@ -85,6 +85,62 @@ func TestSharedMemoryCanBeTurnedOffOnAVendorsFabric(t *testing.T) {
 	}
 }
 
+func TestTwoMembersPipelineOnlyMessagesThatGoThroughSharedMemory(t *testing.T) {
+	for name, messages := range map[string]int64{"shm": 3, "tcp": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("WEFT_SHM", "1")
+			runProcesses(t, name, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+				requireSegment(t, ctx, world)
+				for root := range 2 {
+					v, before := slices.Repeat([]int64{3}, 3<<10), world.Job().Stats().Messages
+					require.NoError(t, comm.Reduce(ctx, world, v, v, comm.Sum, root))
+					if world.Rank() == root {
+						require.Equal(t, slices.Repeat([]int64{6}, len(v)), v)
+					} else {
+						require.Equal(t, messages, world.Job().Stats().Messages-before)
+					}
+				}
+				const long = 300_001
+				want, got := make([]byte, long), make([]byte, long)
+				_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+				if world.Rank() == 1 {
+					copy(got, want)
+				}
+				require.NoError(t, comm.Bcast(ctx, world, got, 1))
+				require.True(t, bytes.Equal(want, got))
+			}, withoutWarnings)
+		})
+	}
+}
+
+// A flagRecorder keeps the flags of its last long send.
+type flagRecorder struct {
+	fabric.Fabric
+	flags *atomic.Uint32
+}
+
+func (f flagRecorder) Send(op *fabric.Op) bool {
+	if len(op.Buf) > 64<<10 {
+		f.flags.Store(uint32(op.Flags))
+	}
+	return f.Fabric.Send(op)
+}
+
+// Without that flag shm may leave the tail of a message with its sender, which has gone on to compute.
+func TestAScheduleTellsTheFabricThatNobodyWaitsForItsLongSends(t *testing.T) {
+	var flags atomic.Uint32
+	runProcesses(t, "shm", 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for range 8 {
+			require.NoError(t, comm.Barrier(ctx, world))
+		}
+		buf := make([]byte, 100_000)
+		require.NoError(t, comm.WaitAll(ctx, comm.Ibcast(world, buf, 0)))
+		require.Equal(t, world.Rank() == 0, fabric.Flags(flags.Load()) == fabric.More)
+		require.NoError(t, comm.Bcast(ctx, world, buf, 0))
+		require.Zero(t, flags.Load())
+	}, wrapFabric(func(f fabric.Fabric, _ fabric.Config) fabric.Fabric { return flagRecorder{f, &flags} }))
+}
+
 func TestASegmentGivesTheBitsThatMessagesDo(t *testing.T) {
 	withSegment(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		plain, err := world.Dup(ctx, comm.WithScratch(0))

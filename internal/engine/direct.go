@@ -52,6 +52,12 @@ func (e *Engine) RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bo
 	return size, true
 }
 
+// HasTaker implements [link.DirectReceiver].
+func (e *Engine) HasTaker(peer int) bool {
+	ep := e.endpoints.get(peer)
+	return ep != nil && ep.taker != nil
+}
+
 // recvUnmatched is RecvDirect for a message that has arrived whole, and whose sender needs no answer.
 func (e *Engine) recvUnmatched(q *match.Unmatched[contents], want *fabric.Envelope, buf []byte) (size int, ok bool) {
 	m, at := q.Find(want)

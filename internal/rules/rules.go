@@ -300,6 +300,12 @@ func (c *checker) RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() b
 	return 0, false
 }
 
+// HasTaker implements [link.DirectReceiver].
+func (c *checker) HasTaker(peer int) bool {
+	f, ok := c.fabric.(link.DirectReceiver)
+	return ok && f.HasTaker(peer)
+}
+
 // MayHaveSentTo implements [link.PeerTracker].
 func (c *checker) MayHaveSentTo(peer int) bool {
 	c.enter("MayHaveSentTo")

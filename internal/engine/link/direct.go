@@ -20,4 +20,7 @@ type DirectReceiver interface {
 	// the wildcards of want. Otherwise it has done nothing, which it is always free to do.
 	// It may spin for the message, as [Taker.Take] does with maySpin.
 	RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bool) (size int, ok bool)
+
+	// HasTaker reports whether the connection to a peer is open, and is a [Taker].
+	HasTaker(peer int) bool
 }

@@ -102,8 +102,8 @@ type Limits struct {
 	// send that may be one of a burst: it has the flag More, or goes with others to
 	// several peers. A [Pusher] may make an exception to the first.
 	PushBurst int
-	// PushAlways, unless it is zero, is between those two. Even a lone message that
-	// is longer is pushed only if a [Pusher] has room for it, and the sender
+	// PushAlways, unless it is zero, is between those two. Even a lone contiguous message
+	// that is longer is pushed only if a [Pusher] has room for it, and the sender
 	// has no receive posted, which would give it copying of its own.
 	PushAlways int
 	// Fragment, at least Frame, is the largest payload of any kind. One

@@ -189,8 +189,8 @@ func (c *conn) chunksPerRead(g get) int {
 	return unsharedChunks(g.otherReaders)
 }
 
-// unsharedChunks returns how many of a get's first chunks the receiver reads unassisted. A sender with several
-// readers could assist only one at a time, so it leaves them the whole of a get that has just two.
+// unsharedChunks returns how many chunks a receiver reads at once, and so how many of the first its sender leaves
+// alone. A sender with several readers could assist only one at a time, so they read a get of two chunks whole.
 func unsharedChunks(severalReaders bool) int {
 	if severalReaders {
 		return 2

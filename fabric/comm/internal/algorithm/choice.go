@@ -69,7 +69,7 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastInRings(buf, root)
 	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > bcastPiece:
 		m.share(oneBlock(buf, root))
-	case m.Segment != nil && m.Size == 2 && bcastPiece < n && n <= maxBcastInPieces && !m.Segment.Crowded:
+	case m.areDirectPair() && bcastPiece < n && n <= maxBcastInPieces && !m.Segment.Crowded:
 		m.bcastInPieces(buf, root)
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
 		m.bcastByBlocks(buf, root)
@@ -89,7 +89,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceAlongTree(dst, src, root)
 	case m.FitsRing(n):
 		m.reduceInRings(dst, src, root)
-	case m.Size == 2 && m.Segment != nil && n <= 4*shortReducePiece:
+	case m.areDirectPair() && n <= 4*shortReducePiece:
 		m.reduceStreamed(dst, src, root, shortReducePiece)
 	case m.rootReducesAlone(n) && m.tryReduceAtRoot(dst, src, root):
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
@@ -296,6 +296,8 @@ func (m *Member) eachReducesAll(n int) bool {
 
 // FitsRing reports whether a producer can hand n bytes off.
 func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSize }
+
+func (m *Member) areDirectPair() bool { return m.Segment != nil && m.Segment.DirectPair }
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }

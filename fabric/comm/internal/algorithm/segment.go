@@ -88,6 +88,9 @@ type HostTraits struct {
 	// Overwrites is [cacheline.CopyOverwrites]. Two copies through the segment are then faster than the one
 	// copy of a long message, which the kernel makes a page at a time.
 	Overwrites bool
+	// DirectPair says that there are two members, and that their messages go through shared memory too. One
+	// then costs little more than its copies, so long data can be pipelined as several.
+	DirectPair bool
 }
 
 // A Segment is one member's view of the shared memory. One goroutine at a time uses it.

@@ -210,6 +210,7 @@ func TestTwoMembersReduceInPiecesThatSplitTheirElements(t *testing.T) {
 		for root := range 2 {
 			for _, inPlace := range []bool{false, true} {
 				tm := team{size: 2, limit: 16 << 10, elem: 24, combine: fingerprint, hosts: placement.OneHost(2), shares: shares}
+				tm.traits.DirectPair = true
 				ports := tm.run(t, "reduce", func(m *algorithm.Member) (_, _ []byte) {
 					dst, src := junk(n), slices.Clone(input(m.Rank, n))
 					if m.Rank != root {
@@ -262,6 +263,7 @@ func TestReductionsBetweenTwo(t *testing.T) {
 			for _, block := range []int{0, 24, 2400, 16368, 240_000} {
 				for way := range 3 {
 					tm := team{size: 2, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(2), shares: shares}
+					tm.traits.DirectPair = true
 					want := onTree(2, 2*block)
 					tm.run(t, "reduce-scatter", func(m *algorithm.Member) (_, _ []byte) {
 						src := bytes.Clone(input(m.Rank, 2*block))

@@ -32,6 +32,15 @@ type segmentKey struct {
 	bytes  [1024]byte
 }
 
+// A segmentVote is what each member finds once it has the key.
+type segmentVote struct{ mapped, directPair bool }
+
+func unanimously(acc, in []segmentVote) {
+	for i, vote := range in {
+		acc[i] = segmentVote{acc[i].mapped && vote.mapped, acc[i].directPair && vote.directPair}
+	}
+}
+
 // countsTowardsSegment reports whether considerSegment must run before a collective.
 func (s *teamState) countsTowardsSegment(p *Plan) bool {
 	return s.segment.uses < usesBeforeSegment && definitions[p.Kind].usesSegment(p.Length)
@@ -82,9 +91,13 @@ func (x *Exchange) setUpSegment() {
 		if m.Rank > 0 && canMap && key.limit == m.ScratchLimit {
 			x.WithoutLock(func() { mapping, err = mapper.Map(x.ctx, key.bytes[:min(key.length, len(key.bytes))]) })
 		}
-		allMapped := err == nil && mapping != nil && len(mapping.Bytes()) >= size
-		allreduceOnHost(x, &allMapped, and)
-		if !x.Failed() && allMapped {
+		all := segmentVote{
+			mapped:     err == nil && mapping != nil && len(mapping.Bytes()) >= size,
+			directPair: m.Size == 2 && s.team.RecvsDirectlyLocked(s.rankOnHost(1-m.Rank)),
+		}
+		allreduceOnHost(x, &all, unanimously)
+		if !x.Failed() && all.mapped {
+			key.traits.DirectPair = all.directPair
 			s.feature.segments++
 			s.segment.mapping = mapping
 			x.segment = algorithm.NewSegment(mapping.Bytes(), m.Rank, m.Size, m.ScratchLimit)

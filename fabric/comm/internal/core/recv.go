@@ -69,6 +69,11 @@ func (t *Team) TryRecvOnChannelLocked(channel uint8, buf []byte, src int) (tag, 
 	return w.wanted.Tag, size, ok
 }
 
+// RecvsDirectlyLocked reports whether a member is connected by a link that allows such receives, as shm does.
+func (t *Team) RecvsDirectlyLocked(src int) bool {
+	return t.worker.direct != nil && t.worker.direct.HasTaker(t.JobRank(src))
+}
+
 func (w *Worker) triesDirect() bool { return w.direct != nil && !w.PollIsDue() && w.directTries.next() }
 
 // directTries counts the blocking receives since the last that was direct.
