@@ -29,6 +29,8 @@ const (
 	// maxRingMembers bounds the peers that a root reads from, wakes, or diverts to.
 	maxRingMembers = 16
 	ringSlots      = 16
+	// afterFlagLine is how much a slot holds in the lines that follow its flag's.
+	afterFlagLine = slotSize - lineSize
 	// minRingScratch is a limit on scratch that leaves room for a ring beside the data buffers.
 	minRingScratch = 4 * maxBufferSize
 
@@ -133,12 +135,12 @@ func (r *Rings) PrefetchSlot(n int) {
 
 // skipsFlagLine reports whether n bytes begin on a slot's second line. A consumer that polls the first
 // would take it back while long data was being copied, and so make it cross twice.
-func skipsFlagLine(n int) bool { return 8*lineSize < n && n <= slotSize-lineSize }
+func skipsFlagLine(n int) bool { return 8*lineSize < n && n <= afterFlagLine }
 
 // handedOff returns where a ring's slot holds n bytes.
 func (s *slot) handedOff(n int) []byte {
 	if skipsFlagLine(n) {
-		return s.data[slotDataSize-(slotSize-lineSize):]
+		return s.data[slotDataSize-afterFlagLine:]
 	}
 	return s.data[:]
 }
