@@ -38,7 +38,7 @@ func TestARankInAnExchangeSharesNoCopy(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFirstOfSeveralReadersSharesAShortCopy(t *testing.T) {
+func TestAllButTheFirstOfSeveralReadersTakeTwoChunksAtOnce(t *testing.T) {
 	src := bytes.Repeat([]byte("scatter!"), 2*minChunk/8)
 	sender := &Link{cfg: Config{CrossCopy: true}}
 	for _, wantReads := range []int{2, 1, 1} {

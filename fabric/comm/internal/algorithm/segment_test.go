@@ -258,12 +258,17 @@ func TestAScanInSlotsGroupsAsOneByMessages(t *testing.T) {
 
 // Two members have algorithms of their own, and each may work in place in any way.
 func TestReductionsBetweenTwo(t *testing.T) {
+	t.Run("direct", func(t *testing.T) { testReductionsBetweenTwo(t, true) })
+	t.Run("by another link", func(t *testing.T) { testReductionsBetweenTwo(t, false) })
+}
+
+func testReductionsBetweenTwo(t *testing.T, directPair bool) {
 	for _, shares := range []func(int) bool{everyHost, nil} {
 		for _, limit := range []int{16 << 10, ampleScratch} {
 			for _, block := range []int{0, 24, 2400, 16368, 240_000} {
 				for way := range 3 {
 					tm := team{size: 2, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(2), shares: shares}
-					tm.traits.DirectPair = true
+					tm.traits.DirectPair = directPair
 					want := onTree(2, 2*block)
 					tm.run(t, "reduce-scatter", func(m *algorithm.Member) (_, _ []byte) {
 						src := bytes.Clone(input(m.Rank, 2*block))
