@@ -36,6 +36,9 @@ const (
 	// after that it supposes that the other ranks on its core are too, however long a yield takes.
 	copyingTurn = 100 * time.Microsecond
 	copyingTime = 50 * time.Millisecond
+	// Meanwhile it polls copyingSpins times as long before it sleeps, to outlast their copies. A rank that sleeps
+	// wakes several threads, each of which interrupts a copy, and it often resumes on another core.
+	copyingSpins = 16
 
 	// After a yield that takes longTurns, others may outlast the driver's timer. That is supposed
 	// for longTurnsMemory times as long as the yield took.
@@ -147,11 +150,27 @@ func (c *cpuYielder) yieldUntimed() bool {
 	return true
 }
 
-// noteWork follows a poll that has done something, after a yield that ended at resumedAt.
+// startTurn returns the clock for a waiter that begins to poll, or zero if its turn need not be timed.
+func (c *cpuYielder) startTurn() time.Duration {
+	if !c.oversubscribed || c.untimed > 0 {
+		return 0
+	}
+	return clock()
+}
+
+// noteWork follows a poll that has done something, in a turn that began at resumedAt.
 func (c *cpuYielder) noteWork(resumedAt time.Duration) {
 	if now := clock(); now-resumedAt > copyingTurn {
-		c.copyingUntil = now + copyingTime
+		c.copyingUntil, c.backoff = now+copyingTime, 0
 	}
+}
+
+// spinTime returns how long a waiter polls in vain before it sleeps, given [Config.Spin].
+func (c *cpuYielder) spinTime(usual, now time.Duration) time.Duration {
+	if now < c.copyingUntil && c.contention > 0 {
+		return copyingSpins * usual
+	}
+	return usual
 }
 
 // migrate moves the thread to another core, unless it is too soon or no core is idle, and

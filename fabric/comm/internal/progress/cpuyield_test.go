@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 func TestAWaiterBacksOffOnlyAfterTwoLongYields(t *testing.T) {
@@ -76,5 +79,47 @@ func TestOnlyShortTurnsOnACrowdedCoreLetYieldsGoUntimed(t *testing.T) {
 			untimed++
 		}
 		assert.Equal(t, test.untimed, untimed, name)
+	}
+}
+
+// A slowSource does something in its first poll, which takes a time on the test's clock.
+type slowSource struct {
+	idleSource
+	now   *time.Duration
+	first time.Duration
+	polls int
+}
+
+func (s *slowSource) Progress() bool {
+	s.polls++
+	if s.polls == 1 {
+		*s.now += s.first
+	}
+	return s.polls == 1
+}
+
+func TestAWaiterWhoseFirstPollCopiesIsSlowToSleep(t *testing.T) {
+	if !host.Yields {
+		t.Skip("a waiter cannot yield its core on this system")
+	}
+	defer func(real func() time.Duration) { clock = real }(clock)
+	pollsBeforeSleep := func(firstPoll time.Duration, backoff int) int {
+		now := time.Second
+		clock = func() time.Duration { now += 2 * switchTime; return now }
+		newTimer := func(func()) (Timer, error) { return new(timerLog), nil }
+		d, err := New(Config{Spin: time.Millisecond, Sharing: OversubscribedHost, RanksPerCore: 4, NewTimer: newTimer})
+		require.NoError(t, err)
+		f := &slowSource{now: &now, first: firstPoll}
+		d.fabric, d.cpu.migrationInterval, d.cpu.backoff = f, time.Hour, backoff
+		d.Lock()
+		d.becomeTimed()
+		never, always := func() bool { return false }, func() bool { return true }
+		require.NoError(t, d.WaitChecking(t.Context(), new(Queue), never, always, nil))
+		return f.polls
+	}
+	usual := pollsBeforeSleep(0, 0)
+	assert.Less(t, pollsBeforeSleep(0, backoffSleeps), usual/10)
+	for _, backoff := range []int{0, backoffSleeps} {
+		assert.InEpsilon(t, copyingSpins*usual, pollsBeforeSleep(2*copyingTurn, backoff), 0.25, "with a backoff of %d", backoff)
 	}
 }

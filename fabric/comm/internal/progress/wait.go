@@ -121,7 +121,7 @@ func (d *Driver) maySpin() bool {
 type waiter struct {
 	start     time.Duration // the clock at the first pause or sleep, or zero before that
 	idleSince time.Duration // the clock at the first of the pauses below
-	resumedAt time.Duration // the clock after a yield of an oversubscribed core, if it has only polled since
+	resumedAt time.Duration // the clock when it began to poll on an oversubscribed core, if it has not paused since
 	pauses    int           // pauses since the waiter last woke or found work
 	listedIn  *waitList     // the last list to which it has added itself
 }
@@ -171,7 +171,7 @@ func (d *Driver) pollUntil(ctx context.Context, w *waiter, done func() bool) boo
 		return false
 	}
 	defer d.stopPolling()
-	w.pauses, w.resumedAt = 0, 0
+	w.pauses, w.resumedAt = 0, d.cpu.startTurn()
 	for polls := quickPolls + 1; ; polls++ {
 		worked := d.pollOnce()
 		if worked && w.resumedAt > 0 {
@@ -215,7 +215,7 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 
 	idle := now - w.idleSince
 	ranksAreGoroutines := d.cfg.Sharing == OversubscribedProcess
-	spunEnough := !worked && idle >= d.cfg.Spin || ranksAreGoroutines && w.pauses > pausesBeforeSleep
+	spunEnough := !worked && idle >= d.cpu.spinTime(d.cfg.Spin, now) || ranksAreGoroutines && w.pauses > pausesBeforeSleep
 	if ctx.Err() != nil || d.state == stopped || d.listing != nil || spunEnough {
 		return false
 	}
