@@ -86,13 +86,13 @@ func TestSharedMemoryCanBeTurnedOffOnAVendorsFabric(t *testing.T) {
 }
 
 func TestTwoMembersPipelineOnlyMessagesThatGoThroughSharedMemory(t *testing.T) {
-	for name, messages := range map[string]int64{"shm": 3, "tcp": 1} {
+	for name, messages := range map[string]int64{"shm": 2, "tcp": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("WEFT_SHM", "1")
 			runProcesses(t, name, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
 				requireSegment(t, ctx, world)
 				for root := range 2 {
-					v, before := slices.Repeat([]int64{3}, 3<<10), world.Job().Stats().Messages
+					v, before := slices.Repeat([]int64{3}, 1500), world.Job().Stats().Messages
 					require.NoError(t, comm.Reduce(ctx, world, v, v, comm.Sum, root))
 					if world.Rank() == root {
 						require.Equal(t, slices.Repeat([]int64{6}, len(v)), v)
@@ -100,14 +100,15 @@ func TestTwoMembersPipelineOnlyMessagesThatGoThroughSharedMemory(t *testing.T) {
 						require.Equal(t, messages, world.Job().Stats().Messages-before)
 					}
 				}
-				const long = 300_001
-				want, got := make([]byte, long), make([]byte, long)
-				_, _ = rand.NewChaCha8([32]byte{}).Read(want)
-				if world.Rank() == 1 {
-					copy(got, want)
+				for _, n := range []int{8193, 50_001, 300_001} {
+					want, got := make([]byte, n), make([]byte, n)
+					_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+					if world.Rank() == 1 {
+						copy(got, want)
+					}
+					require.NoError(t, comm.Bcast(ctx, world, got, 1))
+					require.True(t, bytes.Equal(want, got), "%d bytes", n)
 				}
-				require.NoError(t, comm.Bcast(ctx, world, got, 1))
-				require.True(t, bytes.Equal(want, got))
 			}, withoutWarnings)
 		})
 	}

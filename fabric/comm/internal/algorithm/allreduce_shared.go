@@ -55,15 +55,12 @@ func (m *Member) shareOthersBlocks(src []byte, blocks *Blocks) {
 func (m *Member) allreduceInBuffers(dst, src []byte, blocks *Blocks) bool {
 	s := m.Segment
 	from, to := blocks.start(m.Rank), blocks.start(m.Rank+1)
-	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
-		if rank != m.Rank {
-			return s.buffer(rank)[from:to]
+	m.fold(subtree{0, m.Size}, 1, func(rank int) (_, _ []byte) {
+		if rank == m.Rank {
+			return src[from:to], dst[from:to]
 		}
-		if !writable {
-			return src[from:to]
-		}
-		m.Copy(dst[from:to], src[from:to])
-		return dst[from:to]
+		shared := s.buffer(rank)[from:to]
+		return shared, shared
 	})
 	if m.Rank == 0 {
 		m.Copy(s.buffer(1), dst[:to])

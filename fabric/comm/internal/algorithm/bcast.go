@@ -6,6 +6,18 @@ func (m *Member) bcastKnomial(buf []byte, root int) bool {
 	return m.sendDownTree(m.knomial(root, radixes[m.level].out), func(int, int) []byte { return buf })
 }
 
+// bcastStreamed is for two members, and sends the buffer as messages of a size that is received directly.
+func (m *Member) bcastStreamed(buf []byte, root, size int) {
+	for at := range pieces(len(buf), size) {
+		if m.Rank == root {
+			m.Send(1-root, piece(buf, at, size))
+		} else if !m.RecvAndWait(root, piece(buf, at, size)) {
+			return
+		}
+	}
+	m.Wait()
+}
+
 // bcastInPieces is for two members, and sends the buffer as messages of bcastPiece bytes.
 func (m *Member) bcastInPieces(buf []byte, root int) {
 	for at := range pieces(len(buf), bcastPiece) {

@@ -17,15 +17,19 @@ const (
 	maxBuffersRead        = 8 << 10
 	maxCrowdedBuffersRead = 32 << 10
 
-	// Two members of a host pass a Bcast as messages of bcastPiece, which shm copies in and out at the
-	// same time. Above maxBcastInPieces, the kernel's one copy of the whole is as fast.
+	// Two members of a host pipeline a Bcast or a Reduce: one copies a piece to shared memory while the other reads
+	// the piece before. Short pieces let the reader start sooner, and long ones have less overhead.
+	shortPairPiece, mediumPairPiece = 8 << 10, 16 << 10
+	maxBcastStreamed                = 64 << 10 // which shm pushes whole, whatever its root does next
+	// A longer Bcast is messages of bcastPiece, which shm divides further. Above maxBcastInPieces, the kernel's one
+	// copy of the whole is as fast.
 	bcastPiece       = 128 << 10
 	maxBcastInPieces = 1 << 20
 
-	// The pieces of a Reduce by two members stay in the first-level cache, or the second, until they are combined.
-	shortReducePiece = 8 << 10
-	longReducePiece  = 256 << 10
-	minReducedAtRoot = 128 << 10 // by one of two members, while the other copies the next piece
+	// A piece of a Reduce by two members' messages stays in the second-level cache until it is combined.
+	longReducePiece = 256 << 10
+	// Two members that share a core reduce in a segment's rounds only from this length on.
+	minReducedByCrowdedPair = 128 << 10
 
 	// These two do not apply if the host has [HostTraits.Overwrites].
 	maxSharedAlltoall = 512 << 10 // of long blocks; beyond it the second copy costs far cores more than system calls do
@@ -69,7 +73,9 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastInRings(buf, root)
 	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > bcastPiece:
 		m.share(oneBlock(buf, root))
-	case m.areDirectPair() && bcastPiece < n && n <= maxBcastInPieces && !m.Segment.Crowded:
+	case m.pipelinesMessages() && shortPairPiece < n && n <= maxBcastStreamed:
+		m.bcastStreamed(buf, root, pairPieceSize(n))
+	case m.pipelinesMessages() && bcastPiece < n && n <= maxBcastInPieces:
 		m.bcastInPieces(buf, root)
 	case m.Size > 4 && n >= max(longBcast, m.Size*shortBlock):
 		m.bcastByBlocks(buf, root)
@@ -89,8 +95,8 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceAlongTree(dst, src, root)
 	case m.FitsRing(n):
 		m.reduceInRings(dst, src, root)
-	case m.areDirectPair() && n <= 4*shortReducePiece:
-		m.reduceStreamed(dst, src, root, shortReducePiece)
+	case m.pipelinesMessages() && n < MinSharedRooted:
+		m.reduceStreamed(dst, src, root, shortPairPiece)
 	case m.rootReducesAlone(n) && m.tryReduceAtRoot(dst, src, root):
 	case m.segmentPays() && n >= MinSharedRooted && m.tryReduceShared(dst, src, root):
 	case m.Size == 2:
@@ -297,7 +303,21 @@ func (m *Member) eachReducesAll(n int) bool {
 // FitsRing reports whether a producer can hand n bytes off.
 func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSize }
 
-func (m *Member) areDirectPair() bool { return m.Segment != nil && m.Segment.DirectPair }
+// pipelinesMessages reports whether there are two members, whose data is faster as several messages than as one.
+func (m *Member) pipelinesMessages() bool {
+	return m.Segment != nil && m.Segment.DirectPair && !m.Segment.Crowded
+}
+
+// pairPieceSize returns how much of n bytes one of two members copies at once, while the other reads.
+func pairPieceSize(n int) int {
+	switch {
+	case n < 2*mediumPairPiece:
+		return shortPairPiece
+	case n < 2*maxOwnedPiece:
+		return mediumPairPiece
+	}
+	return maxOwnedPiece
+}
 
 // segmentPays leaves out two members, between whom a message is copied once or twice already.
 func (m *Member) segmentPays() bool { return m.Segment != nil && m.Size > 2 }
@@ -318,8 +338,10 @@ func (m *Member) rootReducesAlone(n int) bool {
 	switch {
 	case m.Segment == nil:
 		return false
+	case m.Size == 2 && m.Segment.Crowded:
+		return n >= minReducedByCrowdedPair
 	case m.Size == 2:
-		return n >= minReducedAtRoot
+		return n >= MinSharedRooted
 	}
 	return m.Segment.Crowded && m.Size <= maxFlatMembers && MinSharedRooted <= n && n <= maxOwnedPiece
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 )
 
@@ -34,6 +35,7 @@ type port struct {
 	net     *network
 	member  algorithm.Member
 	combine func(acc, in uint64) uint64
+	kernel  bool
 	wake    sync.Cond
 	pending int
 	waiting bool // for its transfers
@@ -238,6 +240,19 @@ func (p *port) Combine(acc, in []byte) {
 	}
 }
 
+func (p *port) HasKernel() bool { return p.kernel }
+
+func (p *port) RunKernel(dst, lower, upper []byte) {
+	for _, operand := range [][]byte{lower, upper} {
+		if offset, overlap := datatype.Overlap(dst, operand); !p.kernel || len(operand) != len(dst) || overlap && offset != 0 {
+			panic("a kernel has been misused")
+		}
+	}
+	result := bytes.Clone(lower)
+	p.Combine(result, upper)
+	copy(dst, result)
+}
+
 func (*port) Copy(dst, src []byte) int { return copy(dst, src) }
 
 // A team describes the members of one run.
@@ -251,6 +266,7 @@ type team struct {
 	freedom algorithm.Freedom
 
 	scheduled uint8 // a bit for each rank, modulo 8, on which call runs a Schedule
+	kernels   uint8 // the same, for those whose reduction has a kernel
 }
 
 func everyHost(int) bool { return true }
@@ -286,7 +302,7 @@ func (tm team) run(t failer, what string, f func(m *algorithm.Member) (got, want
 	n := &network{unmatched: make(map[route][]transfer), running: tm.size}
 	memory := map[int][]byte{}
 	for rank := range tm.size {
-		p := &port{net: n, combine: tm.combine, wake: sync.Cond{L: &n.mu}}
+		p := &port{net: n, combine: tm.combine, kernel: tm.kernels>>(rank%8)&1 != 0, wake: sync.Cond{L: &n.mu}}
 		p.member = algorithm.Member{Exchange: p, Rank: rank, Size: tm.size, ScratchLimit: tm.limit, ElemSize: max(tm.elem, 1), Freedom: tm.freedom}
 		if tm.hosts != nil {
 			tm.place(p, memory)

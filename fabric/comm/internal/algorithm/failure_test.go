@@ -23,6 +23,9 @@ func (*failingExchange) Copy(dst, src []byte) int { return copy(dst, src) }
 func (x *failingExchange) Failed() bool           { return x.failed }
 func (x *failingExchange) RunRound([]byte) bool   { return x.Wait() }
 
+func (*failingExchange) HasKernel() bool            { return true }
+func (x *failingExchange) RunKernel(_, _, _ []byte) { x.Combine(nil, nil) }
+
 func (x *failingExchange) RecvAndWait(int, []byte) bool { return x.Wait() }
 func (x *failingExchange) Produce(int, []byte) bool     { return x.Wait() }
 func (x *failingExchange) Consume(int, []byte) bool     { return x.Wait() }

@@ -20,7 +20,7 @@ func (m *Member) reduceInRings(dst, src []byte, root int) {
 	if m.Size == 2 { // which needs no cell for its own operand
 		theirs := m.placeForOperand(dst, src, m.Scratch(n), root == 0)
 		if root == 0 {
-			src = m.stage(dst, src)
+			src = m.stageLower(dst, src)
 		}
 		if m.Consume(1-root, theirs) {
 			m.merge(dst, src, theirs, root == 0)
@@ -30,7 +30,7 @@ func (m *Member) reduceInRings(dst, src []byte, root int) {
 	cells := m.Scratch(n * m.Size)
 	m.Copy(cell(cells, root, n), src)
 	if m.Consume(Everyone, cells) {
-		m.Copy(dst, m.fold(subtree{0, m.Size}, 1, true, func(rank int, _ bool) []byte { return cell(cells, rank, n) }))
+		m.Copy(dst, m.foldCells(cells, n))
 	}
 }
 

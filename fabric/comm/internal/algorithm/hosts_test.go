@@ -52,6 +52,7 @@ func drawTeam(t *rapid.T) (tm team, root, block int) {
 		limit: rapid.SampledFrom([]int{16 << 10, 100 << 10, ampleScratch}).Draw(t, "limit"),
 		elem:  rapid.SampledFrom([]int{8, 24}).Draw(t, "elem"), combine: fingerprint,
 		scheduled: rapid.SampledFrom([]uint8{0, 0b01101001, 0xff}).Draw(t, "ranks that run schedules"),
+		kernels:   rapid.SampledFrom([]uint8{0, 0b01011010, 0xff}).Draw(t, "ranks that have kernels"),
 	}
 	longest := rapid.SampledFrom([]int{24, 300, 2 << 10, 80 << 10}).Draw(t, "longest")
 	if raceEnabled {

@@ -44,6 +44,12 @@ type Exchange interface {
 	// Combine applies the reduction: acc = acc op in.
 	Combine(acc, in []byte)
 
+	// HasKernel reports whether the reduction has a loop that can put its result anywhere. If so,
+	// RunKernel sets dst to lower op upper, in one pass. Dst is either operand, or overlaps neither.
+	// Members need not agree on this, so it must not change what they send or publish.
+	HasKernel() bool
+	RunKernel(dst, lower, upper []byte)
+
 	// Copy is the built-in copy.
 	Copy(dst, src []byte) int
 

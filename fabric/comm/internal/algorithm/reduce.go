@@ -16,7 +16,7 @@ func (m *Member) reduceStreamed(dst, src []byte, root, size int) {
 		return
 	}
 	if root == 0 && len(src) <= maxCopiedAhead {
-		src = m.stage(dst, src)
+		src = m.stageLower(dst, src)
 	}
 	tmp, merged := m.Scratch(min(size+m.ElemSize, len(src))), 0
 	for at := range pieces(len(src), size) {
@@ -24,8 +24,8 @@ func (m *Member) reduceStreamed(dst, src []byte, root, size int) {
 		theirs := m.placeForOperand(dst[merged:end], src[merged:end], tmp, root == 0)
 		whole := len(theirs) - len(theirs)%m.ElemSize
 		result, mine := dst[merged:][:whole], src[merged:][:whole]
-		if root == 0 && !inPlace(result, mine) {
-			mine = m.stage(result, mine)
+		if root == 0 {
+			mine = m.stageLower(result, mine)
 		}
 		if !m.RecvAndWait(1-root, theirs[at-merged:]) {
 			return
@@ -81,8 +81,8 @@ func (m *Member) reduceOnTree(dst, src []byte, root int) bool {
 	}
 	recvAndMerge := func(from int) bool {
 		theirs := m.placeForOperand(acc, src, tmp, m.Rank < from)
-		if m.Rank < from && len(src) <= maxCopiedAhead { // the result forms in a copy of the lower operand
-			src = m.stage(acc, src)
+		if m.Rank < from && len(src) <= maxCopiedAhead {
+			src = m.stageLower(acc, src)
 		}
 		if !m.RecvAndWait(from, theirs) {
 			return false

@@ -12,19 +12,22 @@ const maxOwnedPiece = 64 << 10
 
 // tryReduceScatterInBuffers has each member copy n bytes and combine n.
 func (m *Member) tryReduceScatterInBuffers(dst, src []byte) bool {
-	return m.tryReduceByOwners(dst, src, 0, m.Size)
+	return m.tryReduceByOwners(dst, src, 0, m.Size, maxOwnedPiece)
 }
 
 // tryReduceAtRoot has the root combine Pn bytes, while the others copy their next pieces.
 func (m *Member) tryReduceAtRoot(dst, src []byte, root int) bool {
-	return m.tryReduceByOwners(dst, src, root, 1)
+	if m.Segment.Crowded { // they then take turns, so more pieces would only add switches
+		return m.tryReduceByOwners(dst, src, root, 1, maxOwnedPiece)
+	}
+	return m.tryReduceByOwners(dst, src, root, 1, pairPieceSize(len(src)))
 }
 
 // tryReduceByOwners reduces the equal blocks of src, one for each of count members from rank first
 // on. It declines as tryAllreduceInBuffers does.
-func (m *Member) tryReduceByOwners(dst, src []byte, first, count int) bool {
+func (m *Member) tryReduceByOwners(dst, src []byte, first, count, maxPiece int) bool {
 	s, length, ownBlock := m.Segment, len(src)/count, m.Rank-first
-	stride := min(s.bufferSize/count&^(lineSize-1), maxOwnedPiece)
+	stride := min(s.bufferSize/count&^(lineSize-1), maxPiece)
 	size := stride / m.ElemSize * m.ElemSize
 	for at := range pieces(length, size) {
 		if !m.nextPiece() {
@@ -51,19 +54,16 @@ func (m *Member) tryReduceByOwners(dst, src []byte, first, count int) bool {
 // foldOwnPiece combines into dst this member's operand with the others', which lie at an offset in
 // their data buffers. Only this member reads those, so it may overwrite them.
 func (m *Member) foldOwnPiece(dst, own []byte, offset int) {
-	result := m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
-		shared := m.Segment.buffer(rank)[offset:][:len(own)]
-		switch {
-		case rank != m.Rank && rank == 0 && !inPlace(dst, own):
-			return m.stage(dst, shared)
-		case rank != m.Rank:
-			return shared
-		case rank == 0:
-			return m.stage(dst, own)
-		case writable:
-			return m.stage(shared, own)
+	result, _ := m.fold(subtree{0, m.Size}, 1, func(rank int) (value, room []byte) {
+		room = m.Segment.buffer(rank)[offset:][:len(own)]
+		value = room
+		if rank == m.Rank {
+			value = own
 		}
-		return own
+		if rank == 0 && (m.Rank == 0 || !inPlace(dst, own)) {
+			room = dst
+		}
+		return value, room
 	})
 	if !inPlace(dst, result) {
 		m.Copy(dst, result)

@@ -118,5 +118,9 @@ func (m *Member) foldBuffers(s subtree, reduced, from, to int) []byte {
 	if from == to {
 		return nil
 	}
-	return m.fold(s, reduced, true, func(rank int, _ bool) []byte { return m.Segment.buffer(rank)[from:to] })
+	result, _ := m.fold(s, reduced, func(rank int) (_, _ []byte) {
+		shared := m.Segment.buffer(rank)[from:to]
+		return shared, shared
+	})
+	return result
 }

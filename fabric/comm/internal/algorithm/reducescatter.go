@@ -93,5 +93,5 @@ func (m *Member) reduceOwnPieceAtOnce(own []byte, pieceFor func(rank int) []byte
 			return nil, false
 		}
 	}
-	return m.fold(subtree{0, m.Size}, 1, true, func(rank int, _ bool) []byte { return cell(cells, rank, n) }), true
+	return m.foldCells(cells, n), true
 }

@@ -62,6 +62,7 @@ func TestRootedCollectivesInRings(t *testing.T) {
 		tm := team{
 			size: size, limit: ampleScratch, elem: 8, combine: fingerprint,
 			hosts: placement.OneHost(size), shares: everyHost, scheduled: rapid.Uint8().Draw(t, "scheduled"),
+			kernels: rapid.Uint8().Draw(t, "kernels"),
 		}
 		type run struct{ Call, Length, Root, Times int }
 		runs := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) run {

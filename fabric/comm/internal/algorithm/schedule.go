@@ -1,6 +1,8 @@
 package algorithm
 
 import (
+	"unsafe"
+
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/cacheline"
 )
@@ -30,6 +32,8 @@ type Stepper interface {
 	Send(to int, data []byte)
 	Recv(from int, buf []byte)
 	Combine(acc, in []byte)
+	HasKernel() bool
+	RunKernel(dst, lower, upper []byte)
 	Failed() bool
 
 	// TransfersFinished reports whether all that have been started have finished.
@@ -50,6 +54,7 @@ type step struct {
 	action   action
 	peer     int
 	dst, src []byte
+	lower    *byte // a kernel's other operand, which is as long as src
 }
 
 type action uint8
@@ -61,6 +66,7 @@ const (
 	copyData
 	writeShared
 	combineData
+	runKernel
 	startRound
 	awaitRound
 	checkElemSizes
@@ -121,6 +127,8 @@ func (s *Schedule) take(step *step, x Stepper) bool {
 		s.segment.write(step.dst, step.src)
 	case combineData:
 		x.Combine(step.dst, step.src)
+	case runKernel:
+		x.RunKernel(step.dst, unsafe.Slice(step.lower, len(step.src)), step.src)
 	case startRound:
 		x.StartRound(step.src)
 	case awaitRound:
@@ -171,6 +179,12 @@ func (s *Schedule) Send(to int, data []byte)  { s.add(step{action: sendData, pee
 func (s *Schedule) Recv(from int, buf []byte) { s.add(step{action: receiveData, peer: from, dst: buf}) }
 func (s *Schedule) Combine(acc, in []byte)    { s.add(step{action: combineData, dst: acc, src: in}) }
 func (s *Schedule) Failed() bool              { return false }
+
+func (s *Schedule) HasKernel() bool { return s.stepper.HasKernel() }
+
+func (s *Schedule) RunKernel(dst, lower, upper []byte) {
+	s.add(step{action: runKernel, dst: dst, src: upper, lower: &lower[:len(upper)][0]})
+}
 
 func (s *Schedule) Wait() bool {
 	s.add(step{action: awaitTransfers})

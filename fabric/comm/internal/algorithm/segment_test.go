@@ -25,7 +25,7 @@ func TestAReduceOnACrowdedHostKeepsTheTree(t *testing.T) {
 	for _, size := range []int{3, 4, 7, 12, 64} {
 		for _, limit := range []int{16 << 10, ampleScratch} {
 			tm := team{size: size, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(size), shares: everyHost, scheduled: 0b0110}
-			tm.traits.Crowded = true
+			tm.traits.Crowded, tm.kernels = true, 0b0101
 			for _, n := range []int{683 * 24, 2730 * 24} { // the least and the most that the root reduces alone
 				want := onTree(size, n)
 				for _, root := range []int{0, 1, size - 1} {
@@ -204,7 +204,7 @@ func TestMembersOfALargeHostWhoseElementsDiffer(t *testing.T) {
 }
 
 func TestTwoMembersReduceInPiecesThatSplitTheirElements(t *testing.T) {
-	const n = 24 * 1000
+	const n = 24 * 600
 	want := onTree(2, n)
 	for _, shares := range []func(int) bool{nil, everyHost} {
 		for root := range 2 {
@@ -224,7 +224,7 @@ func TestTwoMembersReduceInPiecesThatSplitTheirElements(t *testing.T) {
 					m.Reduce(dst, src, root)
 					return dst, want
 				})
-				require.Equal(t, 3, ports[1-root].messages)
+				require.Equal(t, 2, ports[1-root].messages)
 			}
 		}
 	}
@@ -258,17 +258,19 @@ func TestAScanInSlotsGroupsAsOneByMessages(t *testing.T) {
 
 // Two members have algorithms of their own, and each may work in place in any way.
 func TestReductionsBetweenTwo(t *testing.T) {
-	t.Run("direct", func(t *testing.T) { testReductionsBetweenTwo(t, true) })
-	t.Run("by another link", func(t *testing.T) { testReductionsBetweenTwo(t, false) })
+	for name, kernels := range map[string]uint8{"an Op": 0, "a kernel": 0b11} {
+		t.Run(name+", direct", func(t *testing.T) { testReductionsBetweenTwo(t, true, kernels) })
+		t.Run(name+", by another link", func(t *testing.T) { testReductionsBetweenTwo(t, false, kernels) })
+	}
 }
 
-func testReductionsBetweenTwo(t *testing.T, directPair bool) {
+func testReductionsBetweenTwo(t *testing.T, directPair bool, kernels uint8) {
 	for _, shares := range []func(int) bool{everyHost, nil} {
 		for _, limit := range []int{16 << 10, ampleScratch} {
-			for _, block := range []int{0, 24, 2400, 16368, 240_000} {
+			for _, block := range []int{0, 24, 2400, 6000, 8208, 16368, 240_000} {
 				for way := range 3 {
 					tm := team{size: 2, limit: limit, elem: 24, combine: fingerprint, hosts: placement.OneHost(2), shares: shares}
-					tm.traits.DirectPair = directPair
+					tm.traits.DirectPair, tm.kernels = directPair, kernels
 					want := onTree(2, 2*block)
 					tm.run(t, "reduce-scatter", func(m *algorithm.Member) (_, _ []byte) {
 						src := bytes.Clone(input(m.Rank, 2*block))

@@ -55,45 +55,37 @@ func (m *Member) allreduceInSlots(dst, src []byte) { m.reduceInSlots(dst, src, 0
 func (m *Member) reduceScatterInSlots(dst, src []byte) { m.reduceInSlots(dst, src, m.Rank*len(dst)) }
 
 // reduceInSlots fills dst with the part of the reduced vector that starts at an offset. The others
-// read the same memory, so an operand that is to be overwritten is copied first: rank 0's to dst,
-// where the result then forms, and the rest to scratch.
+// read the same memory, so no operand is overwritten. The result forms in dst, and those of the
+// upper subtrees in scratch.
 func (m *Member) reduceInSlots(dst, src []byte, at int) {
 	if !m.publish(src) {
 		return
 	}
 	n := len(dst)
 	own := src[at:][:n]
+	operand := func(rank int) []byte {
+		if rank == m.Rank {
+			return own
+		}
+		return m.Segment.published(rank, len(src))[at:][:n]
+	}
 	ownIsInTheWay := m.Rank > 0 && inPlace(dst, own)
 	if m.Size <= 3 && !ownIsInTheWay { // in so small a tree, only rank 0 is a lower operand
-		for rank := range m.Size {
-			operand := own
-			if rank != m.Rank {
-				operand = m.Segment.published(rank, len(src))[at:][:n]
-			}
-			if rank == 0 {
-				m.Copy(dst, operand)
-			} else {
-				m.Combine(dst, operand)
-			}
+		m.combineInto(dst, operand(0), operand(1))
+		if m.Size == 3 {
+			m.combineInto(dst, dst, operand(2))
 		}
 		return
 	}
-	copies := m.Scratch(n * m.Size)
+	results := m.Scratch(n * m.Size)
 	if ownIsInTheWay {
-		own = m.stage(copies, own) // rank 0's operand will overwrite it, and needs no scratch
+		own = m.stage(results, own) // in rank 0's cell, which is free
 	}
-	m.fold(subtree{0, m.Size}, 1, true, func(rank int, writable bool) []byte {
-		operand := own
-		if rank != m.Rank {
-			operand = m.Segment.published(rank, len(src))[at:][:n]
+	m.fold(subtree{0, m.Size}, 1, func(rank int) (_, _ []byte) {
+		if rank == 0 {
+			return operand(0), dst
 		}
-		switch {
-		case !writable:
-			return operand
-		case rank == 0:
-			return m.stage(dst, operand)
-		}
-		return m.stage(cell(copies, rank, n), operand)
+		return operand(rank), cell(results, rank, n)
 	})
 }
 

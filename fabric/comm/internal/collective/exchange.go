@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
+	"github.com/weft-hpc/weft/fabric/comm/internal/vector"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/report/waits"
@@ -49,6 +50,7 @@ type Exchange struct {
 	unlocked           bool                  // WithoutLock is running
 	scheduled          scheduled
 	watch              segmentWatch
+	latestOp           knownOp
 
 	// Buffers that would otherwise be allocated by each collective.
 	comparison comparison
@@ -56,6 +58,7 @@ type Exchange struct {
 	vote       bool
 	blocks     algorithm.BlockSummary
 	offsets    []int
+	lastBlocks [2][vector.BlockSize]byte
 }
 
 func (s *teamState) newExchange(channel uint8) *Exchange {
@@ -276,22 +279,6 @@ func (x *Exchange) Scratch(n int) []byte {
 		x.borrowed = bufpool.Get(n)
 	}
 	return x.borrowed.Bytes[:n:n]
-}
-
-// Combine implements [algorithm.Exchange].
-func (x *Exchange) Combine(acc, in []byte) {
-	switch {
-	case len(acc) == 0:
-	case x.scheduled.call != nil: // the Op is built in
-		x.combiner.combine(acc, in)
-	default:
-		w := x.state.worker // this is WithoutLock, whose calls would be a twentieth of a short reduction
-		x.unlocked = true
-		w.Unlock()
-		x.combiner.combine(acc, in)
-		w.Lock()
-		x.unlocked = false
-	}
 }
 
 // Copy implements [algorithm.Exchange].

@@ -2,8 +2,8 @@
 // processor has it. Each element is computed alone, so the bits are those of the
 // plain loop.
 //
-// Every function sets acc[i] = acc[i] op in[i], and needs in to be at least as
-// long as acc.
+// Each function that is named for a reduction sets acc[i] = acc[i] op in[i], and
+// needs in to be at least as long as acc.
 package vector
 
 import (
@@ -17,22 +17,9 @@ type Arithmetic interface {
 		~float32 | ~float64 | ~complex64 | ~complex128
 }
 
-// An operation selects a kernel, together with the elements' kind.
-type operation uint8
-
-const (
-	sum operation = iota
-	product
-	minimum
-	maximum
-	and
-	or
-	xor
-)
-
 // Sum adds.
 func Sum[T Arithmetic](acc, in []T) {
-	acc, in = runKernel(sum, acc, in)
+	acc, in = runKernel(OpSum, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] += x
 	}
@@ -40,7 +27,7 @@ func Sum[T Arithmetic](acc, in []T) {
 
 // Prod multiplies.
 func Prod[T Arithmetic](acc, in []T) {
-	acc, in = runKernel(product, acc, in)
+	acc, in = runKernel(OpProd, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] *= x
 	}
@@ -48,7 +35,7 @@ func Prod[T Arithmetic](acc, in []T) {
 
 // Min applies the built-in min.
 func Min[T cmp.Ordered](acc, in []T) {
-	acc, in = runKernel(minimum, acc, in)
+	acc, in = runKernel(OpMin, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] = min(acc[i], x)
 	}
@@ -56,26 +43,26 @@ func Min[T cmp.Ordered](acc, in []T) {
 
 // Max applies the built-in max.
 func Max[T cmp.Ordered](acc, in []T) {
-	acc, in = runKernel(maximum, acc, in)
+	acc, in = runKernel(OpMax, acc, in)
 	for i, x := range in[:len(acc)] {
 		acc[i] = max(acc[i], x)
 	}
 }
 
 // And keeps the bits that both have.
-func And(acc, in []byte) { bitwise(and, acc, in, 0, ones) }
+func And(acc, in []byte) { bitwise(OpAnd, acc, in, 0, ones) }
 
 // Or keeps the bits that either has.
-func Or(acc, in []byte) { bitwise(or, acc, in, ones, ones) }
+func Or(acc, in []byte) { bitwise(OpOr, acc, in, ones, ones) }
 
 // Xor keeps the bits that just one has.
-func Xor(acc, in []byte) { bitwise(xor, acc, in, ones, 0) }
+func Xor(acc, in []byte) { bitwise(OpXor, acc, in, ones, 0) }
 
 const ones = ^uint64(0)
 
 // bitwise applies And, Or or Xor, a word at a time. Without a branch, the mask one keeps
 // the bits that just one operand has, and the mask both those that both have.
-func bitwise(op operation, acc, in []byte, one, both uint64) {
+func bitwise(op Operation, acc, in []byte, one, both uint64) {
 	acc, in = runKernel(op, acc, in)
 	i := 0
 	for ; i+8 <= len(acc); i += 8 {

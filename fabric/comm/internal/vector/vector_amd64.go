@@ -7,67 +7,50 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-const (
-	// blockSize is how many bytes a kernel takes at a time.
-	blockSize = 128
-	// maxRun bounds one call of a kernel, which the scheduler cannot interrupt.
-	maxRun = 1 << 20
-)
-
-// A kernel is a loop in vector_amd64.s. It takes a positive multiple of blockSize bytes, at any alignment.
-type kernel func(acc, in unsafe.Pointer, bytes int)
-
-var kernels = [reflect.Float64 + 1][xor + 1]kernel{
-	reflect.Float64: {sum: addFloat64, product: mulFloat64, minimum: minFloat64, maximum: maxFloat64},
-	reflect.Float32: {sum: addFloat32, product: mulFloat32, minimum: minFloat32, maximum: maxFloat32},
-	reflect.Int:     {sum: addInt64, minimum: minInt64, maximum: maxInt64},
-	reflect.Int64:   {sum: addInt64, minimum: minInt64, maximum: maxInt64},
-	reflect.Int32:   {sum: addInt32, product: mulInt32, minimum: minInt32, maximum: maxInt32},
-	reflect.Uint:    {sum: addInt64},
-	reflect.Uint64:  {sum: addInt64},
-	reflect.Uint32:  {sum: addInt32, product: mulInt32, minimum: minUint32, maximum: maxUint32},
-	reflect.Int16:   {sum: addInt16},
-	reflect.Uint16:  {sum: addInt16},
-	reflect.Int8:    {sum: addInt8},
-	reflect.Uint8:   {sum: addInt8, and: andBits, or: orBits, xor: xorBits},
+// These are the loops in vector_amd64.s.
+var kernels = [reflect.Float64 + 1][OpXor + 1]Kernel{
+	reflect.Float64: {OpSum: addFloat64, OpProd: mulFloat64, OpMin: minFloat64, OpMax: maxFloat64},
+	reflect.Float32: {OpSum: addFloat32, OpProd: mulFloat32, OpMin: minFloat32, OpMax: maxFloat32},
+	reflect.Int:     {OpSum: addInt64, OpMin: minInt64, OpMax: maxInt64},
+	reflect.Int64:   {OpSum: addInt64, OpMin: minInt64, OpMax: maxInt64},
+	reflect.Int32:   {OpSum: addInt32, OpProd: mulInt32, OpMin: minInt32, OpMax: maxInt32},
+	reflect.Uint:    {OpSum: addInt64},
+	reflect.Uint64:  {OpSum: addInt64},
+	reflect.Uint32:  {OpSum: addInt32, OpProd: mulInt32, OpMin: minUint32, OpMax: maxUint32},
+	reflect.Int16:   {OpSum: addInt16},
+	reflect.Uint16:  {OpSum: addInt16},
+	reflect.Int8:    {OpSum: addInt8},
+	reflect.Uint8:   {OpSum: addInt8, OpAnd: andBits, OpOr: orBits, OpXor: xorBits},
 }
 
-// runKernel runs a kernel, if there is one, on the whole blocks of acc, and returns the
-// elements that are left. Only types without pointers have kernels.
-func runKernel[T any](op operation, acc, in []T) (_, _ []T) {
-	size := int(unsafe.Sizeof(acc[0]))
-	if len(acc)*size < blockSize || !cpu.X86.HasAVX2 {
-		return acc, in
+// KernelFor returns the kernel of an operation on a kind of element, or nil if there is none. The
+// bitwise operations are on [reflect.Uint8]. Only types without pointers have kernels.
+func KernelFor(op Operation, kind reflect.Kind) Kernel {
+	if int(kind) >= len(kernels) || !cpu.X86.HasAVX2 {
+		return nil
 	}
-	kind := reflect.TypeFor[T]().Kind()
-	in = in[:len(acc)] // the kernels check no bounds
-	for int(kind) < len(kernels) && kernels[kind][op] != nil && len(acc)*size >= blockSize {
-		bytes := min(len(acc)*size, maxRun) &^ (blockSize - 1)
-		kernels[kind][op](unsafe.Pointer(&acc[0]), unsafe.Pointer(&in[0]), bytes)
-		acc, in = acc[bytes/size:], in[bytes/size:]
-	}
-	return acc, in
+	return kernels[kind][op]
 }
 
-func addFloat64(acc, in unsafe.Pointer, bytes int)
-func addFloat32(acc, in unsafe.Pointer, bytes int)
-func addInt64(acc, in unsafe.Pointer, bytes int)
-func addInt32(acc, in unsafe.Pointer, bytes int)
-func addInt16(acc, in unsafe.Pointer, bytes int)
-func addInt8(acc, in unsafe.Pointer, bytes int)
-func mulFloat64(acc, in unsafe.Pointer, bytes int)
-func mulFloat32(acc, in unsafe.Pointer, bytes int)
-func mulInt32(acc, in unsafe.Pointer, bytes int)
-func minFloat64(acc, in unsafe.Pointer, bytes int)
-func minFloat32(acc, in unsafe.Pointer, bytes int)
-func minInt64(acc, in unsafe.Pointer, bytes int)
-func minInt32(acc, in unsafe.Pointer, bytes int)
-func minUint32(acc, in unsafe.Pointer, bytes int)
-func maxFloat64(acc, in unsafe.Pointer, bytes int)
-func maxFloat32(acc, in unsafe.Pointer, bytes int)
-func maxInt64(acc, in unsafe.Pointer, bytes int)
-func maxInt32(acc, in unsafe.Pointer, bytes int)
-func maxUint32(acc, in unsafe.Pointer, bytes int)
-func andBits(acc, in unsafe.Pointer, bytes int)
-func orBits(acc, in unsafe.Pointer, bytes int)
-func xorBits(acc, in unsafe.Pointer, bytes int)
+func addFloat64(dst, a, b unsafe.Pointer, bytes int)
+func addFloat32(dst, a, b unsafe.Pointer, bytes int)
+func addInt64(dst, a, b unsafe.Pointer, bytes int)
+func addInt32(dst, a, b unsafe.Pointer, bytes int)
+func addInt16(dst, a, b unsafe.Pointer, bytes int)
+func addInt8(dst, a, b unsafe.Pointer, bytes int)
+func mulFloat64(dst, a, b unsafe.Pointer, bytes int)
+func mulFloat32(dst, a, b unsafe.Pointer, bytes int)
+func mulInt32(dst, a, b unsafe.Pointer, bytes int)
+func minFloat64(dst, a, b unsafe.Pointer, bytes int)
+func minFloat32(dst, a, b unsafe.Pointer, bytes int)
+func minInt64(dst, a, b unsafe.Pointer, bytes int)
+func minInt32(dst, a, b unsafe.Pointer, bytes int)
+func minUint32(dst, a, b unsafe.Pointer, bytes int)
+func maxFloat64(dst, a, b unsafe.Pointer, bytes int)
+func maxFloat32(dst, a, b unsafe.Pointer, bytes int)
+func maxInt64(dst, a, b unsafe.Pointer, bytes int)
+func maxInt32(dst, a, b unsafe.Pointer, bytes int)
+func maxUint32(dst, a, b unsafe.Pointer, bytes int)
+func andBits(dst, a, b unsafe.Pointer, bytes int)
+func orBits(dst, a, b unsafe.Pointer, bytes int)
+func xorBits(dst, a, b unsafe.Pointer, bytes int)

@@ -19,28 +19,30 @@
 	FLOAT_MIN(MIN);   \
 	VPXOR Y3, Y0, Y0
 
-// TAKE_IF takes Y1 where a is greater than b.
-#define TAKE_IF(a, b) \
-	VPCMPGTQ  b, a, Y2; \
+// TAKE_IF takes Y1 where x is greater than y.
+#define TAKE_IF(x, y) \
+	VPCMPGTQ  y, x, Y2; \
 	VPBLENDVB Y2, Y1, Y0, Y0
 
 #define LANE(OPERATION, at) \
-	VMOVDQU at(DI), Y0; \
+	VMOVDQU at(AX), Y0; \
 	VMOVDQU at(SI), Y1; \
 	OPERATION;          \
 	VMOVDQU Y0, at(DI)
 
 // LOOP is the body of a kernel, and takes 128 bytes at a time.
 #define LOOP(OPERATION) \
-	MOVQ acc+0(FP), DI;    \
-	MOVQ in+8(FP), SI;     \
-	MOVQ bytes+16(FP), CX; \
+	MOVQ dst+0(FP), DI;    \
+	MOVQ a+8(FP), AX;      \
+	MOVQ b+16(FP), SI;     \
+	MOVQ bytes+24(FP), CX; \
 loop:                      \
 	LANE(OPERATION, 0);    \
 	LANE(OPERATION, 32);   \
 	LANE(OPERATION, 64);   \
 	LANE(OPERATION, 96);   \
 	ADDQ $128, DI;         \
+	ADDQ $128, AX;         \
 	ADDQ $128, SI;         \
 	SUBQ $128, CX;         \
 	JNZ  loop;             \
@@ -48,11 +50,11 @@ loop:                      \
 	RET
 
 #define KERNEL(name, OPERATION) \
-	TEXT name(SB), NOSPLIT, $0-24; \
+	TEXT name(SB), NOSPLIT, $0-32; \
 	LOOP(OPERATION)
 
 #define FLOAT_MAX_KERNEL(name, MIN, SHIFT, signBit) \
-	TEXT     name(SB), NOSPLIT, $0-24; \
+	TEXT     name(SB), NOSPLIT, $0-32; \
 	VPCMPEQD Y3, Y3, Y3;               \
 	SHIFT    signBit, Y3, Y3;          \
 	LOOP(FLOAT_MAX(MIN))

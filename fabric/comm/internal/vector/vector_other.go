@@ -2,5 +2,7 @@
 
 package vector
 
-// runKernel has no kernels here, and leaves it all to the plain loops.
-func runKernel[T any](_ operation, acc, in []T) (_, _ []T) { return acc, in }
+import "reflect"
+
+// KernelFor returns nil, since there are no kernels here.
+func KernelFor(Operation, reflect.Kind) Kernel { return nil }

@@ -1,0 +1,76 @@
+package collective
+
+// How an Exchange applies a reduction: by calling the Op, or by a kernel in place of a built-in one.
+
+import (
+	"reflect"
+
+	"github.com/weft-hpc/weft/fabric/comm/internal/vector"
+)
+
+// maxCombinedLocked is the most bytes for which a kernel keeps the lock. They take under a microsecond.
+const maxCombinedLocked = 16 << 10
+
+// A knownOp is an Op whose kernel has been looked up.
+type knownOp struct {
+	code   uintptr
+	elem   reflect.Type
+	kernel vector.Kernel // or nil
+}
+
+// Combine implements [algorithm.Exchange].
+func (x *Exchange) Combine(acc, in []byte) {
+	switch {
+	case len(acc) == 0:
+	case x.scheduled.call != nil: // the Op is built in
+		x.combiner.combine(acc, in)
+	default:
+		w := x.state.worker // this is WithoutLock, whose calls would be a twentieth of a short reduction
+		x.unlocked = true
+		w.Unlock()
+		x.combiner.combine(acc, in)
+		w.Lock()
+		x.unlocked = false
+	}
+}
+
+// HasKernel implements [algorithm.Exchange].
+func (x *Exchange) HasKernel() bool {
+	code, elem := x.combiner.code(), x.combiner.elemType()
+	if code != x.latestOp.code || elem != x.latestOp.elem {
+		x.latestOp = knownOp{code, elem, x.identify(x.combiner).kernel(elem.Kind())}
+	}
+	return x.latestOp.kernel != nil
+}
+
+// RunKernel implements [algorithm.Exchange].
+func (x *Exchange) RunKernel(dst, lower, upper []byte) {
+	kernel := x.latestOp.kernel
+	if len(dst) <= maxCombinedLocked || x.scheduled.call != nil {
+		kernel.Run(dst, lower, upper, &x.lastBlocks)
+		return
+	}
+	x.WithoutLock(func() { kernel.Run(dst, lower, upper, &x.lastBlocks) })
+}
+
+// kernel returns that of the Op on a kind of element, or nil if it has none.
+func (b BuiltIn) kernel(kind reflect.Kind) vector.Kernel {
+	switch b {
+	case Sum:
+		return vector.KernelFor(vector.OpSum, kind)
+	case Prod:
+		return vector.KernelFor(vector.OpProd, kind)
+	case Min:
+		return vector.KernelFor(vector.OpMin, kind)
+	case Max:
+		return vector.KernelFor(vector.OpMax, kind)
+	case And:
+		return vector.KernelFor(vector.OpAnd, reflect.Uint8)
+	case Or:
+		return vector.KernelFor(vector.OpOr, reflect.Uint8)
+	case Xor:
+		return vector.KernelFor(vector.OpXor, reflect.Uint8)
+	default:
+		return nil
+	}
+}

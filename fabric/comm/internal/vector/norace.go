@@ -1,0 +1,5 @@
+//go:build !race
+
+package vector
+
+func declareAccess(_, _, _ []byte) {}
