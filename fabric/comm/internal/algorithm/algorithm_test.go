@@ -110,6 +110,12 @@ func TestCost(t *testing.T) {
 		_, messages, _ := most(size, "barrier", (*algorithm.Member).Barrier)
 		require.Equal(t, bits.Len(uint(size-1)), messages)
 	}
+	for _, size := range []int{8, 11, 64} {
+		n := size * 2 << 10
+		_, messages, sent := most(size, "reduce-scatter", func(m *algorithm.Member) { reduceScatter(m, n) })
+		require.LessOrEqual(t, messages, bits.Len(uint(size-1)), "among %d", size)
+		require.LessOrEqual(t, sent, n, "among %d", size)
+	}
 	for _, a := range algorithms {
 		for _, size := range []int{64, 100} {
 			what := fmt.Sprint(a.name, " among ", size)

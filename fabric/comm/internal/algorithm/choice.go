@@ -43,6 +43,8 @@ const (
 
 	minRoundHosts = 16 // for a Reduce, whose gather adds one part in so many to its traffic
 
+	maxHalvedBlock = 16 << 10 // of a ReduceScatter; longer ones are worth a message between every pair
+
 	maxBruckBlock   = 256
 	minBruckMembers = 8
 
@@ -147,6 +149,8 @@ func (m *Member) ReduceScatter(dst, src []byte) {
 	case m.segmentPays() && m.tryReduceScatterShared(dst, src):
 	case m.Size == 2:
 		m.reduceScatterBetweenTwo(dst, src)
+	case m.Size > 2 && !m.SpansHosts() && b <= maxHalvedBlock && 2*len(src) <= m.ScratchLimit:
+		m.reduceScatterByHalving(dst, src)
 	case m.Size == 1 || b >= shortBlock:
 		m.reduceScatterPairwise(dst, src, EqualBlocks(b))
 	default:

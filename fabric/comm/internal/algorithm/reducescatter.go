@@ -1,5 +1,7 @@
 package algorithm
 
+import "math/bits"
+
 // reduceScatterByAllreduce is for blocks that are not worth a message each. The members run an
 // allreduce, at its cost, and each keeps its own block.
 func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
@@ -18,6 +20,57 @@ func (m *Member) reduceScatterByAllreduce(dst, src []byte) {
 			}
 		}
 	})
+}
+
+// reduceScatterByHalving is recursive halving: log P steps and n bytes. The odd rank of each pair first
+// sends its vector to the even one, and then only waits for its block.
+//
+// To follow the reduction tree, the nearest members exchange first. So at distance d, a member keeps the
+// blocks of the virtual ranks that agree with its own in that bit. The blocks lie in bit-reversed order
+// of their virtual ranks, which makes those one half of what it holds.
+func (m *Member) reduceScatterByHalving(dst, src []byte) {
+	t, n := treeOf(m.Size), len(src)
+	scratch := m.Scratch(2 * n)
+	held, tmp := scratch[:n], scratch[n:]
+	m.stageBitReversed(t, held, src, EqualBlocks(len(dst)))
+	paired := t.paired(m.Rank)
+	switch {
+	case paired && m.Rank%2 == 1:
+		if m.send(m.Rank-1, held) {
+			m.RecvAndWait(m.Rank-1, dst)
+		}
+		return
+	case paired:
+		if !m.RecvAndWait(m.Rank+1, tmp) {
+			return
+		}
+		m.combineInto(held, held, tmp)
+	}
+	v := t.virtualRank(m.Rank)
+	for d := 1; d < t.virtualSize; d *= 2 {
+		middle := t.ranksAtEvery(2*d, v%d) * len(dst)
+		kept, given := held[:middle], held[middle:]
+		if v&d != 0 {
+			kept, given = given, kept
+		}
+		if !m.exchangeAndMerge(t, d, given, kept, kept, tmp) {
+			return
+		}
+		held = kept
+	}
+	m.Copy(dst, held)
+	if paired {
+		m.send(m.Rank+1, held[len(dst):])
+	}
+}
+
+// stageBitReversed copies the blocks of src to room, in bit-reversed order of their virtual ranks.
+func (m *Member) stageBitReversed(t tree, room, src []byte, blocks Blocks) {
+	unusedBits := bits.LeadingZeros(uint(t.virtualSize - 1))
+	for i := range uint(t.virtualSize) {
+		v := int(bits.Reverse(i) >> unusedBits)
+		room = room[m.Copy(room, blocks.span(src, t.realRank(v), t.realRank(v+1))):]
+	}
 }
 
 // reduceScatterBetweenTwo is the pairwise exchange of two members, which can form the result in dst.

@@ -32,6 +32,11 @@ func (t tree) virtualRank(rank int) int { return max(rank/2, rank-t.pairs) }
 // realRank returns the rank that acts for a virtual rank, which in a pair is the even one.
 func (t tree) realRank(v int) int { return v + min(v, t.pairs) }
 
+// ranksAtEvery returns how many ranks there are in every stride-th virtual rank, from one that is under stride.
+func (t tree) ranksAtEvery(stride, first int) int {
+	return t.virtualSize/stride + (t.pairs-first+stride-1)/stride
+}
+
 // neighbours returns the ranks that a rank exchanges with in allreduceOnTree.
 func (t tree) neighbours(rank int) (ranks []int) {
 	if t.paired(rank) {
