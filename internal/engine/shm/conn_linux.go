@@ -64,8 +64,15 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 		c.out.draftShort(h, payload).publish()
 		c.fence.StoreLoad()
 		c.replySize = noReply
+	case c.in.next == c.readBeforeSend: // nothing has come since the last such send
+		c.endBatch()
+		c.prefetchStream()
+		c.out.draftShort(h, payload).publish()
+		c.fence.StoreLoad()
+		c.replySize = len(payload)
 	default:
 		c.endBatch()
+		c.readBeforeSend = c.in.next
 		c.shortWrites++
 		if c.shortWrites%shortPeriod == 0 && c.link.cfg.CacheHints {
 			c.timeShortWrite(h, payload)

@@ -10,6 +10,9 @@ package shm
 // link's [link.PrefetchHint] for the next frame that is sent alone. After a frame of a few lines
 // that is sent alone, it polls all the lines of an answer as long. Nothing is prefetched for a
 // payload that overwrites its lines without fetching them.
+//
+// Short frames that are each sent alone, with none from the peer between them, are a stream. Its sender
+// prefetches a line ahead. Its trials are reads, since a line that nobody polls is written fast at any distance.
 
 import (
 	"time"
@@ -19,23 +22,31 @@ import (
 )
 
 const (
-	// Of every shortPeriod short payloads that are sent alone, one is a trial.
+	// Of every shortPeriod short payloads that are sent alone and in no stream, one is a trial.
 	shortPeriod = 256
-	// The receiver is far if a short write, together with one reading of the clock, takes longer
-	// than farWrite. That is also about how long a program takes to reply.
-	farWrite = 130 * time.Nanosecond
+	// A stream has a trial once in streamPeriod lines, within which the tail of any ring moves.
+	streamPeriod = maxRingSize / lineSize / 4
+	// The receiver is far if a trial, together with one reading of the clock, takes longer
+	// than farTrial. That is also about how long a program takes to reply.
+	farTrial = 130 * time.Nanosecond
 	// maxPrefetched is about as many bytes as a core can prefetch at once.
 	maxPrefetched = 8 * lineSize
 	// A receiver reads ahead only past a payload shorter than readAheadLimit. After a longer one, the
 	// sender is likely to be writing there.
 	readAheadLimit = 2 << 10
+	// A stream's sender prefetches the line that is so many frames ahead. Any further, and the
+	// receiver's processor takes it back before it is written.
+	nearStreamLead, farStreamLead = 1, 3
 )
 
 // tuning is the part of a conn that chooses its cache hints.
 type tuning struct {
 	writer      cacheline.Writer
 	far         cacheline.Predictor
-	shortWrites uint // short payloads that have been sent alone
+	shortWrites uint // short payloads that have been sent alone, and in no stream
+
+	readBeforeSend uint32 // the position in the peer's ring at the last of those
+	timedTail      uint32 // what a stream's last trial read
 
 	// replySize is the size of payload that we expect to send when the peer's next frame
 	// has come, or noReply. In a ping-pong, that is the size that we sent last.
@@ -56,7 +67,33 @@ func (c *conn) timeShortWrite(h link.Header, payload []byte) {
 	start := cacheline.Clock()
 	c.out.draftShort(h, payload).publish()
 	c.fence.StoreLoad()
-	c.far.Vote(cacheline.Clock()-start > farWrite)
+	c.far.Vote(cacheline.Clock()-start > farTrial)
+}
+
+// prefetchStream precedes a short frame of a stream.
+func (c *conn) prefetchStream() {
+	if !c.link.cfg.CacheHints {
+		return
+	}
+	if c.out.next%streamPeriod == 0 {
+		c.timeTailRead()
+	}
+	lead := uint32(nearStreamLead)
+	if c.far.Predicts() {
+		lead = farStreamLead
+	}
+	cacheline.PrefetchForWrite(c.out.at(c.out.next+lead).address(), 1)
+}
+
+// timeTailRead is a stream's trial. If the ring's tail has moved since it was last read, its line has
+// come from the receiver's core. The ring's own copy is left alone, since tailMoved depends on it.
+func (c *conn) timeTailRead() {
+	start := cacheline.Clock()
+	tail := c.out.shared.tail.Load()
+	if took := cacheline.Clock() - start; tail != c.out.tail && tail != c.timedTail {
+		c.far.Vote(took > farTrial)
+	}
+	c.timedTail = tail
 }
 
 // replyLines returns how many lines to prefetch for the next frame that is sent alone.

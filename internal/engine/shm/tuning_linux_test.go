@@ -39,3 +39,29 @@ func TestCacheHintsCanBeTurnedOff(t *testing.T) {
 		require.Len(t, got.headers, shortPeriod+1+longWrites)
 	}
 }
+
+func TestAStreamLearnsTheDistanceOnlyFromATailThatHasMoved(t *testing.T) {
+	for _, hints := range []bool{true, false} {
+		c, got := newConn(t)
+		c.link.cfg.CacheHints = hints
+		const frames = streamPeriod / 2 // which fit any ring, and have one trial among them
+		for _, received := range []bool{false, true} {
+			for c.out.next%streamPeriod != streamPeriod-frames/2 {
+				require.Equal(t, link.Sent, c.Send(link.Header{}, nil, true))
+				c.receive()
+			}
+			c.far, got.headers = 0, nil
+			if !received {
+				c.out.tail = c.out.shared.tail.Load()
+			}
+			for range frames {
+				require.Equal(t, link.Sent, c.Send(link.Header{}, nil, false))
+			}
+			require.Equal(t, hints && received, c.far != 0)
+			for c.in.ready() {
+				c.receive()
+			}
+			require.Len(t, got.headers, frames)
+		}
+	}
+}
