@@ -22,7 +22,7 @@ func TestBuiltInOpsGiveTheBitsOfAFunctionThatCallsThem(t *testing.T) {
 			if team == nil {
 				continue
 			}
-			for _, length := range []int{136, 1000, 9000, 70_000} {
+			for _, length := range []int{48, 136, 1000, 9000, 70_000} {
 				compareWithCalls(t, ctx, team, length, comm.Sum[float64], comm.Prod, comm.Min, comm.Max)
 				compareWithCalls(t, ctx, team, length, comm.Sum[int64], comm.Prod, comm.And, comm.Or, comm.Xor)
 				compareWithCalls(t, ctx, team, length, comm.Max[uint32])

@@ -7,12 +7,12 @@ package algorithm
 const (
 	// stripSize is small enough to stay in the cache between a copy and a Combine.
 	stripSize = 16 << 10
-	// minForKernel is one turn of a kernel's loop.
+	// minForKernel is one turn of a kernel's loop. Fewer bytes gain by one only in a schedule, which it saves a step.
 	minForKernel = 128
 )
 
 // usesKernel reports whether n bytes are combined in one pass, wherever the result is to go.
-func (m *Member) usesKernel(n int) bool { return n >= minForKernel && m.HasKernel() }
+func (m *Member) usesKernel(n int) bool { return (n >= minForKernel || m.recorded) && m.HasKernel() }
 
 // combineInto sets dst, which may be lower, to lower op upper.
 func (m *Member) combineInto(dst, lower, upper []byte) {

@@ -86,8 +86,9 @@ type Member struct {
 	// Rings is set with it, unless [Member.RingsSize] is 0.
 	Rings *Rings
 
-	level level
-	hosts *hosts // nil unless the collectives run in two levels
+	recorded bool // the Exchange is a Schedule
+	level    level
+	hosts    *hosts // nil unless the collectives run in two levels
 }
 
 // A Freedom is a bound on the order in which a reduction combines its operands.

@@ -1,6 +1,7 @@
 package algorithm
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/bufpool"
@@ -90,7 +91,8 @@ func (s *Schedule) Record(m *Member, x Stepper, algorithm func()) {
 
 func (s *Schedule) record() {
 	m, exchange := s.member, s.member.Exchange
-	m.Exchange, s.steps, s.lent = s, s.steps[:0], 0
+	m.Exchange, m.recorded = s, true
+	s.steps, s.lent = s.steps[:0], 0
 	if s.segment != nil {
 		s.segment.position, s.segment.recording = s.start, s
 	}
@@ -98,7 +100,7 @@ func (s *Schedule) record() {
 	if s.segment != nil {
 		s.segment.recording = nil
 	}
-	m.Exchange = exchange
+	m.Exchange, m.recorded = exchange, false
 }
 
 // Advance takes the steps that need no waiting, and reports whether it has taken the last.
@@ -167,27 +169,34 @@ func (s *Schedule) Release() {
 // guessElemSizesAgree answers the one question that an algorithm asks of other members' data. If
 // the answer proves wrong, the algorithm is recorded again.
 func (s *Schedule) guessElemSizesAgree() bool {
-	s.add(step{action: checkElemSizes})
+	s.add(checkElemSizes, 0, nil, nil)
 	return !s.elemSizesDiffer
 }
 
-func (s *Schedule) add(step step) { s.steps = append(s.steps, step) }
+// add appends a step, and returns it. It fills the step in place, which is faster than to build and copy it.
+func (s *Schedule) add(a action, peer int, dst, src []byte) *step {
+	n := len(s.steps)
+	s.steps = slices.Grow(s.steps, 1)[:n+1]
+	added := &s.steps[n]
+	added.action, added.peer, added.dst, added.src = a, peer, dst, src
+	return added
+}
 
 //revive:disable:exported // Exchange documents these.
 
-func (s *Schedule) Send(to int, data []byte)  { s.add(step{action: sendData, peer: to, src: data}) }
-func (s *Schedule) Recv(from int, buf []byte) { s.add(step{action: receiveData, peer: from, dst: buf}) }
-func (s *Schedule) Combine(acc, in []byte)    { s.add(step{action: combineData, dst: acc, src: in}) }
+func (s *Schedule) Send(to int, data []byte)  { s.add(sendData, to, nil, data) }
+func (s *Schedule) Recv(from int, buf []byte) { s.add(receiveData, from, buf, nil) }
+func (s *Schedule) Combine(acc, in []byte)    { s.add(combineData, 0, acc, in) }
 func (s *Schedule) Failed() bool              { return false }
 
 func (s *Schedule) HasKernel() bool { return s.stepper.HasKernel() }
 
 func (s *Schedule) RunKernel(dst, lower, upper []byte) {
-	s.add(step{action: runKernel, dst: dst, src: upper, lower: &lower[:len(upper)][0]})
+	s.add(runKernel, 0, dst, upper).lower = unsafe.SliceData(lower[:len(upper)])
 }
 
 func (s *Schedule) Wait() bool {
-	s.add(step{action: awaitTransfers})
+	s.add(awaitTransfers, 0, nil, nil)
 	return true
 }
 
@@ -197,26 +206,26 @@ func (s *Schedule) RecvAndWait(from int, buf []byte) bool {
 }
 
 func (s *Schedule) Copy(dst, src []byte) int {
-	s.add(step{action: copyData, dst: dst, src: src})
+	s.add(copyData, 0, dst, src)
 	return min(len(dst), len(src))
 }
 
 func (s *Schedule) RunRound(data []byte) bool {
-	s.add(step{action: startRound, src: data})
+	s.add(startRound, 0, nil, data)
 	if len(s.steps) == 1 && s.next == 0 { // the rest is then recorded while the data crosses between the cores
 		s.Advance()
 	}
-	s.add(step{action: awaitRound})
+	s.add(awaitRound, 0, nil, nil)
 	return true
 }
 
 func (s *Schedule) Produce(consumer int, data []byte) bool {
-	s.add(step{action: produce, peer: consumer, src: data})
+	s.add(produce, consumer, nil, data)
 	return s.Wait()
 }
 
 func (s *Schedule) Consume(producer int, buf []byte) bool {
-	s.add(step{action: consume, peer: producer, dst: buf})
+	s.add(consume, producer, buf, nil)
 	return s.Wait()
 }
 

@@ -314,7 +314,7 @@ func (s *Segment) buffer(rank int) []byte {
 // writeShared copies data into the shared memory.
 func (m *Member) writeShared(dst, data []byte) {
 	if s := m.Segment; s.recording != nil {
-		s.recording.add(step{action: writeShared, dst: dst, src: data})
+		s.recording.add(writeShared, 0, dst, data)
 	} else {
 		s.write(dst, data)
 	}

@@ -39,7 +39,8 @@ func Start(t *core.Team, p *Plan) *core.Request {
 	if c.describe == nil {
 		c.describe = c.awaited
 	}
-	c.state, c.seq, c.plan, c.op = s, seq, *p, w.NewOperation(core.Call{})
+	c.plan = *p
+	c.state, c.seq, c.op = s, seq, w.NewOperation(core.Call{})
 	c.op.Describe = c.describe
 	if t.Job().TracedLocked() {
 		c.endSpan = t.TraceLocked(p.Kind.String(), p.Length)
@@ -91,7 +92,8 @@ func (c *nonBlocking) finish(err error) {
 		c.endSpan(err)
 	}
 	c.op.Complete(err)
-	c.state, c.plan, c.op, c.endSpan = nil, Plan{}, nil, nil
+	c.plan = Plan{}
+	c.state, c.op, c.endSpan = nil, nil, nil
 	s.feature.spareCalls.Put(c)
 	s.team.Job().EndTaskLocked()
 	if s.running == c {

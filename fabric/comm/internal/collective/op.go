@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"runtime"
 	"strings"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 )
@@ -62,7 +63,9 @@ func (op Op[T]) onIntegers() bool {
 	return reflect.Bool <= kind && kind <= reflect.Uintptr
 }
 
-func (op Op[T]) code() uintptr { return uintptr(reflect.ValueOf(op).UnsafePointer()) }
+// code relies on a func value being a pointer to a word that holds the function's address, as it has been since
+// Go 1.1. Package reflect would take a tenth of a short reduction's time to read that word. The Op is not nil.
+func (op Op[T]) code() uintptr { return **(**uintptr)(unsafe.Pointer(&op)) }
 
 func (op Op[T]) probe() BuiltIn {
 	defer func() { _ = recover() }() // a program's Op need not expect empty slices
@@ -98,7 +101,10 @@ func (f *feature) isKnownBuiltIn(op Combiner) bool {
 func (x *Exchange) identify(op Combiner) BuiltIn {
 	answers := x.state.feature.builtInOps
 	identity, known := answers[op.code()]
-	if !known && strings.Contains(runtime.FuncForPC(op.code()).Name(), "[...]") {
+	if known {
+		return identity
+	}
+	if strings.Contains(runtime.FuncForPC(op.code()).Name(), "[...]") {
 		x.WithoutLock(func() { identity = op.probe() })
 	}
 	answers[op.code()] = identity

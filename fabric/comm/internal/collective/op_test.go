@@ -1,0 +1,17 @@
+package collective
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func keepLower[T any](_, _ []T) {}
+
+func TestAnOpsCodeIsTheAddressThatReflectGives(t *testing.T) {
+	calls := 0
+	for _, op := range []Op[int]{keepLower[int], func(_, _ []int) { calls++ }} {
+		require.Equal(t, reflect.ValueOf(op).Pointer(), op.code())
+	}
+}
