@@ -28,7 +28,7 @@ const (
 
 	// A piece of a Reduce by two members' messages stays in the second-level cache until it is combined.
 	longReducePiece = 256 << 10
-	// Two members that share a core reduce in a segment's rounds only from this length on.
+	// Two members of a crowded host reduce in a segment's rounds only from this length on.
 	minReducedByCrowdedPair = 128 << 10
 
 	// These two do not apply if the host has [HostTraits.Overwrites].

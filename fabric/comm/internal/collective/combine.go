@@ -43,7 +43,7 @@ func (x *Exchange) HasKernel() bool {
 	return x.latestOp.kernel != nil
 }
 
-// RunKernel implements [algorithm.Exchange].
+// RunKernel implements [algorithm.Exchange]. It runs the kernel that HasKernel has just found.
 func (x *Exchange) RunKernel(dst, lower, upper []byte) {
 	kernel := x.latestOp.kernel
 	if len(dst) <= maxCombinedLocked || x.scheduled.call != nil {

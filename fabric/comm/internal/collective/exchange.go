@@ -20,7 +20,7 @@ import (
 
 // An Exchange carries the messages of one collective at a time, as the
 // [algorithm.Exchange] of its Member. Every method needs the worker's lock, and releases
-// it to wait and to call the program's Op.
+// it to wait, to call the program's Op, and to combine long vectors.
 //
 // Collectives on a team run in order, so a receive takes whatever its peer sends
 // next. The tag then shows, at no cost, whether the peer is in the same one.

@@ -165,12 +165,12 @@ func (c *cpuYielder) noteWork(resumedAt time.Duration) {
 	}
 }
 
-// spinTime returns how long a waiter polls in vain before it sleeps, given [Config.Spin].
-func (c *cpuYielder) spinTime(usual, now time.Duration) time.Duration {
+// discountIdle returns how much of a waiter's idle time counts towards [Config.Spin].
+func (c *cpuYielder) discountIdle(idle, now time.Duration) time.Duration {
 	if now < c.copyingUntil && c.contention > 0 {
-		return copyingSpins * usual
+		return idle / copyingSpins
 	}
-	return usual
+	return idle
 }
 
 // migrate moves the thread to another core, unless it is too soon or no core is idle, and

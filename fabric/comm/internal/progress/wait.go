@@ -215,7 +215,7 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 
 	idle := now - w.idleSince
 	ranksAreGoroutines := d.cfg.Sharing == OversubscribedProcess
-	spunEnough := !worked && idle >= d.cpu.spinTime(d.cfg.Spin, now) || ranksAreGoroutines && w.pauses > pausesBeforeSleep
+	spunEnough := !worked && d.cpu.discountIdle(idle, now) >= d.cfg.Spin || ranksAreGoroutines && w.pauses > pausesBeforeSleep
 	if ctx.Err() != nil || d.state == stopped || d.listing != nil || spunEnough {
 		return false
 	}

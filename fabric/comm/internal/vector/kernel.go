@@ -36,6 +36,7 @@ func (k Kernel) Run(dst, a, b []byte, spare *[2][BlockSize]byte) {
 	a, b = a[:len(dst)], b[:len(dst)]
 	declareAccess(dst, a, b)
 	if n := k.runBlocks(startOf(dst), startOf(a), startOf(b), len(dst)); n < len(dst) {
+		*spare = [2][BlockSize]byte{} // what an earlier call has left may be subnormal numbers, which are slow
 		copy(spare[0][:], a[n:])
 		copy(spare[1][:], b[n:])
 		k(unsafe.Pointer(&spare[0]), unsafe.Pointer(&spare[0]), unsafe.Pointer(&spare[1]), BlockSize)
