@@ -9,6 +9,8 @@ package shm
 //	takes the first chunk, and reads it     takes the last chunk, writes it, and counts it
 //	...until no chunk remains               ...until no chunk remains
 //	waits for the sender's count
+//
+// A get that the receiver takes in one read is not described at all.
 
 import (
 	"errors"
@@ -150,6 +152,10 @@ func (l *Link) advanceGets() (worked bool) {
 func (c *conn) readChunk() (worked bool) {
 	shared, g := &c.in.shared.get, c.gets.Front()
 	if !c.started {
+		if chunkCount(len(g.dst)) <= c.chunksPerRead(g) { // which leaves the sender nothing to assist with
+			c.endGet(c.process.readInto(g.dst, g.src))
+			return true
+		}
 		c.startGet(g)
 	}
 	if s := shared.span(); !s.empty() {
@@ -164,19 +170,23 @@ func (c *conn) readChunk() (worked bool) {
 	if !shared.span().empty() || c.awaitsSender() {
 		return worked
 	}
+	if shared.failed.Load() && c.readErr == nil {
+		c.readErr = errSenderCopy
+	}
+	c.endGet(c.readErr)
+	return true
+}
 
-	// A sender that has closed may have reused its buffer under our reads.
-	err := c.readErr
-	if err == nil && (shared.failed.Load() || c.in.shared.closed.Load()) {
+// endGet completes the first get, given the result of copying it.
+func (c *conn) endGet(err error) {
+	if err == nil && c.in.shared.closed.Load() { // the sender may have reused its buffer under our reads
 		err = errSenderCopy
 	}
 	if err != nil {
 		c.process = 0
 	}
 	c.started, c.readErr = false, nil
-	c.gets.Pop()
-	c.receiver.Fetched(g.id, err)
-	return true
+	c.receiver.Fetched(c.gets.Pop().id, err)
 }
 
 // chunksPerRead returns the most chunks of a get to take for one read. A rank that has exposed a buffer
