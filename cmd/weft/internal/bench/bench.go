@@ -170,7 +170,7 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 			if r.id == 0 {
 				report(b, f)
 			}
-			if r.id < 2 {
+			if r.id < 2 || b.allRanks {
 				runtime.GC() // so that no figure pays for another's garbage
 			}
 			if err := comm.Barrier(ctx, world); err != nil {
