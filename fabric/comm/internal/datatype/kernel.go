@@ -1,6 +1,6 @@
 package datatype
 
-// The loops that move a layout's bytes. For a short block, a call of copy and the checks of
+// The loops that move a strided layout's bytes. For a short block, a call of copy and the checks of
 // its bounds cost several times what moving it does, so those blocks move as arrays.
 //
 // The unsafe accesses are sound because moveBlocks checks both ends of both buffers first, and
@@ -41,9 +41,6 @@ func moveBlocks(packed, row []byte, count, size, stride int, d direction) {
 type word interface {
 	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
 }
-
-// isWordSize takes a positive number of bytes.
-func isWordSize(n int) bool { return n <= 16 && n&(n-1) == 0 }
 
 // Blocks that are a multiple of conflictStride apart compete for one or two sets of a cache.
 // An unrolled loop is slower there than a plain one.
@@ -151,43 +148,4 @@ func copy32(dst, src unsafe.Pointer) {
 	to, from := (*[2][16]byte)(dst), (*[2][16]byte)(src)
 	to[0] = from[0]
 	to[1] = from[1]
-}
-
-// moveSingles moves the first of runs for as long as each is one element and packed has room,
-// and returns how many it has moved. An element is a word, and packed has room for one.
-func moveSingles(packed, buf []byte, runs []run, elem int, d direction) int {
-	switch elem {
-	case 1:
-		return moveSingleWords[[1]byte](packed, buf, runs, d)
-	case 2:
-		return moveSingleWords[[2]byte](packed, buf, runs, d)
-	case 4:
-		return moveSingleWords[[4]byte](packed, buf, runs, d)
-	case 8:
-		return moveSingleWords[[8]byte](packed, buf, runs, d)
-	}
-	return moveSingleWords[[16]byte](packed, buf, runs, d)
-}
-
-func moveSingleWords[W word](packedBytes, bufBytes []byte, runs []run, d direction) int {
-	packed, buf := wordsOf[W](packedBytes), wordsOf[W](bufBytes)
-	runs = runs[:min(len(runs), len(packed))]
-	packed = packed[:len(runs)]
-	for i := range runs {
-		switch r := &runs[i]; {
-		case r.length != 1:
-			return i
-		case d == packing:
-			packed[i] = buf[r.offset]
-		default:
-			buf[r.offset] = packed[i]
-		}
-	}
-	return len(runs)
-}
-
-// wordsOf returns the whole words of b, which has at least one.
-func wordsOf[W word](b []byte) []W {
-	var w W
-	return unsafe.Slice((*W)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/len(w))
 }

@@ -133,20 +133,11 @@ func moveRow(packed, row []byte, offset, size, stride int, d direction) {
 
 // moveRuns is move for a layout that has no loops.
 func (v *View) moveRuns(packed []byte, offset int, d direction) {
-	runs, elem := v.layout.runs, v.elem
+	runs, elem, next := v.layout.runs, v.elem, 0
 	if offset > 0 {
-		i := sort.Search(len(runs), func(i int) bool { return runs[i].before*elem > offset }) - 1
-		packed = packed[d.copy(packed, runs[i].in(v.Bytes, elem)[offset-runs[i].before*elem:]):]
-		runs = runs[i+1:]
+		next = sort.Search(len(runs), func(i int) bool { return runs[i].before*elem > offset })
+		begun := runs[next-1]
+		packed = packed[d.copy(packed, begun.in(v.Bytes, elem)[offset-begun.before*elem:]):]
 	}
-	buf, words := v.Bytes, isWordSize(elem)
-	for i, at := 0, 0; at < len(packed); {
-		r := &runs[i]
-		if words && r.length == 1 && len(packed)-at >= elem && i+1 < len(runs) && runs[i+1].length == 1 {
-			n := moveSingles(packed[at:], buf, runs[i:], elem, d)
-			i, at = i+n, at+n*elem
-		} else {
-			i, at = i+1, at+d.copy(packed[at:], r.in(buf, elem))
-		}
-	}
+	v.moveWholeRuns(packed, next, d)
 }

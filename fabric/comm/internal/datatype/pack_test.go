@@ -38,8 +38,13 @@ func drawLayout(random *rand.Rand) *Layout {
 		return Strided(1+random.IntN(9), block, block+random.IntN(4))
 	case 1:
 		var offsets, lengths []int
-		for _, slot := range random.Perm(1 + random.IntN(20)) {
-			offsets, lengths = append(offsets, 5*slot), append(lengths, 1+random.IntN(5)*random.IntN(2))
+		longest, rarity := 1+random.IntN(16), 1+random.IntN(32) // of the runs that are longer than one element
+		for _, slot := range random.Perm(1 + random.IntN(60)) {
+			length := 1
+			if random.IntN(rarity) < 2 {
+				length += random.IntN(longest)
+			}
+			offsets, lengths = append(offsets, longest*slot), append(lengths, length)
 		}
 		return Indexed(offsets, lengths)
 	}
@@ -54,7 +59,7 @@ func drawLayout(random *rand.Rand) *Layout {
 func TestAnyPartPacksAndUnpacks(t *testing.T) {
 	for seed := range uint64(5000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		l, elem := drawLayout(random), []int{1, 1, 2, 3, 4, 8, 16}[random.IntN(7)]
+		l, elem := drawLayout(random), []int{1, 1, 2, 3, 4, 6, 8, 12, 16, 24, 40}[random.IntN(11)]
 		var places []int // in the buffer, of each packed byte
 		for _, i := range listed(l) {
 			for b := range elem {
@@ -137,5 +142,30 @@ func gather[T any](column, buf []T, stride int) {
 func scatter[T any](column, buf []T, stride int) {
 	for i := range column {
 		buf[i*stride] = column[i]
+	}
+}
+
+// BenchmarkMesh unpacks and packs the scattered runs of an unstructured mesh's halo.
+func BenchmarkMesh(b *testing.B) {
+	const count = 4000
+	for _, elem := range []int{4, 8, 24} {
+		for _, length := range []struct{ least, most int }{{1, 1}, {3, 3}, {5, 5}, {1, 4}, {1, 32}} {
+			random := rand.New(rand.NewPCG(1, 0))
+			var offsets, lengths []int
+			for end := 0; len(offsets) < count; {
+				offsets, lengths = append(offsets, end+1), append(lengths, length.least+random.IntN(length.most-length.least+1))
+				end += 1 + lengths[len(lengths)-1]
+			}
+			l := Indexed(offsets, lengths)
+			v := View{Bytes: make([]byte, l.extent*elem)}
+			require.NoError(b, v.Select(l, l.extent, elem, true))
+			packed := make([]byte, v.Size())
+			b.Run(fmt.Sprintf("%dB/%d-%d", elem, length.least, length.most), func(b *testing.B) {
+				for b.Loop() {
+					v.Unpack(packed, 0)
+					v.Pack(packed, 0)
+				}
+			})
+		}
 	}
 }
