@@ -162,15 +162,17 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 	if err := comm.Barrier(ctx, world); err != nil {
 		return err
 	}
-	for _, b := range benchmarks {
-		for _, f := range b.figures(p.Sizes) {
+	for i, b := range benchmarks {
+		figures := b.figures(p.Sizes)
+		for j, f := range figures {
 			if err := r.fill(b, &f); err != nil {
 				return fmt.Errorf("%s, %s: %w", b.Name, FormatSize(f.Bytes), err)
 			}
 			if r.id == 0 {
 				report(b, f)
 			}
-			if r.id < 2 || b.allRanks {
+			last := i == len(benchmarks)-1 && j == len(figures)-1
+			if !last && (r.id < 2 || b.allRanks) {
 				runtime.GC() // so that no figure pays for another's garbage
 			}
 			if err := comm.Barrier(ctx, world); err != nil {
