@@ -191,11 +191,13 @@ var loads = map[string]func(l load){
 	"CancelReceives":  func(l load) { l.cancelNewestFirst(l.receives(l.other(), sameTag)) },
 	"CancelWildcards": func(l load) { l.cancelNewestFirst(l.receives(comm.AnySource, ownTag)) },
 	"CancelSends": func(l load) {
-		requests, buf := make([]*comm.Request, l.n), make([]byte, 1000)
+		// The first few thousand sends leave at once, and to cancel those is no work.
+		const ahead = 10_000
+		requests, buf := make([]*comm.Request, ahead+l.n), make([]byte, 1000)
 		for i := range requests {
 			requests[i] = comm.Isend(l.world, buf, l.other(), 0)
 		}
-		l.cancelNewestFirst(requests)
+		l.cancelNewestFirst(requests[ahead:])
 	},
 	"Timeouts": func(l load) {
 		for i := range l.n {
