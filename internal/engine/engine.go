@@ -97,6 +97,15 @@ func (e *Engine) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
+// SetAssisting implements [link.Assistant].
+func (e *Engine) SetAssisting(on bool) {
+	for _, l := range e.links {
+		if a, ok := l.(link.Assistant); ok {
+			a.SetAssisting(on)
+		}
+	}
+}
+
 // Info implements [fabric.Fabric].
 func (e *Engine) Info() fabric.Info {
 	// A receiver never has room for a message near its whole unmatched limit.

@@ -289,6 +289,13 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
+// SetAssisting implements [link.Assistant].
+func (c *checker) SetAssisting(on bool) {
+	if f, ok := c.fabric.(link.Assistant); ok {
+		f.SetAssisting(on)
+	}
+}
+
 // RecvDirect implements [link.DirectReceiver].
 func (c *checker) RecvDirect(want *fabric.Envelope, buf []byte, maySpin func() bool) (size int, ok bool) {
 	c.enterFromTop("RecvDirect")

@@ -6,8 +6,8 @@
 // the fabric, and never blocks. [Host.Post] and [Host.Wake] are the way in for
 // a link's own goroutines.
 //
-// Three abilities are optional: a Conn may be a [Getter], and a Link may be a [Prefetcher]
-// or an [Accessor]. The engine finds the first two by type, and a back end hands it the third.
+// Four abilities are optional: a Conn may be a [Getter], and a Link may be a [Prefetcher], an
+// [Assistant] or an [Accessor]. The engine finds the first three by type, and a back end hands it the last.
 package link
 
 // A Link is one rank's end of a means of moving frames, such as TCP.

@@ -129,7 +129,7 @@ func (c *conn) Get(id uint64, dst []byte, key link.Key) bool {
 }
 
 // advanceGets reads a chunk from each peer that we get from. Only if there was none to read
-// does it write a chunk for each peer that gets from us.
+// does it write a chunk for each peer that gets from us, unless the program computes.
 func (l *Link) advanceGets() (worked bool) {
 	for _, c := range l.getting {
 		if !c.closed && c.readChunk() {
@@ -137,8 +137,8 @@ func (l *Link) advanceGets() (worked bool) {
 		}
 	}
 	l.getting = slices.DeleteFunc(l.getting, func(c *conn) bool { return c.gets.Len() == 0 })
-	if worked {
-		return true
+	if worked || l.computing {
+		return worked
 	}
 	for _, c := range l.assisting {
 		if !c.closed && c.process != 0 && c.writeChunk() {

@@ -55,3 +55,22 @@ func TestAllButTheFirstOfSeveralReadersTakeTwoChunksAtOnce(t *testing.T) {
 		require.True(t, bytes.Equal(src, dst))
 	}
 }
+
+func TestASenderWritesChunksOnlyWhileItMayAssist(t *testing.T) {
+	const size = wakeSize / 2 // two chunks
+	both := append(bytes.Repeat([]byte("assisted"), size/8), make([]byte, size)...)
+	src, dst := both[:size], both[size:]
+	c, _ := newConn(t)
+	c.out.shared = c.in.shared // so that it is its own sender
+	c.process, c.link.cfg.CrossCopy = ownProcess(t), true
+	key, _ := c.Expose(src)
+	c.startGet(get{dst: dst, src: key[0]})
+
+	c.link.SetAssisting(false)
+	require.False(t, c.link.advanceGets())
+	require.Zero(t, c.in.shared.get.written.Load())
+
+	c.link.SetAssisting(true)
+	require.True(t, c.link.advanceGets())
+	require.True(t, bytes.Equal(src[size/2:], dst[size/2:]))
+}

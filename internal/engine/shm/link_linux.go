@@ -44,6 +44,7 @@ type Link struct {
 	polls     uint64
 	arms      uint64
 	armed     bool
+	computing bool // the polls are on the program's time, and so write no chunks for a peer
 	closed    bool
 	packed    [frameSize]byte // scratch for SendPacked
 }
@@ -72,6 +73,9 @@ func (l *Link) PrefetchHint() *link.PrefetchHint {
 	}
 	return &l.hint
 }
+
+// SetAssisting implements [link.Assistant].
+func (l *Link) SetAssisting(on bool) { l.computing = !on }
 
 // Poll implements [link.Link].
 func (l *Link) Poll() (worked bool) {

@@ -52,8 +52,7 @@ func (d *Driver) runBackground() {
 }
 
 // serve polls until the fabric is idle and armed, or the program takes over. Unless it
-// lingers, it tries to arm after every poll. Otherwise shm would have it help to copy a
-// large message on the program's time, although the receiver can do that alone.
+// lingers, it tries to arm after every poll, since the program may be computing beside a sleeper.
 func (d *Driver) serve() {
 	lingers := d.cfg.Sharing != OversubscribedProcess && clock()-d.servedAt < lingerTime
 	d.needsYield = false
@@ -88,9 +87,14 @@ func (d *Driver) serve() {
 }
 
 // pollInBackground is like pollOnce, but does not count as the program's polling, and so
-// never sets the timer back.
+// never sets the timer back. If nobody waits, the time is the program's, so the fabric may
+// not spend it on what a peer can do alone.
 func (d *Driver) pollInBackground() bool {
 	d.burst.deferred = 0
+	if d.assistant != nil && d.sleepers == 0 {
+		d.assistant.SetAssisting(false)
+		defer d.assistant.SetAssisting(true)
+	}
 	if !d.fabric.Progress() {
 		return false
 	}

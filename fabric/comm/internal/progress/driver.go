@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/host"
 )
 
@@ -50,9 +51,10 @@ const (
 type Driver struct {
 	lock lock // guards every field but the last three
 
-	fabric  source // watched, while that has a Condition
-	watched watchList
-	cfg     Config
+	fabric    source // watched, while that has a Condition
+	watched   watchList
+	assistant link.Assistant // the fabric, if it is one
+	cfg       Config
 
 	// Activity is woken after every poll that does something.
 	Activity Queue
@@ -126,6 +128,7 @@ func (d *Driver) Start(f fabric.Fabric) {
 		d.spare = addSpareProcessor(d.timer, d.cfg.Sharing)
 	}
 	d.fabric, d.watched.fabric = f, f
+	d.assistant, _ = f.(link.Assistant)
 	d.countProcessors()
 	d.becomeTimed()
 	d.background.Go(d.runBackground)

@@ -26,6 +26,8 @@ type eventFabric struct {
 	driver *progress.Driver
 	polls  atomic.Int64
 
+	mayNotAssist bool // under the driver's lock
+
 	mu     sync.Mutex // guards the rest
 	events []func()
 	armed  bool
@@ -77,6 +79,8 @@ func (m *eventFabric) Arm() bool {
 	return m.armed
 }
 
+func (m *eventFabric) SetAssisting(on bool) { m.mayNotAssist = !on }
+
 func (m *eventFabric) isArmed() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -126,6 +130,28 @@ func TestTheBackgroundTakesOverAndThenSleeps(t *testing.T) {
 	before := m.polls.Load()
 	time.Sleep(100 * time.Millisecond)
 	assert.Less(t, m.polls.Load()-before, int64(5), "an idle rank is still polled")
+}
+
+func TestTheFabricAssistsPeersOnlyOnAWaitersTime(t *testing.T) {
+	m, d := start(t, progress.Config{})
+	forbidden := make(chan bool, 1)
+	m.put(func() { forbidden <- m.mayNotAssist })
+	assert.True(t, <-forbidden, "while the program computes")
+
+	d.Lock()
+	defer d.Unlock()
+	m.put(func() { forbidden <- m.mayNotAssist })
+	d.Poll()
+	assert.False(t, <-forbidden, "in the program's own poll")
+
+	var q progress.Queue
+	done := false
+	putBeforeSleep := sync.OnceValue(func() bool {
+		m.put(func() { forbidden <- m.mayNotAssist; done = true; d.Broadcast(&q) })
+		return false
+	})
+	require.NoError(t, d.WaitChecking(t.Context(), &q, func() bool { return done }, putBeforeSleep, nil))
+	assert.False(t, <-forbidden, "while a waiter sleeps")
 }
 
 func TestWaitEndsWithItsContext(t *testing.T) {
