@@ -59,7 +59,7 @@ func TestPMIxCollectsOnlyAtStartUp(t *testing.T) {
 		out, status := isolated(t, mpirunOnTwoNodes(t))
 		require.Zero(t, status, out)
 		assert.Equal(t, n*2, strings.Count(out, "a fence collects"), out)
-		assert.Equal(t, n*(barriers-1), strings.Count(out, "a fence only waits"), out)
+		assert.Equal(t, n*barriers, strings.Count(out, "a fence only waits"), out)
 		return
 	}
 	ctx := t.Context()
@@ -85,6 +85,7 @@ func TestPMIxCollectsOnlyAtStartUp(t *testing.T) {
 			assert.Error(t, err)
 		}
 	}
+	require.NoError(t, s.Barrier(ctx)) // a node whose ranks have left answers no Get
 	require.NoError(t, s.Close(ctx))
 }
 

@@ -7,7 +7,8 @@ package pmix
 // put later stays on its node until a Get asks for it.
 //
 // Such a Get would wait for ever for a key that was never put. So before each later fence a
-// rank also puts the list of its later keys, and a Get reads that first.
+// rank also puts the list of its later keys, and a Get reads that first. It would also wait
+// for ever for a node whose ranks have all exited, so ranks must meet after their last Get.
 
 import (
 	"bytes"
