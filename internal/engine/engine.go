@@ -97,6 +97,8 @@ func (e *Engine) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
+var _ link.Assistant = (*Engine)(nil)
+
 // SetAssisting implements [link.Assistant].
 func (e *Engine) SetAssisting(on bool) {
 	for _, l := range e.links {

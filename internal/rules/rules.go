@@ -289,6 +289,8 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
+var _ link.Assistant = (*checker)(nil)
+
 // SetAssisting implements [link.Assistant].
 func (c *checker) SetAssisting(on bool) {
 	if f, ok := c.fabric.(link.Assistant); ok {

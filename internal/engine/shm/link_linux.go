@@ -74,6 +74,8 @@ func (l *Link) PrefetchHint() *link.PrefetchHint {
 	return &l.hint
 }
 
+var _ link.Assistant = (*Link)(nil)
+
 // SetAssisting implements [link.Assistant].
 func (l *Link) SetAssisting(on bool) { l.computing = !on }
 
