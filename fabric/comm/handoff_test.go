@@ -22,25 +22,27 @@ func TestShortRootedCollectivesNeedNoMessages(t *testing.T) {
 	withSegment(t, 5, func(t testing.TB, ctx context.Context, world *comm.Team) {
 		plain, err := world.Dup(ctx, comm.WithScratch(0))
 		require.NoError(t, err)
-		const n = 20
-		src := make([]float64, n)
+		src := make([]float64, 500)
 		for i := range src {
 			src[i] = math.Ldexp(math.Sin(float64(i+world.Rank())), (i*7+world.Rank()*31)%60)
 		}
-		results := func(team *comm.Team, root int) [][]float64 {
-			buf, sum, isum, all, block := slices.Clone(src), make([]float64, n), make([]float64, n), make([]float64, 5*n), make([]float64, n/5)
+		results := func(team *comm.Team, src []float64, root int) [][]float64 {
+			n := len(src)
+			buf, sum, isum, all, block := slices.Clone(src), make([]float64, n), make([]float64, n), make([]float64, 5*n), make([]float64, 4)
 			ibuf := slices.Clone(src)
 			require.NoError(t, errors.Join(
 				comm.Bcast(ctx, team, buf, root), comm.Reduce(ctx, team, sum, src, comm.Sum, root),
 				comm.WaitAll(ctx, comm.Ibcast(team, ibuf, root), comm.Ireduce(team, isum, src, comm.Sum, root)),
-				comm.Gather(ctx, team, all, src, root), comm.Scatter(ctx, team, block, src, root), comm.Barrier(ctx, team)))
+				comm.Gather(ctx, team, all, src, root), comm.Scatter(ctx, team, block, src[:5*len(block)], root), comm.Barrier(ctx, team)))
 			return [][]float64{buf, sum, ibuf, isum, all, block}
 		}
 		for root := range 5 {
-			want := results(plain, root)
-			before := world.Job().Stats().Messages
-			require.Equal(t, want, results(world, root))
-			require.Equal(t, before, world.Job().Stats().Messages)
+			for _, src := range [][]float64{src[:20], src} { // in a slot, and in pages
+				want := results(plain, src, root)
+				before := world.Job().Stats().Messages
+				require.Equal(t, want, results(world, src, root))
+				require.Equal(t, before, world.Job().Stats().Messages)
+			}
 		}
 	})
 }
@@ -64,6 +66,39 @@ func TestProducersRunAheadOfTheirRings(t *testing.T) {
 			if world.Rank() != late {
 				cue(t, ctx, world, late)
 			}
+		}
+	})
+}
+
+// The root's Op reads its operands in the rings. It pauses until the others have made all their calls.
+func TestProducersLeaveAloneWhatAnOpIsReading(t *testing.T) {
+	const calls, root = 20, 0
+	withSegment(t, 3, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for _, n := range []int{1, 200} { // in a slot, and in pages
+			paused := false
+			pausingSum := func(acc, in []int) {
+				if len(acc) > 0 && !paused {
+					paused = true
+					for rank := 1; rank < world.Size(); rank++ {
+						cue(t, ctx, world, rank)
+						awaitCue(t, ctx, world, rank)
+					}
+				}
+				comm.Sum(acc, in)
+			}
+			for i := range calls {
+				sum := slices.Repeat([]int{i + world.Rank()}, n)
+				require.NoError(t, comm.Reduce(ctx, world, sum, sum, pausingSum, root))
+				if world.Rank() == root {
+					require.Equal(t, slices.Repeat([]int{3*i + 3}, n), sum)
+				} else if i == 0 {
+					awaitCue(t, ctx, world, root)
+				}
+			}
+			if world.Rank() != root {
+				cue(t, ctx, world, root)
+			}
+			require.NoError(t, comm.Barrier(ctx, world))
 		}
 	})
 }
@@ -101,8 +136,10 @@ func TestAMismatchWithAProducerThatHasGoneOn(t *testing.T) {
 			text          string
 		}{
 			{bcast(4), bcast(5), "rank 1 expected a message of 5 bytes, and rank 0 sent one of 4"},
-			{bcast(4), bcast(2000), "disagree on the root or a length"},
-			{bcast(2000), bcast(4), "disagree on the root or a length"},
+			{bcast(4), bcast(2000), "rank 1 expected a message of 2000 bytes, and rank 0 sent one of 4"},
+			{bcast(2000), bcast(4), "rank 1 expected a message of 4 bytes, and rank 0 sent one of 2000"},
+			{bcast(4), bcast(20000), "disagree on the root or a length"},
+			{bcast(20000), bcast(4), "disagree on the root or a length"},
 			{bcast(4), comm.Barrier, "rank 1 called barrier, but rank 0 called bcast"},
 		} {
 			for _, sleeps := range []bool{false, true} {

@@ -12,7 +12,7 @@ const (
 	longBlock   = 32 << 10 // blocks from this on are worth a message between every pair
 	longBcast   = 256 << 10
 
-	// The most that each member reads of all the others in one round, from their slots or their data buffers.
+	// The most that a member reads of all the others at once: from their slots or rings, or their data buffers.
 	maxSlotsRead          = 32 << 10
 	maxBuffersRead        = 8 << 10
 	maxCrowdedBuffersRead = 32 << 10
@@ -40,6 +40,9 @@ const (
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
 	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
 	MinSharedRooted = 16 << 10
+
+	// With more, the members of a crowded host would fill their rings while they wait for the root's turn.
+	maxGatheredInRings = 64 << 10
 
 	minRoundHosts = 16 // for a Reduce, whose gather adds one part in so many to its traffic
 
@@ -95,7 +98,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceRoundHosts(dst, src, root)
 	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, root)
-	case m.FitsRing(n):
+	case m.FitsRing(n) && n*m.Size <= maxSlotsRead:
 		m.reduceInRings(dst, src, root)
 	case m.pipelinesMessages() && n < MinSharedRooted:
 		m.reduceStreamed(dst, src, root, shortPairPiece)
@@ -180,7 +183,7 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 	switch {
 	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.gatherByHost(dst, src, &blocks, root)
-	case blocks.areEqual() && m.FitsRing(len(src)):
+	case blocks.areEqual() && m.FitsRing(len(src)) && len(src)*m.Size <= maxGatheredInRings:
 		m.gatherInRings(dst, src, root)
 	case m.blocksAreShort(&blocks) && m.Size > 2:
 		m.gatherKnomial(dst, src, &blocks, root)
@@ -192,11 +195,14 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 // Scatter fills each member's dst with its block of the root's src. The root's dst may overlap
 // src in any way.
 func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
-	if blocks.areEqual() && m.FitsRing(len(dst)*m.Size) {
+	switch b := len(dst); {
+	case blocks.areEqual() && m.Size == 2 && m.FitsRing(b):
+		m.scatterToOneInRings(dst, src, root)
+	case blocks.areEqual() && m.Rings != nil && b*m.Size <= slotDataSize: // a root that diverts sends it all to everyone
 		m.scatterInRings(dst, src, root)
-		return
+	default:
+		m.ScatterFrom(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
 	}
-	m.ScatterFrom(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
 }
 
 // ScatterFrom is Scatter for blocks that lie anywhere. Blocks gives their lengths.
@@ -304,8 +310,10 @@ func (m *Member) eachReducesAll(n int) bool {
 		(all <= maxBuffersRead || s.Crowded && all <= maxCrowdedBuffersRead)
 }
 
-// FitsRing reports whether a producer can hand n bytes off.
-func (m *Member) FitsRing(n int) bool { return m.Rings != nil && n <= slotDataSize }
+// FitsRing reports whether a producer can hand n bytes off. Without a fast copy, pieces gain by a pipeline sooner.
+func (m *Member) FitsRing(n int) bool {
+	return m.Rings != nil && (n <= shortPairPiece || n <= maxHandOff && m.Segment.Overwrites)
+}
 
 // pipelinesMessages reports whether there are two members, whose data is faster as several messages than as one.
 func (m *Member) pipelinesMessages() bool {

@@ -62,13 +62,13 @@ func TestRootedCollectivesInRings(t *testing.T) {
 		tm := team{
 			size: size, limit: ampleScratch, elem: 8, combine: fingerprint,
 			hosts: placement.OneHost(size), shares: everyHost, scheduled: rapid.Uint8().Draw(t, "scheduled"),
-			kernels: rapid.Uint8().Draw(t, "kernels"),
+			kernels: rapid.Uint8().Draw(t, "kernels"), traits: algorithm.HostTraits{Overwrites: rapid.Bool().Draw(t, "overwrites")},
 		}
 		type run struct{ Call, Length, Root, Times int }
 		runs := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) run {
 			return run{
 				rapid.IntRange(0, len(rootedCalls)-1).Draw(t, "call"),
-				rapid.SampledFrom([]int{0, 8, 64, 1144, 1152}).Draw(t, "length"),
+				rapid.SampledFrom([]int{0, 8, 64, 1144, 1152, 4096, 4104, 8192, 12296, 16384, 16392}).Draw(t, "length"),
 				rapid.IntRange(0, size-1).Draw(t, "root"),
 				rapid.SampledFrom([]int{1, 2, 20}).Draw(t, "times"),
 			}
@@ -123,6 +123,39 @@ func TestAProducerDivertsWhatItsRingHasNoRoomFor(t *testing.T) {
 					consumer.Take(nil)
 				}
 				consumed++
+			}
+		}
+	})
+}
+
+// Long data fills a producer's pages before its slots.
+func TestAProducerNeverOverwritesPagesThatAreStillToBeRead(t *testing.T) {
+	const tag, longest, pages = 7, 16 << 10, 64 << 10
+	rapid.Check(t, func(t *rapid.T) {
+		m := algorithm.Member{Size: 2, ScratchLimit: ampleScratch}
+		m.Place(placement.OneHost(2))
+		memory := make([]byte, m.RingsSize())
+		producer, consumer := algorithm.NewRings(memory, 0, 2), algorithm.NewRings(memory, 1, 2)
+		seq := 0
+		for _, lengths := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(1, longest/8), 1, 16), 1, 8).Draw(t, "bursts of words") {
+			inSlot := make([]bool, len(lengths))
+			for i, words := range lengths {
+				inSlot[i] = producer.Produce(1, uint64(seq+i), tag, input(seq+i, 8*words))
+				require.True(t, inSlot[i] || i >= pages/longest-1, "a hand-off was diverted with room to spare")
+			}
+			for i, words := range lengths {
+				consumer.BeginConsuming(0, uint64(seq), tag, 8*words)
+				_, delivery := consumer.Next()
+				if inSlot[i] {
+					require.Equal(t, algorithm.InSlot, delivery)
+					got := junk(8 * words)
+					consumer.Take(got)
+					require.Equal(t, input(seq, 8*words), got)
+				} else {
+					require.Equal(t, algorithm.Diverted, delivery)
+					consumer.Take(nil)
+				}
+				seq++
 			}
 		}
 	})

@@ -41,6 +41,7 @@ const (
 	groupSize         = 32
 
 	lineSize     = 64
+	pageSize     = 4 << 10
 	slotSize     = 1<<10 + 2*lineSize // so that 1 KiB fits after the flag
 	slotDataSize = slotSize - 8
 	// maxBufferSize keeps what a member works on at once within its core's cache.
@@ -150,9 +151,10 @@ func slotsInSet(members int) int {
 const headerSize = int(unsafe.Sizeof(header{}))
 
 // SegmentSize returns the bytes that a segment needs, given each member's
-// [Member.ScratchLimit].
+// [Member.ScratchLimit]. They are whole pages, so that any rings that follow are aligned.
 func SegmentSize(members, limit int) int {
-	return headerSize + 2*slotsInSet(members)*slotSize + 2*members*bufferSize(limit)
+	size := headerSize + 2*slotsInSet(members)*slotSize + 2*members*bufferSize(limit)
+	return (size + pageSize - 1) &^ (pageSize - 1)
 }
 
 // NewSegment returns a member's view of SegmentSize bytes, which start out zeroed and

@@ -24,6 +24,9 @@ func (m *Member) share(blocks blockList) bool {
 		return true
 	}
 	length, size := blocks.length(), min(m.Size*s.bufferSize, shareWindow)
+	if m.Size == 2 && blocks.count == 1 && !s.Crowded { // their rounds are cheap, and the reader starts sooner
+		size = min(size, shareWindow/2)
+	}
 	uncached := length >= minUncached && s.CacheHints && s.recording == nil
 	for at := range pieces(length, size) {
 		if !m.nextPiece() {

@@ -18,6 +18,8 @@ type knownOp struct {
 	kernel vector.Kernel // or nil
 }
 
+func (x *Exchange) setOp(op Combiner) { x.combiner, x.opLookedUp = op, false }
+
 // Combine implements [algorithm.Exchange].
 func (x *Exchange) Combine(acc, in []byte) {
 	switch {
@@ -36,11 +38,18 @@ func (x *Exchange) Combine(acc, in []byte) {
 
 // HasKernel implements [algorithm.Exchange].
 func (x *Exchange) HasKernel() bool {
+	if !x.opLookedUp {
+		x.lookUpOp()
+	}
+	return x.latestOp.kernel != nil
+}
+
+func (x *Exchange) lookUpOp() {
 	code, elem := x.combiner.code(), x.combiner.elemType()
 	if code != x.latestOp.code || elem != x.latestOp.elem {
 		x.latestOp = knownOp{code, elem, x.identify(x.combiner).kernel(elem.Kind())}
 	}
-	return x.latestOp.kernel != nil
+	x.opLookedUp = true
 }
 
 // RunKernel implements [algorithm.Exchange]. It runs the kernel that HasKernel has just found.

@@ -51,6 +51,7 @@ type Exchange struct {
 	scheduled          scheduled
 	watch              segmentWatch
 	latestOp           knownOp
+	opLookedUp         bool // latestOp is the combiner's
 
 	// Buffers that would otherwise be allocated by each collective.
 	comparison comparison
@@ -296,7 +297,8 @@ func (x *Exchange) WithoutLock(f func()) {
 
 // reduceWith sets the reduction for the algorithms that follow.
 func (x *Exchange) reduceWith(op Combiner, elemSize int, freedom algorithm.Freedom) {
-	x.combiner, x.Member.ElemSize, x.Member.Freedom = op, max(elemSize, 1), freedom
+	x.setOp(op)
+	x.Member.ElemSize, x.Member.Freedom = max(elemSize, 1), freedom
 }
 
 // release lets go of what the collective that has just ended was using.
@@ -321,7 +323,8 @@ func allreduceInHostOrder[T any](x *Exchange, v *T, op Op[T]) {
 
 // allreduceOnHost is allreduceValue over the members of this host.
 func allreduceOnHost[T any](x *Exchange, v *T, op Op[T]) {
-	x.combiner, x.onHost.ElemSize = op, datatype.Size[T]()
+	x.setOp(op)
+	x.onHost.ElemSize = datatype.Size[T]()
 	x.onHost.Allreduce(datatype.ValueBytes(v), datatype.ValueBytes(v))
 }
 

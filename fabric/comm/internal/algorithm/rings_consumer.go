@@ -1,0 +1,140 @@
+package algorithm
+
+// A consumer's side of the [Rings].
+
+import (
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/cacheline"
+)
+
+// A Delivery is what a consumer finds of a producer's part in a hand-off.
+type Delivery uint8
+
+const (
+	// Pending data has not been produced.
+	Pending Delivery = iota
+	// InSlot data is for [Rings.Take] to copy, from the slot or the pages that it names.
+	InSlot
+	// Diverted data is in the producer's next message.
+	Diverted
+	// Mismatched data is of another collective.
+	Mismatched
+)
+
+// BeginConsuming begins a consumer's hand-off, of n bytes from each producer.
+func (r *Rings) BeginConsuming(producer int, seq uint64, tag, n int) {
+	r.missing, r.flag = r.Members(producer), collectiveWord(seq, tag)
+	r.length = n
+	if r.CacheHints {
+		r.dataLines = polledLines(n)
+	}
+}
+
+// Consuming reports whether a hand-off has begun, and has producers left to take.
+func (r *Rings) Consuming() bool { return r.missing != 0 }
+
+// Next returns the first of those producers, and what it has delivered.
+func (r *Rings) Next() (rank int, _ Delivery) {
+	rank = r.missing.first()
+	return rank, r.delivery(rank)
+}
+
+// Spin watches a pending producer's slot for a moment, and reports whether the data has come there.
+func (r *Rings) Spin(rank int) bool {
+	slot := r.slot(rank)
+	for range cacheline.SpinLooks {
+		cacheline.Pause()
+		if slot.poll(r.dataLines) == r.flag {
+			r.prefetchBorrowed(rank)
+			return true
+		}
+	}
+	return false
+}
+
+// prefetchBorrowed follows the look that has found a flag. Data that Take does not copy would otherwise
+// begin to cross between the cores only when the algorithm came to it.
+func (r *Rings) prefetchBorrowed(rank int) {
+	if r.borrowing && r.CacheHints && r.dataLines == 0 && slotLines(r.length) > 1 {
+		data := r.handedOff(rank, r.length)
+		cacheline.Prefetch(uintptr(unsafe.Pointer(&data[0])), slotLines(min(len(data), slotDataSize)))
+	}
+}
+
+func (r *Rings) delivery(rank int) Delivery {
+	slot := r.slot(rank)
+	flag := slot.poll(r.dataLines)
+	if flag == r.flag {
+		return InSlot
+	}
+	if r.headers[rank].diverted.Load() >= r.handOff {
+		// The producer has passed this hand-off, though perhaps only since its flag was read. If it
+		// diverted it, the slot may hold a later one.
+		if slot.flag.Load() == r.flag {
+			return InSlot
+		}
+		return Diverted
+	}
+	if roundOf(flag) >= roundOf(r.flag) {
+		return Mismatched
+	}
+	return Pending
+}
+
+// Take copies to buf the data of the producer that Next has returned, and moves on from it. Buf
+// is nil if that one has diverted the hand-off. The hand-off ends with the last producer.
+//
+// For [Member.borrow], it does not copy, and does not end the hand-off.
+func (r *Rings) Take(buf []byte) {
+	rank := r.missing.first()
+	switch {
+	case buf == nil:
+	case r.borrowing:
+		r.borrowed |= r.Members(rank)
+	default:
+		copy(buf, r.handedOff(rank, len(buf)))
+	}
+	r.passed[rank] = r.handOff
+	r.missing &= r.missing - 1
+	if r.missing == 0 && !r.borrowing {
+		r.finishConsuming()
+	}
+}
+
+func (r *Rings) finishConsuming() {
+	cacheline.StoreFlag(&r.headers[r.rank].consumed, r.handOff)
+	r.borrowing, r.borrowed = false, 0
+	r.handOff++
+}
+
+// Awaited yields the producers that are left and have delivered nothing.
+func (r *Rings) Awaited(yield func(int) bool) {
+	for rank := range r.missing.All {
+		if r.IsAwaited(rank) && !yield(rank) {
+			return
+		}
+	}
+}
+
+// IsAwaited reports whether a producer that is left has delivered nothing.
+func (r *Rings) IsAwaited(rank int) bool { return r.delivery(rank) == Pending }
+
+// Produced returns the tag and the length of what a producer has in its slot for this hand-off.
+func (r *Rings) Produced(rank int) (tag, length int) {
+	return int(r.slot(rank).flag.Load() % mixedTags), int(r.headers[rank].lengths[r.handOff%ringSlots].Load())
+}
+
+// FindMismatch returns a member that has produced in the team's collective number seq with another
+// tag. It is for a member that is about to sleep in that one, whatever it waits for.
+func (r *Rings) FindMismatch(seq uint64, ownTag int) (rank, tag int, found bool) {
+	own := collectiveWord(seq, ownTag)
+	for _, set := range r.sets {
+		for rank := range r.others.All {
+			if flag := set[rank].flag.Load(); flag != own && roundOf(flag) == roundOf(own) {
+				return rank, int(flag % mixedTags), true
+			}
+		}
+	}
+	return 0, 0, false
+}

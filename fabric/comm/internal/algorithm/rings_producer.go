@@ -1,0 +1,99 @@
+package algorithm
+
+// A producer's side of the [Rings].
+
+import (
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/cacheline"
+)
+
+// roomLooks is how often a producer looks for a slot to be read before it diverts, which takes
+// a few microseconds. Messages cost a consumer more than slots do, so one that had fallen behind
+// a producer that never paused would stay behind.
+const roomLooks = 1 << 12
+
+// PrefetchSlot starts to take ownership of the cache lines that Produce will write, if it is
+// given n bytes that fit.
+func (r *Rings) PrefetchSlot(n int) {
+	if r.CacheHints && n <= slotDataSize {
+		cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(r.slot(r.rank))), slotLines(n))
+	}
+}
+
+// Produce is a producer's hand-off, in the collective with this number and tag. If it reports false
+// it has diverted it, and the caller must send the data to each consumer. Either way the caller must
+// then wake those that sleep.
+func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot bool) {
+	own, index, current := &r.headers[r.rank], r.handOff%ringSlots, use{r.handOff, r.Members(consumer)}
+	switch {
+	case !r.isRead(r.uses[index]):
+	case len(data) > slotDataSize:
+		inSlot = r.tryWritePages(data, current)
+	default:
+		copy(r.handedOff(r.rank, len(data)), data)
+		inSlot = true
+	}
+	if inSlot {
+		cacheline.StoreFlag(&own.lengths[index], uint64(len(data)))
+		cacheline.StoreFlag(&r.slot(r.rank).flag, collectiveWord(seq, tag))
+		r.uses[index] = current
+	} else {
+		cacheline.StoreFlag(&own.diverted, r.handOff)
+	}
+	r.handOff++
+	r.fence.StoreLoad()
+	return inSlot
+}
+
+// tryWritePages copies data to the next pages, and names the first in the slot, unless one is still to be read.
+func (r *Rings) tryWritePages(data []byte, current use) bool {
+	first, count := r.nextPage, (len(data)+pageSize-1)/pageSize
+	if first+count > ringPages {
+		first = 0
+	}
+	uses := r.pageUses[first:][:count]
+	for _, last := range uses {
+		if !r.isRead(last) {
+			return false
+		}
+	}
+	if place := r.pages[r.rank][first*pageSize:]; r.CacheHints {
+		r.writer.Copy(place, data)
+	} else {
+		cacheline.Copy(place, data)
+	}
+	r.slot(r.rank).data[0] = byte(first)
+	for i := range uses {
+		uses[i] = current
+	}
+	r.nextPage = first + count
+	return true
+}
+
+// isRead reports whether all the consumers of a slot or a page have finished with it.
+func (r *Rings) isRead(last use) bool {
+	for rank := range last.consumers.All {
+		if r.passed[rank] < last.handOff && !r.awaitConsumer(rank, last.handOff) {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitConsumer waits a moment for a member to finish a hand-off, and reports whether it has. It
+// does not wait for one that has finished none since it last waited in vain.
+func (r *Rings) awaitConsumer(rank int, handOff uint64) bool {
+	for range roomLooks {
+		consumed := r.headers[rank].consumed.Load()
+		r.passed[rank] = max(r.passed[rank], consumed)
+		if consumed >= handOff {
+			return true
+		}
+		if r.stalled[rank] == r.passed[rank]+1 {
+			return false
+		}
+	}
+	r.stalled[rank] = r.passed[rank] + 1
+	return false
+}
