@@ -37,6 +37,11 @@ const (
 	// An all-to-all gives each peer a cell of a data buffer. One under minAlltoallCell is slow to copy.
 	minAlltoallCell = 8 << 10
 
+	// A Scatter gains by the segment once shm no longer pushes its blocks, and for as long as they stay in the cache.
+	maxPushedBlock          = 64 << 10
+	maxSharedScatter        = 8 << 20
+	maxSharedScatterMembers = 8
+
 	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
 	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
 	MinSharedRooted = 16 << 10
@@ -200,6 +205,8 @@ func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
 		m.scatterToOneInRings(dst, src, root)
 	case blocks.areEqual() && m.Rings != nil && b*m.Size <= slotDataSize: // a root that diverts sends it all to everyone
 		m.scatterInRings(dst, src, root)
+	case blocks.areEqual() && m.segmentPaysInScatter(b):
+		m.scatterShared(dst, src, root)
 	default:
 		m.ScatterFrom(dst, func(rank int) []byte { return blocks.Of(src, rank) }, blocks, root)
 	}
@@ -343,6 +350,14 @@ func (m *Member) segmentPaysInAlltoall(n int) bool {
 	s := m.Segment
 	return m.segmentPaysInExchange(n) &&
 		(n/m.Size < longBlock || n <= maxSharedAlltoall || s.Overwrites && s.bufferSize/m.Size >= minAlltoallCell)
+}
+
+// segmentPaysInScatter reports whether the root should copy blocks of b bytes for the others. The kernel's one copy
+// takes longer than two fast ones, but each receiver makes its own. So the root is faster only if they have few cores.
+func (m *Member) segmentPaysInScatter(b int) bool {
+	s := m.Segment
+	return m.segmentPays() && s.Overwrites && s.Crowded && m.Size <= maxSharedScatterMembers &&
+		s.bufferSize == maxBufferSize && maxPushedBlock < b && b*m.Size <= maxSharedScatter
 }
 
 // rootReducesAlone reports whether sharing the work of a Reduce would not be worth a second round.

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 )
 
 // divisions returns equal blocks and ragged ones, some of them empty, and the
@@ -57,4 +60,30 @@ func TestGatherAndScatter(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACrowdedHostScattersLongBlocksInItsSegment(t *testing.T) {
+	for _, size := range []int{3, 8} {
+		for _, c := range []struct{ block, rounds int }{{64<<10 + 8, 1}, {128 << 10, 1}, {300 << 10, 3}} {
+			tm := team{
+				size: size, limit: ampleScratch, hosts: placement.OneHost(size), shares: everyHost,
+				traits: algorithm.HostTraits{Crowded: true, Overwrites: true}, scheduled: 0b0110,
+			}
+			blocks, all := algorithm.EqualBlocks(c.block), input(0, size*c.block)
+			ports := tm.run(t, "scatter", func(m *algorithm.Member) (got, want []byte) {
+				for root := range size {
+					dst, src := junk(c.block), []byte(nil)
+					if m.Rank == root {
+						src = bytes.Clone(all)
+						dst = src[8:][:c.block]
+					}
+					tm.call(m, func() { m.Scatter(dst, src, blocks, root) })
+					got, want = append(got, dst...), append(want, blocks.Of(all, m.Rank)...)
+				}
+				return got, want
+			})
+			require.Zero(t, ports[0].messages)
+			require.Equal(t, size*c.rounds, ports[0].segmentRounds)
+		}
+	}
 }

@@ -54,6 +54,31 @@ func (m *Member) share(blocks blockList) bool {
 	return true
 }
 
+// scatterShared has the root write a piece of each member's block to that member's data buffer.
+func (m *Member) scatterShared(dst, src []byte, root int) {
+	s := m.Segment
+	for at := range pieces(len(dst), s.bufferSize) {
+		if !m.nextPiece() {
+			return
+		}
+		if m.Rank == root {
+			for i := 1; i < m.Size; i++ {
+				peer := m.wrap(root + i)
+				m.writeShared(s.buffer(peer), piece(cell(src, peer, len(dst)), at, s.bufferSize))
+			}
+		}
+		if !m.round(nil) {
+			return
+		}
+		if m.Rank != root {
+			m.Copy(piece(dst, at, s.bufferSize), s.buffer(m.Rank))
+		}
+	}
+	if m.Rank == root {
+		m.Copy(dst, cell(src, root, len(dst))) // last, since dst may lie in another block
+	}
+}
+
 // alltoallShared sends src(i) to member i, and fills dst(i) with what that member sends. No block
 // of any member is longer than longest. A member's data buffer has a cell for each of the others.
 func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) bool {
