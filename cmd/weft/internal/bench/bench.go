@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
@@ -171,9 +170,8 @@ func (p Plan) Run(ctx context.Context, world *comm.Team, report func(Benchmark, 
 			if r.id == 0 {
 				report(b, f)
 			}
-			last := i == len(benchmarks)-1 && j == len(figures)-1
-			if !last && (r.id < 2 || b.allRanks) {
-				runtime.GC() // so that no figure pays for another's garbage
+			if last := i == len(benchmarks)-1 && j == len(figures)-1; !last {
+				r.collectGarbage()
 			}
 			if err := comm.Barrier(ctx, world); err != nil {
 				return err
