@@ -55,8 +55,13 @@ func (p *plan) setRoot(t *Team, root int) {
 // checkEqual checks that two buffers, given by name and length, are as long as each other.
 func (p *plan) checkEqual(a string, lenA int, b string, lenB int) {
 	if lenA != lenB {
-		p.refuse(errs.Invalidf("len(%s) is %d, and len(%s) is %d", a, lenA, b, lenB))
+		p.refuseUnequal(a, lenA, b, lenB)
 	}
+}
+
+// refuseUnequal is apart from checkEqual so that the test there is inlined.
+func (p *plan) refuseUnequal(a string, lenA int, b string, lenB int) {
+	p.refuse(errs.Invalidf("len(%s) is %d, and len(%s) is %d", a, lenA, b, lenB))
 }
 
 // checkBlockPerRank checks that the whole buffer has a block for each member.

@@ -73,8 +73,8 @@ func (r *Rings) tryWritePages(data []byte, current use) bool {
 
 // isRead reports whether all the consumers of a slot or a page have finished with it.
 func (r *Rings) isRead(last use) bool {
-	for rank := range last.consumers.All {
-		if r.passed[rank] < last.handOff && !r.awaitConsumer(rank, last.handOff) {
+	for left := last.consumers; left != 0; left &= left - 1 { // All would take twice as long
+		if rank := left.first(); r.passed[rank] < last.handOff && !r.awaitConsumer(rank, last.handOff) {
 			return false
 		}
 	}

@@ -15,7 +15,7 @@ type definition struct {
 
 	// run is the algorithm of a collective that only moves or reduces a Plan's buffers.
 	// A kind with any other argument or result leaves it nil, and passes a body to [Run].
-	run func(*algorithm.Member, arguments)
+	run runFunc
 
 	segmentUse    segmentUse
 	flow          flow
@@ -49,13 +49,8 @@ func (d *definition) usesSegment(length int) bool {
 	return d.segmentUse == always || d.segmentUse == ifLong && length >= algorithm.MinSharedRooted
 }
 
-// The arguments are a Plan's, copied so that the Plan need not escape to the heap.
-type arguments struct {
-	dst, src     []byte
-	root, length int
-}
-
-func (a arguments) blocks() algorithm.Blocks { return algorithm.EqualBlocks(a.length) }
+// A runFunc takes the parts of a Plan that an algorithm needs. The Plan then need not escape to the heap, and they stay in registers.
+type runFunc func(m *algorithm.Member, dst, src []byte, root, length int)
 
 // The table of collectives. A kind's position is its number on the wire, so a new one goes
 // at the end. A tag has room for 32 in all; for more, lower tagKindShift.
@@ -63,28 +58,34 @@ var (
 	signatureCheck = define(definition{name: "a checked collective"})
 
 	Barrier = define(definition{name: "barrier", segmentUse: always,
-		run: func(m *algorithm.Member, _ arguments) { m.Barrier() }})
+		run: func(m *algorithm.Member, _, _ []byte, _, _ int) { m.Barrier() }})
 	Bcast = define(definition{name: "bcast", segmentUse: ifLong, flow: fromRoot,
-		run: func(m *algorithm.Member, a arguments) { m.Bcast(a.dst, a.root) }})
+		run: func(m *algorithm.Member, dst, _ []byte, root, _ int) { m.Bcast(dst, root) }})
 	BcastValue = define(definition{name: "bcast value"})
 	Reduce     = define(definition{name: "reduce", segmentUse: ifLong, flow: toRoot, reducesOnTree: true,
-		run: func(m *algorithm.Member, a arguments) { m.Reduce(a.dst, a.src, a.root) }})
+		run: func(m *algorithm.Member, dst, src []byte, root, _ int) { m.Reduce(dst, src, root) }})
 	Allreduce = define(definition{name: "allreduce", segmentUse: always, reducesOnTree: true,
-		run: func(m *algorithm.Member, a arguments) { m.Allreduce(a.dst, a.src) }})
+		run: func(m *algorithm.Member, dst, src []byte, _, _ int) { m.Allreduce(dst, src) }})
 	ReduceScatter = define(definition{name: "reduce-scatter", segmentUse: always, reducesOnTree: true,
-		run: func(m *algorithm.Member, a arguments) { m.ReduceScatter(a.dst, a.src) }})
+		run: func(m *algorithm.Member, dst, src []byte, _, _ int) { m.ReduceScatter(dst, src) }})
 	Scan = define(definition{name: "scan", segmentUse: always,
-		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, true) }})
+		run: func(m *algorithm.Member, dst, src []byte, _, _ int) { m.Scan(dst, src, true) }})
 	Exscan = define(definition{name: "exscan", segmentUse: always,
-		run: func(m *algorithm.Member, a arguments) { m.Scan(a.dst, a.src, false) }})
+		run: func(m *algorithm.Member, dst, src []byte, _, _ int) { m.Scan(dst, src, false) }})
 	Gather = define(definition{name: "gather", flow: toRoot,
-		run: func(m *algorithm.Member, a arguments) { m.Gather(a.dst, a.src, a.blocks(), a.root) }})
+		run: func(m *algorithm.Member, dst, src []byte, root, length int) {
+			m.Gather(dst, src, algorithm.EqualBlocks(length), root)
+		}})
 	Scatter = define(definition{name: "scatter", flow: fromRoot,
-		run: func(m *algorithm.Member, a arguments) { m.Scatter(a.dst, a.src, a.blocks(), a.root) }})
+		run: func(m *algorithm.Member, dst, src []byte, root, length int) {
+			m.Scatter(dst, src, algorithm.EqualBlocks(length), root)
+		}})
 	Allgather = define(definition{name: "allgather", segmentUse: always,
-		run: func(m *algorithm.Member, a arguments) { m.Allgather(a.dst, a.src, a.blocks()) }})
+		run: func(m *algorithm.Member, dst, src []byte, _, length int) {
+			m.Allgather(dst, src, algorithm.EqualBlocks(length))
+		}})
 	Alltoall = define(definition{name: "alltoall", segmentUse: always,
-		run: func(m *algorithm.Member, a arguments) { m.Alltoall(a.dst, a.src) }})
+		run: func(m *algorithm.Member, dst, src []byte, _, _ int) { m.Alltoall(dst, src) }})
 
 	Gatherv        = define(definition{name: "gatherv", detailIsSize: true})
 	Scatterv       = define(definition{name: "scatterv", detailIsSize: true})

@@ -208,7 +208,7 @@ func (s *teamState) execute(ctx context.Context, seq uint64, p *Plan, body func(
 }
 
 func (x *Exchange) runAlgorithm(p *Plan) {
-	definitions[p.Kind].run(&x.Member, arguments{p.Dst, p.Src, p.Root, p.Length})
+	definitions[p.Kind].run(&x.Member, p.Dst, p.Src, p.Root, p.Length)
 }
 
 // prefetch starts to take the cache lines that the collective will write first, which hides most of
