@@ -108,15 +108,18 @@ static double measure_separately(void)
 	}
 }
 
-static double collective(void (*timed)(int root))
+static double measure_calls(void (*timed)(int root), int untimed)
 {
 	call = timed;
 	next_root = was_root = 0;
 	if (separate)
 		return measure_separately();
-	consecutive_calls(ranks);
+	consecutive_calls(untimed);
 	return measure(ranks, consecutive_calls);
 }
+
+static double collective(void (*timed)(int root)) { return measure_calls(timed, 0); }
+static double rooted(void (*timed)(int root)) { return measure_calls(timed, ranks); }
 
 static void call_barrier(int root) { MPI_Barrier(WORLD); }
 
@@ -128,7 +131,7 @@ static double bcast(void)
 {
 	if (rank == 0)
 		fill(0, in);
-	double mean = collective(call_bcast);
+	double mean = rooted(call_bcast);
 	verify(0, in);
 	return mean;
 }
@@ -138,7 +141,7 @@ static void call_reduce(int root) { MPI_Reduce(out, in, count, element, MPI_SUM,
 static double reduce(void)
 {
 	vectors(count, count);
-	double mean = collective(call_reduce);
+	double mean = rooted(call_reduce);
 	if (was_root)
 		verify_vector(in, count, sum);
 	return mean;
@@ -203,7 +206,7 @@ static long gathered(long i) { return contributed(i / block, i % block); }
 static double gather(void)
 {
 	vectors(block * ranks, block);
-	double mean = collective(call_gather);
+	double mean = rooted(call_gather);
 	if (was_root)
 		verify_vector(in, block * ranks, gathered);
 	return mean;
@@ -216,7 +219,7 @@ static long scattered(long i) { return contributed(last_root, rank * block + i);
 static double scatter(void)
 {
 	vectors(block, block * ranks);
-	double mean = collective(call_scatter);
+	double mean = rooted(call_scatter);
 	verify_vector(in, block, scattered);
 	return mean;
 }

@@ -10,13 +10,22 @@ import (
 // A collective's size is that of its whole buffer. One that has a block for each rank
 // is rounded down to whole blocks, of at least one element each.
 
-// collective returns the microseconds for a call. The root moves on after each: a
+// collective returns the microseconds for a call that has no root.
+func (r *rank) collective(call func(int) error) (float64, error) { return r.measureCalls(call, 0) }
+
+// rooted is collective for a call that has one. Each root's first call makes connections, which could
+// outlast a short warm-up.
+func (r *rank) rooted(call func(root int) error) (float64, error) {
+	return r.measureCalls(call, r.world.Size())
+}
+
+// measureCalls times calls, after some that are untimed. The root moves on after each: a
 // fixed one would run ahead of the others, and the figure would be a rate and not a
 // latency. The plan may ask for separate calls instead.
 //
 // Only rank 0 times a batch, which may be a single long call. Its two barriers keep the
 // other ranks from doing their part before that rank's clock starts, or after it stops.
-func (r *rank) collective(call func(root int) error) (float64, error) {
+func (r *rank) measureCalls(call func(root int) error, untimed int) (float64, error) {
 	if r.separate {
 		return r.measureSeparately(func() error { return call(0) })
 	}
@@ -35,8 +44,7 @@ func (r *rank) collective(call func(root int) error) (float64, error) {
 		}
 		return comm.Barrier(r.ctx, r.world)
 	}
-	// Each root's first call makes connections, which could outlast a short warm-up.
-	if err := calls(size); err != nil {
+	if err := calls(untimed); err != nil {
 		return 0, err
 	}
 	return r.measure(size, timed(calls))
@@ -54,14 +62,14 @@ func barrier(r *rank, _ Figure) (float64, error) {
 
 func bcast(r *rank, f Figure) (float64, error) {
 	buf := r.oneWayBuffer(f.Bytes)
-	mean, err := r.collective(func(root int) error { return comm.Bcast(r.ctx, r.world, buf, root) })
+	mean, err := r.rooted(func(root int) error { return comm.Bcast(r.ctx, r.world, buf, root) })
 	return mean, cmp.Or(err, verify(0, buf))
 }
 
 func reduce[T number](r *rank, f Figure) (float64, error) {
 	dst, src := vectors[T](r, f.Bytes/word, f.Bytes/word)
 	sum, wasRoot := sumOf[T](), false
-	mean, err := r.collective(func(root int) error {
+	mean, err := r.rooted(func(root int) error {
 		wasRoot = wasRoot || root == r.id
 		return comm.Reduce(r.ctx, r.world, dst, src, sum, root)
 	})
@@ -111,7 +119,7 @@ func gather(r *rank, f Figure) (float64, error) {
 	block := r.block(f)
 	dst, src := vectors[float64](r, block*r.world.Size(), block)
 	wasRoot := false
-	mean, err := r.collective(func(root int) error {
+	mean, err := r.rooted(func(root int) error {
 		wasRoot = wasRoot || root == r.id
 		return comm.Gather(r.ctx, r.world, dst, src, root)
 	})
@@ -125,7 +133,7 @@ func scatter(r *rank, f Figure) (float64, error) {
 	block := r.block(f)
 	dst, src := vectors[float64](r, block, block*r.world.Size())
 	lastRoot := 0
-	mean, err := r.collective(func(root int) error {
+	mean, err := r.rooted(func(root int) error {
 		lastRoot = root
 		return comm.Scatter(r.ctx, r.world, dst, src, root)
 	})
