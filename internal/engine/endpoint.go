@@ -15,6 +15,7 @@ type endpoint struct {
 	peer   int
 
 	conn      link.Conn   // nil until connected, and after a failure
+	dialing   bool        // this rank has asked for conn, and awaits it
 	getter    link.Getter // conn, if it can get
 	taker     link.Taker  // likewise, if it is one
 	pusher    link.Pusher // likewise
@@ -93,9 +94,24 @@ func (e *Engine) endpoint(peer int) *endpoint {
 	ep := e.endpoints.get(peer)
 	if ep == nil {
 		ep = e.ensureEndpoint(peer)
+		ep.dialing = true
+		e.dials++
 		e.connect(peer)
 	}
 	return ep
+}
+
+var _ link.Dialer = (*Engine)(nil)
+
+// Dialing implements [link.Dialer].
+func (e *Engine) Dialing() bool { return e.dials > 0 }
+
+// endDial follows the opening of the connection, or its failure.
+func (ep *endpoint) endDial() {
+	if ep.dialing {
+		ep.dialing = false
+		ep.engine.dials--
+	}
 }
 
 // MayHaveSentTo implements [link.PeerTracker].
@@ -112,6 +128,7 @@ func (ep *endpoint) disconnect() {
 // fail ends the connection. It reports the peer as failed, unless that has been done
 // already or the peer has sent its bye.
 func (ep *endpoint) fail(cause error) {
+	ep.endDial()
 	ep.disconnect()
 	ep.control, ep.bundler = fifo.Queue[link.Header]{}, bundler{}
 	if ep.err == nil {

@@ -42,6 +42,7 @@ func TestSendsWaitInOrderWhileBothSidesConnect(t *testing.T) {
 	}
 	net.drain()
 	requirePending(t, sends...)
+	require.True(t, net.nodes[0].Dialing())
 
 	net.takes[holdConnect] = nil
 	for rank, n := range net.nodes {
@@ -51,6 +52,7 @@ func TestSendsWaitInOrderWhileBothSidesConnect(t *testing.T) {
 			requireReceived(t, r, tag, size)
 		}
 		require.Equal(t, len(protocolSizes), n.Stats().PeakPending)
+		require.False(t, n.Dialing())
 	}
 	requireDone(t, sends...)
 }
@@ -101,11 +103,13 @@ func TestUnreachablePeerStaysDead(t *testing.T) {
 	a := net.nodes[0]
 	s := a.send(1, 0, 8, 0)
 	a.Failed(1, errCut)
+	require.False(t, a.Dialing())
 	a.Failed(1, errCut)
 	net.nodes[1].send(0, 0, 8, 0)
 	net.drain() // the connection is made after all
 
 	requirePeerFailed(t, 1, s, a.recv(1, 0, 8))
 	require.Len(t, a.failures, 1)
+	require.Zero(t, a.dials)
 	require.True(t, a.connTo(1).closed)
 }

@@ -32,6 +32,7 @@ type Engine struct {
 
 	endpoints endpointTable
 	anyFailed bool // some endpoint has an error
+	dials     int  // endpoints that are dialing
 	posted    [fabric.Channels]match.Posted
 	unmatched [fabric.Channels]match.Unmatched[contents]
 	claimed   map[uintptr]*message  // taken by Claim and not yet received, by handle

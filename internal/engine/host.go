@@ -14,6 +14,7 @@ func (e *Engine) runPosted() {
 // Connected implements [link.Host].
 func (e *Engine) Connected(peer int, c link.Conn) link.Receiver {
 	ep := e.ensureEndpoint(peer)
+	ep.endDial()
 	if ep.err != nil {
 		e.Post(c.Close) // the peer has been reported as failed, which is final
 		return ep

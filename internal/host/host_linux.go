@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,10 +19,13 @@ func networkID() string {
 	return strings.TrimSpace(strings.TrimSpace(string(boot)) + " " + namespace)
 }
 
-// launcherCores returns how many cores the launcher may run on, or zero. That is
+// launcherCores is the countLauncherCores of this process.
+var launcherCores = sync.OnceValue(countLauncherCores)
+
+// countLauncherCores returns how many cores the launcher may run on, or zero. That is
 // the nearest ancestor outside this process group: a launcher starts ranks in
 // a group other than its own, and a wrapper script stays in its rank's.
-func launcherCores() int {
+func countLauncherCores() int {
 	group := unix.Getpgrp()
 	for pid := os.Getppid(); pid > 0; {
 		parent, itsGroup := parentAndGroup(pid)

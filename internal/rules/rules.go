@@ -289,6 +289,14 @@ func (c *checker) PrefetchHint() *link.PrefetchHint {
 	return new(link.PrefetchHint)
 }
 
+var _ link.Dialer = (*checker)(nil)
+
+// Dialing implements [link.Dialer].
+func (c *checker) Dialing() bool {
+	f, ok := c.fabric.(link.Dialer)
+	return ok && f.Dialing()
+}
+
 var _ link.Assistant = (*checker)(nil)
 
 // SetAssisting implements [link.Assistant].

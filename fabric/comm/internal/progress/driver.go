@@ -54,6 +54,7 @@ type Driver struct {
 	fabric    source // watched, while that has a Condition
 	watched   watchList
 	assistant link.Assistant // the fabric, if it is one
+	dialer    link.Dialer    // likewise
 	cfg       Config
 
 	// Activity is woken after every poll that does something.
@@ -129,6 +130,7 @@ func (d *Driver) Start(f fabric.Fabric) {
 	}
 	d.fabric, d.watched.fabric = f, f
 	d.assistant, _ = f.(link.Assistant)
+	d.dialer, _ = f.(link.Dialer)
 	d.countProcessors()
 	d.becomeTimed()
 	d.background.Go(d.runBackground)

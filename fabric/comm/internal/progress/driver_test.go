@@ -27,6 +27,7 @@ type eventFabric struct {
 	polls  atomic.Int64
 
 	mayNotAssist bool // under the driver's lock
+	dialing      bool // likewise
 
 	mu     sync.Mutex // guards the rest
 	events []func()
@@ -80,6 +81,8 @@ func (m *eventFabric) Arm() bool {
 }
 
 func (m *eventFabric) SetAssisting(on bool) { m.mayNotAssist = !on }
+
+func (m *eventFabric) Dialing() bool { return m.dialing }
 
 func (m *eventFabric) isArmed() bool {
 	m.mu.Lock()
@@ -152,6 +155,17 @@ func TestTheFabricAssistsPeersOnlyOnAWaitersTime(t *testing.T) {
 	})
 	require.NoError(t, d.WaitChecking(t.Context(), &q, func() bool { return done }, putBeforeSleep, nil))
 	assert.False(t, <-forbidden, "while a waiter sleeps")
+}
+
+func TestAWaiterSleepsWhileTheFabricDials(t *testing.T) {
+	m, d := start(t, progress.Config{Spin: time.Hour})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	d.Lock()
+	defer d.Unlock()
+	m.dialing = true
+	aboutToSleep := func() bool { return true } // which ends the wait
+	require.NoError(t, d.WaitChecking(ctx, new(progress.Queue), func() bool { return false }, aboutToSleep, nil))
 }
 
 func TestWaitEndsWithItsContext(t *testing.T) {

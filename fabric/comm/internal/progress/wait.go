@@ -216,7 +216,8 @@ func (d *Driver) pause(ctx context.Context, w *waiter, yieldDue, worked bool) bo
 	idle := now - w.idleSince
 	ranksAreGoroutines := d.cfg.Sharing == OversubscribedProcess
 	spunEnough := !worked && d.cpu.discountIdle(idle, now) >= d.cfg.Spin || ranksAreGoroutines && w.pauses > pausesBeforeSleep
-	if ctx.Err() != nil || d.state == stopped || d.listing != nil || spunEnough {
+	holdsUpDial := !worked && d.dialer != nil && d.dialer.Dialing()
+	if ctx.Err() != nil || d.state == stopped || d.listing != nil || spunEnough || holdsUpDial {
 		return false
 	}
 	if yieldDue || ranksAreGoroutines || w.pauses%pausesPerGosched == 0 {
