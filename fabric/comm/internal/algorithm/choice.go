@@ -42,7 +42,7 @@ const (
 	maxSharedScatter        = 8 << 20
 	maxSharedScatterMembers = 8
 
-	// MinSharedRooted is the length from which a broadcast or a reduce goes in a segment's rounds.
+	// MinSharedRooted is the length from which a broadcast or a reduce that fits no ring goes in a segment's rounds.
 	// Shorter ones take rings or messages, with which no member waits for those that it sends to.
 	MinSharedRooted = 16 << 10
 
@@ -79,7 +79,7 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastPipelined(buf, root)
 	case m.SpansHosts():
 		m.bcastByHost(buf, root)
-	case m.FitsRing(n):
+	case m.fitsRing(n):
 		m.bcastInRings(buf, root)
 	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > bcastPiece:
 		m.share(oneBlock(buf, root))
@@ -103,7 +103,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceRoundHosts(dst, src, root)
 	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, root)
-	case m.FitsRing(n) && n*m.Size <= maxSlotsRead:
+	case m.fitsRing(n) && n*m.Size <= maxSlotsRead:
 		m.reduceInRings(dst, src, root)
 	case m.pipelinesMessages() && n < MinSharedRooted:
 		m.reduceStreamed(dst, src, root, shortPairPiece)
@@ -188,7 +188,7 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 	switch {
 	case m.SpansHosts() && m.blocksAreShort(&blocks):
 		m.gatherByHost(dst, src, &blocks, root)
-	case blocks.areEqual() && m.FitsRing(len(src)) && len(src)*m.Size <= maxGatheredInRings:
+	case blocks.areEqual() && m.fitsRing(len(src)) && len(src)*m.Size <= maxGatheredInRings:
 		m.gatherInRings(dst, src, root)
 	case m.blocksAreShort(&blocks) && m.Size > 2:
 		m.gatherKnomial(dst, src, &blocks, root)
@@ -201,9 +201,9 @@ func (m *Member) Gather(dst, src []byte, blocks Blocks, root int) {
 // src in any way.
 func (m *Member) Scatter(dst, src []byte, blocks Blocks, root int) {
 	switch b := len(dst); {
-	case blocks.areEqual() && m.Size == 2 && m.FitsRing(b):
+	case blocks.areEqual() && m.Size == 2 && m.fitsRing(b):
 		m.scatterToOneInRings(dst, src, root)
-	case blocks.areEqual() && m.Rings != nil && b*m.Size <= slotDataSize: // a root that diverts sends it all to everyone
+	case blocks.areEqual() && m.FitsRingSlot(b*m.Size): // a root that diverts sends it all to everyone
 		m.scatterInRings(dst, src, root)
 	case blocks.areEqual() && m.segmentPaysInScatter(b):
 		m.scatterShared(dst, src, root)
@@ -317,8 +317,11 @@ func (m *Member) eachReducesAll(n int) bool {
 		(all <= maxBuffersRead || s.Crowded && all <= maxCrowdedBuffersRead)
 }
 
-// FitsRing reports whether a producer can hand n bytes off. Without a fast copy, pieces gain by a pipeline sooner.
-func (m *Member) FitsRing(n int) bool {
+// FitsRingSlot reports whether a producer can hand n bytes off in a slot alone.
+func (m *Member) FitsRingSlot(n int) bool { return m.Rings != nil && n <= slotDataSize }
+
+// fitsRing reports whether it should hand them off at all. Without a fast copy, longer data is faster in a pipeline.
+func (m *Member) fitsRing(n int) bool {
 	return m.Rings != nil && (n <= shortPairPiece || n <= maxHandOff && m.Segment.Overwrites)
 }
 

@@ -59,7 +59,8 @@ type Exchange interface {
 
 	// Produce and Consume are a member's part in a hand-off through the team's [Rings], and
 	// report whether the collective can go on. The other side is a member or [Everyone]. From
-	// Everyone, buf has an equal cell for each member, and this one's is left alone.
+	// Everyone, buf has an equal cell for each member, and this one's is left alone. Consume fills
+	// buf by [Rings.Take], which for [Member.borrow] copies nothing.
 	Produce(consumer int, data []byte) bool
 	Consume(producer int, buf []byte) bool
 }

@@ -5,7 +5,7 @@ package algorithm
 // the producers that it needs. Unlike in a round, nobody waits for anyone else.
 //
 //	producer                             consumer
-//	writes its slot, then its flag   →   copies the slot out
+//	writes its slot, then its flag   →   copies the slot out, or borrows it
 //	                                 ←   publishes how many hand-offs it has finished
 //
 // A slot's flag is its producer's collectiveWord, so a collective has fewer hand-offs than a ring
@@ -33,7 +33,7 @@ const (
 	afterFlagLine = slotSize - lineSize
 	// A producer has ringPages pages. Data that would run past the last begins at the first.
 	ringPages = 16
-	// maxHandOff lets a producer be four hand-offs ahead.
+	// maxHandOff lets a producer be at least three hand-offs ahead.
 	maxHandOff = ringPages * pageSize / 4
 	// minRingScratch is a limit on scratch that leaves room for a ring beside the data buffers.
 	minRingScratch = 4 * maxBufferSize
@@ -51,6 +51,12 @@ type ringHeader struct {
 
 // longData is a member's pages.
 type longData [ringPages * pageSize]byte
+
+// An extent is where long data lies in its producer's pages.
+type extent struct{ start, length uint32 }
+
+// extent is what a slot holds in place of such data.
+func (s *slot) extent() *extent { return (*extent)(unsafe.Pointer(&s.data)) }
 
 // A MemberSet has a bit for each member.
 type MemberSet uint32
@@ -141,7 +147,7 @@ func (r *Rings) handedOff(rank, n int) []byte {
 	slot := r.slot(rank)
 	switch {
 	case n > slotDataSize:
-		start := min(int(slot.data[0])*pageSize, len(longData{})-n) // whatever the producer's length was
+		start := min(int(slot.extent().start), len(longData{})-n) // whatever the producer has written there
 		return r.pages[rank][start:][:n]
 	case skipsFlagLine(n):
 		return slot.data[slotDataSize-afterFlagLine:][:n]

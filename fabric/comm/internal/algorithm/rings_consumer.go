@@ -82,6 +82,12 @@ func (r *Rings) delivery(rank int) Delivery {
 	return Pending
 }
 
+// HasLength reports whether long data that is [InSlot] is as long as this member expects. The flag has
+// only a hash of the length, and for short data that is all the check there is.
+func (r *Rings) HasLength(rank int) bool {
+	return r.length <= slotDataSize || int(r.slot(rank).extent().length) == r.length
+}
+
 // Take copies to buf the data of the producer that Next has returned, and moves on from it. Buf
 // is nil if that one has diverted the hand-off. The hand-off ends with the last producer.
 //

@@ -14,9 +14,12 @@ import (
 const roomLooks = 1 << 12
 
 // PrefetchSlot starts to take ownership of the cache lines that Produce will write, if it is
-// given n bytes that fit.
+// given n bytes that fit a slot.
 func (r *Rings) PrefetchSlot(n int) {
-	if r.CacheHints && n <= slotDataSize {
+	if skipsFlagLine(n) {
+		n += slotDataSize - afterFlagLine
+	}
+	if r.CacheHints {
 		cacheline.PrefetchForWrite(uintptr(unsafe.Pointer(r.slot(r.rank))), slotLines(n))
 	}
 }
@@ -46,7 +49,7 @@ func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot 
 	return inSlot
 }
 
-// tryWritePages copies data to the next pages, and names the first in the slot, unless one is still to be read.
+// tryWritePages copies data to the next pages, and puts their extent in the slot, unless one is still to be read.
 func (r *Rings) tryWritePages(data []byte, current use) bool {
 	first, count := r.nextPage, (len(data)+pageSize-1)/pageSize
 	if first+count > ringPages {
@@ -63,7 +66,7 @@ func (r *Rings) tryWritePages(data []byte, current use) bool {
 	} else {
 		cacheline.Copy(place, data)
 	}
-	r.slot(r.rank).data[0] = byte(first)
+	*r.slot(r.rank).extent() = extent{uint32(first * pageSize), uint32(len(data))}
 	for i := range uses {
 		uses[i] = current
 	}

@@ -148,6 +148,7 @@ func TestAProducerNeverOverwritesPagesThatAreStillToBeRead(t *testing.T) {
 				_, delivery := consumer.Next()
 				if inSlot[i] {
 					require.Equal(t, algorithm.InSlot, delivery)
+					require.True(t, consumer.HasLength(0))
 					got := junk(8 * words)
 					consumer.Take(got)
 					require.Equal(t, input(seq, 8*words), got)
@@ -159,4 +160,14 @@ func TestAProducerNeverOverwritesPagesThatAreStillToBeRead(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLengthsThatDifferAreFoundThoughTheTagsCollide(t *testing.T) {
+	m := algorithm.Member{Size: 2, ScratchLimit: ampleScratch}
+	m.Place(placement.OneHost(2))
+	memory := make([]byte, m.RingsSize())
+	producer, consumer := algorithm.NewRings(memory, 0, 2), algorithm.NewRings(memory, 1, 2)
+	producer.Produce(1, 0, 7, input(0, 2000))
+	consumer.BeginConsuming(0, 0, 7, 2008)
+	require.False(t, consumer.HasLength(0))
 }

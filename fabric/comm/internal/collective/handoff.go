@@ -78,6 +78,9 @@ func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
 			x.Abort(x.checkProducersAlive())
 			return false
 		}
+		if delivery == algorithm.InSlot && !rings.HasLength(rank) {
+			delivery = algorithm.Mismatched
+		}
 		part := buf
 		if producer == algorithm.Everyone {
 			part = buf[rank*n:][:n]

@@ -26,7 +26,7 @@ type definition struct {
 	otherDetail  string // or else, how the other member called it
 }
 
-// A segmentUse says when a kind can run in the team's shared segment.
+// A segmentUse says which calls of a kind count towards setting up the team's shared segment.
 type segmentUse uint8
 
 const (
@@ -35,7 +35,7 @@ const (
 	always
 )
 
-// A flow says which way a kind's data goes. One that goes one way uses the rings of a segment
+// A flow says which way a kind's data goes. A short call that goes one way uses the rings of a segment
 // that is there, but never sets one up, for which its members would have to wait for each other.
 type flow uint8
 

@@ -216,7 +216,7 @@ func (x *Exchange) runAlgorithm(p *Plan) {
 func (x *Exchange) prefetch(p *Plan) {
 	s, kind, produced := x.state, &definitions[p.Kind], max(p.Length, len(p.Src))
 	switch {
-	case kind.flow != allWays && x.Member.FitsRing(produced):
+	case kind.flow != allWays && x.Member.FitsRingSlot(produced):
 		if (p.Root == x.Member.Rank) == (kind.flow == fromRoot) {
 			x.Member.Rings.PrefetchSlot(produced)
 		}

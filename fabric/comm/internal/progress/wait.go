@@ -5,7 +5,8 @@ package progress
 //  1. The waiter spins for quickPolls, if it has the rank to itself. Most waits end
 //     there. It holds the lock throughout, so the state stays timed.
 //  2. pollUntil polls on, with pauses in which others may run, until Config.Spin has
-//     passed without work. Only one waiter at a time does this, and the others skip it.
+//     passed without work, or only to the first pause if the fabric is dialing. Only one
+//     waiter at a time does this, and the others skip it.
 //  3. sleep blocks until a Broadcast, and then the waiter returns to stage 2.
 
 import (
