@@ -90,10 +90,12 @@ func TestTwoMembersPipelineOnlyMessagesThatGoThroughSharedMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("WEFT_SHM", "1")
 			runProcesses(t, name, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
-				requireSegment(t, ctx, world)
+				team, err := world.Dup(ctx, comm.WithScratch(256<<10)) // which has no room for rings
+				require.NoError(t, err)
+				requireSegment(t, ctx, team)
 				for root := range 2 {
 					v, before := slices.Repeat([]int64{3}, 1500), world.Job().Stats().Messages
-					require.NoError(t, comm.Reduce(ctx, world, v, v, comm.Sum, root))
+					require.NoError(t, comm.Reduce(ctx, team, v, v, comm.Sum, root))
 					if world.Rank() == root {
 						require.Equal(t, slices.Repeat([]int64{6}, len(v)), v)
 					} else {
@@ -106,7 +108,7 @@ func TestTwoMembersPipelineOnlyMessagesThatGoThroughSharedMemory(t *testing.T) {
 					if world.Rank() == 1 {
 						copy(got, want)
 					}
-					require.NoError(t, comm.Bcast(ctx, world, got, 1))
+					require.NoError(t, comm.Bcast(ctx, team, got, 1))
 					require.True(t, bytes.Equal(want, got), "%d bytes", n)
 				}
 			}, withoutWarnings)
