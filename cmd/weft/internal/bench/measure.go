@@ -24,7 +24,7 @@ type rank struct {
 	separate bool  // as in Plan
 	line     *line // on the first two ranks, if the plan times a cache line
 
-	collected uint64 // the bytes that the process had allocated at its last collectGarbage
+	collected uint64 // the bytes that the process had allocated when it last forced a collection
 }
 
 // other returns 1 on rank 0, and 0 on rank 1.

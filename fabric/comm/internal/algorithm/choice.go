@@ -320,7 +320,8 @@ func (m *Member) eachReducesAll(n int) bool {
 // FitsRingSlot reports whether a producer can hand n bytes off in a slot alone.
 func (m *Member) FitsRingSlot(n int) bool { return m.Rings != nil && n <= slotDataSize }
 
-// fitsRing reports whether it should hand them off at all. Without a fast copy, longer data is faster in a pipeline.
+// fitsRing reports whether a producer should hand n bytes off, in a slot or in its pages. Without a fast
+// copy, more than shortPairPiece is faster in a pipeline.
 func (m *Member) fitsRing(n int) bool {
 	return m.Rings != nil && (n <= shortPairPiece || n <= maxHandOff && m.Segment.Overwrites)
 }

@@ -23,6 +23,7 @@ func (m *Member) reduceInRings(dst, src []byte, root int) {
 }
 
 // mergeHandedOff is the root's part if there are two members. It needs no cell for its own operand.
+// It borrows only for a kernel, since without one merge may overwrite the other operand.
 func (m *Member) mergeHandedOff(dst, src []byte) {
 	producer, mineIsLower := 1-m.Rank, m.Rank == 0
 	theirs := m.placeForOperand(dst, src, m.Scratch(len(src)), mineIsLower)

@@ -147,7 +147,7 @@ func (r *Rings) handedOff(rank, n int) []byte {
 	slot := r.slot(rank)
 	switch {
 	case n > slotDataSize:
-		start := min(int(slot.extent().start), len(longData{})-n) // whatever the producer has written there
+		start := min(int(slot.extent().start), len(longData{})-n) // in bounds even if the lengths differ
 		return r.pages[rank][start:][:n]
 	case skipsFlagLine(n):
 		return slot.data[slotDataSize-afterFlagLine:][:n]
