@@ -9,7 +9,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm"
 )
 
-// A request holds a small message's status in one word, and any other elsewhere. Each
+// A request holds most statuses in one word, in either of two forms, and any other elsewhere. Each
 // must outlast the reuse of its operation.
 func TestResultsOfEverySizeLast(t *testing.T) {
 	everywhere(t, 2, func(t testing.TB, ctx context.Context, world *comm.Team) {
@@ -17,10 +17,10 @@ func TestResultsOfEverySizeLast(t *testing.T) {
 		want := map[*comm.Request]comm.Status{
 			comm.Irecv[byte](world, nil, comm.ProcNull, 0): {Source: comm.ProcNull, Tag: comm.AnyTag},
 		}
-		out, in := make([]byte, 1<<17), make([]byte, 1<<17)
+		out, in := make([]byte, 1<<23), make([]byte, 1<<23)
 		persistent := comm.RecvInit(world, in, other, comm.AnyTag)
-		for range 20 {
-			for _, size := range []int{0, 1<<16 - 2, 1<<16 - 1, 1 << 16, 1, 1 << 17} {
+		for range 3 {
+			for _, size := range []int{0, 1<<15 - 1, 1 << 15, 1<<16 - 1, 1<<23 - 1, 1 << 23, 1} {
 				for _, tag := range []int{0, comm.MaxTag} {
 					recv, send := comm.Irecv(world, in, other, comm.AnyTag), comm.Isend(world, out[:size], other, tag)
 					require.NoError(t, comm.WaitAll(ctx, recv, send))
@@ -47,7 +47,7 @@ func TestALargeMappedIputAllocatesOnce(t *testing.T) {
 		t.Skip("the race detector allocates")
 	}
 	runLocal(t, "loopback", 1, func(t testing.TB, ctx context.Context, world *comm.Team) {
-		src := make([]byte, 1<<17)
+		src := make([]byte, 1<<23)
 		w := windowOf[byte](t, ctx, world, len(src))
 		var r *comm.Request
 		require.Equal(t, 1.0, testing.AllocsPerRun(100, func() { r = w.Iput(src, 0, 0) }))

@@ -175,22 +175,24 @@ func TestAllocations(t *testing.T) {
 			send, recv := comm.SendInit(world, out, peer, 0, column), comm.RecvInit(world, in, peer, 0, column)
 			for _, c := range []struct {
 				name string
-				most float64
 				f    func()
 			}{
-				{"Send and Recv", 0, pingPong()},
-				{"Sync", 0, pingPong(comm.Sync)},
-				{"Sendrecv", 0, func() { check(comm.Sendrecv(ctx, world, out, peer, 0, in, peer, 0)) }},
-				{"persistent", 0, func() {
+				{"Send and Recv", pingPong()},
+				{"Sync", pingPong(comm.Sync)},
+				{"Sendrecv", func() { check(comm.Sendrecv(ctx, world, out, peer, 0, in, peer, 0)) }},
+				{"persistent", func() {
 					check(comm.Status{}, comm.StartAll(recv, send))
 					check(comm.Status{}, comm.FinishAll(ctx, recv, send))
 				}},
-				{"two requests", 2, func() {
+				{"two requests", func() {
 					check(comm.Status{}, comm.WaitAll(ctx, comm.Irecv(world, in, peer, 0), comm.Isend(world, out, peer, 0)))
 				}},
+				{"two requests with a layout", func() {
+					check(comm.Status{}, comm.WaitAll(ctx, comm.Irecv(world, in, peer, 0, column), comm.Isend(world, out, peer, 0, column)))
+				}},
 			} {
-				// The average is rounded down, which forgives filling the pools.
-				assert.LessOrEqual(t, testing.AllocsPerRun(100, c.f), c.most, "%s, %d elements", c.name, length)
+				// The average is rounded down, which forgives filling the pools, and a slab of requests now and then.
+				assert.Zero(t, testing.AllocsPerRun(100, c.f), "%s, %d elements", c.name, length)
 				require.NoError(t, failure)
 			}
 		}

@@ -2,8 +2,8 @@ package core
 
 // Where a request keeps its result. A stream of requests sets how often the collector
 // runs, which is a good part of a small message's cost, so a request is only two words.
-// The status of a small message that succeeded fits the second word, and its operation
-// is then recycled. For any other result, the request keeps the operation.
+// The status of a message of under 8 MiB that succeeded fits the second word, and its
+// operation is then recycled. For any other result, the request keeps the operation.
 
 import (
 	"math"
@@ -13,22 +13,38 @@ import (
 	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
-// An outcome is either a Status, or a mark that the result is in the operation:
+// An outcome is a Status in one of two forms, or a mark that the result is in the operation.
+// The widths are in bits. The tag is signed, and so is the source of a short message.
 //
-//	source:23 tag:25 bytes:16       (bits; the first two are signed)
-//	generation:48 inOperation:16
+//	source:23 tag:25 0:1 bytes:15    a short message
+//	bytes:23  tag:25 1:1 source:15   a long one, from any but the highest ranks
+//	generation:48    inOperation:16
 //
 // An operation's generation changes when it is recycled. By then its request has the
 // Status, so only a copy of that request can find the generation wrong.
 type outcome int64
 
-const inOperation = math.MaxUint16
+const (
+	longForm    = 1 << 15
+	inOperation = math.MaxUint16
+)
 
-// fitsOutcome reports whether the status of a message of this size fits an outcome.
-func fitsOutcome(bytes int) bool { return fastpath.On && bytes < inOperation }
+// fitsShortOutcome reports whether a message of this size may have a shortOutcome.
+func fitsShortOutcome(bytes int) bool { return fastpath.On && bytes < longForm }
 
-func statusOutcome(source, tag, bytes int) outcome {
-	return outcome(source)<<41 | outcome(tag&(1<<25-1))<<16 | outcome(bytes)
+func shortOutcome(source, tag, bytes int) outcome { return packOutcome(source, tag, bytes) }
+
+// statusOutcome returns the outcome that holds a status, if either form can.
+func statusOutcome(s Status) (o outcome, fits bool) {
+	if fitsShortOutcome(s.Bytes) {
+		return shortOutcome(s.Source, s.Tag, s.Bytes), true
+	}
+	fits = fastpath.On && s.Bytes < 1<<23 && uint(s.Source) < inOperation-longForm
+	return packOutcome(s.Bytes, s.Tag, longForm+s.Source), fits
+}
+
+func packOutcome(high, tag, low int) outcome {
+	return outcome(high)<<41 | outcome(tag&(1<<25-1))<<16 | outcome(low)
 }
 
 // operationOutcome returns the outcome of a request that is pending on op, or keeps it.
@@ -36,7 +52,13 @@ func operationOutcome(op *Operation) outcome { return outcome(op.generation)<<16
 
 func (o outcome) isStatus() bool { return uint16(o) != inOperation }
 
-func (o outcome) status() Status { return Status{int(o >> 41), int(o << 23 >> 39), int(uint16(o))} }
+func (o outcome) status() Status {
+	tag, low := int(o<<23>>39), int(uint16(o))
+	if low >= longForm {
+		return Status{low - longForm, tag, int(uint64(o) >> 41)}
+	}
+	return Status{int(o >> 41), tag, low}
+}
 
 // ownsOperationLocked reports whether r.op is still the request's own.
 func (r *Request) ownsOperationLocked() bool {
@@ -65,8 +87,8 @@ func (r *Request) resultLocked() (Status, error) {
 // FinishedRequest returns a request that was complete from the first. It has no worker,
 // and never changes, so it needs no lock.
 func FinishedRequest(s Status, err error) *Request {
-	if err == nil && fitsOutcome(s.Bytes) {
-		return &Request{outcome: statusOutcome(s.Source, s.Tag, s.Bytes)}
+	if o, fits := statusOutcome(s); fits && err == nil {
+		return &Request{outcome: o}
 	}
 	both := &struct { // in one allocation
 		request Request
@@ -98,13 +120,13 @@ func (w *Worker) takeRequest(op *Operation, o outcome) *Request {
 	return r
 }
 
-// succeededRequest returns a request with a status that fits an outcome. Its operation only
+// succeededRequest returns a request with a status that fits a short outcome. Its operation only
 // names the worker.
 func (w *Worker) succeededRequest(s Status) *Request {
 	if w.slabLeft == 0 {
 		w.newSlab()
 	}
-	return w.takeRequest(w.nextSend, statusOutcome(s.Source, s.Tag, s.Bytes))
+	return w.takeRequest(w.nextSend, shortOutcome(s.Source, s.Tag, s.Bytes))
 }
 
 // NewRequest makes a request the owner of op, which may have finished.
@@ -134,8 +156,8 @@ func (op *Operation) deliver() {
 	}
 	op.tellWatches()
 	w.Broadcast(&w.Activity)
-	if s := op.Status; op.Err == nil && fitsOutcome(s.Bytes) {
-		op.request.outcome = statusOutcome(s.Source, s.Tag, s.Bytes)
+	if o, fits := statusOutcome(op.Status); fits && op.Err == nil {
+		op.request.outcome = o
 		op.Free()
 		return
 	}

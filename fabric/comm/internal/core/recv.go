@@ -119,7 +119,7 @@ func isTagOrAny(tag int) bool { return uint(tag-AnyTag) <= MaxTag-AnyTag }
 // succeeded, is in no list, and has nobody to wake.
 func pooledReceiveDone(done *fabric.Op) {
 	op := operationOf(done)
-	if op.Err != nil || !fitsOutcome(op.Size) && op.request != nil || op.list != nil || op.done != nil || op.watches != nil || !op.waiters.Empty() {
+	if op.Err != nil || !fitsShortOutcome(op.Size) && op.request != nil || op.list != nil || op.done != nil || op.watches != nil || !op.waiters.Empty() {
 		op.Finish()
 		return
 	}
@@ -129,7 +129,7 @@ func pooledReceiveDone(done *fabric.Op) {
 		source, _ = t.members.RankOf(op.Peer)
 	}
 	if r := op.request; r != nil {
-		r.outcome = statusOutcome(source, op.Tag, op.Size)
+		r.outcome = shortOutcome(source, op.Tag, op.Size)
 		op.worker.receives.put(op)
 	} else {
 		op.onFabric, op.finished = false, true

@@ -51,11 +51,11 @@ func (t *Team) Isend(buf []byte, dst, tag int) (r *Request) {
 	op := t.prepareSendLocked(buf, w.DeferFlush())
 	t.address(op, dst, tag)
 	done := w.fabric.Send(&op.Op)
-	if done && op.Err == nil && fitsOutcome(len(op.Buf)) {
+	if done && op.Err == nil && fitsShortOutcome(len(op.Buf)) {
 		if w.slabLeft == 0 {
 			w.newSlab()
 		}
-		r = w.takeRequest(op, statusOutcome(t.rank, op.Tag, len(op.Buf)))
+		r = w.takeRequest(op, shortOutcome(t.rank, op.Tag, len(op.Buf)))
 		op.Buf = nil
 	} else {
 		r = t.keepSendLocked(dst, done).NewRequest()

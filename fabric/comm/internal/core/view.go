@@ -95,7 +95,7 @@ func (t *Team) isendViewLocked(v *datatype.View, dst, tag int) *Request {
 	op.lend(v)
 	t.address(op, dst, tag)
 	done := w.views.SendView(&op.Op, op.view)
-	if !done || op.Err != nil || !fitsOutcome(size) {
+	if !done || op.Err != nil || !fitsShortOutcome(size) {
 		return t.keepSendLocked(dst, done).NewRequest()
 	}
 	op.dropView()
