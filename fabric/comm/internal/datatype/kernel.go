@@ -11,28 +11,36 @@ import "unsafe"
 // maxShortBlock is the size above which copy is faster than moves of 16 bytes.
 const maxShortBlock = 96
 
-// moveBlocks moves count blocks of size bytes, which are adjacent in packed, and whose starts
-// in row are stride bytes apart. Count and size are positive.
-func moveBlocks(packed, row []byte, count, size, stride int, d direction) {
-	// A stride is not negative, so the last block is the farthest.
-	_, _ = packed[count*size-1], row[(count-1)*stride+size-1]
-	p, r := unsafe.Pointer(&packed[0]), unsafe.Pointer(&row[0])
-	switch size {
+// A grid is rows of blocks. In the packed form they are adjacent. No field is negative, and only a stride may be zero.
+type grid struct {
+	rows, rowStride int // the starts of the rows are rowStride bytes apart
+	count, stride   int // and those of a row's count blocks, stride
+	size            int // of a block
+}
+
+// moveBlocks moves a grid that begins at the start of both buffers.
+func moveBlocks(packed, spread []byte, g *grid, d direction) {
+	_, _ = packed[g.rows*g.count*g.size-1], spread[(g.rows-1)*g.rowStride+(g.count-1)*g.stride+g.size-1]
+	p, s := unsafe.Pointer(&packed[0]), unsafe.Pointer(&spread[0])
+	switch g.size {
 	case 1:
-		moveWords[[1]byte](p, r, count, stride, d)
+		moveWords[[1]byte](p, s, g, d)
 	case 2:
-		moveWords[[2]byte](p, r, count, stride, d)
+		moveWords[[2]byte](p, s, g, d)
 	case 4:
-		moveWords[[4]byte](p, r, count, stride, d)
+		moveWords[[4]byte](p, s, g, d)
 	case 8:
-		moveWords[[8]byte](p, r, count, stride, d)
+		moveWords[[8]byte](p, s, g, d)
 	case 16:
-		moveWords[[16]byte](p, r, count, stride, d)
+		moveWords[[16]byte](p, s, g, d)
 	default:
-		if d == packing {
-			copyBlocks(p, r, size, stride, count, size)
-		} else {
-			copyBlocks(r, p, stride, size, count, size)
+		for i := range g.rows {
+			blocks, row := unsafe.Add(p, i*g.count*g.size), unsafe.Add(s, i*g.rowStride)
+			if d == packing {
+				copyBlocks(blocks, row, g.size, g.stride, g.count, g.size)
+			} else {
+				copyBlocks(row, blocks, g.stride, g.size, g.count, g.size)
+			}
 		}
 	}
 }
@@ -42,56 +50,71 @@ type word interface {
 	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
 }
 
-// Blocks that are a multiple of conflictStride apart compete for one or two sets of a cache.
-// An unrolled loop is slower there than a plain one.
-const conflictStride = 2 << 10
+// An unrolled loop is slower than a plain one in two cases.
+const (
+	// Blocks that are a multiple of conflictStride apart compete for one or two sets of a cache.
+	conflictStride = 2 << 10
+	// A processor prefetches for a load whose addresses are up to maxPrefetchedStride apart, and
+	// each load of an unrolled loop has four times the stride.
+	maxPrefetchedStride = 2 << 10
+)
 
 // moveWords is moveBlocks for blocks of one word.
-func moveWords[W word](packed, row unsafe.Pointer, count, stride int, d direction) {
-	words := unsafe.Slice((*W)(packed), count)
-	unrolled := count &^ 3
-	if stride%conflictStride == 0 {
+func moveWords[W word](packed, spread unsafe.Pointer, g *grid, d direction) {
+	losesPrefetch := d == packing && g.stride <= maxPrefetchedStride && 4*g.stride > maxPrefetchedStride
+	unrolled := g.count &^ 3
+	if losesPrefetch || g.stride%conflictStride == 0 {
 		unrolled = 0
 	}
 	if d == packing {
-		gatherWords(words, row, stride, unrolled)
+		gatherWords[W](packed, spread, g, unrolled)
 	} else {
-		scatterWords(words, row, stride, unrolled)
+		scatterWords[W](packed, spread, g, unrolled)
 	}
 }
 
-// gatherWords fills words from row. It takes the first unrolled of them, a multiple of 4, four
-// at a step. Inlined, its loop would run short of registers.
+// gatherWords fills packed from spread. It takes the first unrolled words of each row, a multiple
+// of 4, four at a step. Inlined, its loops would run short of registers.
 //
 //go:noinline
-func gatherWords[W word](words []W, row unsafe.Pointer, stride, unrolled int) {
-	i, at, stride2, stride3 := 0, 0, 2*stride, 3*stride
-	for ; i < unrolled; i, at = i+4, at+4*stride {
-		four, first := (*[4]W)(unsafe.Pointer(&words[i])), unsafe.Add(row, at)
-		four[0] = *(*W)(first)
-		four[1] = *(*W)(unsafe.Add(first, stride))
-		four[2] = *(*W)(unsafe.Add(first, stride2))
-		four[3] = *(*W)(unsafe.Add(first, stride3))
-	}
-	for ; i < len(words); i++ {
-		words[i] = *(*W)(unsafe.Add(row, i*stride))
+func gatherWords[W word](packed, spread unsafe.Pointer, g *grid, unrolled int) {
+	var w W
+	to, stride := 0, g.stride
+	for row := range g.rows {
+		from, unrolledEnd, end := row*g.rowStride, to+unrolled*len(w), to+g.count*len(w)
+		for ; to < unrolledEnd; to, from = to+4*len(w), from+4*stride {
+			four, first := (*[4]W)(unsafe.Add(packed, to)), unsafe.Add(spread, from)
+			third := unsafe.Add(first, 2*stride)
+			four[0] = *(*W)(first)
+			four[1] = *(*W)(unsafe.Add(first, stride))
+			four[2] = *(*W)(third)
+			four[3] = *(*W)(unsafe.Add(third, stride))
+		}
+		for ; to < end; to, from = to+len(w), from+stride {
+			*(*W)(unsafe.Add(packed, to)) = *(*W)(unsafe.Add(spread, from))
+		}
 	}
 }
 
 // scatterWords is the reverse of gatherWords.
 //
 //go:noinline
-func scatterWords[W word](words []W, row unsafe.Pointer, stride, unrolled int) {
-	i, at, stride2, stride3 := 0, 0, 2*stride, 3*stride
-	for ; i < unrolled; i, at = i+4, at+4*stride {
-		four, first := (*[4]W)(unsafe.Pointer(&words[i])), unsafe.Add(row, at)
-		*(*W)(first) = four[0]
-		*(*W)(unsafe.Add(first, stride)) = four[1]
-		*(*W)(unsafe.Add(first, stride2)) = four[2]
-		*(*W)(unsafe.Add(first, stride3)) = four[3]
-	}
-	for ; i < len(words); i++ {
-		*(*W)(unsafe.Add(row, i*stride)) = words[i]
+func scatterWords[W word](packed, spread unsafe.Pointer, g *grid, unrolled int) {
+	var w W
+	from, stride := 0, g.stride
+	for row := range g.rows {
+		to, unrolledEnd, end := row*g.rowStride, from+unrolled*len(w), from+g.count*len(w)
+		for ; from < unrolledEnd; from, to = from+4*len(w), to+4*stride {
+			four, first := (*[4]W)(unsafe.Add(packed, from)), unsafe.Add(spread, to)
+			third := unsafe.Add(first, 2*stride)
+			*(*W)(first) = four[0]
+			*(*W)(unsafe.Add(first, stride)) = four[1]
+			*(*W)(third) = four[2]
+			*(*W)(unsafe.Add(third, stride)) = four[3]
+		}
+		for ; from < end; from, to = from+len(w), to+stride {
+			*(*W)(unsafe.Add(spread, to)) = *(*W)(unsafe.Add(packed, from))
+		}
 	}
 }
 

@@ -101,16 +101,17 @@ func (v *View) moveLoops(packed []byte, offset int, d direction, base int, loops
 		moveRow(packed, v.Bytes[base:], offset, step, stride, d)
 		return
 	}
-	size, innerStride := loops[1].elements*v.elem, loops[1].stride*v.elem
-	count := step / size
-	for ; len(packed) > 0; base += stride {
-		n := min(len(packed), step-offset)
-		if n == step && len(loops) == 2 { // a whole row, which is too short to be worth dividing up
-			moveBlocks(packed, v.Bytes[base:], count, size, innerStride, d)
+	for len(packed) > 0 {
+		n, steps := min(len(packed), step-offset), 1
+		if n == step && len(loops) == 2 { // whole rows, which are too short to be worth a call each
+			size := loops[1].elements * v.elem
+			steps = len(packed) / step
+			n = steps * step
+			moveBlocks(packed, v.Bytes[base:], &grid{rows: steps, rowStride: stride, count: step / size, stride: loops[1].stride * v.elem, size: size}, d)
 		} else {
 			v.moveLoops(packed[:n], offset, d, base, loops[1:])
 		}
-		packed, offset = packed[n:], 0
+		packed, offset, base = packed[n:], 0, base+steps*stride
 	}
 }
 
@@ -124,7 +125,7 @@ func moveRow(packed, row []byte, offset, size, stride int, d direction) {
 	}
 	count := len(packed) / size
 	if count > 0 {
-		moveBlocks(packed, row[at:], count, size, stride, d)
+		moveBlocks(packed, row[at:], &grid{rows: 1, count: count, stride: stride, size: size}, d)
 	}
 	if rest := packed[count*size:]; len(rest) > 0 {
 		d.copy(rest, row[at+count*stride:])
