@@ -88,14 +88,14 @@ func (c *conn) Send(h link.Header, payload []byte, more bool) link.Result {
 }
 
 // SendPacked packs the payload where Send would copy it to, which leaves Send nothing to copy.
-// There are two exceptions, which are packed beside the ring. Streaming stores need a source,
-// and a short payload would be written piecemeal to the line that the receiver polls.
+// There are two exceptions, which are packed beside the ring. A short payload would be written piecemeal
+// to the line that the receiver polls, and a long one may gain by the way in which it is copied.
 func (c *conn) SendPacked(h link.Header, payload link.Part, more bool) link.Result {
 	if !c.out.hasRoom(payload.Len) {
 		return c.block()
 	}
 	place := c.out.at(c.out.next).payload(payload.Len)
-	if payload.Len <= shortPayload || c.link.cfg.CacheHints && c.writer.NeedsSource(payload.Len) {
+	if payload.Len <= shortPayload || c.link.cfg.CacheHints && c.packsAside(payload.Len) {
 		place = c.link.packed[:]
 	}
 	return c.Send(h, payload.PackInto(place), more)
@@ -190,6 +190,8 @@ func (c *conn) receive() {
 		}
 		if n > shortPayload && n < readAheadLimit { // these two lines can come from the sender's core while the engine matches
 			c.readAhead = rec.long[0] + byte(c.in.at(c.in.next).flag.Load())
+		} else if n >= readAheadLimit && c.far.Predicts() {
+			cacheline.Prefetch(rec.address()+lineSize, min(n, maxPrefetchedFar)/lineSize)
 		}
 		more := c.receiver.Deliver(rec.header, rec.payload(n))
 		if c.in.mustRelease() && c.in.release() {

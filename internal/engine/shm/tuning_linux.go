@@ -4,7 +4,7 @@ package shm
 //
 // A sender learns from timed writes, or trials, whether its receiver's core is near or far: see
 // package cacheline. To a far one it writes long payloads with streaming stores, and when a frame
-// comes from a far peer, it prefetches the lines for the reply at once.
+// comes from a far peer, it prefetches the start of a long payload, and the lines for the reply, at once.
 //
 // At any distance, a sender prefetches the lines of the next frame of a burst, and keeps the
 // link's [link.PrefetchHint] for the next frame that is sent alone. After a frame of a few lines
@@ -26,6 +26,8 @@ const (
 	shortPeriod = 256
 	// A stream has a trial once in streamPeriod lines, within which the tail of any ring moves.
 	streamPeriod = maxRingSize / lineSize / 4
+	// So has a series of long packed payloads, once in packedPeriod of them.
+	packedPeriod = 32
 	// The receiver is far if a trial, together with one reading of the clock, takes longer
 	// than farTrial. That is also about how long a program takes to reply.
 	farTrial = 130 * time.Nanosecond
@@ -34,6 +36,9 @@ const (
 	// A receiver reads ahead only past a payload shorter than readAheadLimit. After a longer one, the
 	// sender is likely to be writing there.
 	readAheadLimit = 2 << 10
+	// It prefetches up to maxPrefetchedFar bytes of a longer one, if that comes from a far core. A loop that
+	// unpacks them would have few lines on their way at once.
+	maxPrefetchedFar = 4 << 10
 	// A stream's sender prefetches the line that is so many frames ahead. Any further, and the
 	// receiver's processor takes it back before it is written.
 	nearStreamLead, farStreamLead = 1, 3
@@ -41,12 +46,13 @@ const (
 
 // tuning is the part of a conn that chooses its cache hints.
 type tuning struct {
-	writer      cacheline.Writer
-	far         cacheline.Predictor
-	shortWrites uint // short payloads that have been sent alone, and in no stream
+	writer       cacheline.Writer
+	far          cacheline.Predictor
+	packedWrites uint // packed payloads that a copy would overwrite the ring with
+	shortWrites  uint // short payloads that have been sent alone, and in no stream
 
 	readBeforeSend uint32 // the position in the peer's ring at the last of those
-	timedTail      uint32 // what a stream's last trial read
+	timedTail      uint32 // what the last timeTailRead read
 
 	// replySize is the size of payload that we expect to send when the peer's next frame
 	// has come, or noReply. In a ping-pong, that is the size that we sent last.
@@ -85,7 +91,7 @@ func (c *conn) prefetchStream() {
 	cacheline.PrefetchForWrite(c.out.at(c.out.next+lead).address(), 1)
 }
 
-// timeTailRead is a stream's trial. If the ring's tail has moved since it was last read, its line has
+// timeTailRead is a trial that needs no short write. If the ring's tail has moved since it was last read, its line has
 // come from the receiver's core. The ring's own copy is left alone, since tailMoved depends on it.
 func (c *conn) timeTailRead() {
 	start := cacheline.Clock()
@@ -94,6 +100,23 @@ func (c *conn) timeTailRead() {
 		c.far.Vote(took > farTrial)
 	}
 	c.timedTail = tail
+}
+
+// packsAside reports whether a payload that is not short is best packed beside the ring, and then copied.
+// Packing in place fetches each line from the receiver's core. If that is far, it takes longer than a copy that
+// overwrites the lines.
+func (c *conn) packsAside(size int) bool {
+	if c.writer.NeedsSource(size) {
+		return true
+	}
+	if !c.writer.Overwrites(size) {
+		return false
+	}
+	c.packedWrites++
+	if c.packedWrites%packedPeriod == 0 {
+		c.timeTailRead()
+	}
+	return c.far.Predicts()
 }
 
 // replyLines returns how many lines to prefetch for the next frame that is sent alone.

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -63,5 +64,41 @@ func TestAStreamLearnsTheDistanceOnlyFromATailThatHasMoved(t *testing.T) {
 			}
 			require.Len(t, got.headers, frames)
 		}
+	}
+}
+
+// A plainView is a [link.View] of contiguous bytes.
+type plainView []byte
+
+func (v plainView) Size() int                        { return len(v) }
+func (v plainView) Pack(packed []byte, offset int)   { copy(packed, v[offset:]) }
+func (v plainView) Unpack(packed []byte, offset int) { copy(v[offset:], packed) }
+
+func TestPackedPayloadsArriveWholeAtEitherDistance(t *testing.T) {
+	c, got := newConn(t)
+	source := rand.NewChaCha8([32]byte{})
+	random := rand.New(source)
+	view := make(plainView, 2*frameSize)
+	_, _ = source.Read(view) // it cannot fail
+	for range 20 * packedPeriod {
+		c.far = cacheline.Predictor(random.IntN(2))
+		part := link.Part{View: view, Offset: random.IntN(frameSize), Len: random.IntN(frameSize>>random.IntN(10) + 1)}
+		require.Equal(t, link.Sent, c.SendPacked(link.Header{}, part, false))
+		c.receive()
+		require.Equal(t, [][]byte{view[part.Offset:][:part.Len]}, got.payloads)
+		got.payloads = nil
+	}
+}
+
+func TestPackedPayloadsTeachTheDistance(t *testing.T) {
+	c, _ := newConn(t)
+	if !c.writer.Overwrites(frameSize) {
+		t.Skip("no copy here overwrites its lines, so the distance makes no difference")
+	}
+	part := link.Part{View: make(plainView, frameSize), Len: frameSize}
+	for sent := 0; c.far == 0; sent++ {
+		require.Less(t, sent, 20*packedPeriod)
+		require.Equal(t, link.Sent, c.SendPacked(link.Header{}, part, false))
+		c.receive()
 	}
 }
