@@ -67,6 +67,32 @@ func TestARankIsServedAfterACallThatYields(t *testing.T) {
 	})
 }
 
+// The end of a long send does not wake a rank that computes. A goroutine that then begins
+// to depend on it must still learn of it, whether it has come by then or not.
+func TestALongSendEndsAfterItsRankHasComputed(t *testing.T) {
+	withEnvironment(t, oneCore, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		const soon, late = 10 * time.Millisecond, 30 * time.Millisecond // each outlasts the driver's timer
+		buf := make([]byte, 4<<20)
+		for _, delays := range [][2]time.Duration{{soon, late}, {late, soon}} {
+			for _, await := range []func(*comm.Request) error{
+				func(r *comm.Request) error { return comm.WaitAll(ctx, r) },
+				func(r *comm.Request) error { <-r.Done(); return comm.WaitAll(ctx, r) },
+			} {
+				if world.Rank() == 0 {
+					send := comm.Isend(world, buf, 1, 0)
+					computeFor(delays[0])
+					require.NoError(t, await(send))
+					require.NoError(t, comm.Send[byte](ctx, world, nil, 1, 1))
+					continue
+				}
+				time.Sleep(delays[1])
+				require.NoError(t, errorOf(comm.Recv(ctx, world, buf, 0, 0)))
+				require.NoError(t, errorOf(comm.Recv[byte](ctx, world, nil, 0, 1))) // so that nothing else wakes rank 0
+			}
+		}
+	})
+}
+
 // computeUntil has no point at which Go can preempt it but by a signal. So with the
 // settings of neverPreempted, nothing else runs on its processor until it returns.
 func computeUntil(over *atomic.Bool) {

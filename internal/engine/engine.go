@@ -100,8 +100,10 @@ func (e *Engine) PrefetchHint() *link.PrefetchHint {
 
 var _ link.Assistant = (*Engine)(nil)
 
-// SetAssisting implements [link.Assistant].
+// SetAssisting implements [link.Assistant]. A flush waits for every earlier send, unhurried or not, so
+// the links go on assisting while there is one.
 func (e *Engine) SetAssisting(on bool) {
+	on = on || e.flushCalls.InUse()
 	for _, l := range e.links {
 		if a, ok := l.(link.Assistant); ok {
 			a.SetAssisting(on)

@@ -72,3 +72,15 @@ func TestFlushOfAllPeersWaitsForTheRestAfterAFailure(t *testing.T) {
 	net.drain()
 	requireDone(t, f)
 }
+
+func TestALinkAssistsWhileAFlushWaits(t *testing.T) {
+	net, a, _ := newPair(t, false)
+	f := a.flush(1)
+	a.SetAssisting(false)
+	require.True(t, a.assisting)
+
+	net.drain()
+	requireDone(t, f)
+	a.SetAssisting(false)
+	require.False(t, a.assisting)
+}

@@ -33,11 +33,12 @@ const (
 )
 
 const (
-	flagSync    = 1 << (48 + iota) // eager: send a FIN when it matches
-	flagPush                       // RTS: the data follows without a CTS
-	flagEarly                      // RTS: the data may be fetched before it matches
-	flagExposed                    // RTS: the key is valid
-	flagFanOut                     // RTS: the sender has long messages for other peers too
+	flagSync      = 1 << (48 + iota) // eager: send a FIN when it matches
+	flagPush                         // RTS: the data follows without a CTS
+	flagEarly                        // RTS: the data may be fetched before it matches
+	flagExposed                      // RTS: the key is valid
+	flagFanOut                       // RTS: the sender has long messages for other peers too
+	flagUnhurried                    // RTS: the FIN need not wake a sender that computes
 )
 
 const (

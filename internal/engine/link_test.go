@@ -63,6 +63,9 @@ type node struct {
 	dialled  []int
 	failures []*fabric.PeerError
 	slots    int // if not negative, how many more frames all its conns take
+
+	assisting bool // as its link was last told
+	unhurried int  // frames that it has sent that way
 }
 
 func newNetwork(t require.TestingT, ranks, unmatchedLimit int) *network {
@@ -133,6 +136,8 @@ func (l nodeLink) Arm() bool {
 	})
 }
 
+func (l nodeLink) SetAssisting(on bool) { l.assisting = on }
+
 func (l nodeLink) Close() error {
 	for _, c := range l.conns {
 		c.Close()
@@ -200,6 +205,14 @@ func (c *conn) Send(h link.Header, payload []byte, _ bool) link.Result {
 	}
 	c.sent = append(c.sent, &frame{Header: h, payload: bytes.Clone(payload)})
 	return link.Sent
+}
+
+func (c *conn) SendUnhurried(h link.Header) link.Result {
+	result := c.Send(h, nil, false)
+	if result != link.Busy {
+		c.node.unhurried++
+	}
+	return result
 }
 
 func (c *conn) SendPacked(h link.Header, payload link.Part, more bool) link.Result {

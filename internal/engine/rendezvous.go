@@ -39,9 +39,10 @@ type inbound struct {
 	state    inboundState
 	fetchDue uint64 // the poll for which its early fetch was scheduled, if it has one
 
-	pushed  bool // its fragments come without a CTS
-	exposed bool // key is valid
-	key     link.Key
+	pushed    bool // its fragments come without a CTS
+	unhurried bool // it has flagUnhurried
+	exposed   bool // key is valid
+	key       link.Key
 
 	wanted          int    // how much of the data; less than size if it is truncated
 	dst             []byte // where that goes, unless it is unpacked
@@ -75,6 +76,9 @@ func (ep *endpoint) sendRTS(s *outbound, proto protocol) bool {
 	}
 	if proto == protocolEagerGet && ep.engine.fanOut.note(ep) {
 		h.Word |= flagFanOut
+	}
+	if s.op.Flags&link.Unhurried != 0 {
+		h.Word |= flagUnhurried
 	}
 	// An RTS waits only for the data that follows it, or late in a burst. Otherwise the peer
 	// can start to fetch this message while we send the next.
@@ -110,6 +114,7 @@ func (ep *endpoint) onRTS(h link.Header, payload []byte) error {
 	e, k := ep.engine, match.From(ep.peer, h.Word)
 	r := e.spareRecvs.Get()
 	*r = inbound{endpoint: ep, op: e.match(k), id: h.ID, size: size, pushed: pushed, exposed: h.Word&flagExposed != 0, key: getKey}
+	r.unhurried = h.Word&flagUnhurried != 0
 	if r.op != nil {
 		r.view = e.views.take(r.op)
 		e.matched(r.op, size)
@@ -223,8 +228,19 @@ func (ep *endpoint) onCTS(id uint64, n, fragment int) error {
 
 // sendFIN tells the sender that its buffer is no longer needed, and ends the transfer.
 func (ep *endpoint) sendFIN(r *inbound) {
-	ep.sendControl(kindFIN, 0, r.id)
+	if !r.unhurried || !ep.sendUnhurriedFIN(r.id) {
+		ep.sendControl(kindFIN, 0, r.id)
+	}
 	ep.engine.endInbound(r)
+}
+
+// sendUnhurriedFIN reports false if the link cannot send the FIN that way now, or other frames must go first.
+func (ep *endpoint) sendUnhurriedFIN(id uint64) bool {
+	conn, ok := ep.conn.(link.UnhurriedSender)
+	if !ok || ep.byeSent || ep.bundled+ep.control.Len() > 0 {
+		return false
+	}
+	return conn.SendUnhurried(link.Header{Word: kindFIN.word(), ID: id}) == link.Sent
 }
 
 func (ep *endpoint) onFIN(id uint64) error {

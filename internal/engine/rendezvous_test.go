@@ -84,3 +84,19 @@ func TestTruncationMovesOnlyWhatFits(t *testing.T) {
 		require.Equal(t, want, *frames)
 	}
 }
+
+func TestOnlyAnUnhurriedSendHasAnUnhurriedFIN(t *testing.T) {
+	for _, c := range []struct {
+		flags       fabric.Flags
+		slots, want int
+	}{{0, -1, 0}, {link.Unhurried, -1, 1}, {link.Unhurried, 0, 0}} {
+		net, a, b := newPair(t, true)
+		b.slots = c.slots // with none, the FIN waits its turn among the control frames
+		s, r := a.send(1, 0, rendezvousSize, c.flags), b.recv(0, 0, rendezvousSize)
+		net.drain()
+		b.slots = -1
+		net.drain()
+		requireDone(t, s, r)
+		require.Equal(t, c.want, b.unhurried)
+	}
+}

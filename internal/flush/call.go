@@ -16,11 +16,16 @@ type Call struct {
 // A Pool recycles a fabric's Calls. Its zero value is ready to use.
 type Pool struct {
 	spare freelist.List[Call]
+	calls int // that have begun and not completed
 }
+
+// InUse reports whether any Call has yet to complete.
+func (p *Pool) InUse() bool { return p.calls > 0 }
 
 // Begin returns a Call with one part, which belongs to the method that starts the flush.
 // The method adds the other parts and then ends its own, so the Op cannot complete meanwhile.
 func (p *Pool) Begin(op *fabric.Op) *Call {
+	p.calls++
 	c := p.spare.Get()
 	*c = Call{op: op, parts: 1, pool: p}
 	op.Err = nil
@@ -42,6 +47,7 @@ func (c *Call) End(err error) *fabric.Op {
 		return nil
 	}
 	c.op = nil
+	c.pool.calls--
 	c.pool.spare.Put(c)
 	return op
 }

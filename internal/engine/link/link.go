@@ -6,8 +6,8 @@
 // the fabric, and never blocks. [Host.Post] and [Host.Wake] are the way in for
 // a link's own goroutines.
 //
-// Four abilities are optional: a Conn may be a [Getter], and a Link may be a [Prefetcher], an
-// [Assistant] or an [Accessor]. The engine finds the first three by type, and a back end hands it the last.
+// Some abilities are optional. A Conn may be a [Getter], a [Taker], a [Pusher] or an [UnhurriedSender], and a Link
+// a [Prefetcher] or an [Assistant]. The engine finds those by type, and a back end hands it an [Accessor].
 package link
 
 // A Link is one rank's end of a means of moving frames, such as TCP.

@@ -149,35 +149,6 @@ func (c *conn) writeLong(h link.Header, payload []byte, more bool) (held bool) {
 	return held
 }
 
-// notifyPeer makes sure that the peer will look at the ring. The caller must have passed
-// a fence since it published the last record.
-func (c *conn) notifyPeer() {
-	if c.out.shared.unpolled.Load() {
-		c.out.shared.unpolled.Store(false)
-		c.peerControl.doorbell.Or(1 << c.peerBit)
-	}
-	if c.peerControl.asleep.Load() != 0 {
-		c.wakePeer()
-	}
-}
-
-var wakeByte = []byte{0}
-
-// wakePeer wakes the peer if it sleeps. The socket gets at most one byte for each time
-// that the peer arms.
-//
-// All the peer's senders share its request to be woken, so only one whose byte will be read
-// may clear it. A peer that has yet to watch this socket polls the ring when it begins to.
-func (c *conn) wakePeer() {
-	arm := c.peerControl.asleep.Load()
-	if arm == 0 || !c.out.shared.watched.Load() {
-		return
-	}
-	if _, err := c.socket.Write(wakeByte); err == nil { // watch reports a peer that is gone
-		c.peerControl.asleep.CompareAndSwap(arm, 0)
-	}
-}
-
 // receive delivers frames from the ring, which must be ready, of a conn that is open.
 func (c *conn) receive() {
 	c.active = true
@@ -239,19 +210,6 @@ func (c *conn) spinOn(rec *record) (flag uint64) {
 		}
 	}
 	return flag
-}
-
-// watch runs on a goroutine of its own. It turns bytes on the socket into wake-ups, until
-// either side closes the socket.
-func (c *conn) watch() {
-	var buf [16]byte
-	for {
-		if _, err := c.socket.Read(buf[:]); err != nil {
-			c.link.host.Post(c.end)
-			return
-		}
-		c.link.host.Wake()
-	}
 }
 
 // end follows the closing of the socket. It delivers what the peer had sent, and frees the

@@ -219,7 +219,7 @@ func (c *conn) startGet(g get) {
 	shared.remaining.Store(serial<<48 | uint64(chunkCount(len(g.dst))))
 	c.started = true
 	if len(g.dst) >= wakeSize && cacheline.StallingSkew(addressOf(g.dst), g.src) == 0 {
-		c.wakePeer()
+		c.wakeWaitingPeer()
 	}
 }
 

@@ -39,10 +39,13 @@ type controlPage struct {
 	_        [controlOffset]byte
 	doorbell atomic.Uint64 // a sender sets its bit when it writes to a ring that is not polled
 	_        padding
-	// asleep is the number of the Arm that the rank sleeps after, or zero. A peer clears it
-	// once it has woken the rank.
+	// asleep is the number of the Arm that the rank sleeps after, or zero. It may have the bit
+	// whileComputing too. A peer clears it once it has woken the rank.
 	asleep atomic.Uint64
 }
+
+// whileComputing says that no goroutine of the rank waits. It is then woken only if a peer needs it.
+const whileComputing = 1 << 63
 
 // A ringState is the page in front of a ring's records.
 type ringState struct {

@@ -44,7 +44,7 @@ type Link struct {
 	polls     uint64
 	arms      uint64
 	armed     bool
-	computing bool // the polls are on the program's time, and so write no chunks for a peer
+	computing bool // no goroutine waits, so a poll writes no chunks for a peer
 	closed    bool
 	packed    [frameSize]byte // scratch for SendPacked
 }
@@ -149,7 +149,11 @@ func (l *Link) shrinkPolled() {
 func (l *Link) Arm() bool {
 	l.armed = true
 	l.arms++
-	l.control.asleep.Store(l.arms)
+	arm := l.arms
+	if l.computing {
+		arm |= whileComputing
+	}
+	l.control.asleep.Store(arm)
 	idle := l.control.doorbell.Load() == 0 && len(l.batching) == 0
 	for _, c := range l.polled {
 		idle = idle && !c.in.ready()

@@ -73,11 +73,66 @@ func TestAPeerThatCannotWakeARankLeavesThatToOthers(t *testing.T) {
 			require.True(t, sleeper.Arm())
 			require.Equal(t, link.Sent, unheard.Send(link.Header{}, nil, false))
 			require.Equal(t, link.Sent, heard.Send(link.Header{}, nil, false))
-			select {
-			case <-sleeper.woken:
-			case <-time.After(time.Minute):
-				t.Fatal("the rank sleeps on, with a message in its ring")
-			}
+			sleeper.awaitWake(t)
 		})
+	}
+}
+
+// sleepsOn reports whether no peer has woken r since its last Arm.
+func (r *steppedRank) sleepsOn() bool { return r.control.asleep.Load() != 0 }
+
+func (r *steppedRank) awaitWake(t *testing.T) {
+	select {
+	case <-r.woken:
+	case <-time.After(time.Minute):
+		t.Fatal("the rank sleeps on, with a message in its ring")
+	}
+}
+
+func TestAnUnhurriedFrameWakesOnlyARankThatWaits(t *testing.T) {
+	for _, waits := range []bool{false, true} {
+		sleeper := newSteppedRank(t)
+		c := sleeper.dial(t)
+		sleeper.step()
+		sleeper.SetAssisting(waits)
+		require.True(t, sleeper.Arm())
+
+		require.Equal(t, link.Sent, c.SendUnhurried(link.Header{ID: 7}))
+		require.Equal(t, !waits, sleeper.sleepsOn())
+		require.False(t, sleeper.Arm(), "a goroutine that begins to wait must find the frame")
+		require.True(t, sleeper.Poll())
+		require.Equal(t, []link.Header{{ID: 7}}, sleeper.headers)
+	}
+}
+
+func TestUnhurriedFramesWakeARankBeforeTheyFillItsRing(t *testing.T) {
+	sleeper := newSteppedRank(t)
+	c := sleeper.dial(t)
+	sleeper.step()
+	sleeper.SetAssisting(false)
+	require.True(t, sleeper.Arm())
+	for sleeper.sleepsOn() {
+		require.True(t, c.out.hasRoom(frameSize))
+		require.Equal(t, link.Sent, c.SendUnhurried(link.Header{}))
+	}
+	sleeper.awaitWake(t)
+}
+
+func TestUnreadWakeBytesHideNothing(t *testing.T) {
+	for wakes := range 4 * wakeBytesPerRead {
+		sleeper := newSteppedRank(t)
+		c := sleeper.dial(t)
+		sleeper.step()
+		require.NoError(t, c.socket.SetWriteBuffer(1)) // which Linux raises to its minimum
+		require.NoError(t, c.socket.SetWriteDeadline(time.Now().Add(time.Minute)))
+		for range wakes {
+			require.True(t, sleeper.Arm())
+			require.Equal(t, link.Sent, c.Send(link.Header{}, nil, false))
+			sleeper.awaitWake(t)
+			require.True(t, sleeper.Poll())
+		}
+		c.Close()
+		sleeper.step()
+		require.ErrorIs(t, sleeper.failure, errHungUp)
 	}
 }

@@ -114,7 +114,7 @@ func Open(ctx context.Context, cfg *Config, session bootstrap.Session, local *Lo
 	w := &Worker{Driver: driver, job: j, controlHandlers: map[ControlKind]ControlHandler{}, fragments: map[int][]byte{}}
 	j.worker = w
 	if cfg.Settings.SyncSends {
-		w.sendFlags = fabric.Sync
+		w.sendFlags |= fabric.Sync
 	}
 	f, err := j.openFabric(ctx)
 	if err != nil {

@@ -4,6 +4,7 @@ package core
 
 import (
 	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/engine/link"
 	"github.com/weft-hpc/weft/internal/report/trace"
 )
 
@@ -13,6 +14,7 @@ func (j *Job) StartTimelineLocked(r *trace.Recorder, wrap func(fabric.Fabric) fa
 	j.timeline = r
 	j.worker.fabric = wrap(j.worker.fabric)
 	j.worker.direct, j.worker.views = nil, nil // which would pass the wrapper by
+	j.worker.sendFlags &^= link.Unhurried      // so that a send's end is recorded when it happens
 }
 
 // TracedLocked reports whether the job has a timeline.

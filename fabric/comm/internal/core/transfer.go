@@ -129,7 +129,7 @@ func (x *Transfer) startLocked(flags fabric.Flags) *Operation {
 		}
 		op.Flags = flags | t.worker.sendFlags
 		if x.Sync {
-			op.Flags = fabric.Sync
+			op.Flags = fabric.Sync | t.worker.sendFlags
 		}
 		op.postSend()
 	}

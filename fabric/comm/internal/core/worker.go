@@ -30,7 +30,7 @@ type Worker struct {
 	peers  link.PeerTracker
 
 	job       *Job
-	sendFlags fabric.Flags // of a standard send
+	sendFlags fabric.Flags // of the program's own sends
 	pacer     *pacer       // of collectives' sends, or nil
 
 	nextSend    *Operation // for the next send, which keeps it only if it does not succeed at once
@@ -66,6 +66,9 @@ type Stats = struct {
 // start begins to drive a fabric.
 func (w *Worker) start(f fabric.Fabric) {
 	w.use(f)
+	if w.views != nil {
+		w.sendFlags |= link.Unhurried
+	}
 	w.maySpin = w.MaySpinAlone
 	w.pacer = newPacer(w.job, f.Info())
 	w.nextSend = w.NewOperation(Call{})

@@ -87,21 +87,26 @@ func (d *Driver) serve() {
 }
 
 // pollInBackground is like pollOnce, but does not count as the program's polling, and so
-// never sets the timer back. If nobody waits, the time is the program's, so the fabric may
-// not spend it on what a peer can do alone.
+// never sets the timer back.
 func (d *Driver) pollInBackground() bool {
 	d.burst.deferred = 0
-	if d.assistant != nil && d.sleepers == 0 {
-		d.assistant.SetAssisting(false)
-		defer d.assistant.SetAssisting(true)
-	}
-	if !d.fabric.Progress() {
+	if !d.inBackground(d.fabric.Progress) {
 		return false
 	}
 	d.work++
 	d.servedAt = clock()
 	d.Broadcast(&d.Activity)
 	return true
+}
+
+// inBackground makes a call of the fabric's for the background goroutine. If nobody waits, the time is
+// the program's, so the fabric may not spend it on what a peer can do alone, or on what can wait.
+func (d *Driver) inBackground(call func() bool) bool {
+	if d.assistant != nil && d.sleepers == 0 {
+		d.assistant.SetAssisting(false)
+		defer d.assistant.SetAssisting(true)
+	}
+	return call()
 }
 
 // yieldInBackground releases the lock for a moment and lets other goroutines run.

@@ -32,6 +32,8 @@ type eventFabric struct {
 	mu     sync.Mutex // guards the rest
 	events []func()
 	armed  bool
+
+	armedForWaiter bool // the last Arm came while it might assist
 }
 
 func start(t *testing.T, cfg progress.Config) (*eventFabric, *progress.Driver) {
@@ -76,7 +78,7 @@ func (m *eventFabric) Progress() bool {
 func (m *eventFabric) Arm() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.armed = len(m.events) == 0
+	m.armed, m.armedForWaiter = len(m.events) == 0, !m.mayNotAssist
 	return m.armed
 }
 
@@ -155,6 +157,27 @@ func TestTheFabricAssistsPeersOnlyOnAWaitersTime(t *testing.T) {
 	})
 	require.NoError(t, d.WaitChecking(t.Context(), &q, func() bool { return done }, putBeforeSleep, nil))
 	assert.False(t, <-forbidden, "while a waiter sleeps")
+}
+
+func TestTheFabricIsArmedAgainForAGoroutineThatBeginsToWait(t *testing.T) {
+	m, d := start(t, progress.Config{})
+	armedForWaiter := func() bool {
+		require.Eventually(t, m.isArmed, time.Minute, time.Millisecond)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return m.armedForWaiter
+	}
+	assert.False(t, armedForWaiter(), "while the program computes")
+
+	d.Lock()
+	d.AddSleeper()
+	d.Unlock()
+	assert.True(t, armedForWaiter(), "by the sleeper")
+
+	served := make(chan struct{})
+	m.put(func() { close(served) })
+	<-served
+	assert.True(t, armedForWaiter(), "by the background goroutine")
 }
 
 func TestAWaiterSleepsWhileTheFabricDials(t *testing.T) {

@@ -108,7 +108,7 @@ func (d *Driver) becomeServing(timerExpired bool) {
 // becomeArmed tries to arm the fabric for the background goroutine, and reports whether
 // that goroutine may sleep. A timer that another goroutine has started runs on.
 func (d *Driver) becomeArmed() bool {
-	if !d.fabric.Arm() {
+	if !d.inBackground(d.fabric.Arm) {
 		return false
 	}
 	d.programPolled = false
