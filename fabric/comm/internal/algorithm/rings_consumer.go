@@ -22,6 +22,12 @@ const (
 	Mismatched
 )
 
+// HasReached reports whether a producer has come to the next hand-off, which is the first of the
+// collective with this number.
+func (r *Rings) HasReached(rank int, seq uint64) bool {
+	return roundOf(r.slot(rank).flag.Load()) >= roundOf(collectiveWord(seq, 0)) || r.headers[rank].diverted.Load() >= r.handOff
+}
+
 // BeginConsuming begins a consumer's hand-off, of n bytes from each producer.
 func (r *Rings) BeginConsuming(producer int, seq uint64, tag, n int) {
 	r.missing, r.flag = r.Members(producer), collectiveWord(seq, tag)

@@ -5,6 +5,7 @@ package collective
 import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // Produce implements [algorithm.Exchange].
@@ -39,6 +40,24 @@ func (x *Exchange) StartProducing(consumer int, data []byte) {
 	}
 }
 
+// maxYieldsToRoot bounds how long a member goes without a poll, which the root may depend on.
+const maxYieldsToRoot = 3
+
+// mayYieldToRoot reports whether a collective would begin by waiting for the root's slot, and the caller is
+// to yield its core first. [Run] does that itself, because after a switch of process the processor mispredicts
+// the return from every function that was under way.
+func (x *Exchange) mayYieldToRoot(p *Plan) bool {
+	m, handedOff := &x.Member, p.Length
+	switch definitions[p.Kind].flow {
+	case fromRoot:
+	case blocksFromRoot:
+		handedOff *= m.Size
+	default:
+		return false
+	}
+	return p.Root != m.Rank && m.FitsRingSlot(handedOff) && !m.Rings.HasReached(p.Root, x.seq) && x.state.worker.MayYieldAlone()
+}
+
 // Consume implements [algorithm.Exchange].
 func (x *Exchange) Consume(producer int, buf []byte) bool {
 	for !x.takeDelivered(producer, buf, true) {
@@ -71,7 +90,8 @@ func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
 		if delivery == algorithm.Pending && blocking && x.state.worker.MaySpinAlone() && rings.Spin(rank) {
 			delivery = algorithm.InSlot
 		}
-		if delivery == algorithm.Pending && blocking && x.state.worker.YieldAlone() {
+		if delivery == algorithm.Pending && blocking && x.state.worker.MayYieldAlone() {
+			host.Yield()
 			_, delivery = rings.Next()
 		}
 		if delivery == algorithm.Pending {

@@ -42,6 +42,7 @@ type flow uint8
 const (
 	allWays flow = iota
 	fromRoot
+	blocksFromRoot // a different block to each member
 	toRoot
 )
 
@@ -76,7 +77,7 @@ var (
 		run: func(m *algorithm.Member, dst, src []byte, root, length int) {
 			m.Gather(dst, src, algorithm.EqualBlocks(length), root)
 		}})
-	Scatter = define(definition{name: "scatter", flow: fromRoot,
+	Scatter = define(definition{name: "scatter", flow: blocksFromRoot,
 		run: func(m *algorithm.Member, dst, src []byte, root, length int) {
 			m.Scatter(dst, src, algorithm.EqualBlocks(length), root)
 		}})

@@ -5,6 +5,7 @@ package collective
 
 import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
+	"github.com/weft-hpc/weft/internal/host"
 )
 
 // RunRound implements [algorithm.Exchange].
@@ -15,7 +16,8 @@ func (x *Exchange) RunRound(data []byte) bool {
 	x.StartRound(data)
 	x.state.worker.FlushDeferred()
 	over := x.segment.RoundOver()
-	if !over && x.state.worker.YieldAlone() {
+	if !over && x.state.worker.MayYieldAlone() {
+		host.Yield()
 		over = x.segment.RoundOver()
 	}
 	if !over && !x.awaitInSegment(awaitsRound, x.roundIsSettled) {

@@ -14,6 +14,7 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/errs"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -53,6 +54,9 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	x.begin(ctx, s.called, p)
 	x.tag = s.tagOf(p, s.called)
 	s.called++
+	for yields := 0; s.worker.SharesCore() && yields < maxYieldsToRoot && x.mayYieldToRoot(p); yields++ {
+		host.Yield()
+	}
 	if p.Op == nil {
 		x.runAlgorithm(p)
 	} else {
@@ -217,7 +221,7 @@ func (x *Exchange) prefetch(p *Plan) {
 	s, kind, produced := x.state, &definitions[p.Kind], max(p.Length, len(p.Src))
 	switch {
 	case kind.flow != allWays && x.Member.FitsRingSlot(produced):
-		if (p.Root == x.Member.Rank) == (kind.flow == fromRoot) {
+		if (p.Root == x.Member.Rank) == (kind.flow != toRoot) {
 			x.Member.Rings.PrefetchSlot(produced)
 		}
 	case x.segment == nil || !kind.usesSegment(p.Length):

@@ -53,7 +53,7 @@ const (
 	maxOversubscribedContention = 64
 
 	// untimedYields is also how many time slices a waiter may lose before it notices a process that computes.
-	untimedYields = 7
+	untimedYields = 15
 
 	// backoffSleeps is how many waits sleep rather than yield, after two yields that took
 	// longer than sliceTime, with fewer than suspectYields to waiting processes in between.
@@ -140,13 +140,12 @@ func (c *cpuYielder) yield(w *waiter) bool {
 	return true
 }
 
-// yieldUntimed offers the core to other processes, and reports true, unless it is time for a timed yield.
-func (c *cpuYielder) yieldUntimed() bool {
+// takeUntimed counts a yield that the caller is to make, and reports true, unless it is time for a timed one.
+func (c *cpuYielder) takeUntimed() bool {
 	if c.untimed == 0 {
 		return false
 	}
 	c.untimed--
-	host.Yield()
 	return true
 }
 

@@ -75,7 +75,7 @@ func TestOnlyShortTurnsOnACrowdedCoreLetYieldsGoUntimed(t *testing.T) {
 			c.yield(new(waiter))
 		}
 		untimed := 0
-		for c.yieldUntimed() {
+		for c.takeUntimed() {
 			untimed++
 		}
 		assert.Equal(t, test.untimed, untimed, name)

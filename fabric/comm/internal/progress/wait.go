@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fastpath"
+	"github.com/weft-hpc/weft/internal/host"
 	"github.com/weft-hpc/weft/internal/report/waits"
 )
 
@@ -95,9 +96,12 @@ func (d *Driver) WaitOutside(ctx context.Context, q *Queue, done, beforeSleep fu
 // waits, with the lock held and no polls. It then sees the word change sooner than a wait would.
 func (d *Driver) MaySpinAlone() bool { return d.maySkipPolls() && d.maySpin() }
 
-// YieldAlone takes the place of that spin where ranks share a core. It gives the others one turn, if
-// their turns have been short, and reports whether it has.
-func (d *Driver) YieldAlone() bool { return d.maySkipPolls() && d.cpu.yieldUntimed() }
+// MayYieldAlone takes the place of that where ranks share a core. It reports true if their turns have
+// been short, and the caller is then to give the others one, by [host.Yield].
+func (d *Driver) MayYieldAlone() bool { return d.maySkipPolls() && d.cpu.takeUntimed() }
+
+// SharesCore reports whether the host has more ranks than cores. MayYieldAlone is false otherwise.
+func (d *Driver) SharesCore() bool { return d.cpu.oversubscribed }
 
 // maySkipPolls reports whether nothing in this process depends on the caller's polls, or on its lock.
 func (d *Driver) maySkipPolls() bool {
@@ -189,7 +193,8 @@ func (d *Driver) pollUntil(ctx context.Context, w *waiter, done func() bool) boo
 			continue
 		}
 		// Only the yields before the first pause go untimed, since Config.Spin counts from there.
-		if !yieldDue && w.pauses == 0 && d.cpu.yieldUntimed() {
+		if !yieldDue && w.pauses == 0 && d.cpu.takeUntimed() {
+			host.Yield()
 			w.resumedAt = 0
 			continue
 		}
