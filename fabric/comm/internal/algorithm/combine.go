@@ -4,20 +4,13 @@ package algorithm
 // on the left. Combine overwrites that operand, and these put the result elsewhere. That
 // takes a copy, unless the reduction has a kernel.
 
-const (
-	// stripSize is small enough to stay in the cache between a copy and a Combine.
-	stripSize = 16 << 10
-	// minForKernel is one turn of a kernel's loop. Fewer bytes gain by one only in a schedule, which it saves a step.
-	minForKernel = 128
-)
-
-// usesKernel reports whether n bytes are combined in one pass, wherever the result is to go.
-func (m *Member) usesKernel(n int) bool { return (n >= minForKernel || m.recorded) && m.HasKernel() }
+// stripSize is small enough to stay in the cache between a copy and a Combine.
+const stripSize = 16 << 10
 
 // combineInto sets dst, which may be lower, to lower op upper.
 func (m *Member) combineInto(dst, lower, upper []byte) {
 	switch {
-	case m.usesKernel(len(dst)):
+	case m.HasKernel():
 		m.RunKernel(dst, lower, upper)
 	case inPlace(dst, lower):
 		m.Combine(dst, upper)
@@ -41,7 +34,7 @@ func (m *Member) combineInStrips(dst, lower, upper []byte) {
 // stageLower is for a member that has yet to wait for the upper operand of a merge. It returns its own
 // operand, having copied that to dst if the merge would have to.
 func (m *Member) stageLower(dst, mine []byte) []byte {
-	if inPlace(dst, mine) || m.usesKernel(len(mine)) {
+	if inPlace(dst, mine) || m.HasKernel() {
 		return mine
 	}
 	return m.stage(dst, mine)
@@ -62,7 +55,7 @@ func (m *Member) merge(dst, mine, theirs []byte, mineIsLower bool) {
 	switch {
 	case mineIsLower:
 		m.combineInto(dst, mine, theirs)
-	case m.usesKernel(len(dst)):
+	case m.HasKernel():
 		m.RunKernel(dst, theirs, mine)
 	default:
 		m.Combine(theirs, mine)

@@ -27,7 +27,7 @@ func (m *Member) reduceInRings(dst, src []byte, root int) {
 func (m *Member) mergeHandedOff(dst, src []byte) {
 	producer, mineIsLower := 1-m.Rank, m.Rank == 0
 	theirs := m.placeForOperand(dst, src, m.Scratch(len(src)), mineIsLower)
-	if !m.usesKernel(len(src)) {
+	if !m.HasKernel() {
 		if mineIsLower {
 			src = m.stageLower(dst, src)
 		}

@@ -56,10 +56,10 @@ func (x *Exchange) lookUpOp() {
 func (x *Exchange) RunKernel(dst, lower, upper []byte) {
 	kernel := x.latestOp.kernel
 	if len(dst) <= maxCombinedLocked || x.scheduled.call != nil {
-		kernel.Run(dst, lower, upper, &x.lastBlocks)
+		kernel.Run(dst, lower, upper)
 		return
 	}
-	x.WithoutLock(func() { kernel.Run(dst, lower, upper, &x.lastBlocks) })
+	x.WithoutLock(func() { kernel.Run(dst, lower, upper) })
 }
 
 // kernel returns that of the Op on a kind of element, or nil if it has none.

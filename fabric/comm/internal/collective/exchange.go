@@ -12,7 +12,6 @@ import (
 	"github.com/weft-hpc/weft/fabric/comm/internal/core"
 	"github.com/weft-hpc/weft/fabric/comm/internal/datatype"
 	"github.com/weft-hpc/weft/fabric/comm/internal/progress"
-	"github.com/weft-hpc/weft/fabric/comm/internal/vector"
 	"github.com/weft-hpc/weft/internal/bufpool"
 	"github.com/weft-hpc/weft/internal/cacheline"
 	"github.com/weft-hpc/weft/internal/report/waits"
@@ -59,7 +58,6 @@ type Exchange struct {
 	vote       bool
 	blocks     algorithm.BlockSummary
 	offsets    []int
-	lastBlocks [2][vector.BlockSize]byte
 }
 
 func (s *teamState) newExchange(channel uint8) *Exchange {

@@ -19,7 +19,9 @@ type Arithmetic interface {
 
 // Sum adds.
 func Sum[T Arithmetic](acc, in []T) {
-	acc, in = runKernel(OpSum, acc, in)
+	if runKernel(OpSum, acc, in) {
+		return
+	}
 	for i, x := range in[:len(acc)] {
 		acc[i] += x
 	}
@@ -27,7 +29,9 @@ func Sum[T Arithmetic](acc, in []T) {
 
 // Prod multiplies.
 func Prod[T Arithmetic](acc, in []T) {
-	acc, in = runKernel(OpProd, acc, in)
+	if runKernel(OpProd, acc, in) {
+		return
+	}
 	for i, x := range in[:len(acc)] {
 		acc[i] *= x
 	}
@@ -35,7 +39,9 @@ func Prod[T Arithmetic](acc, in []T) {
 
 // Min applies the built-in min.
 func Min[T cmp.Ordered](acc, in []T) {
-	acc, in = runKernel(OpMin, acc, in)
+	if runKernel(OpMin, acc, in) {
+		return
+	}
 	for i, x := range in[:len(acc)] {
 		acc[i] = min(acc[i], x)
 	}
@@ -43,7 +49,9 @@ func Min[T cmp.Ordered](acc, in []T) {
 
 // Max applies the built-in max.
 func Max[T cmp.Ordered](acc, in []T) {
-	acc, in = runKernel(OpMax, acc, in)
+	if runKernel(OpMax, acc, in) {
+		return
+	}
 	for i, x := range in[:len(acc)] {
 		acc[i] = max(acc[i], x)
 	}
@@ -63,7 +71,9 @@ const ones = ^uint64(0)
 // bitwise applies And, Or or Xor, a word at a time. Without a branch, the mask one keeps
 // the bits that just one operand has, and the mask both those that both have.
 func bitwise(op Operation, acc, in []byte, one, both uint64) {
-	acc, in = runKernel(op, acc, in)
+	if runKernel(op, acc, in) {
+		return
+	}
 	i := 0
 	for ; i+8 <= len(acc); i += 8 {
 		a, b := binary.NativeEndian.Uint64(acc[i:]), binary.NativeEndian.Uint64(in[i:])

@@ -30,23 +30,67 @@
 	OPERATION;          \
 	VMOVDQU Y0, at(DI)
 
-// LOOP is the body of a kernel, and takes 128 bytes at a time.
+#define ADVANCE(n) \
+	ADDQ $n, DI; \
+	ADDQ $n, AX; \
+	ADDQ $n, SI
+
+// PART takes n bytes, if the count in CX has that bit. Its loads clear the rest of their registers.
+#define PART(OPERATION, n, LOAD, STORE, skip) \
+	TESTB $n, CX; \
+	JZ    skip;   \
+	LOAD(AX, X0); \
+	LOAD(SI, X1); \
+	OPERATION;    \
+	STORE;        \
+	ADVANCE(n);   \
+skip:
+
+#define LOAD16(from, to) VMOVDQU (from), to
+#define LOAD8(from, to)  VMOVQ (from), to
+#define LOAD4(from, to)  VMOVSS (from), to
+#define LOAD2(from, to)  MOVWLZX (from), DX; VMOVD DX, to
+#define LOAD1(from, to)  MOVBLZX (from), DX; VMOVD DX, to
+
+#define STORE16 VMOVDQU X0, (DI)
+#define STORE8  VMOVQ X0, (DI)
+#define STORE4  VMOVSS X0, (DI)
+#define STORE2  VPEXTRW $0, X0, (DI)
+#define STORE1  VPEXTRB $0, X0, (DI)
+
+// LOOP is the body of a kernel. It takes 128 bytes at a time, then 32, and then the rest by halves.
 #define LOOP(OPERATION) \
 	MOVQ dst+0(FP), DI;    \
 	MOVQ a+8(FP), AX;      \
 	MOVQ b+16(FP), SI;     \
 	MOVQ bytes+24(FP), CX; \
-loop:                      \
+	CMPQ CX, $128;         \
+	JLT  lanes;            \
+blocks:                    \
 	LANE(OPERATION, 0);    \
 	LANE(OPERATION, 32);   \
 	LANE(OPERATION, 64);   \
 	LANE(OPERATION, 96);   \
-	ADDQ $128, DI;         \
-	ADDQ $128, AX;         \
-	ADDQ $128, SI;         \
+	ADVANCE(128);          \
 	SUBQ $128, CX;         \
-	JNZ  loop;             \
-	VZEROUPPER;            \
+	CMPQ CX, $128;         \
+	JGE  blocks;           \
+lanes:                     \
+	CMPQ CX, $32;          \
+	JLT  parts;            \
+	LANE(OPERATION, 0);    \
+	ADVANCE(32);           \
+	SUBQ $32, CX;          \
+	JMP  lanes;            \
+parts:                     \
+	PART(OPERATION, 16, LOAD16, STORE16, under16); \
+	PART(OPERATION, 8, LOAD8, STORE8, under8);     \
+	TESTB $7, CX;                                  \
+	JZ    done;                                    \
+	PART(OPERATION, 4, LOAD4, STORE4, under4);     \
+	PART(OPERATION, 2, LOAD2, STORE2, under2);     \
+	PART(OPERATION, 1, LOAD1, STORE1, done);       \
+	VZEROUPPER;                                    \
 	RET
 
 #define KERNEL(name, OPERATION) \

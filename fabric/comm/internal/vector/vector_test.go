@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"unsafe"
@@ -80,6 +81,51 @@ func TestAgreesWithPlainLoops(t *testing.T) {
 	agrees(t, vector.And, randomByte, func(a, b byte) byte { return a & b })
 	agrees(t, vector.Or, randomByte, func(a, b byte) byte { return a | b })
 	agrees(t, vector.Xor, randomByte, func(a, b byte) byte { return a ^ b })
+}
+
+func kernelsAgree[T vector.Arithmetic](t *testing.T, r *rand.Rand, plain map[vector.Operation]func(acc, in []T)) {
+	t.Helper()
+	for op, f := range plain {
+		kernel := vector.KernelFor(op, reflect.TypeFor[T]().Kind())
+		for n := 0; kernel != nil && n < 300; n++ {
+			dst, a, b := make([]T, n+2), make([]T, n+1), make([]T, n+1)
+			for _, s := range [][]byte{bitsOf(dst), bitsOf(a), bitsOf(b)} {
+				for i := range s {
+					s[i] = byte(r.Uint32())
+				}
+			}
+			want := slices.Clone(dst)
+			for i := range n {
+				want[1+i] = a[i]
+				f(want[1+i:][:1], b[i:])
+			}
+			size := binary.Size(dst[0])
+			kernel.Run(bitsOf(dst)[size:][:n*size], bitsOf(a), bitsOf(b))
+			require.Equal(t, bitsOf(want), bitsOf(dst), "operation %d on %d of %T", op, n, dst[0])
+		}
+	}
+}
+
+func arithmeticKernelsAgree[T float64 | float32 | int64 | int32 | uint32 | int16 | int8](t *testing.T, r *rand.Rand) {
+	kernelsAgree(t, r, map[vector.Operation]func(acc, in []T){
+		vector.OpSum: vector.Sum[T], vector.OpProd: vector.Prod[T], vector.OpMin: vector.Min[T], vector.OpMax: vector.Max[T],
+	})
+}
+
+// The functions on single elements are plain loops. A kernel must also leave the elements beside dst alone.
+func TestKernelsTakeAnyLength(t *testing.T) {
+	if vector.KernelFor(vector.OpSum, reflect.Float64) == nil {
+		t.Skip("this processor has no kernels")
+	}
+	r := rand.New(rand.NewPCG(3, 4))
+	arithmeticKernelsAgree[float64](t, r)
+	arithmeticKernelsAgree[float32](t, r)
+	arithmeticKernelsAgree[int64](t, r)
+	arithmeticKernelsAgree[int32](t, r)
+	arithmeticKernelsAgree[uint32](t, r)
+	arithmeticKernelsAgree[int16](t, r)
+	arithmeticKernelsAgree[int8](t, r)
+	kernelsAgree(t, r, map[vector.Operation]func(acc, in []byte){vector.OpAnd: vector.And, vector.OpOr: vector.Or, vector.OpXor: vector.Xor})
 }
 
 func BenchmarkSum(b *testing.B) {
