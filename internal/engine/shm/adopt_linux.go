@@ -36,9 +36,16 @@ const cookieSize = 16
 // Adopt implements [link.Carrier], for an authenticated Unix connection.
 func (l *Link) Adopt(ctx context.Context, peer int, nc net.Conn, timeout time.Duration) error {
 	c := &conn{link: l, peer: peer, socket: nc.(*net.UnixConn), bit: uint8(l.adopted.Add(1) % doorbellBits)}
+	raw, err := c.socket.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) { c.socketFD = int(fd) })
+	}
+	if err != nil {
+		return err
+	}
 	retry := func(try func() error) error { return shortage.Retry(ctx, timeout, try) }
 	stop := context.AfterFunc(ctx, func() { nc.Close() })
-	err := c.exchangeHellos(retry)
+	err = c.exchangeHellos(retry)
 	// From here on, the end of ctx must not close the socket: the engine still needs the
 	// connection while it closes, and the peer would take a hang-up for a failure.
 	if !stop() && err == nil {

@@ -32,7 +32,7 @@ func (t *recorder) Failed(_ int, cause error) { t.failure = cause }
 func newConn(t *testing.T) (*conn, *recorder) {
 	got := new(recorder)
 	l := &Link{host: got, cfg: Config{CacheHints: true}, control: new(controlPage)}
-	c := &conn{link: l, receiver: got, peerControl: l.control, socket: new(net.UnixConn)}
+	c := &conn{link: l, receiver: got, peerControl: l.control, socket: new(net.UnixConn), socketFD: -1}
 	c.out, c.in = newRings(t)
 	l.polled = []*conn{c}
 	return c, got

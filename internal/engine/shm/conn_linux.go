@@ -23,6 +23,7 @@ type conn struct {
 	link     *Link
 	peer     int
 	socket   *net.UnixConn
+	socketFD int       // valid until Close, which alone closes the socket of a conn that is in use
 	segments []segment // every mapping that the fields above point into
 	bit      uint8     // the peer's bit in our doorbell
 	peerBit  uint8     // our bit in the peer's

@@ -4,6 +4,9 @@ package shm
 // the socket if the peer sleeps.
 
 import (
+	"errors"
+	"net"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/internal/engine/link"
@@ -60,9 +63,21 @@ func (c *conn) wakePeer() {
 	if arm == 0 || !c.out.shared.watched.Load() {
 		return
 	}
-	if _, err := c.socket.Write(wakeByte); err == nil { // watch reports a peer that is gone
+	if c.writeWakeByte() == nil { // watch reports a peer that is gone
 		c.peerControl.asleep.CompareAndSwap(arm, 0)
 	}
+}
+
+// writeWakeByte never blocks. A socket that is full needs no more, since the peer has yet to read
+// it, and wakes its rank after that.
+func (c *conn) writeWakeByte() error {
+	if c.closed {
+		return net.ErrClosed
+	}
+	if err := unix.Send(c.socketFD, wakeByte, unix.MSG_NOSIGNAL); !errors.Is(err, unix.EAGAIN) {
+		return err
+	}
+	return nil
 }
 
 // watch runs on a goroutine of its own. It turns bytes on the socket into wake-ups, until
@@ -76,12 +91,13 @@ func (c *conn) watch() {
 	unread := 0
 	_ = raw.Read(func(fd uintptr) (done bool) { // an error means that this side has closed the socket
 		now, err := unix.IoctlGetInt(int(fd), unix.SIOCINQ)
-		if now > unread {
-			c.link.host.Wake()
-		}
+		arrived := now > unread
 		unread = now
 		if unread >= wakeBytesPerRead {
 			unread, err = 0, discard(int(fd), unread)
+		}
+		if arrived {
+			c.link.host.Wake()
 		}
 		return err != nil || hasHungUp(int(fd))
 	})

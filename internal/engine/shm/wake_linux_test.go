@@ -124,7 +124,6 @@ func TestUnreadWakeBytesHideNothing(t *testing.T) {
 		c := sleeper.dial(t)
 		sleeper.step()
 		require.NoError(t, c.socket.SetWriteBuffer(1)) // which Linux raises to its minimum
-		require.NoError(t, c.socket.SetWriteDeadline(time.Now().Add(time.Minute)))
 		for range wakes {
 			require.True(t, sleeper.Arm())
 			require.Equal(t, link.Sent, c.Send(link.Header{}, nil, false))
@@ -134,5 +133,29 @@ func TestUnreadWakeBytesHideNothing(t *testing.T) {
 		c.Close()
 		sleeper.step()
 		require.ErrorIs(t, sleeper.failure, errHungUp)
+	}
+}
+
+func TestWakingARankThatLagsNeverBlocks(t *testing.T) {
+	sleeper := newSteppedRank(t)
+	c := sleeper.dial(t)
+	sleeper.step()
+	require.NoError(t, c.socket.SetWriteBuffer(1))
+	for len(sleeper.woken) < cap(sleeper.woken) { // so that its watcher is held up in the next Wake
+		sleeper.Wake()
+	}
+	defer func() {
+		for len(sleeper.woken) > 0 {
+			<-sleeper.woken
+		}
+	}()
+	for range 100 {
+		require.True(t, sleeper.Arm())
+		require.Equal(t, link.Sent, c.Send(link.Header{}, nil, false))
+		require.False(t, sleeper.sleepsOn())
+		require.True(t, sleeper.Poll())
+	}
+	for range cap(sleeper.woken) + 1 {
+		sleeper.awaitWake(t)
 	}
 }
