@@ -29,13 +29,15 @@ func (v *View) moveWholeRuns(packed []byte, first int, d direction) {
 func moveRunsByWords[W word](v *View, packed []byte, first int, d direction) {
 	var w W
 	buf, runs, elem := v.Bytes, v.layout.runs, v.elem
-	mostlySingles := elem == len(w) && v.layout.elements <= len(runs)+len(runs)/16
+	mostlySingles := v.layout.elements <= len(runs)+len(runs)/16
 	mostlyShort := v.layout.elements*elem/len(w) < len(runs)*maxShortRun
 	for i, at := first, 0; at < len(packed); i++ {
 		var count, size int
 		switch {
-		case mostlySingles:
+		case mostlySingles && elem == len(w):
 			count, size = moveSingles[W](packed[at:], buf, runs[i:], d)
+		case mostlySingles && elem <= 2*len(w):
+			count, size = moveWideSingles[W](packed[at:], buf, runs[i:], elem, d)
 		case mostlyShort:
 			count, size = moveShortRuns[W](packed[at:], buf, runs[i:], elem, d)
 		}
@@ -65,6 +67,31 @@ func moveSingles[W word](packedBytes, bufBytes []byte, runs []run, d direction) 
 		}
 	}
 	return len(runs), len(runs) * len(w)
+}
+
+// moveWideSingles is for runs of one element, which its first and last words cover. The unsafe accesses
+// are sound because packed has room for all the runs, and both ends of each are checked in buf.
+//
+//go:noinline
+func moveWideSingles[W word](packed, buf []byte, runs []run, elem int, d direction) (count, size int) {
+	var w W
+	runs = runs[:min(len(runs), len(packed)/elem)]
+	last, starts := elem-len(w), buf[:len(buf)-elem+1]
+	for i := range runs {
+		if runs[i].length != 1 {
+			return i, size
+		}
+		p, b := unsafe.Add(unsafe.Pointer(unsafe.SliceData(packed)), size), unsafe.Pointer(&starts[runs[i].offset*elem])
+		if d == packing {
+			*(*W)(p) = *(*W)(b)
+			*(*W)(unsafe.Add(p, last)) = *(*W)(unsafe.Add(b, last))
+		} else {
+			*(*W)(b) = *(*W)(p)
+			*(*W)(unsafe.Add(b, last)) = *(*W)(unsafe.Add(p, last))
+		}
+		size += elem
+	}
+	return len(runs), size
 }
 
 // wordsOf returns the whole words of b.

@@ -35,7 +35,8 @@ func drawLayout(random *rand.Rand) *Layout {
 	switch random.IntN(3) {
 	case 0:
 		block := 1 + random.IntN(1<<random.IntN(8))
-		return Strided(1+random.IntN(9), block, block+random.IntN(4))
+		gaps := []int{0, 1, 2, 3, 70, 256 - block} // the last two give strides at which no loop is unrolled
+		return Strided(1+random.IntN(9), block, block+gaps[random.IntN(len(gaps))])
 	case 1:
 		var offsets, lengths []int
 		longest, rarity := 1+random.IntN(16), 1+random.IntN(32) // of the runs that are longer than one element
