@@ -25,7 +25,7 @@ type Envelope struct {
 }
 
 // Flags modify a send.
-type Flags uint8
+type Flags uint8 // the top bit is reserved
 
 const (
 	// Sync makes a send complete only after a receive has matched it.

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/drive"
 	"github.com/weft-hpc/weft/internal/engine/link"
@@ -191,6 +193,16 @@ func (e *Engine) complete(op *fabric.Op, err error) {
 		op.Err = err
 	}
 	e.done = append(e.done, op)
+}
+
+// reportLastEarly moves the last Op that has completed, an unhurried send, ahead of all but other such sends.
+// It may have ended long before whatever has led to this poll, such as a revocation of its team.
+func (e *Engine) reportLastEarly() {
+	last := len(e.done) - 1
+	op := e.done[last]
+	at := slices.IndexFunc(e.done, func(other *fabric.Op) bool { return other == op || other.Flags&link.Unhurried == 0 })
+	copy(e.done[at+1:], e.done[at:last])
+	e.done[at] = op
 }
 
 // completedInline reports whether the call that started op has also completed

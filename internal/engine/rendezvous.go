@@ -245,10 +245,15 @@ func (ep *endpoint) sendUnhurriedFIN(id uint64) bool {
 
 func (ep *endpoint) onFIN(id uint64) error {
 	s, err := ep.answered(id)
-	if err == nil {
-		ep.completeIfDone(s)
+	if err != nil {
+		return err
 	}
-	return err
+	early := s.done() && s.op.Flags&link.Unhurried != 0
+	ep.completeIfDone(s)
+	if early {
+		ep.engine.reportLastEarly()
+	}
+	return nil
 }
 
 // answered returns the send that a CTS or a FIN is for, which then awaits no other.

@@ -18,7 +18,7 @@ type Link interface {
 
 	// Arm arranges for [Host.Wake] to be called when Poll next has work, or
 	// when a Conn whose last Send was Busy has room. It reports false if
-	// that may be so already.
+	// that may be so already. An [Assistant] has two exceptions.
 	Arm() (armed bool)
 
 	// Close closes every Conn and ends the link's goroutines.

@@ -33,6 +33,7 @@ type conn struct {
 	blocked   bool // it is in link.blocked
 	readAhead byte // keeps the compiler from dropping receive's reads ahead
 	closed    bool
+	unhurried uint8 // counts calls of SendUnhurried
 
 	fence cacheline.Fence
 	batch

@@ -44,7 +44,7 @@ type controlPage struct {
 	asleep atomic.Uint64
 }
 
-// whileComputing says that no goroutine of the rank waits. It is then woken only if a peer needs it.
+// whileComputing says that no goroutine of the rank waits. Neither an unhurried frame nor the start of a get then wakes it.
 const whileComputing = 1 << 63
 
 // A ringState is the page in front of a ring's records.

@@ -29,10 +29,14 @@ func (c *conn) ringDoorbell() {
 	}
 }
 
-// SendUnhurried implements [link.UnhurriedSender]. Such frames take up to half of the ring. If they
-// filled it, the next frame would wait for room, with a peer that nothing has woken.
+// Of every unhurriedPeriod unhurried frames, one wakes the peer after all. So they never fill the ring, and
+// the peer's first poll reads them all.
+const unhurriedPeriod = recordsPerPoll / 2
+
+// SendUnhurried implements [link.UnhurriedSender].
 func (c *conn) SendUnhurried(h link.Header) link.Result {
-	if c.first.record != nil || !c.out.hasRoom(int(c.out.mask)/2*lineSize) {
+	c.unhurried++
+	if c.unhurried%unhurriedPeriod == 0 || c.first.record != nil || !c.out.hasRoom(0) {
 		return c.Send(h, nil, false)
 	}
 	c.out.draftShort(h, nil).publish()
@@ -88,13 +92,13 @@ func (c *conn) watch() {
 	if err != nil {
 		return
 	}
-	unread := 0
+	var unread uint32
 	_ = raw.Read(func(fd uintptr) (done bool) { // an error means that this side has closed the socket
-		now, err := unix.IoctlGetInt(int(fd), unix.SIOCINQ)
+		now, err := unix.IoctlGetUint32(int(fd), unix.SIOCINQ)
 		arrived := now > unread
 		unread = now
 		if unread >= wakeBytesPerRead {
-			unread, err = 0, discard(int(fd), unread)
+			unread, err = 0, discard(int(fd), int(unread))
 		}
 		if arrived {
 			c.link.host.Wake()

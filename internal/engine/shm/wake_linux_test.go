@@ -105,17 +105,19 @@ func TestAnUnhurriedFrameWakesOnlyARankThatWaits(t *testing.T) {
 	}
 }
 
-func TestUnhurriedFramesWakeARankBeforeTheyFillItsRing(t *testing.T) {
+func TestUnhurriedFramesWakeARankBeforeOnePollCannotReadThem(t *testing.T) {
 	sleeper := newSteppedRank(t)
 	c := sleeper.dial(t)
 	sleeper.step()
 	sleeper.SetAssisting(false)
 	require.True(t, sleeper.Arm())
-	for sleeper.sleepsOn() {
-		require.True(t, c.out.hasRoom(frameSize))
+	for sent := 0; sleeper.sleepsOn(); sent++ {
+		require.Less(t, sent, recordsPerPoll)
 		require.Equal(t, link.Sent, c.SendUnhurried(link.Header{}))
 	}
 	sleeper.awaitWake(t)
+	require.True(t, sleeper.Poll())
+	require.False(t, sleeper.Poll())
 }
 
 func TestUnreadWakeBytesHideNothing(t *testing.T) {

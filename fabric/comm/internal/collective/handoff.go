@@ -40,7 +40,8 @@ func (x *Exchange) StartProducing(consumer int, data []byte) {
 	}
 }
 
-// maxYieldsToRoot bounds how long a member goes without a poll, which the root may depend on.
+// maxYieldsToRoot, with the one yield of takeDelivered, bounds how long a member goes without a poll.
+// The root may depend on that poll.
 const maxYieldsToRoot = 3
 
 // mayYieldToRoot reports whether a collective would begin by waiting for the root's slot, and the caller is

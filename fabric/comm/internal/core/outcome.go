@@ -2,8 +2,8 @@ package core
 
 // Where a request keeps its result. A stream of requests sets how often the collector
 // runs, which is a good part of a small message's cost, so a request is only two words.
-// The status of a message of under 8 MiB that succeeded fits the second word, and its
-// operation is then recycled. For any other result, the request keeps the operation.
+// The status of a message of under 8 MiB that succeeded usually fits the second word, and
+// its operation is then recycled. For any other result, the request keeps the operation.
 
 import (
 	"math"
@@ -17,7 +17,7 @@ import (
 // The widths are in bits. The tag is signed, and so is the source of a short message.
 //
 //	source:23 tag:25 0:1 bytes:15    a short message
-//	bytes:23  tag:25 1:1 source:15   a long one, from any but the highest ranks
+//	bytes:23  tag:25 1:1 source:15   a long one, from a rank below 32,767
 //	generation:48    inOperation:16
 //
 // An operation's generation changes when it is recycled. By then its request has the
