@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/weft-hpc/weft/fabric/comm/internal/algorithm"
+	"github.com/weft-hpc/weft/fabric/comm/internal/placement"
 )
 
 func TestAllgather(t *testing.T) {
@@ -22,5 +23,19 @@ func TestAllgather(t *testing.T) {
 				return dst, all
 			})
 		}
+	})
+}
+
+// Src lies across two blocks, and takes several rounds. The first of those overwrite what the last are to share.
+func TestAllgatherInASegmentFromWithinItsDestination(t *testing.T) {
+	const size, block = 3, 300 << 10
+	blocks, all := algorithm.EqualBlocks(block), input(0, size*block)
+	tm := team{size: size, limit: ampleScratch, elem: 8, hosts: placement.OneHost(size), shares: everyHost}
+	tm.run(t, "allgather", func(m *algorithm.Member) (_, _ []byte) {
+		dst := junk(len(all))
+		src := dst[block/2:][:block]
+		copy(src, blocks.Of(all, m.Rank))
+		m.Allgather(dst, src, blocks)
+		return dst, all
 	})
 }

@@ -245,7 +245,7 @@ func (m *Member) AllgatherInto(dst func(rank int) []byte, src []byte, blocks Blo
 	case m.SpansHosts():
 		m.allgatherRoundHosts(m.Size, func(host, index int) []byte { return dst(m.hosts.Member(host, index)) })
 	case m.segmentPaysInExchange(blocks.start(m.Size)):
-		m.share(blockList{count: m.Size, block: dst})
+		m.allgatherShared(dst, src)
 	case m.blocksAreShort(&blocks):
 		m.allgatherPacked(dst, blocks)
 	default:

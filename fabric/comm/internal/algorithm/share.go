@@ -54,6 +54,23 @@ func (m *Member) share(blocks blockList) bool {
 	return true
 }
 
+// allgatherShared follows the copy of src to this member's own block. It shares src itself unless that lies in
+// some block, since the copy may have been written past the cache.
+func (m *Member) allgatherShared(dst func(rank int) []byte, src []byte) {
+	own := src
+	for rank := range m.Size {
+		if overlaps(src, dst(rank)) {
+			own = dst(m.Rank)
+		}
+	}
+	m.share(blockList{count: m.Size, block: func(rank int) []byte {
+		if rank == m.Rank {
+			return own
+		}
+		return dst(rank)
+	}})
+}
+
 // scatterShared has the root write a piece of each member's block to that member's data buffer.
 func (m *Member) scatterShared(dst, src []byte, root int) {
 	s := m.Segment
