@@ -45,7 +45,8 @@ type ringHeader struct {
 	consumed atomic.Uint64 // the last hand-off that it has finished as a consumer
 	_        [2*lineSize - 8]byte
 	diverted atomic.Uint64 // the last one that it has diverted
-	_        [2*lineSize - 8]byte
+	resumed  atomic.Uint64 // 1 if it has got a crowded core back, and has not begun to wait again
+	_        [2*lineSize - 16]byte
 	lengths  [ringSlots]atomic.Uint64 // of the data in its slots, for the text of a mismatch
 }
 

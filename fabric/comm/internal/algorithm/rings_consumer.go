@@ -22,10 +22,31 @@ const (
 	Mismatched
 )
 
-// HasReached reports whether a producer has come to the next hand-off, which is the first of the
-// collective with this number.
-func (r *Rings) HasReached(rank int, seq uint64) bool {
-	return roundOf(r.slot(rank).flag.Load()) >= roundOf(collectiveWord(seq, 0)) || r.headers[rank].diverted.Load() >= r.handOff
+// resumedLooks outlasts the time that a member takes to catch up, once it has a core.
+const resumedLooks = cacheline.SpinLooks / 2
+
+// ReachesSoon reports whether a producer has come to the next hand-off, which is the first of the collective with
+// this number. It waits a moment for one that has resumed, since a yield would last until every other rank had had a turn.
+func (r *Rings) ReachesSoon(rank int, seq uint64) bool {
+	header, slot, round := &r.headers[rank], r.slot(rank), roundOf(collectiveWord(seq, 0))
+	for looks := 0; roundOf(slot.flag.Load()) < round && header.diverted.Load() < r.handOff; looks++ {
+		if looks == resumedLooks || header.resumed.Load() == 0 {
+			return false
+		}
+		cacheline.Pause()
+	}
+	return true
+}
+
+// SetResumed tells the others whether this member has just got its core back. It is only a hint.
+func (r *Rings) SetResumed(resumed bool) {
+	var word uint64
+	if resumed {
+		word = 1
+	}
+	if own := &r.headers[r.rank].resumed; own.Load() != word { // a store takes the line from those who read it
+		cacheline.StoreFlag(own, word)
+	}
 }
 
 // BeginConsuming begins a consumer's hand-off, of n bytes from each producer.

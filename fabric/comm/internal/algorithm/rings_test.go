@@ -105,7 +105,8 @@ func TestAProducerDivertsWhatItsRingHasNoRoomFor(t *testing.T) {
 					inSlot = append(inSlot, hasRoom)
 					continue
 				}
-				require.Equal(t, consumed < len(inSlot), consumer.HasReached(0, uint64(consumed)))
+				producer.SetResumed(consumed%2 == 0)
+				require.Equal(t, consumed < len(inSlot), consumer.ReachesSoon(0, uint64(consumed)))
 				consumer.BeginConsuming(0, uint64(consumed), tag, 8)
 				_, delivery := consumer.Next()
 				require.Equal(t, delivery == algorithm.InSlot, consumer.Spin(0))

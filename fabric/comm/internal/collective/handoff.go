@@ -56,12 +56,13 @@ func (x *Exchange) mayYieldToRoot(p *Plan) bool {
 	default:
 		return false
 	}
-	return p.Root != m.Rank && m.FitsRingSlot(handedOff) && !m.Rings.HasReached(p.Root, x.seq) && x.state.worker.MayYieldAlone()
+	return p.Root != m.Rank && m.FitsRingSlot(handedOff) && !m.Rings.ReachesSoon(p.Root, x.seq) && x.state.worker.MayYieldAlone()
 }
 
 // Consume implements [algorithm.Exchange].
 func (x *Exchange) Consume(producer int, buf []byte) bool {
 	for !x.takeDelivered(producer, buf, true) {
+		x.Member.Rings.SetResumed(false)
 		if x.err != nil || !x.awaitInSegment(awaitsProducer, x.producerIsSettled) {
 			return false
 		}

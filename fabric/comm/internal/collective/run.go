@@ -55,7 +55,9 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	x.tag = s.tagOf(p, s.called)
 	s.called++
 	for yields := 0; s.worker.SharesCore() && yields < maxYieldsToRoot && x.mayYieldToRoot(p); yields++ {
+		x.Member.Rings.SetResumed(false)
 		host.Yield()
+		x.Member.Rings.SetResumed(true)
 	}
 	if p.Op == nil {
 		x.runAlgorithm(p)
