@@ -175,6 +175,10 @@ func (m *Mesh) warnIfUnbound(target network.Target) {
 // answer gives a dialer its verdict, and adopts or closes the connection.
 func (m *Mesh) answer(r *oob.Request, carrier link.Carrier) {
 	verdict, chosen := m.judge(r)
+	if !chosen && m.ctx.Err() != nil { // it may be Close that has failed the dialer, which is to find this rank gone
+		r.Conn.Close()
+		return
+	}
 	err := cmp.Or(r.Shortage, r.Reply(verdict))
 	if chosen && err == nil {
 		m.adopt(carrier, r.Peer, r.Conn)

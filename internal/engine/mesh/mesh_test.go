@@ -189,6 +189,24 @@ func TestAPeerThatHasBeenGivenUpIsTold(t *testing.T) {
 	assert.ErrorContains(t, b.next(t).err, "has given up on this rank")
 }
 
+// Close ends the rank's own dials, which fails their peers, before it stops listening. Such a peer must find
+// the rank gone. If it were told that it had been given up, it would take the rank for alive and out of reach.
+func TestARankThatIsClosingGivesNobodyUp(t *testing.T) {
+	closing, peer := newNode(t, 0, secret), newNode(t, 1, secret)
+	closing.mesh.Connect(1, func(ctx context.Context, _ int) (Route, error) {
+		<-ctx.Done()
+		return Route{}, ctx.Err()
+	})
+	closing.mesh.cancel() // which is how Close begins
+	require.ErrorIs(t, closing.next(t).err, context.Canceled)
+
+	c, err := net.Dial("tcp", closing.address)
+	require.NoError(t, err)
+	defer c.Close()
+	_, err = peer.mesh.server.Handshake(t.Context(), c, 0)
+	require.ErrorIs(t, err, io.EOF)
+}
+
 func TestUnauthenticatedConnectionsDoNotDisturb(t *testing.T) {
 	a, b := newNode(t, 0, secret), newNode(t, 1, secret)
 	plausible := greeting(protocol.Version, 0, 1)
