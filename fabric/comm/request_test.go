@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/fabric/comm"
+	"github.com/weft-hpc/weft/internal/fastpath"
 )
 
 func TestCount(t *testing.T) {
@@ -158,6 +159,10 @@ func TestAllocations(t *testing.T) {
 		peer := 1 - world.Rank()
 		var failure error
 		check := func(_ comm.Status, err error) { failure = cmp.Or(failure, err) }
+		perRequest := 0.0
+		if !fastpath.On { // it then keeps its operation, and that any view
+			perRequest = 1
+		}
 		for _, length := range []int{1, 4 << 10, 64 << 10} {
 			out, in := make([]float64, 2*length), make([]float64, 2*length)
 			column := comm.Strided(length, 1, 2)
@@ -175,24 +180,25 @@ func TestAllocations(t *testing.T) {
 			send, recv := comm.SendInit(world, out, peer, 0, column), comm.RecvInit(world, in, peer, 0, column)
 			for _, c := range []struct {
 				name string
+				most float64
 				f    func()
 			}{
-				{"Send and Recv", pingPong()},
-				{"Sync", pingPong(comm.Sync)},
-				{"Sendrecv", func() { check(comm.Sendrecv(ctx, world, out, peer, 0, in, peer, 0)) }},
-				{"persistent", func() {
+				{"Send and Recv", 0, pingPong()},
+				{"Sync", 0, pingPong(comm.Sync)},
+				{"Sendrecv", 0, func() { check(comm.Sendrecv(ctx, world, out, peer, 0, in, peer, 0)) }},
+				{"persistent", 0, func() {
 					check(comm.Status{}, comm.StartAll(recv, send))
 					check(comm.Status{}, comm.FinishAll(ctx, recv, send))
 				}},
-				{"two requests", func() {
+				{"two requests", 2 * perRequest, func() {
 					check(comm.Status{}, comm.WaitAll(ctx, comm.Irecv(world, in, peer, 0), comm.Isend(world, out, peer, 0)))
 				}},
-				{"two requests with a layout", func() {
+				{"two requests with a layout", 4 * perRequest, func() {
 					check(comm.Status{}, comm.WaitAll(ctx, comm.Irecv(world, in, peer, 0, column), comm.Isend(world, out, peer, 0, column)))
 				}},
 			} {
 				// The average is rounded down, which forgives filling the pools, and a slab of requests now and then.
-				assert.Zero(t, testing.AllocsPerRun(100, c.f), "%s, %d elements", c.name, length)
+				assert.LessOrEqual(t, testing.AllocsPerRun(100, c.f), c.most, "%s, %d elements", c.name, length)
 				require.NoError(t, failure)
 			}
 		}
