@@ -40,7 +40,7 @@ const (
 )
 
 // A ringHeader is what a member publishes besides its slots. Its parts change at different times,
-// and so have their own pairs of cache lines.
+// and so have their own pairs of cache lines. But resumed is beside diverted, since a consumer reads both at once.
 type ringHeader struct {
 	consumed atomic.Uint64 // the last hand-off that it has finished as a consumer
 	_        [2*lineSize - 8]byte
