@@ -141,7 +141,7 @@ func (l *Link) advanceGets() (worked bool) {
 		return worked
 	}
 	for _, c := range l.assisting {
-		if !c.closed && c.process != 0 && c.writeChunk() {
+		if !c.closed && c.writeChunk() {
 			worked = true
 		}
 	}
@@ -234,18 +234,22 @@ func (c *conn) awaitsSender() bool {
 	return s.empty() && int(shared.written.Load()) < chunkCount(len(c.gets.Front().dst))-s.end()
 }
 
-// writeChunk is the sender's step. It leaves the first chunks to the receiver, which
-// is about to take them. It leaves them all if the kernel's copy would stall, which only a reader can avoid.
+// mayWriteChunk reports whether the sender should take the last chunk of a span. It leaves the first chunks to the
+// receiver, which is about to take them. It leaves them all if the kernel's copy would stall, which only a reader can avoid.
+func (c *conn) mayWriteChunk(s span) bool {
+	shared := &c.out.shared.get
+	return c.process != 0 && !s.empty() && s.end() > unsharedChunks(len(c.link.assisting) > 1) &&
+		cacheline.StallingSkew(shared.dst.Load(), shared.src.Load()) == 0
+}
+
+// writeChunk is the sender's step.
 func (c *conn) writeChunk() (worked bool) {
 	shared := &c.out.shared.get
 	s := shared.span()
-	if s.empty() || s.end() <= unsharedChunks(len(c.link.assisting) > 1) {
+	if !c.mayWriteChunk(s) {
 		return false
 	}
 	src, dst, size := shared.src.Load(), shared.dst.Load(), shared.size.Load()
-	if cacheline.StallingSkew(dst, src) != 0 {
-		return false
-	}
 	if !shared.narrow(s, s-1) {
 		return true
 	}

@@ -74,3 +74,25 @@ func TestASenderWritesChunksOnlyWhileItMayAssist(t *testing.T) {
 	require.True(t, c.link.advanceGets())
 	require.True(t, bytes.Equal(src[size/2:], dst[size/2:]))
 }
+
+func TestAWaitingSenderDoesNotSleepWhileItCanAssist(t *testing.T) {
+	const chunks = 4
+	both := make([]byte, 2*chunks*maxChunk)
+	src, dst := both[:len(both)/2], both[len(both)/2:]
+	c, _ := newConn(t)
+	c.out.shared = c.in.shared // so that it is its own sender
+	c.process, c.link.cfg.CrossCopy = ownProcess(t), true
+	key, _ := c.Expose(src)
+	require.True(t, c.link.Arm(), "the receiver has not begun")
+	c.startGet(get{dst: dst, src: key[0]})
+
+	c.link.SetAssisting(false)
+	require.True(t, c.link.Arm(), "the program computes")
+
+	c.link.SetAssisting(true)
+	for range chunks - 1 {
+		require.False(t, c.link.Arm())
+		require.True(t, c.link.advanceGets())
+	}
+	require.True(t, c.link.Arm(), "the first chunk is the receiver's")
+}

@@ -161,6 +161,9 @@ func (l *Link) Arm() bool {
 	for _, c := range l.getting {
 		idle = idle && c.awaitsSender()
 	}
+	for _, c := range l.assisting {
+		idle = idle && (l.computing || !c.mayWriteChunk(c.out.shared.get.span()))
+	}
 	for _, c := range l.blocked {
 		c.blocked = false
 		c.out.shared.wantsRoom.Store(true)
