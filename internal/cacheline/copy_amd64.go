@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// minVectorCopy is the length from which Go's copy is a loop. Below minStringCopy, that moves only 16 bytes at a time.
+	minVectorCopy = 257
 	// minStringCopy is the length from which REP MOVSB makes up for its time to start.
 	minStringCopy = 2 << 10
 
@@ -28,7 +30,7 @@ func CopyOverwrites() bool { return stringCopyIsFast }
 // That nearly halves the time if another core has read them. Go's own copy does so only on Intel's processors.
 // The instruction's stores may land in any order, but before any later store, such as a flag's.
 func Copy(dst, src []byte) int {
-	if min(len(dst), len(src)) < minStringCopy {
+	if min(len(dst), len(src)) < minVectorCopy {
 		return copy(dst, src)
 	}
 	return copyLong(dst, src)
@@ -41,7 +43,9 @@ func copyLong(dst, src []byte) int {
 	ahead := uintptr(unsafe.Pointer(to)) - uintptr(unsafe.Pointer(from))
 	overlap := ahead < uintptr(n) || -ahead < uintptr(n)
 	switch {
-	case overlap || n > maxCachedCopy:
+	case n < minStringCopy && cpu.X86.HasAVX2 && !overlap:
+		copyVectors(to, from, n)
+	case n < minStringCopy || n > maxCachedCopy || overlap:
 		copy(dst, src)
 	case stringCopyIsFast:
 		copyString(to, from, n)
@@ -55,3 +59,8 @@ func copyLong(dst, src []byte) int {
 
 //go:noescape
 func copyString(dst, src *byte, n int)
+
+// copyVectors copies at least 128 bytes between buffers that do not overlap.
+//
+//go:noescape
+func copyVectors(dst, src *byte, n int)

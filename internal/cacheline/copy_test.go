@@ -11,7 +11,7 @@ import (
 func TestCopyAgreesWithTheBuiltIn(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)
-	for length, cases := range map[int]int{0: 10, 100: 100, 2 << 10: 1000, 16 << 10: 1000, 1<<20 + 5: 20, 5 << 20: 3} {
+	for length, cases := range map[int]int{0: 10, 100: 100, 257: 1000, 1000: 1000, 2 << 10: 1000, 16 << 10: 1000, 1<<20 + 5: 20, 5 << 20: 3} {
 		got := make([]byte, 3*length+16<<10)
 		_, _ = source.Read(got) // it cannot fail
 		want := bytes.Clone(got)

@@ -14,7 +14,7 @@ const (
 	trialPeriod = 8
 	// settledPeriod takes the place of trialPeriod while the trials agree, since one of the
 	// two is a slow write.
-	settledPeriod = 128
+	settledPeriod = 512
 )
 
 // Stream is the built-in copy, for buffers that do not overlap, and for data that will have left the
@@ -44,24 +44,31 @@ type Writer struct {
 func (w *Writer) Copy(dst, src []byte) int {
 	n := min(len(dst), len(src))
 	if !mayStream(n) {
-		return copy(dst, src)
+		return Copy(dst, src)
 	}
 	streamed, trial := w.plan()
 	w.count++
-	var start time.Duration
-	if trial {
-		start = Clock()
-	}
-	if streamed {
+	switch {
+	case trial:
+		w.try(dst, src[:n], streamed)
+	case streamed:
 		stream(dst, src[:n])
+	default:
+		return Copy(dst, src)
+	}
+	return n
+}
+
+// try is a write that is timed.
+func (w *Writer) try(dst, src []byte, streamed bool) {
+	start := Clock()
+	if streamed {
+		stream(dst, src)
 	} else {
 		Copy(dst, src)
 	}
-	if trial {
-		w.fence.StoreLoad()
-		w.record(streamed, n, Clock()-start)
-	}
-	return n
+	w.fence.StoreLoad()
+	w.record(streamed, len(src), Clock()-start)
 }
 
 // Overwrites reports whether a write of n bytes now replaces lines without fetching them. To
