@@ -73,11 +73,13 @@ func (p *plan) checkBlockPerRank(t *Team, whole string, lenWhole int, block stri
 	}
 }
 
+var errOverlap = errs.Invalidf("dst and src overlap in part")
+
 // checkDisjointOrAt checks that dst does not overlap src, unless it begins at src's start
 // or this many bytes into it.
 func (p *plan) checkDisjointOrAt(allowed int) {
 	if offset, overlap := datatype.Overlap(p.Dst, p.Src); overlap && offset != 0 && offset != allowed {
-		p.refuse(errs.Invalidf("dst and src overlap in part"))
+		p.refuse(errOverlap)
 	}
 }
 

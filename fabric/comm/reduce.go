@@ -59,36 +59,44 @@ func Exscan[T any](ctx context.Context, t *Team, dst, src []T, op Op[T]) error {
 	return planElementwise(new(plan), collective.Exscan, dst, src, op).run(ctx, t, nil)
 }
 
-// These fill in a blank plan, and return it.
+var errNilOp = errs.Invalidf("the Op is nil")
 
-func planReduction[T any](p *plan, k collective.Kind, dst, src []T, op Op[T]) *plan {
-	fillPlan(p, k, dst, src)
+// setOp makes a plan that of a reduction of its Src.
+func setOp[T any](p *plan, op Op[T]) {
 	p.Length, p.Op = len(p.Src), collective.Op[T](op)
 	if op == nil {
-		p.refuse(errs.Invalidf("the Op is nil"))
+		p.refuse(errNilOp)
 	}
-	return p
 }
 
+// These fill in a blank plan, and return it.
+
 func planElementwise[T any](p *plan, k collective.Kind, dst, src []T, op Op[T]) *plan {
-	planReduction(p, k, dst, src, op)
+	fillPlan(p, k, dst, src)
+	setOp(p, op)
 	p.checkEqual("dst", len(dst), "src", len(src))
 	p.checkDisjointOrAt(0)
 	return p
 }
 
 func planReduce[T any](p *plan, t *Team, dst, src []T, op Op[T], root int) *plan {
-	if t.Rank() == root {
-		planElementwise(p, collective.Reduce, dst, src, op)
-	} else {
-		planReduction(p, collective.Reduce, nil, src, op)
+	isRoot := t.Rank() == root
+	if !isRoot {
+		dst = nil
+	}
+	fillPlan(p, collective.Reduce, dst, src)
+	setOp(p, op)
+	if isRoot {
+		p.checkEqual("dst", len(dst), "src", len(src))
+		p.checkDisjointOrAt(0)
 	}
 	p.setRoot(t, root)
 	return p
 }
 
 func planReduceScatter[T any](p *plan, t *Team, dst, src []T, op Op[T]) *plan {
-	planReduction(p, collective.ReduceScatter, dst, src, op)
+	fillPlan(p, collective.ReduceScatter, dst, src)
+	setOp(p, op)
 	p.checkBlockPerRank(t, "src", len(src), "dst", len(dst))
 	p.checkDisjointOrAt(t.Rank() * len(p.Dst))
 	return p

@@ -26,7 +26,7 @@ import (
 
 // The version of protocol covers each link's framing, and everything that the layers
 // above put in frames or in shared memory.
-var protocol = oob.Protocol{Name: "wire", Magic: [4]byte([]byte("WEFT")), Version: 6}
+var protocol = oob.Protocol{Name: "wire", Magic: [4]byte([]byte("WEFT")), Version: 7}
 
 const (
 	accepted oob.Verdict = iota + 1 // this is the pair's connection

@@ -154,7 +154,7 @@ func greeting(version, from, to uint32) []byte {
 
 func TestListenersThatAreNotThePeer(t *testing.T) {
 	for want, reply := range map[string][]byte{
-		"wire version 7":   greeting(protocol.Version+1, 1, 0),
+		"wire version 8":   greeting(protocol.Version+1, 1, 0),
 		"Weft's protocol":  bytes.Repeat([]byte("HTTP/1.1"), 8),
 		"different secret": append(greeting(protocol.Version, 1, 0), bytes.Repeat([]byte{byte(accepted)}, 33)...),
 	} {

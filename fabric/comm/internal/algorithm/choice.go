@@ -79,8 +79,10 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.bcastPipelined(buf, root)
 	case m.SpansHosts():
 		m.bcastByHost(buf, root)
+	case m.fitsRing(n) && m.Rank == root:
+		m.Produce(Everyone, buf)
 	case m.fitsRing(n):
-		m.bcastInRings(buf, root)
+		m.Consume(root, buf)
 	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > bcastPiece:
 		m.share(oneBlock(buf, root))
 	case m.pipelinesMessages() && shortPairPiece < n && n <= maxBcastStreamed:
@@ -103,7 +105,7 @@ func (m *Member) Reduce(dst, src []byte, root int) {
 		m.reduceRoundHosts(dst, src, root)
 	case m.SpansHosts():
 		m.reduceAlongTree(dst, src, root)
-	case m.fitsRing(n) && n*m.Size <= maxSlotsRead:
+	case m.HandsOff(n):
 		m.reduceInRings(dst, src, root)
 	case m.pipelinesMessages() && n < MinSharedRooted:
 		m.reduceStreamed(dst, src, root, shortPairPiece)
@@ -227,7 +229,7 @@ func (m *Member) ScatterFrom(dst []byte, src func(rank int) []byte, blocks Block
 // Allgather fills every block of dst with that member's src, which may overlap dst in any way.
 func (m *Member) Allgather(dst, src []byte, blocks Blocks) {
 	switch {
-	case blocks.areEqual() && m.fitsSlots(len(src)):
+	case blocks.areEqual() && (m.fitsSlots(len(src)) || m.fitsBuffersAtOnce(len(src))):
 		m.allgatherInSlots(dst, src)
 	case m.SpansHosts() || m.segmentPaysInExchange(blocks.start(m.Size)):
 		m.AllgatherInto(func(rank int) []byte { return blocks.Of(dst, rank) }, src, blocks)
@@ -309,6 +311,11 @@ func (m *Member) fitsSlots(n int) bool {
 	return m.Segment != nil && n <= slotDataSize && m.Size <= maxFlatMembers && n*m.Size <= min(maxSlotsRead, m.ScratchLimit)
 }
 
+// fitsBuffersAtOnce reports whether each member can publish n bytes in its data buffer, and all of them stay in the cache.
+func (m *Member) fitsBuffersAtOnce(n int) bool {
+	return m.Segment != nil && slotDataSize < n && n <= m.Segment.bufferSize && n*m.Size <= shareWindow
+}
+
 // eachReducesAll reports whether the members should publish n bytes that are too many for a slot, and
 // each read all of them. That saves rounds, which cost more on a crowded host.
 func (m *Member) eachReducesAll(n int) bool {
@@ -319,6 +326,10 @@ func (m *Member) eachReducesAll(n int) bool {
 
 // FitsRingSlot reports whether a producer can hand n bytes off in a slot alone.
 func (m *Member) FitsRingSlot(n int) bool { return m.Rings != nil && n <= slotDataSize }
+
+// HandsOff reports whether a Bcast, a Reduce and a Gather of n bytes from each producer are all one hand-off.
+// A producer's whole part is then a call of [Exchange.Produce].
+func (m *Member) HandsOff(n int) bool { return m.fitsRing(n) && n*m.Size <= maxSlotsRead }
 
 // fitsRing reports whether a producer should hand n bytes off, in a slot or in its pages. Without a fast
 // copy, more than shortPairPiece is faster in a pipeline.

@@ -182,13 +182,13 @@ func (p *port) Produce(consumer int, data []byte) bool {
 func (p *port) Consume(producer int, buf []byte) bool {
 	rings := p.member.Rings
 	p.handOffs++
-	for rings.BeginConsuming(producer, p.handOffs, 7, len(buf)); rings.Consuming() && !p.Failed(); {
+	rings.BeginConsuming(producer, p.handOffs, 7, buf)
+	if p.handOffs%2 == 0 && rings.Spin(buf) {
+		return true
+	}
+	for rings.Consuming() && !p.Failed() {
 		rank, delivery := rings.Next()
-		part := buf
-		if n := len(buf) / p.member.Size; producer == algorithm.Everyone {
-			part = buf[rank*n:][:n]
-		}
-		switch delivery {
+		switch part := rings.Part(buf, rank); delivery {
 		case algorithm.InSlot:
 			rings.Take(part)
 		case algorithm.Diverted:

@@ -2,14 +2,6 @@ package algorithm
 
 // Short rooted collectives, in one hand-off through the team's [Rings].
 
-func (m *Member) bcastInRings(buf []byte, root int) {
-	if m.Rank == root {
-		m.Produce(Everyone, buf)
-	} else {
-		m.Consume(root, buf)
-	}
-}
-
 // reduceInRings has the root reduce all the operands, along the reduction tree.
 func (m *Member) reduceInRings(dst, src []byte, root int) {
 	switch {
@@ -36,10 +28,15 @@ func (m *Member) mergeHandedOff(dst, src []byte) {
 		}
 		return
 	}
-	if m.borrow(producer, theirs) {
-		m.merge(dst, src, m.borrowed(producer, theirs), mineIsLower)
-		m.giveBack()
+	if !m.borrow(producer, theirs) {
+		return
 	}
+	lower, upper := src, m.borrowed(producer, theirs)
+	if !mineIsLower {
+		lower, upper = upper, lower
+	}
+	m.RunKernel(dst, lower, upper)
+	m.giveBack()
 }
 
 // foldHandedOff is the root's part if there are more.
@@ -104,8 +101,8 @@ func (m *Member) borrow(producer int, buf []byte) bool {
 
 // borrowed returns a producer's data, given the part of borrow's buffer that was for it.
 func (m *Member) borrowed(producer int, part []byte) []byte {
-	if r := m.Rings; !m.recorded && r.borrowed&r.Members(producer) != 0 {
-		return r.handedOff(producer, len(part))
+	if data := m.Rings.borrowed[producer]; data != nil && !m.recorded {
+		return data
 	}
 	return part
 }

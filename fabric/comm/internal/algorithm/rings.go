@@ -80,13 +80,14 @@ type Rings struct {
 
 	// These point into the shared memory.
 	headers []ringHeader
+	own     *ringHeader
 	sets    [ringSlots][]slot // each has a slot of every member
 	pages   []longData
 
 	handOff  uint64 // the current one, or the next; the first is 1
 	uses     [ringSlots]use
 	pageUses [ringPages]use
-	nextPage int
+	nextPage uint
 	passed   [maxRingMembers]uint64 // a hand-off that each member is known to have finished
 	stalled  [maxRingMembers]uint64 // one more than passed, when this member last gave up waiting
 
@@ -94,8 +95,10 @@ type Rings struct {
 	length    int       // of each producer's data
 	dataLines int       // of each slot, for poll
 	missing   MemberSet // the producers that it has yet to take
-	borrowing bool      // Take leaves the data where it is
-	borrowed  MemberSet // the producers whose data it has left
+
+	borrowing       bool                   // Take leaves the data where it is
+	borrowed        [maxRingMembers][]byte // each producer's data that it has left, or nil if that was diverted
+	prefetchedLines int                    // of that data, if poll has not fetched them
 
 	fence  cacheline.Fence
 	writer cacheline.Writer // of the pages
@@ -122,6 +125,7 @@ func NewRings(memory []byte, rank, members int) *Rings {
 	r.pages = unsafe.Slice((*longData)(unsafe.Pointer(&memory[0])), members)
 	memory = memory[members*len(longData{}):]
 	r.headers = unsafe.Slice((*ringHeader)(unsafe.Pointer(&memory[0])), members)
+	r.own = &r.headers[rank]
 	memory = memory[members*int(unsafe.Sizeof(ringHeader{})):]
 	for i := range r.sets {
 		r.sets[i] = unsafe.Slice((*slot)(unsafe.Pointer(&cell(memory, i, members*slotSize)[0])), members)
@@ -143,15 +147,19 @@ func (r *Rings) slot(rank int) *slot { return &r.sets[r.handOff%ringSlots][rank]
 // would take it back while long data was being copied, and so make it cross twice.
 func skipsFlagLine(n int) bool { return 8*lineSize < n && n <= afterFlagLine }
 
-// handedOff returns where a producer has n bytes for the current hand-off.
-func (r *Rings) handedOff(rank, n int) []byte {
-	slot := r.slot(rank)
-	switch {
-	case n > slotDataSize:
-		start := min(int(slot.extent().start), len(longData{})-n) // in bounds even if the lengths differ
-		return r.pages[rank][start:][:n]
-	case skipsFlagLine(n):
-		return slot.data[slotDataSize-afterFlagLine:][:n]
+// payload returns where a hand-off of n bytes lies in a slot that can hold them.
+func (s *slot) payload(n int) []byte {
+	if skipsFlagLine(n) {
+		return s.data[slotDataSize-afterFlagLine:][:n]
 	}
-	return slot.data[:n]
+	return s.data[:n]
+}
+
+// handedOff returns a producer's n bytes for the current hand-off, given its slot.
+func (r *Rings) handedOff(rank int, s *slot, n int) []byte {
+	if n > slotDataSize {
+		start := min(int(s.extent().start), len(longData{})-n) // in bounds even if the producer's data was short
+		return r.pages[rank][start:][:n]
+	}
+	return s.payload(n)
 }

@@ -44,17 +44,24 @@ func (r *Rings) SetResumed(resumed bool) {
 	if resumed {
 		word = 1
 	}
-	if own := &r.headers[r.rank].resumed; own.Load() != word { // a store takes the line from those who read it
+	if own := &r.own.resumed; own.Load() != word { // a store takes the line from those who read it
 		cacheline.StoreFlag(own, word)
 	}
 }
 
-// BeginConsuming begins a consumer's hand-off, of n bytes from each producer.
-func (r *Rings) BeginConsuming(producer int, seq uint64, tag, n int) {
+// BeginConsuming begins a consumer's hand-off, given the arguments of [Exchange.Consume].
+func (r *Rings) BeginConsuming(producer int, seq uint64, tag int, buf []byte) {
+	n := len(buf)
+	if producer == Everyone {
+		n /= len(r.headers)
+	}
 	r.missing, r.flag = r.Members(producer), collectiveWord(seq, tag)
 	r.length = n
 	if r.CacheHints {
-		r.dataLines = polledLines(n)
+		r.dataLines, r.prefetchedLines = polledLines(n), 0
+		if r.dataLines == 0 && n > lineSize {
+			r.prefetchedLines = slotLines(min(n, slotDataSize))
+		}
 	}
 }
 
@@ -67,53 +74,76 @@ func (r *Rings) Next() (rank int, _ Delivery) {
 	return rank, r.delivery(rank)
 }
 
-// Spin watches a pending producer's slot for a moment, and reports whether the data has come there.
-func (r *Rings) Spin(rank int) bool {
-	slot := r.slot(rank)
-	for range cacheline.SpinLooks {
-		cacheline.Pause()
-		if slot.poll(r.dataLines) == r.flag {
-			r.prefetchBorrowed(rank)
-			return true
-		}
+// Part returns a producer's part of the buffer that [Exchange.Consume] was given.
+func (r *Rings) Part(buf []byte, rank int) []byte {
+	if len(buf) == r.length {
+		return buf
 	}
-	return false
+	return cell(buf, rank, r.length)
 }
 
-// prefetchBorrowed follows the look that has found a flag. Data that Take does not copy would otherwise
+// Spin is Take for each producer in turn, given the whole buffer, and reports whether none is left. It stops
+// at one whose data is not [InSlot] within a moment. Every instruction after the last look adds to the
+// collective's latency, so this loop makes none of Next's distinctions.
+func (r *Rings) Spin(buf []byte) bool {
+	for r.missing != 0 {
+		rank := r.missing.first()
+		slot, part := r.slot(rank), r.Part(buf, rank)
+		for looks := 0; slot.poll(r.dataLines) != r.flag; looks++ {
+			if looks == cacheline.SpinLooks || looks == 0 && r.hasDiverted(rank) {
+				return false
+			}
+			cacheline.Pause()
+		}
+		if !slot.hasLength(len(part)) {
+			return false
+		}
+		data := r.handedOff(rank, slot, len(part))
+		if r.borrowing {
+			r.borrowed[rank] = data
+			r.prefetchBorrowed(data)
+		} else {
+			cacheline.Copy(part, data)
+		}
+		r.pass(rank)
+	}
+	return true
+}
+
+// prefetchBorrowed follows the look that has found a flag. Data that is not copied would otherwise
 // begin to cross between the cores only when the algorithm came to it.
-func (r *Rings) prefetchBorrowed(rank int) {
-	if r.borrowing && r.CacheHints && r.dataLines == 0 && slotLines(r.length) > 1 {
-		data := r.handedOff(rank, r.length)
-		cacheline.Prefetch(uintptr(unsafe.Pointer(&data[0])), slotLines(min(len(data), slotDataSize)))
+func (r *Rings) prefetchBorrowed(data []byte) {
+	if r.prefetchedLines > 0 {
+		cacheline.Prefetch(uintptr(unsafe.Pointer(&data[0])), r.prefetchedLines)
 	}
 }
+
+// hasDiverted reports whether a producer has diverted this hand-off, or a later one.
+func (r *Rings) hasDiverted(rank int) bool { return r.headers[rank].diverted.Load() >= r.handOff }
 
 func (r *Rings) delivery(rank int) Delivery {
 	slot := r.slot(rank)
 	flag := slot.poll(r.dataLines)
-	if flag == r.flag {
-		return InSlot
-	}
-	if r.headers[rank].diverted.Load() >= r.handOff {
+	if flag != r.flag && r.hasDiverted(rank) {
 		// The producer has passed this hand-off, though perhaps only since its flag was read. If it
 		// diverted it, the slot may hold a later one.
-		if slot.flag.Load() == r.flag {
-			return InSlot
+		flag = slot.flag.Load()
+		if flag != r.flag {
+			return Diverted
 		}
-		return Diverted
 	}
-	if roundOf(flag) >= roundOf(r.flag) {
+	switch {
+	case flag == r.flag && slot.hasLength(r.length):
+		return InSlot
+	case roundOf(flag) >= roundOf(r.flag):
 		return Mismatched
 	}
 	return Pending
 }
 
-// HasLength reports whether long data that is [InSlot] is as long as this member expects. The flag has
-// only a hash of the length, and for short data that is all the check there is.
-func (r *Rings) HasLength(rank int) bool {
-	return r.length <= slotDataSize || int(r.slot(rank).extent().length) == r.length
-}
+// hasLength reports whether the data is as long as a consumer expects, given that the flag is right. That has
+// only a hash of the length, and for short data it is all the check there is.
+func (s *slot) hasLength(n int) bool { return n <= slotDataSize || int(s.extent().length) == n }
 
 // Take copies to buf the data of the producer that Next has returned, and moves on from it. Buf
 // is nil if that one has diverted the hand-off. The hand-off ends with the last producer.
@@ -123,11 +153,17 @@ func (r *Rings) Take(buf []byte) {
 	rank := r.missing.first()
 	switch {
 	case buf == nil:
+		r.borrowed[rank] = nil
 	case r.borrowing:
-		r.borrowed |= r.Members(rank)
+		r.borrowed[rank] = r.handedOff(rank, r.slot(rank), len(buf))
 	default:
-		copy(buf, r.handedOff(rank, len(buf)))
+		cacheline.Copy(buf, r.handedOff(rank, r.slot(rank), len(buf)))
 	}
+	r.pass(rank)
+}
+
+// pass moves on from the first producer that is left.
+func (r *Rings) pass(rank int) {
 	r.passed[rank] = r.handOff
 	r.missing &= r.missing - 1
 	if r.missing == 0 && !r.borrowing {
@@ -136,8 +172,8 @@ func (r *Rings) Take(buf []byte) {
 }
 
 func (r *Rings) finishConsuming() {
-	cacheline.StoreFlag(&r.headers[r.rank].consumed, r.handOff)
-	r.borrowing, r.borrowed = false, 0
+	cacheline.StoreFlag(&r.own.consumed, r.handOff)
+	r.borrowing = false
 	r.handOff++
 }
 

@@ -13,10 +13,13 @@ import (
 // a producer that never paused would stay behind.
 const roomLooks = 1 << 12
 
-// PrefetchSlot starts to take ownership of the cache lines that Produce will write, if it is
-// given n bytes that fit a slot.
+// PrefetchSlot starts to take ownership of the lines of the slot that Produce will write, if it is
+// given n bytes.
 func (r *Rings) PrefetchSlot(n int) {
-	if skipsFlagLine(n) {
+	switch {
+	case n > slotDataSize:
+		n = 0
+	case skipsFlagLine(n):
 		n += slotDataSize - afterFlagLine
 	}
 	if r.CacheHints {
@@ -28,21 +31,21 @@ func (r *Rings) PrefetchSlot(n int) {
 // it has diverted it, and the caller must send the data to each consumer. Either way the caller must
 // then wake those that sleep.
 func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot bool) {
-	own, index, current := &r.headers[r.rank], r.handOff%ringSlots, use{r.handOff, r.Members(consumer)}
+	slot, flag, index := r.slot(r.rank), collectiveWord(seq, tag), r.handOff%ringSlots
 	switch {
 	case !r.isRead(r.uses[index]):
 	case len(data) > slotDataSize:
-		inSlot = r.tryWritePages(data, current)
+		inSlot = r.tryWritePages(data, use{r.handOff, r.Members(consumer)})
 	default:
-		copy(r.handedOff(r.rank, len(data)), data)
+		cacheline.Copy(slot.payload(len(data)), data)
 		inSlot = true
 	}
 	if inSlot {
-		cacheline.StoreFlag(&own.lengths[index], uint64(len(data)))
-		cacheline.StoreFlag(&r.slot(r.rank).flag, collectiveWord(seq, tag))
-		r.uses[index] = current
+		cacheline.StoreFlag(&r.own.lengths[index], uint64(len(data)))
+		cacheline.StoreFlag(&slot.flag, flag)
+		r.uses[index] = use{r.handOff, r.Members(consumer)}
 	} else {
-		cacheline.StoreFlag(&own.diverted, r.handOff)
+		cacheline.StoreFlag(&r.own.diverted, r.handOff)
 	}
 	r.handOff++
 	r.fence.StoreLoad()
@@ -51,7 +54,7 @@ func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot 
 
 // tryWritePages copies data to the next pages, and puts their extent in the slot, unless one is still to be read.
 func (r *Rings) tryWritePages(data []byte, current use) bool {
-	first, count := r.nextPage, (len(data)+pageSize-1)/pageSize
+	first, count := r.nextPage, uint(len(data)+pageSize-1)/pageSize
 	if first+count > ringPages {
 		first = 0
 	}

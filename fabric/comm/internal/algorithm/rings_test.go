@@ -107,9 +107,10 @@ func TestAProducerDivertsWhatItsRingHasNoRoomFor(t *testing.T) {
 				}
 				producer.SetResumed(consumed%2 == 0)
 				require.Equal(t, consumed < len(inSlot), consumer.ReachesSoon(0, uint64(consumed)))
-				consumer.BeginConsuming(0, uint64(consumed), tag, 8)
+				got := junk(100)
+				consumer.BeginConsuming(0, uint64(consumed), tag, got)
 				_, delivery := consumer.Next()
-				require.Equal(t, delivery == algorithm.InSlot, consumer.Spin(0))
+				require.Equal(t, delivery == algorithm.InSlot, consumer.Spin(got))
 				switch {
 				case consumed == len(inSlot):
 					require.Equal(t, algorithm.Pending, delivery)
@@ -117,8 +118,6 @@ func TestAProducerDivertsWhatItsRingHasNoRoomFor(t *testing.T) {
 					continue
 				case inSlot[consumed]:
 					require.Equal(t, algorithm.InSlot, delivery)
-					got := junk(100)
-					consumer.Take(got)
 					require.Equal(t, input(consumed, 100), got)
 				default:
 					require.Equal(t, algorithm.Diverted, delivery)
@@ -146,12 +145,11 @@ func TestAProducerNeverOverwritesPagesThatAreStillToBeRead(t *testing.T) {
 				require.True(t, inSlot[i] || i >= pages/longest-1, "a hand-off was diverted with room to spare")
 			}
 			for i, words := range lengths {
-				consumer.BeginConsuming(0, uint64(seq), tag, 8*words)
+				got := junk(8 * words)
+				consumer.BeginConsuming(0, uint64(seq), tag, got)
 				_, delivery := consumer.Next()
 				if inSlot[i] {
 					require.Equal(t, algorithm.InSlot, delivery)
-					require.True(t, consumer.HasLength(0))
-					got := junk(8 * words)
 					consumer.Take(got)
 					require.Equal(t, input(seq, 8*words), got)
 				} else {
@@ -170,6 +168,9 @@ func TestLengthsThatDifferAreFoundThoughTheTagsCollide(t *testing.T) {
 	memory := make([]byte, m.RingsSize())
 	producer, consumer := algorithm.NewRings(memory, 0, 2), algorithm.NewRings(memory, 1, 2)
 	producer.Produce(1, 0, 7, input(0, 2000))
-	consumer.BeginConsuming(0, 0, 7, 2008)
-	require.False(t, consumer.HasLength(0))
+	buf := junk(2008)
+	consumer.BeginConsuming(0, 0, 7, buf)
+	require.False(t, consumer.Spin(buf))
+	_, delivery := consumer.Next()
+	require.Equal(t, algorithm.Mismatched, delivery)
 }

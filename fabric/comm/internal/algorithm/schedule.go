@@ -212,8 +212,9 @@ func (s *Schedule) Copy(dst, src []byte) int {
 
 func (s *Schedule) RunRound(data []byte) bool {
 	s.add(startRound, 0, nil, data)
-	if len(s.steps) == 1 && s.next == 0 { // the rest is then recorded while the data crosses between the cores
-		s.Advance()
+	if len(s.steps) == 1 && s.next == 0 && !s.stepper.Failed() {
+		s.stepper.StartRound(data) // so that the rest is recorded while the data crosses between the cores
+		s.next++
 	}
 	s.add(awaitRound, 0, nil, nil)
 	return true

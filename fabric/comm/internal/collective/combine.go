@@ -13,9 +13,9 @@ const maxCombinedLocked = 16 << 10
 
 // A knownOp is an Op whose kernel has been looked up.
 type knownOp struct {
-	code   uintptr
-	elem   reflect.Type
-	kernel vector.Kernel // or nil
+	key     opKey
+	builtIn bool
+	kernel  vector.Kernel // or nil
 }
 
 func (x *Exchange) setOp(op Combiner) { x.combiner, x.opLookedUp = op, false }
@@ -38,18 +38,29 @@ func (x *Exchange) Combine(acc, in []byte) {
 
 // HasKernel implements [algorithm.Exchange].
 func (x *Exchange) HasKernel() bool {
-	if !x.opLookedUp {
+	if !x.opLookedUp && !x.combiner.hasKey(&x.latestOp.key) {
 		x.lookUpOp()
 	}
+	x.opLookedUp = true
 	return x.latestOp.kernel != nil
 }
 
-func (x *Exchange) lookUpOp() {
-	code, elem := x.combiner.code(), x.combiner.elemType()
-	if code != x.latestOp.code || elem != x.latestOp.elem {
-		x.latestOp = knownOp{code, elem, x.identify(x.combiner).kernel(elem.Kind())}
+// opIsKnownBuiltIn reports whether identify has found so. It keeps the lock.
+func (x *Exchange) opIsKnownBuiltIn() bool {
+	if !x.combiner.hasKey(&x.latestOp.key) {
+		if x.state.feature.builtInOps[x.combiner.code()] == notBuiltIn {
+			return false
+		}
+		x.lookUpOp()
 	}
 	x.opLookedUp = true
+	return x.latestOp.builtIn
+}
+
+func (x *Exchange) lookUpOp() {
+	op := x.combiner
+	identity := x.identify(op)
+	x.latestOp = knownOp{op.key(), identity != notBuiltIn, identity.kernel(op.elemType().Kind())}
 }
 
 // RunKernel implements [algorithm.Exchange]. It runs the kernel that HasKernel has just found.

@@ -40,6 +40,16 @@ func (x *Exchange) StartProducing(consumer int, data []byte) {
 	}
 }
 
+// onlyProduces reports whether this member's whole part in a collective is one hand-off of its buffer. [Run] then
+// need not have the algorithm work that out, while the consumers wait.
+func (x *Exchange) onlyProduces(p *Plan) bool {
+	produces := toRoot
+	if p.Root == x.Member.Rank {
+		produces = fromRoot
+	}
+	return definitions[p.Kind].flow == produces && x.Member.HandsOff(p.Length)
+}
+
 // maxYieldsToRoot, with the one yield of takeDelivered, bounds how long a member goes without a poll.
 // The root may depend on that poll.
 const maxYieldsToRoot = 3
@@ -61,8 +71,16 @@ func (x *Exchange) mayYieldToRoot(p *Plan) bool {
 
 // Consume implements [algorithm.Exchange].
 func (x *Exchange) Consume(producer int, buf []byte) bool {
-	for !x.takeDelivered(producer, buf, true) {
-		x.Member.Rings.SetResumed(false)
+	if x.err != nil {
+		return false
+	}
+	rings := x.Member.Rings
+	x.beginConsuming(producer, buf)
+	if x.state.worker.MaySpinAlone() && rings.Spin(buf) {
+		return true
+	}
+	for !x.takeDelivered(buf, true) {
+		rings.SetResumed(false)
 		if x.err != nil || !x.awaitInSegment(awaitsProducer, x.producerIsSettled) {
 			return false
 		}
@@ -72,42 +90,31 @@ func (x *Exchange) Consume(producer int, buf []byte) bool {
 
 // TryConsume implements [algorithm.Stepper].
 func (x *Exchange) TryConsume(producer int, buf []byte) bool {
-	return x.takeDelivered(producer, buf, false)
+	if !x.Member.Rings.Consuming() {
+		x.beginConsuming(producer, buf)
+	}
+	return x.takeDelivered(buf, false)
 }
 
-// takeDelivered is TryConsume. For a blocking collective, it gives each producer a moment to deliver.
-func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
-	if x.err != nil {
-		return false
-	}
-	rings, n := x.Member.Rings, len(buf)
-	if producer == algorithm.Everyone {
-		n /= x.Member.Size
-	}
-	if !rings.Consuming() {
-		rings.BeginConsuming(producer, x.seq, x.tag, n)
-	}
+func (x *Exchange) beginConsuming(producer int, buf []byte) {
+	x.Member.Rings.BeginConsuming(producer, x.seq, x.tag, buf)
+	x.state.handOffTags += uint64(x.tag)
+}
+
+// takeDelivered takes what the producers have delivered, and reports whether that is all. A blocking
+// collective on a crowded host gives each producer a turn first.
+func (x *Exchange) takeDelivered(buf []byte, blocking bool) bool {
+	rings := x.Member.Rings
 	for rings.Consuming() {
 		rank, delivery := rings.Next()
-		if delivery == algorithm.Pending && blocking && x.state.worker.MaySpinAlone() && rings.Spin(rank) {
-			delivery = algorithm.InSlot
-		}
 		if delivery == algorithm.Pending && blocking && x.state.worker.MayYieldAlone() {
 			host.Yield()
 			_, delivery = rings.Next()
 		}
-		if delivery == algorithm.Pending {
+		switch part := rings.Part(buf, rank); delivery {
+		case algorithm.Pending:
 			x.Abort(x.checkProducersAlive())
 			return false
-		}
-		if delivery == algorithm.InSlot && !rings.HasLength(rank) {
-			delivery = algorithm.Mismatched
-		}
-		part := buf
-		if producer == algorithm.Everyone {
-			part = buf[rank*n:][:n]
-		}
-		switch delivery {
 		case algorithm.Mismatched:
 			tag, length := rings.Produced(rank)
 			x.Abort(x.mismatch(rank, tag, x.lengthsDiffer(len(part), rank, length)))
@@ -115,11 +122,10 @@ func (x *Exchange) takeDelivered(producer int, buf []byte, blocking bool) bool {
 		case algorithm.Diverted:
 			x.Recv(rank, part)
 			rings.Take(nil)
-		default:
+		case algorithm.InSlot:
 			rings.Take(part)
 		}
 	}
-	x.state.handOffTags += uint64(x.tag)
 	return true
 }
 

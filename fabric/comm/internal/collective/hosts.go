@@ -95,7 +95,12 @@ func (s *teamState) freedom() algorithm.Freedom {
 }
 
 func (x *Exchange) votesOnOrder(p *Plan) bool {
-	return x.Member.SpansHosts() && p.Op != nil && x.Member.GainsFromAnyOrder(p.Length, p.Kind == Reduce) && p.Op.onIntegers()
+	return x.Member.SpansHosts() && x.mayGainFromAnyOrder(p)
+}
+
+// mayGainFromAnyOrder is apart from votesOnOrder so that the test there is inlined.
+func (x *Exchange) mayGainFromAnyOrder(p *Plan) bool {
+	return p.Op != nil && x.Member.GainsFromAnyOrder(p.Length, p.Kind == Reduce) && p.Op.onIntegers()
 }
 
 func and(acc, in []bool) { acc[0] = acc[0] && in[0] }

@@ -47,9 +47,20 @@ func Start(t *core.Team, p *Plan) *core.Request {
 	}
 	request := c.op.NewRequest()
 	t.Job().BeginTaskLocked()
-	s.started.Push(c)
-	s.runStarted()
+	if s.running == nil && seq == s.turn {
+		s.launch(c)
+	} else {
+		s.started.Push(c)
+	}
 	return request
+}
+
+// launch begins a non-blocking collective whose turn it is.
+func (s *teamState) launch(c *nonBlocking) {
+	s.running = c
+	if !s.trySchedule(c) {
+		c.op.Run(c.runBlocking)
+	}
 }
 
 // runStarted runs the non-blocking collectives whose turn has come, until one has to wait.
@@ -59,11 +70,7 @@ func (s *teamState) runStarted() {
 	}
 	s.inRunStarted = true
 	for s.running == nil && s.started.Len() > 0 && s.started.Front().seq == s.turn {
-		c := s.started.Pop()
-		s.running = c
-		if !s.trySchedule(c) {
-			c.op.Run(c.runBlocking)
-		}
+		s.launch(s.started.Pop())
 	}
 	s.inRunStarted = false
 }

@@ -22,6 +22,8 @@ type Combiner interface {
 	combine(acc, in []byte)
 	onIntegers() bool // or on bools
 	code() uintptr    // the address of the function
+	key() opKey
+	hasKey(*opKey) bool
 	elemType() reflect.Type
 	probe() BuiltIn
 }
@@ -67,6 +69,20 @@ func (op Op[T]) onIntegers() bool {
 // Go 1.1. Package reflect would take a tenth of a short reduction's time to read that word. The Op is not nil.
 func (op Op[T]) code() uintptr { return **(**uintptr)(unsafe.Pointer(&op)) }
 
+// An opKey tells Ops apart, and does not keep alive what one refers to. Generic code is shared between types, so
+// the address is not enough.
+type opKey struct {
+	code  uintptr
+	typed Combiner // a nil Op of the same type, which is faster to compare than a reflect.Type
+}
+
+func (op Op[T]) key() opKey { return opKey{op.code(), Op[T](nil)} }
+
+func (op Op[T]) hasKey(k *opKey) bool {
+	_, sameType := k.typed.(Op[T])
+	return sameType && op.code() == k.code
+}
+
 func (op Op[T]) probe() BuiltIn {
 	defer func() { _ = recover() }() // a program's Op need not expect empty slices
 	answer := make([]T, 1)
@@ -86,15 +102,6 @@ func opWasCalledByProbe() bool {
 	const skipped = 4 // Callers, this function, AnswerProbe and the Op
 	frame, _ := runtime.CallersFrames(caller[:runtime.Callers(skipped, caller[:])]).Next()
 	return strings.HasSuffix(frame.Function, "/comm/internal/collective.Op[...].probe")
-}
-
-// isKnownBuiltIn reports whether identify has found so. It keeps the last, since a program seldom changes its Op.
-func (f *feature) isKnownBuiltIn(op Combiner) bool {
-	code := op.code()
-	if code != f.lastBuiltIn && f.builtInOps[code] != notBuiltIn {
-		f.lastBuiltIn = code
-	}
-	return code == f.lastBuiltIn
 }
 
 // identify probes each function once, and only if it is generic, as comm's own all are.

@@ -35,34 +35,44 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	}
 	t.Worker().Lock()
 	s := stateKey.Get(t)
-	if body != nil || !fastpath.On || !s.isRoutine(p) {
+	x := s.exchange
+	if body != nil || !fastpath.On || x == nil {
 		return runAndUnlock(ctx, t, p, body)
 	}
 
 	// This is admit and execute without their rare cases, which would be a fifth of a short collective.
-	x := s.exchange
-	x.prefetch(p)
-	if p.Op != nil {
+	onlyProduces := x.onlyProduces(p)
+	if onlyProduces {
+		x.Member.Rings.PrefetchSlot(p.Length)
+	} else {
+		x.prefetch(p)
+	}
+	if !s.isRoutine(p) || ctx == nil || ctx.Err() != nil || t.Job().InHandlerLocked(ctx) {
+		return runAndUnlock(ctx, t, p, nil)
+	}
+	if p.Op != nil && !onlyProduces {
 		x.reduceWith(p.Op, p.ElemSize, s.freedom())
 		if x.votesOnOrder(p) {
 			return runAndUnlock(ctx, t, p, nil)
 		}
 	}
-	if ctx == nil || ctx.Err() != nil || t.Job().InHandlerLocked(ctx) {
-		return runAndUnlock(ctx, t, p, nil)
-	}
 	x.begin(ctx, s.called, p)
 	x.tag = s.tagOf(p, s.called)
 	s.called++
-	for yields := 0; s.worker.SharesCore() && yields < maxYieldsToRoot && x.mayYieldToRoot(p); yields++ {
-		x.Member.Rings.SetResumed(false)
-		host.Yield()
-		x.Member.Rings.SetResumed(true)
-	}
-	if p.Op == nil {
-		x.runAlgorithm(p)
-	} else {
+	switch {
+	case onlyProduces && p.Root == x.Member.Rank:
+		x.Produce(algorithm.Everyone, p.Dst)
+	case onlyProduces:
+		x.Produce(p.Root, p.Src)
+	case p.Op != nil:
 		x.runReduction(p)
+	default:
+		for yields := 0; s.worker.SharesCore() && yields < maxYieldsToRoot && x.mayYieldToRoot(p); yields++ {
+			x.Member.Rings.SetResumed(false)
+			host.Yield()
+			x.Member.Rings.SetResumed(true)
+		}
+		x.runAlgorithm(p)
 	}
 	if x.err != nil || !s.endsQuietly() {
 		return x.finishAndUnlock()
@@ -110,7 +120,7 @@ func runAndUnlock(ctx context.Context, t *core.Team, p *Plan, body func(*Exchang
 // isRoutine reports whether a collective has nothing to wait for, set up, check or report.
 func (s *teamState) isRoutine(p *Plan) bool {
 	t := s.team
-	return s.called == s.turn && s.exchange != nil && s.exchange.placed && !s.checked && !s.countsTowardsSegment(p) &&
+	return s.called == s.turn && s.exchange.placed && !s.checked && !s.countsTowardsSegment(p) &&
 		p.Err == nil && s.brokenFrom == unbroken && s.missing == nil &&
 		t.CheckOpenLocked() == nil && !t.DestroyingLocked() && !t.Job().TracedLocked()
 }

@@ -38,11 +38,10 @@ const (
 // A feature is the package's state for one job.
 type feature struct {
 	core.NopLifecycle
-	job         *core.Job
-	segments    int                 // that are mapped
-	unfinished  []*Exchange         // those of removed teams that still had operations
-	builtInOps  map[uintptr]BuiltIn // the answers of identify
-	lastBuiltIn uintptr
+	job        *core.Job
+	segments   int                 // that are mapped
+	unfinished []*Exchange         // those of removed teams that still had operations
+	builtInOps map[uintptr]BuiltIn // the answers of identify
 
 	spareCalls     freelist.List[nonBlocking]
 	spareExchanges freelist.List[Exchange]

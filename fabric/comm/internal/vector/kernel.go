@@ -38,9 +38,11 @@ func (k Kernel) Run(dst, a, b []byte) {
 }
 
 func (k Kernel) run(dst, a, b unsafe.Pointer, bytes int) {
-	for at := 0; at < bytes; at += maxRun {
-		k(unsafe.Add(dst, at), unsafe.Add(a, at), unsafe.Add(b, at), min(bytes-at, maxRun))
+	for ; bytes > maxRun; bytes -= maxRun {
+		k(dst, a, b, maxRun)
+		dst, a, b = unsafe.Add(dst, maxRun), unsafe.Add(a, maxRun), unsafe.Add(b, maxRun)
 	}
+	k(dst, a, b, bytes)
 }
 
 // runKernel runs a kernel on acc, and reports true, if there is one and acc is long enough to gain.
