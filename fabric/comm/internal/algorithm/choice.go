@@ -39,6 +39,7 @@ const (
 
 	// A Scatter gains by the segment once shm no longer pushes its blocks, and for as long as they stay in the cache.
 	maxPushedBlock          = 64 << 10
+	maxPushedToOne          = 128 << 10
 	maxSharedScatter        = 8 << 20
 	maxSharedScatterMembers = 8
 
@@ -368,11 +369,17 @@ func (m *Member) segmentPaysInAlltoall(n int) bool {
 }
 
 // segmentPaysInScatter reports whether the root should copy blocks of b bytes for the others. The kernel's one copy
-// takes longer than two fast ones, but each receiver makes its own. So the root is faster only if they have few cores.
+// takes longer than two fast ones, but each receiver makes its own. So the root is faster only if there is one, or
+// they have few cores.
 func (m *Member) segmentPaysInScatter(b int) bool {
-	s := m.Segment
-	return m.segmentPays() && s.Overwrites && s.Crowded && m.Size <= maxSharedScatterMembers &&
-		s.bufferSize == maxBufferSize && maxPushedBlock < b && b*m.Size <= maxSharedScatter
+	switch s := m.Segment; {
+	case s == nil || !s.Overwrites || s.bufferSize < maxBufferSize || b*m.Size > maxSharedScatter:
+		return false
+	case m.Size == 2:
+		return b > maxPushedToOne
+	default:
+		return s.Crowded && m.Size <= maxSharedScatterMembers && b > maxPushedBlock
+	}
 }
 
 // rootReducesAlone reports whether sharing the work of a Reduce would not be worth a second round.

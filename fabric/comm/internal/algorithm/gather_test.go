@@ -62,28 +62,30 @@ func TestGatherAndScatter(t *testing.T) {
 	})
 }
 
-func TestACrowdedHostScattersLongBlocksInItsSegment(t *testing.T) {
-	for _, size := range []int{3, 8} {
-		for _, c := range []struct{ block, rounds int }{{64<<10 + 8, 1}, {128 << 10, 1}, {300 << 10, 3}} {
-			tm := team{
-				size: size, limit: ampleScratch, hosts: placement.OneHost(size), shares: everyHost,
-				traits: algorithm.HostTraits{Crowded: true, Overwrites: true}, scheduled: 0b0110,
-			}
-			blocks, all := algorithm.EqualBlocks(c.block), input(0, size*c.block)
-			ports := tm.run(t, "scatter", func(m *algorithm.Member) (got, want []byte) {
-				for root := range size {
-					dst, src := junk(c.block), []byte(nil)
-					if m.Rank == root {
-						src = bytes.Clone(all)
-						dst = src[8:][:c.block]
-					}
-					tm.call(m, func() { m.Scatter(dst, src, blocks, root) })
-					got, want = append(got, dst...), append(want, blocks.Of(all, m.Rank)...)
-				}
-				return got, want
-			})
-			require.Zero(t, ports[0].messages)
-			require.Equal(t, size*c.rounds, ports[0].segmentRounds)
+func TestAPairOrACrowdedHostScattersLongBlocksInItsSegment(t *testing.T) {
+	for _, c := range []struct{ size, block, rounds int }{
+		{2, 128<<10 + 8, 2}, {2, 1 << 20, 8},
+		{3, 64<<10 + 8, 1}, {3, 128 << 10, 1}, {3, 300 << 10, 3},
+		{8, 64<<10 + 8, 1}, {8, 128 << 10, 1}, {8, 300 << 10, 3},
+	} {
+		tm := team{
+			size: c.size, limit: ampleScratch, hosts: placement.OneHost(c.size), shares: everyHost,
+			traits: algorithm.HostTraits{Crowded: c.size > 2, Overwrites: true}, scheduled: 0b0110,
 		}
+		blocks, all := algorithm.EqualBlocks(c.block), input(0, c.size*c.block)
+		ports := tm.run(t, "scatter", func(m *algorithm.Member) (got, want []byte) {
+			for root := range c.size {
+				dst, src := junk(c.block), []byte(nil)
+				if m.Rank == root {
+					src = bytes.Clone(all)
+					dst = src[8:][:c.block]
+				}
+				tm.call(m, func() { m.Scatter(dst, src, blocks, root) })
+				got, want = append(got, dst...), append(want, blocks.Of(all, m.Rank)...)
+			}
+			return got, want
+		})
+		require.Zero(t, ports[0].messages)
+		require.Equal(t, c.size*c.rounds, ports[0].segmentRounds)
 	}
 }

@@ -97,10 +97,15 @@ func (m *Member) scatterShared(dst, src []byte, root int) {
 }
 
 // alltoallShared sends src(i) to member i, and fills dst(i) with what that member sends. No block
-// of any member is longer than longest. A member's data buffer has a cell for each of the others.
+// of any member is longer than longest. A member's data buffer has a cell for each of the others,
+// by how far their ranks are ahead of its own.
 func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) bool {
 	s := m.Segment
-	size := min(s.bufferSize/m.Size, longest)
+	cells := m.Size // one is spare, but cells that divide the usual blocks are faster than longer ones
+	if m.Size == 2 {
+		cells = 1
+	}
+	size := min(s.bufferSize/cells, longest)
 	m.Copy(dst(m.Rank), src(m.Rank))
 	for at := range pieces(longest, size) {
 		if !m.nextPiece() {
@@ -108,14 +113,14 @@ func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) boo
 		}
 		for i := 1; i < m.Size; i++ {
 			peer := m.wrap(m.Rank + i)
-			m.writeShared(cell(s.buffer(m.Rank), peer, size), piece(src(peer), at, size))
+			m.writeShared(cell(s.buffer(m.Rank), i-1, size), piece(src(peer), at, size))
 		}
 		if !m.round(nil) {
 			return false
 		}
 		for i := 1; i < m.Size; i++ {
 			peer := m.wrap(m.Rank + i)
-			m.Copy(piece(dst(peer), at, size), cell(s.buffer(peer), m.Rank, size))
+			m.Copy(piece(dst(peer), at, size), cell(s.buffer(peer), m.Size-1-i, size))
 		}
 	}
 	return true
