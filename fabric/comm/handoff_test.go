@@ -47,6 +47,26 @@ func TestShortRootedCollectivesNeedNoMessages(t *testing.T) {
 	})
 }
 
+// A producer that blocks decides for itself that it hands off, and its consumers ask the algorithm.
+func TestProducersAndConsumersAgreeWhereTheRingsEnd(t *testing.T) {
+	const size = 5
+	withSegment(t, size, func(t testing.TB, ctx context.Context, world *comm.Team) {
+		for _, longest := range []int{32 << 10 / size / 8, 8 << 10 / 8, 64 << 10 / size / 8, 16 << 10 / 8} {
+			for n := longest; n <= longest+1; n++ {
+				own := slices.Repeat([]int64{1 << world.Rank()}, n)
+				sum, all := make([]int64, n), make([]int64, size*n)
+				require.NoError(t, comm.Reduce(ctx, world, sum, own, comm.Sum, 1))
+				require.NoError(t, comm.Gather(ctx, world, all, own, 1))
+				require.NoError(t, comm.Bcast(ctx, world, sum, 1))
+				require.Equal(t, slices.Repeat([]int64{1<<size - 1}, n), sum)
+				if world.Rank() == 1 {
+					require.Equal(t, []int64{1, 2, 4, 8, 16}, slices.Compact(all))
+				}
+			}
+		}
+	})
+}
+
 // The late member makes its first call only when the others have made their last.
 func TestProducersRunAheadOfTheirRings(t *testing.T) {
 	const calls, late = 200, 1

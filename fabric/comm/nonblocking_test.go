@@ -108,6 +108,20 @@ func TestSchedulesMixWithOtherCollectives(t *testing.T) {
 	}
 }
 
+// A schedule keeps the lock, which the program's own Op may need.
+func TestAProgramsOpNeverRunsInASchedule(t *testing.T) {
+	unchecked(t, 2, func(t testing.TB, ctx context.Context, team *comm.Team) {
+		sum := func(acc, in []int) {
+			team.Job().Stats()
+			comm.Sum(acc, in)
+		}
+		v := []int{1}
+		require.NoError(t, comm.Allreduce(ctx, team, v, v, sum))
+		require.NoError(t, comm.WaitAll(ctx, comm.Iallreduce(team, v, v, sum)))
+		require.Equal(t, []int{4}, v)
+	})
+}
+
 func TestAScheduleAdvancesWhateverTheProgramDoes(t *testing.T) {
 	t.Setenv("WEFT_SPIN", "0")
 	unchecked(t, 4, func(t testing.TB, ctx context.Context, team *comm.Team) {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// minVectorCopy is the length from which Go's copy is a loop. Below minStringCopy, that moves only 16 bytes at a time.
+	// minVectorCopy is the length from which Go's copy is a loop. Below minStringCopy, that loop moves only 16 bytes at a time.
 	minVectorCopy = 257
 	// minStringCopy is the length from which REP MOVSB makes up for its time to start.
 	minStringCopy = 2 << 10

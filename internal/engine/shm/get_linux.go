@@ -141,7 +141,7 @@ func (l *Link) advanceGets() (worked bool) {
 		return worked
 	}
 	for _, c := range l.assisting {
-		if !c.closed && c.writeChunk() {
+		if c.writeChunk() {
 			worked = true
 		}
 	}
@@ -238,7 +238,7 @@ func (c *conn) awaitsSender() bool {
 // receiver, which is about to take them. It leaves them all if the kernel's copy would stall, which only a reader can avoid.
 func (c *conn) mayWriteChunk(s span) bool {
 	shared := &c.out.shared.get
-	return c.process != 0 && !s.empty() && s.end() > unsharedChunks(len(c.link.assisting) > 1) &&
+	return !c.closed && c.process != 0 && !s.empty() && s.end() > unsharedChunks(len(c.link.assisting) > 1) &&
 		cacheline.StallingSkew(shared.dst.Load(), shared.src.Load()) == 0
 }
 

@@ -90,6 +90,10 @@ func TestAWaitingSenderDoesNotSleepWhileItCanAssist(t *testing.T) {
 	require.True(t, c.link.Arm(), "the program computes")
 
 	c.link.SetAssisting(true)
+	c.closed = true
+	require.True(t, c.link.Arm(), "the peer has failed")
+	c.closed = false
+
 	for range chunks - 1 {
 		require.False(t, c.link.Arm())
 		require.True(t, c.link.advanceGets())

@@ -39,7 +39,7 @@ const (
 
 	// A Scatter gains by the segment once shm no longer pushes its blocks, and for as long as they stay in the cache.
 	maxPushedBlock          = 64 << 10
-	maxPushedToOne          = 128 << 10
+	maxPushedToOne          = 128 << 10 // shm pushes more to a lone receiver than to each of several
 	maxSharedScatter        = 8 << 20
 	maxSharedScatterMembers = 8
 
@@ -332,6 +332,8 @@ func (m *Member) FitsRingSlot(n int) bool { return m.Rings != nil && n <= slotDa
 // A producer's whole part is then a call of [Exchange.Produce].
 func (m *Member) HandsOff(n int) bool { return m.fitsRing(n) && n*m.Size <= maxSlotsRead }
 
+const _ = uint(maxGatheredInRings - maxSlotsRead) // which compiles only if HandsOff is right about a Gather
+
 // fitsRing reports whether a producer should hand n bytes off, in a slot or in its pages. Without a fast
 // copy, more than shortPairPiece is faster in a pipeline.
 func (m *Member) fitsRing(n int) bool {
@@ -369,8 +371,8 @@ func (m *Member) segmentPaysInAlltoall(n int) bool {
 }
 
 // segmentPaysInScatter reports whether the root should copy blocks of b bytes for the others. The kernel's one copy
-// takes longer than two fast ones, but each receiver makes its own. So the root is faster only if there is one, or
-// they have few cores.
+// takes longer than two fast ones, but each receiver makes its own. So the root is faster only if there is one
+// receiver, or the receivers have few cores.
 func (m *Member) segmentPaysInScatter(b int) bool {
 	switch s := m.Segment; {
 	case s == nil || !s.Overwrites || s.bufferSize < maxBufferSize || b*m.Size > maxSharedScatter:

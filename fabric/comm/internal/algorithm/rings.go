@@ -96,9 +96,10 @@ type Rings struct {
 	dataLines int       // of each slot, for poll
 	missing   MemberSet // the producers that it has yet to take
 
+	// These are valid from [Member.borrow] until giveBack.
 	borrowing       bool                   // Take leaves the data where it is
-	borrowed        [maxRingMembers][]byte // each producer's data that it has left, or nil if that was diverted
-	prefetchedLines int                    // of that data, if poll has not fetched them
+	borrowed        [maxRingMembers][]byte // each producer's data in its ring, or nil if that one has diverted
+	prefetchedLines int                    // how much of each to prefetch; zero if poll has fetched it
 
 	fence  cacheline.Fence
 	writer cacheline.Writer // of the pages

@@ -141,8 +141,8 @@ func (r *Rings) delivery(rank int) Delivery {
 	return Pending
 }
 
-// hasLength reports whether the data is as long as a consumer expects, given that the flag is right. That has
-// only a hash of the length, and for short data it is all the check there is.
+// hasLength reports whether the data is as long as a consumer expects, given that the flag is right. The flag
+// has only a hash of the length, and for short data it is all the check there is.
 func (s *slot) hasLength(n int) bool { return n <= slotDataSize || int(s.extent().length) == n }
 
 // Take copies to buf the data of the producer that Next has returned, and moves on from it. Buf

@@ -101,7 +101,8 @@ func (m *Member) scatterShared(dst, src []byte, root int) {
 // by how far their ranks are ahead of its own.
 func (m *Member) alltoallShared(longest int, dst, src func(rank int) []byte) bool {
 	s := m.Segment
-	cells := m.Size // one is spare, but cells that divide the usual blocks are faster than longer ones
+	// Size-1 cells would be enough. But their length would seldom divide a block's, which costs more than it saves.
+	cells := m.Size
 	if m.Size == 2 {
 		cells = 1
 	}

@@ -45,8 +45,9 @@ func (x *Exchange) HasKernel() bool {
 	return x.latestOp.kernel != nil
 }
 
-// opIsKnownBuiltIn reports whether identify has found so. It keeps the lock.
-func (x *Exchange) opIsKnownBuiltIn() bool {
+// tryLookUpBuiltIn looks up the Op's kernel and reports true, if an earlier probe has shown the Op to be built in.
+// It makes no probe itself, and so never releases the lock.
+func (x *Exchange) tryLookUpBuiltIn() bool {
 	if !x.combiner.hasKey(&x.latestOp.key) {
 		if x.state.feature.builtInOps[x.combiner.code()] == notBuiltIn {
 			return false

@@ -77,7 +77,7 @@ func (x *Exchange) Consume(producer int, buf []byte) bool {
 	rings := x.Member.Rings
 	x.beginConsuming(producer, buf)
 	if x.state.worker.MaySpinAlone() && rings.Spin(buf) {
-		return true
+		return true // with no need to Wait: Spin starts no transfer, and no send is deferred
 	}
 	for !x.takeDelivered(buf, true) {
 		rings.SetResumed(false)

@@ -47,7 +47,7 @@ func Start(t *core.Team, p *Plan) *core.Request {
 	}
 	request := c.op.NewRequest()
 	t.Job().BeginTaskLocked()
-	if s.running == nil && seq == s.turn {
+	if s.running == nil && seq == s.turn { // then nothing is queued, since every earlier collective has had its turn
 		s.launch(c)
 	} else {
 		s.started.Push(c)

@@ -15,3 +15,13 @@ func TestAnOpsCodeIsTheAddressThatReflectGives(t *testing.T) {
 		require.Equal(t, reflect.ValueOf(op).Pointer(), op.code())
 	}
 }
+
+func TestOpsThatShareTheirCodeHaveDifferentKeysOnDifferentTypes(t *testing.T) {
+	op := Op[int](keepLower[int])
+	key := op.key()
+	require.True(t, op.hasKey(&key))
+	require.False(t, Op[int](func(_, _ []int) {}).hasKey(&key))
+
+	key.typed = Op[uint](nil)
+	require.False(t, op.hasKey(&key))
+}

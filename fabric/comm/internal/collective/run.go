@@ -41,6 +41,7 @@ func Run(ctx context.Context, t *core.Team, p *Plan, body func(*Exchange)) error
 	}
 
 	// This is admit and execute without their rare cases, which would be a fifth of a short collective.
+	// A prefetch changes nothing and never faults, so it comes first, even before the plan is known to be sound.
 	onlyProduces := x.onlyProduces(p)
 	if onlyProduces {
 		x.Member.Rings.PrefetchSlot(p.Length)
@@ -117,7 +118,7 @@ func runAndUnlock(ctx context.Context, t *core.Team, p *Plan, body func(*Exchang
 	return RunLocked(ctx, t, p, body)
 }
 
-// isRoutine reports whether a collective has nothing to wait for, set up, check or report.
+// isRoutine reports whether a collective has nothing to wait for, set up, check or report. The team has its exchange.
 func (s *teamState) isRoutine(p *Plan) bool {
 	t := s.team
 	return s.called == s.turn && s.exchange.placed && !s.checked && !s.countsTowardsSegment(p) &&

@@ -39,7 +39,7 @@ func (s *teamState) trySchedule(c *nonBlocking) bool {
 	}
 	x.prefetch(p)
 	x.reduceWith(p.Op, p.ElemSize, s.freedom())
-	if p.Op != nil && !x.opIsKnownBuiltIn() || x.votesOnOrder(p) {
+	if p.Op != nil && !x.tryLookUpBuiltIn() || x.votesOnOrder(p) {
 		return false
 	}
 	x.begin(context.Background(), c.seq, p)
