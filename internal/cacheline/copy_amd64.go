@@ -21,6 +21,15 @@ const (
 
 var stringCopyIsFast = cpu.X86.HasERMS && !stringCopyStalls
 
+// vectorLengths is how many lengths, from minVectorCopy on, are copied with AVX2. One comparison then
+// tests both the length and the processor, which lets CopyApart be inlined.
+var vectorLengths = func() uint {
+	if !cpu.X86.HasAVX2 {
+		return 0
+	}
+	return minStringCopy - minVectorCopy
+}()
+
 // CopyOverwrites reports whether [Copy] writes long data without fetching the lines that it replaces.
 func CopyOverwrites() bool { return stringCopyIsFast }
 
@@ -36,6 +45,16 @@ func Copy(dst, src []byte) int {
 	return copyLong(dst, src)
 }
 
+// CopyApart copies src to a dst that is at least as long, and does not overlap it. It spares a hand-off
+// of a kilobyte the tests that Copy makes.
+func CopyApart(dst, src []byte) {
+	if uint(len(src)-minVectorCopy) < vectorLengths {
+		copyVectors(dst[:len(src)], src)
+	} else {
+		copy(dst, src)
+	}
+}
+
 func copyOverwrites(n int) bool { return n >= minStringCopy && stringCopyIsFast }
 
 func copyLong(dst, src []byte) int {
@@ -43,8 +62,8 @@ func copyLong(dst, src []byte) int {
 	ahead := uintptr(unsafe.Pointer(to)) - uintptr(unsafe.Pointer(from))
 	overlap := ahead < uintptr(n) || -ahead < uintptr(n)
 	switch {
-	case n < minStringCopy && cpu.X86.HasAVX2 && !overlap:
-		copyVectors(to, from, n)
+	case uint(n-minVectorCopy) < vectorLengths && !overlap:
+		copyVectors(dst[:n], src)
 	case n < minStringCopy || n > maxCachedCopy || overlap:
 		copy(dst, src)
 	case stringCopyIsFast:
@@ -60,7 +79,7 @@ func copyLong(dst, src []byte) int {
 //go:noescape
 func copyString(dst, src *byte, n int)
 
-// copyVectors copies at least 128 bytes between buffers that do not overlap.
+// copyVectors fills dst, of at least 128 bytes, from a src that does not overlap it.
 //
 //go:noescape
-func copyVectors(dst, src *byte, n int)
+func copyVectors(dst, src []byte)

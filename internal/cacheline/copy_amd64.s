@@ -20,13 +20,13 @@ TEXT ·copyString(SB), NOSPLIT, $0-24
 	REP; MOVSB
 	RET
 
-// func copyVectors(dst, src *byte, n int)
+// func copyVectors(dst, src []byte)
 //
 // The last 128 bytes may overlap those before them.
-TEXT ·copyVectors(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ n+16(FP), CX
+TEXT ·copyVectors(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), CX
+	MOVQ src_base+24(FP), SI
 	LEAQ -128(DI)(CX*1), DX
 	LEAQ -128(SI)(CX*1), BX
 

@@ -32,3 +32,15 @@ func TestCopyAgreesWithTheBuiltIn(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyApartWritesItsSourceAndNoMore(t *testing.T) {
+	src := make([]byte, 3<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(src) // it cannot fail
+	for n := range len(src) {
+		offset := n % 67
+		got, want := make([]byte, n+200), make([]byte, n+200)
+		copy(want[offset:], src[:n])
+		CopyApart(got[offset:], src[:n])
+		require.True(t, bytes.Equal(want, got), "%d bytes", n)
+	}
+}

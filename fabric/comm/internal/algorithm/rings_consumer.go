@@ -103,7 +103,7 @@ func (r *Rings) Spin(buf []byte) bool {
 			r.borrowed[rank] = data
 			r.prefetchBorrowed(data)
 		} else {
-			cacheline.Copy(part, data)
+			cacheline.CopyApart(part, data)
 		}
 		r.pass(rank)
 	}
@@ -157,7 +157,7 @@ func (r *Rings) Take(buf []byte) {
 	case r.borrowing:
 		r.borrowed[rank] = r.handedOff(rank, r.slot(rank), len(buf))
 	default:
-		cacheline.Copy(buf, r.handedOff(rank, r.slot(rank), len(buf)))
+		cacheline.CopyApart(buf, r.handedOff(rank, r.slot(rank), len(buf)))
 	}
 	r.pass(rank)
 }

@@ -37,7 +37,7 @@ func (r *Rings) Produce(consumer int, seq uint64, tag int, data []byte) (inSlot 
 	case len(data) > slotDataSize:
 		inSlot = r.tryWritePages(data, use{r.handOff, r.Members(consumer)})
 	default:
-		cacheline.Copy(slot.payload(len(data)), data)
+		cacheline.CopyApart(slot.payload(len(data)), data)
 		inSlot = true
 	}
 	if inSlot {
