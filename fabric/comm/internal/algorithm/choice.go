@@ -20,7 +20,6 @@ const (
 	// Two members of a host pipeline a Bcast or a Reduce: one copies a piece to shared memory while the other reads
 	// the piece before. Short pieces let the reader start sooner, and long ones have less overhead.
 	shortPairPiece, mediumPairPiece = 8 << 10, 16 << 10
-	maxBcastStreamed                = 64 << 10 // which shm pushes whole, whatever its root does next
 	// A longer Bcast is messages of bcastPiece, which shm divides further. Above maxBcastInPieces, the kernel's one
 	// copy of the whole is as fast.
 	bcastPiece       = 128 << 10
@@ -86,7 +85,7 @@ func (m *Member) Bcast(buf []byte, root int) {
 		m.Consume(root, buf)
 	case m.segmentPays() && n >= MinSharedRooted, m.Segment != nil && m.Segment.Overwrites && n > bcastPiece:
 		m.share(oneBlock(buf, root))
-	case m.pipelinesMessages() && shortPairPiece < n && n <= maxBcastStreamed:
+	case m.pipelinesMessages() && shortPairPiece < n && n <= m.maxBcastStreamed():
 		m.bcastStreamed(buf, root, pairPieceSize(n))
 	case m.pipelinesMessages() && bcastPiece < n && n <= maxBcastInPieces:
 		m.bcastInPieces(buf, root)
@@ -343,6 +342,15 @@ func (m *Member) fitsRing(n int) bool {
 // pipelinesMessages reports whether there are two members, whose data is faster as several messages than as one.
 func (m *Member) pipelinesMessages() bool {
 	return m.Segment != nil && m.Segment.DirectPair && !m.Segment.Crowded
+}
+
+// maxBcastStreamed returns the longest Bcast that gains by being several messages. The link pushes that much whole,
+// whatever its root does next. With a fast copy, the link's own fragments are faster for more than three pieces.
+func (m *Member) maxBcastStreamed() int {
+	if m.Segment.Overwrites {
+		return 3 * mediumPairPiece
+	}
+	return 4 * mediumPairPiece
 }
 
 // pairPieceSize returns how much of n bytes one of two members copies at once, while the other reads.
