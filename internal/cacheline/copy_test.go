@@ -36,7 +36,7 @@ func TestCopyAgreesWithTheBuiltIn(t *testing.T) {
 func TestCopyApartWritesItsSourceAndNoMore(t *testing.T) {
 	src := make([]byte, 3<<10)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(src) // it cannot fail
-	for n := range len(src) {
+	for n := range src {
 		offset := n % 67
 		got, want := make([]byte, n+200), make([]byte, n+200)
 		copy(want[offset:], src[:n])
